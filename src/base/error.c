@@ -1,0 +1,49 @@
+#include "base/error.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "base/strbuf.h"
+
+PRINTF_LIKE(3, 0)
+static void set(struct error *error, enum error_kind kind, const char *format, va_list arguments)
+{
+    if (!error)
+        return;
+    struct error fresh = {.kind = kind}; /* an argument may be the old message */
+    vsnprintf(fresh.message, sizeof fresh.message, format, arguments);
+    *error = fresh;
+}
+
+bool error_fail(struct error *error, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    set(error, ERROR_FAILURE, format, arguments);
+    va_end(arguments);
+    return false;
+}
+
+bool error_usage(struct error *error, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    set(error, ERROR_USAGE, format, arguments);
+    va_end(arguments);
+    return false;
+}
+
+bool error_prefix(struct error *error, const char *format, ...)
+{
+    if (!error)
+        return false;
+    struct strbuf whole = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    strbuf_vprintf(&whole, format, arguments);
+    va_end(arguments);
+    strbuf_printf(&whole, ": %s", error->message);
+    snprintf(error->message, sizeof error->message, "%s", whole.bytes);
+    strbuf_free(&whole);
+    return false;
+}

@@ -1,0 +1,37 @@
+#include "base/mem.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static void *or_abort(void *block)
+{
+    if (!block)
+        abort();
+    return block;
+}
+
+void *mem_zeroed(size_t count, size_t size)
+{
+    return or_abort(calloc(count ? count : 1, size ? size : 1));
+}
+
+void *mem_resize(void *block, size_t count, size_t size)
+{
+    return or_abort(reallocarray(block, count ? count : 1, size ? size : 1));
+}
+
+void *mem_copy(const void *bytes, size_t size)
+{
+    void *copy = mem_resize(NULL, size, 1);
+    return size ? memcpy(copy, bytes, size) : copy;
+}
+
+char *mem_strdup(const char *text)
+{
+    return or_abort(strdup(text));
+}
+
+char *mem_strndup(const char *text, size_t length)
+{
+    return or_abort(strndup(text, length));
+}

@@ -1,0 +1,15 @@
+/*
+ * Allocation that never returns NULL. Running out of memory aborts, which restores the terminal;
+ * sizes that come from outside are checked against limits before they get here.
+ */
+#pragma once
+
+#include "base/common.h"
+
+#define MEM_RESULT __attribute__((returns_nonnull, warn_unused_result))
+
+MEM_RESULT void *mem_zeroed(size_t count, size_t size);
+MEM_RESULT void *mem_resize(void *block, size_t count, size_t size);
+MEM_RESULT void *mem_copy(const void *bytes, size_t size);
+MEM_RESULT char *mem_strdup(const char *text);
+MEM_RESULT char *mem_strndup(const char *text, size_t length);

@@ -1,0 +1,23 @@
+/* What to watch. */
+#pragma once
+
+#include "base/cpulist.h"
+#include "os/file.h"
+
+enum target_kind {
+    TARGET_MACHINE,
+    TARGET_TASKS,   /* -p and -t */
+    TARGET_COMMAND, /* one pid: a child that is held before its exec */
+    TARGET_USER,
+    TARGET_CGROUP,
+};
+
+struct target {
+    enum target_kind kind;
+    struct cpulist cpus; /* -C; empty for every CPU */
+    pid_list pids;
+    pid_list tids;
+    uid_t uid;
+    const char *cgroup; /* as typed: a path under the v2 mount or from its root, or a short name */
+    bool follow_children;
+};

@@ -1,0 +1,128 @@
+/*
+ * A frame is one measured interval, or a sum of them. It owns all its text and is shared by
+ * reference count. Whoever creates it fills it; once handed on it is read-only.
+ *
+ * For CPU time and each event with a value, tasks + idle + unattributed = total, exactly (a cell
+ * without a value adds 0).
+ */
+#pragma once
+
+#include "base/arena.h"
+#include "base/vec.h"
+#include "model/cell.h"
+#include "model/profile.h"
+
+#define FRAME_EVENT_LIMIT 64
+#define TASK_NAME_SIZE 16
+#define TASK_UID_UNKNOWN UINT32_MAX
+
+struct frame_event {
+    const char *name;     /* as typed */
+    const char *unit;     /* of count x scale ("Joules", "ns"), or NULL for plain events */
+    double scale;         /* 1 for plain events */
+    bool level;           /* a reading, not a delta: it has no rate, and sums hold its mean */
+    enum quality state;   /* exact, user-only, unsupported or denied: how it opened */
+    const char *why;      /* why some or all of its cells are empty or inexact, or NULL */
+    uint64_t enabled_ns;  /* running / enabled is its coverage; both are 0 where there is no */
+    uint64_t running_ns;  /* counter to multiplex */
+    uint64_t measured_ns; /* the part of the frame's elapsed_ns in which its total had a value */
+};
+
+struct row {
+    struct cell cpu_ns;
+    struct cell system_ns; /* the part of cpu_ns in the kernel; estimated, or without a value */
+    struct cell *counts;   /* one for each of the frame's events */
+};
+
+struct cpu_row {
+    int32_t cpu;
+    char core_type; /* 'P' or 'E' on a hybrid CPU, else 0 */
+    bool offline;
+    struct row row;
+};
+
+/* One thread, or several short-lived tasks folded into one row. */
+struct task_info {
+    uint64_t id;         /* unique in the run, also where the kernel reuses a tid */
+    uint64_t process_id; /* likewise; equal for the rows of one process */
+    int32_t pid;         /* 0 for folded processes */
+    int32_t tid;         /* 0 for folded processes and folded threads */
+    int32_t ppid;
+    uint32_t uid;
+    uint32_t folded;       /* how many processes (pid 0) or threads this row holds; else 0 */
+    uint32_t thread_count; /* live threads of the process; 0 where unknown */
+    uint64_t born_ns;      /* 0 if it was there before we looked */
+    uint64_t ended_ns;     /* 0 while the thread lives */
+    bool process_exited;
+    char name[TASK_NAME_SIZE]; /* raw bytes from the task, like the next two */
+    char process_name[TASK_NAME_SIZE];
+    char parent_name[TASK_NAME_SIZE];
+    const char *user;   /* or NULL */
+    const char *cgroup; /* its v2 path, or NULL */
+};
+
+struct task_row {
+    struct task_info info;
+    struct row row; /* all zero where idle tasks were asked for: see row_is_active */
+};
+
+enum frame_clock {
+    FRAME_CLOCK_MONOTONIC,
+    FRAME_CLOCK_RAW,
+    FRAME_CLOCK_BOOT,
+    FRAME_CLOCK_WALL,
+    FRAME_CLOCK_COUNT,
+};
+
+/* A clock read `value_ns` when the run's clock read `reference_ns`, give or take `error_ns`. */
+struct clock_pair {
+    uint64_t value_ns;
+    uint64_t reference_ns;
+    uint64_t error_ns;
+};
+
+struct frame {
+    uint64_t seq;            /* from 1; in a sum, that of its last frame */
+    uint64_t interval_count; /* 1, or how many intervals a sum holds */
+    uint64_t start_ns;
+    uint64_t elapsed_ns; /* measured time: the denominator of every rate */
+    uint64_t read_error_ns;
+    uint64_t interval_ns; /* the refresh interval asked for; never a denominator */
+    struct clock_pair clocks[FRAME_CLOCK_COUNT]; /* at its end */
+    uint64_t suspended_ns;                       /* the machine slept this long within it */
+    struct cell spawns;                          /* processes started */
+    uint64_t own_cpu_ns;                         /* what ratetop itself used */
+    uint64_t induced_cpu_ns; /* an estimate of what measuring cost the watched tasks */
+
+    size_t event_count;
+    struct frame_event *events;
+    struct row total, idle, unattributed;
+    VEC(struct cpu_row) cpus; /* ascending; empty where the source cannot tell CPUs apart */
+    VEC(struct task_row) tasks;
+    struct profile *profile; /* owned; NULL when sampling is off */
+    VEC(const char *) notes;
+
+    struct arena arena;
+    size_t references;
+};
+
+/* Copies the events. Rows start as exact zeroes, but for system_ns, which is not counted. */
+struct frame *frame_create(const struct frame_event *events, size_t event_count);
+struct frame *frame_retain(struct frame *frame);
+/* Accepts NULL. */
+void frame_release(struct frame *frame);
+
+/* The result is valid until the next row of its kind is added. Text is copied. */
+struct cpu_row *frame_add_cpu(struct frame *frame, int32_t cpu);
+struct task_row *frame_add_task(struct frame *frame, const struct task_info *info);
+/* A note that the frame already has is not added again. */
+void frame_add_note(struct frame *frame, const char *note);
+
+/* Folds short-lived tasks (see model/fold.h). The last step of filling a frame. */
+void frame_seal(struct frame *frame);
+
+/* The index of the event of that name, in any letter case, or -1. */
+int frame_find_event(const struct frame *frame, const char *name);
+
+bool row_is_active(const struct row *row, size_t event_count);
+void row_add(struct row *sum, const struct row *row, size_t event_count);

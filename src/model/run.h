@@ -1,0 +1,24 @@
+/* What holds for a whole run: the JSON header, the screen's title, the start of a recording. */
+#pragma once
+
+#include "model/frame.h"
+
+struct run_metric {
+    const char *name;
+    const char *formula;
+};
+
+struct run_info {
+    const char *version;
+    const char *clock;  /* "monotonic" or "monotonic_raw" */
+    const char *source; /* "cpu", "task" or "proc" */
+    const char *target; /* for people: "all tasks", "pid 12 (nginx)", "make -j4" */
+    const char *host;
+    bool whole_machine; /* the total is that of the watched CPUs, not of chosen tasks */
+    bool has_pmu;
+    VEC(struct frame_event) events; /* as at the start */
+    VEC(struct run_metric) metrics; /* derived columns, as at the start */
+    struct arena arena;             /* holds the text */
+};
+
+void run_info_free(struct run_info *run);

@@ -1,0 +1,20 @@
+/* Why perf_event_open or a ring's mmap was refused, and the smallest change that would allow it. */
+#pragma once
+
+#include "base/strbuf.h"
+#include "os/os.h"
+
+/* What the refused call asked for, from least to most privileged. */
+enum perf_access {
+    ACCESS_OWN_TASKS,
+    ACCESS_KERNEL,
+    ACCESS_OTHER_TASKS,
+    ACCESS_CPU_WIDE,
+};
+
+/* Appends one line without a full stop, for the errno `code` of an open that was really tried. */
+void refusal_explain(const struct os *os, int code, enum perf_access access, struct strbuf *out);
+/* The same for an open on this task, which may be another user's, setuid or not dumpable. */
+void refusal_explain_task(const struct os *os, int code, pid_t pid, struct strbuf *out);
+/* Names both limits on locked ring memory, and how to raise them. */
+void refusal_explain_ring(const struct os *os, struct strbuf *out);

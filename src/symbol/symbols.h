@@ -1,0 +1,66 @@
+/*
+ * From a sampled address to a name that is right or absent. Follows each process's mappings, and
+ * loads symbols on a worker thread: no call here waits for a symbol table. Calls come from one
+ * thread, with the events of a process in the order in which they happened.
+ */
+#pragma once
+
+#include "model/profile.h"
+#include "os/os.h"
+
+struct symbols;
+
+struct symbols_config {
+    bool debuginfod; /* the only way that anything goes to the network */
+};
+
+/* An executable mapping, as an MMAP2 record gives it. */
+struct mapping {
+    uint64_t start;
+    uint64_t length;
+    uint64_t file_offset;
+    uint32_t device_major;
+    uint32_t device_minor;
+    uint64_t inode;
+    uint64_t inode_generation;
+    const char *path;
+};
+
+struct symbols *symbols_create(const struct os *os, const struct symbols_config *config);
+void symbols_destroy(struct symbols *symbols);
+
+/* A process that was never announced is read from /proc at its first sample. */
+void symbols_note_mapping(struct symbols *symbols, pid_t pid, const struct mapping *mapping);
+void symbols_note_fork(struct symbols *symbols, pid_t parent, pid_t child);
+void symbols_note_exec(struct symbols *symbols, pid_t pid);
+/* Its last thread is long gone and no more samples will come. */
+void symbols_forget_process(struct symbols *symbols, pid_t pid);
+/* Records were lost, so any mapping may be out of date. */
+void symbols_note_loss(struct symbols *symbols);
+
+/* The index of the address's site in `profile`, added if new. Runs for every address sampled. */
+uint32_t symbols_locate(struct symbols *symbols, struct profile *profile, pid_t pid,
+                        uint64_t address, bool kernel);
+
+/*
+ * Names the pending sites whose objects have loaded; true once none is pending. Call it again
+ * when symbols_ready_fd turns readable. Every load ends, if need be without names.
+ */
+bool symbols_name_sites(struct symbols *symbols, struct profile *profile);
+/* Readable from the end of a load until symbols_acknowledge. */
+int symbols_ready_fd(const struct symbols *symbols);
+void symbols_acknowledge(struct symbols *symbols);
+
+/* What a --call-graph dwarf sample copied from user space. */
+struct user_snapshot {
+    uint64_t abi;              /* PERF_SAMPLE_REGS_ABI_* */
+    const uint64_t *registers; /* those of symbols_register_mask, lowest bit first */
+    const void *stack;
+    size_t stack_size;
+};
+
+/* For sample_regs_user; 0 where this architecture cannot be unwound. */
+uint64_t symbols_register_mask(void);
+/* Writes the user-space pc and then each return address, and returns how many. */
+size_t symbols_unwind(struct symbols *symbols, pid_t pid, const struct user_snapshot *snapshot,
+                      uint64_t *addresses, size_t limit);

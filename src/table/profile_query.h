@@ -1,0 +1,60 @@
+/*
+ * Which samples a profile view is made of, and what all views say about them. Views are pure
+ * functions of a query. They borrow their text from its frames, and must not outlive those.
+ */
+#pragma once
+
+#include "model/frame.h"
+
+/* All zeroes lets everything through. */
+struct profile_filter {
+    /* With `by_task`, a sample passes if its task's id or its process_id is listed. */
+    bool by_task;
+    const uint64_t *task_ids;
+    size_t task_id_count;
+    const uint64_t *process_ids;
+    size_t process_id_count;
+    bool by_cpu;
+    int32_t cpu;
+    /*
+     * Samples taken in hidden code are left out, and hidden callers are cut from the others. Every
+     * wait is in the kernel, so off-cpu samples stay, and go to their innermost visible function.
+     */
+    bool hide_kernel;
+    bool hide_user;
+};
+
+struct profile_query {
+    /* Oldest first. Only those that sampled the same event as the newest profile are used. */
+    struct frame *const *frames;
+    size_t frame_count;
+    struct profile_filter filter;
+};
+
+struct profile_totals {
+    const struct profile_setup *setup; /* of the newest profile; NULL if no frame has one */
+    uint64_t elapsed_ns;               /* of the frames used: the denominator of absolute rates */
+    uint64_t samples;                  /* that passed the filter, like `weight` */
+    uint64_t weight;                   /* the denominator of shares */
+    uint64_t hidden_samples;           /* left out by hide_kernel and hide_user alone */
+    uint64_t lost;                     /* of all tasks, like `throttled` */
+    uint64_t throttled;
+};
+
+enum function_state {
+    FUNCTION_NAMED,
+    FUNCTION_UNKNOWN, /* all of an object's addresses that have no name */
+    FUNCTION_PENDING, /* all of those whose symbols are still loading */
+};
+
+struct profile_function {
+    uint64_t key; /* the same in every view and at every refresh; never 0 */
+    enum function_state state;
+    const char *symbol;                  /* NULL unless named; untrusted, like the object's name */
+    const struct profile_object *object; /* its `hint` says how to name unknown addresses */
+};
+
+/* From 0 to 1. */
+double profile_share(const struct profile_totals *totals, uint64_t weight);
+/* Events per wall second; for weights in ns, percent of one CPU (or of one waiting thread). */
+double profile_rate(const struct profile_totals *totals, uint64_t weight);

@@ -1,4 +1,4 @@
-/* Which CPUs are online, and of which type. */
+/* Which CPUs are online, of which type, and whether they have performance counters. */
 #pragma once
 
 #include "base/cpulist.h"
@@ -15,3 +15,7 @@ void topology_read_online(const struct os *os, struct cpulist *online);
 void topology_read(const struct os *os, struct topology *topology);
 /* 'P', 'E' or 0. */
 char topology_core_type(const struct topology *topology, int cpu);
+
+/* Whether this PMU of sysfs is one in the CPU's cores, as opposed to a device's or the kernel's. */
+bool topology_is_core_pmu(const struct os *os, const char *name);
+bool topology_has_pmu(const struct os *os);

@@ -1,0 +1,48 @@
+"""The JSON Lines of one run."""
+
+import json
+
+
+def parse_line(line):
+    def refuse(word):
+        raise AssertionError(f"{word} is not JSON")
+
+    return json.loads(line, parse_constant=refuse)
+
+
+class Report:
+    """`header`, `intervals` and `summary`, checked to come in that order with nothing else."""
+
+    def __init__(self, text):
+        lines = [parse_line(line) for line in text.split("\n") if line]
+        types = [line["type"] for line in lines]
+        assert types == ["header", *["interval"] * (len(lines) - 2), "summary"]
+        self.header, *self.intervals, self.summary = lines
+
+    def tasks(self, **fields):
+        """The summary's rows with these values: tasks(name="worker")."""
+        return [row for row in self.summary["tasks"] if fields.items() <= row.items()]
+
+    def task(self, **fields):
+        rows = self.tasks(**fields)
+        assert len(rows) == 1, f"{fields} among {[row['name'] for row in self.summary['tasks']]}"
+        return rows[0]
+
+
+def count(row, event="page-faults"):
+    return row["counts"][event]
+
+
+def rate(row, event="page-faults"):
+    return row["rates"][event]
+
+
+def check_rows_add_up(interval):
+    """Tasks + idle + unattributed = total, for CPU time and every event with a value."""
+    rows = [*interval["tasks"], interval["idle"], interval["unattributed"]]
+    total = interval["total"]
+    if total["cpu_ns"] is not None:
+        assert sum(row["cpu_ns"] or 0 for row in rows) == total["cpu_ns"]
+    for event, value in total["counts"].items():
+        if value is not None:
+            assert sum(count(row, event) or 0 for row in rows) == value, event

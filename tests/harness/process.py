@@ -2,11 +2,11 @@
 
 import os
 import select
-import signal
 import subprocess
 import tempfile
 import time
 from dataclasses import dataclass
+from signal import SIGINT, SIGKILL
 
 import pytest
 
@@ -103,13 +103,13 @@ class Process:
         assert "Sanitizer" not in stderr and "runtime error:" not in stderr, stderr
         return Result(status, stdout, stderr)
 
-    def stop(self, number=signal.SIGINT):
+    def stop(self, number=SIGINT):
         self.signal(number)
         return self.finish()
 
     def close(self):
         try:
-            os.killpg(self.pid, signal.SIGKILL)
+            os.killpg(self.pid, SIGKILL)
         except ProcessLookupError:
             pass
         self.popen.wait()

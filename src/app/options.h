@@ -1,0 +1,89 @@
+/* What the command line and the config file ask for, checked as far as that needs no kernel. */
+#pragma once
+
+#include "collect/collector.h"
+#include "output/output.h"
+#include "table/preset.h"
+
+#define OPTIONS_LEAST_INTERVAL_NS (10 * NS_PER_MS)
+#define OPTIONS_START_DISABLED UINT64_MAX
+
+enum program_mode {
+    PROGRAM_MONITOR,
+    PROGRAM_LIST,
+    PROGRAM_LIST_NAMES,
+    PROGRAM_DOCTOR,
+    PROGRAM_HELP,
+    PROGRAM_VERSION,
+};
+
+typedef VEC(const char *) text_list;
+
+/* Text points into argv or the arena. */
+struct options {
+    enum program_mode mode;
+    const char *list_pattern;
+
+    /* What to watch. */
+    bool all_cpus;
+    struct cpulist cpus;
+    text_list processes; /* pids and names */
+    pid_list tids;
+    const char *user;
+    const char *cgroup;
+    bool no_inherit;
+    char *const *command; /* ends with NULL; NULL when nothing is launched */
+
+    /* What to count, and when. */
+    enum source_kind source;
+    bool exact;
+    text_list events;
+    text_list metrics; /* NAME=FORMULA */
+    const char *preset;
+    struct presets presets;
+    uint64_t interval_ns;
+    uint64_t delay_ns;       /* or OPTIONS_START_DISABLED */
+    uint64_t interval_limit; /* 0 for none, like the next */
+    uint64_t duration_ns;
+    clockid_t clock;
+    const char *control_path;
+    const char *ack_path;
+
+    /* The profile. */
+    bool no_profile;
+    bool profile_asked; /* by an option on the command line */
+    const char *sample_event;
+    uint64_t frequency_hz;
+    const char *period; /* as typed: whether it may be a time depends on the event */
+    enum call_graph call_graph;
+    size_t ring_pages;
+    bool debuginfod;
+
+    /* How it is shown. */
+    struct view view; /* without metrics: session_state has those in force */
+    bool ascii;       /* also from the locale */
+    bool no_color;    /* also from NO_COLOR */
+    uint64_t history_bytes;
+
+    /* Where it goes. */
+    bool batch; /* no screen */
+    enum output_format format;
+    const char *separator;
+    const char *output_path;
+    bool summary_only;
+    const char *record_path;
+    bool force;
+    const char *replay_path;
+    text_list expectations;
+    const char *folded_path;
+    const char *prometheus_path;
+
+    struct arena arena;
+};
+
+/* Overwrites `options`, which must be freed even after a failure. */
+bool options_parse(struct options *options, int argc, char *const *argv, struct error *error);
+void options_free(struct options *options);
+
+/* The text of --help. */
+void options_write_help(struct strbuf *out);

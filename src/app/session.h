@@ -1,0 +1,100 @@
+/*
+ * One run of ratetop, live or replayed: it owns the source of frames, the outputs and the loop. A
+ * screen reads its state here, and changes the measurement only through session_command.
+ */
+#pragma once
+
+#include "app/command.h"
+#include "app/options.h"
+#include "event/catalog.h"
+#include "model/run.h"
+#include "symbol/annotate.h"
+
+struct session;
+struct history;
+
+/* What the loop needs from a screen. Each call may read the session and send it commands. */
+struct frontend {
+    void *context;
+    int input_fd;
+    /* Keys wait on input_fd. The loop itself notices a hang-up, and ends. */
+    void (*on_input)(void *context);
+    /*
+     * A frame arrived, names or a listing finished loading, the state changed or the deadline
+     * passed. At most once for each turn of the loop, and once before the first.
+     */
+    void (*on_change)(void *context);
+    void (*on_resize)(void *context);
+    /* Gives the terminal back before Ctrl-Z stops us. */
+    void (*on_suspend)(void *context);
+    /* After every SIGCONT, so also with no on_suspend before it. */
+    void (*on_resume)(void *context);
+    /* How soon on_change is wanted even if nothing happens, or 0. Asked before each wait. */
+    uint64_t (*repaint_after_ns)(void *context);
+};
+
+enum session_phase {
+    PHASE_WAITING,  /* for the delay to pass: see session_delay_left_ns */
+    PHASE_COUNTING, /* or playing */
+    PHASE_STOPPED,
+    PHASE_ENDED, /* the target or the recording is over: see `ending` */
+};
+
+enum session_origin {
+    ORIGIN_LIVE,
+    ORIGIN_RECORDING, /* a file: takes COMMAND_SEEK, and stays seekable after its end */
+    ORIGIN_STREAM,    /* a pipe, shown as it arrives */
+};
+
+/* Pointers in it are valid until the loop's next turn or the next command. Text is untrusted. */
+struct session_state {
+    enum session_origin origin;
+    enum session_phase phase;
+    const char *ending; /* "make exited with status 2", "the recording ends here"; else NULL */
+    const struct run_info *run;
+    uint64_t interval_ns;
+
+    const struct frame_event *events; /* as the next frame will have them */
+    size_t event_count;
+    const struct run_metric *metrics; /* the derived columns in force */
+    size_t metric_count;
+    const char *preset;      /* the one last chosen, or NULL */
+    uint64_t columns_serial; /* changes whenever the events or the metrics do */
+    const char *const *notes;
+    size_t note_count;
+
+    const struct profile_setup *sampling; /* NULL when there is no profile */
+    const char *sampling_error;           /* why not, or NULL */
+
+    uint64_t frames_serial;    /* changes when the history does, or sites in it gain names */
+    uint64_t recording_frames; /* for ORIGIN_RECORDING: how many frames the file has, */
+    uint64_t recording_at;     /* and the number, from 1, of the history's newest */
+};
+
+/* Checks and opens everything. Nothing is counted or launched before session_run. */
+struct session *session_open(const struct options *options, struct error *error);
+/* Runs until the end. `frontend` is NULL without a screen. */
+void session_run(struct session *session, const struct frontend *frontend);
+/*
+ * Once the terminal is restored: ends a launched command, writes summaries and verdicts, frees the
+ * session and returns the exit status.
+ */
+int session_close(struct session *session);
+
+/* A command that fails changes nothing, and the error says why. */
+bool session_command(struct session *session, const struct command *command, struct error *error);
+
+const struct session_state *session_state(const struct session *session);
+/* 0 unless the phase is PHASE_WAITING. */
+uint64_t session_delay_left_ns(const struct session *session);
+/* Past frames, up to the newest. After COMMAND_SEEK it holds those up to the one asked for. */
+struct history *session_history(struct session *session);
+/* The sum of the frames since the start or COMMAND_ZERO; NULL before the first. Borrowed. */
+struct frame *session_totals(struct session *session);
+/* The launched command's stdout and stderr so far, raw. NULL when there is no such command. */
+const struct strbuf *session_command_output(const struct session *session);
+/* NULL in a replay. */
+struct catalog *session_catalog(struct session *session);
+/* As symbols_annotate; on_change follows when a NULL is worth asking again. Live only. */
+const struct listing *session_annotate(struct session *session, uint64_t object_id,
+                                       uint64_t offset);

@@ -106,6 +106,9 @@ struct frame {
     size_t references;
 };
 
+/* The same event, with its text copied to `arena`. */
+struct frame_event frame_event_copy(const struct frame_event *event, struct arena *arena);
+
 /* Copies the events. Rows start as exact zeroes, but for system_ns, which is not counted. */
 struct frame *frame_create(const struct frame_event *events, size_t event_count);
 struct frame *frame_retain(struct frame *frame);
@@ -118,11 +121,19 @@ struct task_row *frame_add_task(struct frame *frame, const struct task_info *inf
 /* A note that the frame already has is not added again. */
 void frame_add_note(struct frame *frame, const char *note);
 
-/* Folds short-lived tasks (see model/fold.h). The last step of filling a frame. */
+/*
+ * The last step of filling a frame. Folds short-lived tasks (see model/fold.h), and takes a
+ * measured_ns that was left at 0 to be the whole frame if there is a value to go with it.
+ */
 void frame_seal(struct frame *frame);
 
 /* The index of the event of that name, in any letter case, or -1. */
 int frame_find_event(const struct frame *frame, const char *name);
 
+/* About how much memory it holds, with its profile. */
+size_t frame_bytes(const struct frame *frame);
+
 bool row_is_active(const struct row *row, size_t event_count);
+/* A sum starts as a copy of its first row: zero plus no value would read as an estimated zero. */
+void row_copy(struct row *copy, const struct row *row, size_t event_count);
 void row_add(struct row *sum, const struct row *row, size_t event_count);

@@ -10,6 +10,9 @@
 #include "base/vec.h"
 
 #define PROFILE_STACK_LIMIT 256
+/* In a long sum, light hits may lose their offsets and their CPU (model/profile_merge.h). */
+#define PROFILE_OFFSET_POOLED UINT64_MAX
+#define PROFILE_CPU_POOLED (-1)
 
 enum sample_mode {
     SAMPLE_FREQUENCY,
@@ -68,6 +71,7 @@ struct profile {
     uint64_t weight;
     uint64_t lost;
     uint64_t throttled;
+    uint64_t measured_ns; /* the part of the frame's elapsed_ns in which this event was sampled */
     VEC(struct profile_object) objects;
     VEC(struct profile_site) sites;
     VEC(struct profile_stack) stacks;
@@ -85,6 +89,9 @@ void profile_set_setup(struct profile *profile, const struct profile_setup *setu
 uint32_t profile_add_object(struct profile *profile, const struct profile_object *object);
 /* A new site is pending. */
 uint32_t profile_add_site(struct profile *profile, uint32_t object, uint64_t offset);
+/* Sites of one address but different names stay apart, as when a JIT reuses its memory. */
+uint32_t profile_add_named_site(struct profile *profile, uint32_t object, uint64_t offset,
+                                const char *symbol);
 uint32_t profile_add_stack(struct profile *profile, const uint32_t *sites, uint32_t depth);
 /* Adds to the hit of the same task, CPU and stack, and to the profile's totals. */
 void profile_add_hit(struct profile *profile, const struct profile_hit *hit);
@@ -93,3 +100,8 @@ void profile_add_hit(struct profile *profile, const struct profile_hit *hit);
 void profile_name_site(struct profile *profile, uint32_t site, const char *symbol);
 void profile_set_hint(struct profile *profile, uint32_t object, const char *hint);
 bool profile_is_named(const struct profile *profile);
+
+/* Gives the hits of each task `t` to `new_task[t]`. */
+void profile_move_hits(struct profile *profile, const uint32_t *new_task);
+/* About how much memory it holds. */
+size_t profile_bytes(const struct profile *profile);

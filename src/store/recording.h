@@ -1,0 +1,60 @@
+/*
+ * Frames in a file or a pipe, in the format of docs/recordings.md. What is read equals what was
+ * written, field for field. A path of "-" is stdout or stdin.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "model/run.h"
+
+#define RECORDING_FORMAT 1
+
+struct recording_writer;
+
+/*
+ * Creates the file with mode 0600. An existing file is an error unless `force`, and even then is
+ * left as it is until recording_begin. Call it before anything is launched.
+ */
+struct recording_writer *recording_create(const char *path, bool force, struct error *error);
+/* Once, before the first frame. */
+bool recording_begin(struct recording_writer *writer, const struct run_info *run,
+                     struct error *error);
+/* Writes the frame through at once. Name its sites first. After a failure nothing more is written.
+ */
+bool recording_append(struct recording_writer *writer, const struct frame *frame,
+                      struct error *error);
+/* Whether the failure was only that the other end of a pipe has gone. Ignore or block SIGPIPE. */
+bool recording_pipe_closed(const struct recording_writer *writer);
+/* Marks the recording as complete and frees the writer; removes a new file that was never begun. */
+bool recording_finish(struct recording_writer *writer, struct error *error);
+
+struct recording_reader;
+
+enum recording_status {
+    RECORDING_FRAME,  /* here is the next one */
+    RECORDING_WAIT,   /* only from a pipe: call again when recording_fd is readable */
+    RECORDING_DAMAGE, /* `error` says what was skipped or is missing; call again for the rest */
+    RECORDING_END,    /* and so on every later call */
+};
+
+/* Waits for the header and reads it. A foreign file or a newer format is an error. */
+struct recording_reader *recording_open(const char *path, struct error *error);
+/* The same for a descriptor, which it takes over. `name` is for messages. */
+struct recording_reader *recording_open_fd(int fd, const char *name, struct error *error);
+/* Accepts NULL. */
+void recording_close(struct recording_reader *reader);
+
+const struct run_info *recording_run(const struct recording_reader *reader);
+/* True for a regular file, which never makes one wait, and which epoll refuses. */
+bool recording_can_seek(const struct recording_reader *reader);
+int recording_fd(const struct recording_reader *reader);
+
+/* Never blocks. With RECORDING_FRAME, `*frame` is the caller's to release. */
+enum recording_status recording_next(struct recording_reader *reader, struct frame **frame,
+                                     struct error *error);
+
+/*
+ * Where the reader can seek: once more the frame that recording_next gave as number `index`, from
+ * 0. NULL if there is none, or if the file has changed since.
+ */
+struct frame *recording_reread(struct recording_reader *reader, uint64_t index, bool with_profile);

@@ -1,0 +1,56 @@
+#include "ui/crash.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <termios.h>
+#include <unistd.h>
+
+#include "base/common.h"
+
+static const int fatal_signals[] = {SIGSEGV, SIGBUS,  SIGILL,  SIGFPE,  SIGABRT, SIGTRAP,
+                                    SIGSYS,  SIGXCPU, SIGUSR1, SIGUSR2, SIGALRM};
+
+/* A signal handler can reach nothing but a global. */
+static struct {
+    int fd;
+    struct termios modes;
+    char reset[256];
+    struct sigaction before[ARRAY_COUNT(fatal_signals)];
+    char stack[64 * 1024]; /* the crash may be a stack overflow */
+} guard;                   // NOLINT(cppcoreguidelines-avoid-non-const-global-variables)
+
+static void on_fatal_signal(int number, siginfo_t *info, void *context)
+{
+    (void)context;
+    if (write(guard.fd, guard.reset, strlen(guard.reset)) >= 0)
+        tcsetattr(guard.fd, TCSANOW, &guard.modes);
+    crash_guard_remove();
+    /* A bad access happens again on return, which keeps its address for the core dump. */
+    if (info->si_code <= 0 || (number != SIGSEGV && number != SIGBUS))
+        raise(number);
+}
+
+void crash_guard_install(int fd, const char *reset)
+{
+    guard.fd = fd;
+    tcgetattr(fd, &guard.modes);
+    snprintf(guard.reset, sizeof guard.reset, "%s", reset);
+
+    stack_t stack;
+    if (sigaltstack(NULL, &stack) == 0 && (stack.ss_flags & SS_DISABLE))
+        sigaltstack(&(stack_t){.ss_sp = guard.stack, .ss_size = sizeof guard.stack}, NULL);
+    struct sigaction action = {.sa_sigaction = on_fatal_signal,
+                               .sa_flags = SA_SIGINFO | SA_ONSTACK};
+    for (size_t i = 0; i < ARRAY_COUNT(fatal_signals); i++) {
+        sigaction(fatal_signals[i], NULL, &guard.before[i]);
+        if (guard.before[i].sa_handler != SIG_IGN)
+            sigaction(fatal_signals[i], &action, NULL);
+    }
+}
+
+void crash_guard_remove(void)
+{
+    for (size_t i = 0; i < ARRAY_COUNT(fatal_signals); i++)
+        sigaction(fatal_signals[i], &guard.before[i], NULL);
+}

@@ -1,0 +1,78 @@
+#include "ui/layout.h"
+
+#define METER_LEAST_WIDTH 19
+#define METER_ROOMY_WIDTH 38
+#define LIST_HEADING_ROWS 2
+#define LIST_LEAST_ROWS 6
+
+static int divide_up(int amount, int parts)
+{
+    return (amount + parts - 1) / parts;
+}
+
+static struct cpu_grid heat_grid(int cpu_count, int width, int most_rows)
+{
+    struct cpu_grid grid = {.heat = true, .cell_width = 2, .cpus_per_cell = 1};
+    int room = int_max(width - HEAT_LABEL_WIDTH, 1);
+    if (room / 2 * most_rows < cpu_count)
+        grid.cell_width = 1;
+    grid.columns = room / grid.cell_width;
+    while (grid.columns * most_rows * grid.cpus_per_cell < cpu_count)
+        grid.cpus_per_cell *= 2;
+    int cells = divide_up(cpu_count, grid.cpus_per_cell);
+    /* Rows that start at round numbers are easier to count along. */
+    for (int round = 32; round >= 8; round /= 2) {
+        int columns = grid.columns / round * round;
+        if (columns * most_rows >= cells) {
+            grid.columns = columns;
+            break;
+        }
+    }
+    grid.rows = divide_up(cells, grid.columns);
+    return grid;
+}
+
+struct cpu_grid layout_cpu_grid(int cpu_count, int width, int most_rows)
+{
+    if (cpu_count <= 0 || width <= 0 || most_rows <= 0)
+        return (struct cpu_grid){0};
+    int columns = divide_up(cpu_count, most_rows);
+    if (columns > 1 && width / columns < METER_LEAST_WIDTH)
+        return heat_grid(cpu_count, width, most_rows);
+    /* Spread out while the meters stay roomy: rows are scarcer than columns. */
+    while (divide_up(cpu_count, columns) > 4 && width / (columns + 1) >= METER_ROOMY_WIDTH)
+        columns++;
+    int rows = divide_up(cpu_count, columns);
+    columns = divide_up(cpu_count, rows);
+    return (struct cpu_grid){
+        .columns = columns, .rows = rows, .cell_width = width / columns, .cpus_per_cell = 1};
+}
+
+static int meter_rows(const struct layout_request *request, int height)
+{
+    if (request->plot)
+        return height >= 12 ? int_min(height * 3 / 10, 12) : 0;
+    int most_rows = height >= 7 ? int_clamp(height / 5, 1, 8) : 0;
+    return layout_cpu_grid(int_max(request->cpu_count, 1), request->width, most_rows).rows;
+}
+
+struct layout layout_compute(const struct layout_request *request)
+{
+    struct rect rest = {0, 0, int_max(request->width, 0), int_max(request->height, 0)};
+    struct layout layout = {0};
+    layout.header = rect_cut_top(&rest, rest.height >= 2);
+    layout.bar = rect_cut_bottom(&rest, rest.height >= 3);
+    layout.note = rect_cut_top(&rest, request->note && rest.height >= 7);
+    layout.timeline = rect_cut_top(&rest, request->timeline && rest.height >= 6 ? 2 : 0);
+    layout.body = rest;
+    layout.meters = rect_cut_top(&rest, meter_rows(request, rest.height));
+    if (request->output && rest.height >= LIST_LEAST_ROWS)
+        layout.output = rect_cut_bottom(&rest, int_max(rest.height / 4, 3));
+    if (request->profile && rest.height >= 2 * LIST_LEAST_ROWS - 1) {
+        int tasks = int_clamp(request->task_rows + LIST_HEADING_ROWS, LIST_LEAST_ROWS,
+                              rest.height * 11 / 20);
+        layout.profile = rect_cut_bottom(&rest, rest.height - tasks);
+    }
+    layout.tasks = rest;
+    return layout;
+}

@@ -1,0 +1,35 @@
+/* Where each pane goes, as plain arithmetic. A pane with no room gets an empty rectangle. */
+#pragma once
+
+#include "ui/rect.h"
+
+struct layout_request {
+    int width, height;
+    bool note;
+    bool timeline;
+    bool plot; /* in place of the meters */
+    bool profile;
+    bool output;
+    int cpu_count;
+    int task_rows; /* the tasks leave what they do not need to the profile */
+};
+
+struct layout {
+    struct rect header, note, timeline, bar;
+    struct rect body; /* all of the next four, for a view that fills the screen */
+    struct rect meters, tasks, profile, output;
+};
+
+struct layout layout_compute(const struct layout_request *request);
+
+/* How CPUs fill an area: meters in columns or, where those cannot fit, a heat grid. */
+struct cpu_grid {
+    bool heat;
+    int columns, rows;
+    int cell_width;
+    int cpus_per_cell; /* above 1 only where even one character for each CPU is too many */
+};
+
+#define HEAT_LABEL_WIDTH 5
+
+struct cpu_grid layout_cpu_grid(int cpu_count, int width, int most_rows);

@@ -100,6 +100,20 @@ void text_append_safe(struct strbuf *out, const char *text, bool ascii)
     append_glyphs(out, text, SIZE_MAX, ascii);
 }
 
+void text_append_inert(struct strbuf *out, const char *text)
+{
+    for (const char *at = text; *at;) {
+        const char *start = at;
+        uint32_t point = text_decode(&at);
+        if (point == TEXT_INVALID || is_control(point)) {
+            struct glyph glyph = placeholder(point, false);
+            strbuf_append(out, glyph.bytes, glyph.length);
+        } else {
+            strbuf_append(out, start, (size_t)(at - start));
+        }
+    }
+}
+
 size_t text_width(const char *text, bool ascii)
 {
     return append_glyphs(NULL, text, SIZE_MAX, ascii);

@@ -20,6 +20,9 @@ uint32_t text_decode(const char **cursor);
  */
 void text_append_safe(struct strbuf *out, const char *text, bool ascii);
 
+/* For files that programs read: replaces only controls and invalid bytes, whatever the locale. */
+void text_append_inert(struct strbuf *out, const char *text);
+
 /* The cells that text_append_safe's result takes. */
 size_t text_width(const char *text, bool ascii);
 

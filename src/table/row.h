@@ -32,11 +32,16 @@ struct table_row {
     struct row row;
     const uint32_t *tasks; /* indexes of the frame's tasks behind a ROW_TASKS row */
     size_t task_count;
+    const struct cpu_row *cpu; /* of a ROW_CPU row */
 };
+
+/* "task", "others", "idle", "unattributed", "total" or "cpu". */
+const char *row_kind_word(enum row_kind kind);
 
 /* The key of the row that a task belongs to. */
 uint64_t table_row_key(const struct task_info *task, enum group_by group_by);
-/* A CPU's counts as a row that columns can read. Borrows them. */
+/* A sum's or a CPU's counts as a row that columns can read. Borrows them. */
+struct table_row table_row_of_sum(enum row_kind kind, const struct row *row, size_t event_count);
 struct table_row table_row_of_cpu(const struct cpu_row *cpu);
 /* A path's last part, with units and containers in short form: "nginx", "docker:3f2a9c1b7d4e". */
 void table_row_shorten_cgroup(struct strbuf *out, const char *path);

@@ -16,8 +16,15 @@ static inline bool value_is_known(struct value value)
     return quality_has_value(value.quality);
 }
 
+static inline struct value value_none(const char *why)
+{
+    return (struct value){.quality = QUALITY_NOT_COUNTED, .why = why};
+}
+
 /* "~" for a scaled or estimated value, else "". */
 const char *value_mark(enum quality quality);
+/* The value's digits behind its mark, or "-". */
+struct units_text value_marked(struct value value, struct units_text digits);
 /* "39.2k", "~39.2k" or "-". */
 struct units_text value_compact(struct value value);
 
@@ -26,7 +33,7 @@ struct value value_total(const struct frame *frame, const struct row *row, size_
 /* That per wall second, and per second on CPU. A level event has neither. */
 struct value value_rate(const struct frame *frame, const struct row *row, size_t event);
 struct value value_cpu_rate(const struct frame *frame, const struct row *row, size_t event);
-/* A row's cpu_ns or system_ns as it is, and as a percentage of one CPU. */
-struct value value_time(struct cell time_ns);
+struct value value_of_cell(struct cell cell);
+/* A row's cpu_ns or system_ns as a percentage of one CPU. */
 struct value value_percent(const struct frame *frame, struct cell time_ns);
 struct value value_spawn_rate(const struct frame *frame);

@@ -1,0 +1,117 @@
+#include <math.h>
+
+#include "table/formula_code.h"
+
+void formula_destroy(struct formula *formula)
+{
+    if (!formula)
+        return;
+    vec_free(&formula->steps);
+    vec_free(&formula->events);
+    arena_free(&formula->arena);
+    free(formula);
+}
+
+void formula_list_events(const struct formula *formula, struct strbuf *events)
+{
+    event_set listed = 0;
+    VEC_FOREACH (event, &formula->events) {
+        if (event->ratio & listed)
+            continue;
+        listed |= event->ratio;
+        bool group = __builtin_popcountll(event->ratio) > 1;
+        strbuf_printf(events, "%s%s%s", events->length ? "," : "", group ? "{" : "", event->name);
+        VEC_FOREACH (other, &formula->events)
+            if (other != event && other->ratio == event->ratio)
+                strbuf_printf(events, ",%s", other->name);
+        strbuf_puts(events, group ? "}" : "");
+    }
+}
+
+bool formula_is_countable(const struct formula *formula, const struct frame *frame)
+{
+    VEC_FOREACH (event, &formula->events) {
+        int index = frame_find_event(frame, event->name);
+        if (index < 0 || !quality_has_value(frame->events[index].state))
+            return false;
+    }
+    return true;
+}
+
+bool formula_is_constant(const struct formula *formula)
+{
+    VEC_FOREACH (step, &formula->steps)
+        if (step->operation != PUSH_NUMBER && step->operation < APPLY_ADD)
+            return false;
+    return true;
+}
+
+/* Operands must cover the same time, so an event that was counted for part of it is stretched. */
+static struct value event_operand(const char *name, const struct frame *frame,
+                                  const struct row *row)
+{
+    int index = frame_find_event(frame, name);
+    if (index < 0)
+        return value_none("one of its events is not being counted");
+    const struct frame_event *event = &frame->events[index];
+    struct value value = value_total(frame, row, (size_t)index);
+    if (value_is_known(value) && !event->level && event->measured_ns &&
+        event->measured_ns < frame->elapsed_ns) {
+        value.number *= (double)frame->elapsed_ns / (double)event->measured_ns;
+        value.quality = quality_worse(value.quality, QUALITY_ESTIMATED);
+    }
+    return value;
+}
+
+static struct value operand(const struct formula *formula, const struct step *step,
+                            const struct frame *frame, const struct row *row)
+{
+    switch (step->operation) {
+    case PUSH_EVENT:
+        return event_operand(formula->events.items[step->event].name, frame, row);
+    case PUSH_CPU_TIME: {
+        struct value time = value_of_cell(row->cpu_ns);
+        time.number /= step->number;
+        return time;
+    }
+    case PUSH_ELAPSED_TIME:
+        return (struct value){.number = (double)frame->elapsed_ns / step->number};
+    case PUSH_CPU_PERCENT:
+        return value_percent(frame, row->cpu_ns);
+    default:
+        return (struct value){.number = step->number};
+    }
+}
+
+static struct value apply(enum operation operation, struct value left, struct value right)
+{
+    struct value result = left.quality >= right.quality ? left : right;
+    if (!value_is_known(result))
+        return result;
+    if (operation == APPLY_DIVIDE && right.number == 0)
+        return value_none("division by zero");
+    result.number = operation == APPLY_ADD        ? left.number + right.number
+                    : operation == APPLY_SUBTRACT ? left.number - right.number
+                    : operation == APPLY_MULTIPLY ? left.number * right.number
+                                                  : left.number / right.number;
+    if (result.number == 0)
+        result.number = 0; /* never "-0" */
+    return isfinite(result.number) ? result : value_none("the result is too large");
+}
+
+struct value formula_evaluate(const struct formula *formula, const struct frame *frame,
+                              const struct row *row)
+{
+    struct value stack[FORMULA_STEP_LIMIT];
+    size_t height = 0;
+    stack[0] = (struct value){0};
+    VEC_FOREACH (step, &formula->steps) {
+        if (step->operation < APPLY_ADD) {
+            stack[height++] = operand(formula, step, frame, row);
+        } else if (height >= 2) {
+            height--;
+            stack[height - 1] = apply(step->operation, stack[height - 1], stack[height]);
+        }
+    }
+    return stack[0];
+}

@@ -15,7 +15,8 @@ void catalog_destroy(struct catalog *catalog);
 
 /*
  * Appends the events of an -e argument (commas, {groups}, globs). A name that the list already has
- * is not added again. An unknown name is a usage error with the nearest names, and adds nothing.
+ * is not added again, but joins the group. An unknown name is a usage error with the nearest names,
+ * and adds nothing.
  */
 bool catalog_parse(struct catalog *catalog, const char *text, event_list *list,
                    struct error *error);
@@ -34,6 +35,11 @@ const struct catalog_entry *catalog_entries(struct catalog *catalog, size_t *cou
 /* Words or a glob, in any letter case, against the name, the family and the description. */
 bool catalog_entry_matches(const struct catalog_entry *entry, const char *pattern);
 
+/* Appends "; did you mean A, B or C?" if any names are near `typed`. */
+void catalog_suggest(struct catalog *catalog, const char *typed, struct strbuf *out);
+/* Why the entries hold no tracepoints, with the fix; or NULL if they do. */
+const char *catalog_tracepoint_obstacle(struct catalog *catalog);
+
 enum event_support {
     SUPPORT_OK,
     SUPPORT_USER_ONLY,
@@ -41,5 +47,8 @@ enum event_support {
     SUPPORT_DENIED,
 };
 
-/* Tries to open the event as this user. Where it is not OK, appends the reason to `why`. */
+/*
+ * Tries to open the event as this user. Where it is not OK, appends the reason to `why`. An event
+ * that perf refuses but /proc supplies is OK, and `why` says so.
+ */
 enum event_support catalog_probe(struct catalog *catalog, const char *name, struct strbuf *why);

@@ -1,0 +1,20 @@
+/* Finds out whether an event opens for this user, by opening it. */
+#pragma once
+
+#include "event/catalog.h"
+
+/* What an open answered: 0 or an errno. */
+struct probe_answer {
+    bool tried;
+    int with_kernel;
+    int user_only;
+};
+
+struct prober {
+    const struct os *os;
+    /* Closing a tracepoint takes the kernel some 50 ms, so the first one answers for all. */
+    struct probe_answer tracepoints;
+};
+
+enum event_support probe_event(struct prober *prober, const struct event *event,
+                               struct strbuf *why);

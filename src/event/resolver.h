@@ -1,0 +1,24 @@
+/* One name to its event, by asking each source of names in turn. Sources load at first use. */
+#pragma once
+
+#include "event/entries.h"
+#include "event/pmus.h"
+#include "event/tracepoints.h"
+
+struct resolver {
+    const struct os *os;
+    bool pmus_loaded, tracepoints_loaded, entries_loaded;
+    struct pmus pmus;
+    struct tracepoints tracepoints;
+    struct entries entries;
+};
+
+void resolver_init(struct resolver *resolver, const struct os *os);
+void resolver_free(struct resolver *resolver);
+
+/* Appends the event of that name, or a glob's events. Commas and groups are the caller's. */
+bool resolver_resolve(struct resolver *resolver, const char *name, event_list *events,
+                      struct error *error);
+
+const struct tracepoints *resolver_tracepoints(struct resolver *resolver);
+const struct entries *resolver_entries(struct resolver *resolver);

@@ -123,6 +123,8 @@ static enum lookup resolve_plain(struct resolver *resolver, const char *name, st
 /* Why the kernel would take these exclusions and then count something other than was asked. */
 static const char *misleading_filter(const struct event *event, const struct perf_event_attr *attr)
 {
+    if (attr->exclude_user && attr->exclude_kernel && attr->exclude_hv)
+        return "its modifiers leave neither user nor kernel mode to count";
     if (event->kind == EVENT_CLOCK)
         return NULL; /* they choose its samples */
     if (attr->exclude_kernel && event->needs_kernel && event->kind == EVENT_SOFTWARE)

@@ -1,13 +1,45 @@
+# Goals: all, run, test, lint, fuzz, install, uninstall, dist, deb, clean; see docs/testing.md.
+# Put `deps` before any of them to install the packages that they need first.
+
+.PHONY: all deps run test test-programs clean
+
+ifneq ($(filter deps,$(MAKECMDGOALS)),)
+
+# The other goals start only when the packages are there, so they get a make of their own.
+LATER_GOALS := $(filter-out deps,$(MAKECMDGOALS))
+.PHONY: $(LATER_GOALS)
+$(LATER_GOALS): deps
+	@:
+deps:
+	@sh contrib/deps.sh $(or $(LATER_GOALS),test)
+	@for goal in $(LATER_GOALS); do \
+		$(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$$(nproc)) $$goal || exit; \
+	done
+
+else
+
 BUILD ?= build
 CFLAGS ?= -O2 -g
 PKG_CONFIG ?= pkg-config
+VERSION := $(shell sed -n 's/.*RATETOP_VERSION "\(.*\)"/\1/p' src/base/version.h)
 
 PACKAGES := ncursesw libdw libelf libzstd liblzma inih
-WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla
-# Recursive, so that `make deps run` asks pkg-config only after the packages are there.
-OWN_CFLAGS = -std=gnu11 -D_GNU_SOURCE -pthread -Isrc -I. $(WARNINGS) \
-	$(filter -I%,$(shell $(PKG_CONFIG) --cflags $(PACKAGES)))
-LIBS = -Wl,--as-needed $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -lpfm -liberty -lm -pthread
+WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla \
+	$(if $(WERROR),-Werror)
+# Only capstone's header is used; the library is loaded when a function is first disassembled.
+CAPSTONE ?= $(shell $(PKG_CONFIG) --exists capstone 2>/dev/null && echo yes)
+CAPSTONE_CFLAGS := $(if $(filter yes,$(CAPSTONE)),-DHAVE_CAPSTONE)
+PACKAGE_CFLAGS := $(filter -I%,$(shell $(PKG_CONFIG) --cflags $(PACKAGES) 2>/dev/null))
+OWN_CFLAGS := -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -pthread -Isrc -I. $(WARNINGS) \
+	$(PACKAGE_CFLAGS:-I%=-isystem %) $(CAPSTONE_CFLAGS)
+LIBS = -Wl,--as-needed $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -lpfm -liberty -lm -ldl -pthread
+
+# ratetop often runs as root on other people's data. Flags from the caller come later, and win.
+HARDENING_CFLAGS ?= -fPIE -fstack-protector-strong -fstack-clash-protection \
+	$(if $(findstring _FORTIFY_SOURCE,$(CPPFLAGS) $(CFLAGS)),,$(FORTIFY))
+FORTIFY = $(if $(filter-out -O0,$(lastword $(filter -O%,$(CFLAGS)))),\
+	-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2)
+HARDENING_LDFLAGS ?= -pie -Wl,-z,relro,-z,now
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
 SOURCES := $(wildcard src/*/*.c ui/*.c ui/*/*.c)
@@ -16,17 +48,31 @@ SUPPORT_SOURCES := $(wildcard tests/support/*.c)
 UNITS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/*.c))
 WORKLOADS := $(patsubst tests/workloads/%.c,$(BUILD)/workloads/%,$(wildcard tests/workloads/*.c))
 
-.PHONY: all clean test-programs
+# The distribution's Python is the one that has the distribution's pytest.
+PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
+
 .SECONDARY:
+.DELETE_ON_ERROR:
 
 all: $(BUILD)/ratetop
 
+run: $(BUILD)/ratetop
+	@$(BUILD)/ratetop $(ARGS)
+
+test: test-programs
+	@$(PYTHON) tests/run.py $(BUILD) $(UNITS)
+
+test-programs: $(BUILD)/ratetop $(BUILD)/sanitized/ratetop $(UNITS) $(WORKLOADS)
+
+clean:
+	rm -rf $(BUILD)
+
 $(BUILD)/ratetop: $(SOURCES:%.c=$(BUILD)/obj/%.o)
-	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
+	$(CC) $(CFLAGS) $(HARDENING_LDFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
 
 $(BUILD)/obj/%.o: %.c
 	@mkdir -p $(@D)
-	$(CC) $(OWN_CFLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+	$(CC) $(OWN_CFLAGS) $(HARDENING_CFLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
 $(BUILD)/sanitized/%.o: %.c
 	@mkdir -p $(@D)
@@ -46,9 +92,7 @@ $(BUILD)/workloads/%: tests/workloads/%.c $(wildcard tests/workloads/*.h)
 	@mkdir -p $(@D)
 	$(CC) -std=gnu11 -D_GNU_SOURCE -O1 -g -fno-omit-frame-pointer $(WARNINGS) -pthread -o $@ $<
 
-test-programs: $(BUILD)/ratetop $(BUILD)/sanitized/ratetop $(UNITS) $(WORKLOADS)
+-include $(wildcard contrib/*.mk tests/*/rules.mk)
+-include $(wildcard $(foreach depth,*/* */*/* */*/*/* */*/*/*/*,$(BUILD)/$(depth).d))
 
-clean:
-	rm -rf $(BUILD)
-
--include $(wildcard $(BUILD)/*/*/*.d $(BUILD)/*/*/*/*.d)
+endif

@@ -95,6 +95,8 @@ void frame_seal(struct frame *frame)
     if (frame->profile && frame->profile->measured_ns == 0)
         frame->profile->measured_ns = frame->elapsed_ns;
     fold_short_lived(frame);
+    if (frame->profile)
+        profile_seal(frame->profile);
 }
 
 int frame_find_event(const struct frame *frame, const char *name)

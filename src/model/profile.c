@@ -41,6 +41,13 @@ struct profile *profile_create(const struct profile_setup *setup)
     return profile;
 }
 
+void profile_seal(struct profile *profile)
+{
+    map_free(&profile->site_index);
+    map_free(&profile->stack_index);
+    map_free(&profile->hit_index);
+}
+
 void profile_destroy(struct profile *profile)
 {
     if (!profile)
@@ -50,9 +57,7 @@ void profile_destroy(struct profile *profile)
     vec_free(&profile->stacks);
     vec_free(&profile->hits);
     map_free(&profile->object_index);
-    map_free(&profile->site_index);
-    map_free(&profile->stack_index);
-    map_free(&profile->hit_index);
+    profile_seal(profile);
     map_free(&profile->text_index);
     arena_free(&profile->arena);
     free(profile);

@@ -103,5 +103,7 @@ bool profile_is_named(const struct profile *profile);
 
 /* Gives the hits of each task `t` to `new_task[t]`. */
 void profile_move_hits(struct profile *profile, const uint32_t *new_task);
+/* Frees what only served to find equal entries. */
+void profile_seal(struct profile *profile);
 /* About how much memory it holds. */
 size_t profile_bytes(const struct profile *profile);

@@ -1,0 +1,134 @@
+#!/bin/sh
+# Installs the packages that the given make goals need and that are missing.
+# Usage: deps.sh [GOAL...]    What it takes to build is always included.
+set -eu
+
+# "-" means that the distribution needs no such package, or has none.
+# "extras" are for tests that skip without them; some start a service, so only CI asks for them.
+table() {
+    cat <<'END'
+group   apt                       dnf                 pacman
+build   gcc                       gcc                 gcc
+build   libc6-dev                 glibc-devel         -
+build   pkg-config                pkgconf-pkg-config  pkgconf
+build   libncurses-dev            ncurses-devel       ncurses
+build   libpfm4-dev               libpfm-devel        libpfm
+build   libdw-dev                 elfutils-devel      libelf
+build   libelf-dev                -                   -
+build   libiberty-dev             binutils-devel      binutils
+build   libzstd-dev               libzstd-devel       zstd
+build   liblzma-dev               xz-devel            xz
+build   libinih-dev               inih-devel          libinih
+build   libcapstone-dev           capstone-devel      capstone
+test    libcmocka-dev             libcmocka-devel     cmocka
+test    -                         libasan             -
+test    -                         libubsan            -
+test    -                         glibc-static        -
+test    python3-pytest            python3-pytest      python-pytest
+test    tmux                      tmux                tmux
+test    util-linux                util-linux          util-linux
+test    locales                   glibc-locale-source -
+test    xz-utils                  xz                  -
+test    strace                    strace              strace
+test    g++                       gcc-c++             -
+test    lld                       lld                 lld
+test    git                       git-core            git
+extras  mold                      mold                mold
+extras  zsh                       zsh                 zsh
+extras  fish                      fish                fish
+extras  man-db                    man-db              man-db
+extras  promtool                  -                   prometheus
+extras  prometheus-node-exporter  -                   prometheus-node-exporter
+lint    clang-format              clang-tools-extra   -
+lint    clang-tidy                -                   -
+lint    shellcheck                ShellCheck          shellcheck
+lint    flake8                    python3-flake8      flake8
+clang   clang                     clang               clang
+fuzz    libclang-rt-dev           compiler-rt         compiler-rt
+dist    git                       git-core            git
+deb     build-essential           -                   -
+deb     debhelper                 -                   -
+END
+}
+
+groups_of() {
+    case $1 in
+    test | test-programs | soak | screenshot | bench | test-pmu) echo test ;;
+    lint) echo test lint clang ;;
+    fuzz | fuzz-*) echo test clang fuzz ;;
+    deb) echo dist deb ;;
+    dist | extras) echo "$1" ;;
+    esac
+}
+
+find_manager() {
+    for candidate in apt-get dnf pacman; do
+        if command -v "$candidate" >/dev/null; then
+            echo "$candidate"
+            return
+        fi
+    done
+}
+
+# packages COLUMN GROUPS
+packages() {
+    table | awk -v column="$1" -v groups=" $2 " \
+        'index(groups, " " $1 " ") && $column != "-" && !seen[$column]++ { printf "%s ", $column }'
+}
+
+is_installed() {
+    case $manager in
+    apt-get) dpkg-query -W -f '${db:Status-Status}\n' "$1" 2>/dev/null | grep -qx installed ;;
+    dnf) rpm -q --whatprovides "$1" >/dev/null ;;
+    pacman) pacman -T "$1" >/dev/null ;;
+    esac
+}
+
+as_root() {
+    if [ "$(id -u)" = 0 ]; then
+        "$@"
+    elif command -v sudo >/dev/null; then
+        sudo "$@"
+    else
+        echo "deps: there is no sudo here; as root, run: $*" >&2
+        exit 1
+    fi
+}
+
+install_packages() {
+    case $manager in
+    apt-get)
+        # One broken source need not stop us: the install says if it lacks anything.
+        as_root apt-get update -qq || true
+        as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends "$@"
+        ;;
+    dnf) as_root dnf install -y "$@" ;;
+    pacman) as_root pacman -S --needed --noconfirm "$@" ;;
+    esac
+}
+
+groups=build
+for goal; do
+    groups="$groups $(groups_of "$goal")"
+done
+
+manager=$(find_manager)
+case $manager in
+apt-get) wanted=$(packages 2 "$groups") ;;
+dnf) wanted=$(packages 3 "$groups") ;;
+pacman) wanted=$(packages 4 "$groups") ;;
+*)
+    echo "deps: found none of apt, dnf and pacman. Install your system's equivalents of these," \
+        "then run make without deps: $(packages 2 "$groups")" >&2
+    exit 1
+    ;;
+esac
+
+set --
+for package in $wanted; do
+    is_installed "$package" || set -- "$@" "$package"
+done
+if [ $# -gt 0 ]; then
+    echo "deps: installing $*"
+    install_packages "$@"
+fi

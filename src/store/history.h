@@ -39,7 +39,7 @@ size_t history_bytes(const struct history *history);
 /* Costs no unpacking. NULL out of range; valid until the next history_add. */
 const struct frame_mark *history_mark(const struct history *history, uint64_t position);
 
-/* The frame, for the caller to release; NULL out of range. */
+/* The frame, for the caller to release; NULL out of range, or if its recording has changed. */
 struct frame *history_frame(struct history *history, uint64_t position);
 
 /*

@@ -1,0 +1,301 @@
+/* The reading half of store/recording.h. */
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/mem.h"
+#include "base/version.h"
+#include "store/packer.h"
+#include "store/recording.h"
+#include "store/scanner.h"
+
+struct frame_place {
+    uint64_t offset; /* of its payload */
+    struct envelope envelope;
+};
+
+struct recording_reader {
+    char *name;
+    struct scanner scanner;
+    struct packer packer;
+    struct run_info run;
+    uint64_t sound_offset; /* everything before it has been delivered or reported */
+    uint64_t frame_count;
+    VEC(struct frame_place) places; /* where it can seek */
+    bool damaged;
+    bool ended;
+};
+
+static void await_input(const struct recording_reader *reader)
+{
+    poll(&(struct pollfd){.fd = reader->scanner.fd, .events = POLLIN}, 1, -1);
+}
+
+/* Returns whether there are that many bytes. */
+static bool await_bytes(struct recording_reader *reader, size_t size)
+{
+    enum scan_result result;
+    while ((result = scanner_fill(&reader->scanner, size)) == SCAN_WAIT)
+        await_input(reader);
+    return result == SCAN_FOUND;
+}
+
+static bool refuse_foreign(const struct recording_reader *reader, struct error *error)
+{
+    static const struct {
+        const char *start;
+        const char *advice;
+    } kinds[] = {
+        {"PERFILE2", "it is perf's; read it with perf report"},
+        {"{\"type\":", "it is JSON output, which cannot be replayed; make one with --record"},
+        {"\x1f\x8b", "it is compressed with gzip; decompress it first"},
+        {"\x28\xb5\x2f\xfd", "it is compressed with zstd; decompress it first"},
+        {"", "make one with --record"},
+    };
+    size_t kind = 0;
+    while (strncmp(scanner_bytes(&reader->scanner), kinds[kind].start, strlen(kinds[kind].start)) !=
+           0)
+        kind++;
+    return error_fail(error, "%s is not a ratetop recording: %s", reader->name, kinds[kind].advice);
+}
+
+static bool fail_in_header(const struct recording_reader *reader, struct error *error)
+{
+    const struct scanner *scanner = &reader->scanner;
+    if (scanner->read_errno)
+        return error_fail(error, "cannot read %s: %s", reader->name, strerror(scanner->read_errno));
+    if (scanner->buffer.length == 0)
+        return error_fail(error, "%s is empty: nothing was recorded", reader->name);
+    return error_fail(error, "%s is cut short within its header: it holds no frame", reader->name);
+}
+
+static bool read_signature(struct recording_reader *reader, struct error *error)
+{
+    struct scanner *scanner = &reader->scanner;
+    bool whole = await_bytes(reader, ENVELOPE_SIGNATURE_SIZE);
+    size_t compared = u64_min(scanner_available(scanner), ENVELOPE_MAGIC_SIZE);
+    if (memcmp(scanner_bytes(scanner), ENVELOPE_MAGIC, compared) != 0)
+        return refuse_foreign(reader, error);
+    if (!whole)
+        return fail_in_header(reader, error);
+    uint32_t format = envelope_load_u32(scanner_bytes(scanner) + ENVELOPE_MAGIC_SIZE);
+    if (format != RECORDING_FORMAT)
+        return error_fail(error,
+                          "%s is a recording of format %" PRIu32 ", and ratetop " RATETOP_VERSION
+                          " reads format %d: %s",
+                          reader->name, format, RECORDING_FORMAT,
+                          format > RECORDING_FORMAT ? "use a newer ratetop" : "it is damaged");
+    scanner_consume(scanner, ENVELOPE_SIGNATURE_SIZE);
+    return true;
+}
+
+static const char *payload(const struct recording_reader *reader)
+{
+    return scanner_bytes(&reader->scanner) + ENVELOPE_HEADER_SIZE;
+}
+
+static void consume_record(struct recording_reader *reader, const struct envelope *envelope)
+{
+    scanner_consume(&reader->scanner, ENVELOPE_HEADER_SIZE + (size_t)envelope->size);
+    reader->sound_offset = reader->scanner.offset;
+}
+
+static bool read_run(struct recording_reader *reader, struct error *error)
+{
+    struct envelope envelope;
+    if (!await_bytes(reader, ENVELOPE_HEADER_SIZE))
+        return fail_in_header(reader, error);
+    bool sound =
+        envelope_parse(scanner_bytes(&reader->scanner), &envelope) && envelope.kind == ENVELOPE_RUN;
+    if (sound && !await_bytes(reader, ENVELOPE_HEADER_SIZE + (size_t)envelope.size))
+        return fail_in_header(reader, error);
+    if (!sound || !envelope_holds(&envelope, payload(reader)))
+        return error_fail(error, "%s has a damaged header, and cannot be replayed", reader->name);
+    if (!packer_unpack_run(&reader->packer, payload(reader), envelope.size, &reader->run, error))
+        return error_prefix(error, "%s has a damaged header", reader->name);
+    consume_record(reader, &envelope);
+    return true;
+}
+
+struct recording_reader *recording_open_fd(int fd, const char *name, struct error *error)
+{
+    struct recording_reader *reader = mem_zeroed(1, sizeof *reader);
+    reader->name = mem_strdup(name);
+    reader->scanner.fd = fd;
+    struct stat status;
+    off_t offset = lseek(fd, 0, SEEK_CUR);
+    if (offset >= 0 && fstat(fd, &status) == 0 && S_ISREG(status.st_mode)) {
+        reader->scanner.can_seek = true;
+        reader->scanner.offset = (uint64_t)offset;
+        /* Keeps --force from overwriting it. It fails on one still being written, which is fine. */
+        flock(fd, LOCK_SH | LOCK_NB);
+    }
+    if (read_signature(reader, error) && read_run(reader, error))
+        return reader;
+    recording_close(reader);
+    return NULL;
+}
+
+struct recording_reader *recording_open(const char *path, struct error *error)
+{
+    bool from_stdin = strcmp(path, "-") == 0;
+    const char *name = from_stdin ? "stdin" : path;
+    if (from_stdin && isatty(STDIN_FILENO)) {
+        error_usage(error, "stdin is a terminal, not a recording: give a file name, or pipe "
+                           "ratetop --record - to it");
+        return NULL;
+    }
+    int fd = from_stdin ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)
+                        : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    if (fd < 0) {
+        error_fail(error, "cannot read %s: %s", name, strerror(errno));
+        return NULL;
+    }
+    return recording_open_fd(fd, name, error);
+}
+
+void recording_close(struct recording_reader *reader)
+{
+    if (!reader)
+        return;
+    close(reader->scanner.fd);
+    scanner_free(&reader->scanner);
+    packer_free(&reader->packer);
+    run_info_free(&reader->run);
+    vec_free(&reader->places);
+    free(reader->name);
+    free(reader);
+}
+
+const struct run_info *recording_run(const struct recording_reader *reader)
+{
+    return &reader->run;
+}
+
+bool recording_can_seek(const struct recording_reader *reader)
+{
+    return reader->scanner.can_seek;
+}
+
+int recording_fd(const struct recording_reader *reader)
+{
+    return reader->scanner.fd;
+}
+
+static const char *plural(uint64_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
+static enum recording_status report_cut(struct recording_reader *reader, struct error *error)
+{
+    uint64_t left = reader->scanner.offset - reader->sound_offset;
+    struct strbuf cause = {0};
+    if (reader->scanner.read_errno)
+        strbuf_puts(&cause, strerror(reader->scanner.read_errno));
+    else if (left)
+        strbuf_printf(&cause, "%" PRIu64 " more byte%s cannot be used", left, plural(left));
+    else
+        strbuf_puts(&cause, "its recorder was killed, cut off or is still running");
+    error_fail(error, "%s is cut short after %" PRIu64 " whole frame%s: %s", reader->name,
+               reader->frame_count, plural(reader->frame_count), cause.bytes);
+    strbuf_free(&cause);
+    reader->ended = true;
+    return RECORDING_DAMAGE;
+}
+
+/* Covers everything from the last sound record up to where the scanner stands. */
+static enum recording_status report_skip(struct recording_reader *reader, uint64_t from,
+                                         const char *cause, struct error *error)
+{
+    uint64_t size = reader->scanner.offset - from;
+    error_fail(error,
+               "%s is damaged after %" PRIu64 " frame%s (%s): skipped %" PRIu64
+               " byte%s at offset %" PRIu64,
+               reader->name, reader->frame_count, plural(reader->frame_count), cause, size,
+               plural(size), from);
+    reader->sound_offset = reader->scanner.offset;
+    reader->damaged = true;
+    return RECORDING_DAMAGE;
+}
+
+static enum recording_status take_frame(struct recording_reader *reader,
+                                        const struct envelope *envelope, struct frame **frame,
+                                        struct error *error)
+{
+    uint64_t offset = reader->scanner.offset;
+    struct error fault = {0};
+    *frame = packer_unpack_frame(&reader->packer, payload(reader), envelope->size, true, &fault);
+    consume_record(reader, envelope);
+    if (!*frame)
+        return report_skip(reader, offset, fault.message, error);
+    reader->frame_count++;
+    if (reader->scanner.can_seek)
+        vec_push(&reader->places, (struct frame_place){offset + ENVELOPE_HEADER_SIZE, *envelope});
+    return RECORDING_FRAME;
+}
+
+static enum recording_status take_end(struct recording_reader *reader,
+                                      const struct envelope *envelope, struct error *error)
+{
+    uint32_t written = envelope_load_u32(payload(reader));
+    consume_record(reader, envelope);
+    reader->ended = true;
+    if (scanner_fill(&reader->scanner, 1) == SCAN_FOUND)
+        error_fail(error, "%s goes on after the end of its recording: the rest is not replayed",
+                   reader->name);
+    else if (!reader->damaged && written != (uint32_t)reader->frame_count)
+        error_fail(error, "%s is damaged: it holds %" PRIu64 " frame%s of the %" PRIu32 " written",
+                   reader->name, reader->frame_count, plural(reader->frame_count), written);
+    else
+        return RECORDING_END;
+    return RECORDING_DAMAGE;
+}
+
+enum recording_status recording_next(struct recording_reader *reader, struct frame **frame,
+                                     struct error *error)
+{
+    *frame = NULL;
+    if (reader->ended)
+        return RECORDING_END;
+    struct envelope envelope;
+    enum scan_result result = scanner_find_record(&reader->scanner, &envelope);
+    if (result == SCAN_WAIT)
+        return RECORDING_WAIT;
+    if (result == SCAN_ENDED)
+        return report_cut(reader, error);
+    uint64_t offset = reader->scanner.offset;
+    if (offset > reader->sound_offset)
+        return report_skip(reader, reader->sound_offset, "no valid checksum", error);
+    if (envelope.kind == ENVELOPE_FRAME)
+        return take_frame(reader, &envelope, frame, error);
+    if (envelope.kind == ENVELOPE_END && envelope.size == sizeof(uint32_t))
+        return take_end(reader, &envelope, error);
+    consume_record(reader, &envelope);
+    /* Frames after a second header are of another run, and must not be summed with ours. */
+    reader->ended = envelope.kind == ENVELOPE_RUN;
+    return report_skip(reader, offset,
+                       reader->ended ? "another recording starts there, and is not replayed"
+                                     : "a record of an unknown kind",
+                       error);
+}
+
+struct frame *recording_reread(struct recording_reader *reader, uint64_t index, bool with_profile)
+{
+    if (index >= reader->places.count)
+        return NULL;
+    const struct frame_place *place = &reader->places.items[index];
+    size_t size = place->envelope.size;
+    char *bytes = mem_resize(NULL, size, 1);
+    struct frame *frame = NULL;
+    if (pread(reader->scanner.fd, bytes, size, (off_t)place->offset) == (ssize_t)size &&
+        envelope_holds(&place->envelope, bytes))
+        frame = packer_unpack_frame(&reader->packer, bytes, size, with_profile, NULL);
+    free(bytes);
+    return frame;
+}

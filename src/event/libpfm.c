@@ -185,7 +185,7 @@ static void list_one(void *context, const pfm_event_attr_info_t *mask)
 {
     const struct lister *lister = context;
     struct strbuf name = {0}, description = {0};
-    if (!lister->model->is_dfl)
+    if (pfm_find_event(lister->event->name) != lister->event->idx) /* another model has it too */
         strbuf_printf(&name, "%s::", lister->model->name);
     strbuf_puts(&name, lister->event->name);
     strbuf_puts(&description, lister->event->desc ? lister->event->desc : "");

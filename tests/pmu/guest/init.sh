@@ -1,0 +1,69 @@
+#!/bin/busybox sh
+# shellcheck shell=dash
+# The guest's only process tree: runs /scenario, prints what it left in /out, and powers off.
+
+/bin/busybox --install -s /bin
+export PATH=/bin
+mkdir -p /proc /sys /dev /etc /tmp /out
+mount -t proc proc /proc
+mount -t sysfs sysfs /sys
+mount -t devtmpfs dev /dev
+chmod 1777 /tmp
+printf 'root:x:0:0::/:/bin/sh\nnobody:x:65534:65534::/tmp:/bin/sh\n' >/etc/passwd
+printf 'root:x:0:\nnogroup:x:65534:\n' >/etc/group
+
+# keep NAME COMMAND...: keeps the command's output and status for the host.
+keep() {
+    name=$1
+    shift
+    status=0
+    "$@" >"/out/$name.stdout" 2>"/out/$name.stderr" || status=$?
+    echo "$status" >"/out/$name.status"
+}
+
+as_nobody() {
+    su nobody -c "$*"
+}
+
+# start OPTION...: runs ratetop -j in the background, and returns once it takes commands.
+start() {
+    mkfifo /tmp/control /tmp/ack
+    exec 3<>/tmp/control 4<>/tmp/ack
+    ratetop -j --control fifo:/tmp/control,/tmp/ack "$@" >/out/run.stdout 2>/out/run.stderr &
+    started=$!
+    tell enable
+}
+
+tell() {
+    echo "$*" >&3
+    # shellcheck disable=SC3045 # busybox has -t
+    read -r -t 5 answer <&4
+    echo "$*: $answer" >>/out/answers
+}
+
+finish() {
+    status=0
+    wait "$started" || status=$?
+    echo "$status" >/out/run.status
+}
+
+stop() {
+    kill -TERM "$started"
+    finish
+}
+
+set_online() {
+    echo "$2" >"/sys/devices/system/cpu/cpu$1/online"
+}
+
+(
+    set -e
+    # shellcheck source=/dev/null
+    . /scenario
+) >/out/scenario.log 2>&1
+echo $? >/out/scenario.status
+
+echo "-----BEGIN RESULTS-----"
+tar -c -C /out . | base64
+echo "-----END RESULTS-----"
+poweroff -f

@@ -1,0 +1,95 @@
+"""CPUs that are offline, leave and return, or are many."""
+
+import pytest
+from emulator import boot
+from harness.report import check_rows_add_up, count
+
+EVENTS = "-e instructions:u,cycles,context-switches"
+
+
+def cpu_row(interval, cpu):
+    return next((row for row in interval["cpus"] if row["cpu"] == cpu), None)
+
+
+def check_no_spike(report):
+    """An emulated CPU runs one cycle a nanosecond at most."""
+    for interval in report.intervals:
+        check_rows_add_up(interval)
+        for row in interval["cpus"]:
+            assert (row["cpu_ns"] or 0) <= interval["elapsed_ns"] * 1.02
+            assert (count(row, "cycles") or 0) <= interval["elapsed_ns"] * 1.02
+
+
+def check_counted_on(report, name, cpu):
+    assert count(report.task(name=name), "instructions:u") == pytest.approx(50e6, rel=0.02)
+    assert count(cpu_row(report.summary, cpu), "instructions:u") >= 49.9e6
+
+
+def test_a_cpu_that_leaves_and_returns_is_counted_again():
+    report = boot(f"""
+        start -I 100 -F 2000 {EVENTS}
+        taskset 2 loop -n before 50000000
+        sleep 0.2
+        set_online 1 0
+        sleep 0.4
+        set_online 1 1
+        sleep 0.3
+        taskset 2 loop -n after 50000000
+        stop
+    """, cpus=2).report()
+    check_no_spike(report)
+    check_counted_on(report, "before", 1)
+    check_counted_on(report, "after", 1)
+    rows = [cpu_row(interval, 1) for interval in report.intervals]
+    gone = [row for row in rows if row and row.get("offline")]
+    assert gone and count(gone[len(gone) // 2], "cycles") is None
+    sampled = sum(entry["weight"] for entry in report.summary["profile"]["symbols"]
+                  if entry["object"] == "loop")
+    assert sampled == pytest.approx(100e6, rel=0.1)
+
+
+def test_a_cpu_that_returns_within_one_interval_is_counted_again():
+    report = boot(f"""
+        start -I 1000 {EVENTS}
+        sleep 1.1
+        set_online 1 0
+        set_online 1 1
+        sleep 1.1
+        taskset 2 loop -n after 50000000
+        stop
+    """, cpus=2).report()
+    check_no_spike(report)
+    check_counted_on(report, "after", 1)
+    assert "cycles" in cpu_row(report.intervals[1], 1)["quality"]
+
+
+def test_a_cpu_that_is_offline_at_the_start_joins_later():
+    results = boot(f"""
+        set_online 1 0
+        keep task ratetop -j --source task -F 1000 {EVENTS} -- taskset 4 loop 50000000
+        keep absent ratetop -j -C 1 -n 1
+        start -I 100 {EVENTS}
+        taskset 4 loop -n sparse 50000000
+        sleep 0.1
+        set_online 1 1
+        sleep 0.3
+        taskset 2 loop -n added 50000000
+        stop
+    """, cpus=3)
+    report = results.report()
+    assert [row["cpu"] for row in report.intervals[0]["cpus"] if not row.get("offline")] == [0, 2]
+    check_no_spike(report)
+    check_counted_on(report, "sparse", 2)
+    check_counted_on(report, "added", 1)
+    total = results.report("task").summary["total"]
+    assert count(total, "instructions:u") == pytest.approx(50e6, rel=0.02)
+    assert results.status("absent") != 0 and "online" in results.stderr("absent")
+
+
+def test_32_cpus():
+    report = boot(f"keep run ratetop -j -a -F 1000 {EVENTS} -- taskset 80000000 loop 50000000",
+                  cpus=32).report()
+    assert [row["cpu"] for row in report.summary["cpus"]] == list(range(32))
+    assert all(count(row, "cycles") is not None for row in report.summary["cpus"])
+    check_rows_add_up(report.summary)
+    check_counted_on(report, "loop", 31)

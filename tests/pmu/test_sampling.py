@@ -1,0 +1,91 @@
+"""Sampling on cycles, and the kernel's limit on the rate of samples."""
+
+import pytest
+from emulator import boot
+from harness.report import count
+
+MAXIMUM_RATE = "/proc/sys/kernel/perf_event_max_sample_rate"
+SOURCES = ["task", "cpu"]
+
+
+def loop_symbols(profile):
+    return {entry["symbol"]: entry for entry in profile["symbols"] if entry["object"] == "loop"}
+
+
+def check_split(profile, cycles):
+    """The loop's two functions weigh its cycles, 3:1."""
+    symbols = loop_symbols(profile)
+    hot_a, hot_b = symbols["hot_a"]["weight"], symbols["hot_b"]["weight"]
+    assert hot_a + hot_b == pytest.approx(cycles, rel=0.04)
+    assert hot_a / (hot_a + hot_b) == pytest.approx(0.75, abs=0.04)
+    assert profile["event"] == "cycles"
+    assert profile["lost"] == 0
+
+
+@pytest.fixture(scope="module")
+def sampled():
+    return boot("".join(f"""
+        keep frequency-{source} ratetop -j --source {source} -F 4000 -- loop 200000000
+        keep period-{source} ratetop -j --source {source} -c 250000 -- loop 200000000
+    """ for source in SOURCES))
+
+
+@pytest.mark.parametrize("source", SOURCES)
+@pytest.mark.parametrize("mode", ["frequency", "period"])
+def test_cycles_are_sampled(sampled, mode, source):
+    profile = sampled.report(f"{mode}-{source}").summary["profile"]
+    assert profile["mode"] == mode
+    assert profile["samples"] == pytest.approx(800, rel=0.1 if mode == "frequency" else 0.04)
+    check_split(profile, 200e6)
+
+
+@pytest.mark.parametrize("source", SOURCES)
+def test_toggles_keep_the_weight_and_the_density(source):
+    results = boot(f"""
+        start --source {source} -I 50 -F 4000 -e instructions:u -- loop 400000000
+        for turn in 1 2 3; do
+            sleep 0.08
+            tell toggle-sampling
+        done
+        sleep 0.4
+        finish
+    """)
+    report = results.report()
+    assert results.files["answers"].count("toggle-sampling: ack") == 3
+    profiles = [interval["profile"] for interval in report.intervals]
+    assert {profile["mode"] for profile in profiles} == {"frequency", "period"}
+    assert profiles[-1]["value"] == pytest.approx(250000, rel=0.1)
+    check_split(report.summary["profile"], 400e6)
+    assert count(report.summary["total"], "instructions:u") == pytest.approx(400e6, rel=0.001)
+
+
+def test_the_maximum_rate_is_read_again_at_each_open():
+    results = boot(f"""
+        echo 20000 >{MAXIMUM_RATE}
+        start -I 50 -F 200000
+        loop 60000000
+        tell toggle-sampling
+        echo 2000 >{MAXIMUM_RATE}
+        tell toggle-sampling
+        loop 120000000
+        stop
+    """)
+    report = results.report()
+    assert "error" not in results.files["answers"]
+    first, last = report.intervals[0], report.intervals[-2]
+    assert (first["profile"]["mode"], first["profile"]["value"]) == ("frequency", 20000)
+    assert (last["profile"]["mode"], last["profile"]["value"]) == ("frequency", 2000)
+    assert last["profile"]["samples"] == pytest.approx(100, rel=0.25)
+    assert "perf_event_max_sample_rate" in " ".join(first["notes"])
+
+
+def test_throttling_is_marked_and_leaves_the_counts_alone():
+    results = boot(f"echo 1000 >{MAXIMUM_RATE}\n" + "".join(f"""
+        keep {source} ratetop -j --source {source} -e instructions:u \\
+            --sample-event cpu-clock -c 20000 -- loop 100000000
+    """ for source in SOURCES))
+    for source in SOURCES:
+        summary = results.report(source).summary
+        assert summary["profile"]["throttled"] > 0
+        assert count(summary["total"], "instructions:u") == pytest.approx(100e6, rel=0.001)
+        assert summary["total"]["cpu_ns"] == pytest.approx(100e6, rel=0.05)

@@ -5,7 +5,6 @@
 #include "output/output.h"
 #include "table/preset.h"
 
-#define OPTIONS_LEAST_INTERVAL_NS (10 * NS_PER_MS)
 #define OPTIONS_START_DISABLED UINT64_MAX
 
 enum program_mode {
@@ -19,10 +18,20 @@ enum program_mode {
 
 typedef VEC(const char *) text_list;
 
+/* One option as it was given. */
+struct setting {
+    const struct option_spec *spec;
+    const char *argument;
+    const char *place; /* "FILE:LINE" for the config file, else NULL */
+};
+
+typedef VEC(struct setting) setting_list;
+
 /* Text points into argv or the arena. */
 struct options {
     enum program_mode mode;
     const char *list_pattern;
+    const char *config_path;
 
     /* What to watch. */
     bool all_cpus;
@@ -78,6 +87,7 @@ struct options {
     const char *folded_path;
     const char *prometheus_path;
 
+    setting_list settings; /* those in force */
     struct arena arena;
 };
 
@@ -85,5 +95,7 @@ struct options {
 bool options_parse(struct options *options, int argc, char *const *argv, struct error *error);
 void options_free(struct options *options);
 
-/* The text of --help. */
-void options_write_help(struct strbuf *out);
+/* Puts before the message the option or config line that `argument` came from. Returns false. */
+bool options_blame(const struct options *options, const char *argument, struct error *error);
+/* Whether --record or --folded has stdout to itself. */
+bool options_stdout_is_taken(const struct options *options);

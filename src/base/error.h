@@ -8,6 +8,9 @@ enum error_kind {
     ERROR_NONE = 0,
     ERROR_FAILURE = 1,
     ERROR_USAGE = 2,
+    ERROR_EXPECTATION = 3,
+    ERROR_CANNOT_RUN = 126,
+    ERROR_NOT_FOUND = 127,
 };
 
 struct error {

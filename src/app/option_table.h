@@ -1,0 +1,38 @@
+/* The one table of options, behind the command line, the config file and --help. */
+#pragma once
+
+#include "app/options.h"
+
+enum option_trait {
+    OPTION_DEFAULT = 1 << 0,  /* the config file may set it */
+    OPTION_LIVE = 1 << 1,     /* it shapes the measurement, so a replay has no use for it */
+    OPTION_SAMPLING = 1 << 2, /* it asks for a profile */
+    OPTION_COLUMNS = 1 << 3,  /* it says what to count */
+    OPTION_REPLACES = 1 << 4, /* on the command line, it replaces the config file's columns */
+};
+
+struct option_spec {
+    const char *name;
+    char letter;          /* or 0 */
+    const char *argument; /* its name in the help, or NULL for a flag */
+    unsigned traits;
+    bool (*parse)(void *field, const char *text, struct error *error);
+    size_t field_offset; /* in struct options; 0 for those that take all of it */
+    const char *help;
+    const char *implied; /* the text that a flag stands for */
+    const char *heading; /* of the part of the help that it opens */
+};
+
+/* Ends with an entry that has no name. */
+extern const struct option_spec option_table[];
+
+const struct option_spec *option_find(const char *name);
+/* The option whose name is nearest to a mistyped one, or NULL if none is near. */
+const struct option_spec *option_nearest(const char *typed);
+/* Why the two cannot both be given, or NULL if they can. */
+const char *option_conflict(const struct option_spec *a, const struct option_spec *b);
+bool option_apply(struct options *options, const struct setting *setting, struct error *error);
+/* Puts the setting's option, and its place in the config file, before the message. False. */
+bool option_blame(const struct setting *setting, struct error *error);
+
+void option_write_help(struct strbuf *out);

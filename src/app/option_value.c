@@ -1,0 +1,214 @@
+#include "app/option_value.h"
+
+#include <string.h>
+
+#include "app/argument.h"
+#include "app/options.h"
+#include "base/units.h"
+
+bool option_flag(void *field, const char *text, struct error *error)
+{
+    return argument_boolean(text, field, error);
+}
+
+bool option_text(void *field, const char *text, struct error *error)
+{
+    *(const char **)field = text;
+    return *text || error_usage(error, "the value is empty");
+}
+
+bool option_texts(void *field, const char *text, struct error *error)
+{
+    return option_text(vec_push((text_list *)field, NULL), text, error);
+}
+
+bool option_positive(void *field, const char *text, struct error *error)
+{
+    return argument_positive(text, field, error);
+}
+
+bool option_rows(void *field, const char *text, struct error *error)
+{
+    uint64_t rows;
+    if (!argument_positive(text, &rows, error))
+        return false;
+    *(size_t *)field = u64_min(rows, SIZE_MAX);
+    return true;
+}
+
+bool option_ring_pages(void *field, const char *text, struct error *error)
+{
+    uint64_t asked;
+    if (!argument_positive(text, &asked, error))
+        return false;
+    if (asked > OPTION_RING_PAGE_LIMIT)
+        return error_usage(error, "a ring can have at most %s pages",
+                           units_grouped_count(OPTION_RING_PAGE_LIMIT).text);
+    size_t pages = 1;
+    while (pages < asked)
+        pages *= 2;
+    *(size_t *)field = pages;
+    return true;
+}
+
+bool option_history(void *field, const char *text, struct error *error)
+{
+    uint64_t *bytes = field;
+    if (!units_parse_bytes(text, bytes, error))
+        return false;
+    return *bytes >= OPTION_LEAST_HISTORY_BYTES ||
+           error_usage(error, "%s is too little: give a size from 64K up, such as 32M",
+                       units_bytes(*bytes).text);
+}
+
+bool option_interval_ms(void *field, const char *text, struct error *error)
+{
+    return argument_interval(text, NS_PER_MS, field, error);
+}
+
+bool option_interval_s(void *field, const char *text, struct error *error)
+{
+    return argument_interval(text, NS_PER_S, field, error);
+}
+
+bool option_delay(void *field, const char *text, struct error *error)
+{
+    if (strcmp(text, "-1") != 0)
+        return units_parse_time(text, NS_PER_MS, field, error);
+    *(uint64_t *)field = OPTIONS_START_DISABLED;
+    return true;
+}
+
+bool option_duration(void *field, const char *text, struct error *error)
+{
+    uint64_t *ns = field;
+    if (!units_parse_time(text, NS_PER_S, ns, error))
+        return false;
+    return *ns > 0 || error_usage(error, "it must be longer than 0");
+}
+
+bool option_period(void *field, const char *text, struct error *error)
+{
+    uint64_t period;
+    return argument_period(text, true, &period, error) && option_text(field, text, error);
+}
+
+bool option_cpus(void *field, const char *text, struct error *error)
+{
+    if (cpulist_parse(field, text) && cpulist_count(field) > 0)
+        return true;
+    return error_usage(error, "'%.80s' is not a list of CPUs such as 0,2-3", text);
+}
+
+bool option_source(void *field, const char *text, struct error *error)
+{
+    static const char *const words[] = {[SOURCE_AUTO] = "auto", [SOURCE_CPU] = "cpu",
+        [SOURCE_TASK] = "task", [SOURCE_PROC] = "proc", NULL};
+    size_t index;
+    if (!argument_choice(text, words, &index, error))
+        return false;
+    *(enum source_kind *)field = (enum source_kind)index;
+    return true;
+}
+
+bool option_clock(void *field, const char *text, struct error *error)
+{
+    static const char *const words[] = {"monotonic", "monotonic_raw", NULL};
+    size_t raw;
+    if (!argument_choice(text, words, &raw, error))
+        return false;
+    *(clockid_t *)field = raw ? CLOCK_MONOTONIC_RAW : CLOCK_MONOTONIC;
+    return true;
+}
+
+bool option_per(void *field, const char *text, struct error *error)
+{
+    static const char *const words[] = {"wall", "cpu", NULL};
+    size_t per_cpu_second;
+    if (!argument_choice(text, words, &per_cpu_second, error))
+        return false;
+    *(bool *)field = per_cpu_second;
+    return true;
+}
+
+bool option_call_graph(void *field, const char *text, struct error *error)
+{
+    return argument_call_graph(text, field, error);
+}
+
+bool option_group_by(void *field, const char *text, struct error *error)
+{
+    return group_by_parse(text, field, error);
+}
+
+bool option_mode(void *field, const char *text, struct error *error)
+{
+    static const char *const words[] = {
+        [PROGRAM_MONITOR] = "monitor", [PROGRAM_LIST] = "list", [PROGRAM_LIST_NAMES] = "names",
+        [PROGRAM_DOCTOR] = "doctor", [PROGRAM_HELP] = "help", [PROGRAM_VERSION] = "version", NULL};
+    size_t index;
+    if (!argument_choice(text, words, &index, error))
+        return false;
+    ((struct options *)field)->mode = (enum program_mode)index;
+    return true;
+}
+
+/* Commas separate the items, and so do line ends, as in "$(pgrep nginx)". */
+static bool split_list(struct arena *arena, const char *text, text_list *items, struct error *error)
+{
+    size_t count_before = items->count;
+    for (const char *at = text; *(at += strspn(at, ",\n "));) {
+        size_t digits = strspn(at, "0123456789");
+        size_t length = digits && at[digits] == ' ' ? digits : strcspn(at, ",\n");
+        vec_push(items, arena_strndup(arena, at, length));
+        at += length;
+    }
+    return items->count > count_before || error_usage(error, "the list is empty");
+}
+
+bool option_processes(void *field, const char *text, struct error *error)
+{
+    struct options *options = field;
+    return split_list(&options->arena, text, &options->processes, error);
+}
+
+bool option_tids(void *field, const char *text, struct error *error)
+{
+    struct options *options = field;
+    text_list items = {0};
+    bool ok = split_list(&options->arena, text, &items, error);
+    VEC_FOREACH (item, &items)
+        ok = ok && argument_id(*item, vec_push(&options->tids, 0), error);
+    vec_free(&items);
+    return ok;
+}
+
+bool option_json(void *field, const char *text, struct error *error)
+{
+    struct options *options = field;
+    options->format = OUTPUT_JSON;
+    return option_flag(&options->batch, text, error);
+}
+
+bool option_csv(void *field, const char *text, struct error *error)
+{
+    struct options *options = field;
+    options->format = OUTPUT_CSV;
+    options->batch = true;
+    return option_text(&options->separator, text, error);
+}
+
+bool option_control(void *field, const char *text, struct error *error)
+{
+    static const char scheme[] = "fifo:";
+    struct options *options = field;
+    if (strncmp(text, scheme, strlen(scheme)) == 0) {
+        const char *paths = text + strlen(scheme);
+        const char *comma = strchrnul(paths, ',');
+        options->control_path = arena_strndup(&options->arena, paths, (size_t)(comma - paths));
+        options->ack_path = *comma ? comma + 1 : NULL;
+        if (comma > paths && (!*comma || comma[1]))
+            return true;
+    }
+    return error_usage(error, "'%.80s' is not of the form fifo:CTL or fifo:CTL,ACK", text);
+}

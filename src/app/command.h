@@ -22,7 +22,7 @@ enum command_kind {
     COMMAND_DROP_EVENT, /* also drops the derived columns that need it */
     COMMAND_NEXT_PRESET,
     COMMAND_IDLE_TASKS, /* "on" or "off" */
-    COMMAND_SEEK,       /* in a recording: the number of a frame, from 1 */
+    COMMAND_SEEK,       /* reads a recording ahead until so many frames are in, or to the "end" */
     COMMAND_QUIT,
 };
 

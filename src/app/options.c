@@ -7,8 +7,8 @@
 #include "app/argument.h"
 #include "app/config.h"
 #include "app/option_table.h"
+#include "store/history.h"
 
-#define DEFAULT_HISTORY_BYTES ((uint64_t)8 << 20)
 /* getopt_long gives this plus its index for a long option, and its letter for a short one. */
 #define FIRST_LONG_CODE 256
 
@@ -197,7 +197,7 @@ bool options_parse(struct options *options, int argc, char *const *argv, struct 
     *options = (struct options){
         .interval_ns = NS_PER_S,
         .clock = CLOCK_MONOTONIC,
-        .history_bytes = DEFAULT_HISTORY_BYTES,
+        .history_bytes = HISTORY_DEFAULT_BYTES,
     };
     presets_init(&options->presets);
 
@@ -229,13 +229,19 @@ void options_free(struct options *options)
     arena_free(&options->arena);
 }
 
-bool options_blame(const struct options *options, const char *argument, struct error *error)
+const struct setting *options_setting(const struct options *options, const char *argument)
 {
     VEC_FOREACH (setting, &options->settings) {
         if (setting->argument == argument)
-            return option_blame(setting, error);
+            return setting;
     }
-    return false;
+    return NULL;
+}
+
+bool options_blame(const struct options *options, const char *argument, struct error *error)
+{
+    const struct setting *setting = options_setting(options, argument);
+    return setting && option_blame(setting, error);
 }
 
 bool options_stdout_is_taken(const struct options *options)

@@ -95,6 +95,8 @@ struct options {
 bool options_parse(struct options *options, int argc, char *const *argv, struct error *error);
 void options_free(struct options *options);
 
+/* The setting that one of the texts above came from, or NULL. */
+const struct setting *options_setting(const struct options *options, const char *argument);
 /* Puts before the message the option or config line that `argument` came from. Returns false. */
 bool options_blame(const struct options *options, const char *argument, struct error *error);
 /* Whether --record or --folded has stdout to itself. */

@@ -8,10 +8,10 @@
 #include "app/options.h"
 #include "event/catalog.h"
 #include "model/run.h"
+#include "store/history.h"
 #include "symbol/annotate.h"
 
 struct session;
-struct history;
 
 /* What the loop needs from a screen. Each call may read the session and send it commands. */
 struct frontend {
@@ -42,7 +42,7 @@ enum session_phase {
 
 enum session_origin {
     ORIGIN_LIVE,
-    ORIGIN_RECORDING, /* a file: takes COMMAND_SEEK, and stays seekable after its end */
+    ORIGIN_RECORDING, /* a file, played at its recorded pace: takes COMMAND_SEEK */
     ORIGIN_STREAM,    /* a pipe, shown as it arrives */
 };
 
@@ -66,9 +66,7 @@ struct session_state {
     const struct profile_setup *sampling; /* NULL when there is no profile */
     const char *sampling_error;           /* why not, or NULL */
 
-    uint64_t frames_serial;    /* changes when the history does, or sites in it gain names */
-    uint64_t recording_frames; /* for ORIGIN_RECORDING: how many frames the file has, */
-    uint64_t recording_at;     /* and the number, from 1, of the history's newest */
+    uint64_t frames_serial; /* changes when the history does, or sites in it gain names */
 };
 
 /* Checks and opens everything. Nothing is counted or launched before session_run. */
@@ -87,7 +85,7 @@ bool session_command(struct session *session, const struct command *command, str
 const struct session_state *session_state(const struct session *session);
 /* 0 unless the phase is PHASE_WAITING. */
 uint64_t session_delay_left_ns(const struct session *session);
-/* Past frames, up to the newest. After COMMAND_SEEK it holds those up to the one asked for. */
+/* Past frames, up to the newest; of a recording, all that has been played. NULL without a screen. */
 struct history *session_history(struct session *session);
 /* The sum of the frames since the start or COMMAND_ZERO; NULL before the first. Borrowed. */
 struct frame *session_totals(struct session *session);

@@ -1,0 +1,40 @@
+/*
+ * A launched command. It is forked and held just before its exec, so that counters can be attached
+ * and none of our set-up counts as its work. It keeps the signal state and the limits that we had
+ * at the fork, and dies with us if we are killed.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/error.h"
+
+/* How long it has between SIGTERM and SIGKILL. */
+#define CHILD_GRACE_NS (2 * NS_PER_S)
+
+struct child {
+    pid_t pid; /* 0 when there is none */
+    int gate_fd;
+    bool released;
+    bool ended;
+    int exit_status; /* once ended, as a shell gives it */
+    int signal;      /* that killed it, or 0 */
+    int exec_errno;  /* why its exec failed, or 0 */
+};
+
+struct child_config {
+    char *const *argv;
+    int streams[3]; /* its stdin, stdout and stderr; -1 to inherit ours */
+};
+
+/* A command that is not found, or cannot be run, is an error of that kind. */
+bool child_hold(struct child *child, const struct child_config *config, struct error *error);
+/* The same for a copy of this process, which exits with what `run` returns. */
+bool child_hold_call(struct child *child, int (*run)(void *context), void *context,
+                     struct error *error);
+void child_release(struct child *child);
+
+/* Whether it has ended. It stays a zombie, and so readable in /proc, until child_finish. */
+bool child_check(struct child *child);
+/* Ends it if it still runs, with whatever that would orphan, and reaps it. */
+void child_finish(struct child *child);

@@ -1,0 +1,86 @@
+#include "os/signals.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/signalfd.h>
+#include <ucontext.h>
+#include <unistd.h>
+
+static const int ending_signals[] = {SIGINT, SIGTERM, SIGQUIT, SIGHUP};
+
+bool signals_asks_to_end(int number)
+{
+    for (size_t i = 0; i < ARRAY_COUNT(ending_signals); i++) {
+        if (ending_signals[i] == number)
+            return true;
+    }
+    return false;
+}
+
+static bool is_ignored(int number)
+{
+    struct sigaction action;
+    return sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
+}
+
+/*
+ * A signal that was simply blocked could never end a process that is stuck outside its loop. So it
+ * first arrives here, starts the alarm, and is then sent again, now blocked, for the loop to read.
+ */
+static void start_grace(int number, siginfo_t *info, void *interrupted)
+{
+    (void)info;
+    int saved_errno = errno;
+    unsigned left_s = alarm(SIGNALS_GRACE_S);
+    if (left_s)
+        alarm(left_s);
+    sigaddset(&((ucontext_t *)interrupted)->uc_sigmask, number);
+    kill(getpid(), number);
+    errno = saved_errno;
+}
+
+int signals_open(bool for_terminal)
+{
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    signal(SIGCHLD, SIG_DFL); /* if ignored, a child's status and last counts would vanish */
+
+    sigset_t wanted;
+    sigemptyset(&wanted);
+    sigaddset(&wanted, SIGCHLD);
+    if (for_terminal) {
+        sigaddset(&wanted, SIGWINCH);
+        sigaddset(&wanted, SIGCONT);
+        if (!is_ignored(SIGTSTP))
+            sigaddset(&wanted, SIGTSTP);
+    }
+    pthread_sigmask(SIG_BLOCK, &wanted, NULL);
+
+    struct sigaction action = {.sa_sigaction = start_grace, .sa_flags = SA_SIGINFO | SA_RESTART};
+    sigfillset(&action.sa_mask);
+    for (size_t i = 0; i < ARRAY_COUNT(ending_signals); i++) {
+        int number = ending_signals[i];
+        if (number == SIGHUP && is_ignored(number))
+            continue;
+        sigaction(number, &action, NULL);
+        sigaddset(&wanted, number);
+    }
+    int fd = signalfd(-1, &wanted, SFD_CLOEXEC | SFD_NONBLOCK);
+    return fd >= 0 ? fd : -errno;
+}
+
+int signals_next(int fd)
+{
+    struct signalfd_siginfo info;
+    return read(fd, &info, sizeof info) == sizeof info ? (int)info.ssi_signo : 0;
+}
+
+void signals_stop_self(void)
+{
+    sigset_t stop;
+    sigemptyset(&stop);
+    sigaddset(&stop, SIGTSTP);
+    raise(SIGTSTP);
+    pthread_sigmask(SIG_UNBLOCK, &stop, NULL);
+    pthread_sigmask(SIG_BLOCK, &stop, NULL);
+}

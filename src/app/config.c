@@ -76,7 +76,8 @@ static const char *bare(struct reader *reader, const char *text)
     size_t length = strlen(text);
     while (length && strchr(BLANKS, text[length - 1]))
         length--;
-    bool quoted = length >= 2 && strchr("'\"", *text) && strchr(text + 1, *text) == text + length - 1;
+    bool quoted =
+        length >= 2 && strchr("'\"", *text) && strchr(text + 1, *text) == text + length - 1;
     return arena_strndup(reader->config->arena, text + quoted, quoted ? length - 2 : length);
 }
 
@@ -160,8 +161,10 @@ static bool read_key(struct reader *reader, const char *section, const char *key
     size_t word_length = strcspn(section, BLANKS);
     if (word_length == strlen(preset) && strncasecmp(section, preset, word_length) == 0)
         return read_preset_key(reader, bare(reader, section + word_length), key, value);
-    return error_usage(reader->error, "it is under [%s]; the sections are [options], [metrics] "
-                       "and [preset NAME]", section);
+    return error_usage(reader->error,
+                       "it is under [%s]; the sections are [options], [metrics] "
+                       "and [preset NAME]",
+                       section);
 }
 
 static int take_key(void *context, const char *section, const char *key, const char *value)
@@ -176,11 +179,13 @@ bool config_parse(struct config *config, const char *name, const struct strbuf *
                   struct error *error)
 {
     static const char byte_order_mark[] = "\xef\xbb\xbf";
-    struct reader reader = {.config = config, .name = name, .rest = strbuf_text(text), .error = error};
+    struct reader reader = {
+        .config = config, .name = name, .rest = strbuf_text(text), .error = error};
     if (text->length > CONFIG_SIZE_LIMIT)
         return error_usage(error, "%s is no config file: those have at most 64 KiB", name);
     if (strlen(reader.rest) != text->length)
-        return error_usage(error, "%s is not UTF-8 text (it may be UTF-16): save it as UTF-8", name);
+        return error_usage(error, "%s is not UTF-8 text (it may be UTF-16): save it as UTF-8",
+                           name);
     if (strncmp(reader.rest, byte_order_mark, strlen(byte_order_mark)) == 0)
         reader.rest += strlen(byte_order_mark);
 

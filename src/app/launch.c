@@ -86,7 +86,8 @@ const char *launch_ending(struct launch *launch)
     else if (child->exec_errno)
         strbuf_printf(ending, "could not be run: %s", strerror(child->exec_errno));
     else if (child->signal)
-        strbuf_printf(ending, "was ended by signal %d (%s)", child->signal, strsignal(child->signal));
+        strbuf_printf(ending, "was ended by signal %d (%s)", child->signal,
+                      strsignal(child->signal));
     else
         strbuf_printf(ending, "exited with status %d", child->exit_status);
     return ending->bytes;
@@ -99,7 +100,8 @@ static void print_output(struct launch *launch)
         left--;
     if (launch->dropped_bytes) {
         struct diagnostics at_once = {0};
-        diagnostics_say(&at_once, "the first %s of the output are gone; with -b it keeps its stdout",
+        diagnostics_say(&at_once,
+                        "the first %s of the output are gone; with -b it keeps its stdout",
                         units_bytes(launch->dropped_bytes).text);
     }
     fwrite(strbuf_text(&launch->output), 1, launch->output.length, stdout);

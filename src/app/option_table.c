@@ -9,66 +9,112 @@
 #define WHOLE 0
 
 const struct option_spec option_table[] = {
-{"all-cpus", 'a', NULL, OPTION_LIVE, option_flag, FIELD(all_cpus), .help = "every CPU; with a COMMAND, the machine while it runs", .heading = "What to watch"},
-{"cpu", 'C', "LIST", OPTION_LIVE, option_cpus, FIELD(cpus), .help = "only these CPUs, as in 0,2-3"},
-{"pid", 'p', "PIDS", OPTION_LIVE, option_processes, WHOLE, .help = "these processes, by pid or exact name"},
-{"tid", 't', "TIDS", OPTION_LIVE, option_tids, WHOLE, .help = "these threads"},
-{"user", 'u', "USER", OPTION_LIVE, option_text, FIELD(user), .help = "the tasks of a user, by name or number"},
-{"cgroup", 'G', "CGROUP", OPTION_LIVE, option_text, FIELD(cgroup), .help = "a cgroup, by path, unit or container id"},
-{"no-inherit", 0, NULL, OPTION_DEFAULT | OPTION_LIVE, option_flag, FIELD(no_inherit), .help = "do not follow child processes"},
+    {"all-cpus", 'a', NULL, OPTION_LIVE, option_flag, FIELD(all_cpus),
+     .help = "every CPU; with a COMMAND, the machine while it runs", .heading = "What to watch"},
+    {"cpu", 'C', "LIST", OPTION_LIVE, option_cpus, FIELD(cpus),
+     .help = "only these CPUs, as in 0,2-3"},
+    {"pid", 'p', "PIDS", OPTION_LIVE, option_processes, WHOLE,
+     .help = "these processes, by pid or exact name"},
+    {"tid", 't', "TIDS", OPTION_LIVE, option_tids, WHOLE, .help = "these threads"},
+    {"user", 'u', "USER", OPTION_LIVE, option_text, FIELD(user),
+     .help = "the tasks of a user, by name or number"},
+    {"cgroup", 'G', "CGROUP", OPTION_LIVE, option_text, FIELD(cgroup),
+     .help = "a cgroup, by path, unit or container id"},
+    {"no-inherit", 0, NULL, OPTION_DEFAULT | OPTION_LIVE, option_flag, FIELD(no_inherit),
+     .help = "do not follow child processes"},
 
-{"event", 'e', "EVENTS", OPTION_DEFAULT | OPTION_LIVE | OPTION_COLUMNS | OPTION_REPLACES, option_texts, FIELD(events), .help = "events to count in place of the defaults", .heading = "What to count"},
-{"metric", 'M', "NAME=FORMULA", OPTION_DEFAULT | OPTION_COLUMNS, option_texts, FIELD(metrics), .help = "add a derived column"},
-{"preset", 0, "NAME", OPTION_DEFAULT | OPTION_LIVE | OPTION_COLUMNS | OPTION_REPLACES, option_text, FIELD(preset), .help = "a named set of events and columns"},
-{"source", 0, "SOURCE", OPTION_DEFAULT | OPTION_LIVE, option_source, FIELD(source), .help = "where numbers come from: auto, cpu, task or proc"},
-{"exact", 0, NULL, OPTION_DEFAULT | OPTION_LIVE, option_flag, FIELD(exact), .help = "never trade exact task rows for lower overhead"},
+    {"event", 'e', "EVENTS", OPTION_DEFAULT | OPTION_LIVE | OPTION_COLUMNS | OPTION_REPLACES,
+     option_texts, FIELD(events), .help = "events to count in place of the defaults",
+     .heading = "What to count"},
+    {"metric", 'M', "NAME=FORMULA", OPTION_DEFAULT | OPTION_COLUMNS, option_texts, FIELD(metrics),
+     .help = "add a derived column"},
+    {"preset", 0, "NAME", OPTION_DEFAULT | OPTION_LIVE | OPTION_COLUMNS | OPTION_REPLACES,
+     option_text, FIELD(preset), .help = "a named set of events and columns"},
+    {"source", 0, "SOURCE", OPTION_DEFAULT | OPTION_LIVE, option_source, FIELD(source),
+     .help = "where numbers come from: auto, cpu, task or proc"},
+    {"exact", 0, NULL, OPTION_DEFAULT | OPTION_LIVE, option_flag, FIELD(exact),
+     .help = "never trade exact task rows for lower overhead"},
 
-{"interval", 'I', "TIME", OPTION_DEFAULT | OPTION_LIVE, option_interval_ms, FIELD(interval_ns), .help = "refresh (default 1s); a bare number is ms", .heading = "When"},
-{"refresh", 'd', "SECONDS", OPTION_DEFAULT | OPTION_LIVE, option_interval_s, FIELD(interval_ns), .help = "the same, in seconds"},
-{"delay", 'D', "TIME", OPTION_LIVE, option_delay, FIELD(delay_ns), .help = "wait before counting (ms if bare); -1: start stopped"},
-{"iterations", 'n', "N", 0, option_positive, FIELD(interval_limit), .help = "end after N intervals"},
-{"duration", 0, "TIME", 0, option_duration, FIELD(duration_ns), .help = "end after this much measured time (s if bare)"},
-{"clock", 'k', "CLOCK", OPTION_DEFAULT | OPTION_LIVE, option_clock, FIELD(clock), .help = "of all timestamps: monotonic or monotonic_raw"},
-{"control", 0, "fifo:CTL[,ACK]", OPTION_LIVE, option_control, WHOLE, .help = "take commands such as enable and disable from a fifo"},
+    {"interval", 'I', "TIME", OPTION_DEFAULT | OPTION_LIVE, option_interval_ms, FIELD(interval_ns),
+     .help = "refresh (default 1s); a bare number is ms", .heading = "When"},
+    {"refresh", 'd', "SECONDS", OPTION_DEFAULT | OPTION_LIVE, option_interval_s, FIELD(interval_ns),
+     .help = "the same, in seconds"},
+    {"delay", 'D', "TIME", OPTION_LIVE, option_delay, FIELD(delay_ns),
+     .help = "wait before counting (ms if bare); -1: start stopped"},
+    {"iterations", 'n', "N", 0, option_positive, FIELD(interval_limit),
+     .help = "end after N intervals"},
+    {"duration", 0, "TIME", 0, option_duration, FIELD(duration_ns),
+     .help = "end after this much measured time (s if bare)"},
+    {"clock", 'k', "CLOCK", OPTION_DEFAULT | OPTION_LIVE, option_clock, FIELD(clock),
+     .help = "of all timestamps: monotonic or monotonic_raw"},
+    {"control", 0, "fifo:CTL[,ACK]", OPTION_LIVE, option_control, WHOLE,
+     .help = "take commands such as enable and disable from a fifo"},
 
-{"frequency", 'F', "HZ", OPTION_DEFAULT | OPTION_LIVE | OPTION_SAMPLING, option_positive, FIELD(frequency_hz), .help = "samples per second on CPU (default 997)", .heading = "Profile"},
-{"period", 'c', "PERIOD", OPTION_DEFAULT | OPTION_LIVE | OPTION_SAMPLING, option_period, FIELD(period), .help = "events between samples; ns or a TIME for clocks"},
-{"sample-event", 0, "EVENT", OPTION_DEFAULT | OPTION_LIVE | OPTION_SAMPLING, option_text, FIELD(sample_event), .help = "default cycles, else cpu-clock; off-cpu for waits"},
-{"stacks", 'g', NULL, OPTION_DEFAULT | OPTION_LIVE | OPTION_SAMPLING, option_call_graph, FIELD(call_graph), .help = "call stacks by frame pointers", .implied = "fp"},
-{"call-graph", 0, "METHOD", OPTION_DEFAULT | OPTION_LIVE | OPTION_SAMPLING, option_call_graph, FIELD(call_graph), .help = "call stacks by fp or dwarf, or none"},
-{"mmap-pages", 'm', "PAGES", OPTION_DEFAULT | OPTION_LIVE | OPTION_SAMPLING, option_ring_pages, FIELD(ring_pages), .help = "the size of each ring of samples"},
-{"no-profile", 0, NULL, OPTION_DEFAULT | OPTION_LIVE, option_flag, FIELD(no_profile), .help = "take no samples"},
-{"debuginfod", 0, NULL, OPTION_LIVE, option_flag, FIELD(debuginfod), .help = "fetch missing symbols from $DEBUGINFOD_URLS"},
+    {"frequency", 'F', "HZ", OPTION_DEFAULT | OPTION_LIVE | OPTION_SAMPLING, option_positive,
+     FIELD(frequency_hz), .help = "samples per second on CPU (default 997)", .heading = "Profile"},
+    {"period", 'c', "PERIOD", OPTION_DEFAULT | OPTION_LIVE | OPTION_SAMPLING, option_period,
+     FIELD(period), .help = "events between samples; ns or a TIME for clocks"},
+    {"sample-event", 0, "EVENT", OPTION_DEFAULT | OPTION_LIVE | OPTION_SAMPLING, option_text,
+     FIELD(sample_event), .help = "default cycles, else cpu-clock; off-cpu for waits"},
+    {"stacks", 'g', NULL, OPTION_DEFAULT | OPTION_LIVE | OPTION_SAMPLING, option_call_graph,
+     FIELD(call_graph), .help = "call stacks by frame pointers", .implied = "fp"},
+    {"call-graph", 0, "METHOD", OPTION_DEFAULT | OPTION_LIVE | OPTION_SAMPLING, option_call_graph,
+     FIELD(call_graph), .help = "call stacks by fp or dwarf, or none"},
+    {"mmap-pages", 'm', "PAGES", OPTION_DEFAULT | OPTION_LIVE | OPTION_SAMPLING, option_ring_pages,
+     FIELD(ring_pages), .help = "the size of each ring of samples"},
+    {"no-profile", 0, NULL, OPTION_DEFAULT | OPTION_LIVE, option_flag, FIELD(no_profile),
+     .help = "take no samples"},
+    {"debuginfod", 0, NULL, OPTION_LIVE, option_flag, FIELD(debuginfod),
+     .help = "fetch missing symbols from $DEBUGINFOD_URLS"},
 
-{"threads", 'H', NULL, OPTION_DEFAULT, option_group_by, FIELD(view.group_by), .help = "a row for each thread", .implied = "thread", .heading = "View"},
-{"group-by", 0, "KIND", OPTION_DEFAULT, option_group_by, FIELD(view.group_by), .help = "a row per process, thread, name, user or cgroup"},
-{"sort", 's', "COLUMN", OPTION_DEFAULT, option_text, FIELD(view.sort), .help = "order the rows by this column"},
-{"filter", 0, "TEXT", OPTION_DEFAULT, option_text, FIELD(view.filter), .help = "only tasks with this in their name"},
-{"top", 0, "N", OPTION_DEFAULT, option_rows, FIELD(view.top), .help = "at most N task rows"},
-{"per", 0, "BASIS", OPTION_DEFAULT, option_per, FIELD(view.per_cpu_second), .help = "rates per wall or cpu second, on screen and in text"},
-{"history", 0, "SIZE", OPTION_DEFAULT, option_history, FIELD(history_bytes), .help = "memory for rewinding (default 8M)"},
-{"ascii", 0, NULL, OPTION_DEFAULT, option_flag, FIELD(ascii), .help = "draw with ASCII only"},
-{"no-color", 0, NULL, OPTION_DEFAULT, option_flag, FIELD(no_color), .help = "no colour"},
+    {"threads", 'H', NULL, OPTION_DEFAULT, option_group_by, FIELD(view.group_by),
+     .help = "a row for each thread", .implied = "thread", .heading = "View"},
+    {"group-by", 0, "KIND", OPTION_DEFAULT, option_group_by, FIELD(view.group_by),
+     .help = "a row per process, thread, name, user or cgroup"},
+    {"sort", 's', "COLUMN", OPTION_DEFAULT, option_text, FIELD(view.sort),
+     .help = "order the rows by this column"},
+    {"filter", 0, "TEXT", OPTION_DEFAULT, option_text, FIELD(view.filter),
+     .help = "only tasks with this in their name"},
+    {"top", 0, "N", OPTION_DEFAULT, option_rows, FIELD(view.top), .help = "at most N task rows"},
+    {"per", 0, "BASIS", OPTION_DEFAULT, option_per, FIELD(view.per_cpu_second),
+     .help = "rates per wall or cpu second, on screen and in text"},
+    {"history", 0, "SIZE", OPTION_DEFAULT, option_history, FIELD(history_bytes),
+     .help = "memory for rewinding (default 8M)"},
+    {"ascii", 0, NULL, OPTION_DEFAULT, option_flag, FIELD(ascii), .help = "draw with ASCII only"},
+    {"no-color", 0, NULL, OPTION_DEFAULT, option_flag, FIELD(no_color), .help = "no colour"},
 
-{"batch", 'b', NULL, 0, option_flag, FIELD(batch), .help = "text, not a screen; automatic without a terminal", .heading = "Output"},
-{"json", 'j', NULL, 0, option_json, WHOLE, .help = "JSON Lines"},
-{"csv", 'x', "SEP", 0, option_csv, WHOLE, .help = "CSV with this separator"},
-{"output", 'o', "FILE", 0, option_text, FIELD(output_path), .help = "write there, not to stdout"},
-{"summary", 0, NULL, 0, option_flag, FIELD(summary_only), .help = "write only the final summary"},
-{"expect", 0, "CONDITION", 0, option_texts, FIELD(expectations), .help = "exit 3 unless it holds: 'page-faults/s < 1500'"},
-{"record", 0, "FILE", 0, option_text, FIELD(record_path), .help = "record every interval; - is stdout"},
-{"force", 0, NULL, 0, option_flag, FIELD(force), .help = "let --record replace an existing file"},
-{"replay", 0, "FILE", 0, option_text, FIELD(replay_path), .help = "show a recording; - is stdin"},
-{"folded", 0, "FILE", 0, option_text, FIELD(folded_path), .help = "write folded stacks at exit; - is stdout"},
-{"prometheus", 0, "FILE", 0, option_text, FIELD(prometheus_path), .help = "rewrite a metrics file at each interval"},
+    {"batch", 'b', NULL, 0, option_flag, FIELD(batch),
+     .help = "text, not a screen; automatic without a terminal", .heading = "Output"},
+    {"json", 'j', NULL, 0, option_json, WHOLE, .help = "JSON Lines"},
+    {"csv", 'x', "SEP", 0, option_csv, WHOLE, .help = "CSV with this separator"},
+    {"output", 'o', "FILE", 0, option_text, FIELD(output_path),
+     .help = "write there, not to stdout"},
+    {"summary", 0, NULL, 0, option_flag, FIELD(summary_only),
+     .help = "write only the final summary"},
+    {"expect", 0, "CONDITION", 0, option_texts, FIELD(expectations),
+     .help = "exit 3 unless it holds: 'page-faults/s < 1500'"},
+    {"record", 0, "FILE", 0, option_text, FIELD(record_path),
+     .help = "record every interval; - is stdout"},
+    {"force", 0, NULL, 0, option_flag, FIELD(force),
+     .help = "let --record replace an existing file"},
+    {"replay", 0, "FILE", 0, option_text, FIELD(replay_path),
+     .help = "show a recording; - is stdin"},
+    {"folded", 0, "FILE", 0, option_text, FIELD(folded_path),
+     .help = "write folded stacks at exit; - is stdout"},
+    {"prometheus", 0, "FILE", 0, option_text, FIELD(prometheus_path),
+     .help = "rewrite a metrics file at each interval"},
 
-{"config", 0, "FILE", 0, option_text, FIELD(config_path), .help = "read this, not ~/.config/ratetop/config.ini", .heading = "Other"},
-{"list", 0, NULL, 0, option_mode, WHOLE, .help = "describe the events that match a PATTERN; takes -j", .implied = "list"},
-{"list-names", 0, NULL, 0, option_mode, WHOLE, .help = "only their names, without trying to open them", .implied = "names"},
-{"doctor", 0, NULL, 0, option_mode, WHOLE, .help = "check what can be measured here, and how well", .implied = "doctor"},
-{"help", 'h', NULL, 0, option_mode, WHOLE, .help = "show this help", .implied = "help"},
-{"version", 'V', NULL, 0, option_mode, WHOLE, .help = "show the version", .implied = "version"},
-{0},
+    {"config", 0, "FILE", 0, option_text, FIELD(config_path),
+     .help = "read this, not ~/.config/ratetop/config.ini", .heading = "Other"},
+    {"list", 0, NULL, 0, option_mode, WHOLE,
+     .help = "describe the events that match a PATTERN; takes -j", .implied = "list"},
+    {"list-names", 0, NULL, 0, option_mode, WHOLE,
+     .help = "only their names, without trying to open them", .implied = "names"},
+    {"doctor", 0, NULL, 0, option_mode, WHOLE,
+     .help = "check what can be measured here, and how well", .implied = "doctor"},
+    {"help", 'h', NULL, 0, option_mode, WHOLE, .help = "show this help", .implied = "help"},
+    {"version", 'V', NULL, 0, option_mode, WHOLE, .help = "show the version", .implied = "version"},
+    {0},
 };
 
 #define ONE_TARGET "choose one thing to watch"
@@ -171,18 +217,20 @@ static void write_option(struct strbuf *out, const struct option_spec *spec)
 
 void option_write_help(struct strbuf *out)
 {
-    strbuf_puts(out, "Usage: ratetop [OPTION...]                        watch the whole machine\n"
-                     "       ratetop [OPTION...] -p PID[,PID...]        attach\n"
-                     "       ratetop [OPTION...] [--] COMMAND [ARG...]  launch\n"
-                     "       ratetop [OPTION...] --replay FILE\n"
-                     "       ratetop --list [PATTERN] | --doctor\n\n"
-                     "A live monitor for Linux performance counters. On screen, ? lists the keys.\n");
+    strbuf_puts(out,
+                "Usage: ratetop [OPTION...]                        watch the whole machine\n"
+                "       ratetop [OPTION...] -p PID[,PID...]        attach\n"
+                "       ratetop [OPTION...] [--] COMMAND [ARG...]  launch\n"
+                "       ratetop [OPTION...] --replay FILE\n"
+                "       ratetop --list [PATTERN] | --doctor\n\n"
+                "A live monitor for Linux performance counters. On screen, ? lists the keys.\n");
     for (const struct option_spec *spec = option_table; spec->name; spec++) {
         if (spec->heading)
             strbuf_printf(out, "\n%s:\n", spec->heading);
         write_option(out, spec);
     }
-    strbuf_puts(out, "\nTIME takes ns us ms s m h and fractions (250ms, 1.5s). Numbers take k M G.\n"
-                     "Exit status: 0; 1 for a failure; 2 for a usage error; 3 for --expect; or that\n"
-                     "of a COMMAND that failed by itself. See ratetop(1) for more.\n");
+    strbuf_puts(out,
+                "\nTIME takes ns us ms s m h and fractions (250ms, 1.5s). Numbers take k M G.\n"
+                "Exit status: 0; 1 for a failure; 2 for a usage error; 3 for --expect; or that\n"
+                "of a COMMAND that failed by itself. See ratetop(1) for more.\n");
 }

@@ -102,8 +102,11 @@ bool option_cpus(void *field, const char *text, struct error *error)
 
 bool option_source(void *field, const char *text, struct error *error)
 {
-    static const char *const words[] = {[SOURCE_AUTO] = "auto", [SOURCE_CPU] = "cpu",
-        [SOURCE_TASK] = "task", [SOURCE_PROC] = "proc", NULL};
+    static const char *const words[] = {[SOURCE_AUTO] = "auto",
+                                        [SOURCE_CPU] = "cpu",
+                                        [SOURCE_TASK] = "task",
+                                        [SOURCE_PROC] = "proc",
+                                        NULL};
     size_t index;
     if (!argument_choice(text, words, &index, error))
         return false;
@@ -143,9 +146,13 @@ bool option_group_by(void *field, const char *text, struct error *error)
 
 bool option_mode(void *field, const char *text, struct error *error)
 {
-    static const char *const words[] = {
-        [PROGRAM_MONITOR] = "monitor", [PROGRAM_LIST] = "list", [PROGRAM_LIST_NAMES] = "names",
-        [PROGRAM_DOCTOR] = "doctor", [PROGRAM_HELP] = "help", [PROGRAM_VERSION] = "version", NULL};
+    static const char *const words[] = {[PROGRAM_MONITOR] = "monitor",
+                                        [PROGRAM_LIST] = "list",
+                                        [PROGRAM_LIST_NAMES] = "names",
+                                        [PROGRAM_DOCTOR] = "doctor",
+                                        [PROGRAM_HELP] = "help",
+                                        [PROGRAM_VERSION] = "version",
+                                        NULL};
     size_t index;
     if (!argument_choice(text, words, &index, error))
         return false;

@@ -25,10 +25,10 @@ static void grammar_init(struct grammar *grammar)
         if (spec->letter)
             strbuf_printf(&grammar->letters, "%c%s", spec->letter, spec->argument ? ":" : "");
         vec_push(&grammar->names, (struct option){
-                     .name = spec->name,
-                     .has_arg = spec->argument ? required_argument : no_argument,
-                     .val = FIRST_LONG_CODE + (int)(spec - option_table),
-                 });
+                                      .name = spec->name,
+                                      .has_arg = spec->argument ? required_argument : no_argument,
+                                      .val = FIRST_LONG_CODE + (int)(spec - option_table),
+                                  });
     }
     vec_push(&grammar->names, (struct option){0});
 }
@@ -65,7 +65,8 @@ static bool explain_refusal(struct options *options, const char *word, struct er
     const char *name = arena_strndup(&options->arena, word + 2, strcspn(word + 2, "="));
     const struct option_spec *nearest = option_nearest(name);
     if (nearest)
-        return error_usage(error, "unknown option --%.80s; did you mean --%s?", name, nearest->name);
+        return error_usage(error, "unknown option --%.80s; did you mean --%s?", name,
+                           nearest->name);
     return error_usage(error, "unknown or ambiguous option --%.80s; see ratetop --help", name);
 }
 
@@ -185,8 +186,8 @@ static void add_implications(struct options *options)
     const char *no_color = getenv("NO_COLOR");
     options->no_color |= no_color && *no_color;
     options->ascii |= strcmp(nl_langinfo(CODESET), "UTF-8") != 0;
-    options->batch |= options->output_path || options->summary_only ||
-                      argument_is_stream(options->record_path);
+    options->batch |=
+        options->output_path || options->summary_only || argument_is_stream(options->record_path);
     options->profile_asked = options->folded_path != NULL;
     VEC_FOREACH (setting, &options->settings)
         options->profile_asked |= !setting->place && (setting->spec->traits & OPTION_SAMPLING);

@@ -38,8 +38,10 @@ bool profiling_init(struct profiling *profiling, struct catalog *catalog,
 {
     *profiling = (struct profiling){
         .catalog = catalog,
-        .sampling = {.mode = SAMPLE_FREQUENCY, .value = options->frequency_hz,
-                     .call_graph = options->call_graph, .ring_pages = options->ring_pages},
+        .sampling = {.mode = SAMPLE_FREQUENCY,
+                     .value = options->frequency_hz,
+                     .call_graph = options->call_graph,
+                     .ring_pages = options->ring_pages},
     };
     if (options->sample_event && !choose_event(catalog, options->sample_event, &profiling->chosen,
                                                &profiling->sampling, error))
@@ -90,7 +92,7 @@ static bool change_density(struct profiling *profiling, struct collector *collec
 {
     struct sampling next = profiling->sampling;
     const struct profile_setup *setup = collector_sampling(collector);
-    bool of_clock = setup ? setup->unit == WEIGHT_CPU_NS
+    bool of_clock = setup        ? setup->unit == WEIGHT_CPU_NS
                     : next.event ? next.event->kind == EVENT_CLOCK
                                  : !next.off_cpu && !catalog_has_pmu(profiling->catalog);
     next.mode = mode;

@@ -33,14 +33,16 @@ static bool add_by_name(struct procfs *procfs, const char *name, pid_t command_p
     bool found = false;
     VEC_FOREACH (pid, &all) {
         struct proc_stat stat;
-        if (*pid != getpid() && *pid != command_pid && procfs_read_stat(procfs, *pid, *pid, &stat) &&
-            is_alive(&stat) && strncmp(stat.name, name, PROCFS_NAME_SIZE - 1) == 0) {
+        if (*pid != getpid() && *pid != command_pid &&
+            procfs_read_stat(procfs, *pid, *pid, &stat) && is_alive(&stat) &&
+            strncmp(stat.name, name, PROCFS_NAME_SIZE - 1) == 0) {
             add_once(pids, *pid);
             found = true;
         }
     }
     vec_free(&all);
-    return found || error_fail(error, "no process is named '%.80s'; the whole name must match", name);
+    return found ||
+           error_fail(error, "no process is named '%.80s'; the whole name must match", name);
 }
 
 static bool add_by_pid(struct procfs *procfs, const char *text, pid_list *pids, struct error *error)
@@ -53,8 +55,8 @@ static bool add_by_pid(struct procfs *procfs, const char *text, pid_list *pids, 
     if (!procfs_read_status(procfs, pid, &status) || !procfs_read_stat(procfs, pid, pid, &stat))
         return error_fail(error, "there is no process with pid %d", pid);
     if (status.pid != pid)
-        return error_fail(error, "%d is a thread of process %d: use -t %d, or -p %d", pid, status.pid,
-                          pid, status.pid);
+        return error_fail(error, "%d is a thread of process %d: use -t %d, or -p %d", pid,
+                          status.pid, pid, status.pid);
     if (!is_alive(&stat))
         return error_fail(error, "process %d has already ended", pid);
     add_once(pids, pid);
@@ -106,9 +108,12 @@ static bool resolve_user(const char *user, struct target *target, struct error *
 {
     target->kind = TARGET_USER;
     const struct passwd *entry = getpwnam(user);
-    uint64_t uid = entry ? entry->pw_uid : argument_is_digits(user) ? strtoull(user, NULL, 10) : UINT32_MAX;
+    uint64_t uid = entry                      ? entry->pw_uid
+                   : argument_is_digits(user) ? strtoull(user, NULL, 10)
+                                              : UINT32_MAX;
     if (uid >= UINT32_MAX)
-        return error_usage(error, "-u/--user: there is no user '%.80s'; give a name or a uid", user);
+        return error_usage(error, "-u/--user: there is no user '%.80s'; give a name or a uid",
+                           user);
     target->uid = (uid_t)uid;
     return true;
 }
@@ -125,8 +130,8 @@ static void describe_command(char *const *command, struct strbuf *out)
     }
 }
 
-static bool resolve_cpus(const struct os *os, const struct cpulist *cpus, struct strbuf *description,
-                         struct error *error)
+static bool resolve_cpus(const struct os *os, const struct cpulist *cpus,
+                         struct strbuf *description, struct error *error)
 {
     if (!cpulist_count(cpus))
         return true;

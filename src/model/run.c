@@ -1,5 +1,11 @@
 #include "model/run.h"
 
+struct run_metric run_metric_copy(const struct run_metric *metric, struct arena *arena)
+{
+    return (struct run_metric){arena_strdup(arena, metric->name),
+                               arena_strdup(arena, metric->formula)};
+}
+
 void run_info_free(struct run_info *run)
 {
     vec_free(&run->events);

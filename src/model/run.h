@@ -21,4 +21,7 @@ struct run_info {
     struct arena arena;             /* holds the text */
 };
 
+/* The same metric, with its text copied to `arena`. */
+struct run_metric run_metric_copy(const struct run_metric *metric, struct arena *arena);
+
 void run_info_free(struct run_info *run);

@@ -175,7 +175,8 @@ static void add_new_children(pid_list *pids, const pid_list *spared)
     char *end;
     pid_t pid;
     for (const char *at = strbuf_text(&text); (pid = (pid_t)strtol(at, &end, 10)) > 0; at = end) {
-        if (!has_pid(pids, pid) && !has_pid(spared, pid) && waitid(P_PID, (id_t)pid, &(siginfo_t){0}, WEXITED | WNOHANG | WNOWAIT) == 0)
+        if (!has_pid(pids, pid) && !has_pid(spared, pid) &&
+            waitid(P_PID, (id_t)pid, &(siginfo_t){0}, WEXITED | WNOHANG | WNOWAIT) == 0)
             vec_push(pids, pid);
     }
     strbuf_free(&text);

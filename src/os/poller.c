@@ -55,7 +55,8 @@ static void arm(struct poller *poller, uint64_t deadline_ns)
         return;
     struct itimerspec when = {0};
     if (deadline_ns != POLLER_NEVER)
-        when.it_value = (struct timespec){(time_t)(deadline_ns / NS_PER_S), (long)(deadline_ns % NS_PER_S)};
+        when.it_value =
+            (struct timespec){(time_t)(deadline_ns / NS_PER_S), (long)(deadline_ns % NS_PER_S)};
     timerfd_settime(poller->timer_fd, TFD_TIMER_ABSTIME, &when, NULL);
     poller->armed_ns = deadline_ns;
 }

@@ -44,8 +44,7 @@ bool metric_add(struct run_info *run, const struct run_metric *metric, struct st
     formula_list_events(formula, events);
     formula_destroy(formula);
 
-    struct run_metric copy = {arena_strdup(&run->arena, metric->name),
-                              arena_strdup(&run->arena, metric->formula)};
+    struct run_metric copy = run_metric_copy(metric, &run->arena);
     if (place < run->metrics.count)
         run->metrics.items[place] = copy;
     else

@@ -1,0 +1,340 @@
+/* The live source: runs the collector on a schedule, and carries out the commands for it. */
+#include <string.h>
+#include <sys/utsname.h>
+
+#include "app/argument.h"
+#include "app/profiling.h"
+#include "app/schedule.h"
+#include "app/selection.h"
+#include "app/source.h"
+#include "app/targeting.h"
+#include "base/mem.h"
+#include "base/version.h"
+
+struct live {
+    struct source source;
+    struct source_host *host;
+    struct target target;
+    struct selection selection;
+    struct profiling profiling;
+    struct collector *collector;
+    struct watch collector_watch;
+    struct run_info run;
+    struct schedule schedule;
+    uint64_t delay_end_ns;
+    uint64_t intervals_ended; /* their frames may not be ready yet */
+};
+
+/* Follows every call that may have changed the collector, whose text the state only borrows. */
+static void publish(struct live *live)
+{
+    struct session_state *state = &live->host->state;
+    state->interval_ns = live->schedule.interval_ns;
+    state->events = collector_events(live->collector, &state->event_count);
+    state->notes = collector_notes(live->collector, &state->note_count);
+    state->metrics = live->selection.derived.metrics.items;
+    state->metric_count = live->selection.derived.metrics.count;
+    state->preset = live->selection.preset ? live->selection.preset->name : NULL;
+    state->sampling = collector_sampling(live->collector);
+    const struct error *error = state->sampling ? NULL : collector_sampling_error(live->collector);
+    state->sampling_error = error && error->kind != ERROR_NONE ? error->message : NULL;
+
+    live->source.deadline_ns = state->phase == PHASE_COUNTING
+                                   ? schedule_deadline_ns(&live->schedule)
+                               : state->phase == PHASE_WAITING ? live->delay_end_ns
+                                                               : POLLER_NEVER;
+}
+
+static bool is_last_interval(const struct live *live)
+{
+    uint64_t limit = live->host->options->interval_limit;
+    return limit && live->intervals_ended + 1 >= limit;
+}
+
+/* The schedule reads the clock after a start and before a stop, so a duration is never short. */
+static void enter(struct live *live, enum session_phase phase)
+{
+    struct source_host *host = live->host;
+    if (host->state.phase == phase)
+        return;
+    if (host->state.phase == PHASE_COUNTING) {
+        schedule_stop(&live->schedule, poller_now_ns());
+        collector_stop(live->collector);
+        collector_flush(live->collector);
+        host->done |= is_last_interval(live);
+        live->intervals_ended++;
+    } else if (phase == PHASE_COUNTING) {
+        collector_start(live->collector);
+        schedule_start(&live->schedule, poller_now_ns());
+    }
+    host->state.phase = phase;
+    host->changed = true;
+}
+
+static void cut(struct live *live)
+{
+    if (is_last_interval(live)) {
+        enter(live, PHASE_STOPPED);
+        return;
+    }
+    collector_cut(live->collector);
+    live->intervals_ended++;
+}
+
+static void live_begin(struct source *source)
+{
+    struct live *live = (struct live *)source;
+    uint64_t delay_ns = live->host->options->delay_ns;
+    live->delay_end_ns = u64_sum(poller_now_ns(), delay_ns);
+    if (delay_ns != OPTIONS_START_DISABLED)
+        enter(live, delay_ns ? PHASE_WAITING : PHASE_COUNTING);
+    publish(live);
+}
+
+static void live_end(struct source *source)
+{
+    struct live *live = (struct live *)source;
+    enter(live, PHASE_ENDED);
+    poller_remove(&live->host->poller, &live->collector_watch);
+    publish(live);
+}
+
+static void live_advance(struct source *source, uint64_t now_ns)
+{
+    struct live *live = (struct live *)source;
+    struct source_host *host = live->host;
+    if (host->state.phase == PHASE_WAITING && now_ns >= live->delay_end_ns) {
+        enter(live, PHASE_COUNTING);
+    } else if (host->state.phase == PHASE_COUNTING) {
+        enum schedule_event event = schedule_advance(&live->schedule, now_ns);
+        if (event == SCHEDULE_TICK)
+            cut(live);
+        if (event == SCHEDULE_END) {
+            enter(live, PHASE_STOPPED);
+            host->done = true;
+        }
+    }
+    /* A launch ends with the command itself, which the session watches. */
+    if (host->state.phase != PHASE_ENDED && live->target.kind != TARGET_COMMAND &&
+        collector_target_ended(live->collector)) {
+        host->state.ending = "the target has ended";
+        live_end(source);
+    }
+    publish(live);
+}
+
+static struct frame *live_take(struct source *source)
+{
+    struct live *live = (struct live *)source;
+    struct frame *frame = collector_take(live->collector);
+    if (frame) /* a change of events ends an interval too */
+        live->intervals_ended = u64_max(live->intervals_ended, frame->seq);
+    publish(live);
+    return frame;
+}
+
+static bool change_interval(struct live *live, const char *text, struct error *error)
+{
+    uint64_t interval_ns;
+    if (!argument_interval(text, NS_PER_S, &interval_ns, error))
+        return false;
+    collector_set_interval(live->collector, interval_ns);
+    live->schedule.interval_ns = interval_ns;
+    schedule_realign(&live->schedule, poller_now_ns());
+    return true;
+}
+
+static bool change_events(struct live *live, const struct command *command, struct error *error)
+{
+    if (!selection_command(&live->selection, command, error))
+        return false;
+    collector_set_events(live->collector, &live->selection.events);
+    schedule_realign(&live->schedule, poller_now_ns());
+    live->host->state.columns_serial++;
+    return true;
+}
+
+static bool change_sampling(struct live *live, const struct command *command, struct error *error)
+{
+    if (!profiling_command(&live->profiling, live->collector, command, error))
+        return false;
+    if (command->kind == COMMAND_SAMPLE_EVENT)
+        schedule_realign(&live->schedule, poller_now_ns());
+    return true;
+}
+
+static bool list_idle_tasks(struct live *live, const char *text, struct error *error)
+{
+    bool wanted;
+    if (!argument_boolean(text, &wanted, error))
+        return false;
+    collector_list_idle_tasks(live->collector, wanted);
+    return true;
+}
+
+/* What was counted before the zeroing must not end up in the first frame after it. */
+static void cut_for_zero(struct live *live)
+{
+    if (live->host->state.phase != PHASE_COUNTING)
+        return;
+    cut(live);
+    collector_flush(live->collector);
+    schedule_realign(&live->schedule, poller_now_ns());
+}
+
+static bool carry_out(struct live *live, const struct command *command, struct error *error)
+{
+    if (command->kind == COMMAND_ZERO) {
+        cut_for_zero(live);
+        return true;
+    }
+    if (command->kind == COMMAND_IDLE_TASKS)
+        return list_idle_tasks(live, command->argument, error);
+    if (live->host->state.phase == PHASE_ENDED || live->host->done)
+        return error_fail(error, "the measurement is over");
+    switch (command->kind) {
+    case COMMAND_ENABLE:
+    case COMMAND_DISABLE:
+        enter(live, command->kind == COMMAND_ENABLE ? PHASE_COUNTING : PHASE_STOPPED);
+        return true;
+    case COMMAND_INTERVAL:
+        return change_interval(live, command->argument, error);
+    case COMMAND_ADD_EVENT:
+    case COMMAND_DROP_EVENT:
+    case COMMAND_NEXT_PRESET:
+        return change_events(live, command, error);
+    case COMMAND_SEEK:
+        return error_usage(error, "only a recording can be read ahead");
+    default:
+        return change_sampling(live, command, error);
+    }
+}
+
+static bool live_command(struct source *source, const struct command *command, struct error *error)
+{
+    struct live *live = (struct live *)source;
+    bool ok = carry_out(live, command, error);
+    publish(live);
+    return ok;
+}
+
+static void live_close(struct source *source)
+{
+    struct live *live = (struct live *)source;
+    poller_remove(&live->host->poller, &live->collector_watch);
+    if (live->collector)
+        collector_close(live->collector);
+    symbols_destroy(source->symbols);
+    run_info_free(&live->run);
+    profiling_free(&live->profiling);
+    selection_free(&live->selection);
+    targeting_free(&live->target);
+    catalog_destroy(source->catalog);
+    free(live);
+}
+
+static void on_collector_ready(void *context, bool hung_up)
+{
+    (void)hung_up;
+    struct live *live = context;
+    collector_poll(live->collector);
+    publish(live);
+}
+
+static void describe_run(struct live *live, const char *target)
+{
+    struct run_info *run = &live->run;
+    const struct session_state *state = &live->host->state;
+    struct utsname machine = {0};
+    uname(&machine);
+    run->version = RATETOP_VERSION;
+    run->clock = live->host->options->clock == CLOCK_MONOTONIC ? "monotonic" : "monotonic_raw";
+    run->source = arena_strdup(&run->arena, collector_source_name(live->collector));
+    run->target = arena_strdup(&run->arena, target);
+    run->host = arena_strdup(&run->arena, machine.nodename);
+    run->whole_machine = live->target.kind == TARGET_MACHINE;
+    run->has_pmu = catalog_has_pmu(live->source.catalog);
+    for (size_t i = 0; i < state->event_count; i++)
+        vec_push(&run->events, frame_event_copy(&state->events[i], &run->arena));
+    for (size_t i = 0; i < state->metric_count; i++)
+        vec_push(&run->metrics, run_metric_copy(&state->metrics[i], &run->arena));
+}
+
+/* A run goes on without its profile, unless that was asked for wrongly or is the whole point. */
+static bool check_profile(const struct live *live, struct error *error)
+{
+    const struct options *options = live->host->options;
+    if (!live->host->state.sampling_error)
+        return true;
+    const struct error *cause = collector_sampling_error(live->collector);
+    if (!options->folded_path && cause->kind != ERROR_USAGE)
+        return true;
+    *error = *cause;
+    return error_prefix(error, "cannot sample");
+}
+
+static bool open_collector(struct live *live, struct error *error)
+{
+    const struct options *options = live->host->options;
+    bool samples = options->profile_asked || (!options->batch && !options->no_profile);
+    struct collector_config config = {
+        .os = os_real(),
+        .symbols = live->source.symbols,
+        .target = &live->target,
+        .source = options->source,
+        .events = &live->selection.events,
+        .sampling = samples ? &live->profiling.sampling : NULL,
+        .clock = options->clock,
+        .interval_ns = options->interval_ns,
+        .exact = options->exact,
+    };
+    live->collector = collector_open(&config, error);
+    if (!live->collector)
+        return false;
+    publish(live);
+    live->collector_watch = (struct watch){
+        .fd = collector_fd(live->collector), .context = live, .on_ready = on_collector_ready};
+    int status = poller_add(&live->host->poller, &live->collector_watch);
+    if (status != 0)
+        return error_fail(error, "cannot wait for the counters: %s", strerror(-status));
+    const struct session_state *state = &live->host->state;
+    return selection_check_counted(&live->selection, state->events, state->event_count, error) &&
+           check_profile(live, error);
+}
+
+struct source *live_open(struct source_host *host, pid_t command_pid, struct error *error)
+{
+    static const struct source_calls calls = {
+        .begin = live_begin,
+        .advance = live_advance,
+        .take = live_take,
+        .command = live_command,
+        .end = live_end,
+        .close = live_close,
+    };
+    const struct options *options = host->options;
+    struct live *live = mem_zeroed(1, sizeof *live);
+    live->host = host;
+    live->source = (struct source){
+        .calls = &calls,
+        .catalog = catalog_create(os_real()),
+        .symbols = symbols_create(os_real(), &(struct symbols_config){options->debuginfod}),
+    };
+    live->schedule = (struct schedule){.interval_ns = options->interval_ns,
+                                       .duration_ns = options->duration_ns,
+                                       .quick_start = !options->batch};
+    host->state =
+        (struct session_state){.origin = ORIGIN_LIVE, .phase = PHASE_STOPPED, .run = &live->run};
+
+    struct strbuf target = {0};
+    bool ok = selection_init(&live->selection, options, live->source.catalog, error) &&
+              profiling_init(&live->profiling, live->source.catalog, options, error) &&
+              targeting_resolve(os_real(), options, command_pid, &live->target, &target, error) &&
+              open_collector(live, error);
+    if (ok)
+        describe_run(live, strbuf_text(&target));
+    else
+        live_close(&live->source);
+    strbuf_free(&target);
+    return ok ? &live->source : NULL;
+}

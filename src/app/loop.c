@@ -1,0 +1,182 @@
+/*
+ * The loop. Each turn waits once, lets the handlers of what is ready run, advances the source,
+ * moves its frames on, and tells the screen.
+ */
+#include <signal.h>
+
+#include "app/session_parts.h"
+#include "os/signals.h"
+
+/* However much a command prints, it causes no more repaints than this allows. */
+#define OUTPUT_REPAINT_NS (100 * NS_PER_MS)
+
+static void deliver(struct session *session, struct frame *frame)
+{
+    sinks_add(session->sinks, frame);
+    if (session->totals && frame->seq > session->zeroed_seq) {
+        sum_add(session->totals, frame);
+        frame_release(session->totals_snapshot);
+        session->totals_snapshot = NULL;
+    }
+}
+
+static void deliver_named(struct session *session)
+{
+    for (struct frame *frame; (frame = naming_take(&session->naming)); frame_release(frame))
+        deliver(session, frame);
+    session->host.done |= sinks_broken(session->sinks);
+}
+
+static void receive(struct session *session, struct frame *frame)
+{
+    struct source_host *host = &session->host;
+    naming_add(&session->naming, frame);
+    session->newest_seq = frame->seq;
+    if (session->history) {
+        history_add(session->history, frame);
+        host->state.frames_serial++;
+        host->changed = true;
+        return;
+    }
+    VEC_FOREACH (note, &frame->notes)
+        diagnostics_note(&host->diagnostics, *note);
+}
+
+void session_pump(struct session *session)
+{
+    struct source *source = session->source;
+    deliver_named(session);
+    for (struct frame *frame; (frame = source->calls->take(source)); frame_release(frame)) {
+        receive(session, frame);
+        deliver_named(session);
+    }
+}
+
+static void handle_signal(struct session *session, int number)
+{
+    const struct frontend *frontend = session->frontend;
+    if (signals_asks_to_end(number))
+        session->interrupted = session->host.done = true;
+    if (!frontend)
+        return;
+    if (number == SIGWINCH)
+        frontend->on_resize(frontend->context);
+    if (number == SIGTSTP) {
+        frontend->on_suspend(frontend->context);
+        signals_stop_self();
+    }
+    if (number == SIGTSTP || number == SIGCONT)
+        frontend->on_resume(frontend->context);
+}
+
+/* A Ctrl-C reaches the command and us together: dying of that is no failure of its own. */
+static void note_command_end(struct session *session)
+{
+    int status = session->launch.child.exit_status;
+    bool shared_our_signal = session->interrupted && signals_asks_to_end(status - 128);
+    session->command_status = shared_our_signal ? 0 : status;
+    session->source->calls->end(session->source);
+    session->host.state.ending = launch_ending(&session->launch);
+    session->host.changed = true;
+}
+
+static void on_signals(void *context, bool hung_up)
+{
+    (void)hung_up;
+    struct session *session = context;
+    struct child *child = &session->launch.child;
+    bool command_ended = false;
+    for (int number; (number = signals_next(session->signal_watch.fd));) {
+        if (number != SIGCHLD)
+            handle_signal(session, number);
+        else if (child->released && !child->ended)
+            command_ended = child_check(child);
+    }
+    if (command_ended)
+        note_command_end(session);
+}
+
+static void on_symbols(void *context, bool hung_up)
+{
+    (void)hung_up;
+    struct session *session = context;
+    naming_refresh(&session->naming);
+    session->host.state.frames_serial++;
+    session->host.changed = true;
+}
+
+static void on_input(void *context, bool hung_up)
+{
+    struct session *session = context;
+    if (hung_up)
+        session->host.done = true;
+    else
+        session->frontend->on_input(session->frontend->context);
+}
+
+static void start(struct session *session)
+{
+    struct poller *poller = &session->host.poller;
+    session->signal_watch.context = session;
+    session->signal_watch.on_ready = on_signals;
+    poller_add(poller, &session->signal_watch);
+    if (session->frontend) {
+        session->input_watch = (struct watch){
+            .fd = session->frontend->input_fd, .context = session, .on_ready = on_input};
+        poller_add(poller, &session->input_watch);
+    }
+    if (session->source->symbols) {
+        session->symbols_watch = (struct watch){.fd = symbols_ready_fd(session->source->symbols),
+                                                .context = session,
+                                                .on_ready = on_symbols};
+        poller_add(poller, &session->symbols_watch);
+    }
+    session->source->calls->begin(session->source);
+    if (session->launch.child.pid)
+        child_release(&session->launch.child);
+    session->host.changed = true;
+}
+
+/* Returns when the screen next wants to be told, given that it was `repaint_ns` so far. */
+static uint64_t tell_screen(struct session *session, uint64_t repaint_ns)
+{
+    const struct frontend *frontend = session->frontend;
+    if (session->host.changed || poller_now_ns() >= repaint_ns) {
+        session->host.changed = session->launch.output_is_new = false;
+        frontend->on_change(frontend->context);
+        repaint_ns = POLLER_NEVER;
+    }
+    uint64_t now_ns = poller_now_ns();
+    uint64_t wanted_ns = frontend->repaint_after_ns(frontend->context);
+    if (wanted_ns)
+        repaint_ns = u64_min(repaint_ns, u64_sum(now_ns, wanted_ns));
+    if (session->launch.output_is_new)
+        repaint_ns = u64_min(repaint_ns, now_ns + OUTPUT_REPAINT_NS);
+    return session->host.changed ? 0 : repaint_ns;
+}
+
+void session_run(struct session *session, const struct frontend *frontend)
+{
+    struct source_host *host = &session->host;
+    struct source *source = session->source;
+    if (sinks_broken(session->sinks))
+        return;
+    session->frontend = frontend;
+    start(session);
+    uint64_t repaint_ns = POLLER_NEVER;
+    for (;;) {
+        source->calls->advance(source, poller_now_ns());
+        session_pump(session);
+        if (host->done || (!frontend && host->state.phase == PHASE_ENDED))
+            break;
+        if (frontend)
+            repaint_ns = tell_screen(session, repaint_ns);
+        poller_wait(&host->poller, u64_min(source->deadline_ns, repaint_ns));
+        if (host->done)
+            break;
+    }
+    source->calls->end(source);
+    poller_remove(&host->poller, &session->input_watch);
+    session->frontend = NULL;
+    on_signals(session, false); /* the command may have ended in the same moment */
+}

@@ -1,0 +1,263 @@
+/*
+ * A recording as the source of frames. Without a screen it is read at once; on screen a file plays
+ * at its recorded pace, and a pipe as it arrives.
+ */
+#include <strings.h>
+
+#include "app/argument.h"
+#include "app/source.h"
+#include "base/mem.h"
+#include "table/metric.h"
+
+/* Reading yields to keys and signals after this long. */
+#define SLICE_NS (20 * NS_PER_MS)
+#define TO_THE_END UINT64_MAX
+
+struct replay {
+    struct source source;
+    struct source_host *host;
+    struct recording_reader *reader;
+    struct watch pipe_watch;
+    struct run_info run; /* borrows from the reader's, and adds the metrics of -M */
+    struct frame *newest;
+    uint64_t frame_count;
+    uint64_t measured_ns;
+    uint64_t wanted_count; /* frames up to this one are due */
+    uint64_t next_play_ns;
+    uint64_t slice_end_ns;
+    bool starved; /* the pipe has no whole frame */
+    bool damaged;
+};
+
+static bool is_paced(const struct replay *replay)
+{
+    return !replay->host->options->batch && replay->host->state.origin == ORIGIN_RECORDING;
+}
+
+static void set_deadline(struct replay *replay)
+{
+    enum session_phase phase = replay->host->state.phase;
+    bool has_due = replay->frame_count < replay->wanted_count && !replay->starved;
+    replay->source.deadline_ns = phase == PHASE_ENDED ? POLLER_NEVER
+                                 : has_due            ? 0
+                                 : phase == PHASE_COUNTING && is_paced(replay)
+                                     ? replay->next_play_ns
+                                     : POLLER_NEVER;
+}
+
+static bool has_same_events(const struct session_state *state, const struct frame *frame)
+{
+    bool same = state->event_count == frame->event_count;
+    for (size_t i = 0; same && i < frame->event_count; i++)
+        same = strcasecmp(state->events[i].name, frame->events[i].name) == 0;
+    return same;
+}
+
+static void publish(struct replay *replay, struct frame *frame)
+{
+    struct session_state *state = &replay->host->state;
+    state->columns_serial += !has_same_events(state, frame);
+    state->interval_ns = frame->interval_ns;
+    state->events = frame->events;
+    state->event_count = frame->event_count;
+    state->notes = frame->notes.items;
+    state->note_count = frame->notes.count;
+    state->sampling = frame->profile ? &frame->profile->setup : NULL;
+    state->sampling_error = frame->profile ? NULL : "none was recorded";
+    frame_release(replay->newest);
+    replay->newest = frame_retain(frame);
+}
+
+static void replay_begin(struct source *source)
+{
+    struct replay *replay = (struct replay *)source;
+    replay->host->state.phase = PHASE_COUNTING;
+    replay->wanted_count = is_paced(replay) ? 1 : TO_THE_END;
+    set_deadline(replay);
+}
+
+static void replay_advance(struct source *source, uint64_t now_ns)
+{
+    struct replay *replay = (struct replay *)source;
+    replay->slice_end_ns = now_ns + SLICE_NS;
+    if (replay->host->state.phase == PHASE_COUNTING && now_ns >= replay->next_play_ns)
+        replay->wanted_count = u64_max(replay->wanted_count, replay->frame_count + 1);
+    set_deadline(replay);
+}
+
+static void replay_end(struct source *source)
+{
+    struct replay *replay = (struct replay *)source;
+    replay->host->state.phase = PHASE_ENDED;
+    replay->host->changed = true;
+    poller_remove(&replay->host->poller, &replay->pipe_watch);
+    set_deadline(replay);
+}
+
+static struct frame *read_frame(struct replay *replay)
+{
+    struct frame *frame;
+    struct error error;
+    enum recording_status status;
+    while ((status = recording_next(replay->reader, &frame, &error)) == RECORDING_DAMAGE) {
+        diagnostics_say(&replay->host->diagnostics, "%s", error.message);
+        replay->damaged = true;
+    }
+    replay->starved = status == RECORDING_WAIT;
+    if (status == RECORDING_END) {
+        replay->host->state.ending = replay->damaged ? "the recording ends here, and was damaged"
+                                                     : "the recording ends here";
+        replay_end(&replay->source);
+    }
+    return status == RECORDING_FRAME ? frame : NULL;
+}
+
+static void count_frame(struct replay *replay, const struct frame *frame)
+{
+    const struct options *options = replay->host->options;
+    replay->frame_count++;
+    replay->measured_ns = u64_sum(replay->measured_ns, frame->elapsed_ns);
+    uint64_t pace_ns = frame->interval_ns ? frame->interval_ns : frame->elapsed_ns;
+    replay->next_play_ns = u64_sum(poller_now_ns(), u64_max(pace_ns, ARGUMENT_LEAST_INTERVAL_NS));
+    if (replay->frame_count == options->interval_limit ||
+        (options->duration_ns && replay->measured_ns >= options->duration_ns)) {
+        replay->host->done = true;
+        replay_end(&replay->source);
+    }
+}
+
+static struct frame *replay_take(struct source *source)
+{
+    struct replay *replay = (struct replay *)source;
+    if (source->deadline_ns != 0 || poller_now_ns() > replay->slice_end_ns)
+        return NULL;
+    struct frame *frame = read_frame(replay);
+    if (frame) {
+        publish(replay, frame);
+        count_frame(replay, frame);
+    }
+    set_deadline(replay);
+    return frame;
+}
+
+static bool seek(struct replay *replay, const char *text, struct error *error)
+{
+    uint64_t count = TO_THE_END;
+    if (strcasecmp(text, "end") != 0 && !argument_positive(text, &count, error))
+        return false;
+    replay->wanted_count = count;
+    replay->slice_end_ns = poller_now_ns() + SLICE_NS;
+    return true;
+}
+
+static bool replay_command(struct source *source, const struct command *command,
+                           struct error *error)
+{
+    struct replay *replay = (struct replay *)source;
+    struct session_state *state = &replay->host->state;
+    bool ok = true;
+    switch (command->kind) {
+    case COMMAND_ZERO:
+    case COMMAND_IDLE_TASKS:
+        break;
+    case COMMAND_SEEK:
+        ok = !is_paced(replay) || seek(replay, command->argument, error);
+        break;
+    case COMMAND_ENABLE:
+    case COMMAND_DISABLE:
+        if (state->phase == PHASE_ENDED)
+            return error_usage(error, "the recording has ended");
+        if (!is_paced(replay))
+            return error_usage(error, "a stream cannot be stopped; the view can be paused");
+        state->phase = command->kind == COMMAND_ENABLE ? PHASE_COUNTING : PHASE_STOPPED;
+        replay->wanted_count = u64_max(replay->frame_count, 1);
+        break;
+    default:
+        return error_usage(error, "a replay shows what was recorded, so that cannot be changed");
+    }
+    set_deadline(replay);
+    return ok;
+}
+
+static void replay_close(struct source *source)
+{
+    struct replay *replay = (struct replay *)source;
+    poller_remove(&replay->host->poller, &replay->pipe_watch);
+    frame_release(replay->newest);
+    run_info_free(&replay->run);
+    recording_close(replay->reader);
+    free(replay);
+}
+
+static void on_pipe_ready(void *context, bool hung_up)
+{
+    (void)hung_up; /* the reader finds the end by itself */
+    struct replay *replay = context;
+    replay->starved = false;
+}
+
+static bool describe_run(struct replay *replay, struct error *error)
+{
+    const struct options *options = replay->host->options;
+    const struct run_info *recorded = recording_run(replay->reader);
+    struct run_info *run = &replay->run;
+    *run = (struct run_info){
+        .version = recorded->version,
+        .clock = recorded->clock,
+        .source = recorded->source,
+        .target = recorded->target,
+        .host = recorded->host,
+        .whole_machine = recorded->whole_machine,
+        .has_pmu = recorded->has_pmu,
+    };
+    VEC_FOREACH (event, &recorded->events)
+        vec_push(&run->events, *event);
+    VEC_FOREACH (metric, &recorded->metrics)
+        vec_push(&run->metrics, *metric);
+
+    struct strbuf needed = {0};
+    bool ok = true;
+    VEC_FOREACH (definition, &options->metrics) {
+        if (ok && !metric_add_text(run, *definition, &needed, error))
+            ok = options_blame(options, *definition, error);
+    }
+    strbuf_free(&needed);
+    return ok;
+}
+
+struct source *replay_open(struct source_host *host, struct history *history, struct error *error)
+{
+    static const struct source_calls calls = {
+        .begin = replay_begin,
+        .advance = replay_advance,
+        .take = replay_take,
+        .command = replay_command,
+        .end = replay_end,
+        .close = replay_close,
+    };
+    struct replay *replay = mem_zeroed(1, sizeof *replay);
+    replay->source = (struct source){.calls = &calls, .deadline_ns = POLLER_NEVER};
+    replay->host = host;
+    replay->reader = recording_open(host->options->replay_path, error);
+    if (!replay->reader || !describe_run(replay, error)) {
+        replay_close(&replay->source);
+        return NULL;
+    }
+    bool is_file = recording_can_seek(replay->reader);
+    host->state = (struct session_state){
+        .origin = is_file ? ORIGIN_RECORDING : ORIGIN_STREAM,
+        .phase = PHASE_STOPPED,
+        .run = &replay->run,
+        .events = replay->run.events.items,
+        .event_count = replay->run.events.count,
+        .metrics = replay->run.metrics.items,
+        .metric_count = replay->run.metrics.count,
+    };
+    replay->pipe_watch = (struct watch){
+        .fd = recording_fd(replay->reader), .context = replay, .on_ready = on_pipe_ready};
+    if (!is_file)
+        poller_add(&host->poller, &replay->pipe_watch);
+    if (history)
+        history_use_recording(history, replay->reader);
+    return &replay->source;
+}

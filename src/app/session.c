@@ -1,0 +1,197 @@
+#include "app/session.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#include "app/session_parts.h"
+#include "base/mem.h"
+#include "os/signals.h"
+
+/* How long the last frames wait for their names: after a signal, well within its grace. */
+#define NAMES_PATIENCE_NS (120 * NS_PER_S)
+#define NAMES_HURRIED_PATIENCE_NS (3 * NS_PER_S)
+
+static void destroy(struct session *session)
+{
+    naming_free(&session->naming);
+    frame_release(session->totals_snapshot);
+    sum_destroy(session->totals);
+    history_destroy(session->history);
+    control_close(session->control);
+    if (session->source)
+        session->source->calls->close(session->source);
+    if (session->signal_watch.fd >= 0)
+        close(session->signal_watch.fd);
+    poller_free(&session->host.poller);
+    diagnostics_finish(&session->host.diagnostics);
+    free(session);
+}
+
+static bool check_call(int status, struct error *error)
+{
+    return status >= 0 || error_fail(error, "cannot set up the event loop: %s", strerror(-status));
+}
+
+static bool carry_out(void *session, const struct command *command, struct error *error)
+{
+    return session_command(session, command, error);
+}
+
+static bool open_control(struct session *session, struct error *error)
+{
+    const struct options *options = session->host.options;
+    if (!options->control_path) {
+        return !options->batch || options->delay_ns != OPTIONS_START_DISABLED ||
+               error_usage(error, "-D -1 starts stopped, and without a screen only --control can "
+                                  "start the counters");
+    }
+    struct control_handler handler = {session, carry_out, &session->host.diagnostics};
+    session->control = control_open(options, &session->host.poller, &handler, error);
+    return session->control != NULL;
+}
+
+/* The command is forked first, so that it inherits neither counters nor the raised limit. */
+static bool open_source(struct session *session, struct error *error)
+{
+    struct source_host *host = &session->host;
+    if (host->options->command &&
+        !launch_hold(&session->launch, host->options, &host->poller, error))
+        return false;
+    session->source = host->options->replay_path
+                          ? replay_open(host, session->history, error)
+                          : live_open(host, session->launch.child.pid, error);
+    if (session->source)
+        session->naming.symbols = session->source->symbols;
+    return session->source != NULL;
+}
+
+static bool open_signals(struct session *session, struct error *error)
+{
+    session->signal_watch.fd = signals_open(!session->host.options->batch);
+    return check_call(session->signal_watch.fd, error);
+}
+
+static bool open_sinks(struct session *session, struct error *error)
+{
+    struct source_host *host = &session->host;
+    session->sinks = sinks_open(host->options, host->state.run, &host->diagnostics, error);
+    return session->sinks != NULL;
+}
+
+static void say_what_is_missing(struct source_host *host)
+{
+    for (size_t i = 0; i < host->state.note_count; i++)
+        diagnostics_note(&host->diagnostics, host->state.notes[i]);
+}
+
+struct session *session_open(const struct options *options, struct error *error)
+{
+    struct session *session = mem_zeroed(1, sizeof *session);
+    session->host.options = options;
+    session->signal_watch.fd = -1;
+    if (!options->batch) {
+        session->host.diagnostics.held = true;
+        session->history = history_create(options->history_bytes);
+        session->totals = sum_create(SUM_SMALL_PROFILE);
+    }
+    if (!check_call(poller_init(&session->host.poller), error) || !open_control(session, error) ||
+        !open_source(session, error) || !open_signals(session, error) ||
+        !open_sinks(session, error)) {
+        launch_finish(&session->launch);
+        destroy(session);
+        return NULL;
+    }
+    if (options->batch)
+        say_what_is_missing(&session->host);
+    return session;
+}
+
+static void explain_ending(struct session *session)
+{
+    struct source_host *host = &session->host;
+    const struct child *child = &session->launch.child;
+    if (!host->state.ending || host->state.origin != ORIGIN_LIVE)
+        return;
+    if (!session->newest_seq && !child->exec_errno)
+        diagnostics_say(&host->diagnostics, "%s during the delay, so nothing was measured",
+                        host->state.ending);
+    else if (child->exec_errno || (child->signal && session->command_status))
+        diagnostics_say(&host->diagnostics, "%s", host->state.ending);
+}
+
+int session_close(struct session *session)
+{
+    session_pump(session);
+    /* Before the command is ended: its binaries may be reachable only through it. */
+    naming_finish(&session->naming, !sinks_need_names(session->sinks) ? 0
+                                    : session->interrupted            ? NAMES_HURRIED_PATIENCE_NS
+                                                                      : NAMES_PATIENCE_NS);
+    session_pump(session);
+    explain_ending(session);
+    launch_finish(&session->launch);
+    int status = (int)sinks_close(session->sinks);
+    if (session->command_status)
+        status = session->command_status;
+    destroy(session);
+    return status;
+}
+
+bool session_command(struct session *session, const struct command *command, struct error *error)
+{
+    if (command->kind == COMMAND_QUIT) {
+        session->host.done = true;
+        return true;
+    }
+    if (!session->source->calls->command(session->source, command, error))
+        return false;
+    if (command->kind == COMMAND_ZERO || command->kind == COMMAND_SEEK)
+        session_pump(session);
+    if (command->kind == COMMAND_ZERO) {
+        session->zeroed_seq = session->newest_seq;
+        sum_clear(session->totals);
+        frame_release(session->totals_snapshot);
+        session->totals_snapshot = NULL;
+    }
+    session->host.changed = true;
+    return true;
+}
+
+const struct session_state *session_state(const struct session *session)
+{
+    return &session->host.state;
+}
+
+uint64_t session_delay_left_ns(const struct session *session)
+{
+    if (session->host.state.phase != PHASE_WAITING)
+        return 0;
+    return u64_excess(session->source->deadline_ns, poller_now_ns());
+}
+
+struct history *session_history(struct session *session)
+{
+    return session->history;
+}
+
+struct frame *session_totals(struct session *session)
+{
+    if (!session->totals_snapshot)
+        session->totals_snapshot = sum_snapshot(session->totals);
+    return session->totals_snapshot;
+}
+
+const struct strbuf *session_command_output(const struct session *session)
+{
+    return session->launch.captures ? &session->launch.output : NULL;
+}
+
+struct catalog *session_catalog(struct session *session)
+{
+    return session->source->catalog;
+}
+
+const struct listing *session_annotate(struct session *session, uint64_t object_id, uint64_t offset)
+{
+    struct symbols *symbols = session->source->symbols;
+    return symbols ? symbols_annotate(symbols, object_id, offset) : NULL;
+}

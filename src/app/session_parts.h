@@ -1,0 +1,34 @@
+/* The inside of a session, shared by session.c, which puts it together, and loop.c, which runs it.
+ */
+#pragma once
+
+#include "app/control.h"
+#include "app/launch.h"
+#include "app/naming.h"
+#include "app/sinks.h"
+#include "app/source.h"
+#include "model/sum.h"
+
+struct session {
+    struct source_host host;
+    struct source *source;
+    struct launch launch;
+    struct control *control;
+    struct naming naming;
+    struct sinks *sinks;
+
+    /* Only with a screen. */
+    const struct frontend *frontend;
+    struct history *history;
+    struct sum *totals;
+    struct frame *totals_snapshot; /* made when asked for */
+    uint64_t newest_seq;
+    uint64_t zeroed_seq; /* the totals hold the frames after this one */
+
+    struct watch signal_watch, symbols_watch, input_watch;
+    bool interrupted;   /* a signal asked us to end */
+    int command_status; /* if the command ended by itself */
+};
+
+/* Moves every frame that is ready as far along as it can go. */
+void session_pump(struct session *session);

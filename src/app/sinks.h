@@ -1,0 +1,23 @@
+/*
+ * All that takes finished frames but the screen: the outputs, the recorder, the summary and the
+ * expectations judged on it. One that fails is reported and dropped; the others lose nothing.
+ */
+#pragma once
+
+#include "app/diagnostics.h"
+#include "app/options.h"
+
+struct sinks;
+
+/* Creates the files and writes the headers. `run` must outlive the sinks. */
+struct sinks *sinks_open(const struct options *options, const struct run_info *run,
+                         struct diagnostics *diagnostics, struct error *error);
+/* The frame's profile must be named. */
+void sinks_add(struct sinks *sinks, struct frame *frame);
+/* Whether any shows function names, and so is worth waiting for them. */
+bool sinks_need_names(const struct sinks *sinks);
+/* Whether one has failed or lost its reader, which ends the run. */
+bool sinks_broken(const struct sinks *sinks);
+/* Writes the summaries and the verdicts, frees the sinks, and returns what that means for the exit
+ * status. */
+enum error_kind sinks_close(struct sinks *sinks);

@@ -39,6 +39,10 @@ extras  fish                      fish                fish
 extras  man-db                    man-db              man-db
 extras  promtool                  -                   prometheus
 extras  prometheus-node-exporter  -                   prometheus-node-exporter
+pmu     qemu-system-arm           -                   -
+pmu     gcc-aarch64-linux-gnu     -                   -
+pmu     libc6-dev-arm64-cross     -                   -
+pmu     cpio                      -                   -
 lint    clang-format              clang-tools-extra   -
 lint    clang-tidy                -                   -
 lint    shellcheck                ShellCheck          shellcheck
@@ -53,7 +57,8 @@ END
 
 groups_of() {
     case $1 in
-    test | test-programs | soak | screenshot | bench | test-pmu) echo test ;;
+    test | test-programs | soak | screenshot | bench) echo test ;;
+    test-pmu) echo test pmu ;;
     lint) echo test lint clang ;;
     fuzz | fuzz-*) echo test clang fuzz ;;
     deb) echo dist deb ;;

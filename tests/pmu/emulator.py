@@ -53,7 +53,7 @@ def boot(script, cpus=1, model="cortex-a57"):
             ["qemu-system-aarch64", "-M", "virt,gic-version=3", "-accel", "tcg", "-cpu", model,
              "-smp", str(cpus), "-m", "512", "-icount", "shift=0,sleep=off", "-nic", "none",
              "-display", "none", "-monitor", "none", "-serial", "stdio", "-no-reboot",
-             "-kernel", FILES / "sysroot/kernel", "-initrd", initramfs, "-append",
+             "-kernel", FILES / ".sysroot/kernel", "-initrd", initramfs, "-append",
              "console=ttyAMA0 loglevel=1 panic=-1 cryptomgr.notests"],
             stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True, errors="replace",
             timeout=TIMEOUT_S, check=True).stdout

@@ -1,7 +1,8 @@
 # make test-pmu: the real ratetop, cross-built for arm64, against the PMU that QEMU emulates.
 
 PMU := $(BUILD)/pmu
-PMU_SYSROOT := $(abspath $(PMU)/sysroot)
+# Hidden, or the search for dependency files (*.d) would find directories in it.
+PMU_SYSROOT := $(abspath $(PMU)/.sysroot)
 PMU_LIBRARIES := $(PMU_SYSROOT)/usr/lib/aarch64-linux-gnu
 PMU_CC := aarch64-linux-gnu-gcc
 PMU_PROGRAMS := $(patsubst tests/pmu/guest/%.c,$(PMU)/guest/%,$(wildcard tests/pmu/guest/*.c))
@@ -9,16 +10,19 @@ PMU_PROGRAMS := $(patsubst tests/pmu/guest/%.c,$(PMU)/guest/%,$(wildcard tests/p
 .PHONY: test-pmu pmu-guest pmu-tools
 
 test-pmu: pmu-guest
-	BUILD=$(BUILD) /usr/bin/python3 -m pytest tests/pmu $(PYTEST_FLAGS)
+	BUILD=$(BUILD) $(PYTHON) -B -m pytest -ra -p no:cacheprovider tests/pmu $(PYTEST_FLAGS)
 
-pmu-guest: $(PMU)/sysroot/kernel $(PMU_PROGRAMS) | pmu-tools
+pmu-tools:
+	@sh contrib/deps.sh test-pmu
+
+pmu-guest: $(PMU_SYSROOT)/kernel $(PMU_PROGRAMS) | pmu-tools
 	PKG_CONFIG_SYSROOT_DIR=$(PMU_SYSROOT) \
 	PKG_CONFIG_LIBDIR=$(PMU_LIBRARIES)/pkgconfig:$(PMU_SYSROOT)/usr/share/pkgconfig \
 	$(MAKE) BUILD=$(PMU) CC="$(PMU_CC) --sysroot=$(PMU_SYSROOT)" CFLAGS=-O2 CPPFLAGS= LDFLAGS= \
-		$(PMU)/ratetop
+		CAPSTONE=no $(PMU)/ratetop
 	tests/pmu/initramfs.sh $(PMU_SYSROOT) $(PMU)/ratetop $(PMU_PROGRAMS) >$(PMU)/initramfs
 
-$(PMU)/sysroot/kernel: tests/pmu/sysroot.sh | pmu-tools
+$(PMU_SYSROOT)/kernel: tests/pmu/sysroot.sh | pmu-tools
 	tests/pmu/sysroot.sh $(PMU_SYSROOT)
 
 # Static, so that the loader adds next to nothing to their instruction counts.

@@ -184,7 +184,7 @@ static void add_event(struct columns *columns, size_t index, const struct view *
       on_cpu = {"/cpu-s", "per second on CPU", get_cpu_rate};
     const struct frame_event *event = &columns->frame->events[index];
     const char *unit = event->unit ? event->unit : "";
-    bool energy = strcasecmp(unit, "Joules") == 0;
+    bool energy = title_is_energy(unit);
     const struct basis *basis = event->level           ? &level
                                 : view->totals         ? &total
                                 : view->per_cpu_second ? &on_cpu

@@ -54,6 +54,15 @@ struct profile_function {
     const struct profile_object *object; /* its `hint` says how to name unknown addresses */
 };
 
+/* With fewer samples than this, say that the shares are rough. */
+#define PROFILE_ROUGH_SAMPLES 100
+
+/* The rate achieved, per wall second. */
+static inline double profile_samples_per_second(const struct profile_totals *totals)
+{
+    return totals->elapsed_ns ? (double)totals->samples * 1e9 / (double)totals->elapsed_ns : 0;
+}
+
 /* From 0 to 1. */
 double profile_share(const struct profile_totals *totals, uint64_t weight);
 /* Events per wall second; for weights in ns, percent of one CPU (or of one waiting thread). */

@@ -35,6 +35,12 @@ struct table_row {
     const struct cpu_row *cpu; /* of a ROW_CPU row */
 };
 
+/* Folded processes with several parents have none; 0 is init's. */
+static inline bool table_row_has_ppid(const struct table_row *row)
+{
+    return row->ppid > 0 || (row->ppid == 0 && row->pid > 0);
+}
+
 /* "task", "others", "idle", "unattributed", "total" or "cpu". */
 const char *row_kind_word(enum row_kind kind);
 

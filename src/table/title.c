@@ -90,3 +90,8 @@ void title_of_event(struct strbuf *out, const struct frame *frame, size_t event)
     strbuf_free(&own);
     strbuf_free(&other);
 }
+
+bool title_is_energy(const char *unit)
+{
+    return unit && strcasecmp(unit, "Joules") == 0;
+}

@@ -8,3 +8,5 @@
 void title_of_event(struct strbuf *out, const struct frame *frame, size_t event);
 /* What a common event counts, or NULL. */
 const char *title_meaning(const char *event_name);
+/* Whether an event's unit, which may be NULL, makes its rate watts. */
+bool title_is_energy(const char *unit);

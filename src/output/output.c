@@ -1,0 +1,108 @@
+#include "output/output.h"
+
+#include "base/mem.h"
+#include "output/sink.h"
+#include "output/writer.h"
+
+struct output {
+    struct output_config config;
+    const struct writer *writer;
+    struct writer_context context;
+    struct strbuf text;
+    struct sink sink;
+};
+
+struct output *output_open(const struct output_config *config, struct error *error)
+{
+    static const struct writer *const writers[] = {
+        [OUTPUT_TEXT] = &text_writer,
+        [OUTPUT_JSON] = &json_writer,
+        [OUTPUT_CSV] = &csv_writer,
+        [OUTPUT_FOLDED] = &folded_writer,
+        [OUTPUT_PROMETHEUS] = &prometheus_writer,
+    };
+    const struct writer *writer = writers[config->format];
+    struct sink sink;
+    if ((writer->check && !writer->check(config, error)) ||
+        !sink_open(&sink, config->path, writer->replaces_file, error))
+        return NULL;
+    struct output *output = mem_zeroed(1, sizeof *output);
+    *output = (struct output){.config = *config, .writer = writer, .sink = sink};
+    /* Whether frames list idle tasks is up to the screen, which must not change what is written. */
+    output->config.view.show_idle = false;
+    output->context = (struct writer_context){
+        .config = &output->config,
+        .text = &output->text,
+        .state = writer->state_size ? mem_zeroed(1, writer->state_size) : NULL,
+    };
+    return output;
+}
+
+void output_close(struct output *output)
+{
+    if (!output)
+        return;
+    if (output->writer->free_state)
+        output->writer->free_state(output->context.state);
+    free(output->context.state);
+    strbuf_free(&output->text);
+    sink_close(&output->sink);
+    free(output);
+}
+
+/* Clears the text, and takes the run's metrics afresh, since they move when one is added. */
+static const struct writer_context *prepare(struct output *output)
+{
+    strbuf_clear(&output->text);
+    output->config.view.metrics = output->context.run->metrics.items;
+    output->config.view.metric_count = output->context.run->metrics.count;
+    return &output->context;
+}
+
+enum output_status output_begin(struct output *output, const struct run_info *run,
+                                struct error *error)
+{
+    output->context.run = run;
+    const struct writer_context *context = prepare(output);
+    if (output->writer->begin)
+        output->writer->begin(context);
+    return sink_write(&output->sink, &output->text, error);
+}
+
+enum output_status output_interval(struct output *output, struct frame *frame, struct error *error)
+{
+    const struct writer *writer = output->writer;
+    const struct writer_context *context = prepare(output);
+    if (writer->observe)
+        writer->observe(context, frame);
+    if (writer->interval && (!output->config.summary_only || writer->replaces_file))
+        writer->interval(context, frame);
+    return sink_write(&output->sink, &output->text, error);
+}
+
+/* A summary of no time at all, in which nothing has a value. */
+static struct frame *create_empty_summary(const struct run_info *run)
+{
+    struct frame *frame = frame_create(run->events.items, run->events.count);
+    frame->interval_count = 0;
+    frame->spawns.quality = QUALITY_NOT_COUNTED;
+    struct row *rows[] = {&frame->total, &frame->idle, &frame->unattributed};
+    for (size_t i = 0; i < ARRAY_COUNT(rows); i++) {
+        rows[i]->cpu_ns.quality = QUALITY_NOT_COUNTED;
+        for (size_t event = 0; event < frame->event_count; event++)
+            rows[i]->counts[event].quality =
+                quality_worse(frame->events[event].state, QUALITY_NOT_COUNTED);
+    }
+    frame_add_note(frame, "nothing was measured: the run ended before counting began");
+    return frame;
+}
+
+enum output_status output_summary(struct output *output, struct frame *summary, struct error *error)
+{
+    const struct writer_context *context = prepare(output);
+    struct frame *frame = summary ? frame_retain(summary) : create_empty_summary(context->run);
+    if (output->writer->summary)
+        output->writer->summary(context, frame);
+    frame_release(frame);
+    return sink_write(&output->sink, &output->text, error);
+}

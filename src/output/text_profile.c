@@ -1,0 +1,108 @@
+#include "output/text_profile.h"
+
+#include <inttypes.h>
+
+#include "base/units.h"
+#include "output/grid.h"
+#include "table/profile_name.h"
+#include "table/profile_report.h"
+
+enum {
+    FUNCTION_WIDTH = 100
+};
+
+static void write_heading(struct strbuf *out, const struct profile_totals *totals, bool ascii)
+{
+    const struct profile_setup *setup = totals->setup;
+    bool frequency = setup->mode == SAMPLE_FREQUENCY;
+    strbuf_puts(out, "\n  profile: ");
+    text_append_safe(out, setup->event, ascii);
+    strbuf_printf(out, "%s, %s %" PRIu64 "%s", setup->user_only ? " (user mode only)" : "",
+                  frequency ? "frequency" : "period", setup->value, frequency ? " Hz" : "");
+    if (setup->asked && setup->asked != setup->value)
+        strbuf_printf(out, " (the kernel's limit; %" PRIu64 " asked)", setup->asked);
+    strbuf_printf(out, ", got %s/s: %s samples in %s, lost %" PRIu64 ", throttled %" PRIu64 "\n",
+                  units_compact(profile_samples_per_second(totals)).text,
+                  units_grouped_count(totals->samples).text,
+                  units_duration(totals->elapsed_ns, ascii).text, totals->lost, totals->throttled);
+    if (totals->samples && totals->samples < PROFILE_ROUGH_SAMPLES)
+        strbuf_puts(out, "  few samples, so the shares are rough\n");
+}
+
+static void add_share(struct grid *grid, const struct profile_totals *totals, uint64_t weight)
+{
+    struct strbuf share = {0};
+    strbuf_printf(&share, "%.1f%%", 100 * profile_share(totals, weight));
+    grid_add(grid, strbuf_text(&share));
+    strbuf_free(&share);
+}
+
+static void add_function(struct grid *grid, const struct profile_totals *totals,
+                         const struct profile_entry *entry)
+{
+    const struct profile_function *function = &entry->function;
+    add_share(grid, totals, entry->weight);
+    if (totals->setup->call_graph)
+        add_share(grid, totals, entry->inclusive_weight);
+    grid_add(grid, units_compact(profile_rate(totals, entry->weight)).text);
+    grid_add(grid, function->object->name);
+    struct strbuf name = {0};
+    if (function->symbol)
+        profile_name_shorten(&name, function->symbol, FUNCTION_WIDTH, grid->ascii ? "..." : "…");
+    else
+        strbuf_printf(&name, "[unknown]%s%s", function->object->hint ? " " : "",
+                      function->object->hint ? function->object->hint : "");
+    grid_add(grid, strbuf_text(&name));
+    strbuf_free(&name);
+}
+
+static void add_titled_column(struct grid *grid, enum text_align align, const char *title)
+{
+    grid_add_column(grid, align, 0);
+    grid_add(grid, title);
+}
+
+static void write_functions(struct strbuf *out, const struct profile_report *report, size_t limit,
+                            bool ascii)
+{
+    static const char *const rate_titles[] = {
+        [WEIGHT_EVENTS] = "EVENTS/s",
+        [WEIGHT_CPU_NS] = "CPU%",
+        [WEIGHT_WAIT_NS] = "WAIT%",
+    };
+    const struct profile_totals *totals = &report->totals;
+    struct grid grid = {.ascii = ascii};
+    add_titled_column(&grid, TEXT_RIGHT, "SHARE");
+    if (totals->setup->call_graph)
+        add_titled_column(&grid, TEXT_RIGHT, "INCLUSIVE");
+    add_titled_column(&grid, TEXT_RIGHT, rate_titles[totals->setup->unit]);
+    add_titled_column(&grid, TEXT_LEFT, "OBJECT");
+    add_titled_column(&grid, TEXT_LEFT, "FUNCTION");
+    size_t shown = 0, rest_count = 0;
+    uint64_t rest_weight = 0;
+    VEC_FOREACH (entry, &report->entries) {
+        if (shown++ < limit) {
+            add_function(&grid, totals, entry);
+        } else if (entry->samples) {
+            rest_count++;
+            rest_weight = u64_sum(rest_weight, entry->weight);
+        }
+    }
+    grid_finish(&grid, out);
+    if (rest_count)
+        strbuf_printf(out, "  %4.1f%%  in %zu more\n", 100 * profile_share(totals, rest_weight),
+                      rest_count);
+}
+
+void text_profile_write(struct strbuf *out, struct frame *frame, size_t function_limit, bool ascii)
+{
+    if (!frame->profile)
+        return;
+    struct profile_report report;
+    profile_report_build(&report, &(struct profile_query){.frames = &frame, .frame_count = 1},
+                         PROFILE_BY_FUNCTION);
+    write_heading(out, &report.totals, ascii);
+    if (report.entries.count)
+        write_functions(out, &report, function_limit, ascii);
+    profile_report_free(&report);
+}

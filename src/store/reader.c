@@ -69,7 +69,7 @@ static bool fail_in_header(const struct recording_reader *reader, struct error *
     const struct scanner *scanner = &reader->scanner;
     if (scanner->read_errno)
         return error_fail(error, "cannot read %s: %s", reader->name, strerror(scanner->read_errno));
-    if (scanner->buffer.length == 0)
+    if (scanner->offset == 0 && scanner_available(scanner) == 0)
         return error_fail(error, "%s is empty: nothing was recorded", reader->name);
     return error_fail(error, "%s is cut short within its header: it holds no frame", reader->name);
 }

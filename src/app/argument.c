@@ -5,6 +5,14 @@
 
 #include "base/units.h"
 
+const char *const argument_sources[] = {
+    [SOURCE_AUTO] = "auto",
+    [SOURCE_CPU] = "cpu",
+    [SOURCE_TASK] = "task",
+    [SOURCE_PROC] = "proc",
+    NULL,
+};
+
 bool argument_choice(const char *text, const char *const *words, size_t *index, struct error *error)
 {
     for (size_t i = 0; words[i]; i++) {

@@ -2,9 +2,12 @@
 #pragma once
 
 #include "base/error.h"
-#include "collect/sampling.h"
+#include "collect/collector.h"
 
 #define ARGUMENT_LEAST_INTERVAL_NS (10 * NS_PER_MS)
+
+/* The word for each enum source_kind, and then NULL. */
+extern const char *const argument_sources[];
 
 /* The index of `text` among `words`, which end with NULL, in any letter case. */
 bool argument_choice(const char *text, const char *const *words, size_t *index,

@@ -102,13 +102,8 @@ bool option_cpus(void *field, const char *text, struct error *error)
 
 bool option_source(void *field, const char *text, struct error *error)
 {
-    static const char *const words[] = {[SOURCE_AUTO] = "auto",
-                                        [SOURCE_CPU] = "cpu",
-                                        [SOURCE_TASK] = "task",
-                                        [SOURCE_PROC] = "proc",
-                                        NULL};
     size_t index;
-    if (!argument_choice(text, words, &index, error))
+    if (!argument_choice(text, argument_sources, &index, error))
         return false;
     *(enum source_kind *)field = (enum source_kind)index;
     return true;

@@ -1,0 +1,125 @@
+"""When counting starts and ends: the delay, the limits and the control fifo."""
+
+import time
+
+import pytest
+
+from harness import count, needs_perf, wait_until
+
+MS = 1_000_000
+
+
+def test_the_delay_holds_back_the_counters_but_not_the_command(lab):
+    result = lab.run("-j", "-D", 1000, lab.program("faulter"), "-w", 10000, "-d", 2, "-x", 7, 1000)
+    assert result.status == 7
+    summary = result.report.summary
+    assert summary["elapsed_ns"] == pytest.approx(1000 * MS, rel=0.4)
+    assert count(summary["total"]) == pytest.approx(1000, rel=0.4)
+
+
+def test_a_command_that_ends_during_the_delay_is_explained(lab):
+    result = lab.run("-j", "-D", "1h", "sh", "-c", "exit 7")
+    assert result.status == 7 and "during the delay" in result.stderr
+    assert result.report.intervals == []
+    assert lab.run("-D", "1h", "--expect", "cpu% < 50", "true").status == 3
+
+
+def test_an_attached_target_that_ends_during_the_delay_ends_the_run(lab):
+    target = lab.workload("faulter", 1000)
+    process = lab.start("-j", "-D", "1h", "-p", target.pid)
+    process.header()
+    target.close()
+    result = process.finish()
+    assert result.status == 0 and "during the delay" in result.stderr
+
+
+def test_n_gives_that_many_intervals_without_gaps(lab):
+    report = lab.measure("-n", 20, "-I", 10)
+    assert [interval["seq"] for interval in report.intervals] == list(range(1, 21))
+    assert report.summary["elapsed_ns"] == sum(each["elapsed_ns"] for each in report.intervals)
+
+
+def test_a_duration_cuts_the_last_interval_short(lab):
+    report = lab.measure("--duration", "150ms", "-I", "1h")
+    assert len(report.intervals) == 1 and report.summary["elapsed_ns"] >= 149 * MS
+
+
+def test_stopped_time_is_in_no_interval(lab):
+    control = lab.control()
+    process = lab.start("-j", "-D", -1, "-I", "1h", control.option, sanitized=True)
+    spans = []
+    for _ in range(2):
+        control.send("disable")
+        time.sleep(0.1)
+        before_ns = time.monotonic_ns()
+        control.send("enable")
+        control.send("enable")
+        time.sleep(0.05)
+        control.send("disable")
+        spans.append((before_ns, time.monotonic_ns()))
+    control.send("quit")
+    report = process.finish().report
+    assert len(report.intervals) == 2
+    for interval, (before_ns, after_ns) in zip(report.intervals, spans):
+        assert interval["elapsed_ns"] >= 49 * MS
+        assert before_ns <= interval["start_ns"] <= after_ns - interval["elapsed_ns"]
+    assert report.summary["elapsed_ns"] == sum(each["elapsed_ns"] for each in report.intervals)
+
+
+def test_a_bad_line_is_answered_and_changes_nothing(lab):
+    control = lab.control()
+    process = lab.start("-j", "-I", 20, control.option, sanitized=True)
+    for line, words in [("jump", "unknown command"), ("frequency", "needs a value"),
+                        ("frequency lots", "lots"), ("enable now", "takes no value"),
+                        ("toggle-sampling", "no profile"), ("interval 1ms", "least interval"),
+                        ("add-event page-fautls", "page-faults"), ("drop-event x", "not being"),
+                        ("x" * 3000, "longer than"), ("\x1b[2J", "unknown command")]:
+        answer = control.ask(line)
+        assert answer.startswith("error: ") and words in answer and "\x1b" not in answer
+    control.send("  ENABLE \r")
+    process.interval()
+    assert process.stop().status == 0
+
+
+def test_writers_may_come_and_go_and_send_half_lines(lab):
+    control = lab.control()
+    process = lab.start("-j", "-D", -1, "-n", 1, "-I", 10, f"--control=fifo:{control.path}")
+    process.header()
+    for piece in ("nonsense\n", "ena", "ble\n"):
+        control.path.write_text(piece)
+    wait_until(lambda: "unknown command 'nonsense'" in process.stderr, "the error on stderr")
+    assert len(process.finish().report.intervals) == 1
+
+
+def test_events_and_presets_change_live(lab):
+    control = lab.control()
+    process = lab.start("-j", "-I", 20, "-e", "cs", "-M", "x=minor-faults", control.option,
+                        sanitized=True)
+
+    def wait_for_events(*names):
+        return process.interval(lambda interval: tuple(interval["total"]["counts"]) == names)
+
+    control.send("add-event major-faults")
+    wait_for_events("cs", "minor-faults", "major-faults")
+    control.send("drop-event minor-faults")
+    wait_for_events("cs", "major-faults")
+    control.send("next-preset")
+    process.interval(lambda interval: "cpu-migrations" in interval["total"]["counts"])
+    assert process.stop().status == 0
+
+
+@needs_perf
+def test_sampling_starts_and_changes_by_command(lab):
+    control = lab.control()
+    process = lab.start("-j", "-I", 20, control.option, lab.program("spin"), sanitized=True)
+    for line, wanted in [("sample-event cpu-clock", {"event": "cpu-clock"}),
+                         ("frequency 500", {"mode": "frequency", "value": 500}),
+                         ("sparser", {"value": 250}),
+                         ("toggle-sampling", {"mode": "period", "value": 4 * MS}),
+                         ("denser", {"value": 2 * MS}),
+                         ("period 3ms", {"value": 3 * MS}),
+                         ("sample-event page-faults", {"event": "page-faults", "mode": "period"})]:
+        control.send(line)
+        process.interval(lambda interval: wanted.items() <= (interval["profile"] or {}).items())
+    assert "no clock" in control.ask("period 3ms")
+    assert process.stop().status == 0

@@ -1,0 +1,179 @@
+/* What the command line and the config file come to, alone and together. */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <string.h>
+
+#include <cmocka.h>
+
+#include "app/options.h"
+#include "tests/support/tree.h"
+
+static struct options options;
+static struct error error;
+
+/* `line` is split at spaces. */
+static bool parse(void **state, const char *config, const char *line)
+{
+    static char text[512];
+    static char *words[64];
+    const struct tree *tree = *state;
+    tree_write(tree, "ratetop/config.ini", "%s", config);
+    setenv("XDG_CONFIG_HOME", tree->root, true);
+    snprintf(text, sizeof text, "ratetop %s", line);
+    int count = 0;
+    for (char *word = strtok(text, " "); word; word = strtok(NULL, " "))
+        words[count++] = word;
+    words[count] = NULL;
+    options_free(&options);
+    return options_parse(&options, count, words, &error);
+}
+
+static void assert_refused(void **state, const char *config, const char *line, const char *wanted)
+{
+    assert_false(parse(state, config, line));
+    assert_int_equal(error.kind, ERROR_USAGE);
+    if (!strstr(error.message, wanted))
+        fail_msg("'%s' is not in '%s'", wanted, error.message);
+}
+
+static void bare_numbers_follow_perf_and_top(void **state)
+{
+    assert_true(parse(state, "", "-I 250 -D 1500 --duration 2 -F 1.5k -m 5"));
+    assert_int_equal(options.interval_ns, 250 * NS_PER_MS);
+    assert_int_equal(options.delay_ns, 1500 * NS_PER_MS);
+    assert_int_equal(options.duration_ns, 2 * NS_PER_S);
+    assert_int_equal(options.frequency_hz, 1500);
+    assert_int_equal(options.ring_pages, 8);
+    assert_true(parse(state, "", "-d0.5 -D -1"));
+    assert_int_equal(options.interval_ns, 500 * NS_PER_MS);
+    assert_int_equal(options.delay_ns, OPTIONS_START_DISABLED);
+}
+
+static void options_after_the_command_are_its_own(void **state)
+{
+    assert_true(parse(state, "", "-gH make -j4 --nonsense"));
+    assert_int_equal(options.call_graph, CALL_GRAPH_FP);
+    assert_int_equal(options.view.group_by, GROUP_BY_THREAD);
+    assert_false(options.batch);
+    assert_string_equal(options.command[1], "-j4");
+    assert_true(parse(state, "", "-- -odd"));
+    assert_string_equal(options.command[0], "-odd");
+}
+
+static void options_may_follow_a_list_pattern(void **state)
+{
+    assert_true(parse(state, "", "--list cache -j"));
+    assert_string_equal(options.list_pattern, "cache");
+    assert_int_equal(options.format, OUTPUT_JSON);
+    assert_true(parse(state, "", "--list -- cache"));
+    assert_string_equal(options.list_pattern, "cache");
+    assert_refused(state, "", "--list a b", "one pattern");
+}
+
+static void lists_of_ids_may_come_from_pgrep(void **state)
+{
+    assert_true(parse(state, "", "-p 1\n22,nginx -p 3 -t 4,5"));
+    assert_int_equal(options.processes.count, 4);
+    assert_string_equal(options.processes.items[1], "22");
+    assert_string_equal(options.processes.items[2], "nginx");
+    assert_int_equal(options.tids.items[1], 5);
+}
+
+static void the_command_line_overrides_the_file(void **state)
+{
+    const char *config = "interval=2s\nfrequency=99\nevents=cs\nthreads=yes\n[metrics]\na=cs*2\n";
+    assert_true(parse(state, config, "-M b=cs"));
+    assert_int_equal(options.interval_ns, 2 * NS_PER_S);
+    assert_int_equal(options.frequency_hz, 99);
+    assert_false(options.profile_asked);
+    assert_int_equal(options.metrics.count, 2);
+
+    assert_true(parse(state, config, "-d 3 -c 100 -e faults --group-by user"));
+    assert_int_equal(options.interval_ns, 3 * NS_PER_S);
+    assert_int_equal(options.frequency_hz, 0);
+    assert_true(options.profile_asked);
+    assert_int_equal(options.events.count, 1);
+    assert_string_equal(options.events.items[0], "faults");
+    assert_int_equal(options.metrics.count, 0);
+    assert_int_equal(options.view.group_by, GROUP_BY_USER);
+
+    assert_true(parse(state, config, "--replay file"));
+    assert_int_equal(options.events.count + options.metrics.count, 0);
+    assert_true(parse(state, "no-profile = on", "-g"));
+    assert_false(options.no_profile);
+}
+
+static void a_file_reads_the_same_however_it_was_saved(void **state)
+{
+    static const char *const forms[] = {
+        "[options]\ninterval = 2s\nno-inherit = yes\n[preset p]\nevents = cs\nx = cs * 2\n",
+        "\xef\xbb\xbf[options]\r\ninterval = 2s\r\nno-inherit = yes\r\n[preset p]\r\nevents = "
+        "cs\r\nx = cs * 2",
+        "[options]\rinterval = 2s\rno-inherit = yes\r[preset p]\revents = cs\rx = cs * 2\r",
+        "\n\n[ OPTIONS ]\n\nInterval=2s\n\nNO_INHERIT=True\n[Preset  P]\nEVENTS=cs\nx=cs * 2\n",
+        "# a\n  --interval: \"2s\" # b\n\tno-inherit = 1 ; c\n [preset p]\n  event = 'cs'\n  x = "
+        "cs * 2\n",
+    };
+    for (size_t i = 0; i < ARRAY_COUNT(forms); i++) {
+        assert_true(parse(state, forms[i], ""));
+        assert_int_equal(options.interval_ns, 2 * NS_PER_S);
+        assert_true(options.no_inherit);
+        const struct preset *preset = presets_find(&options.presets, "p", NULL);
+        assert_non_null(preset);
+        assert_int_equal(preset->parts.count, 2);
+        assert_string_equal(preset->parts.items[0].events, "cs");
+        assert_string_equal(preset->parts.items[1].metric.formula, "cs * 2");
+    }
+}
+
+static void an_error_in_the_file_names_its_line(void **state)
+{
+    assert_refused(state, "\r\n\r\nintreval = 1s", "",
+                   "config.ini:3: unknown option 'intreval'; did you mean interval?");
+    assert_refused(state, "\ninterval = soon", "", "config.ini:2: interval: ");
+    assert_refused(state, "ascii\nnonsense = 1", "", "config.ini:1: expected 'key = value'");
+    assert_refused(state, "ascii = maybe", "", "config.ini:1: ascii: 'maybe' is not yes or no");
+    assert_refused(state, "[colours]\nred = 1", "", "config.ini:2: it is under [colours]");
+    assert_refused(state, "[preset p]\n\nx = (cs", "", "config.ini:3: metric 'x'");
+    assert_refused(state, "[preset]\nevents = cs", "", "config.ini:2: the preset has no name");
+    assert_refused(state, "period = 5\nfrequency = 5", "",
+                   "config.ini:2: frequency: it cannot go with");
+    char long_line[400];
+    snprintf(long_line, sizeof long_line, "\nfilter = %0300d", 1);
+    assert_refused(state, long_line, "", "config.ini:2: the line is longer than");
+    assert_true(parse(state, "nonsense", "--help"));
+}
+
+static void the_file_can_write_and_fetch_nothing(void **state)
+{
+    static const char *const lines[] = {"output = x",     "record = x",       "folded = x",
+                                        "prometheus = x", "control = fifo:x", "debuginfod = yes",
+                                        "force = yes",    "config = x",       "pid = 1"};
+    for (size_t i = 0; i < ARRAY_COUNT(lines); i++)
+        assert_refused(state, lines[i], "", "can only be given on the command line");
+    assert_refused(state, "command = sh", "", "unknown option");
+}
+
+static int teardown(void **state)
+{
+    options_free(&options);
+    return tree_teardown(state);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(bare_numbers_follow_perf_and_top),
+        cmocka_unit_test(options_after_the_command_are_its_own),
+        cmocka_unit_test(options_may_follow_a_list_pattern),
+        cmocka_unit_test(lists_of_ids_may_come_from_pgrep),
+        cmocka_unit_test(the_command_line_overrides_the_file),
+        cmocka_unit_test(a_file_reads_the_same_however_it_was_saved),
+        cmocka_unit_test(an_error_in_the_file_names_its_line),
+        cmocka_unit_test(the_file_can_write_and_fetch_nothing),
+    };
+    return cmocka_run_group_tests(tests, tree_setup, teardown);
+}

@@ -1,5 +1,6 @@
 /* Text for people: a table for each interval, then the summary. */
 #include <inttypes.h>
+#include <string.h>
 
 #include "base/hash.h"
 #include "output/grid.h"
@@ -37,21 +38,37 @@ static void write_beginning(const struct writer_context *context)
         write_heading(context);
 }
 
-static void write_note(const struct writer_context *context, struct map *current,
-                       const char *subject, const char *note)
+static void write_note(const struct writer_context *context, struct map *current, const char *note)
 {
     const struct text_state *state = context->state;
-    uint64_t key = hash_text(hash_text(0, subject), note);
+    uint64_t key = hash_text(0, note);
     map_insert(current, key, NULL);
     if (map_find(&state->said, key))
         return;
     strbuf_puts(context->text, "  note: ");
-    if (subject) {
-        text_append_safe(context->text, subject, context->config->ascii);
-        strbuf_puts(context->text, ": ");
-    }
     text_append_safe(context->text, note, context->config->ascii);
     strbuf_putc(context->text, '\n');
+}
+
+/* "cycles, instructions: no PMU", for the first event of those that share the reason. */
+static bool explain_events(struct strbuf *note, const struct frame *frame, size_t first)
+{
+    const char *why = frame->events[first].why;
+    if (!why)
+        return false;
+    VEC_FOREACH (said, &frame->notes)
+        if (strstr(*said, why) && strstr(*said, frame->events[first].name))
+            return false;
+    strbuf_clear(note);
+    for (size_t i = 0; i < frame->event_count; i++) {
+        if (!frame->events[i].why || strcmp(frame->events[i].why, why) != 0)
+            continue;
+        if (i < first)
+            return false;
+        strbuf_printf(note, "%s%s", i > first ? ", " : "", frame->events[i].name);
+    }
+    strbuf_printf(note, ": %s", why);
+    return true;
 }
 
 /* Only those that the previous frame did not have. */
@@ -59,16 +76,18 @@ static void write_notes(const struct writer_context *context, const struct frame
 {
     struct text_state *state = context->state;
     struct map current = {0};
+    struct strbuf explanation = {0};
     VEC_FOREACH (note, &frame->notes)
-        write_note(context, &current, NULL, *note);
-    for (const struct frame_event *event = frame->events;
-         event < frame->events + frame->event_count; event++)
-        if (event->why)
-            write_note(context, &current, event->name, event->why);
+        write_note(context, &current, *note);
+    for (size_t i = 0; i < frame->event_count; i++)
+        if (explain_events(&explanation, frame, i))
+            write_note(context, &current, strbuf_text(&explanation));
+    strbuf_free(&explanation);
     map_free(&state->said);
     state->said = current;
 }
 
+/* A secondary column is left out where it would say nothing. */
 static bool is_shown(const struct table *table, const struct column *column)
 {
     if (column == &table->columns.list.items[table->sort_column] || !column->secondary)

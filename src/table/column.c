@@ -191,6 +191,7 @@ static void add_event(struct columns *columns, size_t index, const struct view *
                                                        : &wall;
     struct column column = {
         .kind = COLUMN_EVENT, .name = event->name, .event = (int)index, .get = basis->get};
+    column.secondary = !quality_has_value(event->state);
 
     struct strbuf text = {0};
     if (energy && basis == &wall)

@@ -28,6 +28,7 @@ struct setting {
 typedef VEC(struct setting) setting_list;
 
 /* Text points into argv or the arena. */
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): there is one, so it goes by meaning
 struct options {
     enum program_mode mode;
     const char *list_pattern;

@@ -13,9 +13,9 @@ enum option_trait {
 
 struct option_spec {
     const char *name;
-    char letter;          /* or 0 */
-    const char *argument; /* its name in the help, or NULL for a flag */
+    char letter; /* or 0 */
     unsigned traits;
+    const char *argument; /* its name in the help, or NULL for a flag */
     bool (*parse)(void *field, const char *text, struct error *error);
     size_t field_offset; /* in struct options; 0 for those that take all of it */
     const char *help;

@@ -93,6 +93,6 @@ $(BUILD)/workloads/%: tests/workloads/%.c $(wildcard tests/workloads/*.h)
 	$(CC) -std=gnu11 -D_GNU_SOURCE -O1 -g -fno-omit-frame-pointer $(WARNINGS) -pthread -o $@ $<
 
 -include $(wildcard contrib/*.mk tests/*/rules.mk)
--include $(wildcard $(foreach depth,*/* */*/* */*/*/* */*/*/*/*,$(BUILD)/$(depth).d))
+-include $(shell find $(addprefix $(BUILD)/,obj sanitized lint fuzz/obj) -name '*.d' 2>/dev/null)
 
 endif

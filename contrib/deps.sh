@@ -32,7 +32,6 @@ test    xz-utils                  xz                  -
 test    strace                    strace              strace
 test    g++                       gcc-c++             -
 test    lld                       lld                 lld
-test    git                       git-core            git
 extras  mold                      mold                mold
 extras  zsh                       zsh                 zsh
 extras  fish                      fish                fish
@@ -49,7 +48,6 @@ lint    shellcheck                ShellCheck          shellcheck
 lint    flake8                    python3-flake8      flake8
 clang   clang                     clang               clang
 fuzz    libclang-rt-dev           compiler-rt         compiler-rt
-dist    git                       git-core            git
 deb     build-essential           -                   -
 deb     debhelper                 -                   -
 END
@@ -61,8 +59,7 @@ groups_of() {
     test-pmu) echo test pmu ;;
     lint) echo test lint clang ;;
     fuzz | fuzz-*) echo test clang fuzz ;;
-    deb) echo dist deb ;;
-    dist | extras) echo "$1" ;;
+    deb | extras) echo "$1" ;;
     esac
 }
 

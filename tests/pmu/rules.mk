@@ -1,7 +1,6 @@
 # make test-pmu: the real ratetop, cross-built for arm64, against the PMU that QEMU emulates.
 
 PMU := $(BUILD)/pmu
-# Hidden, or the search for dependency files (*.d) would find directories in it.
 PMU_SYSROOT := $(abspath $(PMU)/.sysroot)
 PMU_LIBRARIES := $(PMU_SYSROOT)/usr/lib/aarch64-linux-gnu
 PMU_CC := aarch64-linux-gnu-gcc

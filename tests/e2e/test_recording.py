@@ -1,0 +1,169 @@
+"""Recording and replaying with the real program."""
+
+import os
+import signal
+import struct
+import subprocess
+import zlib
+
+import pytest
+
+from harness import NOBODY, PROJECT, check_rows_add_up, needs_root, perf_allowed, wait_until
+
+FIXTURE = PROJECT / "tests/fixtures/format-1.rec"
+PROFILE = ["-F", 997, "-g"] if perf_allowed() else []
+
+
+def record_ends(data):
+    """The kind and the end of each whole record, read as docs/recordings.md describes them."""
+    records, at = [], 12
+    while at + 16 <= len(data):
+        marker, kind, size, payload_crc, header_crc = struct.unpack_from("<3scIII", data, at)
+        assert (marker, header_crc) == (b"\xf1RT", zlib.crc32(data[at:at + 12]))
+        at += 16 + size
+        if at <= len(data):
+            assert payload_crc == zlib.crc32(data[at - size:at])
+            records.append((kind, at))
+    return records
+
+
+def frame_count(path):
+    return sum(kind == b"F" for kind, _ in record_ends(path.read_bytes())) if path.exists() else 0
+
+
+@pytest.mark.parametrize("output", [["-b"], ["-j"], ["-j", "-H"], ["-x", ","]], ids="".join)
+def test_replay_equals_the_live_run(lab, output):
+    lab.workload("spin")
+    lab.workload("named", b"a\n\x1b[1m\xff,\"")
+    live = lab.run(*output, *PROFILE, "-a", "-I", "50ms", "-M", "f=page-faults / 3",
+                   "--record", "run.rec", "--", lab.program("spawner"), "-r", 200, 60, 20)
+    assert live.status == 0, live.stderr
+    replay = lab.run(*output, "--replay", "run.rec", sanitized=True)
+    assert replay.status == 0 and "run.rec" not in replay.stderr
+    assert b"spin" in live.raw_stdout
+    assert replay.raw_stdout == live.raw_stdout
+
+
+def test_replay_needs_neither_privilege_nor_the_binary(lab):
+    lab.require_source("task")
+    binary = lab.directory / "gone"
+    subprocess.run(["cp", lab.program("spin"), binary], check=True)
+    live = lab.run("-j", "-g", "--folded", "live.folded", "--record", "run.rec", "--",
+                   binary, "-d", 0.3)
+    binary.unlink()
+    with open(lab.directory / "run.rec", "rb") as recording:
+        replay = lab.run("-j", "--folded", "replay.folded", "--replay", "-", stdin=recording,
+                         user=NOBODY)
+    assert replay.stdout == live.stdout
+    assert replay.report.summary["profile"]["symbols"][0]["symbol"] == "hot_a"
+    assert (lab.directory / "replay.folded").read_text() == (
+        lab.directory / "live.folded").read_text()
+
+
+def test_the_file_is_private_and_as_documented(lab):
+    path = lab.directory / "run.rec"
+    lab.measure("-I", "10ms", "-n", 3, "--record", path)
+    data = path.read_bytes()
+    assert path.stat().st_mode & 0o777 == 0o600
+    assert data[:12] == b"\x89RATETOP\1\0\0\0"
+    assert b"".join(kind for kind, _ in record_ends(data)) == b"RFFFE"
+
+    refused = lab.run("-j", "-n", 1, "--record", path, "--", "touch", "started")
+    assert refused.status == 1 and "--force" in refused.stderr
+    assert path.read_bytes() == data and not (lab.directory / "started").exists()
+    lab.measure("-I", "10ms", "-n", 1, "--record", path, "--force")
+    assert frame_count(path) == 1
+
+
+def test_every_frame_survives_kill_9(lab):
+    path = lab.directory / "run.rec"
+    recorder = lab.start("-j", "-I", "20ms", "--record", path)
+    recorder.header()
+    seen = [recorder.interval() for _ in range(5)]
+    recorder.stop(signal.SIGKILL)
+    replay = lab.run("-j", "--replay", path)
+    assert replay.report.intervals[:5] == seen
+    assert len(replay.report.intervals) == frame_count(path)
+    assert f"cut short after {frame_count(path)} whole frames" in replay.stderr
+
+
+def test_a_cut_or_changed_file_gives_its_whole_frames(lab):
+    data = FIXTURE.read_bytes()
+    second_end = record_ends(data)[2][1]
+    whole = lab.measure("--replay", FIXTURE).intervals
+    assert len(whole) == 3
+    for interval in whole:
+        check_rows_add_up(interval)
+
+    (lab.directory / "cut").write_bytes(data[:second_end + 30])
+    cut = lab.run("-j", "--replay", "cut", sanitized=True)
+    assert cut.report.intervals == whole[:2] and "cut is cut short" in cut.stderr
+
+    (lab.directory / "changed").write_bytes(data[:second_end - 9] + b"oops" + data[second_end - 5:])
+    changed = lab.run("-j", "--replay", "changed", sanitized=True)
+    assert changed.report.intervals == [whole[0], whole[2]]
+    assert "changed is damaged after 1 frame" in changed.stderr
+
+
+@needs_root
+def test_a_full_disk_is_reported_and_loses_no_whole_frame(lab):
+    (lab.directory / "disk").mkdir()
+    script = """mount -t tmpfs -o size=16k none disk || exit 77
+                "$0" -j -I 10ms --record disk/run.rec; status=$?; cp disk/run.rec .; exit $status"""
+    live = lab.spawn("unshare", "-m", "sh", "-c", script, lab.programs.ratetop()).finish()
+    if live.status == 77 or live.stderr.startswith("unshare"):
+        pytest.skip("cannot mount a small file system here")
+    assert live.status == 1 and "No space left on device" in live.stderr
+    replay = lab.run("-j", "--replay", "run.rec")
+    kept = frame_count(lab.directory / "run.rec")
+    assert kept > 0 and f"up to frame {kept}," in live.stderr
+    assert replay.report.intervals == live.report.intervals[:kept]
+    assert "cut short" in replay.stderr
+
+
+@pytest.mark.parametrize("content, words", [
+    (b"", "is empty"),
+    (b"#!/bin/sh\necho hello\n", "is not a ratetop recording"),
+    (b"\x89RATETOP\x07\0\0\0", "is a recording of format 7"),
+])
+def test_other_files_are_refused(lab, content, words):
+    (lab.directory / "other").write_bytes(content)
+    result = lab.run("-j", "--replay", "other")
+    assert (result.status, result.stdout) == (1, "")
+    assert f"other {words}" in result.stderr
+
+
+def test_a_pipe_is_replayed_as_it_is_recorded(lab):
+    reading, writing = os.pipe()
+    recorder = lab.start("-I", "20ms", "--record", "-", "-j", "-o", "live.json", stdout=writing)
+    player = lab.start("-j", "--replay", "-", stdin=reading)
+    os.close(reading)
+    os.close(writing)
+    player.header()
+    player.interval(lambda interval: interval["seq"] == 3)
+    assert recorder.stop().status == 0
+    replay = player.finish()
+    assert replay.status == 0 and "stdin" not in replay.stderr
+    assert replay.stdout == (lab.directory / "live.json").read_text()
+
+
+def test_the_recorder_ends_quietly_when_its_reader_leaves(lab):
+    reading, writing = os.pipe()
+    recorder = lab.start("-I", "20ms", "--record", "-", stdout=writing)
+    player = lab.start("-j", "-n", 2, "--replay", "-", stdin=reading)
+    os.close(reading)
+    os.close(writing)
+    assert len(player.finish().report.intervals) == 2
+    result = recorder.finish()
+    assert result.status == 0 and "pipe" not in result.stderr
+
+
+def test_a_recording_in_progress_can_be_replayed_but_not_overwritten(lab):
+    path = lab.directory / "run.rec"
+    lab.start("--summary", "-I", "20ms", "--record", path)
+    wait_until(lambda: frame_count(path) >= 2, "two frames")
+    replay = lab.run("-j", "--replay", path)
+    assert len(replay.report.intervals) >= 2
+    assert "cut short" in replay.stderr
+    second = lab.run("-j", "-n", 1, "--record", path, "--force")
+    assert second.status == 1 and "being recorded" in second.stderr

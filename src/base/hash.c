@@ -5,13 +5,17 @@
 
 uint64_t hash_bytes(uint64_t seed, const void *bytes, size_t size)
 {
-    uint64_t hash = hash_mix(seed, size);
-    for (size_t at = 0; at < size; at += sizeof(uint64_t)) {
-        uint64_t word = 0;
-        memcpy(&word, (const char *)bytes + at, u64_min(sizeof word, size - at));
+    const uint8_t *at = bytes;
+    uint64_t hash = hash_mix(seed, size), word;
+    for (; size >= sizeof word; at += sizeof word, size -= sizeof word) {
+        memcpy(&word, at, sizeof word);
         hash = hash_mix(hash, le64toh(word));
     }
-    return hash;
+    if (size == 0)
+        return hash;
+    for (word = 0; size > 0; size--)
+        word = word << 8 | at[size - 1];
+    return hash_mix(hash, word);
 }
 
 uint64_t hash_text(uint64_t seed, const char *text)

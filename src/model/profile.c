@@ -1,7 +1,3 @@
-/*
- * The indexes map a hash of an entry to its place. Two entries may share a hash, so each lookup
- * compares what it finds and tries the next key until it meets an equal entry or a free key.
- */
 #include "model/profile.h"
 
 #include <string.h>
@@ -9,29 +5,17 @@
 #include "base/hash.h"
 #include "base/mem.h"
 
-/* True with the place filed under `key`; otherwise files `*place` there. */
-static bool find_or_file(struct map *index, uint64_t key, uint32_t *place)
-{
-    bool added;
-    struct map_entry *entry = map_insert(index, key, &added);
-    if (added)
-        entry->number = *place;
-    *place = (uint32_t)entry->number;
-    return !added;
-}
-
 /* Equal texts get the same address. */
 static const char *intern(struct profile *profile, const char *text)
 {
     if (!text)
         return NULL;
-    for (uint64_t key = hash_text(0, text);; key++) {
-        struct map_entry *entry = map_insert(&profile->text_index, key, NULL);
-        if (!entry->pointer)
-            entry->pointer = arena_copy(&profile->arena, text, strlen(text) + 1);
-        if (strcmp(entry->pointer, text) == 0)
-            return entry->pointer;
-    }
+    struct lookup_search search = lookup_begin(&profile->text_index, hash_text(0, text));
+    for (uint32_t place; lookup_next(&search, &place);)
+        if (strcmp(profile->texts.items[place], text) == 0)
+            return profile->texts.items[place];
+    lookup_add(&search, profile->texts.count);
+    return *vec_push(&profile->texts, arena_strdup(&profile->arena, text));
 }
 
 struct profile *profile_create(const struct profile_setup *setup)
@@ -43,9 +27,9 @@ struct profile *profile_create(const struct profile_setup *setup)
 
 void profile_seal(struct profile *profile)
 {
-    map_free(&profile->site_index);
-    map_free(&profile->stack_index);
-    map_free(&profile->hit_index);
+    lookup_free(&profile->site_index);
+    lookup_free(&profile->stack_index);
+    lookup_free(&profile->hit_index);
 }
 
 void profile_destroy(struct profile *profile)
@@ -56,9 +40,10 @@ void profile_destroy(struct profile *profile)
     vec_free(&profile->sites);
     vec_free(&profile->stacks);
     vec_free(&profile->hits);
-    map_free(&profile->object_index);
+    vec_free(&profile->texts);
+    lookup_free(&profile->object_index);
     profile_seal(profile);
-    map_free(&profile->text_index);
+    lookup_free(&profile->text_index);
     arena_free(&profile->arena);
     free(profile);
 }
@@ -69,29 +54,38 @@ void profile_set_setup(struct profile *profile, const struct profile_setup *setu
     profile->setup.event = intern(profile, setup->event);
 }
 
-uint32_t profile_add_object(struct profile *profile, const struct profile_object *object)
+void profile_reserve(struct profile *profile, size_t hit_count)
 {
-    uint32_t place = (uint32_t)profile->objects.count;
-    if (!find_or_file(&profile->object_index, object->id, &place))
-        vec_push(&profile->objects,
-                 (struct profile_object){object->id, intern(profile, object->name),
-                                         intern(profile, object->hint), object->kernel});
-    return place;
+    lookup_reserve(&profile->site_index, hit_count);
+    lookup_reserve(&profile->stack_index, hit_count);
+    lookup_reserve(&profile->hit_index, hit_count);
+    vec_reserve(&profile->sites, hit_count);
+    vec_reserve(&profile->stacks, hit_count);
+    vec_reserve(&profile->hits, hit_count);
 }
 
-static uint32_t add_site(struct profile *profile, uint64_t key, const struct profile_site *site)
+uint32_t profile_add_object(struct profile *profile, const struct profile_object *object)
 {
-    for (;; key++) {
-        uint32_t place = (uint32_t)profile->sites.count;
-        if (!find_or_file(&profile->site_index, key, &place)) {
-            vec_push(&profile->sites, *site);
+    struct lookup_search search = lookup_begin(&profile->object_index, hash_mix(0, object->id));
+    for (uint32_t place; lookup_next(&search, &place);)
+        if (profile->objects.items[place].id == object->id)
             return place;
-        }
+    const char *name = intern(profile, object->name), *hint = intern(profile, object->hint);
+    vec_push(&profile->objects, (struct profile_object){object->id, name, hint, object->kernel});
+    return lookup_add(&search, profile->objects.count - 1);
+}
+
+static uint32_t add_site(struct profile *profile, uint64_t hash, const struct profile_site *site)
+{
+    struct lookup_search search = lookup_begin(&profile->site_index, hash);
+    for (uint32_t place; lookup_next(&search, &place);) {
         const struct profile_site *found = &profile->sites.items[place];
         if (found->object == site->object && found->offset == site->offset &&
             (site->pending || (!found->pending && found->symbol == site->symbol)))
             return place;
     }
+    vec_push(&profile->sites, *site);
+    return lookup_add(&search, profile->sites.count - 1);
 }
 
 uint32_t profile_add_site(struct profile *profile, uint32_t object, uint64_t offset)
@@ -111,27 +105,23 @@ uint32_t profile_add_stack(struct profile *profile, const uint32_t *sites, uint3
 {
     depth = (uint32_t)u64_min(depth, PROFILE_STACK_LIMIT);
     size_t size = depth * sizeof *sites;
-    for (uint64_t key = hash_bytes(0, sites, size);; key++) {
-        uint32_t place = (uint32_t)profile->stacks.count;
-        if (!find_or_file(&profile->stack_index, key, &place)) {
-            vec_push(&profile->stacks,
-                     (struct profile_stack){arena_copy(&profile->arena, sites, size), depth});
-            return place;
-        }
+    uint64_t hash = depth == 1 ? hash_mix(0, sites[0]) : hash_bytes(0, sites, size);
+    struct lookup_search search = lookup_begin(&profile->stack_index, hash);
+    for (uint32_t place; lookup_next(&search, &place);) {
         const struct profile_stack *found = &profile->stacks.items[place];
         if (found->depth == depth && memcmp(found->sites, sites, size) == 0)
             return place;
     }
+    vec_push(&profile->stacks,
+             (struct profile_stack){arena_copy(&profile->arena, sites, size), depth});
+    return lookup_add(&search, profile->stacks.count - 1);
 }
 
 static void file_hit(struct profile *profile, struct profile_hit hit)
 {
-    for (uint64_t key = hash_mix((uint64_t)hit.task << 32 | (uint32_t)hit.cpu, hit.stack);; key++) {
-        uint32_t place = (uint32_t)profile->hits.count;
-        if (!find_or_file(&profile->hit_index, key, &place)) {
-            vec_push(&profile->hits, hit);
-            return;
-        }
+    uint64_t hash = hash_mix((uint64_t)hit.task << 32 | (uint32_t)hit.cpu, hit.stack);
+    struct lookup_search search = lookup_begin(&profile->hit_index, hash);
+    for (uint32_t place; lookup_next(&search, &place);) {
         struct profile_hit *found = &profile->hits.items[place];
         if (found->task == hit.task && found->cpu == hit.cpu && found->stack == hit.stack) {
             found->samples = u64_sum(found->samples, hit.samples);
@@ -139,6 +129,8 @@ static void file_hit(struct profile *profile, struct profile_hit hit)
             return;
         }
     }
+    lookup_add(&search, profile->hits.count);
+    vec_push(&profile->hits, hit);
 }
 
 void profile_add_hit(struct profile *profile, const struct profile_hit *hit)
@@ -153,7 +145,7 @@ void profile_move_hits(struct profile *profile, const uint32_t *new_task)
     /* Refiled in place: a hit never lands beyond where it was read. */
     size_t count = profile->hits.count;
     profile->hits.count = 0;
-    map_clear(&profile->hit_index);
+    lookup_free(&profile->hit_index);
     for (size_t i = 0; i < count; i++) {
         struct profile_hit hit = profile->hits.items[i];
         hit.task = new_task[hit.task];
@@ -185,7 +177,8 @@ size_t profile_bytes(const struct profile *profile)
     size_t keys = profile->object_index.capacity + profile->site_index.capacity +
                   profile->stack_index.capacity + profile->hit_index.capacity +
                   profile->text_index.capacity;
-    return sizeof *profile + profile->arena.total_bytes + keys * sizeof(struct map_entry) +
+    return sizeof *profile + profile->arena.total_bytes + keys * sizeof(struct lookup_slot) +
+           profile->texts.count * sizeof(char *) +
            profile->objects.count * sizeof(struct profile_object) +
            profile->sites.count * sizeof(struct profile_site) +
            profile->stacks.count * sizeof(struct profile_stack) +

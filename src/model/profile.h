@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "base/lookup.h"
 #include "base/map.h"
 #include "base/vec.h"
 
@@ -78,12 +79,16 @@ struct profile {
     VEC(struct profile_hit) hits;
 
     struct arena arena;
-    struct map object_index, site_index, stack_index, hit_index, text_index;
+    VEC(const char *) texts;
+    struct lookup object_index, site_index, stack_index, hit_index, text_index;
 };
 
 struct profile *profile_create(const struct profile_setup *setup);
 void profile_destroy(struct profile *profile);
 void profile_set_setup(struct profile *profile, const struct profile_setup *setup);
+
+/* Saves growing in steps, where about this many hits are expected in all. */
+void profile_reserve(struct profile *profile, size_t hit_count);
 
 /* Each returns the index of the equal entry, adding it if there is none. Text is copied. */
 uint32_t profile_add_object(struct profile *profile, const struct profile_object *object);

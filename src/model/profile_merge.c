@@ -76,7 +76,7 @@ static uint32_t copy_stack(struct copier *copier, uint32_t index)
         uint32_t wanted = copier->detail == DETAIL_NONE        ? 0
                           : copier->detail == DETAIL_INNERMOST ? 1
                                                                : PROFILE_STACK_LIMIT;
-        uint32_t sites[PROFILE_STACK_LIMIT] = {0};
+        uint32_t sites[PROFILE_STACK_LIMIT];
         uint32_t depth = 0;
         for (; depth < stack->depth && depth < wanted; depth++)
             sites[depth] = copy_site(copier, stack->sites[depth]);
@@ -106,6 +106,7 @@ static void add_totals(struct profile *sum, const struct profile *profile)
 void profile_merge(struct profile *sum, const struct profile *profile, const uint32_t *new_task)
 {
     add_totals(sum, profile);
+    profile_reserve(sum, profile->hits.count);
     struct copier copier = copier_make(sum, profile, DETAIL_ADDRESSES);
     VEC_FOREACH (hit, &profile->hits) {
         struct profile_hit moved = *hit;
@@ -116,17 +117,24 @@ void profile_merge(struct profile *sum, const struct profile *profile, const uin
     copier_free(&copier);
 }
 
-/* A total order, so that a replay pools just as the live run did. */
-static int heaviest_first(const void *left, const void *right)
+/* 0 for the heaviest weights, and one more for each halving. */
+static size_t rank_of(const struct profile_hit *hit)
 {
-    const struct profile_hit *a = left, *b = right;
-    if (a->weight != b->weight)
-        return a->weight > b->weight ? -1 : 1;
-    if (a->stack != b->stack)
-        return a->stack < b->stack ? -1 : 1;
-    if (a->task != b->task)
-        return a->task < b->task ? -1 : 1;
-    return (a->cpu > b->cpu) - (a->cpu < b->cpu);
+    return (size_t)__builtin_clzll(hit->weight | 1);
+}
+
+/* The hits' indexes, heaviest first to within a factor of two, which takes no comparisons. */
+static uint32_t *order_by_weight(const struct profile *profile)
+{
+    size_t starts[64 + 1] = {0};
+    VEC_FOREACH (hit, &profile->hits)
+        starts[rank_of(hit) + 1]++;
+    for (size_t rank = 1; rank < ARRAY_COUNT(starts); rank++)
+        starts[rank] += starts[rank - 1];
+    uint32_t *order = mem_zeroed(profile->hits.count, sizeof *order);
+    for (uint32_t i = 0; i < profile->hits.count; i++)
+        order[starts[rank_of(&profile->hits.items[i])]++] = i;
+    return order;
 }
 
 static struct profile *coarsen(struct profile *profile, enum detail detail, size_t kept_bytes)
@@ -135,9 +143,13 @@ static struct profile *coarsen(struct profile *profile, enum detail detail, size
     add_totals(smaller, profile);
     struct copier whole = copier_make(smaller, profile, DETAIL_ADDRESSES);
     struct copier coarse = copier_make(smaller, profile, detail);
-    vec_sort(&profile->hits, heaviest_first);
-    VEC_FOREACH (hit, &profile->hits)
-        copy_hit(profile_bytes(smaller) < kept_bytes ? &whole : &coarse, *hit);
+    uint32_t *order = order_by_weight(profile);
+    bool has_room = true;
+    for (size_t i = 0; i < profile->hits.count; i++) {
+        has_room = has_room && profile_bytes(smaller) < kept_bytes;
+        copy_hit(has_room ? &whole : &coarse, profile->hits.items[order[i]]);
+    }
+    free(order);
     copier_free(&whole);
     copier_free(&coarse);
     profile_destroy(profile);
@@ -148,6 +160,7 @@ struct profile *profile_pool(struct profile *profile, size_t limit_bytes)
 {
     for (enum detail detail = DETAIL_FUNCTIONS;
          detail <= DETAIL_NONE && profile_bytes(profile) > limit_bytes / 2; detail++)
-        profile = coarsen(profile, detail, limit_bytes / 8 * detail);
+        if (detail != DETAIL_INNERMOST || profile->setup.call_graph)
+            profile = coarsen(profile, detail, limit_bytes / 8 * detail);
     return profile;
 }

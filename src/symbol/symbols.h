@@ -12,6 +12,7 @@ struct symbols;
 
 struct symbols_config {
     bool debuginfod; /* the only way that anything goes to the network */
+    clockid_t clock; /* that of the mappings' time_ns */
 };
 
 /* An executable mapping, as an MMAP2 record gives it. */
@@ -24,6 +25,7 @@ struct mapping {
     uint64_t inode;
     uint64_t inode_generation;
     const char *path;
+    uint64_t time_ns; /* when it was made, to notice a file rewritten since; 0 if unknown */
 };
 
 struct symbols *symbols_create(const struct os *os, const struct symbols_config *config);
@@ -47,7 +49,7 @@ uint32_t symbols_locate(struct symbols *symbols, struct profile *profile, pid_t 
  * when symbols_ready_fd turns readable. Every load ends, if need be without names.
  */
 bool symbols_name_sites(struct symbols *symbols, struct profile *profile);
-/* Readable from the end of a load until symbols_acknowledge. */
+/* Readable from the end of a load until symbols_acknowledge, which comes before the naming. */
 int symbols_ready_fd(const struct symbols *symbols);
 void symbols_acknowledge(struct symbols *symbols);
 

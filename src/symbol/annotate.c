@@ -1,0 +1,100 @@
+#include "symbol/annotate.h"
+
+#include <unistd.h>
+
+#include "base/mem.h"
+#include "symbol/listing.h"
+#include "symbol/loader.h"
+#include "symbol/state.h"
+
+struct listing_job {
+    struct job job;
+    struct annotation *annotation; /* not for the worker */
+    uint64_t object_id, start, end;
+    int fd;
+    struct debug_search search;
+    struct listing listing;
+};
+
+static void run_listing(struct job *job)
+{
+    struct listing_job *work = (struct listing_job *)job;
+    listing_build(&work->listing, work->fd, &work->search, work->start, work->end);
+    work->fd = -1;
+}
+
+static void deliver_listing(struct job *job)
+{
+    struct listing_job *work = (struct listing_job *)job;
+    struct annotation *annotation = work->annotation;
+    annotation->working = false;
+    if (!annotation->ready && annotation->object_id == work->object_id &&
+        annotation->start == work->start) {
+        annotation->listing = work->listing;
+        annotation->ready = true;
+        work->listing = (struct listing){0};
+    }
+}
+
+static void destroy_listing(struct job *job)
+{
+    struct listing_job *work = (struct listing_job *)job;
+    if (work->fd >= 0)
+        close(work->fd);
+    listing_free(&work->listing);
+    free(work);
+}
+
+static void submit(struct symbols *symbols, const struct object *object)
+{
+    struct annotation *annotation = &symbols->annotation;
+    struct listing_job *work = mem_zeroed(1, sizeof *work);
+    work->job = (struct job){run_listing, deliver_listing, destroy_listing, NULL};
+    work->annotation = annotation;
+    work->object_id = object->id;
+    work->start = annotation->start;
+    work->end = annotation->end;
+    work->fd = loader_open(&symbols->objects, object);
+    loader_describe(&symbols->objects, object, &work->search);
+    annotation->working = true;
+    worker_submit(symbols->objects.worker, LANE_LISTINGS, &work->job);
+}
+
+static const struct listing *refuse(struct annotation *annotation, const char *note)
+{
+    annotation->listing.note = note;
+    annotation->ready = true;
+    return &annotation->listing;
+}
+
+const struct listing *symbols_annotate(struct symbols *symbols, uint64_t object_id, uint64_t offset)
+{
+    struct annotation *annotation = &symbols->annotation;
+    worker_collect(symbols->objects.worker);
+    if (annotation->ready && annotation->object_id == object_id && offset >= annotation->start &&
+        offset < annotation->end)
+        return &annotation->listing;
+
+    listing_free(&annotation->listing);
+    *annotation =
+        (struct annotation){object_id, offset, offset + 1, .working = annotation->working};
+    struct object *object = map_pointer(&symbols->objects.by_id, object_id);
+    if (!object)
+        return refuse(annotation, "its file has not been in use for too long");
+    if (object->kind != OBJECT_BINARY && object->kind != OBJECT_VDSO)
+        return refuse(annotation, "kernel code and generated code have no file to annotate");
+    objects_note_use(&symbols->objects, object, NULL);
+    if (!loader_prepare(&symbols->objects, object))
+        return NULL;
+
+    struct symbol symbol;
+    uint64_t address;
+    if (!segments_find_address(&object->image.segments, offset, &address) ||
+        !symtab_find(&object->image.functions, address, &symbol))
+        return refuse(annotation, object->hint);
+    annotation->start = u64_excess(offset, address - symbol.start);
+    annotation->end = u64_sum(annotation->start, symbol.size);
+    if (!annotation->working)
+        submit(symbols, object);
+    return NULL;
+}

@@ -1,0 +1,62 @@
+#include "symbol/demangle.h"
+
+#include <libiberty/demangle.h>
+#include <setjmp.h>
+#include <string.h>
+
+#define CUT_MARK "..."
+
+typedef int demangler(const char *name, int options, demangle_callbackref take, void *context);
+
+struct output {
+    char text[SYMBOL_NAME_LIMIT + 1];
+    size_t length;
+    jmp_buf full;
+};
+
+void symbol_name_append(struct strbuf *out, const char *name, size_t length)
+{
+    bool cut = length > SYMBOL_NAME_LIMIT;
+    if (cut) {
+        length = SYMBOL_NAME_LIMIT - strlen(CUT_MARK);
+        while (length > 0 && (name[length] & 0xc0) == 0x80)
+            length--;
+    }
+    strbuf_append(out, name, length);
+    if (cut)
+        strbuf_puts(out, CUT_MARK);
+}
+
+/* Back references let a short symbol stand for gigabytes, and there is no other way to stop. */
+static void take_piece(const char *piece, size_t length, void *context)
+{
+    struct output *output = context;
+    length = u64_min(length, sizeof output->text - output->length);
+    if (length)
+        memcpy(output->text + output->length, piece, length);
+    output->length += length;
+    if (output->length == sizeof output->text)
+        longjmp(output->full, 1);
+}
+
+static bool run(demangler *scheme, const char *name, struct output *output)
+{
+    output->length = 0;
+    if (setjmp(output->full))
+        return true;
+    return scheme(name, DMGL_NO_OPTS, take_piece, output) && output->length > 0;
+}
+
+bool demangle(const char *name, struct strbuf *out)
+{
+    if (name[0] != '_' || (name[1] != 'Z' && name[1] != 'R'))
+        return false;
+    struct output output;
+    /* Rust's older scheme is also valid C++, so it goes first. */
+    if (!run(rust_demangle_callback, name, &output) &&
+        !run(cplus_demangle_v3_callback, name, &output))
+        return false;
+    strbuf_clear(out);
+    symbol_name_append(out, output.text, output.length);
+    return true;
+}

@@ -1,0 +1,108 @@
+#include "symbol/image.h"
+
+#include "symbol/plt.h"
+
+/* The end of the code section that holds the symbol, or 0. */
+static uint64_t code_end(const struct elf_file *file, const GElf_Sym *symbol)
+{
+    GElf_Shdr header;
+    if (symbol->st_shndx >= SHN_LORESERVE ||
+        !gelf_getshdr(elf_getscn(file->elf, symbol->st_shndx), &header) ||
+        !(header.sh_flags & SHF_EXECINSTR) || symbol->st_value < header.sh_addr)
+        return 0;
+    return header.sh_addr + header.sh_size;
+}
+
+static bool add_functions(const struct elf_file *file, uint32_t table_type, draft_list *drafts)
+{
+    struct elf_symbols symbols;
+    if (!elf_symbols_open(&symbols, file, elf_file_section_of_type(file, table_type)))
+        return false;
+    uint64_t thumb_bit = elf_file_machine(file) == EM_ARM;
+    size_t first = drafts->count;
+    bool has_locals = false;
+    GElf_Sym symbol;
+    const char *name;
+    for (size_t i = 1; (name = elf_symbols_get(&symbols, i, &symbol)); i++) {
+        unsigned type = GELF_ST_TYPE(symbol.st_info);
+        struct symbol_draft draft = {.start = symbol.st_value & ~thumb_bit,
+                                     .name = name,
+                                     .unsized = symbol.st_size == 0,
+                                     .local = GELF_ST_BIND(symbol.st_info) == STB_LOCAL};
+        bool function = type == STT_FUNC || type == STT_GNU_IFUNC;
+        bool assembly = type == STT_NOTYPE && (!draft.local || !draft.unsized);
+        if (!*name || symbol.st_shndx == SHN_UNDEF || symbol.st_shndx == SHN_ABS ||
+            !(function || assembly))
+            continue;
+        has_locals |= draft.local && function;
+        draft.end = draft.unsized ? code_end(file, &symbol) : u64_sum(draft.start, symbol.st_size);
+        if (draft.end > draft.start)
+            vec_push(drafts, draft);
+    }
+    /* Where local functions are missing, one without a size would seem to cover them. */
+    for (size_t i = drafts->count; i > first && !has_locals; i--)
+        if (drafts->items[i - 1].unsized)
+            vec_remove_unordered(drafts, i - 1);
+    return true;
+}
+
+static void load_functions(struct image *image, const struct elf_file *binary,
+                           const struct debug_search *search)
+{
+    draft_list drafts = {0};
+    struct elf_file debug = {0};
+    if (!add_functions(binary, SHT_SYMTAB, &drafts) &&
+        !(debug_file_open(&debug, binary, search, ".symtab") &&
+          add_functions(&debug, SHT_SYMTAB, &drafts))) {
+        image->stripped = true;
+        elf_file_close(&debug);
+        if (debug_file_open_embedded(&debug, binary))
+            add_functions(&debug, SHT_SYMTAB, &drafts);
+        add_functions(binary, SHT_DYNSYM, &drafts);
+    }
+    plt_add_drafts(binary, &drafts);
+    symtab_append_drafts(&image->functions, &drafts);
+    symtab_seal(&image->functions);
+    vec_free(&drafts);
+    elf_file_close(&debug);
+}
+
+void image_load(struct image *image, int fd, const struct debug_search *search)
+{
+    *image = (struct image){.hint = "the file is damaged, or is not an ELF binary"};
+    struct elf_file binary;
+    if (!elf_file_open(&binary, fd))
+        return;
+    elf_file_segments(&binary, &image->segments);
+    if (image->segments.count) {
+        load_functions(image, &binary, search);
+        image->hint = !image->stripped ? "no symbol covers these addresses"
+                      : search->debuginfod
+                          ? "stripped, and DEBUGINFOD_URLS had no match: install its debug symbols"
+                          : "stripped: install its -dbgsym or -debuginfo package, or use "
+                            "--debuginfod";
+    }
+    elf_file_close(&binary);
+}
+
+const char *image_name(struct image *image, uint64_t offset, struct symbol *symbol)
+{
+    uint64_t address = offset;
+    if (!image->absolute && !segments_find_address(&image->segments, offset, &address))
+        return NULL;
+    const char *name = symtab_name(&image->functions, address, symbol);
+    return name ? name : symtab_name(&image->module_functions, address, symbol);
+}
+
+size_t image_bytes(const struct image *image)
+{
+    return symtab_bytes(&image->functions) + symtab_bytes(&image->module_functions);
+}
+
+void image_free(struct image *image)
+{
+    vec_free(&image->segments);
+    symtab_free(&image->functions);
+    symtab_free(&image->module_functions);
+    *image = (struct image){0};
+}

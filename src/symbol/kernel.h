@@ -1,0 +1,15 @@
+/* Tells the kernel's modules from the kernel proper, and notices when they change. */
+#pragma once
+
+#include "symbol/kallsyms.h"
+#include "symbol/objects.h"
+
+/* All zeroes until a kernel address is seen. */
+struct kernel {
+    struct object *core; /* retained; its image names the modules' addresses too */
+    module_list modules;
+    uint64_t listed_ns;
+};
+
+struct object *kernel_locate(struct kernel *kernel, struct objects *objects, uint64_t address);
+void kernel_free(struct kernel *kernel);

@@ -1,0 +1,59 @@
+/* Something that holds code, with whatever has been loaded about it. */
+#pragma once
+
+#include "symbol/binary.h"
+#include "symbol/image.h"
+#include "symbol/jit_file.h"
+#include "symbol/jit_map.h"
+
+enum object_kind {
+    OBJECT_BINARY,
+    OBJECT_VDSO,
+    OBJECT_KERNEL,
+    OBJECT_MODULE, /* its names are in the kernel's image */
+    OBJECT_JIT,
+    OBJECT_NAMELESS,
+};
+
+enum object_state {
+    OBJECT_UNLOADED,
+    OBJECT_LOADING,
+    OBJECT_LOADED,
+    OBJECT_UNREACHABLE, /* its file could not be opened; that is tried again now and then */
+};
+
+struct object {
+    uint64_t id;
+    uint32_t profile_index; /* in the profile that it was last added to */
+    enum object_kind kind;
+    enum object_state state;
+    bool outdated;     /* it is to be checked or loaded again before more sites are named */
+    size_t references; /* from mappings, processes and jobs; without any it may be dropped */
+    uint64_t used_ns;
+    uint64_t tried_ns; /* when its file was last looked for */
+    char *name;
+    const char *hint; /* static */
+    struct image image;
+
+    /* Of a binary: where it was last seen, with a path of its own, and what was found there. */
+    struct binary_place place;
+    struct binary_version version; /* all zeroes if it never was found */
+    uint64_t confirmed_wall_ns;    /* when the file was last seen to be that version */
+    struct cfi *cfi;               /* NULL until a stack is unwound through it */
+
+    struct jit_file jit_file;
+    struct jit_map jit_map;
+};
+
+static inline struct object *object_retain(struct object *object)
+{
+    object->references++;
+    return object;
+}
+
+/* Accepts NULL. */
+static inline void object_release(struct object *object)
+{
+    if (object)
+        object->references--;
+}

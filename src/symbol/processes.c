@@ -1,0 +1,243 @@
+#include "symbol/processes.h"
+
+#include <elf.h>
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/hash.h"
+#include "base/mem.h"
+#include "os/file.h"
+
+#define FIRST_READ_PAUSE_NS (250 * NS_PER_MS)
+#define LONGEST_READ_PAUSE_SHIFT 8
+
+static void clear(struct process *process)
+{
+    space_free(&process->space);
+    object_release(process->jit);
+}
+
+void processes_forget(struct processes *processes, pid_t pid)
+{
+    struct process *process = map_pointer(&processes->by_pid, (uint64_t)pid);
+    if (!process)
+        return;
+    map_remove(&processes->by_pid, (uint64_t)pid);
+    processes->last = NULL;
+    clear(process);
+    free(process);
+}
+
+void processes_free(struct processes *processes)
+{
+    MAP_FOREACH (entry, &processes->by_pid) {
+        clear(entry->pointer);
+        free(entry->pointer);
+    }
+    map_free(&processes->by_pid);
+    processes->last = NULL;
+}
+
+static void restart(struct processes *processes, struct process *process, pid_t parent)
+{
+    clear(process);
+    *process = (struct process){.pid = process->pid,
+                                .proc_id = process->pid,
+                                .parent = parent,
+                                .program = ++processes->programs,
+                                .losses_seen = processes->losses};
+}
+
+static struct process *find_or_add(struct processes *processes, pid_t pid)
+{
+    struct map_entry *entry = map_insert(&processes->by_pid, (uint64_t)pid, NULL);
+    if (!entry->pointer) {
+        struct process *process = mem_zeroed(1, sizeof *process);
+        process->pid = pid;
+        restart(processes, process, 0);
+        entry->pointer = process;
+    }
+    return entry->pointer;
+}
+
+struct process *processes_get(struct processes *processes, pid_t pid)
+{
+    if (processes->last && processes->last->pid == pid)
+        return processes->last;
+    /* Only exits that went unseen can add up to this. The living are read from /proc again. */
+    if (processes->by_pid.count >= PROCESSES_LIMIT)
+        processes_free(processes);
+    return processes->last = find_or_add(processes, pid);
+}
+
+void processes_fork(struct processes *processes, pid_t parent_pid, pid_t child_pid)
+{
+    if (parent_pid == child_pid)
+        return;
+    struct process *child = processes_get(processes, child_pid);
+    const struct process *parent = find_or_add(processes, parent_pid);
+    restart(processes, child, parent_pid);
+    child->parent_program = parent->program;
+    child->complete = parent->complete;
+    child->losses_seen = parent->losses_seen;
+    space_copy(&child->space, &parent->space);
+}
+
+void processes_exec(struct processes *processes, pid_t pid)
+{
+    struct process *process = processes_get(processes, pid);
+    restart(processes, process, process->parent);
+    process->complete = true;
+}
+
+static bool read_maps_of(const struct os *os, struct process *process, pid_t id)
+{
+    int fd = file_open(os, O_RDONLY, "%s/%d/maps", os->proc_root, id);
+    if (fd < 0)
+        return false;
+    bool listed = space_read(&process->space, fd);
+    close(fd);
+    if (listed)
+        process->proc_id = id;
+    return listed;
+}
+
+static void read_maps(struct processes *processes, struct process *process)
+{
+    const struct os *os = processes->objects->os;
+    process->losses_seen = processes->losses;
+    process->next_read_ns =
+        os_now_ns(os, CLOCK_MONOTONIC) +
+        (FIRST_READ_PAUSE_NS << u64_min(process->read_count++, LONGEST_READ_PAUSE_SHIFT));
+    bool listed = read_maps_of(os, process, process->pid);
+    if (!listed && !process->complete) {
+        /* Once the first thread has ended, only the others show the mappings. */
+        pid_list threads = {0};
+        file_list_ids(os, &threads, "%s/%d/task", os->proc_root, process->pid);
+        if (threads.count > 1)
+            listed = read_maps_of(os, process, threads.items[1]);
+        vec_free(&threads);
+    }
+    process->complete |= listed;
+}
+
+/* Broken call chains are full of wild addresses, so each read makes the next wait longer. */
+static const struct region *find_by_reading(struct processes *processes, struct process *process,
+                                            uint64_t address)
+{
+    if (process->pid <= 0 ||
+        os_now_ns(processes->objects->os, CLOCK_MONOTONIC) < process->next_read_ns)
+        return NULL;
+    read_maps(processes, process);
+    return space_find(&process->space, address);
+}
+
+/* By now a child may be gone or run another program; its parent shows what it inherited. */
+static const struct region *find_inherited(struct processes *processes, struct process *child,
+                                           uint64_t address)
+{
+    struct process *parent = map_pointer(&processes->by_pid, (uint64_t)child->parent);
+    if (child->complete || !parent || parent->program != child->parent_program)
+        return NULL;
+    const struct region *region = space_find(&parent->space, address);
+    if (!region && !parent->complete)
+        region = find_by_reading(processes, parent, address);
+    if (!region)
+        return NULL;
+    space_share(&child->space, region);
+    return space_find(&child->space, address);
+}
+
+static bool starts_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+static bool is_anonymous(const char *path)
+{
+    static const char *const prefixes[] = {"//anon", "[anon",     "[heap]",        "[stack",
+                                           "/SYSV",  "/dev/zero", "/anon_hugepage"};
+    for (size_t i = 0; i < ARRAY_COUNT(prefixes); i++)
+        if (starts_with(path, prefixes[i]))
+            return true;
+    return !*path;
+}
+
+/* Runtimes map their code twice through a memfd, but a memfd can also hold a whole program. */
+static bool is_code_buffer(const struct os *os, const struct binary_place *place)
+{
+    if (!starts_with(place->mapping.path, "/memfd:"))
+        return false;
+    struct binary_version version;
+    char magic[SELFMAG];
+    int fd = binary_open(os, place, &version);
+    if (fd < 0)
+        return true;
+    bool elf = pread(fd, magic, SELFMAG, 0) == SELFMAG && memcmp(magic, ELFMAG, SELFMAG) == 0;
+    close(fd);
+    return !elf;
+}
+
+static struct object *nameless(struct objects *objects, const char *name, const char *hint)
+{
+    struct object *object =
+        objects_intern(objects, OBJECT_NAMELESS, hash_text(OBJECT_NAMELESS, name), name);
+    object->hint = hint;
+    return object;
+}
+
+static void identify(struct objects *objects, const struct process *process, struct origin *origin)
+{
+    struct binary_place place = {origin->mapping, process->proc_id, process->parent};
+    const char *path = origin->path;
+    /* A 32-bit process, whose vdso lies low, has another one than we have. */
+    bool like_ours = (origin->mapping.start > UINT32_MAX) == (UINTPTR_MAX > UINT32_MAX);
+    if (is_anonymous(path) || is_code_buffer(objects->os, &place))
+        origin->generated = true;
+    else if (strcmp(path, "[vdso]") == 0 && like_ours)
+        origin->object = objects_intern(objects, OBJECT_VDSO, hash_text(OBJECT_VDSO, path), path);
+    else if (path[0] != '/')
+        origin->object = nameless(objects, path, "code from the kernel that has no symbols");
+    else
+        origin->object = objects_for_binary(objects, &place);
+    if (origin->object)
+        object_retain(origin->object);
+}
+
+static struct object *jit_of(struct objects *objects, struct process *process)
+{
+    if (!process->jit) {
+        uint64_t id = hash_mix(hash_mix(OBJECT_JIT, (uint64_t)process->pid), process->program);
+        process->jit = object_retain(objects_intern(objects, OBJECT_JIT, id, "[jit]"));
+        jit_file_init(&process->jit->jit_file, objects->os, process->proc_id,
+                      objects->started_wall_ns);
+    }
+    return process->jit;
+}
+
+struct location processes_locate(struct processes *processes, struct process *process,
+                                 uint64_t address)
+{
+    if (process->losses_seen != processes->losses)
+        read_maps(processes, process);
+    const struct region *region = space_find(&process->space, address);
+    if (!region)
+        region = find_inherited(processes, process, address);
+    if (!region)
+        region = find_by_reading(processes, process, address);
+    if (!region)
+        return (struct location){
+            .object = nameless(processes->objects, "[unknown]",
+                               "in no known mapping: a broken call chain (try --call-graph "
+                               "dwarf), or a process that ended unseen")};
+
+    struct origin *origin = region->origin;
+    if (!origin->object && !origin->generated)
+        identify(processes->objects, process, origin);
+    if (!origin->object)
+        return (struct location){jit_of(processes->objects, process), address, origin};
+    /* Records give the vdso an offset that means nothing. */
+    uint64_t base = origin->object->kind == OBJECT_VDSO ? 0 : origin->mapping.file_offset;
+    return (struct location){origin->object, address - origin->mapping.start + base, origin};
+}

@@ -1,0 +1,37 @@
+/* The executable mappings of one process. All zeroes is an empty address space. */
+#pragma once
+
+#include "symbol/object.h"
+
+#define SPACE_REGION_LIMIT 65536
+
+/* One mapping as it was made. Children share it, and so do the pieces that later ones leave. */
+struct origin {
+    struct mapping mapping;
+    struct object *object; /* retained; NULL until it is sampled, and for generated code */
+    bool generated;
+    size_t references;
+    char path[];
+};
+
+struct region {
+    uint64_t start;
+    uint64_t end;
+    struct origin *origin;
+};
+
+struct space {
+    VEC(struct region) regions; /* ascending and disjoint */
+};
+
+/* Replaces whatever it overlaps. At the limit the space starts afresh. */
+void space_map(struct space *space, const struct mapping *mapping);
+void space_share(struct space *space, const struct region *region);
+/* Becomes what the text of /proc/PID/maps lists. False, with no change, if that is nothing. */
+bool space_read(struct space *space, int fd);
+/* `copy` is empty. */
+void space_copy(struct space *copy, const struct space *space);
+void space_free(struct space *space);
+
+/* Valid until the space changes. */
+const struct region *space_find(const struct space *space, uint64_t address);

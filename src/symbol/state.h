@@ -1,0 +1,23 @@
+/* What the files behind symbols.h and annotate.h share. Private to this folder. */
+#pragma once
+
+#include "symbol/annotate.h"
+#include "symbol/kernel.h"
+#include "symbol/processes.h"
+
+/* The one function whose listing is wanted. */
+struct annotation {
+    uint64_t object_id;
+    uint64_t start; /* offsets */
+    uint64_t end;
+    bool ready;
+    bool working; /* a job is out, perhaps for a function that is no longer wanted */
+    struct listing listing;
+};
+
+struct symbols {
+    struct objects objects;
+    struct processes processes;
+    struct kernel kernel;
+    struct annotation annotation;
+};

@@ -1,0 +1,206 @@
+#include "symbol/symtab.h"
+
+#include <string.h>
+
+#include "base/mem.h"
+
+enum {
+    BLOCK_SYMBOLS = 16,
+    NUMBER_BYTES = 10,
+    NESTING_LIMIT = 8,
+};
+
+static char *put_number(char *at, uint64_t number)
+{
+    for (; number >= 0x80; number >>= 7)
+        *at++ = (char)(number | 0x80);
+    *at++ = (char)number;
+    return at;
+}
+
+static uint64_t take_number(const char **at)
+{
+    uint64_t number = 0;
+    for (unsigned shift = 0;; shift += 7) {
+        unsigned char byte = (unsigned char)*(*at)++;
+        number |= (uint64_t)(byte & 0x7f) << shift;
+        if (byte < 0x80)
+            return number;
+    }
+}
+
+/* An entry is: the gap after the one before, its size, bytes shared, bytes added, those bytes. */
+void symtab_append(struct symtab *table, uint64_t start, uint64_t end, const char *name)
+{
+    if (start < table->end || end <= start || !*name)
+        return;
+    if (table->count++ % BLOCK_SYMBOLS == 0) {
+        vec_push(&table->blocks, (struct symtab_block){start, table->packed.length});
+        table->end = start;
+        strbuf_clear(&table->last_name);
+    }
+    struct strbuf *last = &table->last_name;
+    size_t length = strnlen(name, SYMBOL_NAME_LIMIT + 1), shared = 0;
+    while (length <= SYMBOL_NAME_LIMIT && shared < last->length &&
+           last->bytes[shared] == name[shared])
+        shared++;
+    strbuf_clear(last);
+    symbol_name_append(last, name, length);
+
+    size_t added = last->length - shared;
+    char *at = strbuf_reserve(&table->packed, 4 * (size_t)NUMBER_BYTES + added);
+    at = put_number(put_number(at, start - table->end), end - start);
+    at = put_number(put_number(at, shared), added);
+    memcpy(at, last->bytes + shared, added);
+    strbuf_set_length(&table->packed, (size_t)(at - table->packed.bytes) + added);
+    table->end = end;
+}
+
+int symtab_compare_aliases(const char *a, const char *b)
+{
+    size_t a_marks = strspn(a, "_"), b_marks = strspn(b, "_");
+    if (a_marks != b_marks)
+        return a_marks < b_marks ? -1 : 1;
+    size_t a_length = strnlen(a, SYMBOL_NAME_LIMIT), b_length = strnlen(b, SYMBOL_NAME_LIMIT);
+    if (a_length != b_length)
+        return a_length < b_length ? -1 : 1;
+    return strncmp(a, b, SYMBOL_NAME_LIMIT);
+}
+
+/* By start; then the outer before the inner, and the best alias first. */
+static int compare_drafts(const void *left, const void *right)
+{
+    const struct symbol_draft *a = left, *b = right;
+    if (a->start != b->start)
+        return a->start < b->start ? -1 : 1;
+    if (a->unsized != b->unsized)
+        return a->unsized - b->unsized;
+    if (a->end != b->end)
+        return a->end > b->end ? -1 : 1;
+    if (a->local != b->local)
+        return a->local - b->local;
+    return symtab_compare_aliases(a->name, b->name);
+}
+
+static void append_draft(struct symtab *table, const struct symbol_draft *draft, uint64_t until,
+                         struct strbuf *name)
+{
+    /* What follows an @ is a version. */
+    size_t length = strnlen(draft->name, SYMBOL_NAME_LIMIT + 1);
+    const char *version = memchr(draft->name, '@', length);
+    strbuf_clear(name);
+    strbuf_append(name, draft->name, version ? (size_t)(version - draft->name) : length);
+    if (draft->plt) {
+        struct strbuf plain = {0};
+        if (demangle(strbuf_text(name), &plain)) {
+            strbuf_clear(name);
+            strbuf_puts(name, strbuf_text(&plain));
+        }
+        strbuf_free(&plain);
+        strbuf_puts(name, "@plt");
+    }
+    symtab_append(table, u64_max(draft->start, table->end), u64_min(draft->end, until),
+                  strbuf_text(name));
+}
+
+void symtab_append_drafts(struct symtab *table, draft_list *drafts)
+{
+    vec_sort(drafts, compare_drafts);
+    const struct symbol_draft *open[NESTING_LIMIT];
+    size_t depth = 0;
+    struct strbuf name = {0};
+    for (size_t i = 0; i <= drafts->count; i++) {
+        const struct symbol_draft *next = i < drafts->count ? &drafts->items[i] : NULL;
+        uint64_t until = next ? next->start : UINT64_MAX;
+        for (; depth > 0; depth--) {
+            const struct symbol_draft *inner = open[depth - 1];
+            if (inner->start < until)
+                append_draft(table, inner, until, &name);
+            if (inner->end > until && (!inner->unsized || inner->start == until))
+                break;
+        }
+        const struct symbol_draft *outer = depth ? open[depth - 1] : NULL;
+        if (!next || depth == NESTING_LIMIT)
+            continue;
+        bool alias = outer && outer->start == next->start && outer->end == next->end;
+        bool label = outer && next->unsized;
+        if (!alias && !label)
+            open[depth++] = next;
+    }
+    strbuf_free(&name);
+}
+
+void symtab_seal(struct symtab *table)
+{
+    strbuf_free(&table->last_name);
+    if (table->packed.bytes) {
+        table->packed.capacity = table->packed.length + 1;
+        table->packed.bytes = mem_resize(table->packed.bytes, table->packed.capacity, 1);
+    }
+}
+
+void symtab_free(struct symtab *table)
+{
+    strbuf_free(&table->packed);
+    strbuf_free(&table->last_name);
+    vec_free(&table->blocks);
+    map_free(&table->shown);
+    arena_free(&table->shown_text);
+    *table = (struct symtab){0};
+}
+
+bool symtab_find(const struct symtab *table, uint64_t address, struct symbol *symbol)
+{
+    size_t low = 0, high = table->blocks.count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (table->blocks.items[middle].start <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    if (low == 0 || address >= table->end)
+        return false;
+    const struct symtab_block *block = &table->blocks.items[low - 1];
+    const char *at = table->packed.bytes + block->at;
+    uint64_t end = block->start;
+    for (size_t i = 0; i < BLOCK_SYMBOLS; i++) {
+        symbol->start = end + take_number(&at);
+        symbol->size = take_number(&at);
+        if (address < symbol->start)
+            return false;
+        size_t shared = take_number(&at);
+        size_t added = take_number(&at);
+        memcpy(symbol->name + shared, at, added);
+        symbol->name[shared + added] = '\0';
+        at += added;
+        end = symbol->start + symbol->size;
+        if (address < end)
+            return true;
+    }
+    return false;
+}
+
+const char *symtab_name(struct symtab *table, uint64_t address, struct symbol *symbol)
+{
+    if (!symtab_find(table, address, symbol))
+        return NULL;
+    const char *shown = map_pointer(&table->shown, symbol->start);
+    if (shown)
+        return shown;
+    struct strbuf plain = {0};
+    shown = symbol->name;
+    if (demangle(symbol->name, &plain)) {
+        char *kept = arena_copy(&table->shown_text, plain.bytes, plain.length + 1);
+        map_insert(&table->shown, symbol->start, NULL)->pointer = kept;
+        shown = kept;
+    }
+    strbuf_free(&plain);
+    return shown;
+}
+
+size_t symtab_bytes(const struct symtab *table)
+{
+    return table->packed.length + table->blocks.count * sizeof(struct symtab_block) +
+           table->shown.capacity * sizeof(struct map_entry) + table->shown_text.total_bytes;
+}

@@ -1,0 +1,84 @@
+/* Walks a copied user stack: by call frame information, and by frame pointers where it has none. */
+#include "symbol/cfi.h"
+#include "symbol/loader.h"
+#include "symbol/state.h"
+
+/* For each register of the mask, in perf's order, its DWARF number. */
+#if defined(__x86_64__)
+#define SAMPLED_MASK UINT64_C(0xff01ff)
+#define SAMPLED_PC 8
+static const int8_t dwarf_numbers[] = {0, 3, 2, 1, 4, 5, 6, 7, 16, 8, 9, 10, 11, 12, 13, 14, 15};
+#elif defined(__aarch64__)
+#define SAMPLED_MASK UINT64_C(0x1ffffffff)
+#define SAMPLED_PC 32
+static const int8_t dwarf_numbers[] = {0,  1,  2,  3,  4,  5,  6,  7,  8,  9,  10,
+                                       11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21,
+                                       22, 23, 24, 25, 26, 27, 28, 29, 30, 31};
+#else
+#define SAMPLED_MASK 0
+#define SAMPLED_PC 0
+static const int8_t dwarf_numbers[] = {0};
+#endif
+
+uint64_t symbols_register_mask(void)
+{
+    return SAMPLED_MASK;
+}
+
+static enum cfi_step step_by_frame_pointer(struct machine *machine)
+{
+    uint64_t frame, stack, caller_frame;
+    if (!machine_get(machine, MACHINE_FP, &frame) || !machine_get(machine, MACHINE_SP, &stack) ||
+        frame < stack || !machine_read(machine, frame, &caller_frame) ||
+        !machine_read(machine, frame + 8, &machine->pc))
+        return CFI_END;
+    machine->known = 0;
+    machine_set(machine, MACHINE_FP, caller_frame);
+    machine_set(machine, MACHINE_SP, frame + 16);
+    return CFI_CALLER;
+}
+
+static enum cfi_step step(struct objects *objects, const struct location *location,
+                          struct machine *machine)
+{
+    struct object *object = location->object;
+    enum cfi_step result = CFI_NO_RULE;
+    if (object->kind == OBJECT_BINARY || object->kind == OBJECT_VDSO) {
+        if (!object->cfi)
+            object->cfi = cfi_create(loader_open(objects, object));
+        result = cfi_step(object->cfi, location->offset, machine);
+    }
+    return result == CFI_NO_RULE ? step_by_frame_pointer(machine) : result;
+}
+
+size_t symbols_unwind(struct symbols *symbols, pid_t pid, const struct user_snapshot *snapshot,
+                      uint64_t *addresses, size_t limit)
+{
+    if (!SAMPLED_MASK || limit == 0 || snapshot->abi == PERF_SAMPLE_REGS_ABI_NONE)
+        return 0;
+    struct machine machine = {.pc = snapshot->registers[SAMPLED_PC],
+                              .stack = snapshot->stack,
+                              .stack_size = snapshot->stack_size};
+    for (size_t i = 0; i < ARRAY_COUNT(dwarf_numbers); i++)
+        machine_set(&machine, dwarf_numbers[i], snapshot->registers[i]);
+    machine.stack_start = machine.registers[MACHINE_SP];
+
+    struct process *process = processes_get(&symbols->processes, pid);
+    struct location location = processes_locate(&symbols->processes, process, machine.pc);
+    size_t count = 0;
+    addresses[count++] = machine.pc;
+    while (count < limit && snapshot->abi == PERF_SAMPLE_REGS_ABI_64) {
+        uint64_t stack_before = machine.registers[MACHINE_SP];
+        enum cfi_step result = step(&symbols->objects, &location, &machine);
+        /* Only the innermost function may be without a frame of its own. */
+        if (result == CFI_END || machine.registers[MACHINE_SP] < stack_before + (count > 1))
+            break;
+        /* A return address is just past its call. An interrupted pc is made to look like one. */
+        uint64_t address = (machine.pc & MACHINE_ADDRESS_MASK) + (result == CFI_INTERRUPTED);
+        location = processes_locate(&symbols->processes, process, address - 1);
+        if (!location.origin)
+            break;
+        addresses[count++] = address;
+    }
+    return count;
+}

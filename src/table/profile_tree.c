@@ -1,0 +1,113 @@
+#include "table/profile_tree.h"
+
+#include <string.h>
+
+#include "base/hash.h"
+#include "table/profile_walk.h"
+
+/* The child of `parent` that `step` leads to, which is made like `model` if it is new. */
+static uint32_t descend(struct profile_tree *tree, struct map *paths, uint32_t parent,
+                        uint64_t step, const struct profile_node *model)
+{
+    uint64_t path_key = hash_mix(tree->nodes.items[parent].path_key, step) | 1;
+    struct map_entry *entry = map_insert(paths, path_key, NULL);
+    if (!entry->number) {
+        entry->number = tree->nodes.count;
+        struct profile_node *node = vec_push(&tree->nodes, *model);
+        node->path_key = path_key;
+        node->parent = parent;
+        node->depth = tree->nodes.items[parent].depth + 1;
+        tree->depth = (uint32_t)u64_max(tree->depth, node->depth);
+    }
+    return (uint32_t)entry->number;
+}
+
+static int compare_siblings(const void *left, const void *right)
+{
+    const struct profile_node *a = *(struct profile_node *const *)left;
+    const struct profile_node *b = *(struct profile_node *const *)right;
+    if (a->parent != b->parent)
+        return a->parent < b->parent ? -1 : 1;
+    return a->process_name && b->process_name
+               ? strcmp(a->process_name, b->process_name)
+               : profile_function_compare(&a->function, &b->function);
+}
+
+static void add_up(struct profile_tree *tree)
+{
+    for (size_t i = tree->nodes.count; i-- > 0;) {
+        struct profile_node *node = &tree->nodes.items[i];
+        struct profile_node *parent = &tree->nodes.items[node->parent];
+        node->samples = u64_sum(node->samples, node->self_samples);
+        node->weight = u64_sum(node->weight, node->self_weight);
+        if (i > 0) {
+            parent->samples = u64_sum(parent->samples, node->samples);
+            parent->weight = u64_sum(parent->weight, node->weight);
+        }
+    }
+}
+
+static void lay_out(struct profile_tree *tree)
+{
+    struct profile_node *nodes = tree->nodes.items;
+    VEC(struct profile_node *) order = {0};
+    for (size_t i = 1; i < tree->nodes.count; i++)
+        vec_push(&order, &nodes[i]);
+    /* By parent first, so each parent has its place before its children get theirs. */
+    vec_sort(&order, compare_siblings);
+    struct profile_node *previous = NULL;
+    VEC_FOREACH (item, &order) {
+        struct profile_node *node = *item;
+        if (previous && previous->parent == node->parent) {
+            previous->next_sibling = (uint32_t)(node - nodes);
+            node->start_weight = u64_sum(previous->start_weight, previous->weight);
+        } else {
+            nodes[node->parent].first_child = (uint32_t)(node - nodes);
+            node->start_weight = nodes[node->parent].start_weight;
+        }
+        previous = node;
+    }
+    vec_free(&order);
+}
+
+void profile_tree_build(struct profile_tree *tree, const struct profile_query *query,
+                        bool by_process)
+{
+    *tree = (struct profile_tree){0};
+    vec_push(&tree->nodes, (struct profile_node){0});
+    struct map paths = {0};
+    struct profile_walk walk;
+    for (profile_walk_init(&walk, query); profile_walk_next(&walk);) {
+        uint32_t at = 0;
+        if (by_process) {
+            const char *name = walk.task->process_name;
+            at = descend(tree, &paths, at, hash_text(0, name),
+                         &(struct profile_node){.process_name = name});
+        }
+        for (uint32_t level = walk.depth; level-- > 0;) {
+            struct profile_node model = {.function = walk.functions.items[walk.stack[level]]};
+            at = descend(tree, &paths, at, model.function.key, &model);
+        }
+        struct profile_node *leaf = &tree->nodes.items[at];
+        leaf->self_samples = u64_sum(leaf->self_samples, walk.hit->samples);
+        leaf->self_weight = u64_sum(leaf->self_weight, walk.hit->weight);
+    }
+    tree->totals = walk.totals;
+    add_up(tree);
+    lay_out(tree);
+    profile_walk_free(&walk);
+    map_free(&paths);
+}
+
+uint32_t profile_tree_find(const struct profile_tree *tree, uint64_t path_key)
+{
+    for (uint32_t i = 0; i < tree->nodes.count; i++)
+        if (tree->nodes.items[i].path_key == path_key)
+            return i;
+    return 0;
+}
+
+void profile_tree_free(struct profile_tree *tree)
+{
+    vec_free(&tree->nodes);
+}

@@ -1,0 +1,124 @@
+#include "os/perf.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <poll.h>
+#include <sys/resource.h>
+
+#include "os/file.h"
+
+enum {
+    MOST_SPARE_DESCRIPTORS = 256,
+    FEWEST_SPARE_DESCRIPTORS = 12,
+    USUAL_MAX_SAMPLE_RATE = 100000,
+};
+
+void perf_port_init(struct perf_port *port, const struct os *os, clockid_t clock)
+{
+    struct rlimit limit = {1024, 1024};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    if (setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max}) == 0)
+        limit.rlim_cur = limit.rlim_max;
+    uint64_t usable = u64_min(limit.rlim_cur, INT_MAX);
+    uint64_t spare = u64_min(u64_max(usable / 8, FEWEST_SPARE_DESCRIPTORS), MOST_SPARE_DESCRIPTORS);
+    *port = (struct perf_port){os, clock, (int)u64_excess(usable, spare)};
+}
+
+struct perf_event_attr perf_software_attr(enum perf_sw_ids config)
+{
+    return (struct perf_event_attr){.type = PERF_TYPE_SOFTWARE, .config = config};
+}
+
+int perf_open(const struct perf_port *port, const struct perf_event_attr *attr, pid_t tid, int cpu,
+              int group_fd)
+{
+    struct perf_event_attr clocked = *attr;
+    clocked.size = sizeof clocked;
+    clocked.use_clockid = 1;
+    clocked.clockid = port->clock;
+    int fd = port->os->perf_open(port->os->context, &clocked, tid, cpu, group_fd);
+    if (fd < port->descriptor_limit)
+        return fd;
+    perf_close(port, &fd);
+    return -EMFILE;
+}
+
+void perf_close(const struct perf_port *port, int *fd)
+{
+    if (*fd >= 0)
+        port->os->perf_close(port->os->context, *fd);
+    *fd = -1;
+}
+
+static int control(const struct perf_port *port, int fd, unsigned long request,
+                   unsigned long argument)
+{
+    return port->os->perf_ioctl(port->os->context, fd, request, argument);
+}
+
+int perf_set_enabled(const struct perf_port *port, int fd, bool enabled)
+{
+    return control(port, fd, enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+}
+
+int perf_set_period(const struct perf_port *port, int fd, uint64_t period)
+{
+    return control(port, fd, PERF_EVENT_IOC_PERIOD, (unsigned long)&period);
+}
+
+int perf_set_output(const struct perf_port *port, int fd, int ring_fd)
+{
+    return control(port, fd, PERF_EVENT_IOC_SET_OUTPUT, (unsigned long)ring_fd);
+}
+
+int perf_get_id(const struct perf_port *port, int fd, uint64_t *id)
+{
+    return control(port, fd, PERF_EVENT_IOC_ID, (unsigned long)id);
+}
+
+int perf_read_group(const struct perf_port *port, int fd, struct perf_group_reading *reading)
+{
+    const size_t head_size = offsetof(struct perf_group_reading, values);
+    ssize_t size = port->os->perf_read(port->os->context, fd, reading, sizeof *reading);
+    if (size <= 0)
+        return size ? (int)size : -EBUSY;
+    if ((size_t)size < head_size ||
+        reading->member_count != ((size_t)size - head_size) / sizeof *reading->values)
+        return -EPROTO;
+    return 0;
+}
+
+int perf_read_lost(const struct perf_port *port, int fd, uint64_t *lost)
+{
+    uint64_t count_and_lost[2];
+    ssize_t size =
+        port->os->perf_read(port->os->context, fd, count_and_lost, sizeof count_and_lost);
+    if (size != sizeof count_and_lost)
+        return size < 0 ? (int)size : -EPROTO;
+    *lost = count_and_lost[1];
+    return 0;
+}
+
+bool perf_is_orphaned(int fd)
+{
+    struct pollfd watched = {.fd = fd};
+    return poll(&watched, 1, 0) > 0 && (watched.revents & POLLHUP);
+}
+
+bool perf_has_stalled(uint64_t enabled_ns, uint64_t waited_ns)
+{
+    /* perf's own clock is not the one that we wait on, and the two may drift. */
+    return enabled_ns + enabled_ns / 16 + 20 * NS_PER_MS < waited_ns;
+}
+
+uint64_t perf_max_sample_rate(const struct os *os)
+{
+    int64_t rate = 0;
+    file_read_number(os, &rate, "%s/sys/kernel/perf_event_max_sample_rate", os->proc_root);
+    return rate > 0 ? (uint64_t)rate : USUAL_MAX_SAMPLE_RATE;
+}
+
+bool perf_is_denial(int status)
+{
+    return status == -EACCES || status == -EPERM;
+}

@@ -1,0 +1,108 @@
+#include "os/procfs.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "os/procfs_parse.h"
+
+/* The kernel gives the first pid namespace this fixed inode number. */
+#define INITIAL_PID_NAMESPACE 0xEFFFFFFCU
+#define CPU_CLOCK_SCHED 2U
+
+void procfs_init(struct procfs *procfs, const struct os *os)
+{
+    *procfs = (struct procfs){.os = os, .tick_ns = NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK)};
+}
+
+void procfs_free(struct procfs *procfs)
+{
+    strbuf_free(&procfs->text);
+}
+
+static bool read_task_file(struct procfs *procfs, pid_t pid, pid_t tid, const char *name)
+{
+    const struct os *os = procfs->os;
+    if (tid)
+        return !file_read(os, &procfs->text, "%s/%d/task/%d/%s", os->proc_root, pid, tid, name);
+    return !file_read(os, &procfs->text, "%s/%d/%s", os->proc_root, pid, name);
+}
+
+bool procfs_list_processes(struct procfs *procfs, pid_list *pids)
+{
+    return !file_list_ids(procfs->os, pids, "%s", procfs->os->proc_root);
+}
+
+bool procfs_list_threads(struct procfs *procfs, pid_t pid, pid_list *tids)
+{
+    return !file_list_ids(procfs->os, tids, "%s/%d/task", procfs->os->proc_root, pid);
+}
+
+bool procfs_read_stat(struct procfs *procfs, pid_t pid, pid_t tid, struct proc_stat *stat)
+{
+    return read_task_file(procfs, pid, tid, "stat") &&
+           procfs_parse_stat(strbuf_text(&procfs->text), procfs->tick_ns, stat);
+}
+
+bool procfs_read_status(struct procfs *procfs, pid_t id, struct proc_status *status)
+{
+    return read_task_file(procfs, id, 0, "status") &&
+           procfs_parse_status(strbuf_text(&procfs->text), status);
+}
+
+bool procfs_read_sched(struct procfs *procfs, pid_t pid, pid_t tid, struct proc_sched *sched)
+{
+    return read_task_file(procfs, pid, tid, "sched") &&
+           procfs_parse_sched(strbuf_text(&procfs->text), sched);
+}
+
+bool procfs_read_thread_cpu(struct procfs *procfs, pid_t pid, pid_t tid, uint64_t *ns)
+{
+    return read_task_file(procfs, pid, tid, "schedstat") &&
+           procfs_parse_field(strbuf_text(&procfs->text), "", ns, 1);
+}
+
+bool procfs_read_process_cpu(struct procfs *procfs, pid_t pid, uint64_t *ns)
+{
+    /* The id that clock_getcpuclockid gives, without the system call that it spends on checking. */
+    clockid_t clock = (clockid_t)(~(unsigned)pid << 3 | CPU_CLOCK_SCHED);
+    return !procfs->os->clock_read(procfs->os->context, clock, ns);
+}
+
+const char *procfs_read_cgroup(struct procfs *procfs, pid_t pid, pid_t tid)
+{
+    if (!read_task_file(procfs, pid, tid, "cgroup") || !procfs->text.length)
+        return NULL;
+    char *text = procfs->text.bytes;
+    char *path = strncmp(text, "0::", 3) == 0 ? text : strstr(text, "\n0::");
+    if (!path)
+        return NULL;
+    path = strchr(path, ':') + 2;
+    path[strcspn(path, "\n")] = '\0';
+    return path;
+}
+
+bool procfs_read_machine(struct procfs *procfs, struct proc_machine *machine)
+{
+    return !file_read(procfs->os, &procfs->text, "%s/stat", procfs->os->proc_root) &&
+           procfs_parse_machine(strbuf_text(&procfs->text), procfs->tick_ns, machine);
+}
+
+bool procfs_read_machine_faults(struct procfs *procfs, uint64_t *all, uint64_t *major)
+{
+    return !file_read(procfs->os, &procfs->text, "%s/vmstat", procfs->os->proc_root) &&
+           procfs_parse_field(strbuf_text(&procfs->text), "\npgfault ", all, 1) &&
+           procfs_parse_field(strbuf_text(&procfs->text), "\npgmajfault ", major, 1);
+}
+
+bool procfs_in_pid_namespace(const struct procfs *procfs)
+{
+    int fd = file_open(procfs->os, O_RDONLY, "%s/self/ns/pid", procfs->os->proc_root);
+    if (fd < 0)
+        return false;
+    struct stat status;
+    bool inside = fstat(fd, &status) == 0 && status.st_ino != INITIAL_PID_NAMESPACE;
+    close(fd);
+    return inside;
+}

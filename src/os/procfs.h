@@ -1,0 +1,76 @@
+/*
+ * What /proc and the CPU-time clocks say about tasks and the machine. A read returns false where
+ * the task has gone or the file makes no sense. A tid of 0 stands for the whole process.
+ */
+#pragma once
+
+#include "os/file.h"
+
+#define PROCFS_NAME_SIZE 16
+
+struct procfs {
+    const struct os *os;
+    struct strbuf text; /* the last file read */
+    uint64_t tick_ns;
+};
+
+struct proc_usage {
+    uint64_t minor_faults;
+    uint64_t major_faults;
+    uint64_t user_ns; /* both in steps of a tick */
+    uint64_t system_ns;
+};
+
+struct proc_stat {
+    char name[PROCFS_NAME_SIZE];
+    bool running;
+    bool ending; /* exiting, or a zombie */
+    pid_t ppid;
+    uint32_t thread_count; /* a zombie leader is among them */
+    uint64_t start_ticks;  /* with the id, it identifies a task */
+    int last_cpu;
+    struct proc_usage own;
+    struct proc_usage reaped; /* of the children that the process has waited for */
+};
+
+struct proc_status {
+    pid_t pid;
+    uid_t uid; /* effective */
+    uint64_t switches;
+};
+
+struct proc_sched {
+    uint64_t switches;
+    uint64_t migrations;
+};
+
+struct proc_cpu_times {
+    int cpu;
+    uint64_t user_ns, system_ns, idle_ns, stolen_ns; /* in steps of a tick */
+};
+
+struct proc_machine {
+    VEC(struct proc_cpu_times) cpus;
+    uint64_t switches;
+    uint64_t forks; /* threads too */
+};
+
+void procfs_init(struct procfs *procfs, const struct os *os);
+void procfs_free(struct procfs *procfs);
+
+bool procfs_list_processes(struct procfs *procfs, pid_list *pids);
+bool procfs_list_threads(struct procfs *procfs, pid_t pid, pid_list *tids);
+bool procfs_read_stat(struct procfs *procfs, pid_t pid, pid_t tid, struct proc_stat *stat);
+/* `id` may be a pid or any tid. */
+bool procfs_read_status(struct procfs *procfs, pid_t id, struct proc_status *status);
+bool procfs_read_sched(struct procfs *procfs, pid_t pid, pid_t tid, struct proc_sched *sched);
+/* From schedstat. It lags by up to a tick while the thread runs. */
+bool procfs_read_thread_cpu(struct procfs *procfs, pid_t pid, pid_t tid, uint64_t *ns);
+/* From the CPU-time clock, which includes ended threads and lags alike. */
+bool procfs_read_process_cpu(struct procfs *procfs, pid_t pid, uint64_t *ns);
+/* The v2 path, valid until the next read, or NULL. */
+const char *procfs_read_cgroup(struct procfs *procfs, pid_t pid, pid_t tid);
+bool procfs_read_machine(struct procfs *procfs, struct proc_machine *machine);
+bool procfs_read_machine_faults(struct procfs *procfs, uint64_t *all, uint64_t *major);
+/* Inside one, tasks outside it show in records as pid 0. */
+bool procfs_in_pid_namespace(const struct procfs *procfs);

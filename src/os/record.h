@@ -1,0 +1,81 @@
+/*
+ * Parsing of ring records. Every event that writes to one of our rings has RECORD_SAMPLE_BASE in
+ * its sample_type and sample_id_all set, so any record's writer, task and time can be read before
+ * its writer is known. Nothing here reads past the size in a record's header.
+ */
+#pragma once
+
+#include "os/perf.h"
+
+#define RECORD_SAMPLE_BASE                                                                         \
+    (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME)
+
+/* A pid or tid of a task that the kernel has already unhashed. */
+#define RECORD_TASK_GONE (-1)
+
+enum record_kind {
+    RECORD_OTHER,
+    RECORD_SAMPLE,
+    RECORD_FORK,
+    RECORD_EXIT,
+    RECORD_NAME,
+    RECORD_MAPPING,
+    RECORD_SWITCH_IN,
+    RECORD_LOST,
+    RECORD_THROTTLE,
+};
+
+struct record {
+    enum record_kind kind;
+    uint64_t time_ns;
+    uint64_t writer_id;
+    pid_t pid; /* whom it is about: for a fork, the child */
+    pid_t tid;
+    union {
+        struct {
+            uint64_t ip;
+            uint16_t cpu_mode;    /* PERF_RECORD_MISC_KERNEL, _USER, ... */
+            const uint64_t *rest; /* for record_parse_sample */
+            size_t rest_words;
+        } sample;
+        struct {
+            pid_t pid;
+            pid_t tid;
+        } creator;
+        struct {
+            const char *text;
+            bool exec;
+        } name;
+        const struct record_mapping *mapping;
+        uint64_t lost;
+    };
+};
+
+/* The body of an MMAP2 record without a build id. */
+struct record_mapping {
+    uint32_t pid, tid;
+    uint64_t start, length, file_offset;
+    uint32_t device_major, device_minor;
+    uint64_t inode, inode_generation;
+    uint32_t protection, flags;
+    char path[];
+};
+
+/* What follows the base fields of a sample. Fields that were not asked for are 0. */
+struct sample {
+    uint64_t period;
+    const struct perf_value *values; /* for a read_format of PERF_FORMAT_GROUP | PERF_FORMAT_ID */
+    size_t value_count;
+    const uint64_t *chain;
+    size_t chain_length;
+    uint64_t register_abi;
+    const uint64_t *registers;
+    const void *stack;
+    size_t stack_size;
+    uint64_t cgroup_id;
+};
+
+/* False for a record that is too short for its type. The result points into the record. */
+bool record_parse(const struct perf_event_header *header, struct record *record);
+bool record_parse_sample(const struct record *record, const struct perf_event_attr *writer,
+                         struct sample *sample);

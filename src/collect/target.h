@@ -21,3 +21,14 @@ struct target {
     const char *cgroup; /* as typed: a path under the v2 mount or from its root, or a short name */
     bool follow_children;
 };
+
+static inline bool target_names_cpus(const struct target *target)
+{
+    return cpulist_next(&target->cpus, -1) >= 0;
+}
+
+/* Whether it is a set of named tasks, rather than whatever meets a condition. */
+static inline bool target_is_named(const struct target *target)
+{
+    return target->kind == TARGET_TASKS || target->kind == TARGET_COMMAND;
+}

@@ -1,0 +1,65 @@
+/*
+ * Plain counters on one thread or one CPU, read as deltas and scaled where they were multiplexed.
+ * Software events share one group, so that one read gives them all; a hardware event has a group
+ * of its own unless it must run beside others.
+ */
+#pragma once
+
+#include "collect/ledger.h"
+#include "os/perf.h"
+
+struct counter_place {
+    pid_t tid; /* -1 for every task on `cpu` */
+    int cpu;   /* -1 for wherever `tid` runs */
+    enum {
+        INHERIT_NONE,
+        INHERIT_THREADS,
+        INHERIT_ALL
+    } inherit;
+};
+
+struct counter {
+    int fd;
+    size_t slot; /* SLOT_LIMIT once it is no longer wanted */
+    uint64_t count;
+};
+
+struct counter_group {
+    VEC(struct counter) counters; /* the leader first */
+    bool partial;                 /* it counts on one type of core only */
+    uint64_t enabled_ns, running_ns;
+};
+
+struct counter_set {
+    struct counter_place place;
+    VEC(struct counter_group) groups;
+};
+
+typedef VEC(size_t) slot_list;
+
+/*
+ * Opens the measures of these slots, disabled or not. Returns 0 or the first -errno; the events of
+ * a group that failed then read as not counted.
+ */
+int counter_set_add(struct counter_set *set, const struct perf_port *port,
+                    const struct measures *measures, const slot_list *slots, bool enabled);
+/* Lets go of the measures whose slots have been freed. */
+void counter_set_prune(struct counter_set *set, const struct perf_port *port,
+                       const struct measures *measures);
+void counter_set_close(struct counter_set *set, const struct perf_port *port);
+void counter_set_enable(const struct counter_set *set, const struct perf_port *port, bool enabled);
+
+struct counter_reading {
+    struct cell cells[SLOT_LIMIT];
+    uint64_t enabled_ns[SLOT_LIMIT];
+    uint64_t running_ns[SLOT_LIMIT];
+    bool present[SLOT_LIMIT];
+    bool active; /* something was counted, or a counter's clock moved */
+};
+
+/* What was counted since the last read. Only slots below the measures' width are set. */
+void counter_set_read(struct counter_set *set, const struct perf_port *port,
+                      const struct measures *measures, struct counter_reading *reading);
+/* Adds the reading to `cells`, and its times to the ledger's coverage. */
+void counter_reading_add(const struct counter_reading *reading, struct ledger *ledger,
+                         struct cell *cells);

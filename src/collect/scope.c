@@ -1,0 +1,143 @@
+#include "collect/scope.h"
+
+/* How old a user or cgroup may be where it decides whether a task is counted. */
+#define MEMBERSHIP_AGE_NS (500 * NS_PER_MS)
+
+static void choose(struct scope *scope, struct task *task, bool whole_process)
+{
+    if (task->process->chosen || (task->chosen && !whole_process))
+        return;
+    task->chosen = true;
+    task->process->chosen = whole_process;
+    for (struct task *thread = task->process->live_threads; whole_process && thread;
+         thread = thread->next_live)
+        thread->chosen = true;
+    vec_push(&scope->members, task_retain(task));
+}
+
+static bool name_task(struct scope *scope, pid_t id, bool whole_process, uint64_t now_ns,
+                      struct error *error)
+{
+    const char *noun = whole_process ? "process" : "thread";
+    struct proc_status status;
+    if (id <= 0 || !procfs_read_status(scope->registry->procfs, id, &status))
+        return error_fail(error, "no such %s: %d; `ps -e%s` lists those that exist", noun, id,
+                          whole_process ? "" : "L");
+    struct task *task =
+        registry_get(scope->registry, status.pid, whole_process ? status.pid : id, now_ns);
+    if (whole_process ? task->process->exited : task->ended_ns != 0)
+        return error_fail(error, "%s %d has already exited; choose one that is running", noun, id);
+    choose(scope, task, whole_process);
+    vec_push(&scope->named, task_retain(task));
+    return true;
+}
+
+bool scope_init(struct scope *scope, const struct target *target, struct registry *registry,
+                struct identity *identity, uint64_t now_ns, struct error *error)
+{
+    *scope = (struct scope){.target = target, .registry = registry, .identity = identity};
+    if (target->kind == TARGET_CGROUP)
+        return cgroups_resolve(&identity->cgroups, target->cgroup, &scope->cgroup, error);
+    VEC_FOREACH (pid, &target->pids)
+        if (!name_task(scope, *pid, true, now_ns, error))
+            return false;
+    VEC_FOREACH (tid, &target->tids)
+        if (!name_task(scope, *tid, false, now_ns, error))
+            return false;
+    return true;
+}
+
+void scope_free(struct scope *scope)
+{
+    strbuf_free(&scope->cgroup);
+    task_list_free(&scope->named);
+    task_list_free(&scope->members);
+}
+
+bool scope_is_named(const struct scope *scope)
+{
+    return target_is_named(scope->target);
+}
+
+bool scope_is_machine(const struct scope *scope)
+{
+    return scope->target->kind == TARGET_MACHINE;
+}
+
+bool scope_contains(const struct scope *scope, struct task *task, uint64_t now_ns)
+{
+    switch (scope->target->kind) {
+    case TARGET_MACHINE:
+        return true;
+    case TARGET_USER:
+        identity_refresh_user(scope->identity, task->process, now_ns, MEMBERSHIP_AGE_NS);
+        return task->process->uid == scope->target->uid;
+    case TARGET_CGROUP:
+        identity_refresh_cgroup(scope->identity, task, now_ns, MEMBERSHIP_AGE_NS);
+        return task->cgroup && cgroup_contains(strbuf_text(&scope->cgroup), task->cgroup);
+    default:
+        return task->chosen;
+    }
+}
+
+void scope_note_birth(struct scope *scope, const struct task *creator, struct task *child)
+{
+    if (creator->chosen && (!task_is_leader(child) || scope->target->follow_children))
+        choose(scope, child, task_is_leader(child));
+}
+
+void scope_add_threads(const struct scope *scope, uint64_t now_ns)
+{
+    pid_list pids = {0};
+    if (!scope_is_named(scope))
+        procfs_list_processes(scope->registry->procfs, &pids);
+    VEC_FOREACH (member, &scope->members)
+        if ((*member)->process->chosen && !(*member)->process->exited)
+            vec_push(&pids, (*member)->process->pid);
+    VEC_FOREACH (pid, &pids)
+        if (scope_contains(scope, registry_get(scope->registry, *pid, *pid, now_ns), now_ns))
+            registry_add_threads(scope->registry, *pid, now_ns);
+    vec_free(&pids);
+}
+
+size_t scope_named_thread_count(const struct scope *scope)
+{
+    size_t count = 0;
+    VEC_FOREACH (task, &scope->named)
+        count += (*task)->process->chosen ? (*task)->process->thread_count : 1;
+    return count;
+}
+
+/* Records cannot tell: they may lag or be lost, and a setuid exec reports an exit. */
+static bool is_alive(struct scope *scope, struct task *member, uint64_t now_ns)
+{
+    if (registry_confirm_alive(scope->registry, member, now_ns))
+        return true;
+    const struct process *process = member->process;
+    if (!process->chosen || registry_find(scope->registry, member->tid) != member)
+        return false;
+    if (!process->exited)
+        registry_add_threads(scope->registry, process->pid, now_ns);
+    for (struct task *thread = process->live_threads; thread; thread = thread->next_live)
+        if (thread != member && registry_confirm_alive(scope->registry, thread, now_ns))
+            return true;
+    return false;
+}
+
+bool scope_check_ended(struct scope *scope, uint64_t now_ns)
+{
+    bool any_alive = false;
+    size_t kept = 0;
+    VEC_FOREACH (entry, &scope->members) {
+        struct task *member = *entry;
+        bool trusted = any_alive && !member->ended_ns;
+        if (trusted || is_alive(scope, member, now_ns)) {
+            any_alive = true;
+            scope->members.items[kept++] = member;
+        } else {
+            task_release(member);
+        }
+    }
+    scope->members.count = kept;
+    return scope_is_named(scope) && !any_alive;
+}

@@ -26,7 +26,6 @@ struct replay {
     uint64_t next_play_ns;
     uint64_t slice_end_ns;
     bool starved; /* the pipe has no whole frame */
-    bool damaged;
 };
 
 static bool is_paced(const struct replay *replay)
@@ -101,12 +100,13 @@ static struct frame *read_frame(struct replay *replay)
     enum recording_status status;
     while ((status = recording_next(replay->reader, &frame, &error)) == RECORDING_DAMAGE) {
         diagnostics_say(&replay->host->diagnostics, "%s", error.message);
-        replay->damaged = true;
+        replay->host->damaged = true;
     }
     replay->starved = status == RECORDING_WAIT;
     if (status == RECORDING_END) {
-        replay->host->state.ending = replay->damaged ? "the recording ends here, and was damaged"
-                                                     : "the recording ends here";
+        replay->host->state.ending = replay->host->damaged
+                                         ? "the recording ends here, and was damaged"
+                                         : "the recording ends here";
         replay_end(&replay->source);
     }
     return status == RECORDING_FRAME ? frame : NULL;

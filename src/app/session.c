@@ -130,6 +130,8 @@ int session_close(struct session *session)
     explain_ending(session);
     launch_finish(&session->launch);
     int status = (int)sinks_close(session->sinks);
+    if (session->host.damaged)
+        status = ERROR_FAILURE;
     if (session->command_status)
         status = session->command_status;
     destroy(session);

@@ -12,6 +12,7 @@ struct source_host {
     struct diagnostics diagnostics;
     struct session_state state; /* the source keeps it current, but for frames_serial */
     bool changed;               /* the screen should be told */
+    bool damaged;               /* frames are missing, which makes the run a failure */
     bool done;                  /* the run is over */
 };
 

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "app/diagnostics.h"
+#include "app/doctor.h"
 #include "app/listing.h"
 #include "app/option_table.h"
 #include "base/version.h"
@@ -77,6 +78,8 @@ static bool write_report(const struct options *options, struct strbuf *out, stru
     case PROGRAM_HELP:
         option_write_help(out);
         return true;
+    case PROGRAM_DOCTOR:
+        return doctor_write(os_real(), options->ascii, out, error);
     case PROGRAM_VERSION:
         strbuf_puts(out, "ratetop " RATETOP_VERSION "\n");
         return true;

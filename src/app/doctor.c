@@ -1,0 +1,278 @@
+#include "app/doctor.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "app/argument.h"
+#include "app/calibration.h"
+#include "app/resolution.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "base/version.h"
+#include "os/mounts.h"
+#include "os/perf.h"
+#include "os/refusal.h"
+#include "os/topology.h"
+#include "table/value.h"
+
+#define LINE_WIDTH 80
+#define DETAIL_COLUMN 26
+/* Time stolen by a hypervisor, or a burst of other work, can spoil one try. */
+#define CALIBRATION_TRIES 3
+/* Room for the default events on a few thousand threads. */
+#define AMPLE_DESCRIPTORS 32768
+#define KALLSYMS_LINES_TRIED 2000
+
+struct doctor {
+    const struct os *os;
+    struct catalog *catalog;
+    struct cpulist cpus;
+    bool ascii;
+    struct strbuf *out;
+    struct strbuf detail; /* of the line being made */
+};
+
+static void write_wrapped(struct strbuf *out, const char *text)
+{
+    size_t used = 0;
+    for (const char *word = text; *word; word += strspn(word, " ")) {
+        size_t length = strcspn(word, " ");
+        if (used && DETAIL_COLUMN + used + 1 + length > LINE_WIDTH) {
+            strbuf_printf(out, "\n%*s", DETAIL_COLUMN, "");
+            used = 0;
+        }
+        strbuf_printf(out, "%s%.*s", used ? " " : "", (int)length, word);
+        used += length + (used > 0);
+        word += length;
+    }
+}
+
+static void write_line(struct doctor *doctor, const char *verdict, const char *subject)
+{
+    struct strbuf safe = {0};
+    text_append_safe(&safe, strbuf_text(&doctor->detail), doctor->ascii);
+    strbuf_printf(doctor->out, "  %-6s%-*s", verdict, DETAIL_COLUMN - 8, subject);
+    write_wrapped(doctor->out, strbuf_text(&safe));
+    strbuf_putc(doctor->out, '\n');
+    strbuf_free(&safe);
+    strbuf_clear(&doctor->detail);
+}
+
+static bool try_open(struct doctor *doctor, enum perf_access access)
+{
+    const struct os *os = doctor->os;
+    struct perf_event_attr attr = perf_software_attr(PERF_COUNT_SW_PAGE_FAULTS);
+    attr.exclude_kernel = access != ACCESS_KERNEL;
+    bool cpu_wide = access == ACCESS_CPU_WIDE;
+    int fd = os->perf_open(os->context, &attr, cpu_wide ? -1 : 0,
+                           cpu_wide ? cpulist_next(&doctor->cpus, -1) : -1, -1);
+    if (fd >= 0)
+        os->perf_close(os->context, fd);
+    else
+        refusal_explain(os, -fd, access, &doctor->detail);
+    return fd >= 0;
+}
+
+static bool check_own_tasks(struct doctor *doctor)
+{
+    return try_open(doctor, ACCESS_OWN_TASKS);
+}
+
+static bool check_kernel(struct doctor *doctor)
+{
+    return try_open(doctor, ACCESS_KERNEL);
+}
+
+static bool check_machine(struct doctor *doctor)
+{
+    return try_open(doctor, ACCESS_CPU_WIDE);
+}
+
+static bool check_hardware(struct doctor *doctor)
+{
+    return catalog_probe(doctor->catalog, "cycles", &doctor->detail) < SUPPORT_UNSUPPORTED;
+}
+
+static bool check_tracepoints(struct doctor *doctor)
+{
+    return catalog_probe(doctor->catalog, "sched:sched_switch", &doctor->detail) == SUPPORT_OK;
+}
+
+/* Hidden addresses read as zeroes. So do those of per-CPU variables, which may come first. */
+static bool check_kernel_symbols(struct doctor *doctor)
+{
+    const struct os *os = doctor->os;
+    int fd = file_open(os, O_RDONLY, "%s/kallsyms", os->proc_root);
+    FILE *file = fd >= 0 ? fdopen(fd, "r") : NULL;
+    char line[1024];
+    bool readable = false, visible = false;
+    for (int left = KALLSYMS_LINES_TRIED;
+         file && left && !visible && fgets(line, sizeof line, file); left--) {
+        readable = true;
+        visible = strtoull(line, NULL, 16) != 0;
+    }
+    if (file)
+        fclose(file);
+    if (visible)
+        return true;
+    strbuf_puts(&doctor->detail,
+                readable ? "their addresses are hidden: run as root, or set kernel.kptr_restrict=0 "
+                           "and kernel.perf_event_paranoid=1"
+                         : "/proc/kallsyms cannot be read, so kernel samples have no names");
+    return false;
+}
+
+static bool check_cgroups(struct doctor *doctor)
+{
+    struct strbuf place = {0};
+    bool found = mounts_find(doctor->os, "cgroup2", &place, NULL);
+    strbuf_free(&place);
+    if (!found)
+        strbuf_puts(&doctor->detail, "-G needs the v2 hierarchy: mount -t cgroup2 none DIRECTORY");
+    return found;
+}
+
+static bool check_descriptors(struct doctor *doctor)
+{
+    struct rlimit limit = {0};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    strbuf_printf(&doctor->detail, "up to %s", units_grouped_count(limit.rlim_max).text);
+    if (limit.rlim_max < AMPLE_DESCRIPTORS)
+        strbuf_puts(&doctor->detail, "; an attach takes several a thread: raise ulimit -Hn");
+    return limit.rlim_max >= AMPLE_DESCRIPTORS;
+}
+
+static bool check_ring_memory(struct doctor *doctor)
+{
+    const struct os *os = doctor->os;
+    int64_t per_cpu_kib = 0;
+    file_read_number(os, &per_cpu_kib, "%s/sys/kernel/perf_event_mlock_kb", os->proc_root);
+    struct rlimit limit = {0};
+    getrlimit(RLIMIT_MEMLOCK, &limit);
+    if (per_cpu_kib <= 0 && limit.rlim_cur == 0) {
+        refusal_explain_ring(os, &doctor->detail);
+        return false;
+    }
+    strbuf_printf(&doctor->detail, "%s a CPU, and then %s (ulimit -l)",
+                  units_bytes((uint64_t)per_cpu_kib << 10).text,
+                  limit.rlim_cur == RLIM_INFINITY ? "any amount"
+                                                  : units_bytes(limit.rlim_cur).text);
+    return true;
+}
+
+static bool check_sample_rate(struct doctor *doctor)
+{
+    uint64_t rate_hz = perf_max_sample_rate(doctor->os);
+    strbuf_printf(&doctor->detail, "up to %s Hz", units_grouped_count(rate_hz).text);
+    if (rate_hz < SAMPLING_DEFAULT_HZ)
+        strbuf_puts(&doctor->detail, ": raise kernel.perf_event_max_sample_rate");
+    return rate_hz >= SAMPLING_DEFAULT_HZ;
+}
+
+static const struct {
+    const char *subject;
+    bool (*check)(struct doctor *doctor); /* says what is wrong in `detail` */
+    const char *gain;                     /* shown where it says nothing */
+} checks[] = {
+    {"own tasks", check_own_tasks, "counters and a profile of user code"},
+    {"kernel side", check_kernel, "kernel events, kernel functions and off-cpu"},
+    {"whole machine", check_machine, "every task, however short its life"},
+    {"hardware counters", check_hardware, "cycles, instructions and misses"},
+    {"tracepoints", check_tracepoints, "events such as sched:sched_switch"},
+    {"kernel symbols", check_kernel_symbols, "names for kernel functions"},
+    {"cgroups", check_cgroups, "-G and --group-by cgroup"},
+    {"descriptors", check_descriptors, NULL},
+    {"ring memory", check_ring_memory, NULL},
+    {"sample rate", check_sample_rate, NULL},
+};
+
+static void write_checks(struct doctor *doctor)
+{
+    struct utsname system = {0};
+    uname(&system);
+    strbuf_printf(doctor->out,
+                  "ratetop " RATETOP_VERSION " as uid %u on Linux %s, %s, CPUs online: %zu\n",
+                  geteuid(), system.release, system.machine, cpulist_count(&doctor->cpus));
+    for (size_t i = 0; i < ARRAY_COUNT(checks); i++) {
+        bool ok = checks[i].check(doctor);
+        if (!doctor->detail.length)
+            strbuf_puts(&doctor->detail, checks[i].gain);
+        write_line(doctor, ok ? "ok" : "no", checks[i].subject);
+    }
+}
+
+static void describe_cell(struct strbuf *out, struct cell cell, struct units_text text)
+{
+    strbuf_printf(out, "%s%s", value_mark(cell.quality),
+                  quality_has_value(cell.quality) ? text.text : "-");
+}
+
+static void describe_calibration(struct doctor *doctor, const struct calibration *got)
+{
+    struct strbuf *detail = &doctor->detail;
+    describe_cell(detail, got->faults, units_grouped_count(got->faults.value));
+    strbuf_puts(detail, " faults, ");
+    describe_cell(detail, got->switches, units_grouped_count(got->switches.value));
+    strbuf_printf(detail, " of %s switches, ", units_grouped_count(got->own_switches).text);
+    describe_cell(detail, got->cpu_ns, units_duration(got->cpu_ns.value, doctor->ascii));
+    strbuf_printf(detail, " of %s", units_duration(got->own_cpu_ns, doctor->ascii).text);
+}
+
+static bool write_calibration(struct doctor *doctor, enum source_kind source)
+{
+    struct calibration got;
+    struct error error;
+    bool available = true, right = false;
+    for (int tries = 0; available && !right && tries < CALIBRATION_TRIES; tries++) {
+        available = calibration_run(doctor->os, doctor->catalog, source, &got, &error);
+        right = available && calibration_is_right(&got);
+    }
+    if (available)
+        describe_calibration(doctor, &got);
+    else
+        strbuf_puts(&doctor->detail, error.message);
+    char subject[32];
+    snprintf(subject, sizeof subject, "source %s", argument_sources[source]);
+    write_line(doctor, !available ? "no" : right ? "ok" : "WRONG", subject);
+    return right || !available;
+}
+
+static void write_resolutions(struct doctor *doctor)
+{
+    struct resolution resolutions[RESOLUTION_COUNT];
+    resolution_measure(doctor->os, resolutions);
+    strbuf_puts(doctor->out, "\nResolution of CPU time, on a running process\n");
+    for (const struct resolution *at = resolutions; at < resolutions + RESOLUTION_COUNT; at++) {
+        if (at->step_ns)
+            strbuf_printf(&doctor->detail, "steps of %s; a reading takes %s",
+                          units_duration(at->step_ns, doctor->ascii).text,
+                          units_duration(at->read_ns, doctor->ascii).text);
+        else
+            strbuf_puts(&doctor->detail, "not available");
+        write_line(doctor, at->step_ns ? "ok" : "no", at->name);
+    }
+}
+
+bool doctor_write(const struct os *os, bool ascii, struct strbuf *out, struct error *error)
+{
+    signal(SIGCHLD, SIG_DFL); /* if ignored, the workload could not be waited for */
+    struct doctor doctor = {.os = os, .catalog = catalog_create(os), .ascii = ascii, .out = out};
+    topology_read_online(os, &doctor.cpus);
+    write_checks(&doctor);
+    strbuf_printf(out, "\nCalibration on %s fresh pages, %d sleeps and %s of CPU\n",
+                  units_grouped_count(CALIBRATION_FAULTS).text, CALIBRATION_SLEEPS,
+                  units_duration(CALIBRATION_CPU_NS, ascii).text);
+    bool all_right = true;
+    for (enum source_kind source = SOURCE_CPU; source <= SOURCE_PROC; source++)
+        all_right &= write_calibration(&doctor, source);
+    write_resolutions(&doctor);
+    strbuf_free(&doctor.detail);
+    catalog_destroy(doctor.catalog);
+    return all_right ||
+           error_fail(error, "a source miscounts on this machine: choose another with --source");
+}

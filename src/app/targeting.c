@@ -1,0 +1,182 @@
+#include "app/targeting.h"
+
+#include <pwd.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "app/argument.h"
+#include "os/procfs.h"
+#include "os/topology.h"
+
+#define DESCRIPTION_LIMIT 200
+
+static void add_once(pid_list *ids, pid_t id)
+{
+    VEC_FOREACH (listed, ids) {
+        if (*listed == id)
+            return;
+    }
+    vec_push(ids, id);
+}
+
+static bool is_alive(const struct proc_stat *stat)
+{
+    return !stat->ending || stat->thread_count > 1;
+}
+
+/* The kernel keeps only the start of a long name. We ourselves are never meant. */
+static bool add_by_name(struct procfs *procfs, const char *name, pid_t command_pid, pid_list *pids,
+                        struct error *error)
+{
+    pid_list all = {0};
+    procfs_list_processes(procfs, &all);
+    bool found = false;
+    VEC_FOREACH (pid, &all) {
+        struct proc_stat stat;
+        if (*pid != getpid() && *pid != command_pid &&
+            procfs_read_stat(procfs, *pid, *pid, &stat) && is_alive(&stat) &&
+            strncmp(stat.name, name, PROCFS_NAME_SIZE - 1) == 0) {
+            add_once(pids, *pid);
+            found = true;
+        }
+    }
+    vec_free(&all);
+    return found ||
+           error_fail(error, "no process is named '%.80s'; the whole name must match", name);
+}
+
+static bool add_by_pid(struct procfs *procfs, const char *text, pid_list *pids, struct error *error)
+{
+    pid_t pid;
+    struct proc_status status;
+    struct proc_stat stat;
+    if (!argument_id(text, &pid, error))
+        return error_prefix(error, "-p/--pid");
+    if (!procfs_read_status(procfs, pid, &status) || !procfs_read_stat(procfs, pid, pid, &stat))
+        return error_fail(error, "there is no process with pid %d", pid);
+    if (status.pid != pid)
+        return error_fail(error, "%d is a thread of process %d: use -t %d, or -p %d", pid,
+                          status.pid, pid, status.pid);
+    if (!is_alive(&stat))
+        return error_fail(error, "process %d has already ended", pid);
+    add_once(pids, pid);
+    return true;
+}
+
+static void describe_ids(struct procfs *procfs, const char *noun, const pid_list *ids,
+                         struct strbuf *out)
+{
+    if (!ids->count)
+        return;
+    strbuf_printf(out, "%s%s%s", out->length ? ", " : "", noun, ids->count > 1 ? "s" : "");
+    size_t shown = u64_min(ids->count, 3);
+    for (size_t i = 0; i < shown; i++) {
+        struct proc_stat stat;
+        strbuf_printf(out, "%s %d", i ? "," : "", ids->items[i]);
+        if (procfs_read_stat(procfs, ids->items[i], ids->items[i], &stat))
+            strbuf_printf(out, " (%s)", stat.name);
+    }
+    if (ids->count > shown)
+        strbuf_printf(out, " and %zu more", ids->count - shown);
+}
+
+static bool resolve_tasks(const struct os *os, const struct options *options, pid_t command_pid,
+                          struct target *target, struct strbuf *description, struct error *error)
+{
+    struct procfs procfs;
+    procfs_init(&procfs, os);
+    target->kind = TARGET_TASKS;
+    bool ok = true;
+    VEC_FOREACH (word, &options->processes) {
+        ok = ok && (argument_is_digits(*word)
+                        ? add_by_pid(&procfs, *word, &target->pids, error)
+                        : add_by_name(&procfs, *word, command_pid, &target->pids, error));
+    }
+    VEC_FOREACH (tid, &options->tids) {
+        struct proc_status status;
+        if (ok && !procfs_read_status(&procfs, *tid, &status))
+            ok = error_fail(error, "there is no thread with tid %d", *tid);
+        add_once(&target->tids, *tid);
+    }
+    describe_ids(&procfs, "pid", &target->pids, description);
+    describe_ids(&procfs, "thread", &target->tids, description);
+    procfs_free(&procfs);
+    return ok;
+}
+
+static bool resolve_user(const char *user, struct target *target, struct error *error)
+{
+    target->kind = TARGET_USER;
+    const struct passwd *entry = getpwnam(user);
+    uint64_t uid = entry                      ? entry->pw_uid
+                   : argument_is_digits(user) ? strtoull(user, NULL, 10)
+                                              : UINT32_MAX;
+    if (uid >= UINT32_MAX)
+        return error_usage(error, "-u/--user: there is no user '%.80s'; give a name or a uid",
+                           user);
+    target->uid = (uid_t)uid;
+    return true;
+}
+
+static void describe_command(char *const *command, struct strbuf *out)
+{
+    strbuf_puts(out, basename(command[0]));
+    for (char *const *word = command + 1; *word; word++) {
+        if (out->length + strlen(*word) > DESCRIPTION_LIMIT) {
+            strbuf_puts(out, " ...");
+            return;
+        }
+        strbuf_printf(out, " %s", *word);
+    }
+}
+
+static bool resolve_cpus(const struct os *os, const struct cpulist *cpus,
+                         struct strbuf *description, struct error *error)
+{
+    if (!cpulist_count(cpus))
+        return true;
+    strbuf_puts(description, cpulist_count(cpus) > 1 ? " on CPUs " : " on CPU ");
+    cpulist_format(cpus, description);
+
+    struct cpulist online, usable = *cpus;
+    topology_read_online(os, &online);
+    cpulist_intersect(&usable, &online);
+    if (cpulist_count(&usable))
+        return true;
+    struct strbuf list = {0};
+    cpulist_format(&online, &list);
+    error_usage(error, "-C/--cpu: no such CPU is online; this machine has %s", strbuf_text(&list));
+    strbuf_free(&list);
+    return false;
+}
+
+bool targeting_resolve(const struct os *os, const struct options *options, pid_t command_pid,
+                       struct target *target, struct strbuf *description, struct error *error)
+{
+    *target = (struct target){.cpus = options->cpus, .follow_children = !options->no_inherit};
+    if (options->processes.count || options->tids.count)
+        return resolve_tasks(os, options, command_pid, target, description, error);
+    if (options->user) {
+        if (!resolve_user(options->user, target, error))
+            return false;
+        strbuf_printf(description, "user %s", options->user);
+    } else if (options->cgroup) {
+        target->kind = TARGET_CGROUP;
+        target->cgroup = options->cgroup;
+        strbuf_printf(description, "cgroup %s", options->cgroup);
+    } else if (command_pid && !options->all_cpus && !cpulist_count(&options->cpus)) {
+        target->kind = TARGET_COMMAND;
+        vec_push(&target->pids, command_pid);
+        describe_command(options->command, description);
+    } else {
+        target->kind = TARGET_MACHINE;
+        strbuf_puts(description, "all tasks");
+    }
+    return resolve_cpus(os, &options->cpus, description, error);
+}
+
+void targeting_free(struct target *target)
+{
+    vec_free(&target->pids);
+    vec_free(&target->tids);
+}

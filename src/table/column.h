@@ -20,12 +20,12 @@ enum column_kind {
 
 /* Its text is untrusted, since events and metrics can come from a recording. */
 struct column {
-    enum column_kind kind;
     const char *name;  /* stable: "pid", "name", "user", "cpu", "sys", an event's or metric's */
     const char *title; /* "CPU%", "FAULTS/s", "ENERGY-PKG W" */
     const char *unit;  /* of its values in this view: "%", "/s", "/cpu-s", "W", "ns" or "" */
     const char *help;  /* one line */
     size_t width;      /* cells for the title and any value; for text, the least that is useful */
+    enum column_kind kind;
     enum text_align align;
     bool secondary; /* the first to go where room is short */
     int event;      /* its index in the frame, or -1 */

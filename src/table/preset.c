@@ -6,7 +6,7 @@
 
 #define SYSCALL(name) "syscalls:sys_enter_" name
 
-/* No group has more than three events, so that each fits the smallest PMU beside a watchdog. */
+/* Ratios that share an event become one group: keep those to four events, which most PMUs fit. */
 static const struct builtin {
     const char *name;
     const char *description;

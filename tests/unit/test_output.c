@@ -1,0 +1,301 @@
+/* Each output, written to a real file from frames with known numbers. */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <cmocka.h>
+
+#include <locale.h>
+#include <signal.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "model/sum.h"
+#include "output/ledger.h"
+#include "output/output.h"
+#include "tests/support/frames.h"
+
+struct written {
+    char text[1 << 17];
+    mode_t mode;
+};
+
+/* Takes over the frames, which end with NULL. The result is for the caller to free. */
+static struct written *write_run(struct output_config config, struct frame *const *frames)
+{
+    char path[] = "/tmp/ratetop-output-XXXXXX";
+    close(mkstemp(path));
+    config.path = path;
+    struct run_info run = frames_run(frames[0]);
+    struct sum *sum = sum_create(SUM_SMALL_PROFILE);
+    struct output *output = output_open(&config, NULL);
+    assert_non_null(output);
+    assert_int_equal(output_begin(output, &run, NULL), OUTPUT_OK);
+    for (; *frames; frames++) {
+        assert_int_equal(output_interval(output, *frames, NULL), OUTPUT_OK);
+        sum_add(sum, *frames);
+        frame_release(*frames);
+    }
+    struct frame *summary = sum_take(sum);
+    assert_int_equal(output_summary(output, summary, NULL), OUTPUT_OK);
+    output_close(output);
+    frame_release(summary);
+    sum_destroy(sum);
+    run_info_free(&run);
+
+    struct written *written = calloc(1, sizeof *written);
+    FILE *file = fopen(path, "r");
+    struct stat status;
+    assert_int_equal(fstat(fileno(file), &status), 0);
+    assert_int_equal(fread(written->text, 1, sizeof written->text - 1, file), status.st_size);
+    written->mode = status.st_mode & 0777;
+    fclose(file);
+    unlink(path);
+    return written;
+}
+
+#define FRAMES(...) ((struct frame *const[]){__VA_ARGS__, NULL})
+
+static void assert_has(const struct written *written, const char *part)
+{
+    if (!strstr(written->text, part))
+        fail_msg("no\n%s\nin\n%s", part, written->text);
+}
+
+static struct frame *one_task(uint64_t seq, const char *name, uint64_t faults)
+{
+    struct frame *frame = frames_begin(seq, "page-faults");
+    frames_task(frame, 10, name, NS_PER_S / 2, COUNTS(faults));
+    return frame;
+}
+
+static void test_text_summary_has_both_rates_and_the_spread(void **state)
+{
+    (void)state;
+    struct frame *last = one_task(4, "app", 0);
+    last->elapsed_ns = last->events[0].measured_ns = 0;
+    last->total.cpu_ns.value = last->tasks.items[0].row.cpu_ns.value = 0;
+    struct written *written = write_run(
+        (struct output_config){.format = OUTPUT_TEXT, .summary_only = true},
+        FRAMES(one_task(1, "app", 900), one_task(2, "app", 1000), one_task(3, "app", 1100), last));
+    assert_has(written, "  EVENT              TOTAL       /s   /cpu-s  MIN/s  MAX/s  SPREAD\n");
+    assert_has(written, "  page-faults        3,000  1,000.0  2,000.0    900  1.10k  ±10.0%\n");
+    assert_null(strstr(written->text, "interval 1"));
+    free(written);
+}
+
+static void test_text_columns_stay_in_line_under_any_name(void **state)
+{
+    (void)state;
+    static const char *const names[] = {"日本語", "🚀", "a日本語日\xe6\x9c", "a\nb", "\033[31m", ""};
+    struct frame *frame = frames_begin(1, "page-faults");
+    for (size_t i = 0; i < ARRAY_COUNT(names); i++)
+        frames_task(frame, 10 + (int32_t)i, names[i], 1, COUNTS(777));
+    struct written *written =
+        write_run((struct output_config){.format = OUTPUT_TEXT}, FRAMES(frame));
+    assert_null(strchr(written->text, '\033'));
+    size_t header_width = 0, rows = 0;
+    char *rest = written->text;
+    for (char *line; (line = strsep(&rest, "\n"));) {
+        if (strstr(line, "FAULTS/s"))
+            header_width = text_width(line, false);
+        if (strstr(line, " 777") && !strstr(line, "page-faults")) {
+            assert_int_equal(text_width(line, false), header_width);
+            rows++;
+        }
+    }
+    assert_int_equal(rows, 2 * ARRAY_COUNT(names));
+    free(written);
+}
+
+static void test_json_has_null_for_the_unmeasured_and_accounts_for_the_hidden(void **state)
+{
+    (void)state;
+    struct frame *frame = frames_begin(1, "page-faults,cycles");
+    frames_task(frame, 10, "a\"\n\xff", 2, COUNTS(UINT64_MAX - 5, 0));
+    frames_samples(frame, "leaf,main", 3);
+    frames_task(frame, 11, "hidden", 1, COUNTS(5, 0));
+    frame->total.counts[1].quality = frame->events[1].state = QUALITY_UNSUPPORTED;
+    frame->events[1].why = "no PMU";
+    frame->suspended_ns = 42;
+    struct written *written =
+        write_run((struct output_config){.format = OUTPUT_JSON, .view.top = 1}, FRAMES(frame));
+    assert_has(written, "{\"name\":\"cycles\",\"state\":\"unsupported\",\"why\":\"no PMU\"}");
+    assert_has(written, "\"counts\":{\"page-faults\":18446744073709551615,\"cycles\":null}");
+    assert_has(written, "\"quality\":{\"cycles\":\"unsupported\"}");
+    assert_has(written, "\"name\":\"a\\\"\\u000a�\"");
+    assert_has(written, "\"others\":{\"rows\":1,\"cpu_ns\":1,");
+    assert_has(written, "\"suspended_ns\":42");
+    assert_has(written, "{\"symbol\":\"leaf\",\"object\":\"app\",\"samples\":3,\"weight\":3000000");
+    assert_null(strstr(written->text, "hidden"));
+    free(written);
+}
+
+static void test_csv_defuses_names_and_keeps_its_columns(void **state)
+{
+    (void)state;
+    struct frame *changed = frames_begin(2, "context-switches,cycles");
+    frames_task(changed, 10, " -2", 1, COUNTS(1, 2));
+    struct written *written =
+        write_run((struct output_config){.format = OUTPUT_CSV, .separator = "."},
+                  FRAMES(one_task(1, "=\"a\"\r\n", 3), changed));
+    assert_has(written, ".\"'=\"\"a\"\"␍␊\".");
+    assert_has(written, ".\"' -2\".");
+    assert_has(written, "...not-counted\r\n");
+    size_t separators = 0, expected = 0;
+    bool quoted = false;
+    for (const char *at = written->text; *at; at++) {
+        quoted ^= *at == '"';
+        separators += !quoted && *at == '.';
+        if (*at == '\n') {
+            expected = expected ? expected : separators;
+            assert_int_equal(separators, expected);
+            separators = 0;
+        }
+    }
+    free(written);
+    assert_null(
+        output_open(&(struct output_config){.format = OUTPUT_CSV, .separator = "\""}, NULL));
+}
+
+static void test_folded_stacks_run_from_the_process_inwards(void **state)
+{
+    (void)state;
+    struct frame *frame = one_task(1, "a;b\n", 0);
+    frames_samples(frame, "leaf,main", 3);
+    frames_samples(frame, "main", 1);
+    struct written *written =
+        write_run((struct output_config){.format = OUTPUT_FOLDED}, FRAMES(frame));
+    assert_string_equal(written->text, "a:b␊;main 1000000\na:b␊;main;leaf 3000000\n");
+    free(written);
+}
+
+static void test_prometheus_accumulates_in_base_units(void **state)
+{
+    (void)state;
+    struct frame *second = frames_begin(2, "power/energy-pkg/,page-faults,cycles");
+    second->events[0].unit = "Joules";
+    second->events[0].scale = 0.5;
+    frames_task(second, 11, "q\"\\\xfe", NS_PER_S, COUNTS(7, 20, 0))->row.counts[2].quality =
+        QUALITY_DENIED;
+    second->total.counts[2].quality = QUALITY_DENIED;
+    struct written *written = write_run((struct output_config){.format = OUTPUT_PROMETHEUS},
+                                        FRAMES(one_task(1, "q\"\\\xff", 100), second));
+    assert_has(written, "\nratetop_busy_seconds_total 1.5\n");
+    assert_has(written, "\nratetop_event_joules_total{event=\"power/energy-pkg/\"} 3.5\n");
+    assert_has(written, "{row=\"task\",name=\"q\\\"\\\\�\",event=\"page-faults\"} 120\n");
+    assert_has(written, "\nratetop_quality{event=\"cycles\",quality=\"denied\"} 1\n");
+    assert_null(strstr(written->text, "ratetop_events_total{event=\"cycles\"}"));
+    assert_int_equal(written->mode, 0644);
+    free(written);
+}
+
+static void test_prometheus_groups_are_bounded_and_still_add_up(void **state)
+{
+    (void)state;
+    struct ledger ledger = {0};
+    for (uint64_t seq = 1; seq <= 1000; seq++) {
+        struct frame *frame = one_task(seq, units_grouped_count(seq).text, 1);
+        ledger_add(&ledger, frame, &(struct view){0});
+        frame_release(frame);
+    }
+    assert_int_equal(ledger.group_count, LEDGER_GROUP_LIMIT);
+    double faults = 0;
+    VEC_FOREACH (account, &ledger.accounts)
+        faults += account->scope == SCOPE_TASK ? account->amounts.items[1] : 0;
+    assert_float_equal(faults, 1000, 0);
+
+    struct frame *later = one_task(1001, "newcomer", 1);
+    later->elapsed_ns = 2 * LEDGER_QUIET_NS;
+    ledger_add(&ledger, later, &(struct view){0});
+    ledger_add(&ledger, later, &(struct view){0});
+    assert_int_equal(ledger.group_count, 1);
+    frame_release(later);
+    ledger_free(&ledger);
+}
+
+static void test_prometheus_replaces_only_regular_files(void **state)
+{
+    (void)state;
+    char directory[] = "/tmp/ratetop-output-XXXXXX", fifo[64];
+    assert_non_null(mkdtemp(directory));
+    snprintf(fifo, sizeof fifo, "%s/fifo", directory);
+    assert_int_equal(mkfifo(fifo, 0600), 0);
+    struct error error;
+    struct output_config config = {.format = OUTPUT_PROMETHEUS, .path = fifo};
+    assert_null(output_open(&config, &error));
+    assert_non_null(strstr(error.message, "not a regular file"));
+    unlink(fifo);
+    assert_int_equal(rmdir(directory), 0);
+    assert_null(output_open(&config, &error));
+    assert_non_null(strstr(error.message, "No such file"));
+}
+
+static void test_a_full_disk_fails_and_a_closed_pipe_does_not(void **state)
+{
+    (void)state;
+    struct run_info run = {0};
+    struct error error;
+    struct output *output =
+        output_open(&(struct output_config){.format = OUTPUT_JSON, .path = "/dev/full"}, NULL);
+    assert_int_equal(output_begin(output, &run, &error), OUTPUT_FAILED);
+    assert_non_null(strstr(error.message, "No space left"));
+    output_close(output);
+
+    int ends[2];
+    char path[64];
+    assert_int_equal(pipe(ends), 0);
+    snprintf(path, sizeof path, "/proc/self/fd/%d", ends[1]);
+    output = output_open(&(struct output_config){.format = OUTPUT_JSON, .path = path}, NULL);
+    close(ends[0]);
+    close(ends[1]);
+    signal(SIGPIPE, SIG_IGN);
+    assert_int_equal(output_begin(output, &run, &error), OUTPUT_CLOSED);
+    output_close(output);
+}
+
+static void test_any_frames_give_the_same_clean_bytes_twice(void **state)
+{
+    (void)state;
+    for (uint64_t seed = 1; seed <= 100; seed++) {
+        struct output_config config = {
+            .format = (enum output_format)(seed % (OUTPUT_PROMETHEUS + 1)),
+            .view = {.group_by = (enum group_by)(seed / 5 % GROUP_BY_COUNT), .top = 8},
+        };
+        struct written *twins[2];
+        for (size_t i = 0; i < ARRAY_COUNT(twins); i++) {
+            uint64_t random = seed;
+            struct frame *first = frames_random(&random, 1);
+            twins[i] = write_run(config, FRAMES(first, frames_random(&random, 2)));
+        }
+        assert_string_equal(twins[0]->text, twins[1]->text);
+        for (const char *at = twins[0]->text; *at;) {
+            uint32_t point = text_decode(&at);
+            assert_true(point != TEXT_INVALID && (point >= ' ' || point == '\n' || point == '\r'));
+        }
+        free(twins[0]);
+        free(twins[1]);
+    }
+}
+
+int main(void)
+{
+    setlocale(LC_CTYPE, "C.UTF-8");
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_text_summary_has_both_rates_and_the_spread),
+        cmocka_unit_test(test_text_columns_stay_in_line_under_any_name),
+        cmocka_unit_test(test_json_has_null_for_the_unmeasured_and_accounts_for_the_hidden),
+        cmocka_unit_test(test_csv_defuses_names_and_keeps_its_columns),
+        cmocka_unit_test(test_folded_stacks_run_from_the_process_inwards),
+        cmocka_unit_test(test_prometheus_accumulates_in_base_units),
+        cmocka_unit_test(test_prometheus_groups_are_bounded_and_still_add_up),
+        cmocka_unit_test(test_prometheus_replaces_only_regular_files),
+        cmocka_unit_test(test_a_full_disk_fails_and_a_closed_pipe_does_not),
+        cmocka_unit_test(test_any_frames_give_the_same_clean_bytes_twice),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

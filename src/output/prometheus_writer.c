@@ -1,11 +1,11 @@
 /* The Prometheus text format, for node_exporter's textfile collector. */
 #include <math.h>
 
-#include "output/ledger.h"
+#include "output/books.h"
 #include "output/writer.h"
 
 struct prometheus {
-    struct ledger ledger;
+    struct books books;
     uint64_t spawns;
     bool spawns_known;
     uint64_t own_cpu_ns;
@@ -58,16 +58,16 @@ static void write_single(struct strbuf *out, struct family family, const char *l
     write_sample(out, SCOPE_TOTAL, &family, labels, "", number);
 }
 
-static void write_amounts(struct strbuf *out, const struct ledger *ledger, enum scope scope,
+static void write_amounts(struct strbuf *out, const struct books *books, enum scope scope,
                           enum measure measure)
 {
     bool introduced = false;
-    VEC_FOREACH (account, &ledger->accounts) {
+    VEC_FOREACH (account, &books->accounts) {
         if (account->scope != scope ||
-            (account->is_group && ledger->measured_ns - account->active_ns >= LEDGER_QUIET_NS))
+            (account->is_group && books->measured_ns - account->active_ns >= BOOKS_QUIET_NS))
             continue;
         for (size_t i = 0; i < account->amounts.count; i++) {
-            const struct quantity *quantity = &ledger->quantities.items[i];
+            const struct quantity *quantity = &books->quantities.items[i];
             if (quantity->measure != measure || isnan(account->amounts.items[i]) ||
                 (measure == MEASURE_LEVEL && !quality_has_value(quantity->quality)))
                 continue;
@@ -80,15 +80,15 @@ static void write_amounts(struct strbuf *out, const struct ledger *ledger, enum 
     }
 }
 
-static void write_qualities(struct strbuf *out, const struct ledger *ledger)
+static void write_qualities(struct strbuf *out, const struct books *books)
 {
     static const struct family family = {"quality", "gauge",
                                          "How far each event's last interval can be trusted"};
     write_family(out, SCOPE_TOTAL, &family);
     struct strbuf word = {0};
-    VEC_FOREACH (quantity, &ledger->quantities) {
+    VEC_FOREACH (quantity, &books->quantities) {
         strbuf_clear(&word);
-        ledger_append_label(&word, "quality", quality_word(quantity->quality));
+        books_append_label(&word, "quality", quality_word(quantity->quality));
         write_sample(out, SCOPE_TOTAL, &family,
                      *quantity->labels ? quantity->labels : "event=\"cpu_ns\"", word.bytes, 1);
     }
@@ -99,8 +99,8 @@ static void write_info(const struct writer_context *context)
 {
     const struct run_info *run = context->run;
     struct strbuf labels = {0};
-    ledger_append_label(&labels, "version", run->version ? run->version : "");
-    ledger_append_label(&labels, "source", run->source ? run->source : "");
+    books_append_label(&labels, "version", run->version ? run->version : "");
+    books_append_label(&labels, "source", run->source ? run->source : "");
     write_single(context->text, (struct family){"info", "gauge", "What wrote this file"},
                  strbuf_text(&labels), 1);
     strbuf_free(&labels);
@@ -109,7 +109,7 @@ static void write_info(const struct writer_context *context)
 static void observe(const struct writer_context *context, const struct frame *frame)
 {
     struct prometheus *state = context->state;
-    ledger_add(&state->ledger, frame, &context->config->view);
+    books_add(&state->books, frame, &context->config->view);
     state->own_cpu_ns = u64_sum(state->own_cpu_ns, frame->own_cpu_ns);
     state->spawns = u64_sum(state->spawns, frame->spawns.value);
     state->spawns_known |= quality_has_value(frame->spawns.quality);
@@ -125,22 +125,22 @@ static void write_file(const struct writer_context *context, struct frame *frame
         "", (double)frame->clocks[FRAME_CLOCK_WALL].value_ns / 1e9);
     write_single(out,
                  (struct family){"measured_seconds_total", "counter", "Time with the counters on"},
-                 "", (double)state->ledger.measured_ns / 1e9);
+                 "", (double)state->books.measured_ns / 1e9);
     write_single(out,
                  (struct family){"own_cpu_seconds_total", "counter", "CPU time used by ratetop"},
                  "", (double)state->own_cpu_ns / 1e9);
     if (state->spawns_known)
         write_single(out, (struct family){"spawns_total", "counter", "Processes started"}, "",
                      (double)state->spawns);
-    write_qualities(out, &state->ledger);
+    write_qualities(out, &state->books);
     for (enum scope scope = 0; scope < SCOPE_COUNT; scope++)
         for (enum measure measure = 0; measure < MEASURE_COUNT; measure++)
-            write_amounts(out, &state->ledger, scope, measure);
+            write_amounts(out, &state->books, scope, measure);
 }
 
 static void free_state(void *state)
 {
-    ledger_free(&((struct prometheus *)state)->ledger);
+    books_free(&((struct prometheus *)state)->books);
 }
 
 const struct writer prometheus_writer = {

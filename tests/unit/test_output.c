@@ -15,7 +15,7 @@
 #include <unistd.h>
 
 #include "model/sum.h"
-#include "output/ledger.h"
+#include "output/books.h"
 #include "output/output.h"
 #include "tests/support/frames.h"
 
@@ -197,25 +197,25 @@ static void test_prometheus_accumulates_in_base_units(void **state)
 static void test_prometheus_groups_are_bounded_and_still_add_up(void **state)
 {
     (void)state;
-    struct ledger ledger = {0};
+    struct books books = {0};
     for (uint64_t seq = 1; seq <= 1000; seq++) {
         struct frame *frame = one_task(seq, units_grouped_count(seq).text, 1);
-        ledger_add(&ledger, frame, &(struct view){0});
+        books_add(&books, frame, &(struct view){0});
         frame_release(frame);
     }
-    assert_int_equal(ledger.group_count, LEDGER_GROUP_LIMIT);
+    assert_int_equal(books.group_count, BOOKS_GROUP_LIMIT);
     double faults = 0;
-    VEC_FOREACH (account, &ledger.accounts)
+    VEC_FOREACH (account, &books.accounts)
         faults += account->scope == SCOPE_TASK ? account->amounts.items[1] : 0;
     assert_float_equal(faults, 1000, 0);
 
     struct frame *later = one_task(1001, "newcomer", 1);
-    later->elapsed_ns = 2 * LEDGER_QUIET_NS;
-    ledger_add(&ledger, later, &(struct view){0});
-    ledger_add(&ledger, later, &(struct view){0});
-    assert_int_equal(ledger.group_count, 1);
+    later->elapsed_ns = 2 * BOOKS_QUIET_NS;
+    books_add(&books, later, &(struct view){0});
+    books_add(&books, later, &(struct view){0});
+    assert_int_equal(books.group_count, 1);
     frame_release(later);
-    ledger_free(&ledger);
+    books_free(&books);
 }
 
 static void test_prometheus_replaces_only_regular_files(void **state)

@@ -1,4 +1,4 @@
-#include "output/ledger.h"
+#include "output/books.h"
 
 #include <math.h>
 #include <string.h>
@@ -17,9 +17,9 @@ static const struct base_unit {
     {"KiB", MEASURE_BYTES, 0x1p10},  {"MiB", MEASURE_BYTES, 0x1p20}, {"MB", MEASURE_BYTES, 1e6},
 };
 
-/* One frame on its way into the ledger. */
+/* One frame on its way into the books. */
 struct posting {
-    struct ledger *ledger;
+    struct books *books;
     const struct frame *frame;
     struct {
         size_t quantity; /* 0 where there is no room for the event */
@@ -28,7 +28,7 @@ struct posting {
     struct strbuf labels;
 };
 
-void ledger_append_label(struct strbuf *labels, const char *key, const char *value)
+void books_append_label(struct strbuf *labels, const char *key, const char *value)
 {
     struct strbuf inert = {0};
     text_append_inert(&inert, value);
@@ -52,32 +52,32 @@ static struct base_unit base_unit_of(const struct frame_event *event)
 
 static void match_event(struct posting *posting, size_t index)
 {
-    struct ledger *ledger = posting->ledger;
+    struct books *books = posting->books;
     const struct frame_event *event = &posting->frame->events[index];
     struct base_unit base = base_unit_of(event);
     strbuf_clear(&posting->labels);
-    ledger_append_label(&posting->labels, "event", event->name);
+    books_append_label(&posting->labels, "event", event->name);
     if (event->unit && !base.unit)
-        ledger_append_label(&posting->labels, "unit", event->unit);
+        books_append_label(&posting->labels, "unit", event->unit);
     size_t place = 1;
-    while (place < ledger->quantities.count &&
-           strcmp(ledger->quantities.items[place].labels, posting->labels.bytes) != 0)
+    while (place < books->quantities.count &&
+           strcmp(books->quantities.items[place].labels, posting->labels.bytes) != 0)
         place++;
     if (place > FRAME_EVENT_LIMIT)
         return;
-    if (place == ledger->quantities.count)
-        vec_push(&ledger->quantities,
+    if (place == books->quantities.count)
+        vec_push(&books->quantities,
                  (struct quantity){.measure = base.measure,
                                    .labels = mem_strdup(posting->labels.bytes)});
-    ledger->quantities.items[place].quality = posting->frame->total.counts[index].quality;
+    books->quantities.items[place].quality = posting->frame->total.counts[index].quality;
     posting->events[index].quantity = place;
     posting->events[index].factor = base.factor;
 }
 
-static void post_amount(struct ledger *ledger, struct account *account, size_t place,
+static void post_amount(struct books *books, struct account *account, size_t place,
                         struct value value, double factor)
 {
-    struct quantity *quantity = &ledger->quantities.items[place];
+    struct quantity *quantity = &books->quantities.items[place];
     while (account->amounts.count <= place)
         vec_push(&account->amounts, NAN);
     double *amount = &account->amounts.items[place];
@@ -95,28 +95,28 @@ static void post_amount(struct ledger *ledger, struct account *account, size_t p
  */
 static bool post_row(struct posting *posting, const struct table_row *row, size_t group_limit)
 {
-    struct ledger *ledger = posting->ledger;
+    struct books *books = posting->books;
     const char *labels = strbuf_text(&posting->labels);
     uint64_t key = hash_text(0, labels);
-    struct map_entry *entry = map_find(&ledger->account_of_labels, key);
+    struct map_entry *entry = map_find(&books->account_of_labels, key);
     if (!entry) {
         bool is_group = row->kind == ROW_TASKS;
-        if (is_group && ledger->group_count >= group_limit)
+        if (is_group && books->group_count >= group_limit)
             return false;
-        ledger->group_count += is_group;
-        entry = map_insert(&ledger->account_of_labels, key, NULL);
-        entry->number = ledger->accounts.count;
+        books->group_count += is_group;
+        entry = map_insert(&books->account_of_labels, key, NULL);
+        entry->number = books->accounts.count;
         enum scope scope = row->kind == ROW_TOTAL ? SCOPE_TOTAL : row->cpu ? SCOPE_CPU : SCOPE_TASK;
         vec_push(
-            &ledger->accounts,
+            &books->accounts,
             (struct account){.scope = scope, .is_group = is_group, .labels = mem_strdup(labels)});
     }
-    struct account *account = &ledger->accounts.items[entry->number];
-    account->active_ns = ledger->measured_ns;
-    post_amount(ledger, account, 0, value_of_cell(row->row.cpu_ns), 1e-9);
+    struct account *account = &books->accounts.items[entry->number];
+    account->active_ns = books->measured_ns;
+    post_amount(books, account, 0, value_of_cell(row->row.cpu_ns), 1e-9);
     for (size_t i = 0; i < posting->frame->event_count; i++)
         if (posting->events[i].quantity)
-            post_amount(ledger, account, posting->events[i].quantity,
+            post_amount(books, account, posting->events[i].quantity,
                         value_total(posting->frame, &row->row, i), posting->events[i].factor);
     return true;
 }
@@ -129,7 +129,7 @@ static void post_as(struct posting *posting, const struct table_row *row, enum r
     if (row->cpu)
         strbuf_printf(&posting->labels, "cpu=\"%d\"", row->cpu->cpu);
     else if (kind != ROW_TOTAL)
-        ledger_append_label(&posting->labels, "row", row_kind_word(kind));
+        books_append_label(&posting->labels, "row", row_kind_word(kind));
     post_row(posting, &renamed, 0);
 }
 
@@ -147,11 +147,11 @@ static void post_tasks(struct posting *posting, const struct view *given)
         post_as(posting, &table.others, ROW_OTHERS);
     VEC_FOREACH (row, &table.rows) {
         strbuf_clear(&posting->labels);
-        ledger_append_label(&posting->labels, "row", row_kind_word(ROW_TASKS));
-        ledger_append_label(&posting->labels, group_by_word(view.group_by),
-                            view.group_by == GROUP_BY_CGROUP && row->cgroup ? row->cgroup
-                                                                            : row->name);
-        if (!post_row(posting, row, given->top ? given->top : LEDGER_GROUP_LIMIT))
+        books_append_label(&posting->labels, "row", row_kind_word(ROW_TASKS));
+        books_append_label(&posting->labels, group_by_word(view.group_by),
+                           view.group_by == GROUP_BY_CGROUP && row->cgroup ? row->cgroup
+                                                                           : row->name);
+        if (!post_row(posting, row, given->top ? given->top : BOOKS_GROUP_LIMIT))
             post_as(posting, row, ROW_OTHERS);
     }
     table_free(&table);
@@ -163,34 +163,34 @@ static void free_account(struct account *account)
     vec_free(&account->amounts);
 }
 
-static void forget_quiet_groups(struct ledger *ledger)
+static void forget_quiet_groups(struct books *books)
 {
     size_t kept = 0;
-    map_clear(&ledger->account_of_labels);
-    VEC_FOREACH (account, &ledger->accounts) {
-        if (account->is_group && ledger->measured_ns - account->active_ns >= 2 * LEDGER_QUIET_NS) {
+    map_clear(&books->account_of_labels);
+    VEC_FOREACH (account, &books->accounts) {
+        if (account->is_group && books->measured_ns - account->active_ns >= 2 * BOOKS_QUIET_NS) {
             free_account(account);
-            ledger->group_count--;
+            books->group_count--;
             continue;
         }
-        map_insert(&ledger->account_of_labels, hash_text(0, account->labels), NULL)->number = kept;
-        ledger->accounts.items[kept++] = *account;
+        map_insert(&books->account_of_labels, hash_text(0, account->labels), NULL)->number = kept;
+        books->accounts.items[kept++] = *account;
     }
-    ledger->accounts.count = kept;
+    books->accounts.count = kept;
 }
 
-void ledger_add(struct ledger *ledger, const struct frame *frame, const struct view *view)
+void books_add(struct books *books, const struct frame *frame, const struct view *view)
 {
-    forget_quiet_groups(ledger);
-    ledger->measured_ns = u64_sum(ledger->measured_ns, frame->elapsed_ns);
-    if (ledger->quantities.count == 0)
-        vec_push(&ledger->quantities,
+    forget_quiet_groups(books);
+    books->measured_ns = u64_sum(books->measured_ns, frame->elapsed_ns);
+    if (books->quantities.count == 0)
+        vec_push(&books->quantities,
                  (struct quantity){.measure = MEASURE_CPU_TIME, .labels = mem_strdup("")});
-    VEC_FOREACH (quantity, &ledger->quantities)
+    VEC_FOREACH (quantity, &books->quantities)
         quantity->quality = QUALITY_NOT_COUNTED;
-    ledger->quantities.items[0].quality = frame->total.cpu_ns.quality;
+    books->quantities.items[0].quality = frame->total.cpu_ns.quality;
 
-    struct posting posting = {.ledger = ledger, .frame = frame};
+    struct posting posting = {.books = books, .frame = frame};
     for (size_t i = 0; i < frame->event_count; i++)
         match_event(&posting, i);
     VEC_FOREACH (cpu, &frame->cpus) {
@@ -201,13 +201,13 @@ void ledger_add(struct ledger *ledger, const struct frame *frame, const struct v
     strbuf_free(&posting.labels);
 }
 
-void ledger_free(struct ledger *ledger)
+void books_free(struct books *books)
 {
-    VEC_FOREACH (quantity, &ledger->quantities)
+    VEC_FOREACH (quantity, &books->quantities)
         free(quantity->labels);
-    VEC_FOREACH (account, &ledger->accounts)
+    VEC_FOREACH (account, &books->accounts)
         free_account(account);
-    vec_free(&ledger->quantities);
-    vec_free(&ledger->accounts);
-    map_free(&ledger->account_of_labels);
+    vec_free(&books->quantities);
+    vec_free(&books->accounts);
+    map_free(&books->account_of_labels);
 }

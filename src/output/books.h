@@ -7,9 +7,9 @@
 #include "base/map.h"
 #include "table/table.h"
 
-#define LEDGER_GROUP_LIMIT 200
+#define BOOKS_GROUP_LIMIT 200
 /* A group is left out after this long without activity, and forgotten after twice as long. */
-#define LEDGER_QUIET_NS (3600 * NS_PER_S)
+#define BOOKS_QUIET_NS (3600 * NS_PER_S)
 
 /* What a quantity measures; its totals are in that base unit. */
 enum measure {
@@ -39,12 +39,12 @@ struct account {
     enum scope scope;
     bool is_group;
     char *labels;
-    uint64_t active_ns;  /* the ledger's measured_ns when it last did something */
+    uint64_t active_ns;  /* the books' measured_ns when it last did something */
     VEC(double) amounts; /* by quantity; NaN, or absent, until one has a value */
 };
 
-/* All zeroes is an empty one. */
-struct ledger {
+/* All zeroes are empty books. */
+struct books {
     uint64_t measured_ns;
     VEC(struct quantity) quantities; /* CPU time, then at most FRAME_EVENT_LIMIT events */
     VEC(struct account) accounts;
@@ -53,8 +53,8 @@ struct ledger {
 };
 
 /* Groups are cgroups or users where the view says so, else names; its `top` limits their number. */
-void ledger_add(struct ledger *ledger, const struct frame *frame, const struct view *view);
-void ledger_free(struct ledger *ledger);
+void books_add(struct books *books, const struct frame *frame, const struct view *view);
+void books_free(struct books *books);
 
 /* Appends key="value", after a comma if `labels` is not empty. The value may be untrusted. */
-void ledger_append_label(struct strbuf *labels, const char *key, const char *value);
+void books_append_label(struct strbuf *labels, const char *key, const char *value);

@@ -318,7 +318,9 @@ struct source *live_open(struct source_host *host, pid_t command_pid, struct err
     live->source = (struct source){
         .calls = &calls,
         .catalog = catalog_create(os_real()),
-        .symbols = symbols_create(os_real(), &(struct symbols_config){options->debuginfod}),
+        .symbols =
+            symbols_create(os_real(), &(struct symbols_config){.debuginfod = options->debuginfod,
+                                                               .clock = options->clock}),
     };
     live->schedule = (struct schedule){.interval_ns = options->interval_ns,
                                        .duration_ns = options->duration_ns,

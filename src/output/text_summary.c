@@ -33,6 +33,15 @@ static void add_number(struct summary *summary, struct value value, const char *
                   tiny ? units_compact(value.number) : units_grouped(value.number, decimals), unit);
 }
 
+static void add_extreme(struct summary *summary, const struct column *column, struct value value)
+{
+    strbuf_clear(&summary->scratch);
+    strbuf_printf(&summary->scratch, "%s%s",
+                  column_format_value(column, value, summary->grid.ascii).text,
+                  *column->unit == '%' ? "%" : "");
+    grid_add(&summary->grid, strbuf_text(&summary->scratch));
+}
+
 static void add_spread(struct summary *summary, const struct column *column)
 {
     struct grid *grid = &summary->grid;
@@ -45,8 +54,8 @@ static void add_spread(struct summary *summary, const struct column *column)
     enum quality quality = spread->approximate ? QUALITY_ESTIMATED : QUALITY_EXACT;
     struct value least = {.number = spread->least, .quality = quality};
     struct value most = {.number = spread->most, .quality = quality};
-    grid_add(grid, column_format_value(column, least, grid->ascii).text);
-    grid_add(grid, column_format_value(column, most, grid->ascii).text);
+    add_extreme(summary, column, least);
+    add_extreme(summary, column, most);
     strbuf_clear(&summary->scratch);
     strbuf_printf(&summary->scratch, "%s%.1f%%", grid->ascii ? "+-" : "±", spread_percent(spread));
     grid_add(grid, strbuf_text(&summary->scratch));

@@ -76,7 +76,9 @@ bool sink_open(struct sink *sink, const char *path, bool replaced, struct error 
 {
     *sink = (struct sink){.fd = replaced ? -1 : STDOUT_FILENO};
     if (!path || strcmp(path, "-") == 0)
-        return !replaced || error_usage(error, "this output is rewritten, so it needs a file name");
+        return !replaced ||
+               error_usage(
+                   error, "the metrics file is rewritten at each interval, so it cannot be stdout");
     if (replaced) {
         if (!check_replaceable(path, error))
             return false;

@@ -47,14 +47,15 @@ bool formula_is_constant(const struct formula *formula)
 }
 
 /* Operands must cover the same time, so an event that was counted for part of it is stretched. */
-static struct value event_operand(const char *name, const struct frame *frame,
-                                  const struct row *row)
+static struct value event_operand(const struct formula *formula, const char *name,
+                                  const struct frame *frame, const struct row *row)
 {
     int index = frame_find_event(frame, name);
     if (index < 0)
         return value_none("one of its events is not being counted");
     const struct frame_event *event = &frame->events[index];
-    struct value value = value_total(frame, row, (size_t)index);
+    struct value value = formula->uses_cpu_time ? value_busy_total(frame, row, (size_t)index)
+                                                : value_total(frame, row, (size_t)index);
     if (value_is_known(value) && !event->level && event->measured_ns &&
         event->measured_ns < frame->elapsed_ns) {
         value.number *= (double)frame->elapsed_ns / (double)event->measured_ns;
@@ -68,7 +69,7 @@ static struct value operand(const struct formula *formula, const struct step *st
 {
     switch (step->operation) {
     case PUSH_EVENT:
-        return event_operand(formula->events.items[step->event].name, frame, row);
+        return event_operand(formula, formula->events.items[step->event].name, frame, row);
     case PUSH_CPU_TIME: {
         struct value time = value_of_cell(row->cpu_ns);
         time.number /= step->number;

@@ -32,6 +32,7 @@ struct formula_event {
 struct formula {
     VEC(struct step) steps;
     VEC(struct formula_event) events;
+    bool uses_cpu_time; /* then its counts leave the idle task out, as CPU time does */
     struct arena arena;
 };
 

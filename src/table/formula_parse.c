@@ -55,6 +55,7 @@ static bool emit(struct parser *parser, struct step step)
     if (parser->formula->steps.count == FORMULA_STEP_LIMIT)
         return error_usage(parser->error, "a formula may have at most %d operands and operators",
                            FORMULA_STEP_LIMIT);
+    parser->formula->uses_cpu_time |= step.operation == PUSH_CPU_TIME;
     vec_push(&parser->formula->steps, step);
     return true;
 }

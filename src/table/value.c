@@ -57,12 +57,54 @@ struct value value_rate(const struct frame *frame, const struct row *row, size_t
                      frame->events[event].why);
 }
 
+/* A CPU's part of the machine's idle time, from 0 to 1; 0 for a row that is no CPU's. */
+static double idle_share(const struct frame *frame, const struct row *row)
+{
+    double own_ns = 0, all_ns = 0;
+    VEC_FOREACH (cpu, &frame->cpus) {
+        if (cpu->offline)
+            continue;
+        double idle_ns = (double)u64_excess(frame->elapsed_ns, cpu->row.cpu_ns.value);
+        own_ns += cpu->row.counts == row->counts ? idle_ns : 0;
+        all_ns += idle_ns;
+    }
+    return own_ns > 0 ? own_ns / all_ns : 0;
+}
+
+/* CPU time leaves the idle task out, so a count that is set against it must too. */
+static struct value without_idle(const struct frame *frame, const struct row *row, size_t event,
+                                 struct figure (*rate)(const struct frame *, const struct row *,
+                                                       size_t))
+{
+    struct cell counts[FRAME_EVENT_LIMIT], *count = &counts[event];
+    *count = row->counts[event];
+    const char *why = frame->events[event].why;
+    uint64_t idle = frame->events[event].level ? 0 : frame->idle.counts[event].value;
+    if (row->counts == frame->total.counts) {
+        count->value = u64_excess(count->value, idle);
+    } else if (idle && count->value) {
+        /* Frames do not say on which CPU the idle task's events fell. */
+        double part = (double)idle * idle_share(frame, row);
+        if (part > (double)count->value / 2)
+            return value_none("this CPU counted most of it while idle");
+        count->value -= (uint64_t)part;
+        if (part >= 1)
+            count->quality = quality_worse(count->quality, QUALITY_ESTIMATED);
+    }
+    struct row busy = {.cpu_ns = row->cpu_ns, .counts = counts};
+    return explained(rate(frame, &busy, event), *count, why);
+}
+
+struct value value_busy_total(const struct frame *frame, const struct row *row, size_t event)
+{
+    return without_idle(frame, row, event, rate_amount);
+}
+
 struct value value_cpu_rate(const struct frame *frame, const struct row *row, size_t event)
 {
     if (frame->events[event].level)
         return value_none(level_has_no_rate);
-    return explained(rate_per_cpu_second(frame, row, event), row->counts[event],
-                     frame->events[event].why);
+    return without_idle(frame, row, event, rate_per_cpu_second);
 }
 
 struct value value_of_cell(struct cell cell)

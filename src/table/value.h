@@ -30,7 +30,9 @@ struct units_text value_compact(struct value value);
 
 /* An event's count in its unit; for a level event, its reading. */
 struct value value_total(const struct frame *frame, const struct row *row, size_t event);
-/* That per wall second, and per second on CPU. A level event has neither. */
+/* The same less the idle task's part: exact for the total, estimated for a CPU. */
+struct value value_busy_total(const struct frame *frame, const struct row *row, size_t event);
+/* The total per wall second, and the busy total per second on CPU. A level event has neither. */
 struct value value_rate(const struct frame *frame, const struct row *row, size_t event);
 struct value value_cpu_rate(const struct frame *frame, const struct row *row, size_t event);
 struct value value_of_cell(struct cell cell);

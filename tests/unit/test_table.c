@@ -72,6 +72,31 @@ static void test_published_figures(void **state)
     frame_release(frame);
 }
 
+static void test_the_idle_task_does_not_inflate_rates_per_cpu_second(void **state)
+{
+    (void)state;
+    struct frame *frame = frames_begin(1, "cycles");
+    frames_task(frame, 10, "loop", 910 * NS_PER_MS, COUNTS(1820000000));
+    frame->idle.counts[0].value = 1090000000;
+    frame->total.counts[0].value += 1090000000;
+    static const uint64_t busy_ms[] = {900, 10}; /* at 2 GHz, and idle at 1 GHz */
+    for (int32_t cpu = 0; cpu < 2; cpu++) {
+        struct row *row = &frame_add_cpu(frame, cpu)->row;
+        row->cpu_ns.value = busy_ms[cpu] * NS_PER_MS;
+        row->counts[0].value = NS_PER_S + row->cpu_ns.value;
+    }
+    struct table table;
+    table_build(&table, frame, &(struct view){.per_cpu_second = true});
+    assert_total(&table, "GHz", 1, 3, "2.000");
+    assert_total(&table, "cycles", 1e9, 3, "2.000");
+    const struct column *ghz = column_named(&table, "GHz");
+    assert_string_equal(value_compact(ghz->get(ghz, frame, &table.rows.items[0].row)).text, "2");
+    assert_string_equal(value_compact(ghz->get(ghz, frame, &frame->cpus.items[0].row)).text, "~2");
+    assert_string_equal(value_compact(ghz->get(ghz, frame, &frame->cpus.items[1].row)).text, "-");
+    table_free(&table);
+    frame_release(frame);
+}
+
 static void test_units_levels_and_titles(void **state)
 {
     (void)state;
@@ -234,6 +259,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_published_figures),
+        cmocka_unit_test(test_the_idle_task_does_not_inflate_rates_per_cpu_second),
         cmocka_unit_test(test_units_levels_and_titles),
         cmocka_unit_test(test_grouping),
         cmocka_unit_test(test_order_filter_and_zoom),

@@ -1,0 +1,48 @@
+"""Call stacks reach main, with and without frame pointers."""
+
+import re
+
+import pytest
+
+from harness import NOBODY, needs_perf
+from harness.binaries import FIXTURES, build, profile_of, start
+
+pytestmark = needs_perf
+
+NO_FRAME_POINTERS = ("-O2", "-fomit-frame-pointer", "-fno-ipa-cp", "-fno-ipa-sra")
+
+
+def share_of_stacks(lab, flags, way, pattern, *options, user=None):
+    """The share of the folded stacks that end in `pattern`."""
+    app = build(lab.directory / "app", FIXTURES / "calls.c", *flags)
+    folded = lab.directory / "folded"
+    profile_of(lab, start(lab, app, way, user=user), *options, "-F", 1000, "--folded", folded,
+               samples=50, user=user)
+    stacks = [line.rsplit(" ", 1) for line in folded.read_text().splitlines()]
+    matching = sum(int(weight) for stack, weight in stacks if re.search(pattern + "$", stack))
+    print(stacks)
+    return matching / sum(int(weight) for _, weight in stacks)
+
+
+@pytest.mark.parametrize("user", [None, NOBODY])
+def test_frame_pointers(lab, user):
+    lab.require_source("task", user)
+    assert share_of_stacks(lab, ["-fno-omit-frame-pointer"], "plain", ";main;outer;middle;leaf",
+                           "-g", user=user) > 0.9
+
+
+@pytest.mark.parametrize("flags", [
+    (), ("-static",), ("-g", "-fno-asynchronous-unwind-tables"),
+], ids=["eh_frame", "static", "debug_frame"])
+def test_dwarf_without_frame_pointers(lab, flags):
+    assert share_of_stacks(lab, [*NO_FRAME_POINTERS, *flags], "plain",
+                           "^app;_start;.*;main;outer;middle;leaf", "--call-graph", "dwarf") > 0.9
+
+
+@pytest.mark.parametrize("way, ending", [
+    ("sort", ";.+;compare;leaf"), ("signal", ";.+;handler;leaf"), ("plt", "(;[^;]+)?"),
+    ("vdso", "(;.+)?"),
+])
+def test_dwarf_through_other_code(lab, way, ending):
+    assert share_of_stacks(lab, [*NO_FRAME_POINTERS, "-fno-builtin"], way,
+                           ";main;outer;middle" + ending, "--call-graph", "dwarf") > 0.95

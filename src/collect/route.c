@@ -53,7 +53,7 @@ static void on_name(struct rig *rig, const struct record *record)
     }
 }
 
-static void on_mapping(struct rig *rig, const struct record_mapping *record)
+static void on_mapping(struct rig *rig, const struct record_mapping *record, uint64_t time_ns)
 {
     struct mapping mapping = {
         .start = record->start,
@@ -64,6 +64,7 @@ static void on_mapping(struct rig *rig, const struct record_mapping *record)
         .inode = record->inode,
         .inode_generation = record->inode_generation,
         .path = record->path,
+        .time_ns = time_ns,
     };
     if (wants_symbols(rig, (pid_t)record->pid))
         symbols_note_mapping(rig->sampler.symbols, (pid_t)record->pid, &mapping);
@@ -106,7 +107,7 @@ void route_record(void *context, const struct record *record, int cpu, enum chan
         on_name(rig, record);
         break;
     case RECORD_MAPPING:
-        on_mapping(rig, record->mapping);
+        on_mapping(rig, record->mapping, record->time_ns);
         break;
     case RECORD_EXIT:
         on_exit_record(rig, record, cpu);

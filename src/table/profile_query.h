@@ -33,7 +33,7 @@ struct profile_query {
 
 struct profile_totals {
     const struct profile_setup *setup; /* of the newest profile; NULL if no frame has one */
-    uint64_t elapsed_ns;               /* of the frames used: the denominator of absolute rates */
+    uint64_t elapsed_ns;               /* the time sampled: the denominator of absolute rates */
     uint64_t samples;                  /* that passed the filter, like `weight` */
     uint64_t weight;                   /* the denominator of shares */
     uint64_t hidden_samples;           /* left out by hide_kernel and hide_user alone */

@@ -191,10 +191,10 @@ void profile_spots_build(struct profile_spots *spots, const struct profile_query
         uint32_t level = find_level(&walk, 0, function_key);
         if (level == walk.depth)
             continue;
-        if (!spots->focus.key)
+        if (!spots->focus.key || spots->anchor_offset == PROFILE_OFFSET_POOLED)
             spots->anchor_offset = walk.offsets[level];
         charge_focus(&spots->focus, &walk, level);
-        if (level > 0)
+        if (level > 0 || walk.offsets[0] == PROFILE_OFFSET_POOLED)
             continue;
         bool first;
         size_t position = tally_note(&tally, walk.offsets[0], walk.hit, &first);

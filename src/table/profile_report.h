@@ -55,7 +55,7 @@ struct profile_spot {
     uint64_t weight;
 };
 
-/* Where in one function its own samples fell. */
+/* Where in one function its own samples fell, but for those that a long sum has pooled. */
 struct profile_spots {
     struct profile_totals totals;
     struct profile_entry focus;     /* all zeroes if no sample holds the function */

@@ -38,7 +38,8 @@ static bool next_frame(struct profile_walk *walk)
         if (!profile || (totals->setup && !is_same_event(totals->setup, &profile->setup)))
             continue;
         totals->setup = totals->setup ? totals->setup : &profile->setup;
-        totals->elapsed_ns = u64_sum(totals->elapsed_ns, frame->elapsed_ns);
+        uint64_t sampled_ns = profile->measured_ns ? profile->measured_ns : frame->elapsed_ns;
+        totals->elapsed_ns = u64_sum(totals->elapsed_ns, sampled_ns);
         totals->lost = u64_sum(totals->lost, profile->lost);
         totals->throttled = u64_sum(totals->throttled, profile->throttled);
         vec_reserve(&walk->site_functions, profile->sites.count);

@@ -1,7 +1,6 @@
 #include <setjmp.h>
 #include <stdarg.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include "os/lines.h"
@@ -9,15 +8,9 @@
 #include "symbol/kallsyms.h"
 #include "symbol/space.h"
 #include "tests/support/frames.h"
+#include "tests/support/memory_file.h"
 
 #include <cmocka.h>
-
-static int file_of(const void *bytes, size_t size)
-{
-    int fd = memfd_create("test", 0);
-    assert_int_equal(write(fd, bytes, size), size);
-    return fd;
-}
 
 static void check_name(struct image *image, uint64_t address, const char *expected)
 {
@@ -108,7 +101,7 @@ static void kernel_functions_end_where_they_should(void **state)
                                "ffffffffc0001000 t first\t[ext4]\n"
                                "ffffffffc0100000 t bpf_prog_1\t[bpf]\n";
     struct image image;
-    kallsyms_load(&image, file_of(text, strlen(text)));
+    kallsyms_load(&image, memory_file(text, strlen(text)));
     check_name(&image, 0xffffffff810000ff, "startup");
     check_name(&image, 0xffffffff81000100, "-");
     check_name(&image, 0xffffffff810001ff, "last");
@@ -133,7 +126,7 @@ static void jit_map_agrees_with_painting_each_byte(void **state)
     enum {
         SPAN = 300
     };
-    int painted[SPAN + 40] = {0}, fd = file_of("", 0), serial = 0;
+    int painted[SPAN + 40] = {0}, fd = memory_file("", 0), serial = 0;
     struct jit_map map = {0};
     uint64_t seed = 5;
     for (int round = 0; round < 100; round++) {
@@ -160,7 +153,7 @@ static void jit_map_survives_rewriting_and_endless_lines(void **state)
 {
     (void)state;
     struct jit_map map = {0};
-    int fd = file_of("", 0);
+    int fd = memory_file("", 0);
     append_and_read(&map, fd, "10 8 old\n");
     lseek(fd, 0, SEEK_SET);
     struct strbuf text = {0};

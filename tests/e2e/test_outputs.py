@@ -111,7 +111,8 @@ def test_clocks_place_an_interval_on_other_timelines(lab):
 
 @pytest.mark.parametrize("conditions, status, words", [
     (["page-faults/s < 1M", "page-faults > 0"], 0, r"ok: .*< 1M; measured page-faults/s = ~?\d"),
-    (["page-faults > 0", "page-faults/s < 10"], 3, r"FAILED: .*< 10; measured page-faults/s = ~?\d"),
+    (["page-faults > 0", "page-faults/s < 10"], 3,
+     r"FAILED: .*< 10; measured page-faults/s = ~?\d"),
     (["page-faults / (0 * cpu%) < 1"], 3, "CANNOT JUDGE.*division by zero"),
     (["page-faults"], 2, "expected a comparison"),
     (["page-fautls/s < 1"], 2, "page-faults"),

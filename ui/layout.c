@@ -62,17 +62,17 @@ struct layout layout_compute(const struct layout_request *request)
     struct layout layout = {0};
     layout.header = rect_cut_top(&rest, rest.height >= 2);
     layout.bar = rect_cut_bottom(&rest, rest.height >= 3);
-    layout.note = rect_cut_top(&rest, request->note && rest.height >= 7);
+    layout.note = rect_cut_top(&rest, rest.height >= 7);
     layout.timeline = rect_cut_top(&rest, request->timeline && rest.height >= 6 ? 2 : 0);
     layout.body = rest;
-    layout.meters = rect_cut_top(&rest, meter_rows(request, rest.height));
+    layout.tiles[PANE_METERS] = rect_cut_top(&rest, meter_rows(request, rest.height));
     if (request->output && rest.height >= LIST_LEAST_ROWS)
-        layout.output = rect_cut_bottom(&rest, int_max(rest.height / 4, 3));
+        layout.tiles[PANE_OUTPUT] = rect_cut_bottom(&rest, int_max(rest.height / 4, 3));
     if (request->profile && rest.height >= 2 * LIST_LEAST_ROWS - 1) {
-        int tasks = int_clamp(request->task_rows + LIST_HEADING_ROWS, LIST_LEAST_ROWS,
+        int tasks = int_clamp(request->task_rows + LIST_HEADING_ROWS, LIST_HEADING_ROWS + 1,
                               rest.height * 11 / 20);
-        layout.profile = rect_cut_bottom(&rest, rest.height - tasks);
+        layout.tiles[PANE_PROFILE] = rect_cut_bottom(&rest, rest.height - tasks);
     }
-    layout.tasks = rest;
+    layout.tiles[PANE_TASKS] = rest;
     return layout;
 }

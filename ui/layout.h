@@ -1,11 +1,10 @@
 /* Where each pane goes, as plain arithmetic. A pane with no room gets an empty rectangle. */
 #pragma once
 
-#include "ui/rect.h"
+#include "ui/pane.h"
 
 struct layout_request {
     int width, height;
-    bool note;
     bool timeline;
     bool plot; /* in place of the meters */
     bool profile;
@@ -16,8 +15,8 @@ struct layout_request {
 
 struct layout {
     struct rect header, note, timeline, bar;
-    struct rect body; /* all of the next four, for a view that fills the screen */
-    struct rect meters, tasks, profile, output;
+    struct rect body; /* all of the tiles, for a view that fills the screen */
+    struct rect tiles[PANE_TILE_COUNT];
 };
 
 struct layout layout_compute(const struct layout_request *request);

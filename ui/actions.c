@@ -1,0 +1,130 @@
+#include "ui/actions.h"
+
+#include "ui/handlers.h"
+#include "ui/panes/timeline.h"
+#include "ui/ui.h"
+
+#define IN(pane) (1U << PANE_##pane)
+#define MAIN (IN(TASKS) | IN(PROFILE) | IN(OUTPUT) | IN(METERS))
+#define PROFILES (IN(PROFILE) | IN(CALLS) | IN(FLAME) | IN(ANNOTATE))
+#define PAGES (~MAIN)
+
+// clang-format off
+static const struct action actions[] = {
+    {{'?', 'h', INPUT_F1}, "? h F1", "this help", handle_page, PANE_HELP,
+     .bar = {"help", 1, ~IN(HELP)}, .section = "Moving around"},
+    {{INPUT_UP, 'k'}, "↑ ↓ j k", "move; also PgUp, PgDn, Home, End and the mouse", handle_move,
+     .argument = MOTION_UP},
+    {{INPUT_DOWN, 'j'}, .run = handle_move, MOTION_DOWN},
+    {{INPUT_PAGE_UP}, .run = handle_move, MOTION_PAGE_UP},
+    {{INPUT_PAGE_DOWN}, .run = handle_move, MOTION_PAGE_DOWN},
+    {{INPUT_HOME}, .run = handle_move, MOTION_FIRST},
+    {{INPUT_END}, .run = handle_move, MOTION_LAST},
+    {{INPUT_LEFT}, "← →", "move the columns", handle_move, .argument = MOTION_LEFT},
+    {{INPUT_RIGHT}, .run = handle_move, MOTION_RIGHT},
+    {{INPUT_ENTER}, "Enter", "zoom into a process, thread, CPU or function", tasks_zoom,
+     .panes = IN(TASKS), {"zoom", 2}},
+    {{INPUT_ENTER}, "Enter", .run = meters_zoom, .panes = IN(METERS), {"zoom", 2}},
+    {{INPUT_ENTER}, "Enter", .run = cpus_zoom, .panes = IN(CPUS), {"zoom", 2}},
+    {{INPUT_ENTER}, "Enter", .run = profile_zoom, .panes = IN(PROFILE), {"callers", 2}},
+    {{INPUT_ENTER}, "Enter", .run = calls_follow, .panes = IN(CALLS), {"follow", 2}},
+    {{INPUT_ENTER}, "Enter", .run = flame_zoom, .panes = IN(FLAME), {"zoom", 2}},
+    {{INPUT_ENTER}, "Enter", .run = events_count, .panes = IN(EVENTS), {"add/drop column", 2}},
+    {{INPUT_TAB}, "Tab", .run = events_sample, .panes = IN(EVENTS), {"profile it", 2}},
+    {{INPUT_ESCAPE, INPUT_BACKSPACE}, "Esc", "back", handle_back, .bar = {"back", 1, PAGES}},
+    {{INPUT_TAB}, "Tab", "next pane; Shift-Tab: the one before", handle_focus, 1, MAIN,
+     .bar = {"pane", 3}},
+    {{INPUT_BACK_TAB}, .run = handle_focus, -1, MAIN},
+    {{'1'}, "1", "a table of the CPUs", handle_page, PANE_CPUS, .bar = {"CPUs", 3, IN(METERS)}},
+    {{'o'}, "o", "the command's output", handle_page, PANE_OUTPUT,
+     .bar = {"full/small", 2, IN(OUTPUT)}},
+    {{INPUT_CONTROL('l')}, "Ctrl-L", "redraw", .run = handle_repaint},
+
+    {{'/'}, "/", "filter by name or pid; search a flame graph", handle_find,
+     .bar = {"find", 4, IN(TASKS) | IN(PROFILE) | IN(FLAME)}, .section = "Tasks"},
+    {{'<', '>'}, "<>", .run = profile_flip_order, .panes = IN(PROFILE), {"self/incl", 8}},
+    {{'<'}, "<>", "sort by the column to the left, to the right", handle_sort, -1,
+     .bar = {"sort", 5, IN(TASKS) | IN(CPUS)}},
+    {{'>'}, .run = handle_sort, 1},
+    {{'R'}, "R", "reverse the order", .run = handle_reverse},
+    {{'H'}, "H", "threads or processes", handle_threads, .bar = {"threads", 8, IN(TASKS)}},
+    {{'g'}, "g", .run = profile_regroup, .panes = IN(PROFILE), {"group", 5}},
+    {{'g'}, "g", "group by name, user, cgroup; a profile by object, thread", handle_group,
+     .bar = {"group", 8, IN(TASKS)}},
+    {{'i'}, "i", "list idle tasks too", .run = handle_idle},
+    {{'T'}, "T", "rates, or totals since the start", handle_totals,
+     .bar = {"totals", 9, IN(TASKS)}},
+    {{'w'}, "w", "rates per wall second or per CPU second", .run = handle_basis},
+
+    {{'m'}, "m", "sample by frequency or by period", handle_command, COMMAND_TOGGLE_SAMPLING,
+     .bar = {"freq/period", 2, IN(TASKS) | IN(PROFILE)}, .section = "Profile"},
+    {{'F'}, "F", "type a frequency", handle_question, .argument = COMMAND_FREQUENCY},
+    {{'c'}, "c", "type a period", handle_question, .argument = COMMAND_PERIOD},
+    {{'+', '='}, "+ -", "sample more, less densely", handle_command, .argument = COMMAND_DENSER},
+    {{'-'}, .run = handle_command, COMMAND_SPARSER},
+    {{'p'}, "p", "profile the sort column's event", handle_profile_column,
+     .bar = {"profile", 7, IN(TASKS)}},
+    {{'C'}, "C", "call stacks: by frame pointers, by DWARF, off", handle_call_stacks,
+     .bar = {"stacks", 5, IN(PROFILE) | IN(CALLS) | IN(FLAME)}},
+    {{'f'}, "f", "flame graph", handle_page, PANE_FLAME,
+     .bar = {"flame", 4, IN(TASKS) | IN(PROFILE) | IN(CALLS)}},
+    {{'a'}, "a", "annotate: a function's source lines and instructions", annotate_open,
+     .bar = {"annotate", 3, IN(PROFILE) | IN(CALLS) | IN(FLAME)}},
+    {{'n'}, "n", "next match in a flame graph, next hot instruction", flame_next_match,
+     .panes = IN(FLAME), {"next", 6}},
+    {{'n'}, "n", .run = annotate_next_hot, .panes = IN(ANNOTATE), {"next hot", 2}},
+    {{'K'}, "K", "hide kernel functions", handle_hide_kernel, .bar = {"kernel", 7, PROFILES}},
+    {{'U'}, "U", "hide user functions", handle_hide_user, .bar = {"user", 9, PROFILES}},
+    {{'W'}, "W", "profile the last seconds, or since the start", handle_window,
+     .bar = {"window", 6, PROFILES}},
+
+    {{'e'}, "e", "browse events: add or drop a column, or profile one", events_open,
+     .bar = {"events", 3, IN(TASKS)}, .section = "Counting"},
+    {{'P'}, "P", "next preset of columns", handle_preset, .bar = {"preset", 7, IN(TASKS)}},
+    {{'d'}, "d", "set the interval", handle_question, .argument = COMMAND_INTERVAL},
+    {{'S'}, "S", "start or stop the counters, or a replay; ends a delay", .run = handle_counting},
+    {{'z'}, "z", "zero the totals", .run = handle_zero},
+
+    {{' '}, "Space", "pause the view, while counting goes on; back to live", timeline_pause,
+     .bar = {"pause", 6, MAIN | IN(FLAME)}, .section = "Time"},
+    {{'['}, "[]", "one interval back, forth", timeline_step, -1, .bar = {"rewind", 4, MAIN}},
+    {{']'}, .run = timeline_step, 1},
+    {{'{'}, "{}", "to the peak before, after", timeline_seek_peak, .argument = -1},
+    {{'}'}, .run = timeline_seek_peak, 1},
+    {{'L'}, "L", "back to live, or to the end of a recording", .run = timeline_to_end},
+
+    {{'q', INPUT_F10}, "q F10", "quit", handle_command, COMMAND_QUIT, .bar = {"quit", 1},
+     .section = "Leaving"},
+};
+// clang-format on
+
+_Static_assert(ARRAY_COUNT(actions) <= ACTION_LIMIT, "the key bar has a flag for each action");
+
+static bool includes(unsigned panes, enum pane_id pane)
+{
+    return panes == 0 || (panes & 1U << pane);
+}
+
+const struct action *actions_list(size_t *count)
+{
+    *count = ARRAY_COUNT(actions);
+    return actions;
+}
+
+const struct action *actions_find(uint32_t key, enum pane_id pane)
+{
+    for (size_t i = 0; i < ARRAY_COUNT(actions); i++)
+        for (size_t j = 0; j < ACTION_KEY_LIMIT && actions[i].keys[j]; j++)
+            if (actions[i].keys[j] == key && includes(actions[i].panes, pane))
+                return &actions[i];
+    return NULL;
+}
+
+bool actions_on_bar(const struct action *action, enum pane_id pane)
+{
+    /* A pane that takes text leaves no letter for an action. */
+    if (ui_pane(pane)->type && input_is_text(action->keys[0]))
+        return false;
+    return action->bar.word && includes(action->bar.panes, pane) &&
+           actions_find(action->keys[0], pane) == action;
+}

@@ -1,0 +1,28 @@
+/* The one table of what keys do. It drives the keyboard, the key bar and help. */
+#pragma once
+
+#include "ui/pane.h"
+
+#define ACTION_LIMIT 96
+#define ACTION_KEY_LIMIT 3
+
+/* The first action that has the key and is for the active pane is run. */
+struct action {
+    uint32_t keys[ACTION_KEY_LIMIT];
+    const char *label; /* the keys as help shows them; the key bar shows the first word */
+    const char *help;  /* NULL where the action before it speaks for both */
+    void (*run)(struct ui *ui, int argument);
+    int argument;
+    unsigned panes; /* a bit for each pane_id; 0 for all */
+    struct {
+        const char *word;
+        int rank;       /* from 1: the higher ones go first where room is short */
+        unsigned panes; /* 0 for all of the action's */
+    } bar;
+    const char *section; /* in help, a heading above it */
+};
+
+const struct action *actions_list(size_t *count);
+/* Or NULL. */
+const struct action *actions_find(uint32_t key, enum pane_id pane);
+bool actions_on_bar(const struct action *action, enum pane_id pane);

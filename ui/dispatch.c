@@ -1,0 +1,78 @@
+/* Where a key or a click goes: to the question, to the active pane, or to an action. */
+#include "ui/panes/timeline.h"
+#include "ui/ui.h"
+
+#define WHEEL_ROWS 3
+
+static void answer_question(struct ui *ui, uint32_t key)
+{
+    struct question *question = &ui->question;
+    struct prompt *prompt = question->target ? question->target : &question->answer;
+    if (prompt_edit(prompt, key))
+        return;
+    if (key == INPUT_ESCAPE)
+        *prompt = (struct prompt){0};
+    else if (key != INPUT_ENTER)
+        return;
+    question->label = NULL;
+    if (!question->target && prompt->text[0])
+        ui_command(ui, question->command, prompt->text);
+    else if (prompt == &roster_level(&ui->roster)->filter && prompt->text[0])
+        tasks_select_first(ui);
+}
+
+static void press(struct ui *ui, uint32_t key)
+{
+    const struct pane *pane = ui_pane(ui_active_pane(ui));
+    if (pane->type && pane->type(ui, key))
+        return;
+    const struct action *action = actions_find(key, ui_active_pane(ui));
+    if (action)
+        action->run(ui, action->argument);
+}
+
+/* Whether the point is on a pane, which then has the focus. */
+static bool focus_at(struct ui *ui, int x, int y)
+{
+    if (ui->page_count > 0)
+        return rect_contains(ui->layout.body, x, y);
+    for (int id = 0; id < PANE_TILE_COUNT; id++) {
+        if (rect_contains(ui->layout.tiles[id], x, y) && ui_can_focus(ui, (enum pane_id)id)) {
+            ui->focus = (enum pane_id)id;
+            return true;
+        }
+    }
+    return false;
+}
+
+static void click(struct ui *ui, int x, int y)
+{
+    uint32_t key = keybar_key_at(&ui->keybar, x, y);
+    if (key) {
+        press(ui, key);
+    } else if (rect_contains(ui->layout.timeline, x, y)) {
+        timeline_click(ui, x);
+    } else if (focus_at(ui, x, y)) {
+        const struct pane *pane = ui_pane(ui_active_pane(ui));
+        if (pane->click && pane->click(ui, x, y))
+            press(ui, INPUT_ENTER);
+    }
+}
+
+void ui_input(struct ui *ui, struct input input)
+{
+    if (input.key == 0)
+        return;
+    ui->message.until_ns = 0;
+    ui->answers_key = true;
+    if (ui->question.label) {
+        answer_question(ui, input.key);
+    } else if (input.key == INPUT_CLICK) {
+        click(ui, input.x, input.y);
+    } else if (input.key == INPUT_WHEEL_UP || input.key == INPUT_WHEEL_DOWN) {
+        for (int i = 0; i < WHEEL_ROWS && focus_at(ui, input.x, input.y); i++)
+            press(ui, input.key == INPUT_WHEEL_UP ? INPUT_UP : INPUT_DOWN);
+    } else {
+        press(ui, input.key);
+    }
+}

@@ -1,0 +1,84 @@
+#include "ui/handlers.h"
+#include "ui/ui.h"
+
+void handle_command(struct ui *ui, int kind)
+{
+    ui_command(ui, (enum command_kind)kind, NULL);
+}
+
+void handle_question(struct ui *ui, int kind)
+{
+    static const struct {
+        enum command_kind command;
+        const char *label, *hint;
+    } questions[] = {
+        {COMMAND_INTERVAL, "interval", "seconds, or a time such as 250ms"},
+        {COMMAND_FREQUENCY, "frequency", "samples for each second on CPU, such as 99 or 4k"},
+        {COMMAND_PERIOD, "period", "events for each sample, or for a clock a time such as 1ms"},
+    };
+    for (size_t i = 0; i < ARRAY_COUNT(questions); i++)
+        if ((int)questions[i].command == kind)
+            ui->question = (struct question){.label = questions[i].label,
+                                             .hint = questions[i].hint,
+                                             .command = questions[i].command};
+}
+
+void handle_idle(struct ui *ui, UNUSED int unused)
+{
+    bool wanted = !ui->roster.show_idle;
+    /* A recording has the idle tasks that it has. */
+    if (ui->state->origin == ORIGIN_LIVE &&
+        !ui_command(ui, COMMAND_IDLE_TASKS, wanted ? "on" : "off"))
+        return;
+    ui->roster.show_idle = wanted;
+    ui_say(ui, INK_TEXT, "idle tasks are %s", wanted ? "listed" : "hidden");
+}
+
+void handle_profile_column(struct ui *ui, UNUSED int unused)
+{
+    const struct table *table = &ui->roster.table;
+    if (!table->frame)
+        return;
+    const struct column *column = &table->columns.list.items[table->sort_column];
+    if (column->kind == COLUMN_METRIC)
+        ui_say(ui, INK_WARNING, "%s is a formula; sort by one of its events, or press e",
+               column->name);
+    else
+        ui_command(ui, COMMAND_SAMPLE_EVENT,
+                   column->event >= 0 ? table->frame->events[column->event].name : "default");
+}
+
+void handle_call_stacks(struct ui *ui, UNUSED int unused)
+{
+    static const struct {
+        const char *argument, *said;
+    } ways[] = {
+        [CALL_GRAPH_NONE] = {"none", "call stacks are off"},
+        [CALL_GRAPH_FP] = {"fp", "call stacks by frame pointers; C again for code without them"},
+        [CALL_GRAPH_DWARF] = {"dwarf", "call stacks by DWARF, which costs more; C turns them off"},
+    };
+    size_t next = (ui->call_graph + 1) % ARRAY_COUNT(ways);
+    bool done = ui_command(ui, COMMAND_CALL_GRAPH, ways[next].argument);
+    if (done)
+        ui_say(ui, INK_TEXT, "%s", ways[next].said);
+    /* Where DWARF cannot be had, the next press must still reach "off". */
+    if (done || next == CALL_GRAPH_DWARF)
+        ui->call_graph = (enum call_graph)next;
+}
+
+void handle_preset(struct ui *ui, UNUSED int unused)
+{
+    if (ui_command(ui, COMMAND_NEXT_PRESET, NULL) && ui->state->preset)
+        ui_say(ui, INK_TEXT, "preset: %s", ui->state->preset);
+}
+
+void handle_counting(struct ui *ui, UNUSED int unused)
+{
+    ui_command(ui, ui->state->phase == PHASE_COUNTING ? COMMAND_DISABLE : COMMAND_ENABLE, NULL);
+}
+
+void handle_zero(struct ui *ui, UNUSED int unused)
+{
+    if (ui_command(ui, COMMAND_ZERO, NULL))
+        ui_say(ui, INK_TEXT, "totals start again from zero");
+}

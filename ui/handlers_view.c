@@ -1,0 +1,144 @@
+#include "ui/handlers.h"
+#include "ui/ui.h"
+
+void handle_page(struct ui *ui, int page)
+{
+    if (page == PANE_OUTPUT && !session_command_output(ui->session))
+        ui_say(ui, INK_TEXT, "there is output only from a command that ratetop launches");
+    else if (ui->page_count > 0 && ui_active_pane(ui) == (enum pane_id)page)
+        ui->page_count--;
+    else
+        ui_open_page(ui, (enum pane_id)page);
+}
+
+void handle_move(struct ui *ui, int motion)
+{
+    ui_pane(ui_active_pane(ui))->move(ui, (enum motion)motion);
+}
+
+void handle_back(struct ui *ui, UNUSED int unused)
+{
+    const struct pane *pane = ui_pane(ui_active_pane(ui));
+    struct level *level = roster_level(&ui->roster);
+    if (pane->back && pane->back(ui))
+        return;
+    if (ui->page_count > 0)
+        ui->page_count--;
+    else if (ui->focus != PANE_TASKS)
+        ui->focus = PANE_TASKS;
+    else if (level->filter.text[0])
+        level->filter = (struct prompt){0};
+    else if (ui->roster.depth > 0)
+        ui->roster.depth--;
+    else if (ui->playhead.held)
+        ui->playhead.held = false;
+    else
+        handle_move(ui, MOTION_FIRST);
+}
+
+void handle_focus(struct ui *ui, int step)
+{
+    ui->page_count = 0;
+    do
+        ui->focus = (enum pane_id)(((int)ui->focus + step + PANE_TILE_COUNT) % PANE_TILE_COUNT);
+    while (!ui_can_focus(ui, ui->focus));
+}
+
+void handle_repaint(struct ui *ui, UNUSED int unused)
+{
+    ui->wants_repaint = true;
+}
+
+void handle_find(struct ui *ui, UNUSED int unused)
+{
+    struct question question = {.label = "filter", .hint = "Enter keeps it, Esc clears it"};
+    if (ui_active_pane(ui) == PANE_FLAME) {
+        question.label = "search";
+        question.target = &ui->flame.search;
+    } else if (ui_active_pane(ui) == PANE_PROFILE) {
+        question.target = &ui->profile.filter;
+    } else {
+        question.target = &roster_level(&ui->roster)->filter;
+        ui->page_count = 0;
+        ui->focus = PANE_TASKS;
+    }
+    ui->question = question;
+}
+
+void handle_sort(struct ui *ui, int step)
+{
+    const struct table *table = &ui->roster.table;
+    int count = (int)table->columns.list.count;
+    if (count == 0)
+        return;
+    /* The CPUs start in their own order, which the first key gives up for the sort column. */
+    if (ui_active_pane(ui) == PANE_CPUS && !ui->cpus.sorted) {
+        ui->cpus.sorted = true;
+        return;
+    }
+    int column = ((int)table->sort_column + step + count) % count;
+    roster_set_sort(&ui->roster, table->columns.list.items[column].name);
+}
+
+void handle_reverse(struct ui *ui, UNUSED int unused)
+{
+    ui->roster.reverse = !ui->roster.reverse;
+}
+
+static void regroup(struct ui *ui, enum group_by group_by)
+{
+    struct level *level = roster_level(&ui->roster);
+    const struct table_row *line = roster_selected(&ui->roster);
+    level->group_by = group_by;
+    /* The selection goes to the row that now holds its first task. */
+    if (line && line->kind == ROW_TASKS && line->task_count > 0)
+        level->selected_key =
+            table_row_key(&ui->roster.table.frame->tasks.items[line->tasks[0]].info, group_by);
+}
+
+void handle_threads(struct ui *ui, UNUSED int unused)
+{
+    bool threads = roster_level(&ui->roster)->group_by == GROUP_BY_THREAD;
+    regroup(ui, threads ? GROUP_BY_PROCESS : GROUP_BY_THREAD);
+}
+
+void handle_group(struct ui *ui, UNUSED int unused)
+{
+    int next = int_max((int)roster_level(&ui->roster)->group_by + 1, GROUP_BY_NAME);
+    regroup(ui, (enum group_by)(next % GROUP_BY_COUNT));
+}
+
+/* Totals reach to the present, so they cannot stand beside a moment of the past. */
+static void toggle_totals(struct ui *ui, bool *shown)
+{
+    *shown = !*shown;
+    if (*shown && !ui->playhead.totals)
+        ui->playhead.held = false;
+}
+
+void handle_totals(struct ui *ui, UNUSED int unused)
+{
+    toggle_totals(ui, &ui->roster.totals);
+}
+
+void handle_window(struct ui *ui, UNUSED int unused)
+{
+    toggle_totals(ui, &ui->lens.since_start);
+}
+
+void handle_basis(struct ui *ui, UNUSED int unused)
+{
+    ui->roster.per_cpu_second = !ui->roster.per_cpu_second;
+}
+
+void handle_hide_kernel(struct ui *ui, UNUSED int unused)
+{
+    ui->lens.hide_kernel = !ui->lens.hide_kernel;
+    ui->lens.hide_user = false;
+}
+
+void handle_hide_user(struct ui *ui, UNUSED int unused)
+{
+    ui->lens.hide_user = !ui->lens.hide_user;
+    ui->lens.hide_kernel = false;
+}

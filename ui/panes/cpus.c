@@ -1,0 +1,110 @@
+#include "ui/panes/cpus.h"
+
+#include <math.h>
+#include <stdio.h>
+
+#include "ui/ui.h"
+#include "ui/widgets/chart.h"
+#include "ui/widgets/chrome.h"
+
+static int compare_ranks(const void *a, const void *b)
+{
+    const struct ranked_cpu *first = a;
+    const struct ranked_cpu *second = b;
+    if (first->rank != second->rank)
+        return first->rank < second->rank ? -1 : 1;
+    return first->index < second->index ? -1 : 1;
+}
+
+static bool put_in_order(struct cpus_pane *pane, const struct table *table)
+{
+    bool sorted = pane->sorted && table->columns.list.items[table->sort_column].get;
+    pane->order.count = 0;
+    for (size_t i = 0; i < table->frame->cpus.count; i++) {
+        struct value value =
+            columns_value(&table->columns, table->sort_column, &table->frame->cpus.items[i].row);
+        double rank = table->descending ? -value.number : value.number;
+        vec_push(&pane->order, (struct ranked_cpu){i, value_is_known(value) ? rank : INFINITY});
+    }
+    if (sorted)
+        vec_sort(&pane->order, compare_ranks);
+    return sorted;
+}
+
+static void draw_table(struct ui *ui, struct rect area)
+{
+    struct cpus_pane *pane = &ui->cpus;
+    const struct table *table = &ui->roster.table;
+    bool sorted = put_in_order(pane, table);
+    grid_fit(&pane->grid, table, rect_cut_top(&area, area.height > 1), &pane->list.shift, false);
+    grid_draw_heading(&pane->grid, &ui->canvas, table, sorted, table->frame->interval_ns);
+    list_place(&pane->list, pane->order.count, area);
+    for (int line = pane->list.top; line < list_end(&pane->list); line++) {
+        size_t index = pane->order.items[line].index;
+        struct table_row row = table_row_of_cpu(&table->frame->cpus.items[index]);
+        struct rect spark = grid_draw_row(&pane->grid, &ui->canvas, table, &row,
+                                          list_row_area(&pane->list, line).y);
+        double loads[TREND_SPARK_LIMIT];
+        trend_of_cpu(&ui->trend, index, loads, spark.width);
+        chart_plot(&ui->canvas, spark, &(struct series){loads, spark.width, 1, true});
+    }
+    chrome_selection(&ui->canvas, &pane->list, true);
+}
+
+static void draw(struct ui *ui, struct rect area)
+{
+    const struct frame *frame = ui->roster.table.frame;
+    struct pen title = chrome_title(&ui->canvas, &area, true, "CPUs");
+    ui->cpus.order.count = 0;
+    if (!frame) {
+        chrome_empty(&ui->canvas, area, tasks_absence(ui));
+    } else if (frame->cpus.count == 0) {
+        chrome_empty(&ui->canvas, area,
+                     "This source cannot tell CPUs apart. The cpu source can: --source cpu.");
+    } else {
+        draw_table(ui, area);
+        chrome_tag_position(&title, &ui->cpus.list);
+    }
+    chrome_rule(&title);
+}
+
+static void move(struct ui *ui, enum motion motion)
+{
+    list_move(&ui->cpus.list, motion);
+}
+
+static bool click(struct ui *ui, int x, int y)
+{
+    int before = ui->cpus.list.cursor;
+    ui->cpus.sorted |= tasks_sort_by_click(ui, &ui->cpus.grid, x, y);
+    return list_click(&ui->cpus.list, x, y) && ui->cpus.list.cursor == before;
+}
+
+void cpus_zoom_into(struct ui *ui, int32_t cpu)
+{
+    struct scope scope = {.by_cpu = true, .cpu = cpu};
+    snprintf(scope.label, sizeof scope.label, "cpu%d", cpu);
+    ui->roster.depth = 0;
+    roster_zoom_in(&ui->roster, &scope);
+    ui->page_count = 0;
+    ui->focus = PANE_TASKS;
+}
+
+void cpus_zoom(struct ui *ui, UNUSED int unused)
+{
+    const struct cpus_pane *pane = &ui->cpus;
+    const struct frame *frame = ui->roster.table.frame;
+    if (!frame || (size_t)pane->list.cursor >= pane->order.count)
+        return;
+    size_t index = pane->order.items[pane->list.cursor].index;
+    if (index < frame->cpus.count)
+        cpus_zoom_into(ui, frame->cpus.items[index].cpu);
+}
+
+static void free_pane(struct ui *ui)
+{
+    grid_free(&ui->cpus.grid);
+    vec_free(&ui->cpus.order);
+}
+
+const struct pane cpus_pane = {.draw = draw, .move = move, .click = click, .free = free_pane};

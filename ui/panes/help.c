@@ -1,0 +1,174 @@
+#include "ui/panes/help.h"
+
+#include "model/rate.h"
+#include "store/history.h"
+#include "ui/ui.h"
+#include "ui/widgets/chrome.h"
+#include "ui/widgets/paragraph.h"
+
+#define TERM_WIDTH 13
+#define TWO_COLUMN_WIDTH 140
+
+/* Goes through all of the text at each drawing, and draws the lines that are in view. */
+struct writer {
+    struct canvas *canvas;
+    struct rect area;
+    int top;
+    int line;
+    struct strbuf piece;
+};
+
+const char *const *help_notes(const struct ui *ui, size_t *count)
+{
+    const struct frame *frame = playhead_frame(&ui->playhead);
+    *count = frame ? frame->notes.count : ui->state->note_count;
+    return frame ? frame->notes.items : ui->state->notes;
+}
+
+void help_explain_value(const struct columns *columns, size_t column, struct value value,
+                        struct strbuf *out)
+{
+    int event = columns->list.items[column].event;
+    strbuf_clear(out);
+    strbuf_puts(out, quality_word(value.quality));
+    if (event >= 0 && value.quality == QUALITY_SCALED)
+        strbuf_printf(out, ", it held a counter %.0f%% of the time",
+                      100 * rate_coverage(&columns->frame->events[event]));
+    if (value.why)
+        strbuf_printf(out, "; %s", value.why);
+}
+
+static struct pen next_line(struct writer *writer)
+{
+    struct rect line = writer->area;
+    int row = writer->line++ - writer->top;
+    rect_cut_top(&line, row < 0 ? line.height : row);
+    return pen_at(writer->canvas, line);
+}
+
+static void write_heading(struct writer *writer, const char *heading)
+{
+    writer->line += writer->line > 0;
+    struct pen pen = next_line(writer);
+    pen_printf(&pen, STYLE_BOLD, " %s", heading);
+}
+
+static void write_item(struct writer *writer, style look, const char *term, const char *text)
+{
+    struct pen pen = next_line(writer);
+    int indent = 2 + (term[0] == '!' ? 2 : int_min(TERM_WIDTH, writer->area.width / 4));
+    struct pen label = pen;
+    pen_printf(&label, look, "  %s", term);
+    if (pen_measure(&pen, term) + 3 > indent)
+        pen = next_line(writer);
+    for (;;) {
+        text = paragraph_break(text, writer->area.width - indent - 1, writer->canvas->ascii,
+                               &writer->piece);
+        pen_skip(&pen, indent);
+        pen_text(&pen, INK_TEXT, strbuf_text(&writer->piece));
+        if (!*text)
+            return;
+        pen = next_line(writer);
+    }
+}
+
+static void write_notes(struct ui *ui, struct writer *writer)
+{
+    size_t count;
+    const char *const *notes = help_notes(ui, &count);
+    bool failed = ui->message.look == INK_ERROR;
+    if (count > 0 || failed)
+        write_heading(writer, "Notes");
+    if (failed)
+        write_item(writer, INK_ERROR, "!", strbuf_text(&ui->message.text));
+    for (size_t i = 0; i < count; i++)
+        write_item(writer, INK_WARNING | STYLE_BOLD, "!", notes[i]);
+}
+
+static void write_keys(struct writer *writer)
+{
+    size_t count;
+    const struct action *actions = actions_list(&count);
+    for (size_t i = 0; i < count; i++) {
+        if (actions[i].section)
+            write_heading(writer, actions[i].section);
+        if (actions[i].help)
+            write_item(writer, INK_ACCENT | STYLE_BOLD, actions[i].label, actions[i].help);
+    }
+}
+
+static void write_columns(struct ui *ui, struct writer *writer)
+{
+    const struct columns *columns = &ui->roster.table.columns;
+    const struct table_row *row = roster_selected(&ui->roster);
+    if (!row)
+        return;
+    write_heading(writer, "Columns, and the marks in the selected row");
+    for (size_t i = 0; i < columns->list.count; i++) {
+        const struct column *column = &columns->list.items[i];
+        struct value value = columns_value(columns, i, &row->row);
+        write_item(writer, INK_ACCENT, column->title, column->help);
+        if (!column->get || value.quality == QUALITY_EXACT)
+            continue;
+        help_explain_value(columns, i, value, &ui->help.text);
+        write_item(writer, INK_WARNING, value_is_known(value) ? value_mark(value.quality) : "-",
+                   strbuf_text(&ui->help.text));
+    }
+}
+
+static void write_legend(struct ui *ui, struct writer *writer)
+{
+    static const char *const legend[][2] = {
+        {"~", "scaled or estimated"},
+        {"-", "not measured, which is not the same as 0"},
+        {"×397", "that many short-lived tasks in one row"},
+        {"idle", "what happened while a CPU had no task: interrupts, its own switches"},
+        {"unattributed", "counted, but no task could be named; all rows add up to the total"},
+        {"own", "ratetop's own CPU time, in percent of one CPU"},
+        {"induced", "an estimate of what measuring costs the watched tasks"},
+    };
+    write_heading(writer, "Marks and rows");
+    for (size_t i = 0; i < ARRAY_COUNT(legend); i++)
+        write_item(writer, INK_ACCENT, legend[i][0], legend[i][1]);
+
+    const struct history *history = session_history(ui->session);
+    const struct run_info *run = ui->state->run;
+    write_heading(writer, "This run");
+    write_item(writer, INK_ACCENT, "source", run->source ? run->source : "");
+    write_item(writer, INK_ACCENT, "clock", run->clock ? run->clock : "");
+    write_item(writer, INK_ACCENT, "history",
+               units_duration(history_reach_ns(history), ui->canvas.ascii).text);
+}
+
+static void draw(struct ui *ui, struct rect area)
+{
+    struct list *list = &ui->help.list;
+    struct pen title = chrome_title(&ui->canvas, &area, true, "help");
+    list_place(list, (size_t)list->count, area);
+    struct rect right = rect_cut_right(&area, area.width >= TWO_COLUMN_WIDTH ? area.width / 2 : 0);
+    struct writer first = {.canvas = &ui->canvas, .area = area, .top = list->top};
+    struct writer second = {.canvas = &ui->canvas, .area = right, .top = list->top};
+    struct writer *aside = right.width > 0 ? &second : &first;
+    write_notes(ui, aside);
+    write_keys(&first);
+    write_columns(ui, aside);
+    write_legend(ui, aside);
+    strbuf_free(&first.piece);
+    strbuf_free(&second.piece);
+    list->count = int_max(first.line, second.line);
+    if (list_end(list) < list->count)
+        chrome_tag_right(&title, INK_DIM, "↓ more");
+    chrome_rule(&title);
+}
+
+static void move(struct ui *ui, enum motion motion)
+{
+    list_scroll(&ui->help.list, motion);
+}
+
+static void free_pane(struct ui *ui)
+{
+    strbuf_free(&ui->help.text);
+}
+
+const struct pane help_pane = {.draw = draw, .move = move, .free = free_pane};

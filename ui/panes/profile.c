@@ -1,0 +1,223 @@
+#include "ui/panes/profile.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "base/hash.h"
+#include "ui/panes/samples.h"
+#include "ui/ui.h"
+#include "ui/widgets/chart.h"
+#include "ui/widgets/chrome.h"
+
+static const char *entry_name(const struct profile_pane *pane, const struct profile_entry *entry)
+{
+    if (pane->grouping == PROFILE_BY_THREAD)
+        return entry->task->name;
+    return pane->grouping == PROFILE_BY_OBJECT ? entry->function.object->name
+                                               : samples_function_name(&entry->function);
+}
+
+static bool passes_filter(const struct profile_pane *pane, const struct profile_entry *entry)
+{
+    const char *text = pane->filter.text;
+    return !*text || strcasestr(entry_name(pane, entry), text) ||
+           (entry->function.object && strcasestr(entry->function.object->name, text));
+}
+
+static void sync_report(struct ui *ui)
+{
+    struct profile_pane *pane = &ui->profile;
+    uint64_t stamp = hash_mix(hash_mix(ui->lens.stamp, pane->grouping), pane->inclusive_order);
+    stamp = hash_text(stamp, pane->filter.text);
+    if (stamp == pane->stamp)
+        return;
+    pane->stamp = stamp;
+    profile_report_free(&pane->report);
+    profile_report_build(&pane->report, &ui->lens.query, pane->grouping);
+    if (pane->inclusive_order)
+        profile_report_sort_inclusive(&pane->report);
+    size_t kept = 0;
+    pane->list.cursor = 0;
+    VEC_FOREACH (entry, &pane->report.entries) {
+        if (!passes_filter(pane, entry))
+            continue;
+        if (entry->key == pane->selected_key)
+            pane->list.cursor = (int)kept;
+        pane->report.entries.items[kept++] = *entry;
+    }
+    pane->report.entries.count = kept;
+    pane->list.count = (int)kept;
+}
+
+static const struct profile_entry *selected_entry(struct ui *ui)
+{
+    sync_report(ui);
+    const struct profile_pane *pane = &ui->profile;
+    size_t cursor = (size_t)pane->list.cursor;
+    return cursor < pane->report.entries.count ? &pane->report.entries.items[cursor] : NULL;
+}
+
+static bool shows_inclusive(const struct profile_pane *pane)
+{
+    return pane->report.totals.setup->call_graph && pane->grouping != PROFILE_BY_THREAD;
+}
+
+static void draw_headings(const struct profile_pane *pane, struct pen pen)
+{
+    const style key = INK_ACCENT | STYLE_BOLD;
+    bool wide = pen.room.width >= 50;
+    pen_skip(&pen, 1);
+    if (shows_inclusive(pane)) {
+        pen_printf(&pen, pane->inclusive_order ? CHROME_HEADING : key, "%*s", SHARE_WIDTH, "SELF");
+        pen_printf(&pen, pane->inclusive_order ? key : CHROME_HEADING, "%*s", SHARE_WIDTH, "INCL");
+    } else {
+        pen_printf(&pen, CHROME_HEADING, "%*s", SHARE_WIDTH, "SHARE");
+    }
+    if (wide)
+        samples_draw_rate_heading(&pen, &pane->report.totals);
+    if (pane->filter.text[0])
+        pen_right(&pen, INK_WARNING, " filter: %s ", pane->filter.text);
+    if (pane->grouping == PROFILE_BY_FUNCTION)
+        samples_draw_function(pen, NULL, 0);
+    else
+        pen_text(&pen, CHROME_HEADING,
+                 pane->grouping == PROFILE_BY_OBJECT ? "  OBJECT" : "  THREAD");
+}
+
+static void draw_group(const struct profile_pane *pane, const struct profile_entry *entry,
+                       struct pen pen, double bar)
+{
+    pen_skip(&pen, 2);
+    struct pen name = pen_cut_left(&pen, 32);
+    struct pen chart = pen_cut_left(&pen, 32);
+    pen_text(&name, INK_TEXT, entry_name(pane, entry));
+    if (entry->task && entry->task->tid)
+        pen_whole(&name, INK_DIM, " %d", entry->task->tid);
+    pen_skip(&chart, 1);
+    chart_bar(chart, bar, samples_ink(entry->function.object));
+}
+
+static uint64_t ranked_weight(const struct profile_pane *pane, const struct profile_entry *entry)
+{
+    return pane->inclusive_order && shows_inclusive(pane) ? entry->inclusive_weight : entry->weight;
+}
+
+static void draw_entry(const struct profile_pane *pane, const struct profile_entry *entry,
+                       struct pen pen)
+{
+    const struct profile_totals *totals = &pane->report.totals;
+    bool wide = pen.room.width >= 49;
+    samples_draw_share(&pen, profile_share(totals, entry->weight));
+    if (shows_inclusive(pane))
+        samples_draw_share(&pen, profile_share(totals, entry->inclusive_weight));
+    if (wide)
+        samples_draw_rate(&pen, totals, ranked_weight(pane, entry));
+    double bar = (double)ranked_weight(pane, entry) /
+                 (double)u64_max(ranked_weight(pane, &pane->report.entries.items[0]), 1);
+    if (pane->grouping == PROFILE_BY_FUNCTION)
+        samples_draw_function(pen, &entry->function, bar);
+    else
+        draw_group(pane, entry, pen, bar);
+}
+
+static void draw(struct ui *ui, struct rect area)
+{
+    struct profile_pane *pane = &ui->profile;
+    bool focused = ui->focus == PANE_PROFILE;
+    const struct profile_entry *selected = selected_entry(ui);
+    if (!samples_draw_heading(ui, &area, focused, "profile", &pane->report.totals))
+        return;
+    draw_headings(pane, pen_at(&ui->canvas, rect_cut_top(&area, area.height > 1)));
+    if (focused && selected && pane->grouping == PROFILE_BY_FUNCTION && area.height > 2 &&
+        selected->function.state == FUNCTION_UNKNOWN && selected->function.object->hint) {
+        struct pen pen = pen_at(&ui->canvas, rect_cut_bottom(&area, 1));
+        pen_printf(&pen, INK_WARNING, " %s", selected->function.object->hint);
+    }
+    list_place(&pane->list, pane->report.entries.count, area);
+    for (int row = pane->list.top; row < list_end(&pane->list); row++)
+        draw_entry(pane, &pane->report.entries.items[row],
+                   chrome_row(&ui->canvas, &pane->list, row));
+    if (focused || pane->selected_key)
+        chrome_selection(&ui->canvas, &pane->list, focused);
+}
+
+static void follow_cursor(struct ui *ui)
+{
+    const struct profile_entry *entry = selected_entry(ui);
+    ui->profile.selected_key = entry ? entry->key : 0;
+}
+
+static void move(struct ui *ui, enum motion motion)
+{
+    sync_report(ui);
+    list_move(&ui->profile.list, motion);
+    follow_cursor(ui);
+}
+
+static bool click(struct ui *ui, int x, int y)
+{
+    sync_report(ui);
+    uint64_t before = ui->profile.selected_key;
+    if (!list_click(&ui->profile.list, x, y))
+        return false;
+    follow_cursor(ui);
+    return ui->profile.selected_key == before;
+}
+
+static bool back(struct ui *ui)
+{
+    bool filtered = ui->profile.filter.text[0];
+    ui->profile.filter = (struct prompt){0};
+    if (!filtered)
+        ui->profile.selected_key = ui->profile.stamp = 0;
+    return filtered;
+}
+
+const struct profile_function *profile_selected_function(struct ui *ui)
+{
+    const struct profile_entry *entry = selected_entry(ui);
+    return entry && ui->profile.grouping == PROFILE_BY_FUNCTION ? &entry->function : NULL;
+}
+
+void profile_zoom(struct ui *ui, UNUSED int unused)
+{
+    struct profile_pane *pane = &ui->profile;
+    const struct profile_entry *entry = selected_entry(ui);
+    if (!entry)
+        return;
+    if (pane->grouping == PROFILE_BY_FUNCTION) {
+        calls_open(ui, entry->key);
+        return;
+    }
+    if (pane->grouping == PROFILE_BY_THREAD) {
+        struct scope scope = {
+            .tasks = {true, GROUP_BY_THREAD, table_row_key(entry->task, GROUP_BY_THREAD)}};
+        snprintf(scope.label, sizeof scope.label, "%s", entry->task->name);
+        roster_zoom_in(&ui->roster, &scope);
+    } else {
+        snprintf(pane->filter.text, sizeof pane->filter.text, "%s", entry_name(pane, entry));
+    }
+    pane->grouping = PROFILE_BY_FUNCTION;
+}
+
+void profile_regroup(struct ui *ui, UNUSED int unused)
+{
+    ui->profile.grouping = (ui->profile.grouping + 1) % (PROFILE_BY_THREAD + 1);
+}
+
+void profile_flip_order(struct ui *ui, UNUSED int unused)
+{
+    sync_report(ui);
+    if (ui->profile.report.totals.setup && ui->profile.report.totals.setup->call_graph)
+        ui->profile.inclusive_order = !ui->profile.inclusive_order;
+    else
+        ui_say(ui, INK_TEXT, "inclusive shares need call stacks: C turns them on");
+}
+
+static void free_pane(struct ui *ui)
+{
+    profile_report_free(&ui->profile.report);
+}
+
+const struct pane profile_pane = {
+    .draw = draw, .move = move, .click = click, .back = back, .free = free_pane};

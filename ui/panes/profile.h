@@ -1,0 +1,24 @@
+/* The heaviest functions, objects or threads of the selected row. */
+#pragma once
+
+#include "table/profile_report.h"
+#include "ui/pane.h"
+#include "ui/widgets/prompt.h"
+
+struct profile_pane {
+    enum profile_grouping grouping;
+    bool inclusive_order;
+    struct prompt filter;
+    uint64_t selected_key; /* 0 follows the heaviest */
+    struct list list;
+    struct profile_report report;
+    uint64_t stamp;
+};
+
+extern const struct pane profile_pane;
+
+void profile_zoom(struct ui *ui, int unused);
+void profile_regroup(struct ui *ui, int unused);
+void profile_flip_order(struct ui *ui, int unused);
+/* NULL where no function is selected. Valid until the next ui_sync. */
+const struct profile_function *profile_selected_function(struct ui *ui);

@@ -1,0 +1,209 @@
+#include "ui/panes/samples.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "table/profile_name.h"
+#include "ui/ui.h"
+#include "ui/widgets/chart.h"
+#include "ui/widgets/chrome.h"
+
+#define ROUGH_SAMPLE_COUNT 100
+
+/* What is in force, so that a key shows at once; for the past, what was. */
+static const struct profile_setup *setup_shown(const struct ui *ui,
+                                               const struct profile_totals *totals)
+{
+    bool live = ui->state->origin == ORIGIN_LIVE && !ui->playhead.held;
+    return live && ui->state->sampling ? ui->state->sampling : totals->setup;
+}
+
+static void tag_density(struct pen *title, const struct profile_setup *setup)
+{
+    struct units_text value = units_grouped_count(setup->asked ? setup->asked : setup->value);
+    if (setup->mode == SAMPLE_PERIOD && setup->unit == WEIGHT_CPU_NS)
+        value = units_duration(setup->asked ? setup->asked : setup->value, title->canvas->ascii);
+    const char *mode = setup->mode == SAMPLE_FREQUENCY ? "frequency" : "period";
+    const char *unit = setup->mode == SAMPLE_FREQUENCY ? " Hz" : "";
+    if (!chrome_tag(title, INK_TEXT, "%s, %s %s%s", setup->event, mode, value.text, unit) &&
+        !chrome_tag(title, INK_TEXT, "%s %s%s", mode, value.text, unit))
+        chrome_tag(title, INK_TEXT, "%s", mode);
+}
+
+static void draw_title(struct ui *ui, struct rect *area, bool focused, const char *name,
+                       const struct profile_totals *totals)
+{
+    const struct profile_setup *setup = setup_shown(ui, totals);
+    struct strbuf text = {0};
+    strbuf_puts(&text, name);
+    if (ui->lens.scope.label[0]) {
+        strbuf_puts(&text, ": ");
+        text_append_clipped(&text, ui->lens.scope.label, (size_t)area->width / 4, ui->canvas.ascii);
+    }
+    struct pen title = chrome_title(&ui->canvas, area, focused, strbuf_text(&text));
+    strbuf_free(&text);
+    if (setup)
+        tag_density(&title, setup);
+    if (totals->setup)
+        chrome_tag_right(&title, ui->lens.since_start ? INK_WARNING : INK_DIM, "%s %s",
+                         ui->lens.since_start ? "since start," : "last",
+                         units_duration(totals->elapsed_ns, ui->canvas.ascii).text);
+    chrome_rule(&title);
+}
+
+/* What makes the shares less than they seem comes first, where it is never cut off. */
+static void draw_warnings(const struct ui *ui, struct pen *pen, const struct profile_totals *totals)
+{
+    const struct profile_setup *setup = totals->setup;
+    if (totals->lost > 0)
+        pen_whole(pen, INK_ERROR, " lost %s ", units_compact((double)totals->lost).text);
+    if (totals->throttled > 0)
+        pen_whole(pen, INK_ERROR, " throttled %s× ", units_compact((double)totals->throttled).text);
+    if (totals->samples > 0 && totals->samples < ROUGH_SAMPLE_COUNT)
+        pen_whole(pen, INK_WARNING, " rough: only %u sample%s ", (unsigned)totals->samples,
+                  totals->samples == 1 ? "" : "s");
+    if (ui->lens.hide_kernel || ui->lens.hide_user)
+        pen_whole(pen, INK_WARNING, " %s hidden ", ui->lens.hide_kernel ? "kernel" : "user code");
+    if (setup->asked && setup->asked != setup->value)
+        pen_whole(pen, INK_WARNING, " kernel limit %s ", units_grouped_count(setup->value).text);
+}
+
+static void draw_achieved(const struct ui *ui, struct pen *pen, const struct profile_totals *totals)
+{
+    const struct profile_setup *setup = totals->setup;
+    double elapsed_ns = fmax((double)totals->elapsed_ns, 1);
+    double taken = (double)totals->samples + (double)totals->hidden_samples;
+    pen_whole(pen, INK_TEXT, " got %s/s",
+              units_compact(taken * (double)NS_PER_S / elapsed_ns).text);
+    /* The rate asked for is per second on CPU. */
+    bool follows_cpu = setup->mode == SAMPLE_FREQUENCY || setup->unit == WEIGHT_CPU_NS;
+    double cpus = (double)ui->lens.cpu_ns.value / elapsed_ns;
+    if (follows_cpu && setup->unit != WEIGHT_WAIT_NS &&
+        quality_has_value(ui->lens.cpu_ns.quality)) {
+        const char *mark = value_mark(ui->lens.cpu_ns.quality);
+        if (cpus > 1.05)
+            pen_whole(pen, INK_DIM, " from %s%.1f busy CPUs", mark, cpus);
+        else
+            pen_whole(pen, INK_DIM, ", on CPU %s%.*f%% of the time", mark, cpus < 0.1, 100 * cpus);
+    }
+    if (setup->user_only)
+        pen_whole(pen, INK_DIM, ", user mode only");
+    if (totals->lost == 0)
+        pen_whole(pen, INK_DIM, ", lost 0");
+    if (totals->samples >= ROUGH_SAMPLE_COUNT)
+        pen_whole(pen, INK_DIM, ", %s samples", units_grouped_count(totals->samples).text);
+}
+
+/* NULL where there are samples that match the title. */
+static const char *absence(const struct ui *ui, const struct profile_totals *totals)
+{
+    const struct profile_setup *setup = setup_shown(ui, totals);
+    if (!setup && ui->state->sampling_error)
+        return ui->state->sampling_error;
+    if (!setup)
+        return ui->state->origin == ORIGIN_LIVE ? "Sampling is off; p turns it on."
+                                                : "No samples were recorded.";
+    if (!playhead_frame(&ui->playhead))
+        return "No samples yet.";
+    if (!totals->setup || strcmp(setup->event, totals->setup->event) != 0)
+        return "The first samples come with the next interval.";
+    return ui->lens.has_tasks ? NULL : "Samples belong to tasks, and this row has none of its own.";
+}
+
+bool samples_draw_heading(struct ui *ui, struct rect *area, bool focused, const char *name,
+                          const struct profile_totals *totals)
+{
+    draw_title(ui, area, focused, name, totals);
+    const char *why = absence(ui, totals);
+    if (!why) {
+        struct pen pen = pen_next_line(&ui->canvas, area);
+        draw_warnings(ui, &pen, totals);
+        draw_achieved(ui, &pen, totals);
+    }
+    if (!why && totals->samples == 0)
+        why = totals->setup->unit == WEIGHT_WAIT_NS
+                  ? "No wait ended in this time."
+                  : "No samples in this time. To see where a task waits: e, then off-cpu.";
+    if (why)
+        chrome_empty(&ui->canvas, *area, why);
+    return !why;
+}
+
+void samples_offer_stacks(struct ui *ui, struct rect *area, const struct profile_totals *totals)
+{
+    if (totals->setup->call_graph)
+        return;
+    const char *text = " Call stacks are off: C turns them on.";
+    if (ui->state->origin != ORIGIN_LIVE)
+        text = " This was recorded without call stacks (-g).";
+    else if (ui->state->sampling && ui->state->sampling->call_graph)
+        text = " Call stacks come with the next interval.";
+    struct pen pen = pen_next_line(&ui->canvas, area);
+    pen_text(&pen, INK_WARNING, text);
+}
+
+void samples_draw_share(struct pen *pen, double share)
+{
+    struct pen cell = pen_cut_left(pen, SHARE_WIDTH);
+    style look = share >= 0.2 ? INK_HIGH | STYLE_BOLD : share >= 0.05 ? STYLE_BOLD : INK_TEXT;
+    pen_right(&cell, share > 0 ? look : INK_DIM, "%.1f%%", 100 * share);
+}
+
+void samples_draw_rate(struct pen *pen, const struct profile_totals *totals, uint64_t weight)
+{
+    struct pen cell = pen_cut_left(pen, RATE_WIDTH);
+    double rate = profile_rate(totals, weight);
+    bool percent = totals->setup->unit != WEIGHT_EVENTS && rate < 1000;
+    pen_right(&cell, weight ? INK_TEXT : INK_DIM, "%s",
+              percent ? units_grouped(rate, 1).text : units_compact(rate).text);
+}
+
+void samples_draw_rate_heading(struct pen *pen, const struct profile_totals *totals)
+{
+    static const char *const titles[] = {
+        [WEIGHT_EVENTS] = "EVENTS/s", [WEIGHT_CPU_NS] = "CPU%", [WEIGHT_WAIT_NS] = "WAIT%"};
+    struct pen cell = pen_cut_left(pen, RATE_WIDTH);
+    pen_right(&cell, CHROME_HEADING, "%s", titles[totals->setup->unit]);
+}
+
+const char *samples_function_name(const struct profile_function *function)
+{
+    if (function->symbol)
+        return function->symbol;
+    return function->state == FUNCTION_PENDING ? "(loading symbols)" : "(unknown)";
+}
+
+void samples_draw_name(struct pen *pen, style look, const struct profile_function *function)
+{
+    struct strbuf name = {0};
+    profile_name_shorten(&name, samples_function_name(function), (size_t)pen->room.width,
+                         pen->canvas->ascii ? "..." : "…");
+    pen_text(pen, look, strbuf_text(&name));
+    strbuf_free(&name);
+}
+
+enum ink samples_ink(const struct profile_object *object)
+{
+    return object && object->kernel ? INK_KERNEL : INK_USER;
+}
+
+void samples_draw_function(struct pen pen, const struct profile_function *function, double bar)
+{
+    int width = pen.room.width;
+    pen_skip(&pen, 2);
+    struct pen name = pen_cut_left(&pen, width < 45 ? width : int_min(width * 11 / 20, 72));
+    struct pen chart = pen_cut_left(&pen, int_min(pen.room.width * 9 / 20, 32));
+    pen_skip(&chart, 1);
+    pen_skip(&pen, 1);
+    if (!function) {
+        pen_text(&name, CHROME_HEADING, "FUNCTION");
+        pen_text(&pen, CHROME_HEADING, "OBJECT");
+        return;
+    }
+    const struct profile_object *object = function->object;
+    samples_draw_name(&name, function->symbol ? INK_TEXT : INK_DIM, function);
+    if (function->state == FUNCTION_UNKNOWN && object->hint)
+        pen_printf(&name, INK_DIM, " %s", object->hint);
+    chart_bar(chart, bar, samples_ink(object));
+    pen_text(&pen, object->kernel ? INK_KERNEL : INK_DIM, object->name);
+}

@@ -1,0 +1,219 @@
+#include "ui/panes/timeline.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+
+#include "store/history.h"
+#include "ui/ui.h"
+#include "ui/widgets/chart.h"
+
+#define LABEL_WIDTH 10
+#define STEP_MOST_WIDTH 3
+
+/* The total of one column at each position: only the marks are read, never the frames. */
+struct track {
+    const struct history *history;
+    uint64_t first, count;
+    const char *event; /* NULL for CPU time */
+    const char *title;
+};
+
+static double track_value(const struct track *track, uint64_t index)
+{
+    const struct frame_mark *mark = history_mark(track->history, track->first + index);
+    return track->event ? mark_rate(mark, track->event) : mark->cpu_percent;
+}
+
+static struct track track_of(struct ui *ui)
+{
+    const struct history *history = session_history(ui->session);
+    struct track track = {history, history_first(history),
+                          history_end(history) - history_first(history), NULL, "CPU%"};
+    const struct table *table = &ui->roster.table;
+    if (!table->frame || track.count == 0 || ui->roster.totals || ui->roster.per_cpu_second)
+        return track;
+    const struct column *column = &table->columns.list.items[table->sort_column];
+    if (column->kind == COLUMN_EVENT &&
+        mark_rate(history_mark(history, history_end(history) - 1), column->name) >= 0) {
+        track.event = column->name;
+        track.title = column->title;
+    }
+    return track;
+}
+
+static struct rect strip_of(struct rect area, const struct track *track)
+{
+    rect_cut_left(&area, LABEL_WIDTH + 1);
+    rect_cut_right(&area, 1);
+    return rect_cut_left(&area, (int)u64_min(track->count * STEP_MOST_WIDTH, INT16_MAX));
+}
+
+static uint64_t index_at(const struct track *track, struct rect strip, int column)
+{
+    return (uint64_t)column * track->count / (uint64_t)strip.width;
+}
+
+/* The highest of the frames that share a column, so that no peak is lost. */
+static uint64_t peak_at(const struct track *track, struct rect strip, int column, bool *suspended)
+{
+    uint64_t peak = index_at(track, strip, column);
+    uint64_t end = u64_max(index_at(track, strip, column + 1), peak + 1);
+    for (uint64_t i = peak; i < end; i++) {
+        *suspended |= history_mark(track->history, track->first + i)->suspended;
+        if (track_value(track, i) > track_value(track, peak))
+            peak = i;
+    }
+    return peak;
+}
+
+static struct series_spread spread_of(const struct track *track)
+{
+    struct series_spread spread = {0};
+    for (uint64_t i = 0; i < track->count; i++) {
+        double value = fmax(track_value(track, i), 0);
+        spread.most = fmax(spread.most, value);
+        spread.mean += value / (double)track->count;
+    }
+    return spread;
+}
+
+static void draw_strip(struct ui *ui, const struct track *track, struct rect strip, int here)
+{
+    double most = spread_of(track).most;
+    struct pen pen = pen_at(&ui->canvas, strip);
+    for (int column = 0; column < strip.width; column++) {
+        bool suspended = false;
+        double value = track_value(track, peak_at(track, strip, column, &suspended));
+        if (suspended)
+            pen_text(&pen, INK_WARNING | STYLE_BOLD, "z");
+        else if (value < 0)
+            pen_skip(&pen, 1);
+        else
+            chart_level(&pen, most > 0 ? value / most : 0, column == here ? INK_HIGH : INK_ACCENT);
+    }
+}
+
+static void draw_caption(struct ui *ui, const struct track *track, struct pen pen, int mark_x)
+{
+    bool ascii = ui->canvas.ascii;
+    const struct frame *frame = playhead_frame(&ui->playhead);
+    const struct frame_mark *newest = history_mark(track->history, track->first + track->count - 1);
+    uint64_t ago_ns =
+        u64_excess(newest->start_ns + newest->elapsed_ns, frame->start_ns + frame->elapsed_ns);
+    struct strbuf place = {0};
+    if (ui->state->origin == ORIGIN_RECORDING)
+        strbuf_printf(&place, "interval %" PRIu64, frame->seq);
+    else
+        strbuf_printf(&place, "%s%s", ago_ns ? units_duration(ago_ns, ascii).text : "now",
+                      ago_ns ? " ago" : "");
+    struct pen left = pen_cut_left(&pen, mark_x - pen.room.x);
+    pen_text(&pen, INK_HIGH, "▲");
+    if (!pen_whole(&pen, STYLE_BOLD, " %s ", strbuf_text(&place)))
+        pen_right(&left, STYLE_BOLD, " %s ", strbuf_text(&place));
+    strbuf_clear(&place);
+    strbuf_printf(&place, " history %s, peak %s ",
+                  units_duration(history_reach_ns(track->history), ascii).text,
+                  units_compact(spread_of(track).most).text);
+    if (!pen_whole(&left, INK_DIM, "%s", strbuf_text(&place)))
+        pen_right(&pen, INK_DIM, "%s", strbuf_text(&place));
+    strbuf_free(&place);
+}
+
+void timeline_draw(struct ui *ui, struct rect area)
+{
+    if (rect_is_empty(area))
+        return;
+    struct track track = track_of(ui);
+    struct rect line = rect_cut_top(&area, 1);
+    struct rect strip = strip_of(line, &track);
+    if (rect_is_empty(strip))
+        return;
+    struct pen label = pen_at(&ui->canvas, (struct rect){line.x + 1, line.y, LABEL_WIDTH - 1, 1});
+    pen_text(&label, INK_DIM, track.title);
+    uint64_t index = u64_min(u64_excess(ui->playhead.position, track.first), track.count - 1);
+    int here = (int)((2 * index + 1) * (uint64_t)strip.width / (2 * track.count));
+    draw_strip(ui, &track, strip, here);
+    draw_caption(ui, &track, pen_at(&ui->canvas, area), strip.x + here);
+}
+
+static void go_to(struct ui *ui, uint64_t position)
+{
+    ui->playhead.held = true;
+    ui->playhead.position = position;
+    ui->rewound = true;
+    /* Totals reach to the present, so they cannot stand beside a moment of the past. */
+    ui->roster.totals = false;
+    ui->lens.since_start = false;
+}
+
+void timeline_click(struct ui *ui, int x)
+{
+    struct track track = track_of(ui);
+    struct rect strip = strip_of(ui->layout.timeline, &track);
+    bool suspended = false;
+    if (rect_contains(strip, x, strip.y))
+        go_to(ui, track.first + peak_at(&track, strip, x - strip.x, &suspended));
+}
+
+void timeline_pause(struct ui *ui, UNUSED int unused)
+{
+    ui->playhead.held = !ui->playhead.held && playhead_frame(&ui->playhead);
+    ui->rewound = false;
+}
+
+static void read_one_more(struct ui *ui, uint64_t position)
+{
+    char count[24];
+    snprintf(count, sizeof count, "%" PRIu64, position + 1);
+    if (ui_command(ui, COMMAND_SEEK, count) && position < history_end(session_history(ui->session)))
+        go_to(ui, position);
+}
+
+void timeline_step(struct ui *ui, int direction)
+{
+    struct track track = track_of(ui);
+    uint64_t position = u64_max(ui->playhead.position, track.first);
+    if (track.count == 0)
+        return;
+    if (direction < 0 && position == track.first)
+        ui_say(ui, INK_TEXT, "the history reaches no further back");
+    if (direction < 0)
+        go_to(ui, position - (position > track.first));
+    else if (position + 1 < track.first + track.count)
+        go_to(ui, position + 1);
+    else if (ui->state->origin == ORIGIN_RECORDING && ui->state->phase != PHASE_ENDED)
+        read_one_more(ui, position + 1);
+    else
+        ui->playhead.held = false;
+}
+
+void timeline_to_end(struct ui *ui, UNUSED int unused)
+{
+    ui->playhead.held = false;
+    if (ui->state->origin == ORIGIN_RECORDING)
+        ui_command(ui, COMMAND_SEEK, "end");
+}
+
+/* A peak is the top of a run of frames that stand out from the mean. */
+void timeline_seek_peak(struct ui *ui, int direction)
+{
+    struct track track = track_of(ui);
+    struct series_spread spread = spread_of(&track);
+    double threshold = spread.mean + (spread.most - spread.mean) / 3;
+    uint64_t here = u64_excess(ui->playhead.position, track.first);
+    uint64_t found = here;
+    for (uint64_t i = 0; i < track.count; i++) {
+        if (track_value(&track, i) <= threshold)
+            continue;
+        uint64_t top = i;
+        for (; i < track.count && track_value(&track, i) > threshold; i++)
+            top = track_value(&track, i) > track_value(&track, top) ? i : top;
+        if (direction < 0 ? top < here : top > here && found == here)
+            found = top;
+    }
+    if (found == here)
+        ui_say(ui, INK_TEXT, "no %s peak of %s", direction < 0 ? "earlier" : "later", track.title);
+    else
+        go_to(ui, track.first + found);
+}

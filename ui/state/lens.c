@@ -1,0 +1,64 @@
+#include "ui/state/lens.h"
+
+#include <string.h>
+
+#include "base/hash.h"
+
+static void list_tasks(struct lens *lens, const struct frame *frame, struct map *listed)
+{
+    VEC_FOREACH (task, &frame->tasks) {
+        bool added = false;
+        if (scope_has_task(&lens->scope, &task->info))
+            map_insert(listed, task->info.id, &added);
+        if (added)
+            vec_push(&lens->task_ids, task->info.id);
+    }
+}
+
+static void read_frames(struct lens *lens)
+{
+    struct map listed = {0};
+    const char *event = NULL;
+    lens->task_ids.count = 0;
+    lens->cpu_ns = (struct cell){0};
+    for (size_t i = lens->query.frame_count; i-- > 0;) {
+        const struct frame *frame = lens->query.frames[i];
+        if (!frame->profile || (event && strcmp(event, frame->profile->setup.event) != 0))
+            continue;
+        event = frame->profile->setup.event;
+        if (lens->scope.tasks.active)
+            list_tasks(lens, frame, &listed);
+        struct scope_sum sum;
+        scope_sum(&sum, &lens->scope, frame);
+        lens->cpu_ns = cell_add(lens->cpu_ns, sum.row.cpu_ns);
+    }
+    map_free(&listed);
+}
+
+void lens_sync(struct lens *lens, const struct playhead *playhead, const struct roster *roster)
+{
+    lens->has_tasks = roster_selected_scope(roster, &lens->scope);
+    const uint64_t inputs[] = {playhead->serial, lens->since_start, lens->hide_kernel,
+                               lens->hide_user};
+    uint64_t stamp = scope_hash(hash_bytes(0, inputs, sizeof inputs), &lens->scope);
+    if (stamp == lens->stamp)
+        return;
+    lens->stamp = stamp;
+    lens->query.frames = lens->since_start ? &playhead->totals : playhead->window;
+    lens->query.frame_count = lens->since_start ? playhead->totals != NULL : playhead->window_count;
+    read_frames(lens);
+    lens->query.filter = (struct profile_filter){
+        .by_task = lens->scope.tasks.active,
+        .task_ids = lens->task_ids.items,
+        .task_id_count = lens->task_ids.count,
+        .by_cpu = lens->scope.by_cpu,
+        .cpu = lens->scope.cpu,
+        .hide_kernel = lens->hide_kernel,
+        .hide_user = lens->hide_user,
+    };
+}
+
+void lens_free(struct lens *lens)
+{
+    vec_free(&lens->task_ids);
+}

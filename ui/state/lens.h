@@ -1,0 +1,22 @@
+/* The samples that every profile pane looks at: those of the selected row, over a stated time. */
+#pragma once
+
+#include "table/profile_query.h"
+#include "ui/state/roster.h"
+
+/* All zeroes is the recent window, with nothing hidden. */
+struct lens {
+    bool since_start;
+    bool hide_kernel, hide_user;
+
+    struct scope scope;
+    bool has_tasks; /* false for a row such as idle */
+    struct profile_query query;
+    struct cell cpu_ns; /* that the scope used while it was sampled */
+    uint64_t stamp;     /* what was built from the query is stale once this has changed */
+    VEC(uint64_t) task_ids;
+};
+
+/* Does nothing unless an input has changed. */
+void lens_sync(struct lens *lens, const struct playhead *playhead, const struct roster *roster);
+void lens_free(struct lens *lens);

@@ -1,0 +1,254 @@
+#include "ui/state/roster.h"
+
+#include <stdio.h>
+
+#include "base/hash.h"
+#include "base/mem.h"
+
+void roster_init(struct roster *roster, const struct view *view, bool keeps_processes)
+{
+    *roster = (struct roster){
+        .sort = view->sort ? mem_strdup(view->sort) : NULL,
+        .top = view->top,
+        .reverse = view->reverse,
+        .totals = view->totals,
+        .per_cpu_second = view->per_cpu_second,
+        .show_idle = view->show_idle,
+        .keeps_processes = keeps_processes,
+    };
+    roster->levels[0].group_by = view->group_by;
+    snprintf(roster->levels[0].filter.text, PROMPT_SIZE, "%s", view->filter ? view->filter : "");
+}
+
+void roster_free(struct roster *roster)
+{
+    free(roster->sort);
+    table_free(&roster->table);
+    vec_free(&roster->lines);
+    vec_free(&roster->padded.tasks);
+    frame_release(roster->anchors);
+    frame_release(roster->anchors_in_use);
+}
+
+struct level *roster_level(struct roster *roster)
+{
+    return &roster->levels[roster->depth];
+}
+
+struct view roster_view(const struct roster *roster, const struct session_state *state)
+{
+    const struct level *level = &roster->levels[roster->depth];
+    return (struct view){
+        .group_by = level->group_by,
+        .sort = roster->sort,
+        .reverse = roster->reverse,
+        .filter = level->filter.text[0] ? level->filter.text : NULL,
+        .top = roster->top,
+        .zoom = level->scope.tasks,
+        .show_idle = true,
+        .totals = roster->totals,
+        .per_cpu_second = roster->per_cpu_second,
+        .metrics = state->metrics,
+        .metric_count = state->metric_count,
+    };
+}
+
+void roster_set_sort(struct roster *roster, const char *column_name)
+{
+    char *sort = mem_strdup(column_name);
+    free(roster->sort);
+    roster->sort = sort;
+    roster->reverse = false;
+}
+
+size_t roster_charted_column(const struct roster *roster)
+{
+    const struct table *table = &roster->table;
+    if (table->columns.list.items[table->sort_column].get)
+        return table->sort_column;
+    return (size_t)columns_find(&table->columns, "cpu", NULL);
+}
+
+/* Whether the task's row is new to `keys`, which then has it. */
+static bool claim_row(struct roster *roster, struct map *keys, const struct task_info *task)
+{
+    const struct level *level = roster_level(roster);
+    bool added = false;
+    if (scope_has_task(&level->scope, task))
+        map_insert(keys, table_row_key(task, level->group_by), &added);
+    return added;
+}
+
+static void add_resting(struct roster *roster, struct map *keys, const struct task_info *task)
+{
+    uint64_t end_ns = roster->padded.start_ns + roster->padded.elapsed_ns;
+    if ((task->born_ns <= end_ns || roster->padded.interval_count > 1) &&
+        claim_row(roster, keys, task))
+        vec_push(&roster->padded.tasks, (struct task_row){*task, roster->nothing.row});
+}
+
+static void pad_frame(struct roster *roster, const struct frame *frame,
+                      const struct playhead *playhead)
+{
+    vec_free(&roster->padded.tasks);
+    roster->padded = *frame;
+    roster->padded.tasks = (__typeof__(frame->tasks)){0};
+    scope_sum_of_nothing(&roster->nothing, frame);
+
+    struct map keys = {0};
+    VEC_FOREACH (task, &frame->tasks) {
+        bool kept = roster->keeps_processes && task->info.tid == task->info.pid;
+        if (roster->show_idle || kept || row_is_active(&task->row, frame->event_count)) {
+            vec_push(&roster->padded.tasks, *task);
+            claim_row(roster, &keys, &task->info);
+        }
+    }
+    for (size_t i = playhead->window_count; i-- > 0;) {
+        const struct frame *past = playhead->window[i];
+        for (size_t j = 0; past != frame && j < past->tasks.count; j++) {
+            const struct task_row *task = &past->tasks.items[j];
+            if (!task->info.folded && row_is_active(&task->row, past->event_count))
+                add_resting(roster, &keys, &task->info);
+        }
+    }
+    /* The table borrows their text, so they outlive the next choice of anchors. */
+    frame_release(roster->anchors_in_use);
+    roster->anchors_in_use = roster->anchors ? frame_retain(roster->anchors) : NULL;
+    for (size_t i = 0; roster->anchors && i < roster->anchors->tasks.count; i++)
+        add_resting(roster, &keys, &roster->anchors->tasks.items[i].info);
+    map_free(&keys);
+}
+
+static bool is_selected_at_any_level(const struct roster *roster, const struct task_info *task)
+{
+    for (int i = 0; i <= roster->depth; i++) {
+        const struct level *level = &roster->levels[i];
+        if (level->selected_key && table_row_key(task, level->group_by) == level->selected_key)
+            return true;
+    }
+    return false;
+}
+
+static void consider_anchor(const struct roster *roster, struct frame *anchors, struct map *seen,
+                            const struct task_info *task)
+{
+    bool selected = is_selected_at_any_level(roster, task);
+    if (!selected && !roster->keeps_processes)
+        return;
+    /* One task is enough to hold a row in place. */
+    enum group_by group_by = selected ? roster->levels[roster->depth].group_by : GROUP_BY_PROCESS;
+    bool added;
+    map_insert(seen, table_row_key(task, group_by), &added);
+    if (added && (selected || !(task->process_exited || task->folded)))
+        frame_add_task(anchors, task)->info.folded = 0;
+}
+
+static void choose_anchors(struct roster *roster)
+{
+    struct frame *anchors = frame_create(NULL, 0);
+    struct map seen = {0};
+    VEC_FOREACH (task, &roster->padded.tasks)
+        consider_anchor(roster, anchors, &seen, &task->info);
+    for (size_t i = 0; roster->anchors && i < roster->anchors->tasks.count; i++)
+        consider_anchor(roster, anchors, &seen, &roster->anchors->tasks.items[i].info);
+    map_free(&seen);
+    frame_release(roster->anchors);
+    roster->anchors = anchors;
+}
+
+static void list_lines(struct roster *roster, const struct frame *frame, bool whole_machine)
+{
+    struct level *level = roster_level(roster);
+    const struct table *table = &roster->table;
+    bool zoomed = level->scope.by_cpu || level->scope.tasks.active;
+    scope_sum(&roster->sum, &level->scope, frame);
+    roster->sum_line = table->total;
+    roster->sum_line.row = roster->sum.row;
+    vec_push(&roster->lines, &roster->sum_line);
+    for (size_t i = 0; !level->scope.by_cpu && i < table->rows.count; i++)
+        vec_push(&roster->lines, &table->rows.items[i]);
+    if (!zoomed && table->others.member_count > 0)
+        vec_push(&roster->lines, &table->others);
+    if (!zoomed && whole_machine)
+        vec_push(&roster->lines, &table->idle);
+    if (!zoomed)
+        vec_push(&roster->lines, &table->unattributed);
+
+    level->most_lines = u64_max(level->most_lines, roster->lines.count);
+    level->list.count = (int)roster->lines.count;
+    level->list.cursor = 0;
+    for (size_t i = 1; level->selected_key && i < roster->lines.count; i++)
+        if (roster->lines.items[i]->key == level->selected_key)
+            level->list.cursor = (int)i;
+}
+
+void roster_sync(struct roster *roster, const struct playhead *playhead,
+                 const struct session_state *state)
+{
+    const struct level *level = roster_level(roster);
+    const uint64_t inputs[] = {
+        playhead->serial, state->columns_serial, (uint64_t)roster->depth, level->group_by,
+        roster->reverse,  roster->totals,        roster->show_idle,       roster->per_cpu_second,
+    };
+    uint64_t stamp = scope_hash(hash_bytes(0, inputs, sizeof inputs), &level->scope);
+    stamp = hash_text(hash_text(stamp, roster->sort), level->filter.text);
+    if (stamp == roster->stamp)
+        return;
+    roster->stamp = stamp;
+    table_free(&roster->table);
+    roster->table = (struct table){0};
+    roster->lines.count = 0;
+    const struct frame *frame = roster->totals ? playhead->totals : playhead_frame(playhead);
+    if (!frame)
+        return;
+    pad_frame(roster, frame, playhead);
+    struct view view = roster_view(roster, state);
+    table_build(&roster->table, &roster->padded, &view);
+    list_lines(roster, frame, state->run->whole_machine);
+    choose_anchors(roster);
+}
+
+const struct table_row *roster_selected(const struct roster *roster)
+{
+    size_t cursor = (size_t)roster->levels[roster->depth].list.cursor;
+    return cursor < roster->lines.count ? roster->lines.items[cursor] : NULL;
+}
+
+void roster_select_cursor(struct roster *roster)
+{
+    const struct table_row *line = roster_selected(roster);
+    if (!line)
+        return;
+    roster_level(roster)->selected_key = line == &roster->sum_line ? 0 : line->key;
+    choose_anchors(roster);
+}
+
+bool roster_selected_scope(const struct roster *roster, struct scope *scope)
+{
+    const struct level *level = &roster->levels[roster->depth];
+    const struct table_row *line = roster_selected(roster);
+    *scope = level->scope;
+    if (!line || line == &roster->sum_line)
+        return true;
+    scope->tasks = (struct view_zoom){true, level->group_by, line->key};
+    snprintf(scope->label, sizeof scope->label, "%s", line->name);
+    return line->kind == ROW_TASKS;
+}
+
+void roster_zoom_in(struct roster *roster, const struct scope *scope)
+{
+    static const enum group_by parts[GROUP_BY_COUNT] = {
+        [GROUP_BY_PROCESS] = GROUP_BY_THREAD, [GROUP_BY_THREAD] = GROUP_BY_THREAD,
+        [GROUP_BY_NAME] = GROUP_BY_PROCESS,   [GROUP_BY_USER] = GROUP_BY_PROCESS,
+        [GROUP_BY_CGROUP] = GROUP_BY_PROCESS,
+    };
+    const struct level *outer = roster_level(roster);
+    bool same = scope_hash(0, scope) == scope_hash(0, &outer->scope);
+    if (same && roster->depth > 0)
+        return;
+    roster->depth = int_min(roster->depth + 1, ROSTER_DEPTH_LIMIT - 1);
+    *roster_level(roster) = (struct level){
+        .scope = *scope,
+        .group_by = scope->tasks.active ? parts[scope->tasks.group_by] : outer->group_by,
+    };
+}

@@ -1,0 +1,43 @@
+/*
+ * The past behind sparklines and plots: a few numbers for each recent frame, so that a refresh
+ * reads only the new one. After a change of view it refills newest first, a slice at a time.
+ */
+#pragma once
+
+#include "ui/state/roster.h"
+
+#define TREND_LIMIT 256
+#define TREND_SPARK_LIMIT 30
+
+struct trend_point {
+    bool filled;
+    uint64_t position;
+    uint64_t seq;
+    double elapsed_ns;
+    double *sums; /* the zoomed scope's value in each of the roster's columns */
+    /* The rest is kept only as far back as a sparkline reaches. */
+    bool detailed;
+    struct map rows; /* the charted column by row key */
+    double absent;   /* its value in a row that is not there */
+    double *loads;   /* of each CPU, from 0 to 1 */
+    size_t cpu_count;
+};
+
+/* All zeroes is an empty one. */
+struct trend {
+    struct trend_point points[TREND_LIMIT];
+    uint64_t newest;
+    uint64_t stamp;
+    bool unfinished; /* trend_sync has more to do */
+};
+
+/* `depth` is how many frames trend_of_sum is to reach back, at most TREND_LIMIT. */
+void trend_sync(struct trend *trend, struct session *session, const struct playhead *playhead,
+                const struct roster *roster, int depth);
+void trend_free(struct trend *trend);
+
+/* Each writes `count` values, oldest first, with NAN for what is not known. */
+void trend_of_row(const struct trend *trend, uint64_t key, double *values, int count);
+void trend_of_cpu(const struct trend *trend, size_t cpu_index, double *values, int count);
+void trend_of_sum(const struct trend *trend, size_t column, double *values, int count);
+void trend_of_elapsed_ns(const struct trend *trend, double *values, int count);

@@ -1,7 +1,6 @@
 #include "symbol/elf_file.h"
 
 #include <elfutils/libdwelf.h>
-#include <limits.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -132,23 +131,4 @@ bool segments_find_address(const segment_list *segments, uint64_t offset, uint64
         }
     }
     return false;
-}
-
-bool elf_symbols_open(struct elf_symbols *symbols, const struct elf_file *file, Elf_Scn *section)
-{
-    GElf_Shdr header;
-    if (!section || !gelf_getshdr(section, &header))
-        return false;
-    symbols->entries = elf_file_data(section);
-    symbols->names = elf_file_data(elf_getscn(file->elf, header.sh_link));
-    return symbols->entries && symbols->names &&
-           ((const char *)symbols->names->d_buf)[symbols->names->d_size - 1] == '\0';
-}
-
-const char *elf_symbols_get(const struct elf_symbols *symbols, size_t index, GElf_Sym *symbol)
-{
-    if (index > INT_MAX || !gelf_getsym(symbols->entries, (int)index, symbol))
-        return NULL;
-    const char *names = symbols->names->d_buf;
-    return symbol->st_name < symbols->names->d_size ? names + symbol->st_name : "";
 }

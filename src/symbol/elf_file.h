@@ -52,13 +52,3 @@ unsigned elf_file_machine(const struct elf_file *file);
 struct build_id elf_file_build_id(const struct elf_file *file);
 void elf_file_segments(const struct elf_file *file, segment_list *segments);
 bool segments_find_address(const segment_list *segments, uint64_t offset, uint64_t *address);
-
-/* A symbol table with its names. */
-struct elf_symbols {
-    Elf_Data *entries;
-    Elf_Data *names;
-};
-
-bool elf_symbols_open(struct elf_symbols *symbols, const struct elf_file *file, Elf_Scn *section);
-/* The symbol's name, which is "" if damaged; NULL past the end. */
-const char *elf_symbols_get(const struct elf_symbols *symbols, size_t index, GElf_Sym *symbol);

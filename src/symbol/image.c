@@ -2,6 +2,33 @@
 
 #include "symbol/plt.h"
 
+struct elf_symbols {
+    Elf_Data *entries;
+    Elf_Data *names;
+};
+
+static bool elf_symbols_open(struct elf_symbols *symbols, const struct elf_file *file,
+                             Elf_Scn *section)
+{
+    GElf_Shdr header;
+    if (!section || !gelf_getshdr(section, &header))
+        return false;
+    symbols->entries = elf_file_data(section);
+    symbols->names = elf_file_data(elf_getscn(file->elf, header.sh_link));
+    return symbols->entries && symbols->names &&
+           ((const char *)symbols->names->d_buf)[symbols->names->d_size - 1] == '\0';
+}
+
+/* The symbol's name, which is "" if damaged; NULL past the end. */
+static const char *elf_symbols_get(const struct elf_symbols *symbols, size_t index,
+                                   GElf_Sym *symbol)
+{
+    if (index > INT_MAX || !gelf_getsym(symbols->entries, (int)index, symbol))
+        return NULL;
+    const char *names = symbols->names->d_buf;
+    return symbol->st_name < symbols->names->d_size ? names + symbol->st_name : "";
+}
+
 /* The end of the code section that holds the symbol, or 0. */
 static uint64_t code_end(const struct elf_file *file, const GElf_Sym *symbol)
 {
@@ -60,10 +87,12 @@ static void load_functions(struct image *image, const struct elf_file *binary,
             add_functions(&debug, SHT_SYMTAB, &drafts);
         add_functions(binary, SHT_DYNSYM, &drafts);
     }
-    plt_add_drafts(binary, &drafts);
+    struct arena stub_names = {0};
+    plt_add_drafts(binary, &drafts, &stub_names);
     symtab_append_drafts(&image->functions, &drafts);
     symtab_seal(&image->functions);
     vec_free(&drafts);
+    arena_free(&stub_names);
     elf_file_close(&debug);
 }
 

@@ -2,9 +2,11 @@
 
 #include <endian.h>
 #include <string.h>
+#include <unistd.h>
 
 enum {
-    STUB_BYTES = 16
+    STUB_BYTES = 16,
+    RELOCATION_LIMIT = 65536,
 };
 
 struct stub {
@@ -71,6 +73,7 @@ struct slots {
     struct map unnamed;   /* from a slot to the index of its stub */
     struct map resolvers; /* from the function that fills a slot to the same */
     stub_list stubs;
+    struct arena *names;
 };
 
 static void name_stub(const struct stub *stub, const char *name, draft_list *drafts)
@@ -79,12 +82,33 @@ static void name_stub(const struct stub *stub, const char *name, draft_list *dra
         vec_push(drafts, (struct symbol_draft){stub->start, stub->end, name, .plt = true});
 }
 
-static void read_relocations(const struct elf_file *file, Elf_Scn *section, uint32_t link,
+/* Read singly: a large program exports megabytes of names, and imports only a few. */
+static const char *imported_name(const struct elf_file *file, uint32_t table, size_t index,
+                                 struct arena *names)
+{
+    GElf_Shdr symbols, strings;
+    if (!gelf_getshdr(elf_getscn(file->elf, table), &symbols) ||
+        !gelf_getshdr(elf_getscn(file->elf, symbols.sh_link), &strings))
+        return NULL;
+    /* The position of its name is a symbol's first field. */
+    unsigned char position[4];
+    if (pread(file->fd, position, sizeof position,
+              (off_t)(symbols.sh_offset + index * symbols.sh_entsize)) != sizeof position)
+        return NULL;
+    char name[SYMBOL_NAME_LIMIT];
+    ssize_t got =
+        pread(file->fd, name, sizeof name, (off_t)(strings.sh_offset + word_at(position)));
+    return got > 0 ? arena_strndup(names, name, (size_t)got) : NULL;
+}
+
+static void read_relocations(const struct elf_file *file, const GElf_Shdr *section,
                              struct slots *slots, draft_list *drafts)
 {
-    Elf_Data *data = elf_file_data(section);
-    struct elf_symbols symbols;
-    bool has_symbols = elf_symbols_open(&symbols, file, elf_getscn(file->elf, link));
+    /* Linkers put those that name a symbol last, after what may be millions that do not. */
+    size_t entry_size = gelf_fsize(file->elf, ELF_T_RELA, 1, EV_CURRENT);
+    uint64_t size = u64_min(section->sh_size, RELOCATION_LIMIT * entry_size);
+    Elf_Data *data = elf_getdata_rawchunk(
+        file->elf, (int64_t)(section->sh_offset + section->sh_size - size), size, ELF_T_RELA);
     GElf_Rela relocation;
     for (int i = 0; data && gelf_getrela(data, i, &relocation); i++) {
         const struct map_entry *slot = map_find(&slots->unnamed, relocation.r_offset);
@@ -92,21 +116,21 @@ static void read_relocations(const struct elf_file *file, Elf_Scn *section, uint
             continue;
         uint64_t stub = slot->number;
         size_t index = GELF_R_SYM(relocation.r_info);
-        GElf_Sym symbol;
         if (index == 0)
             map_insert(&slots->resolvers, (uint64_t)relocation.r_addend, NULL)->number = stub;
-        else if (has_symbols)
-            name_stub(&slots->stubs.items[stub], elf_symbols_get(&symbols, index, &symbol), drafts);
+        else
+            name_stub(&slots->stubs.items[stub],
+                      imported_name(file, section->sh_link, index, slots->names), drafts);
         map_remove(&slots->unnamed, relocation.r_offset);
     }
 }
 
-void plt_add_drafts(const struct elf_file *file, draft_list *drafts)
+void plt_add_drafts(const struct elf_file *file, draft_list *drafts, struct arena *names)
 {
     unsigned machine = elf_file_machine(file);
     if (machine != EM_X86_64 && machine != EM_AARCH64)
         return;
-    struct slots slots = {0};
+    struct slots slots = {.names = names};
     GElf_Shdr header;
     const char *name;
     for (Elf_Scn *at = NULL; (at = elf_file_next_section(file, at, &header, &name));) {
@@ -121,7 +145,7 @@ void plt_add_drafts(const struct elf_file *file, draft_list *drafts)
     size_t function_count = drafts->count;
     for (Elf_Scn *at = NULL; (at = elf_file_next_section(file, at, &header, &name));)
         if (header.sh_type == SHT_RELA && (header.sh_flags & SHF_ALLOC) && slots.unnamed.count)
-            read_relocations(file, at, header.sh_link, &slots, drafts);
+            read_relocations(file, &header, &slots, drafts);
     for (size_t i = 0; i < function_count && slots.resolvers.count; i++) {
         const struct map_entry *found = map_find(&slots.resolvers, drafts->items[i].start);
         if (found)

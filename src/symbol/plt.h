@@ -7,5 +7,5 @@
 #include "symbol/elf_file.h"
 #include "symbol/symtab.h"
 
-/* `drafts` holds the file's functions already. The new names are valid while the file is open. */
-void plt_add_drafts(const struct elf_file *file, draft_list *drafts);
+/* `drafts` holds the file's functions already. The new names go into `names`. */
+void plt_add_drafts(const struct elf_file *file, draft_list *drafts, struct arena *names);

@@ -91,12 +91,12 @@ void processes_exec(struct processes *processes, pid_t pid)
     process->complete = true;
 }
 
-static bool read_maps_of(const struct os *os, struct process *process, pid_t id)
+static bool read_maps_of(const struct os *os, struct process *process, pid_t id, bool replace)
 {
     int fd = file_open(os, O_RDONLY, "%s/%d/maps", os->proc_root, id);
     if (fd < 0)
         return false;
-    bool listed = space_read(&process->space, fd);
+    bool listed = space_read(&process->space, fd, replace);
     close(fd);
     if (listed)
         process->proc_id = id;
@@ -106,17 +106,19 @@ static bool read_maps_of(const struct os *os, struct process *process, pid_t id)
 static void read_maps(struct processes *processes, struct process *process)
 {
     const struct os *os = processes->objects->os;
+    /* Samples come late, so /proc may show a later program: notes are better, unless lost. */
+    bool replace = process->losses_seen != processes->losses;
     process->losses_seen = processes->losses;
     process->next_read_ns =
         os_now_ns(os, CLOCK_MONOTONIC) +
         (FIRST_READ_PAUSE_NS << u64_min(process->read_count++, LONGEST_READ_PAUSE_SHIFT));
-    bool listed = read_maps_of(os, process, process->pid);
+    bool listed = read_maps_of(os, process, process->pid, replace);
     if (!listed && !process->complete) {
         /* Once the first thread has ended, only the others show the mappings. */
         pid_list threads = {0};
         file_list_ids(os, &threads, "%s/%d/task", os->proc_root, process->pid);
         if (threads.count > 1)
-            listed = read_maps_of(os, process, threads.items[1]);
+            listed = read_maps_of(os, process, threads.items[1], replace);
         vec_free(&threads);
     }
     process->complete |= listed;

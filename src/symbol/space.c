@@ -115,12 +115,14 @@ static bool take_mapping(void *context, char *line)
     return true;
 }
 
-bool space_read(struct space *space, int fd)
+bool space_read(struct space *space, int fd, bool replace)
 {
     struct maps_reader reader = {.before = space};
     lines_read(fd, 0, UINT64_MAX, take_mapping, &reader);
     if (!reader.after.regions.count)
         return false;
+    for (size_t i = 0; i < space->regions.count && !replace; i++)
+        space_share(&reader.after, &space->regions.items[i]);
     space_free(space);
     *space = reader.after;
     return true;

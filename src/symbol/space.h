@@ -27,8 +27,11 @@ struct space {
 /* Replaces whatever it overlaps. At the limit the space starts afresh. */
 void space_map(struct space *space, const struct mapping *mapping);
 void space_share(struct space *space, const struct region *region);
-/* Becomes what the text of /proc/PID/maps lists. False, with no change, if that is nothing. */
-bool space_read(struct space *space, int fd);
+/*
+ * Takes what the text of /proc/PID/maps lists: in place of what was known, or else only into the
+ * gaps. False, with no change, if it lists nothing.
+ */
+bool space_read(struct space *space, int fd, bool replace);
 /* `copy` is empty. */
 void space_copy(struct space *copy, const struct space *space);
 void space_free(struct space *space);

@@ -5,7 +5,7 @@
 #include "base/mem.h"
 
 enum {
-    BLOCK_SYMBOLS = 16,
+    BLOCK_SYMBOLS = 32,
     NUMBER_BYTES = 10,
     NESTING_LIMIT = 8,
 };

@@ -1,5 +1,6 @@
 """Names are right or absent, however a binary was linked, stripped, moved or hidden."""
 
+import ctypes.util
 import os
 import shutil
 import subprocess
@@ -89,8 +90,8 @@ def test_two_builds_at_one_path_are_not_confused(lab, built, app, change):
     script = f"./app -d 0.15; sleep 0.05; {change.format(other=built / 'other')}; ./app -d 0.15"
     report = lab.measure(*SAMPLING, "-I", "5s", "--", "sh", "-c", script)
     profile = report.summary["profile"]
-    assert share(profile, "other_a") > 0
-    assert share(profile, "hot_a") + share(profile, None, "app") > 0
+    first = share(profile, "hot_a") + share(profile, "hot_b") + share(profile, None, "app")
+    assert first > 0.1 and share(profile, "other_a") > 0.1, profile
 
 
 def test_processes_that_have_exited_are_named(lab, app):
@@ -185,7 +186,7 @@ def test_debug_file_by_build_id_in_the_process_root(lab, built):
 
 
 def test_debuginfod_is_asked_only_with_the_flag(lab, app):
-    if "libdebuginfod" not in tool("/sbin/ldconfig", "-p", capture_output=True, text=True).stdout:
+    if not ctypes.util.find_library("debuginfod"):
         pytest.skip("libdebuginfod is not installed")
     served = lab.directory / "server/buildid" / build_id_of(app) / "debuginfo"
     served.parent.mkdir(parents=True)

@@ -23,8 +23,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     vec_free(&modules);
 
     struct space space = {0};
-    space_read(&space, fd);
-    space_read(&space, fd); /* keeps what it knows */
+    space_read(&space, fd, true);
+    space_read(&space, fd, false);
     VEC_FOREACH (region, &space.regions)
         if (space_find(&space, region->start) != region)
             abort();

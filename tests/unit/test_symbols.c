@@ -132,12 +132,14 @@ static void child_of_an_unread_parent_inherits_its_mappings(void **state)
     check_site(bench, GONE_PID, known_address(), "known_function");
 }
 
-static void mappings_are_read_again_after_a_loss(void **state)
+static void notes_hold_against_proc_until_a_loss(void **state)
 {
     struct bench *bench = *state;
     struct mapping stale = {known_address(), 1, .inode = 1, .path = "/no/such/file"};
     symbols_note_mapping(bench->symbols, getpid(), &stale);
     assert_non_null(strstr(check_site(bench, getpid(), stale.start, "-")->hint, "deleted"));
+    check_site(bench, getpid(), 8, "-"); /* has /proc read, which must not overrule the note */
+    check_site(bench, getpid(), stale.start, "-");
     symbols_note_loss(bench->symbols);
     check_site(bench, getpid(), stale.start, "known_function");
 }
@@ -283,7 +285,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         REAL_TEST(follows_fork_and_exec_of_processes_that_are_gone),
         REAL_TEST(child_of_an_unread_parent_inherits_its_mappings),
-        REAL_TEST(mappings_are_read_again_after_a_loss),
+        REAL_TEST(notes_hold_against_proc_until_a_loss),
         REAL_TEST(file_written_after_it_was_mapped_is_not_believed),
         REAL_TEST(damaged_files_cost_only_their_own_names),
         REAL_TEST(annotate_points_to_the_known_line),

@@ -194,6 +194,9 @@ bool follower_open(struct follower *follower, struct collection *collection, siz
     };
     bool cpu_wide = collection->kind == SOURCE_CPU;
     int status = tap_open(&follower->tracker, &collection->topology.online);
+    /* If the task is another user's, a lower paranoid level would not help. */
+    if (perf_is_denial(status) && !cpu_wide && collection->scope.named.count)
+        return explain_task(collection, collection->scope.named.items[0], status, error);
     if (status < 0)
         return collection_explain(collection, status, cpu_wide ? ACCESS_CPU_WIDE : ACCESS_OWN_TASKS,
                                   error);

@@ -154,8 +154,8 @@ void plan_measures(struct collection *collection, const char *no_perf, enum qual
 }
 
 /* One line, for the events that share the first reason. */
-static void note_events(struct collection *collection, bool (*is_affected)(enum quality state),
-                        const char *verdict)
+static void note_events(struct collection *collection, enum note_topic topic,
+                        bool (*is_affected)(enum quality state), const char *verdict)
 {
     struct strbuf names = {0};
     const char *why = NULL;
@@ -170,7 +170,7 @@ static void note_events(struct collection *collection, bool (*is_affected)(enum 
         why = measure->why;
     }
     if (why)
-        notes_set(&collection->notes, NOTE_EVENTS, "%s%s: %s", names.bytes, verdict, why);
+        notes_set(&collection->notes, topic, "%s%s: %s", names.bytes, verdict, why);
     strbuf_free(&names);
 }
 
@@ -190,10 +190,11 @@ void plan_finish(struct collection *collection)
         perf_close(&collection->port, &collection->measures.slots[slot].probe_fd);
         collection->measures.slots[slot].fresh = false;
     }
+    notes_clear(&collection->notes, NOTE_USER_ONLY);
     notes_clear(&collection->notes, NOTE_EVENTS);
-    note_events(collection, is_user_only, "");
+    note_events(collection, NOTE_USER_ONLY, is_user_only, "");
     /* Under the proc source, its own note has already said why. */
     if (collection->kind != SOURCE_PROC || !collection->notes.by_topic[NOTE_SOURCE])
-        note_events(collection, is_uncounted, " not counted");
+        note_events(collection, NOTE_EVENTS, is_uncounted, " not counted");
     measures_describe(&collection->measures);
 }

@@ -4,6 +4,8 @@
 
 /* A row that misses more than this share of its task's life in the interval is an estimate. */
 #define LATE_START_SHARE 100
+/* A multiplexed group that waited less than this may just not have had its turn. */
+#define LONGER_THAN_A_TURN_NS (40 * NS_PER_MS)
 
 static const struct {
     enum ledger_remark remark;
@@ -166,9 +168,13 @@ static struct frame *begin_frame(struct collection *collection, const struct led
     for (size_t i = 0; i < measures->shown_count; i++) {
         frame->events[i].enabled_ns = ledger->enabled_ns[measures->shown_slots[i]];
         frame->events[i].running_ns = ledger->running_ns[measures->shown_slots[i]];
-        if (frame->events[i].enabled_ns && !frame->events[i].running_ns)
-            frame->events[i].why = "its group never got a hardware counter; count fewer events "
-                                   "together, or stop whatever else holds the counters";
+        if (!frame->events[i].enabled_ns || frame->events[i].running_ns)
+            continue;
+        frame->events[i].why = "its group never got a hardware counter; count fewer events "
+                               "together, or stop whatever else holds the counters";
+        if (frame->events[i].enabled_ns >= LONGER_THAN_A_TURN_NS)
+            frame_add_note(frame, "a group of events never got the hardware counters; count fewer "
+                                  "together, or stop whatever else holds them");
     }
     return frame;
 }

@@ -5,7 +5,8 @@ commands (keep, start, tell, stop...) are in guest/init.sh. Limits of the emulat
 
 - Only cycles and instructions count. There are six general counters and one for cycles.
 - Instruction counts are exact only while a single virtual CPU is busy.
-- General counters overflow late, so samples are taken on cycles.
+- General counters overflow late. A sampler that cannot have the cycle counter (during a toggle, or
+  while cycles are counted too) needs guest/ticker.c.
 """
 
 import base64

@@ -18,8 +18,7 @@ def copies(number):
 
 
 def explanations(report):
-    whys = [event.get("why") or "" for event in report.header["events"]]
-    return " ".join(whys + report.summary["notes"])
+    return " ".join(report.summary["notes"])
 
 
 @pytest.fixture(scope="module")

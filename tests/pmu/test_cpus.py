@@ -1,10 +1,13 @@
-"""CPUs that are offline, leave and return, or are many."""
+"""CPUs that are offline, leave and return, or are many.
+
+The virtual CPUs share one instruction clock, so with a profile the loops wait for symbols to load.
+"""
 
 import pytest
 from emulator import boot
 from harness.report import check_rows_add_up, count
 
-EVENTS = "-e instructions:u,cycles,context-switches"
+EVENTS = "-e instructions:u,instructions,context-switches"
 
 
 def cpu_row(interval, cpu):
@@ -12,12 +15,13 @@ def cpu_row(interval, cpu):
 
 
 def check_no_spike(report):
-    """An emulated CPU runs one cycle a nanosecond at most."""
+    """An emulated CPU runs one instruction a nanosecond at most."""
     for interval in report.intervals:
         check_rows_add_up(interval)
+        longest_ns = interval["elapsed_ns"] * 1.02 + 2 * interval["read_error_ns"]
         for row in interval["cpus"]:
-            assert (row["cpu_ns"] or 0) <= interval["elapsed_ns"] * 1.02
-            assert (count(row, "cycles") or 0) <= interval["elapsed_ns"] * 1.02
+            assert (row["cpu_ns"] or 0) <= longest_ns
+            assert (count(row, "instructions") or 0) <= longest_ns
 
 
 def check_counted_on(report, name, cpu):
@@ -28,13 +32,14 @@ def check_counted_on(report, name, cpu):
 def test_a_cpu_that_leaves_and_returns_is_counted_again():
     report = boot(f"""
         start -I 100 -F 2000 {EVENTS}
+        sleep 0.5
         taskset 2 loop -n before 50000000
         sleep 0.2
         set_online 1 0
         sleep 0.4
         set_online 1 1
         sleep 0.3
-        taskset 2 loop -n after 50000000
+        taskset 2 ticker loop -n after 50000000
         stop
     """, cpus=2).report()
     check_no_spike(report)
@@ -42,7 +47,7 @@ def test_a_cpu_that_leaves_and_returns_is_counted_again():
     check_counted_on(report, "after", 1)
     rows = [cpu_row(interval, 1) for interval in report.intervals]
     gone = [row for row in rows if row and row.get("offline")]
-    assert gone and count(gone[len(gone) // 2], "cycles") is None
+    assert gone and count(gone[len(gone) // 2], "instructions") is None
     sampled = sum(entry["weight"] for entry in report.summary["profile"]["symbols"]
                   if entry["object"] == "loop")
     assert sampled == pytest.approx(100e6, rel=0.1)
@@ -60,13 +65,14 @@ def test_a_cpu_that_returns_within_one_interval_is_counted_again():
     """, cpus=2).report()
     check_no_spike(report)
     check_counted_on(report, "after", 1)
-    assert "cycles" in cpu_row(report.intervals[1], 1)["quality"]
+    assert "instructions" in cpu_row(report.intervals[1], 1)["quality"]
 
 
 def test_a_cpu_that_is_offline_at_the_start_joins_later():
     results = boot(f"""
         set_online 1 0
-        keep task ratetop -j --source task -F 1000 {EVENTS} -- taskset 4 loop 50000000
+        keep task ratetop -j --source task -F 1000 {EVENTS} -- taskset 4 sh -c \\
+            "sleep 0.5; exec loop 50000000"
         keep absent ratetop -j -C 1 -n 1
         start -I 100 {EVENTS}
         taskset 4 loop -n sparse 50000000
@@ -87,9 +93,9 @@ def test_a_cpu_that_is_offline_at_the_start_joins_later():
 
 
 def test_32_cpus():
-    report = boot(f"keep run ratetop -j -a -F 1000 {EVENTS} -- taskset 80000000 loop 50000000",
+    report = boot(f"keep run ratetop -j -a {EVENTS} -- taskset 80000000 loop 50000000",
                   cpus=32).report()
     assert [row["cpu"] for row in report.summary["cpus"]] == list(range(32))
-    assert all(count(row, "cycles") is not None for row in report.summary["cpus"])
+    assert all(count(row, "instructions") is not None for row in report.summary["cpus"])
     check_rows_add_up(report.summary)
     check_counted_on(report, "loop", 31)

@@ -6,17 +6,21 @@ from harness.report import count
 
 MAXIMUM_RATE = "/proc/sys/kernel/perf_event_max_sample_rate"
 SOURCES = ["task", "cpu"]
+EVENTS = "-e instructions:u"
 
 
 def loop_symbols(profile):
     return {entry["symbol"]: entry for entry in profile["symbols"] if entry["object"] == "loop"}
 
 
-def check_split(profile, cycles):
-    """The loop's two functions weigh its cycles, 3:1."""
+def check_split(summary):
+    """The samples weigh one cycle for each nanosecond on CPU, 3:1 between the two functions."""
+    profile = summary["profile"]
     symbols = loop_symbols(profile)
     hot_a, hot_b = symbols["hot_a"]["weight"], symbols["hot_b"]["weight"]
-    assert hot_a + hot_b == pytest.approx(cycles, rel=0.04)
+    weight = sum(entry["weight"] for entry in profile["symbols"])
+    assert weight == pytest.approx(summary["total"]["cpu_ns"], rel=0.04)
+    assert hot_a + hot_b > 0.9 * weight
     assert hot_a / (hot_a + hot_b) == pytest.approx(0.75, abs=0.04)
     assert profile["event"] == "cycles"
     assert profile["lost"] == 0
@@ -25,29 +29,35 @@ def check_split(profile, cycles):
 @pytest.fixture(scope="module")
 def sampled():
     return boot("".join(f"""
-        keep frequency-{source} ratetop -j --source {source} -F 4000 -- loop 200000000
-        keep period-{source} ratetop -j --source {source} -c 250000 -- loop 200000000
-    """ for source in SOURCES))
+        keep frequency-{source} ratetop -j --source {source} {EVENTS} -F 4000 -- loop 200000000
+        keep period-{source} ratetop -j --source {source} {EVENTS} -c 250000 -- loop 200000000
+    """ for source in SOURCES) + "keep defaults ratetop -j -F 4000 -- ticker loop 200000000")
 
 
 @pytest.mark.parametrize("source", SOURCES)
 @pytest.mark.parametrize("mode", ["frequency", "period"])
 def test_cycles_are_sampled(sampled, mode, source):
-    profile = sampled.report(f"{mode}-{source}").summary["profile"]
+    summary = sampled.report(f"{mode}-{source}").summary
+    profile = summary["profile"]
     assert profile["mode"] == mode
     assert profile["samples"] == pytest.approx(800, rel=0.1 if mode == "frequency" else 0.04)
-    check_split(profile, 200e6)
+    check_split(summary)
+
+
+def test_cycles_are_sampled_beside_the_default_counters(sampled):
+    summary = sampled.report("defaults").summary
+    check_split(summary)
+    assert count(summary["total"], "cycles") == pytest.approx(summary["total"]["cpu_ns"], rel=0.01)
 
 
 @pytest.mark.parametrize("source", SOURCES)
 def test_toggles_keep_the_weight_and_the_density(source):
     results = boot(f"""
-        start --source {source} -I 50 -F 4000 -e instructions:u -- loop 400000000
+        start --source {source} -I 50 -F 4000 {EVENTS} -- ticker loop 400000000
         for turn in 1 2 3; do
             sleep 0.08
             tell toggle-sampling
         done
-        sleep 0.4
         finish
     """)
     report = results.report()
@@ -55,19 +65,19 @@ def test_toggles_keep_the_weight_and_the_density(source):
     profiles = [interval["profile"] for interval in report.intervals]
     assert {profile["mode"] for profile in profiles} == {"frequency", "period"}
     assert profiles[-1]["value"] == pytest.approx(250000, rel=0.1)
-    check_split(report.summary["profile"], 400e6)
+    check_split(report.summary)
     assert count(report.summary["total"], "instructions:u") == pytest.approx(400e6, rel=0.001)
 
 
 def test_the_maximum_rate_is_read_again_at_each_open():
     results = boot(f"""
         echo 20000 >{MAXIMUM_RATE}
-        start -I 50 -F 200000
-        loop 60000000
+        start -I 50 -F 200000 {EVENTS}
+        ticker loop 60000000
         tell toggle-sampling
         echo 2000 >{MAXIMUM_RATE}
         tell toggle-sampling
-        loop 120000000
+        ticker loop 120000000
         stop
     """)
     report = results.report()
@@ -81,7 +91,7 @@ def test_the_maximum_rate_is_read_again_at_each_open():
 
 def test_throttling_is_marked_and_leaves_the_counts_alone():
     results = boot(f"echo 1000 >{MAXIMUM_RATE}\n" + "".join(f"""
-        keep {source} ratetop -j --source {source} -e instructions:u \\
+        keep {source} ratetop -j --source {source} {EVENTS} \\
             --sample-event cpu-clock -c 20000 -- loop 100000000
     """ for source in SOURCES))
     for source in SOURCES:

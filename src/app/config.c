@@ -11,6 +11,7 @@
 #include "table/metric.h"
 
 #define BLANKS " \t"
+#define NO_BREAK_SPACE "\xc2\xa0"
 
 struct reader {
     struct config *config;
@@ -56,6 +57,8 @@ static char *next_line(char *buffer, int size, void *context)
     }
     memcpy(buffer, line, length);
     buffer[length] = '\0';
+    for (char *at = buffer; (at = strstr(at, NO_BREAK_SPACE));) /* as pasted from a web page */
+        memset(at, ' ', strlen(NO_BREAK_SPACE));
     return buffer;
 }
 
@@ -79,6 +82,12 @@ static const char *bare(struct reader *reader, const char *text)
     bool quoted =
         length >= 2 && strchr("'\"", *text) && strchr(text + 1, *text) == text + length - 1;
     return arena_strndup(reader->config->arena, text + quoted, quoted ? length - 2 : length);
+}
+
+/* Quotes around a single word are part of the formula: they mark an odd event name. */
+static const char *bare_formula(struct reader *reader, const char *text)
+{
+    return strchr(text, ' ') ? bare(reader, text) : text;
 }
 
 static const struct option_spec *find_key(struct reader *reader, const char *key)
@@ -117,7 +126,7 @@ static bool read_option(struct reader *reader, const char *key, const char *valu
 static bool read_metric(struct reader *reader, const char *name, const char *formula)
 {
     struct strbuf definition = {0};
-    strbuf_printf(&definition, "%s=%s", name, formula);
+    strbuf_printf(&definition, "%s=%s", name, bare_formula(reader, formula));
     add_setting(reader, option_find("metric"), definition.bytes);
     strbuf_free(&definition);
     return true;
@@ -139,7 +148,7 @@ static bool read_preset_key(struct reader *reader, const char *name, const char 
     if (strcasecmp(key, "events") == 0 || strcasecmp(key, "event") == 0) {
         part.events = bare(reader, value);
     } else {
-        part.metric = (struct run_metric){key, value};
+        part.metric = (struct run_metric){key, bare_formula(reader, value)};
         struct strbuf events = {0};
         bool ok = metric_add(&reader->checked, &part.metric, &events, reader->error);
         strbuf_free(&events);

@@ -24,8 +24,8 @@
 #define DETAIL_COLUMN 26
 /* Time stolen by a hypervisor, or a burst of other work, can spoil one try. */
 #define CALIBRATION_TRIES 3
-/* Room for the default events on a few thousand threads. */
-#define AMPLE_DESCRIPTORS 32768
+/* Room for the default events on about a thousand threads. */
+#define AMPLE_DESCRIPTORS 8192
 #define KALLSYMS_LINES_TRIED 2000
 
 struct doctor {

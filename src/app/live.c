@@ -270,7 +270,7 @@ static bool check_profile(const struct live *live, struct error *error)
     if (!options->folded_path && cause->kind != ERROR_USAGE)
         return true;
     *error = *cause;
-    return error_prefix(error, "cannot sample");
+    return false;
 }
 
 static bool open_collector(struct live *live, struct error *error)

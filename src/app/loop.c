@@ -27,6 +27,12 @@ static void deliver_named(struct session *session)
     session->host.done |= sinks_broken(session->sinks);
 }
 
+void session_say_notes(struct session *session, const char *const *notes, size_t count)
+{
+    for (size_t i = 0; session->says_notes && i < count; i++)
+        diagnostics_note(&session->host.diagnostics, notes[i]);
+}
+
 static void receive(struct session *session, struct frame *frame)
 {
     struct source_host *host = &session->host;
@@ -36,10 +42,8 @@ static void receive(struct session *session, struct frame *frame)
         history_add(session->history, frame);
         host->state.frames_serial++;
         host->changed = true;
-        return;
     }
-    VEC_FOREACH (note, &frame->notes)
-        diagnostics_note(&host->diagnostics, *note);
+    session_say_notes(session, frame->notes.items, frame->notes.count);
 }
 
 void session_pump(struct session *session)

@@ -78,10 +78,12 @@ static bool open_sinks(struct session *session, struct error *error)
     return session->sinks != NULL;
 }
 
-static void say_what_is_missing(struct source_host *host)
+/* The screen shows notes by itself, and so does text. */
+static bool shows_notes_on_terminal(const struct options *options)
 {
-    for (size_t i = 0; i < host->state.note_count; i++)
-        diagnostics_note(&host->diagnostics, host->state.notes[i]);
+    bool writes_text = options->format == OUTPUT_TEXT && !options->output_path &&
+                       !options_stdout_is_taken(options);
+    return !options->batch || (writes_text && isatty(STDOUT_FILENO) && isatty(STDERR_FILENO));
 }
 
 struct session *session_open(const struct options *options, struct error *error)
@@ -101,8 +103,8 @@ struct session *session_open(const struct options *options, struct error *error)
         destroy(session);
         return NULL;
     }
-    if (options->batch)
-        say_what_is_missing(&session->host);
+    session->says_notes = !shows_notes_on_terminal(options);
+    session_say_notes(session, session->host.state.notes, session->host.state.note_count);
     return session;
 }
 

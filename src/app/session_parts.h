@@ -16,6 +16,7 @@ struct session {
     struct control *control;
     struct naming naming;
     struct sinks *sinks;
+    bool says_notes; /* on stderr, since nothing else puts them before the user */
 
     /* Only with a screen. */
     const struct frontend *frontend;
@@ -32,3 +33,4 @@ struct session {
 
 /* Moves every frame that is ready as far along as it can go. */
 void session_pump(struct session *session);
+void session_say_notes(struct session *session, const char *const *notes, size_t count);

@@ -116,6 +116,7 @@ static void a_file_reads_the_same_however_it_was_saved(void **state)
         "\n\n[ OPTIONS ]\n\nInterval=2s\n\nNO_INHERIT=True\n[Preset  P]\nEVENTS=cs\nx=cs * 2\n",
         "# a\n  --interval: \"2s\" # b\n\tno-inherit = 1 ; c\n [preset p]\n  event = 'cs'\n  x = "
         "cs * 2\n",
+        "interval =\u00a02s\nno-inherit = 'yes'\n[preset p]\nevents = cs\nx = \"cs * 2\"\n",
     };
     for (size_t i = 0; i < ARRAY_COUNT(forms); i++) {
         assert_true(parse(state, forms[i], ""));

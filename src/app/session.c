@@ -3,6 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "app/argument.h"
 #include "app/session_parts.h"
 #include "base/mem.h"
 #include "os/signals.h"
@@ -78,9 +79,14 @@ static bool open_sinks(struct session *session, struct error *error)
     return session->sinks != NULL;
 }
 
-/* The screen shows notes by itself, and so does text. */
-static bool shows_notes_on_terminal(const struct options *options)
+/*
+ * The screen shows notes by itself, and so does text. So will the screen at the other end of a
+ * piped recording, which a line on stderr would only garble.
+ */
+static bool shows_notes_otherwise(const struct options *options)
 {
+    if (argument_is_stream(options->record_path))
+        return lseek(STDOUT_FILENO, 0, SEEK_CUR) < 0;
     bool writes_text = options->format == OUTPUT_TEXT && !options->output_path &&
                        !options_stdout_is_taken(options);
     return !options->batch || (writes_text && isatty(STDOUT_FILENO) && isatty(STDERR_FILENO));
@@ -103,7 +109,7 @@ struct session *session_open(const struct options *options, struct error *error)
         destroy(session);
         return NULL;
     }
-    session->says_notes = !shows_notes_on_terminal(options);
+    session->says_notes = !shows_notes_otherwise(options);
     session_say_notes(session, session->host.state.notes, session->host.state.note_count);
     return session;
 }

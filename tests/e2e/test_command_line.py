@@ -154,3 +154,9 @@ def test_the_doctor_calibrates_every_source_that_the_user_can_have(lab, user):
 @needs_perf
 def test_the_raw_clock_is_named_in_the_header(lab):
     assert lab.measure(*QUICK, "-k", "monotonic_raw").header["clock"] == "monotonic_raw"
+
+
+@pytest.mark.skipif(has_pmu(), reason="it needs something to be missing")
+def test_a_note_is_said_once_and_not_over_a_piped_recording(lab):
+    assert lab.run("-j", "-n", 3, "-I", 10).stderr.count("cycles") == 1
+    assert lab.run("--record", "-", *QUICK).stderr == ""

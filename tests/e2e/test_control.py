@@ -123,3 +123,18 @@ def test_sampling_starts_and_changes_by_command(lab):
         process.interval(lambda interval: wanted.items() <= (interval["profile"] or {}).items())
     assert "no clock" in control.ask("period 3ms")
     assert process.stop().status == 0
+
+
+@needs_perf
+def test_after_a_delay_many_threads_start_clean_and_earlier_mappings_resolve(lab):
+    script = '"$0" 500 & "$1" -w 20000 -d 0 0; touch warm; exec "$2"'
+    control = lab.control()
+    process = lab.start("-j", "-D", -1, "-I", 200, "-F", 997, "--sample-event", "cpu-clock",
+                        control.option, "sh", "-c", script,
+                        *map(lab.program, ("threads", "faulter", "spin")))
+    wait_until((lab.directory / "warm").exists, "the warm-up to end")
+    control.send("enable")
+    first = process.interval()
+    assert count(first["total"]) < 5000
+    process.interval(lambda interval: interval["profile"]["samples"] > 20)
+    assert process.stop().report.summary["profile"]["symbols"][0]["symbol"] == "hot_a"

@@ -52,7 +52,8 @@ def test_under_nohup_it_goes_on(lab):
     process.header()
     process.signal(signal.SIGHUP)
     control.send("enable")
-    control.send("enable")
+    control.send("enable")  # in a later turn of the loop than the signal
+    assert is_running(process.pid)
 
 
 def test_a_stop_gives_one_long_interval_and_no_spike(lab):

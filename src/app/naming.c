@@ -44,10 +44,11 @@ bool naming_refresh(struct naming *naming)
 void naming_finish(struct naming *naming, uint64_t patience_ns)
 {
     uint64_t deadline_ns = u64_sum(poller_now_ns(), patience_ns);
-    for (uint64_t now_ns;
-         naming->symbols && !naming_refresh(naming) && (now_ns = poller_now_ns()) < deadline_ns;) {
+    while (naming->symbols && !naming_refresh(naming)) {
         struct pollfd ready = {.fd = symbols_ready_fd(naming->symbols), .events = POLLIN};
-        poll(&ready, 1, (int)u64_min((deadline_ns - now_ns) / NS_PER_MS + 1, INT32_MAX));
+        uint64_t left_ms = u64_excess(deadline_ns, poller_now_ns()) / NS_PER_MS;
+        if (left_ms == 0 || poll(&ready, 1, (int)u64_min(left_ms, INT32_MAX)) <= 0)
+            break;
     }
     VEC_FOREACH (frame, &naming->waiting)
         do_without_names(*frame);

@@ -18,7 +18,7 @@ struct naming {
 void naming_add(struct naming *naming, struct frame *frame);
 /* For when symbols_ready_fd is readable. True if no name is missing any more. */
 bool naming_refresh(struct naming *naming);
-/* Waits for the missing names up to that long, and then does without. */
+/* Waits for the missing names up to that long or until a signal, and then does without. */
 void naming_finish(struct naming *naming, uint64_t patience_ns);
 /* The oldest frame, now the caller's, if it is named; else NULL. */
 struct frame *naming_take(struct naming *naming);

@@ -2,6 +2,8 @@
 
 /* The parts of a hybrid event are read one after another, so their times differ by this much. */
 #define PART_SKEW_NS (200 * NS_PER_US)
+/* A counter that ran for less than one part in this many has seen too little to be scaled. */
+#define LEAST_COVERAGE_PARTS 100
 
 static void close_group(struct counter_group *group, const struct perf_port *port)
 {
@@ -129,6 +131,14 @@ static uint64_t advance(uint64_t *baseline, uint64_t now)
     return delta;
 }
 
+/* A turn that ends as it begins sees only the kernel, and would scale to a false zero. */
+static struct cell scale_up(uint64_t count, uint64_t enabled_ns, uint64_t running_ns)
+{
+    return running_ns < enabled_ns / LEAST_COVERAGE_PARTS
+               ? CELL_GAP
+               : cell_scale(count, enabled_ns, running_ns);
+}
+
 static void read_group(const struct counter_set *set, struct counter_group *group,
                        const struct perf_port *port, const struct measures *measures,
                        struct counter_reading *reading)
@@ -161,7 +171,7 @@ static void read_group(const struct counter_set *set, struct counter_group *grou
             reading->enabled_ns[slot] = u64_max(reading->enabled_ns[slot], enabled_ns);
             reading->running_ns[slot] += running_ns;
         } else {
-            ledger_add(&reading->cells[slot], cell_scale(cell.value, enabled_ns, running_ns));
+            ledger_add(&reading->cells[slot], scale_up(cell.value, enabled_ns, running_ns));
             reading->enabled_ns[slot] += enabled_ns;
             reading->running_ns[slot] += u64_min(running_ns, enabled_ns);
         }
@@ -179,7 +189,7 @@ static void join_core_types(const struct event *event, struct counter_reading *r
     if (*running_ns == enabled_ns || !quality_has_value(cell->quality))
         return;
     if (event->parts.count > 1)
-        *cell = cell_scale(cell->value, enabled_ns, *running_ns);
+        *cell = scale_up(cell->value, enabled_ns, *running_ns);
     else /* away on other cores or multiplexed out: the times cannot tell */
         ledger_add(cell, CELL_GAP);
 }

@@ -93,6 +93,36 @@ size_t pmu_stem_length(const struct pmu *pmu)
     return numbered ? (size_t)(mark - pmu->name) : strlen(pmu->name);
 }
 
+/* Arm's PMUs take a PMU type in a generic event only from Linux 6.6 on; their own codes always. */
+static bool use_arm_code(const struct pmus *pmus, const struct pmu *pmu,
+                         struct perf_event_attr *attr)
+{
+    static const struct {
+        uint64_t generic, code;
+        const char *name;
+    } common[] = {
+        {PERF_COUNT_HW_CPU_CYCLES, 0x11, "cpu_cycles"},
+        {PERF_COUNT_HW_INSTRUCTIONS, 0x08, "inst_retired"},
+        {PERF_COUNT_HW_CACHE_REFERENCES, 0x04, "l1d_cache"},
+        {PERF_COUNT_HW_CACHE_MISSES, 0x03, "l1d_cache_refill"},
+        {PERF_COUNT_HW_BRANCH_MISSES, 0x10, "br_mis_pred"},
+    };
+    if (attr->type != PERF_TYPE_HARDWARE || strncmp(pmu->name, "armv", strlen("armv")) != 0)
+        return false;
+    struct strbuf definition = {0};
+    /* A code that the core lacks would open and read 0, so sysfs must list it. */
+    for (size_t i = 0; i < ARRAY_COUNT(common) && attr->type == PERF_TYPE_HARDWARE; i++) {
+        if (common[i].generic == attr->config &&
+            file_read(pmus->os, &definition, PMU_DIRECTORY "/events/%s", pmus->os->sys_root,
+                      pmu->name, common[i].name) == 0) {
+            attr->type = pmu->type;
+            attr->config = common[i].code;
+        }
+    }
+    strbuf_free(&definition);
+    return attr->type != PERF_TYPE_HARDWARE;
+}
+
 struct event_part *pmus_add_part(const struct pmus *pmus, const struct pmu *pmu,
                                  const struct perf_event_attr *attr, struct event *event)
 {
@@ -100,7 +130,7 @@ struct event_part *pmus_add_part(const struct pmus *pmus, const struct pmu *pmu,
     bool hybrid = pmus->core_count > 1;
     if (!pmu->core || hybrid)
         part.cpus = pmu->cpus;
-    if (pmu->core && hybrid) {
+    if (pmu->core && hybrid && !use_arm_code(pmus, pmu, &part.attr)) {
         if (attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE)
             part.attr.config |= (uint64_t)pmu->type << GENERIC_PMU_SHIFT;
         else

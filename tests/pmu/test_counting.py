@@ -40,6 +40,8 @@ def alone():
         keep ratio ratetop -j -e '{",".join(copies(8))}' -M 'ipc="instructions:u" / "cycles:u"' \\
             -- loop -s 90 100000000
         keep oversized ratetop -j -e '{{{",".join(copies(7))}}}' -- loop 100000000
+        keep turns ratetop -j -I 20 -e '{",".join(copies(8))}' -F 1000 --sample-event instructions \\
+            -- loop 80000000
         keep listing ratetop --list -j
         loop -n attached -s 97 100000000 &
         keep attach ratetop -j -I 50 -p $! -e {INSTRUCTIONS},cycles
@@ -81,6 +83,12 @@ def test_twelve_events_on_six_counters_are_scaled(alone, source):
     for name in copies(12):
         assert count(total, name) == about(300e6, 0.02)
     assert list(total["quality"].values()).count("scaled") >= 6
+
+
+def test_a_turn_too_short_to_see_the_task_gives_no_false_zero(alone):
+    busy = [interval["total"] for interval in alone.report("turns").intervals[1:-1]]
+    assert len(busy) >= 3
+    assert all(count(total, name) != 0 for total in busy for name in copies(8))
 
 
 def test_the_events_of_a_ratio_share_their_time(alone):

@@ -1,6 +1,6 @@
 """CPUs that are offline, leave and return, or are many.
 
-The virtual CPUs share one instruction clock, so with a profile the loops wait for symbols to load.
+The virtual CPUs share one instruction clock, so a loop is measured while the others are quiet.
 """
 
 import pytest
@@ -71,8 +71,7 @@ def test_a_cpu_that_returns_within_one_interval_is_counted_again():
 def test_a_cpu_that_is_offline_at_the_start_joins_later():
     results = boot(f"""
         set_online 1 0
-        keep task ratetop -j --source task -F 1000 {EVENTS} -- taskset 4 sh -c \\
-            "sleep 0.5; exec loop 50000000"
+        keep task taskset 4 ratetop -j --source task -F 1000 {EVENTS} -- loop 50000000
         keep absent ratetop -j -C 1 -n 1
         start -I 100 {EVENTS}
         taskset 4 loop -n sparse 50000000
@@ -88,7 +87,7 @@ def test_a_cpu_that_is_offline_at_the_start_joins_later():
     check_counted_on(report, "sparse", 2)
     check_counted_on(report, "added", 1)
     total = results.report("task").summary["total"]
-    assert count(total, "instructions:u") == pytest.approx(50e6, rel=0.02)
+    assert count(total, "instructions:u") == pytest.approx(50e6, rel=0.001)
     assert results.status("absent") != 0 and "online" in results.stderr("absent")
 
 

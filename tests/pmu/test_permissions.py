@@ -16,7 +16,10 @@ def results():
         keep machine-{level} as_nobody ratetop -j -I 50 -n 1
         keep cycles-{level} as_nobody ratetop -j -e cycles -- loop 1000000
         keep foreign-{level} as_nobody ratetop -j -I 50 -n 1 -p 1
-    """ for level in LEVELS))
+    """ for level in LEVELS) + """
+        echo 2 >/proc/sys/kernel/perf_event_paranoid
+        keep profile as_nobody ratetop -j -e instructions -c 250000 -- loop 100000000
+    """)
 
 
 def notes(report):
@@ -44,6 +47,14 @@ def test_level_2_counts_own_tasks_in_user_mode(results):
     assert total["quality"]["instructions"] == "user-only"
     assert "perf_event_paranoid is 2" in notes(report)
     assert "kernel.perf_event_paranoid=1" in notes(report)
+
+
+def test_level_2_samples_cycles_in_user_mode(results):
+    profile = results.report("profile").summary["profile"]
+    assert profile["event"] == "cycles"
+    assert profile["samples"] == pytest.approx(400, rel=0.04)
+    assert profile["symbols"][0]["symbol"] == "hot_a"
+    assert profile["symbols"][0]["share"] == pytest.approx(0.75, abs=0.04)
 
 
 def test_level_1_adds_the_kernel(results):

@@ -72,21 +72,20 @@ def test_toggles_keep_the_weight_and_the_density(source):
 def test_the_maximum_rate_is_read_again_at_each_open():
     results = boot(f"""
         echo 20000 >{MAXIMUM_RATE}
-        start -I 50 -F 200000 {EVENTS}
-        ticker loop 60000000
+        start --source task -I 50 -F 200000 {EVENTS} -- loop -s 97 200000000
+        sleep 0.07
         tell toggle-sampling
         echo 2000 >{MAXIMUM_RATE}
         tell toggle-sampling
-        ticker loop 120000000
-        stop
+        finish
     """)
     report = results.report()
-    assert "error" not in results.files["answers"]
-    first, last = report.intervals[0], report.intervals[-2]
-    assert (first["profile"]["mode"], first["profile"]["value"]) == ("frequency", 20000)
-    assert (last["profile"]["mode"], last["profile"]["value"]) == ("frequency", 2000)
-    assert last["profile"]["samples"] == pytest.approx(100, rel=0.25)
-    assert "perf_event_max_sample_rate" in " ".join(first["notes"])
+    assert results.files["answers"].count("toggle-sampling: ack") == 2
+    first, last = report.intervals[0]["profile"], report.intervals[-2]["profile"]
+    assert (first["mode"], first["asked"], first["value"]) == ("frequency", 200000, 20000)
+    assert (last["mode"], last["value"]) == ("frequency", 2000) and last["asked"] > 2000
+    cpu_s = report.intervals[-2]["total"]["cpu_ns"] / 1e9
+    assert last["samples"] == pytest.approx(2000 * cpu_s, rel=0.25)
 
 
 def test_throttling_is_marked_and_leaves_the_counts_alone():

@@ -252,6 +252,17 @@ static void hybrid_has_a_part_for_each_core_pmu(void **state)
     assert_part(event, 0, PERF_TYPE_HARDWARE, atom << 32, "2-3");
 }
 
+static void big_little_uses_the_codes_that_each_core_lists(void **state)
+{
+    struct bench *bench = *state;
+    machine_add_core(&bench->tree, "armv8_cortex_a55", 8, "0-3");
+    machine_add_core(&bench->tree, "armv8_cortex_a76", 9, "4-7");
+    tree_write(&bench->tree, PMUS "armv8_cortex_a55/events/inst_retired", "event=0x0008\n");
+    const struct event *event = parse(bench, "instructions");
+    assert_part(event, 0, 8, 0x08, "0-3");
+    assert_part(event, 1, PERF_TYPE_HARDWARE, UINT64_C(9) << 32 | 1, "4-7");
+}
+
 static void devices(void **state)
 {
     struct bench *bench = *state;
@@ -374,6 +385,7 @@ int main(void)
         TEST(limits),
         TEST(terms_fill_their_bits),
         TEST(hybrid_has_a_part_for_each_core_pmu),
+        TEST(big_little_uses_the_codes_that_each_core_lists),
         TEST(devices),
         TEST(tracepoints),
         TEST(without_tracefs_a_tracepoint_is_no_typo),

@@ -151,4 +151,7 @@ def test_the_examples_of_the_readme_run(lab):
                            env={"PATH": f"{stand_ins}:{os.environ['PATH']}"}).finish()
         lacks_means = re.search("cannot (count|sample)", result.stderr) and not (
             has_pmu() and perf_allowed(cpu_wide=True))
-        assert result.status == 0 or (result.status == 1 and lacks_means), (example, result.stderr)
+        # An expectation is about the reader's program, so either verdict will do for a stand-in.
+        was_judged = result.status == 3 and "FAILED" in result.stderr
+        is_excused = was_judged or (result.status == 1 and lacks_means)
+        assert result.status == 0 or is_excused, (example, result.stderr)

@@ -67,7 +67,7 @@ static const struct action actions[] = {
     {{'C'}, "C", "call stacks: by frame pointers, by DWARF, off", handle_call_stacks,
      .bar = {"stacks", 5, IN(PROFILE) | IN(CALLS) | IN(FLAME)}},
     {{'f'}, "f", "flame graph", handle_page, PANE_FLAME,
-     .bar = {"flame", 4, IN(TASKS) | IN(PROFILE) | IN(CALLS)}},
+     .bar = {"flame", 5, IN(TASKS) | IN(PROFILE) | IN(CALLS)}},
     {{'a'}, "a", "annotate: a function's source lines and instructions", annotate_open,
      .bar = {"annotate", 3, IN(PROFILE) | IN(CALLS) | IN(FLAME)}},
     {{'n'}, "n", "next match in a flame graph, next hot instruction", flame_next_match,
@@ -87,7 +87,7 @@ static const struct action actions[] = {
 
     {{' '}, "Space", "pause the view, while counting goes on; back to live", timeline_pause,
      .bar = {"pause", 6, MAIN | IN(FLAME)}, .section = "Time"},
-    {{'['}, "[]", "one interval back, forth", timeline_step, -1, .bar = {"rewind", 4, MAIN}},
+    {{'['}, "[]", "one interval back, forth", timeline_step, -1, .bar = {"rewind", 3, MAIN}},
     {{']'}, .run = timeline_step, 1},
     {{'{'}, "{}", "to the peak before, after", timeline_seek_peak, .argument = -1},
     {{'}'}, .run = timeline_seek_peak, 1},

@@ -52,7 +52,7 @@ static int meter_rows(const struct layout_request *request, int height)
 {
     if (request->plot)
         return height >= 12 ? int_min(height * 3 / 10, 12) : 0;
-    int most_rows = height >= 7 ? int_clamp(height / 5, 1, 8) : 0;
+    int most_rows = height >= 7 ? int_clamp((height + 1) / 5, 1, 8) : 0;
     return layout_cpu_grid(int_max(request->cpu_count, 1), request->width, most_rows).rows;
 }
 

@@ -7,6 +7,7 @@
 #include "ui/panes/plot.h"
 #include "ui/panes/timeline.h"
 
+#define ROOMY_HEIGHT 16
 #define MESSAGE_NS (4 * NS_PER_S)
 #define COUNTDOWN_STEP_NS (100 * NS_PER_MS)
 #define BACKLOG_STEP_NS (10 * NS_PER_MS)
@@ -25,9 +26,7 @@ const struct pane *ui_pane(enum pane_id id)
 
 static uint64_t now_ns(void)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * NS_PER_S + (uint64_t)now.tv_nsec;
+    return os_now_ns(os_real(), CLOCK_MONOTONIC);
 }
 
 struct ui *ui_create(struct session *session, const struct options *options)
@@ -146,10 +145,11 @@ static struct layout arrange(struct ui *ui)
     const struct level *level = roster_level(&ui->roster);
     /* A machine's tasks come and go; sizing their pane to fit would make the screen jump. */
     bool crowded = ui->state->run->whole_machine && ui->roster.depth == 0;
+    bool replaying = ui->state->origin == ORIGIN_RECORDING && ui->canvas.height >= ROOMY_HEIGHT;
     return layout_compute(&(struct layout_request){
         .width = ui->canvas.width,
         .height = ui->canvas.height,
-        .timeline = frame && (ui->playhead.held || ui->state->origin == ORIGIN_RECORDING),
+        .timeline = frame && (ui->playhead.held || replaying),
         .plot = ui->roster.depth > 0,
         .profile = ui_can_focus(ui, PANE_PROFILE),
         .output = ui_can_focus(ui, PANE_OUTPUT),

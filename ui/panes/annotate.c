@@ -9,7 +9,7 @@
 #include "ui/widgets/chrome.h"
 
 #define HOT_LINE_LIMIT 5
-#define PLACE_WIDTH 20
+#define PLACE_WIDTH 18
 
 /* An instruction or a source line that has samples. */
 struct hot {
@@ -97,8 +97,8 @@ static void draw_hot_lines(struct ui *ui, const struct listing *listing, struct 
 {
     const struct profile_spots *spots = &ui->annotate.spots;
     hot_list lines = find_hot(spots, listing, true);
-    int room = int_min(HOT_LINE_LIMIT, area->height / 3);
-    if (lines.count > 0 && room > 0) {
+    int room = int_min((int)u64_min(lines.count, HOT_LINE_LIMIT), area->height / 3);
+    if (room > 0) {
         struct pen pen = pen_next_line(&ui->canvas, area);
         pen_printf(&pen, CHROME_HEADING, " %*s  HOTTEST SOURCE LINES", SHARE_WIDTH, "SHARE");
         struct rect block = rect_cut_top(area, room);
@@ -119,8 +119,8 @@ static void draw_instruction(struct ui *ui, const struct listing *listing, int r
     const struct listing_line *line = &listing->lines.items[row];
     uint64_t weight = profile_spots_weight(&pane->spots, line->offset, line->size);
     struct pen pen = chrome_row(&ui->canvas, &pane->list, row);
-    struct pen source =
-        pen_cut_right(&pen, pen.room.width < 70 ? 0 : int_max(pen.room.width - 70, 26));
+    struct pen source = pen_cut_right(
+        &pen, pen.room.width < 70 ? 0 : int_max(pen.room.width - 70, pen.room.width * 2 / 5));
     if (weight > 0)
         samples_draw_share(&pen, share_of(&pane->spots, weight));
     else
@@ -159,7 +159,7 @@ static void draw_listing(struct ui *ui, const struct listing *listing, struct re
     list_place(&pane->list, listing->lines.count, area);
     for (int row = pane->list.top; row < list_end(&pane->list); row++)
         draw_instruction(ui, listing, row);
-    chrome_selection(&ui->canvas, &pane->list, true);
+    chrome_selection(&ui->canvas, &pane->list, area.width, true);
 }
 
 /* Without the binary there are only the offsets that the samples fell on. */

@@ -89,7 +89,7 @@ static void draw(struct ui *ui, struct rect area)
     list_place(&pane->list, (size_t)pane->list.count, area);
     for (int row = pane->list.top; row < list_end(&pane->list); row++)
         draw_row(ui, row);
-    chrome_selection(&ui->canvas, &pane->list, true);
+    chrome_selection(&ui->canvas, &pane->list, area.width, true);
 }
 
 const struct profile_function *calls_selected_function(struct ui *ui)

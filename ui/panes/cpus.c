@@ -48,7 +48,7 @@ static void draw_table(struct ui *ui, struct rect area)
         trend_of_cpu(&ui->trend, index, loads, spark.width);
         chart_plot(&ui->canvas, spark, &(struct series){loads, spark.width, 1, true});
     }
-    chrome_selection(&ui->canvas, &pane->list, true);
+    chrome_selection(&ui->canvas, &pane->list, grid_text_width(&pane->grid), true);
 }
 
 static void draw(struct ui *ui, struct rect area)

@@ -170,7 +170,7 @@ static void draw(struct ui *ui, struct rect area)
     probe_visible(ui);
     for (int row = pane->list.top; row < list_end(&pane->list); row++)
         draw_entry(ui, &pane->found.items[row], chrome_row(&ui->canvas, &pane->list, row));
-    chrome_selection(&ui->canvas, &pane->list, true);
+    chrome_selection(&ui->canvas, &pane->list, area.width, true);
     draw_detail(ui, detail);
     chrome_tag_position(&title, &pane->list);
     chrome_rule(&title);

@@ -138,9 +138,7 @@ void grid_draw_heading(const struct grid *grid, struct canvas *canvas, const str
 
 style grid_value_style(const struct column *column, struct value value)
 {
-    if (!value_is_known(value))
-        return INK_DIM;
-    if (value.number == 0)
+    if (!value_is_known(value) || value.number == 0)
         return INK_DIM;
     /* The system share is always an estimate: marking it in colour too would only be noise. */
     if (value.quality >= QUALITY_SCALED && column->kind != COLUMN_SYSTEM)
@@ -180,6 +178,11 @@ struct rect grid_draw_row(struct grid *grid, struct canvas *canvas, const struct
                   cell_style(table, slot->column, row), strbuf_text(&grid->text));
     }
     return spark_area(grid, y);
+}
+
+int grid_text_width(const struct grid *grid)
+{
+    return grid->spark_width ? spark_area(grid, 0).x - 1 - grid->heading.x : grid->heading.width;
 }
 
 int grid_column_at(const struct grid *grid, int x, int y)

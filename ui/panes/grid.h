@@ -29,6 +29,8 @@ void grid_draw_heading(const struct grid *grid, struct canvas *canvas, const str
 /* Returns the room for the row's sparkline. */
 struct rect grid_draw_row(struct grid *grid, struct canvas *canvas, const struct table *table,
                           const struct table_row *row, int y);
+/* Up to the sparklines, whose colours a highlight would hide. */
+int grid_text_width(const struct grid *grid);
 /* The column whose heading is there, or -1. */
 int grid_column_at(const struct grid *grid, int x, int y);
 void grid_free(struct grid *grid);

@@ -84,11 +84,11 @@ void header_draw(struct ui *ui, struct rect area)
 }
 
 /* Why a value of the selected row is marked: the sort column's, or else the first on screen. */
-static bool explain_mark(struct ui *ui, struct pen *pen, bool sort_column_only)
+static bool explain_mark(struct ui *ui, struct pen *pen)
 {
     const struct table *table = &ui->roster.table;
     const struct table_row *row = roster_selected(&ui->roster);
-    for (size_t i = 0; row && i <= (sort_column_only ? 0 : ui->tasks.slots.count); i++) {
+    for (size_t i = 0; row && i <= ui->tasks.slots.count; i++) {
         size_t index = i == 0 ? table->sort_column : ui->tasks.slots.items[i - 1].column;
         if (index >= table->columns.list.count || !table->columns.list.items[index].get ||
             (i > 0 && index == COLUMN_SYSTEM))
@@ -143,10 +143,10 @@ void header_draw_note(struct ui *ui, struct rect area)
     bool chosen = in_tasks && roster_level(&ui->roster)->selected_key != 0;
     if (ui->message.until_ns)
         pen_text(&pen, ui->message.look, strbuf_text(&ui->message.text));
-    else if (describe_cpu(ui, &pen) || (chosen && explain_mark(ui, &pen, false)))
+    else if (describe_cpu(ui, &pen) || (chosen && explain_mark(ui, &pen)))
         return;
     else if (ui->state->ending)
         pen_printf(&pen, INK_WARNING | STYLE_BOLD, "%s; [ looks back, q quits", ui->state->ending);
-    else if (!(in_tasks && explain_mark(ui, &pen, true)) && !draw_first_note(ui, &pen) && in_tasks)
-        explain_mark(ui, &pen, false);
+    else if (!draw_first_note(ui, &pen) && in_tasks)
+        explain_mark(ui, &pen);
 }

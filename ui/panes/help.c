@@ -1,5 +1,7 @@
 #include "ui/panes/help.h"
 
+#include <string.h>
+
 #include "model/rate.h"
 #include "store/history.h"
 #include "ui/ui.h"
@@ -30,12 +32,12 @@ void help_explain_value(const struct columns *columns, size_t column, struct val
 {
     int event = columns->list.items[column].event;
     strbuf_clear(out);
-    strbuf_puts(out, quality_word(value.quality));
+    strbuf_puts(out, value.why ? value.why : quality_word(value.quality));
+    if (strcmp(strbuf_text(out), quality_word(QUALITY_ESTIMATED)) == 0)
+        strbuf_puts(out, ", not counted exactly; the notes in ? say why");
     if (event >= 0 && value.quality == QUALITY_SCALED)
-        strbuf_printf(out, ", it held a counter %.0f%% of the time",
+        strbuf_printf(out, " (coverage %.0f%%)",
                       100 * rate_coverage(&columns->frame->events[event]));
-    if (value.why)
-        strbuf_printf(out, "; %s", value.why);
 }
 
 static struct pen next_line(struct writer *writer)

@@ -39,6 +39,8 @@ static int rates_width(const struct columns *columns, int room)
 {
     int width = 0;
     for (size_t i = COLUMN_EVENT; columns && i < columns->list.count; i++) {
+        if (columns->list.items[i].secondary)
+            continue;
         if (width + rate_width(&columns->list.items[i]) > room)
             break;
         width += rate_width(&columns->list.items[i]);
@@ -50,6 +52,8 @@ static void draw_rates(const struct columns *columns, const struct row *row, str
 {
     for (size_t i = COLUMN_EVENT; columns && i < columns->list.count && pen.room.width > 0; i++) {
         const struct column *column = &columns->list.items[i];
+        if (column->secondary)
+            continue;
         struct value value = columns_value(columns, i, row);
         struct pen cell = pen_cut_left(&pen, rate_width(column));
         pen_skip(&cell, 2);

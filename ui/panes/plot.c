@@ -24,15 +24,12 @@ static struct series_spread read_column(struct ui *ui, struct plot *plot, size_t
     return series_spread(plot->values, plot->elapsed_ns, plot->count);
 }
 
-/* Carries the mark that the column has now. */
 static struct units_text figure(const struct ui *ui, const struct plot *plot, size_t column,
                                 double number)
 {
-    struct value value = columns_value(&plot->columns, column, &ui->roster.sum.row);
-    value.number = isnan(number) ? 0 : number;
-    value.quality = isnan(number)           ? QUALITY_NOT_COUNTED
-                    : value_is_known(value) ? value.quality
-                                            : QUALITY_EXACT;
+    struct value value = {.quality = QUALITY_NOT_COUNTED};
+    if (!isnan(number))
+        value = (struct value){number, trend_quality(&ui->trend, column, plot->count), NULL};
     return column_format_value(&plot->columns.list.items[column], value, ui->canvas.ascii);
 }
 

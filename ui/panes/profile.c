@@ -138,7 +138,7 @@ static void draw(struct ui *ui, struct rect area)
         draw_entry(pane, &pane->report.entries.items[row],
                    chrome_row(&ui->canvas, &pane->list, row));
     if (focused || pane->selected_key)
-        chrome_selection(&ui->canvas, &pane->list, focused);
+        chrome_selection(&ui->canvas, &pane->list, area.width, focused);
 }
 
 static void follow_cursor(struct ui *ui)

@@ -18,36 +18,34 @@ static const struct profile_setup *setup_shown(const struct ui *ui,
     return live && ui->state->sampling ? ui->state->sampling : totals->setup;
 }
 
-static void tag_density(struct pen *title, const struct profile_setup *setup)
+/* Whether the event's name fitted too. */
+static bool tag_density(struct pen *title, const struct profile_setup *setup)
 {
-    struct units_text value = units_grouped_count(setup->asked ? setup->asked : setup->value);
+    uint64_t asked = setup->asked ? setup->asked : setup->value;
+    struct units_text value = units_grouped_count(asked);
     if (setup->mode == SAMPLE_PERIOD && setup->unit == WEIGHT_CPU_NS)
-        value = units_duration(setup->asked ? setup->asked : setup->value, title->canvas->ascii);
+        value = units_duration(asked, title->canvas->ascii);
     const char *mode = setup->mode == SAMPLE_FREQUENCY ? "frequency" : "period";
     const char *unit = setup->mode == SAMPLE_FREQUENCY ? " Hz" : "";
-    if (!chrome_tag(title, INK_TEXT, "%s, %s %s%s", setup->event, mode, value.text, unit) &&
-        !chrome_tag(title, INK_TEXT, "%s %s%s", mode, value.text, unit))
+    if (chrome_tag(title, INK_TEXT, "%s, %s %s%s", setup->event, mode, value.text, unit))
+        return true;
+    if (!chrome_tag(title, INK_TEXT, "%s %s%s", mode, value.text, unit))
         chrome_tag(title, INK_TEXT, "%s", mode);
+    return false;
 }
 
-static void draw_title(struct ui *ui, struct rect *area, bool focused, const char *name,
-                       const struct profile_totals *totals)
+/* What a narrow title has no room for is appended to `overflow`. */
+static void draw_title(struct ui *ui, struct pen title, const struct profile_totals *totals,
+                       struct strbuf *overflow)
 {
     const struct profile_setup *setup = setup_shown(ui, totals);
-    struct strbuf text = {0};
-    strbuf_puts(&text, name);
-    if (ui->lens.scope.label[0]) {
-        strbuf_puts(&text, ": ");
-        text_append_clipped(&text, ui->lens.scope.label, (size_t)area->width / 4, ui->canvas.ascii);
-    }
-    struct pen title = chrome_title(&ui->canvas, area, focused, strbuf_text(&text));
-    strbuf_free(&text);
-    if (setup)
-        tag_density(&title, setup);
-    if (totals->setup)
-        chrome_tag_right(&title, ui->lens.since_start ? INK_WARNING : INK_DIM, "%s %s",
-                         ui->lens.since_start ? "since start," : "last",
-                         units_duration(totals->elapsed_ns, ui->canvas.ascii).text);
+    const char *span = ui->lens.since_start ? "since start," : "last";
+    struct units_text length = units_duration(totals->elapsed_ns, ui->canvas.ascii);
+    if (setup && !tag_density(&title, setup))
+        strbuf_printf(overflow, " %s,", setup->event);
+    if (totals->setup && !chrome_tag_right(&title, ui->lens.since_start ? INK_WARNING : INK_DIM,
+                                           "%s %s", span, length.text))
+        strbuf_printf(overflow, " %s %s,", span, length.text);
     chrome_rule(&title);
 }
 
@@ -113,13 +111,23 @@ static const char *absence(const struct ui *ui, const struct profile_totals *tot
 bool samples_draw_heading(struct ui *ui, struct rect *area, bool focused, const char *name,
                           const struct profile_totals *totals)
 {
-    draw_title(ui, area, focused, name, totals);
+    struct strbuf text = {0};
+    strbuf_puts(&text, name);
+    if (ui->lens.scope.label[0]) {
+        strbuf_puts(&text, ": ");
+        text_append_clipped(&text, ui->lens.scope.label, (size_t)area->width / 4, ui->canvas.ascii);
+    }
+    struct pen title = chrome_title(&ui->canvas, area, focused, strbuf_text(&text));
+    strbuf_clear(&text);
+    draw_title(ui, title, totals, &text);
     const char *why = absence(ui, totals);
     if (!why) {
         struct pen pen = pen_next_line(&ui->canvas, area);
         draw_warnings(ui, &pen, totals);
+        pen_whole(&pen, INK_DIM, "%s", strbuf_text(&text));
         draw_achieved(ui, &pen, totals);
     }
+    strbuf_free(&text);
     if (!why && totals->samples == 0)
         why = totals->setup->unit == WEIGHT_WAIT_NS
                   ? "No wait ended in this time."

@@ -83,7 +83,7 @@ static void draw(struct ui *ui, struct rect area)
         draw_title(ui, &title);
         grid_draw_heading(&ui->tasks, &ui->canvas, table, true, table->frame->interval_ns);
         draw_rows(ui, list);
-        chrome_selection(&ui->canvas, list, focused);
+        chrome_selection(&ui->canvas, list, grid_text_width(&ui->tasks), focused);
     } else {
         chrome_empty(&ui->canvas, area, tasks_absence(ui));
     }

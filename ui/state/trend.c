@@ -103,7 +103,10 @@ static void fill_point(void *context, uint64_t position, const struct frame *fra
     point->sums = mem_zeroed(shown->list.count, sizeof *point->sums);
     for (size_t i = 0; i < shown->list.count; i++) {
         int column = columns_find(&table.columns, shown->list.items[i].name, NULL);
-        point->sums[i] = read_column(&table.columns, column, &sum.row);
+        struct value value = {.quality = QUALITY_NOT_COUNTED};
+        if (column >= 0)
+            value = columns_value(&table.columns, (size_t)column, &sum.row);
+        point->sums[i] = (struct figure){number_of(value), value.quality};
     }
     table_free(&table);
 }
@@ -203,7 +206,7 @@ void trend_of_sum(const struct trend *trend, size_t column, double *values, int 
 {
     for (int i = 0; i < count; i++) {
         const struct trend_point *point = point_at(trend, (uint64_t)(count - 1 - i));
-        values[i] = point ? point->sums[column] : NAN;
+        values[i] = point ? point->sums[column].value : NAN;
     }
 }
 
@@ -213,4 +216,15 @@ void trend_of_elapsed_ns(const struct trend *trend, double *values, int count)
         const struct trend_point *point = point_at(trend, (uint64_t)(count - 1 - i));
         values[i] = point ? point->elapsed_ns : 0;
     }
+}
+
+enum quality trend_quality(const struct trend *trend, size_t column, int count)
+{
+    enum quality worst = QUALITY_EXACT;
+    for (int age = 0; age < count; age++) {
+        const struct trend_point *point = point_at(trend, (uint64_t)age);
+        if (point && quality_has_value(point->sums[column].quality))
+            worst = quality_worse(worst, point->sums[column].quality);
+    }
+    return worst;
 }

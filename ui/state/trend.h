@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "model/rate.h"
 #include "ui/state/roster.h"
 
 #define TREND_LIMIT 256
@@ -14,7 +15,7 @@ struct trend_point {
     uint64_t position;
     uint64_t seq;
     double elapsed_ns;
-    double *sums; /* the zoomed scope's value in each of the roster's columns */
+    struct figure *sums; /* the zoomed scope's value in each of the roster's columns */
     /* The rest is kept only as far back as a sparkline reaches. */
     bool detailed;
     struct map rows; /* the charted column by row key */
@@ -41,3 +42,5 @@ void trend_of_row(const struct trend *trend, uint64_t key, double *values, int c
 void trend_of_cpu(const struct trend *trend, size_t cpu_index, double *values, int count);
 void trend_of_sum(const struct trend *trend, size_t column, double *values, int count);
 void trend_of_elapsed_ns(const struct trend *trend, double *values, int count);
+/* The worst quality among the values that trend_of_sum gives. */
+enum quality trend_quality(const struct trend *trend, size_t column, int count);

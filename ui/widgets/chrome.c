@@ -66,7 +66,7 @@ struct pen chrome_row(struct canvas *canvas, const struct list *list, int row)
     return pen;
 }
 
-void chrome_selection(struct canvas *canvas, const struct list *list, bool focused)
+void chrome_selection(struct canvas *canvas, const struct list *list, int width, bool focused)
 {
     if (list->cursor < list->top || list->cursor >= list_end(list))
         return;
@@ -74,7 +74,7 @@ void chrome_selection(struct canvas *canvas, const struct list *list, bool focus
     struct pen mark = line;
     pen_repeat(&mark, INK_ACCENT | STYLE_BOLD, U'▸', 1);
     if (focused)
-        pen_restyle(line, INK_SELECTED);
+        pen_restyle(pen_cut_left(&line, width), INK_SELECTED);
 }
 
 void chrome_empty(struct canvas *canvas, struct rect area, const char *text)

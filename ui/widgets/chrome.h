@@ -17,7 +17,7 @@ void chrome_rule(struct pen *title);
 
 /* The line of a row, past the column that is kept for the selection's mark. */
 struct pen chrome_row(struct canvas *canvas, const struct list *list, int row);
-/* Call it after drawing the rows. */
-void chrome_selection(struct canvas *canvas, const struct list *list, bool focused);
+/* Call it after drawing the rows. In focus, `width` cells of the line are lit. */
+void chrome_selection(struct canvas *canvas, const struct list *list, int width, bool focused);
 /* Says why there is nothing to show. */
 void chrome_empty(struct canvas *canvas, struct rect area, const char *text);

@@ -1,0 +1,158 @@
+"""The screen over real workloads: keys that change the measurement, and the terminal's state."""
+
+import os
+import re
+import signal
+
+import pytest
+
+from harness import NOBODY, needs_cpu_wide, needs_perf, wait_until
+
+FAST = ("-I", "200ms")
+WIDE = (120, 40)
+
+
+def watch(lab, workload, *options, **how):
+    return lab.screen("-p", workload.pid, *FAST, *options, size=WIDE, **how)
+
+
+@needs_perf
+def test_keys_change_the_sampling(lab):
+    terminal = watch(lab, lab.workload("spin"), "--sample-event", "cpu-clock")
+    terminal.wait_for(r"profile.*frequency 997 Hz[\s\S]*hot_a")
+    terminal.keys("F", "5", "0", "0", "Enter")
+    terminal.wait_for("profile.*frequency 500 Hz")
+    terminal.keys("m")
+    terminal.wait_for("profile.*period 2ms")
+    terminal.keys("c", "4", "m", "s", "Enter")
+    terminal.wait_for("profile.*period 4ms")
+    terminal.keys("m", "+")
+    terminal.wait_for(r"profile.*frequency (?!250 )\d+ Hz")
+    terminal.keys("-")
+    terminal.wait_for("profile.*frequency 250 Hz")
+    terminal.keys("F", "x", "Enter")
+    assert "frequency 250 Hz" in terminal.wait_for("'x'")
+    terminal.keys("d", ".", "3", "Enter")
+    terminal.wait_for("every 300ms")
+
+
+@needs_perf
+def test_holding_the_toggles_gives_no_absurd_value_and_leaks_no_descriptor(lab):
+    terminal = watch(lab, lab.workload("spin"), "--sample-event", "cpu-clock")
+    terminal.wait_for("hot_a")
+    descriptors = []
+    for _ in range(12):
+        for mode in "period", "frequency":
+            terminal.keys("H", "m")
+            screen = terminal.wait_for(f"profile.*{mode}")
+            percent = re.search(r"^.? +\d+ +spin +(?:[a-z_]\S* +)?~?([\d.]+)", screen, re.MULTILINE)
+            assert float(percent[1]) < 110, screen
+        descriptors.append(len(os.listdir(f"/proc/{terminal.pid}/fd")))
+    assert min(descriptors[-4:]) <= max(descriptors[:4])
+
+
+def test_a_delay_counts_down_and_s_ends_it(lab):
+    terminal = lab.screen("-D", "60s", *FAST, lab.program("faulter"), 1000)
+    first = float(re.search(r"starts in ([\d.]+)s", terminal.wait_for(r"WAITING.*\ds"))[1])
+    terminal.wait_for(lambda screen: any(
+        float(left) < first for left in re.findall(r"starts in ([\d.]+)s", screen)))
+    terminal.keys("S")
+    terminal.wait_for(r"LIVE[\s\S]* \d+ +faulter")
+    terminal.keys("S")
+    terminal.wait_for("STOPPED")
+
+
+@needs_perf
+def test_annotate_points_to_the_hot_line(lab):
+    terminal = watch(lab, lab.workload("spin"))
+    terminal.wait_for(r"\d{3} samples[\s\S]*FUNCTION.*\n.*hot_a")
+    terminal.keys("a")
+    terminal.wait_for(r"HOTTEST SOURCE LINES\n.*% +spin.c:\d+ +(for \(uint64_t i|state = state \*)")
+
+
+@needs_perf
+def test_call_stacks_can_be_turned_on_from_the_flame_graph(lab):
+    terminal = watch(lab, lab.workload("spin"))
+    terminal.wait_for("hot_a")
+    terminal.keys("f")
+    terminal.wait_for("Call stacks are off")
+    terminal.keys("C", "C")
+    terminal.wait_for(r"▏main\b[\s\S]*hot_a")
+
+
+@needs_perf
+def test_the_browser_adds_a_column_and_p_profiles_it(lab):
+    terminal = watch(lab, lab.workload("faulter", 1000), "-e", "cs")
+    terminal.wait_for("faulter")
+    terminal.keys("e")
+    terminal.type("page-faults")
+    terminal.wait_for("page-faults +(opens|user only)")
+    terminal.keys("Enter")
+    terminal.wait_for("● page-faults")
+    terminal.keys("Escape")
+    terminal.wait_for("PID.*FAULTS/s")
+    terminal.keys("<", "<", "<", "<")
+    terminal.wait_for("FAULTS/s▼")
+    terminal.keys("p")
+    terminal.wait_for(r"profile.*page-faults, period[\s\S]*EVENTS/s")
+
+
+@needs_cpu_wide
+def test_the_browser_profiles_waiting(lab):
+    terminal = watch(lab, lab.workload("faulter", 1000))
+    terminal.wait_for("faulter")
+    terminal.keys("e")
+    terminal.type("off-cpu\t")
+    terminal.wait_for(r"profile.*off-cpu[\s\S]*WAIT%")
+
+
+@pytest.mark.parametrize("user", [None, NOBODY])
+def test_a_sleeping_target_keeps_its_row(lab, user):
+    sleeper = lab.workload("threads", 2, user=user)
+    terminal = watch(lab, sleeper, user=user)
+    row = rf"{sleeper.pid} +threads \(3 threads\)"
+    terminal.wait_for(row)
+    terminal.keys("T")
+    terminal.wait_for(r"totals of [1-9][\d.]*s")
+    terminal.keys("T")
+    terminal.wait_for(rf"CPU%[\s\S]*{row}.* 0\.0 ")
+
+
+def test_a_commands_output_has_a_pane_and_the_screen_outlives_it(lab):
+    terminal = lab.screen(*FAST, "sh", "-c", r"seq 100; printf '\033[1mdone\033[0m\n'; exit 4")
+    assert "[1m" not in terminal.wait_for(r"ENDED[\s\S]*status 4[\s\S]*^ done$").split("\n", 1)[1]
+    terminal.keys("o", "Home")
+    terminal.wait_for(r"^ 1\n 2\n")
+    terminal.keys("q")
+    assert terminal.wait_for_exit() == 4
+
+
+@pytest.mark.parametrize("ending", ["q", "F10", signal.SIGTERM, signal.SIGSEGV, signal.SIGABRT])
+def test_the_terminal_is_restored(lab, ending):
+    script = 'ulimit -c 0; stty -g >before; "$0" -p $$ </dev/tty & echo $! >pid; wait; stty -g >after'
+    terminal = lab.terminal("sh", "-c", script, lab.programs.ratetop())
+    terminal.wait_for("CPU%")
+    modes = ("alternate_on", "cursor_flag", "mouse_any_flag", "keypad_cursor_flag")
+    assert [terminal.query(mode) for mode in modes] == ["1", "0", "1", "1"]
+    if isinstance(ending, str):
+        terminal.keys(ending)
+    else:
+        os.kill(int((lab.directory / "pid").read_text()), ending)
+    terminal.wait_for_exit()
+    wait_until(lambda: [terminal.query(mode) for mode in modes] == ["0", "1", "0", "0"],
+               "the terminal's modes to be restored")
+    assert (lab.directory / "after").read_text() == (lab.directory / "before").read_text()
+
+
+@pytest.mark.parametrize("setting, said, full_screen", [
+    ("-uTERM", "TERM is not set", True),
+    ("TERM=xterm-nosuch", "TERM=xterm-nosuch is unknown", True),
+    ("TERM=dumb", "TERM=dumb cannot show", False),
+])
+def test_an_odd_term_falls_back_and_says_so(lab, setting, said, full_screen):
+    terminal = watch(lab, lab.workload("threads", 0), "-I", "30s", prefix=["env", setting])
+    if full_screen:
+        terminal.wait_for("q quit")
+        terminal.keys("q")
+    terminal.wait_for(said)
+    assert terminal.query("alternate_on") == "0"

@@ -1,0 +1,16 @@
+# The recordings that tests/e2e/test_screens.py replays, and the README's picture.
+
+.PHONY: screenshot
+
+test-programs: $(patsubst %,$(BUILD)/screen/%.rec,build many_cpus names)
+
+$(BUILD)/screen/record_scene: $(BUILD)/sanitized/tests/screen/record_scene.o \
+		$(BUILD)/sanitized/libtested.a
+	@mkdir -p $(@D)
+	$(CC) $(SANITIZE) $(LDFLAGS) -o $@ $^ $(LIBS)
+
+$(BUILD)/screen/%.rec: $(BUILD)/screen/record_scene
+	$< $* $@
+
+screenshot: $(BUILD)/ratetop
+	$(PYTHON) contrib/screenshot.py $< docs/screenshot.svg

@@ -40,8 +40,9 @@ def alone():
         keep ratio ratetop -j -e '{",".join(copies(8))}' -M 'ipc="instructions:u" / "cycles:u"' \\
             -- loop -s 90 100000000
         keep oversized ratetop -j -e '{{{",".join(copies(7))}}}' -- loop 100000000
-        keep turns ratetop -j -I 20 -e '{",".join(copies(8))}' -F 1000 --sample-event instructions \\
-            -- loop 80000000
+        loop 100000000 &
+        keep turns ratetop -j -I 10 --source task -e '{",".join(copies(12))}' -- loop 80000000
+        wait
         keep listing ratetop --list -j
         loop -n attached -s 97 100000000 &
         keep attach ratetop -j -I 50 -p $! -e {INSTRUCTIONS},cycles
@@ -87,8 +88,8 @@ def test_twelve_events_on_six_counters_are_scaled(alone, source):
 
 def test_a_turn_too_short_to_see_the_task_gives_no_false_zero(alone):
     busy = [interval["total"] for interval in alone.report("turns").intervals[1:-1]]
-    assert len(busy) >= 3
-    assert all(count(total, name) != 0 for total in busy for name in copies(8))
+    assert len(busy) >= 10
+    assert all(count(total, name) != 0 for total in busy for name in copies(12))
 
 
 def test_the_events_of_a_ratio_share_their_time(alone):

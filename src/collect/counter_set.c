@@ -51,8 +51,8 @@ static int open_group(struct counter_set *set, const struct perf_port *port,
             continue;
         struct perf_event_attr attr = measure_attr(&measures->slots[keys[i].slot], keys[i].part);
         attr.disabled = i == 0; /* a member that joins a running group stays silent */
-        int fd = status < 0 ? status
-                            : open_counter(set, port, attr, i ? group.counters.items[0].fd : -1);
+        int leader_fd = group.counters.count ? group.counters.items[0].fd : -1;
+        int fd = status < 0 ? status : open_counter(set, port, attr, leader_fd);
         status = fd < 0 ? fd : 0;
         vec_push(&group.counters, (struct counter){.fd = fd, .slot = keys[i].slot});
         keys[i].event = NULL;

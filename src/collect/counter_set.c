@@ -45,20 +45,20 @@ static int open_group(struct counter_set *set, const struct perf_port *port,
 {
     const struct group_key first = keys[0];
     struct counter_group group = {.partial = cpulist_next(&first.part->cpus, -1) >= 0};
-    int status = 0;
+    int status = 0, leader_fd = -1;
     for (size_t i = 0; i < key_count; i++) {
         if (!keys[i].event || (i && !share_a_group(&first, &keys[i])))
             continue;
         struct perf_event_attr attr = measure_attr(&measures->slots[keys[i].slot], keys[i].part);
         attr.disabled = i == 0; /* a member that joins a running group stays silent */
-        int leader_fd = group.counters.count ? group.counters.items[0].fd : -1;
         int fd = status < 0 ? status : open_counter(set, port, attr, leader_fd);
         status = fd < 0 ? fd : 0;
+        leader_fd = i == 0 ? fd : leader_fd;
         vec_push(&group.counters, (struct counter){.fd = fd, .slot = keys[i].slot});
         keys[i].event = NULL;
     }
     if (status == 0 && enabled)
-        status = perf_set_enabled(port, group.counters.items[0].fd, true);
+        status = perf_set_enabled(port, leader_fd, true);
     if (status < 0)
         close_group(&group, port);
     vec_push(&set->groups, group);

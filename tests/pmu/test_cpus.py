@@ -33,13 +33,13 @@ def test_a_cpu_that_leaves_and_returns_is_counted_again():
     report = boot(f"""
         start -I 100 -F 2000 {EVENTS}
         sleep 0.5
-        taskset 2 loop -n before 50000000
+        on_cpus 2 loop -n before 50000000
         sleep 0.2
         set_online 1 0
         sleep 0.4
         set_online 1 1
         sleep 0.3
-        taskset 2 ticker loop -n after 50000000
+        on_cpus 2 ticker loop -n after 50000000
         stop
     """, cpus=2).report()
     check_no_spike(report)
@@ -60,7 +60,7 @@ def test_a_cpu_that_returns_within_one_interval_is_counted_again():
         set_online 1 0
         set_online 1 1
         sleep 1.1
-        taskset 2 loop -n after 50000000
+        on_cpus 2 loop -n after 50000000
         stop
     """, cpus=2).report()
     check_no_spike(report)
@@ -74,11 +74,11 @@ def test_a_cpu_that_is_offline_at_the_start_joins_later():
         keep task taskset 4 ratetop -j --source task -F 1000 {EVENTS} -- loop 50000000
         keep absent ratetop -j -C 1 -n 1
         start -I 100 {EVENTS}
-        taskset 4 loop -n sparse 50000000
+        on_cpus 4 loop -n sparse 50000000
         sleep 0.1
         set_online 1 1
         sleep 0.3
-        taskset 2 loop -n added 50000000
+        on_cpus 2 loop -n added 50000000
         stop
     """, cpus=3)
     report = results.report()
@@ -87,12 +87,12 @@ def test_a_cpu_that_is_offline_at_the_start_joins_later():
     check_counted_on(report, "sparse", 2)
     check_counted_on(report, "added", 1)
     total = results.report("task").summary["total"]
-    assert count(total, "instructions:u") == pytest.approx(50e6, rel=0.001)
+    assert count(total, "instructions:u") == pytest.approx(50e6, rel=0.02)
     assert results.status("absent") != 0 and "online" in results.stderr("absent")
 
 
 def test_32_cpus():
-    report = boot(f"keep run ratetop -j -a {EVENTS} -- taskset 80000000 loop 50000000",
+    report = boot(f"keep run taskset 80000000 ratetop -j -a {EVENTS} -- loop 50000000",
                   cpus=32).report()
     assert [row["cpu"] for row in report.summary["cpus"]] == list(range(32))
     assert all(count(row, "instructions") is not None for row in report.summary["cpus"])

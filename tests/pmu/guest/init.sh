@@ -52,6 +52,13 @@ stop() {
     finish
 }
 
+# on_cpus MASK COMMAND...: ratetop moves there too. The virtual CPUs share one instruction clock, so
+# its work on another would be counted as the command's.
+on_cpus() {
+    taskset -p "$1" "$started"
+    taskset "$@"
+}
+
 set_online() {
     echo "$2" >"/sys/devices/system/cpu/cpu$1/online"
 }

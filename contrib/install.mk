@@ -18,7 +18,7 @@ DATA_FILES = \
 	$(foreach file,$(DOCUMENTS),$(file):$(DOCDIR)/$(file))
 # They keep their paths, so the links between them hold.
 DOCUMENTS = $(wildcard README.md docs/*.md docs/*.svg docs/*.png \
-	contrib/*.ini contrib/*.service contrib/*.md contrib/prometheus/* contrib/systemd/*)
+	contrib/*.ini contrib/prometheus/*)
 
 define install_data
 	$(INSTALL) -D -m 644 $(firstword $(1)) "$(DESTDIR)$(lastword $(1))"

@@ -1,14 +1,15 @@
-"""`make screenshot`: pictures the real ratetop as it watches a build of its own sources.
+"""`make screenshot`: pictures the real ratetop as it watches some of the test workloads.
 
-Usage: screenshot.py RATETOP SVG
+Usage: screenshot.py BUILD_DIRECTORY SVG
 
-Only the launched build is watched, so no other process of this machine is in the picture. It
+Only the launched script is watched, so no other process of this machine is in the picture. It
 should run with CPU-wide permission, which is what shows the CPUs and the kernel's functions.
 """
 
+import contextlib
 import os
 import re
-import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -20,8 +21,18 @@ from typing import Iterator, List, Optional, Tuple
 from xml.sax.saxutils import escape
 
 PROJECT = Path(__file__).resolve().parent.parent
-COLUMNS, LINES = 104, 32
-RUN_S = 12
+COLUMNS, LINES = 110, 28
+RUN_S = 11
+WORKLOAD = """\
+#!/bin/sh
+faulter 20000 &
+threads -f 5000 7 &
+spawner -r 150 100000 200 &
+sleep 2
+spin -d 1.5
+sleep 2
+spin
+"""
 CELL_WIDTH, CELL_HEIGHT, MARGIN = 8.4, 18, 14
 FOREGROUND, BACKGROUND = "#d8dade", "#16181d"
 FONTS = "'DejaVu Sans Mono',Menlo,Consolas,monospace"
@@ -103,33 +114,36 @@ def svg_of(capture: str) -> str:
     return "\n".join([
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {size}" font-size="14" '
         f'font-family="{FONTS}">',
-        "<title>ratetop watching make -j2</title>",
+        "<title>ratetop watching a script</title>",
         f'<rect width="100%" height="100%" rx="8" fill="{BACKGROUND}"/>',
         '<g shape-rendering="crispEdges">', *boxes, "</g>", *words, "</svg>\n"])
 
 
-def capture_screen(ratetop: Path, directory: Path) -> str:
-    for name in "src", "ui":
-        shutil.copytree(PROJECT / name, directory / name)
-    shutil.copy(PROJECT / "Makefile", directory)
+def capture_screen(build: Path, directory: Path) -> str:
+    (directory / "demo").write_text(WORKLOAD)
+    (directory / "demo").chmod(0o755)
     tmux = ["tmux", "-u", "-f", "/dev/null", "-S", str(directory / "socket")]
-    environment = {"PATH": os.environ["PATH"], "HOME": str(directory), "LC_ALL": "C.UTF-8",
-                   "MAKEFLAGS": "-s"}
+    environment = {"PATH": f"{build}/workloads:{os.environ['PATH']}", "HOME": str(directory),
+                   "LC_ALL": "C.UTF-8"}
     subprocess.run([*tmux, "new-session", "-d", "-x", str(COLUMNS), "-y", str(LINES), "-c",
-                    str(directory), "env", "TERM=screen-256color", str(ratetop), "-d", "0.5",
-                    "make", "-j2", ";", "set", "status", "off"], env=environment, check=True)
+                    str(directory), "env", "TERM=screen-256color", str(build / "ratetop"),
+                    "-d", "0.5", "./demo", ";", "set", "status", "off"],
+                   env=environment, check=True)
+    group = int(subprocess.check_output([*tmux, "display-message", "-p", "#{pane_pid}"]))
     try:
         time.sleep(RUN_S)
         return subprocess.check_output([*tmux, "capture-pane", "-p", "-e", "-N"], encoding="utf-8")
     finally:
-        subprocess.run([*tmux, "kill-server"], check=False)
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(group, signal.SIGKILL)
+        subprocess.run([*tmux, "kill-server"], capture_output=True, check=False)
 
 
-def main(ratetop: str, svg: str) -> Optional[str]:
+def main(build: str, svg: str) -> Optional[str]:
     with tempfile.TemporaryDirectory() as directory:
-        capture = capture_screen(Path(ratetop).resolve(), Path(directory))
+        capture = capture_screen(Path(build).resolve(), Path(directory))
     if "LIVE" not in capture:
-        return f"screenshot: the build was not running; the screen was:\n{capture}"
+        return f"screenshot: the workload was not running; the screen was:\n{capture}"
     for private in directory, str(PROJECT), socket.gethostname():
         if re.search(rf"(?<!\w){re.escape(private)}(?!\w)", capture):
             return f"screenshot: the screen shows {private}; not saved"

@@ -74,8 +74,20 @@ static const char *translate(struct canvas *canvas, const char *text)
     return strbuf_text(&canvas->translated);
 }
 
+/* The length of text that is all printable ASCII, as most is, and so safe as it stands; else -1. */
+static int plain_length(const char *text)
+{
+    int length = 0;
+    while (length < INT16_MAX && text[length] >= ' ' && text[length] <= '~')
+        length++;
+    return text[length] ? -1 : length;
+}
+
 int pen_measure(struct pen *pen, const char *text)
 {
+    int length = plain_length(text);
+    if (length >= 0)
+        return length;
     return (int)u64_min(text_width(text, pen->canvas->ascii), INT16_MAX);
 }
 
@@ -84,6 +96,13 @@ void pen_text(struct pen *pen, style look, const char *text)
     struct canvas *canvas = pen->canvas;
     if (pen->room.width == 0)
         return;
+    int length = plain_length(text);
+    if (length >= 0 && length <= pen->room.width) {
+        for (int i = 0; i < length; i++)
+            pen_cell(pen)[i] = (struct canvas_cell){.code = (unsigned char)text[i], .style = look};
+        pen_skip(pen, length);
+        return;
+    }
     strbuf_clear(&canvas->safe);
     text_append_clipped(&canvas->safe, translate(canvas, text), (size_t)pen->room.width,
                         canvas->ascii);

@@ -100,10 +100,7 @@ static void guard_against_crashes(void)
         if (sequence) /* "$<" starts a request for padding, which is not to be sent */
             strbuf_append(&reset, sequence, strcspn(sequence, "$"));
     }
-    /* newterm has already changed the modes; the guard is to remember the shell's. */
-    reset_shell_mode();
     crash_guard_install(STDOUT_FILENO, strbuf_text(&reset));
-    reset_prog_mode();
     strbuf_free(&reset);
 }
 
@@ -181,11 +178,16 @@ struct terminal *terminal_open(bool color, struct error *error)
     struct terminal *terminal = mem_zeroed(1, sizeof *terminal);
     terminal->curses = curses;
     terminal->keys = keys;
-    guard_against_crashes();
     mix_inks(terminal, color);
     listen_to_keys();
     curs_set(0);
     leaveok(stdscr, TRUE);
+    /*
+     * Until it has been left once, ncurses writes after every movement of the cursor. Leaving also
+     * brings back the shell's modes for the guard to remember. The first terminal_show returns.
+     */
+    endwin();
+    guard_against_crashes();
     terminal_refit(terminal);
     return terminal;
 }

@@ -12,5 +12,5 @@ $(BUILD)/screen/record_scene: $(BUILD)/sanitized/tests/screen/record_scene.o \
 $(BUILD)/screen/%.rec: $(BUILD)/screen/record_scene
 	$< $* $@
 
-screenshot: $(BUILD)/ratetop
-	$(PYTHON) contrib/screenshot.py $< docs/screenshot.svg
+screenshot: $(BUILD)/ratetop $(WORKLOADS)
+	$(PYTHON) contrib/screenshot.py $(BUILD) docs/screenshot.svg

@@ -73,6 +73,7 @@ static void choose_columns(struct grid *grid, const struct table *table, int shi
     if (!grid->more_left && tasks)
         grow(&room, &name_width, NAME_FAIR_WIDTH + 4);
     place_rest(grid, table, true, tasks, &shift, &room);
+    grow(&room, &name_width, tasks ? NAME_FAIR_WIDTH + 8 : 0);
     if (grid->spark_width > 0 || (room >= SPARK_LEAST_WIDTH && !lacks_ordinary))
         grow(&room, &grid->spark_width, TREND_SPARK_LIMIT);
     grow(&room, &name_width, tasks ? NAME_MOST_WIDTH : 0);

@@ -35,11 +35,22 @@ static const struct columns *rate_columns(const struct ui *ui)
     return ui->roster.totals || !ui->roster.table.frame ? NULL : &ui->roster.table.columns;
 }
 
+static bool is_worth_showing(const struct columns *columns, size_t column)
+{
+    const struct frame *frame = columns->frame;
+    if (frame->cpus.count == 0)
+        return value_is_known(columns_value(columns, column, &frame->total));
+    VEC_FOREACH (cpu, &frame->cpus)
+        if (value_is_known(columns_value(columns, column, &cpu->row)))
+            return true;
+    return false;
+}
+
 static int rates_width(const struct columns *columns, int room)
 {
     int width = 0;
     for (size_t i = COLUMN_EVENT; columns && i < columns->list.count; i++) {
-        if (columns->list.items[i].secondary)
+        if (!is_worth_showing(columns, i))
             continue;
         if (width + rate_width(&columns->list.items[i]) > room)
             break;
@@ -52,7 +63,7 @@ static void draw_rates(const struct columns *columns, const struct row *row, str
 {
     for (size_t i = COLUMN_EVENT; columns && i < columns->list.count && pen.room.width > 0; i++) {
         const struct column *column = &columns->list.items[i];
-        if (column->secondary)
+        if (!is_worth_showing(columns, i))
             continue;
         struct value value = columns_value(columns, i, row);
         struct pen cell = pen_cut_left(&pen, rate_width(column));

@@ -66,6 +66,13 @@ static void draw_warnings(const struct ui *ui, struct pen *pen, const struct pro
         pen_whole(pen, INK_WARNING, " kernel limit %s ", units_grouped_count(setup->value).text);
 }
 
+/* Without CPU-wide permission the tasks of others have rows, from /proc, but no samples. */
+static bool samples_only_own_tasks(const struct ui *ui)
+{
+    const struct run_info *run = ui->state->run;
+    return run->whole_machine && run->source && strcmp(run->source, "cpu") != 0;
+}
+
 static void draw_achieved(const struct ui *ui, struct pen *pen, const struct profile_totals *totals)
 {
     const struct profile_setup *setup = totals->setup;
@@ -76,10 +83,12 @@ static void draw_achieved(const struct ui *ui, struct pen *pen, const struct pro
     /* The rate asked for is per second on CPU. */
     bool follows_cpu = setup->mode == SAMPLE_FREQUENCY || setup->unit == WEIGHT_CPU_NS;
     double cpus = (double)ui->lens.cpu_ns.value / elapsed_ns;
-    if (follows_cpu && setup->unit != WEIGHT_WAIT_NS &&
-        quality_has_value(ui->lens.cpu_ns.quality)) {
+    if (samples_only_own_tasks(ui)) {
+        pen_whole(pen, INK_WARNING, ", own tasks only");
+    } else if (follows_cpu && setup->unit != WEIGHT_WAIT_NS &&
+               quality_has_value(ui->lens.cpu_ns.quality)) {
         const char *mark = value_mark(ui->lens.cpu_ns.quality);
-        if (cpus > 1.05)
+        if (cpus > 1.005)
             pen_whole(pen, INK_DIM, " from %s%.1f busy CPUs", mark, cpus);
         else
             pen_whole(pen, INK_DIM, ", on CPU %s%.*f%% of the time", mark, cpus < 0.1, 100 * cpus);
@@ -128,6 +137,8 @@ bool samples_draw_heading(struct ui *ui, struct rect *area, bool focused, const 
         draw_achieved(ui, &pen, totals);
     }
     strbuf_free(&text);
+    if (!why && totals->samples == 0 && samples_only_own_tasks(ui))
+        why = "No samples in this time. Only your own tasks can be sampled; ? says why.";
     if (!why && totals->samples == 0)
         why = totals->setup->unit == WEIGHT_WAIT_NS
                   ? "No wait ended in this time."

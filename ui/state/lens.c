@@ -6,13 +6,29 @@
 
 static void list_tasks(struct lens *lens, const struct frame *frame, struct map *listed)
 {
-    VEC_FOREACH (task, &frame->tasks) {
+    VEC_FOREACH (hit, &frame->profile->hits) {
+        const struct task_info *task = &frame->tasks.items[hit->task].info;
         bool added = false;
-        if (scope_has_task(&lens->scope, &task->info))
-            map_insert(listed, task->info.id, &added);
+        if (scope_has_task(&lens->scope, task))
+            map_insert(listed, task->id, &added);
         if (added)
-            vec_push(&lens->task_ids, task->info.id);
+            vec_push(&lens->task_ids, task->id);
     }
+}
+
+/* Passes over the tasks that did not run without working out their rows: there can be many. */
+static struct cell cpu_time(const struct scope *scope, const struct frame *frame)
+{
+    if (!scope->tasks.active) {
+        struct scope_sum sum;
+        scope_sum(&sum, scope, frame);
+        return sum.row.cpu_ns;
+    }
+    struct cell cpu_ns = {0};
+    VEC_FOREACH (task, &frame->tasks)
+        if (task->row.cpu_ns.value > 0 && scope_has_task(scope, &task->info))
+            cpu_ns = cell_add(cpu_ns, task->row.cpu_ns);
+    return cpu_ns;
 }
 
 static void read_frames(struct lens *lens)
@@ -28,9 +44,7 @@ static void read_frames(struct lens *lens)
         event = frame->profile->setup.event;
         if (lens->scope.tasks.active)
             list_tasks(lens, frame, &listed);
-        struct scope_sum sum;
-        scope_sum(&sum, &lens->scope, frame);
-        lens->cpu_ns = cell_add(lens->cpu_ns, sum.row.cpu_ns);
+        lens->cpu_ns = cell_add(lens->cpu_ns, cpu_time(&lens->scope, frame));
     }
     map_free(&listed);
 }

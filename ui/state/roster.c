@@ -26,8 +26,10 @@ void roster_free(struct roster *roster)
     table_free(&roster->table);
     vec_free(&roster->lines);
     vec_free(&roster->padded.tasks);
-    frame_release(roster->anchors);
-    frame_release(roster->anchors_in_use);
+    arena_free(&roster->text);
+    frame_release(roster->targets);
+    for (size_t i = 0; i < ROSTER_DEPTH_LIMIT; i++)
+        frame_release(roster->levels[i].anchor);
 }
 
 struct level *roster_level(struct roster *roster)
@@ -87,12 +89,25 @@ static void add_resting(struct roster *roster, struct map *keys, const struct ta
         vec_push(&roster->padded.tasks, (struct task_row){*task, roster->nothing.row});
 }
 
+/* `kept` may be NULL, and may be released before the table is. */
+static void add_kept(struct roster *roster, struct map *keys, const struct frame *kept)
+{
+    for (size_t i = 0; kept && i < kept->tasks.count; i++) {
+        struct task_info task = kept->tasks.items[i].info;
+        task.user = arena_strdup(&roster->text, task.user);
+        task.cgroup = arena_strdup(&roster->text, task.cgroup);
+        add_resting(roster, keys, &task);
+    }
+}
+
 static void pad_frame(struct roster *roster, const struct frame *frame,
                       const struct playhead *playhead)
 {
-    vec_free(&roster->padded.tasks);
+    __typeof__(roster->padded.tasks) tasks = roster->padded.tasks;
+    tasks.count = 0;
     roster->padded = *frame;
-    roster->padded.tasks = (__typeof__(frame->tasks)){0};
+    roster->padded.tasks = tasks;
+    arena_free(&roster->text);
     scope_sum_of_nothing(&roster->nothing, frame);
 
     struct map keys = {0};
@@ -111,49 +126,44 @@ static void pad_frame(struct roster *roster, const struct frame *frame,
                 add_resting(roster, &keys, &task->info);
         }
     }
-    /* The table borrows their text, so they outlive the next choice of anchors. */
-    frame_release(roster->anchors_in_use);
-    roster->anchors_in_use = roster->anchors ? frame_retain(roster->anchors) : NULL;
-    for (size_t i = 0; roster->anchors && i < roster->anchors->tasks.count; i++)
-        add_resting(roster, &keys, &roster->anchors->tasks.items[i].info);
+    for (int i = roster->depth; i >= 0; i--)
+        add_kept(roster, &keys, roster->levels[i].anchor);
+    add_kept(roster, &keys, roster->targets);
     map_free(&keys);
 }
 
-static bool is_selected_at_any_level(const struct roster *roster, const struct task_info *task)
+static void keep_targets(struct roster *roster)
 {
-    for (int i = 0; i <= roster->depth; i++) {
-        const struct level *level = &roster->levels[i];
-        if (level->selected_key && table_row_key(task, level->group_by) == level->selected_key)
-            return true;
-    }
-    return false;
-}
-
-static void consider_anchor(const struct roster *roster, struct frame *anchors, struct map *seen,
-                            const struct task_info *task)
-{
-    bool selected = is_selected_at_any_level(roster, task);
-    if (!selected && !roster->keeps_processes)
-        return;
-    /* One task is enough to hold a row in place. */
-    enum group_by group_by = selected ? roster->levels[roster->depth].group_by : GROUP_BY_PROCESS;
-    bool added;
-    map_insert(seen, table_row_key(task, group_by), &added);
-    if (added && (selected || !(task->process_exited || task->folded)))
-        frame_add_task(anchors, task)->info.folded = 0;
-}
-
-static void choose_anchors(struct roster *roster)
-{
-    struct frame *anchors = frame_create(NULL, 0);
+    struct frame *targets = frame_create(NULL, 0);
     struct map seen = {0};
-    VEC_FOREACH (task, &roster->padded.tasks)
-        consider_anchor(roster, anchors, &seen, &task->info);
-    for (size_t i = 0; roster->anchors && i < roster->anchors->tasks.count; i++)
-        consider_anchor(roster, anchors, &seen, &roster->anchors->tasks.items[i].info);
+    const struct frame *const newest_first[] = {&roster->padded, roster->targets};
+    for (size_t i = 0; i < ARRAY_COUNT(newest_first) && newest_first[i]; i++) {
+        VEC_FOREACH (task, &newest_first[i]->tasks) {
+            bool added;
+            map_insert(&seen, task->info.process_id, &added);
+            if (added && !task->info.process_exited && task->info.pid != 0)
+                frame_add_task(targets, &task->info)->info.folded = 0;
+        }
+    }
     map_free(&seen);
-    frame_release(roster->anchors);
-    roster->anchors = anchors;
+    frame_release(roster->targets);
+    roster->targets = targets;
+}
+
+/* One task is enough to hold a row in place. */
+static void anchor_selection(struct roster *roster)
+{
+    struct level *level = roster_level(roster);
+    const struct table_row *line = roster_selected(roster);
+    if (level->selected_key && line->key != level->selected_key)
+        return; /* its row is filtered out, or not born yet */
+    frame_release(level->anchor);
+    level->anchor = NULL;
+    if (line->kind == ROW_TASKS && line->task_count > 0) {
+        level->anchor = frame_create(NULL, 0);
+        frame_add_task(level->anchor, &roster->padded.tasks.items[line->tasks[0]].info)
+            ->info.folded = 0;
+    }
 }
 
 static void list_lines(struct roster *roster, const struct frame *frame, bool whole_machine)
@@ -186,26 +196,31 @@ void roster_sync(struct roster *roster, const struct playhead *playhead,
                  const struct session_state *state)
 {
     const struct level *level = roster_level(roster);
-    const uint64_t inputs[] = {
-        playhead->serial, state->columns_serial, (uint64_t)roster->depth, level->group_by,
-        roster->reverse,  roster->totals,        roster->show_idle,       roster->per_cpu_second,
-    };
-    uint64_t stamp = scope_hash(hash_bytes(0, inputs, sizeof inputs), &level->scope);
-    stamp = hash_text(hash_text(stamp, roster->sort), level->filter.text);
-    if (stamp == roster->stamp)
+    const uint64_t tasks[] = {playhead->serial, (uint64_t)roster->depth, level->group_by,
+                              roster->totals, roster->show_idle};
+    const uint64_t looks[] = {state->columns_serial, roster->reverse, roster->per_cpu_second};
+    uint64_t padding_stamp = scope_hash(hash_bytes(0, tasks, sizeof tasks), &level->scope);
+    uint64_t table_stamp = hash_bytes(padding_stamp, looks, sizeof looks);
+    table_stamp = hash_text(hash_text(table_stamp, roster->sort), level->filter.text);
+    if (table_stamp == roster->table_stamp)
         return;
-    roster->stamp = stamp;
+    bool same_tasks = padding_stamp == roster->padding_stamp;
+    roster->padding_stamp = padding_stamp;
+    roster->table_stamp = table_stamp;
     table_free(&roster->table);
     roster->table = (struct table){0};
     roster->lines.count = 0;
     const struct frame *frame = roster->totals ? playhead->totals : playhead_frame(playhead);
     if (!frame)
         return;
-    pad_frame(roster, frame, playhead);
+    if (!same_tasks)
+        pad_frame(roster, frame, playhead);
+    if (!same_tasks && roster->keeps_processes)
+        keep_targets(roster);
     struct view view = roster_view(roster, state);
     table_build(&roster->table, &roster->padded, &view);
     list_lines(roster, frame, state->run->whole_machine);
-    choose_anchors(roster);
+    anchor_selection(roster);
 }
 
 const struct table_row *roster_selected(const struct roster *roster)
@@ -220,7 +235,7 @@ void roster_select_cursor(struct roster *roster)
     if (!line)
         return;
     roster_level(roster)->selected_key = line == &roster->sum_line ? 0 : line->key;
-    choose_anchors(roster);
+    anchor_selection(roster);
 }
 
 bool roster_selected_scope(const struct roster *roster, struct scope *scope)
@@ -247,6 +262,7 @@ void roster_zoom_in(struct roster *roster, const struct scope *scope)
     if (same && roster->depth > 0)
         return;
     roster->depth = int_min(roster->depth + 1, ROSTER_DEPTH_LIMIT - 1);
+    frame_release(roster_level(roster)->anchor);
     *roster_level(roster) = (struct level){
         .scope = *scope,
         .group_by = scope->tasks.active ? parts[scope->tasks.group_by] : outer->group_by,

@@ -20,6 +20,7 @@ struct level {
     enum group_by group_by;
     struct prompt filter;
     uint64_t selected_key; /* 0 for the first line, the sum */
+    struct frame *anchor;  /* holds one task of the selected row; or NULL */
     struct list list;
     size_t most_lines;
 };
@@ -35,10 +36,10 @@ struct roster {
     struct table table; /* its frame is NULL before the first */
     VEC(const struct table_row *) lines;
 
-    uint64_t stamp;
-    struct frame padded;   /* borrows all but its list of tasks */
-    struct frame *anchors; /* holds the tasks that stay however long they rest */
-    struct frame *anchors_in_use;
+    uint64_t padding_stamp, table_stamp;
+    struct frame padded;   /* borrows all but its list of tasks, */
+    struct arena text;     /* and the text of those that no frame on screen has */
+    struct frame *targets; /* one task of each process that is kept; or NULL */
     struct scope_sum nothing, sum;
     struct table_row sum_line;
 };

@@ -263,7 +263,8 @@ static bool is_in_background(void)
 
 void terminal_show(struct terminal *terminal, const struct canvas *canvas)
 {
-    if (isendwin() && is_in_background())
+    bool returning = isendwin();
+    if (returning && is_in_background())
         return;
     struct canvas *shown = &terminal->shown;
     if (shown->width != canvas->width || shown->height != canvas->height) {
@@ -280,6 +281,8 @@ void terminal_show(struct terminal *terminal, const struct canvas *canvas)
         }
     }
     refresh();
+    if (returning) /* ncurses would leave this until after the first key */
+        keypad(stdscr, TRUE);
 }
 
 void terminal_refit(struct terminal *terminal)

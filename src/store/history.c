@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "base/mem.h"
-#include "model/sum.h"
 #include "store/packer.h"
 
 /* Covers the profile's window, so that the live view never has to unpack anything. */
@@ -171,36 +170,6 @@ static struct frame *load(struct history *history, uint64_t position, bool with_
 struct frame *history_frame(struct history *history, uint64_t position)
 {
     return holds(history, position) ? load(history, position, true) : NULL;
-}
-
-/* A frame belongs to the window if most of it does; intervals are never exactly as long as asked.
- */
-static uint64_t window_start(const struct history *history, uint64_t position, uint64_t window_ns)
-{
-    const struct frame_mark *last = &entry_at(history, position)->mark;
-    uint64_t from_ns = u64_excess(u64_sum(last->start_ns, last->elapsed_ns), window_ns);
-    for (; position > history->first; position--) {
-        const struct frame_mark *before = &entry_at(history, position - 1)->mark;
-        if (u64_sum(before->start_ns, before->elapsed_ns / 2) < from_ns)
-            break;
-    }
-    return position;
-}
-
-struct frame *history_window(struct history *history, uint64_t position, uint64_t window_ns)
-{
-    if (!holds(history, position))
-        return NULL;
-    struct sum *sum = sum_create(SUM_LARGE_PROFILE);
-    for (uint64_t at = window_start(history, position, window_ns); at <= position; at++) {
-        struct frame *frame = load(history, at, true);
-        if (frame)
-            sum_add(sum, frame);
-        frame_release(frame);
-    }
-    struct frame *window = sum_take(sum);
-    sum_destroy(sum);
-    return window;
 }
 
 void history_visit(struct history *history, uint64_t first, uint64_t end, history_visitor *visit,

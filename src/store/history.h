@@ -43,12 +43,6 @@ const struct frame_mark *history_mark(const struct history *history, uint64_t po
 struct frame *history_frame(struct history *history, uint64_t position);
 
 /*
- * The sum (model/sum.h) of the frame at `position` and of as many before it as it takes to cover
- * about `window_ns`, for the caller to release; NULL out of range.
- */
-struct frame *history_window(struct history *history, uint64_t position, uint64_t window_ns);
-
-/*
  * Calls `visit` with each frame from `first` up to, but without, `end`, as far as they are in
  * range: the way to plot a task. Profiles may be left out, which makes it many times cheaper than
  * history_frame. The frame is valid during the call only.

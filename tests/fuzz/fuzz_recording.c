@@ -33,7 +33,7 @@ static void use_frame(struct frame *frame, struct history *history)
     strbuf_free(&bytes);
 
     history_add(history, frame);
-    frame_release(history_window(history, history_end(history) - 1, 5 * NS_PER_S));
+    frame_release(history_frame(history, history_first(history)));
 }
 
 static void read_file(const uint8_t *data, size_t size, struct history *history)

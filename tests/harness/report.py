@@ -1,6 +1,7 @@
 """The JSON Lines of one run."""
 
 import json
+import math
 
 
 def parse_line(line):
@@ -45,4 +46,8 @@ def check_rows_add_up(interval):
         assert sum(row["cpu_ns"] or 0 for row in rows) == total["cpu_ns"]
     for event, value in total["counts"].items():
         if value is not None:
-            assert sum(count(row, event) or 0 for row in rows) == value, event
+            added = sum(count(row, event) or 0 for row in rows)
+            if isinstance(added, float):  # an event with a scale is printed as a rounded decimal
+                assert math.isclose(added, value, rel_tol=1e-12), event
+            else:
+                assert added == value, event

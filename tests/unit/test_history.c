@@ -54,7 +54,6 @@ static void it_stays_within_its_bytes_and_gives_back_the_rest(void **state)
         assert_gives_back(history, position);
     assert_null(history_frame(history, first - 1));
     assert_null(history_mark(history, 400));
-    assert_null(history_window(history, 400, NS_PER_S));
     history_destroy(history);
 }
 
@@ -105,19 +104,13 @@ static void add_faults(void *context, uint64_t position, const struct frame *fra
     *(uint64_t *)context += frames_find_task(frame, "app")->row.counts[0].value;
 }
 
-static void windows_marks_and_visits_cover_packed_and_live_frames(void **state)
+static void marks_and_visits_cover_packed_and_live_frames(void **state)
 {
     (void)state;
     struct history *history = history_create(HISTORY_DEFAULT_BYTES);
     for (uint64_t seq = 1; seq <= 20; seq++)
         add_and_release(history, steady_frame(seq));
     for (uint64_t seq = 1; seq <= 20; seq++) {
-        uint64_t count = u64_min(seq, 5);
-        struct frame *window = history_window(history, seq - 1, 5 * NS_PER_S);
-        assert_int_equal(window->interval_count, count);
-        assert_int_equal(window->profile->samples, count * seq - count * (count - 1) / 2);
-        frame_release(window);
-
         const struct frame_mark *mark = history_mark(history, seq - 1);
         assert_true(mark->cpu_percent == 50 && mark_rate(mark, "page-faults") == seq);
         assert_true(mark_rate(mark, "cycles") < 0);
@@ -216,7 +209,7 @@ int main(void)
         cmocka_unit_test(it_stays_within_its_bytes_and_gives_back_the_rest),
         cmocka_unit_test(the_newest_frame_is_kept_whatever_the_limit),
         cmocka_unit_test(a_frame_is_packed_only_once_it_has_its_names),
-        cmocka_unit_test(windows_marks_and_visits_cover_packed_and_live_frames),
+        cmocka_unit_test(marks_and_visits_cover_packed_and_live_frames),
         cmocka_unit_test(a_replayed_file_is_in_reach_from_its_start),
         cmocka_unit_test(the_default_reaches_ten_minutes_of_a_working_machine),
     };

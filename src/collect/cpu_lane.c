@@ -9,7 +9,18 @@
 #define COST_OF_RECORD_NS 1100
 #define COST_OF_SWITCH_NS 150
 
-/* Who ran during a stretch between two records, and how sure that is. */
+/* Doubtful CPU time below this share of an interval cannot show in a percentage. */
+#define VISIBLE_SHARE 1000
+
+/* Why switches in a stretch have no record, so that others than the named task ran too. */
+enum gap {
+    GAP_NONE,
+    GAP_GOVERNED,
+    GAP_LOST,
+    GAP_WITHHELD, /* some kernels write no samples of protected tasks */
+};
+
+/* Who ran between two records, and how sure that is. */
 struct stretch {
     enum {
         RAN_TASK,
@@ -18,8 +29,8 @@ struct stretch {
     } ran;
     struct task *task;     /* NULL also for a task outside the target */
     uint64_t busy_from_ns; /* on the group's clock; the CPU was idle before */
-    bool sampled;          /* switches went unrecorded: others ran too */
-    bool lost;
+    enum gap gap;
+    bool switched; /* it ends in a switch */
 };
 
 uint64_t cpu_lane_timer_ns(const struct collection *collection, bool governed)
@@ -59,58 +70,86 @@ void cpu_lane_mark(const struct cpu_lane *lane, struct ledger *ledger, struct ce
             ledger_add(&cells[slot], mark);
 }
 
+static uint64_t added(const struct cpu_lane *lane, const uint64_t *counts, size_t member)
+{
+    return u64_excess(counts[member], lane->group.members.items[member].charged);
+}
+
 static void add_counts(const struct cpu_lane *lane, const uint64_t *counts, enum quality quality,
                        struct cell *cells)
 {
     for (size_t i = MEMBER_SWITCHES; i < lane->group.members.count; i++) {
-        const struct member *member = &lane->group.members.items[i];
-        if (member->slot != SLOT_NONE)
-            ledger_add(&cells[member->slot],
-                       (struct cell){u64_excess(counts[i], member->charged), quality});
+        size_t slot = lane->group.members.items[i].slot;
+        if (slot != SLOT_NONE)
+            ledger_add(&cells[slot], (struct cell){added(lane, counts, i), quality});
     }
 }
 
-static void note_doubt(const struct cpu_lane *lane, struct ledger *ledger,
-                       const struct stretch *stretch)
+/* The named task's own switch is certain, and so is a count that has not moved. */
+static void add_shared_counts(const struct cpu_lane *lane, const uint64_t *counts, bool switched,
+                              struct cell *cells)
 {
-    if (stretch->lost) {
-        ledger->remarks |= REMARK_LOST;
-        ledger->missed_by |= FROM_GROUP;
-    } else if (stretch->sampled) {
-        ledger->remarks |= REMARK_GOVERNED;
+    for (size_t i = MEMBER_SWITCHES; i < lane->group.members.count; i++) {
+        size_t slot = lane->group.members.items[i].slot;
+        uint64_t count = added(lane, counts, i);
+        if (slot != SLOT_NONE && i == MEMBER_SWITCHES)
+            cells[slot].value += switched && count;
+        else if (slot != SLOT_NONE && count)
+            ledger_add(&cells[slot], (struct cell){count, QUALITY_ESTIMATED});
     }
+}
+
+static void note_gap(const struct cpu_lane *lane, struct ledger *ledger, enum gap gap)
+{
+    if (gap == GAP_WITHHELD) {
+        ledger_cpu_ticks(ledger, lane->group.cpu)->hides_tasks = true;
+        return;
+    }
+    ledger->remarks |= gap == GAP_LOST ? REMARK_LOST : REMARK_GOVERNED;
+    if (gap == GAP_LOST)
+        ledger->missed_by |= FROM_GROUP;
     if (scope_is_machine(&lane->collection->scope))
         ledger_add(&ledger_cpu(ledger, lane->group.cpu)[SLOT_CPU], CELL_DOUBT);
     else
         cpu_lane_mark(lane, ledger, CELL_DOUBT);
 }
 
+static void add_to_task(const struct cpu_lane *lane, const struct stretch *stretch,
+                        const uint64_t *counts, uint64_t busy_ns, struct cell *cells)
+{
+    bool doubtful = stretch->gap == GAP_WITHHELD
+                        ? busy_ns > lane->collection->interval_ns / VISIBLE_SHARE
+                        : stretch->gap != GAP_NONE;
+    enum quality quality = doubtful ? QUALITY_ESTIMATED : QUALITY_EXACT;
+    ledger_add(&cells[SLOT_CPU], (struct cell){busy_ns, quality});
+    if (stretch->gap == GAP_WITHHELD)
+        add_shared_counts(lane, counts, stretch->switched, cells);
+    else
+        add_counts(lane, counts, quality, cells);
+}
+
 static void add_to_ledger(const struct cpu_lane *lane, struct ledger *ledger,
                           const struct stretch *stretch, const uint64_t *counts)
 {
-    const struct member *members = lane->group.members.items;
-    enum quality quality = stretch->sampled ? QUALITY_ESTIMATED : QUALITY_EXACT;
-    uint64_t from_ns = u64_max(members[MEMBER_CLOCK].charged, stretch->busy_from_ns);
-    struct cell busy = {stretch->ran == RAN_IDLE ? 0 : u64_excess(counts[MEMBER_CLOCK], from_ns),
-                        quality};
-    bool machine = scope_is_machine(&lane->collection->scope);
-    if (machine || stretch->task) {
-        struct cell *cells = ledger_cpu(ledger, lane->group.cpu);
-        ledger_add(&cells[SLOT_CPU], busy);
-        add_counts(lane, counts, QUALITY_EXACT, cells);
+    uint64_t from_ns =
+        u64_max(lane->group.members.items[MEMBER_CLOCK].charged, stretch->busy_from_ns);
+    uint64_t busy_ns = stretch->ran == RAN_IDLE ? 0 : u64_excess(counts[MEMBER_CLOCK], from_ns);
+    struct cell *cpu_cells = ledger_cpu(ledger, lane->group.cpu);
+    if (scope_is_machine(&lane->collection->scope)) {
+        cpu_cells[SLOT_CPU].value += busy_ns;
+        add_counts(lane, counts, QUALITY_EXACT, cpu_cells);
+        if (stretch->ran == RAN_IDLE && stretch->gap != GAP_WITHHELD)
+            add_counts(lane, counts, stretch->gap ? QUALITY_ESTIMATED : QUALITY_EXACT,
+                       ledger->idle);
+    } else if (stretch->task) {
+        add_to_task(lane, stretch, counts, busy_ns, cpu_cells);
     }
-    if (stretch->task) {
-        struct cell *cells = ledger_task(ledger, stretch->task);
-        ledger_add(&cells[SLOT_CPU], busy);
-        add_counts(lane, counts, quality, cells);
-    } else if (machine && stretch->ran == RAN_IDLE) {
-        add_counts(lane, counts, quality, ledger->idle);
-    }
-    if (stretch->sampled || stretch->lost)
-        note_doubt(lane, ledger, stretch);
+    if (stretch->task)
+        add_to_task(lane, stretch, counts, busy_ns, ledger_task(ledger, stretch->task));
+    if (stretch->gap != GAP_NONE)
+        note_gap(lane, ledger, stretch->gap);
     ledger->induced_cpu_ns +=
-        COST_OF_RECORD_NS +
-        COST_OF_SWITCH_NS * u64_excess(counts[MEMBER_SWITCHES], members[MEMBER_SWITCHES].charged);
+        COST_OF_RECORD_NS + COST_OF_SWITCH_NS * added(lane, counts, MEMBER_SWITCHES);
 }
 
 /* Charges everything up to `counts`. Without a ledger, that time is not measured. */
@@ -125,12 +164,17 @@ static void charge(struct cpu_lane *lane, struct ledger *ledger, const struct st
     }
 }
 
+static void counts_at_cut(const struct cpu_lane *lane, uint64_t counts[PERF_GROUP_LIMIT])
+{
+    for (size_t i = 0; i < lane->group.members.count; i++)
+        counts[i] = lane->group.members.items[i].at_cut;
+}
+
 static void charge_to_cut(struct cpu_lane *lane, struct ledger *ledger,
                           const struct stretch *stretch)
 {
     uint64_t counts[PERF_GROUP_LIMIT] = {0};
-    for (size_t i = 0; i < lane->group.members.count; i++)
-        counts[i] = lane->group.members.items[i].at_cut;
+    counts_at_cut(lane, counts);
     charge(lane, ledger, stretch, counts);
     lane->cut_pending = false;
 }
@@ -150,13 +194,27 @@ static struct stretch stretch_of(struct cpu_lane *lane, pid_t pid, pid_t tid, ui
     return (struct stretch){.ran = RAN_TASK, .task = wanted ? task : NULL};
 }
 
-/* A sample stands for one period. A longer silence was idle, where the timer writes nothing. */
-static void take_as_sample(const struct cpu_lane *lane, struct stretch *stretch, uint64_t clock_ns)
+/* The switch sampler counts the records that it owes, except while the governor has it off. */
+static enum gap find_gap(const struct cpu_lane *lane, const uint64_t *counts, bool switched,
+                         bool lost)
 {
-    uint64_t span_ns = clock_ns - lane->group.members.items[MEMBER_CLOCK].charged;
-    stretch->sampled = true;
-    if (span_ns > lane->timer_ns + lane->timer_ns / 2)
-        stretch->busy_from_ns = clock_ns - lane->timer_ns;
+    uint64_t owed = added(lane, counts, MEMBER_SWITCH_SAMPLER);
+    if (lost && owed > switched)
+        return GAP_LOST;
+    if (added(lane, counts, MEMBER_SWITCHES) > owed)
+        return GAP_GOVERNED;
+    return owed > switched ? GAP_WITHHELD : GAP_NONE;
+}
+
+/* The timer names a running task once a period, so a longer silence was not the named task's. */
+static void allow_for_gap(const struct cpu_lane *lane, struct stretch *stretch,
+                          const uint64_t *counts)
+{
+    if (stretch->gap == GAP_LOST)
+        *stretch = (struct stretch){.ran = RAN_UNKNOWN, .gap = GAP_LOST};
+    else if (stretch->gap != GAP_NONE &&
+             added(lane, counts, MEMBER_CLOCK) > lane->timer_ns + lane->timer_ns / 2)
+        stretch->busy_from_ns = counts[MEMBER_CLOCK] - lane->timer_ns;
 }
 
 static void on_sample(struct cpu_lane *lane, const struct record *record)
@@ -173,15 +231,13 @@ static void on_sample(struct cpu_lane *lane, const struct record *record)
 
     struct stretch stretch =
         stretch_of(lane, record->pid, record->tid, sample.cgroup_id, record->time_ns);
-    bool unrecorded = counts[MEMBER_SWITCHES] - members[MEMBER_SWITCHES].charged > switched;
-    if (unrecorded && lane->lost)
-        stretch = (struct stretch){.ran = RAN_UNKNOWN, .lost = true};
-    else if (unrecorded)
-        take_as_sample(lane, &stretch, counts[MEMBER_CLOCK]);
+    stretch.gap = find_gap(lane, counts, switched, lane->lost);
+    allow_for_gap(lane, &stretch, counts);
     lane->lost = false;
 
     if (lane->cut_pending && counts[MEMBER_CLOCK] > members[MEMBER_CLOCK].at_cut)
         charge_to_cut(lane, collection->closing, &stretch);
+    stretch.switched = switched;
     charge(lane, lane->cut_pending ? collection->closing : collection->open, &stretch, counts);
 
     lane->running = !switched          ? RUNNING_SAME_TASK
@@ -237,13 +293,12 @@ void cpu_lane_review(struct cpu_lane *lane)
 
 void cpu_lane_give_up(struct cpu_lane *lane, struct ledger *ledger)
 {
-    const struct member *switches = &lane->group.members.items[MEMBER_SWITCHES];
-    struct stretch stretch = {.ran = RAN_IDLE};
-    if (switches->at_cut > switches->charged) {
-        /* With the switch sampler on, they went unrecorded because the ring was full. */
-        stretch.lost = lane->lost || lane->collection->stream.channels[CHANNEL_TASKS].overflowed;
-        stretch.sampled = !stretch.lost;
-        stretch.ran = stretch.lost ? RAN_UNKNOWN : RAN_IDLE;
+    uint64_t counts[PERF_GROUP_LIMIT] = {0};
+    counts_at_cut(lane, counts);
+    bool lost = lane->lost || lane->collection->stream.channels[CHANNEL_TASKS].overflowed;
+    struct stretch stretch = {.ran = RAN_IDLE, .gap = find_gap(lane, counts, false, lost)};
+    if (stretch.gap != GAP_NONE) {
+        allow_for_gap(lane, &stretch, counts);
         lane->running = RUNNING_UNKNOWN;
     } else if (lane->running == RUNNING_SAME_TASK) { /* the timer is late, as on a stolen CPU */
         stretch = stretch_of(lane, lane->running_pid, lane->running_tid, 0, ledger->end_ns);

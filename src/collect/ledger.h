@@ -22,6 +22,7 @@ enum ledger_remark {
 /* What /proc/stat says of one CPU's interval. */
 struct cpu_ticks {
     bool known;
+    bool hides_tasks; /* some ran there that no record names */
     uint64_t busy_ns;
     double system_share; /* negative where no tick fell in busy time */
 };

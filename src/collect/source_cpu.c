@@ -102,14 +102,23 @@ static uint64_t patience_ns(const struct source *base)
     return longest_ns + TIMER_SLACK_NS;
 }
 
-/* In a pid namespace, outsiders look like the idle task. Only /proc/stat can tell them apart. */
-static void add_outsiders(const struct collection *collection, struct ledger *ledger)
+/*
+ * Tasks outside our pid namespace look like the idle task, and those that the kernel protects leave
+ * no records. Only /proc/stat can tell their time from idle time, give or take its steps.
+ */
+static void add_unseen_time(const struct cpu_source *source, struct ledger *ledger)
 {
+    const struct collection *collection = source->base.collection;
     CPULIST_FOREACH (cpu, &collection->counted_cpus) {
         struct cell *busy = &ledger_cpu(ledger, cpu)[SLOT_CPU];
-        uint64_t outside_ns = u64_excess(ledger_cpu_ticks(ledger, cpu)->busy_ns, busy->value);
-        ledger_add(busy, (struct cell){outside_ns, QUALITY_ESTIMATED});
+        const struct cpu_ticks *ticks = ledger_cpu_ticks(ledger, cpu);
+        uint64_t unseen_ns = u64_excess(ticks->busy_ns, busy->value);
+        if (source->in_pid_namespace ||
+            (ticks->hides_tasks && unseen_ns > 2 * collection->procfs.tick_ns))
+            ledger_add(busy, (struct cell){unseen_ns, QUALITY_ESTIMATED});
     }
+    if (!source->in_pid_namespace)
+        return;
     for (size_t slot = SLOT_FIRST_EVENT; slot < SLOT_LIMIT; slot++)
         ledger->idle[slot] = CELL_GAP;
     ledger->remarks |= REMARK_OUTSIDE_NAMESPACE;
@@ -141,8 +150,8 @@ static bool settle(struct source *base, struct ledger *ledger, bool must)
             cpu_lane_give_up(lane, ledger);
     }
     base->collection->stream.channels[CHANNEL_TASKS].overflowed = false;
-    if (source->in_pid_namespace && scope_is_machine(&base->collection->scope))
-        add_outsiders(base->collection, ledger);
+    if (scope_is_machine(&base->collection->scope))
+        add_unseen_time(source, ledger);
     add_up_cpus(base->collection, ledger);
     return true;
 }

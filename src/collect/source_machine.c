@@ -47,6 +47,7 @@ static void read_cpus(struct machine_source *source, struct ledger *ledger)
         while (source->cpus.count <= (size_t)times->cpu)
             vec_push(&source->cpus, (struct cpu_baseline){0});
         struct cpu_ticks ticks = advance_cpu(&source->cpus.items[times->cpu], times, now_ns);
+        ticks.hides_tasks = ledger_cpu_ticks(ledger, times->cpu)->hides_tasks;
         if (ticks.known)
             *ledger_cpu_ticks(ledger, times->cpu) = ticks;
     }

@@ -43,7 +43,8 @@ static void open_missing_cpus(struct cpu_wide_source *source, struct ledger *led
     CPULIST_FOREACH (cpu, &collection->topology.online) {
         if (set_of(source, cpu))
             continue;
-        struct counter_set *set = vec_push(&source->sets, (struct counter_set){.place = {-1, cpu}});
+        struct counter_set *set =
+            vec_push(&source->sets, (struct counter_set){.place = {.tid = -1, .cpu = cpu}});
         open_on_cpu(collection, set, false);
         VEC_FOREACH (group, &set->groups)
             VEC_FOREACH (counter, &group->counters)

@@ -7,6 +7,7 @@
 #define IN(pane) (1U << PANE_##pane)
 #define MAIN (IN(TASKS) | IN(PROFILE) | IN(OUTPUT) | IN(METERS))
 #define PROFILES (IN(PROFILE) | IN(CALLS) | IN(FLAME) | IN(ANNOTATE))
+#define ALL 0
 #define PAGES (~MAIN)
 
 // clang-format off
@@ -23,17 +24,19 @@ static const struct action actions[] = {
     {{INPUT_LEFT}, "← →", "move the columns", handle_move, .argument = MOTION_LEFT},
     {{INPUT_RIGHT}, .run = handle_move, MOTION_RIGHT},
     {{INPUT_ENTER}, "Enter", "zoom into a process, thread, CPU or function", tasks_zoom,
-     .panes = IN(TASKS), {"zoom", 2}},
-    {{INPUT_ENTER}, "Enter", .run = meters_zoom, .panes = IN(METERS), {"zoom", 2}},
-    {{INPUT_ENTER}, "Enter", .run = cpus_zoom, .panes = IN(CPUS), {"zoom", 2}},
-    {{INPUT_ENTER}, "Enter", .run = profile_zoom, .panes = IN(PROFILE), {"callers", 2}},
-    {{INPUT_ENTER}, "Enter", .run = calls_follow, .panes = IN(CALLS), {"follow", 2}},
-    {{INPUT_ENTER}, "Enter", .run = flame_zoom, .panes = IN(FLAME), {"zoom", 2}},
-    {{INPUT_ENTER}, "Enter", .run = events_count, .panes = IN(EVENTS), {"add/drop column", 2}},
-    {{INPUT_TAB}, "Tab", .run = events_sample, .panes = IN(EVENTS), {"profile it", 2}},
-    {{INPUT_ESCAPE, INPUT_BACKSPACE}, "Esc", "back", handle_back, .bar = {"back", 1, PAGES}},
+     .panes = IN(TASKS), {"zoom", 2, ALL}},
+    {{INPUT_ENTER}, "Enter", .run = meters_zoom, .panes = IN(METERS), {"zoom", 2, ALL}},
+    {{INPUT_ENTER}, "Enter", .run = cpus_zoom, .panes = IN(CPUS), {"zoom", 2, ALL}},
+    {{INPUT_ENTER}, "Enter", .run = profile_zoom, .panes = IN(PROFILE), {"callers", 2, ALL}},
+    {{INPUT_ENTER}, "Enter", .run = calls_follow, .panes = IN(CALLS), {"follow", 2, ALL}},
+    {{INPUT_ENTER}, "Enter", .run = flame_zoom, .panes = IN(FLAME), {"zoom", 2, ALL}},
+    {{INPUT_ENTER}, "Enter", .run = events_count, .panes = IN(EVENTS),
+     {"add/drop column", 2, ALL}},
+    {{INPUT_TAB}, "Tab", .run = events_sample, .panes = IN(EVENTS), {"profile it", 2, ALL}},
+    {{INPUT_ESCAPE, INPUT_BACKSPACE}, "Esc", "back", handle_back,
+     .bar = {"back", 1, PAGES}},
     {{INPUT_TAB}, "Tab", "next pane; Shift-Tab: the one before", handle_focus, 1, MAIN,
-     .bar = {"pane", 3}},
+     .bar = {"pane", 3, ALL}},
     {{INPUT_BACK_TAB}, .run = handle_focus, -1, MAIN},
     {{'1'}, "1", "a table of the CPUs", handle_page, PANE_CPUS, .bar = {"CPUs", 3, IN(METERS)}},
     {{'o'}, "o", "the command's output", handle_page, PANE_OUTPUT,
@@ -42,13 +45,14 @@ static const struct action actions[] = {
 
     {{'/'}, "/", "filter by name or pid; search a flame graph", handle_find,
      .bar = {"find", 4, IN(TASKS) | IN(PROFILE) | IN(FLAME)}, .section = "Tasks"},
-    {{'<', '>'}, "<>", .run = profile_flip_order, .panes = IN(PROFILE), {"self/incl", 8}},
+    {{'<', '>'}, "<>", .run = profile_flip_order, .panes = IN(PROFILE),
+     {"self/incl", 8, ALL}},
     {{'<'}, "<>", "sort by the column to the left, to the right", handle_sort, -1,
      .bar = {"sort", 5, IN(TASKS) | IN(CPUS)}},
     {{'>'}, .run = handle_sort, 1},
     {{'R'}, "R", "reverse the order", .run = handle_reverse},
     {{'H'}, "H", "threads or processes", handle_threads, .bar = {"threads", 8, IN(TASKS)}},
-    {{'g'}, "g", .run = profile_regroup, .panes = IN(PROFILE), {"group", 5}},
+    {{'g'}, "g", .run = profile_regroup, .panes = IN(PROFILE), {"group", 5, ALL}},
     {{'g'}, "g", "group by name, user, cgroup; a profile by object, thread", handle_group,
      .bar = {"group", 8, IN(TASKS)}},
     {{'i'}, "i", "list idle tasks too", .run = handle_idle},
@@ -71,8 +75,8 @@ static const struct action actions[] = {
     {{'a'}, "a", "annotate: a function's source lines and instructions", annotate_open,
      .bar = {"annotate", 3, IN(PROFILE) | IN(CALLS) | IN(FLAME)}},
     {{'n'}, "n", "next match in a flame graph, next hot instruction", flame_next_match,
-     .panes = IN(FLAME), {"next", 6}},
-    {{'n'}, "n", .run = annotate_next_hot, .panes = IN(ANNOTATE), {"next hot", 2}},
+     .panes = IN(FLAME), {"next", 6, ALL}},
+    {{'n'}, "n", .run = annotate_next_hot, .panes = IN(ANNOTATE), {"next hot", 2, ALL}},
     {{'K'}, "K", "hide kernel functions", handle_hide_kernel, .bar = {"kernel", 7, PROFILES}},
     {{'U'}, "U", "hide user functions", handle_hide_user, .bar = {"user", 9, PROFILES}},
     {{'W'}, "W", "profile the last seconds, or since the start", handle_window,
@@ -93,8 +97,8 @@ static const struct action actions[] = {
     {{'}'}, .run = timeline_seek_peak, 1},
     {{'L'}, "L", "back to live, or to the end of a recording", .run = timeline_to_end},
 
-    {{'q', INPUT_F10}, "q F10", "quit", handle_command, COMMAND_QUIT, .bar = {"quit", 1},
-     .section = "Leaving"},
+    {{'q', INPUT_F10}, "q F10", "quit", handle_command, COMMAND_QUIT,
+     .bar = {"quit", 1, ALL}, .section = "Leaving"},
 };
 // clang-format on
 

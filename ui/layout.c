@@ -7,7 +7,7 @@
 
 static int divide_up(int amount, int parts)
 {
-    return (amount + parts - 1) / parts;
+    return (amount + parts - 1) / int_max(parts, 1);
 }
 
 static struct cpu_grid heat_grid(int cpu_count, int width, int most_rows)

@@ -129,7 +129,8 @@ def test_a_commands_output_has_a_pane_and_the_screen_outlives_it(lab):
 
 @pytest.mark.parametrize("ending", ["q", "F10", signal.SIGTERM, signal.SIGSEGV, signal.SIGABRT])
 def test_the_terminal_is_restored(lab, ending):
-    script = 'ulimit -c 0; stty -g >before; "$0" -p $$ </dev/tty & echo $! >pid; wait; stty -g >after'
+    script = ('ulimit -c 0; stty -g >before; "$0" -p $$ </dev/tty & echo $! >pid; '
+              'wait; stty -g >after')
     terminal = lab.terminal("sh", "-c", script, lab.programs.ratetop())
     terminal.wait_for("CPU%")
     modes = ("alternate_on", "cursor_flag", "mouse_any_flag", "keypad_cursor_flag")

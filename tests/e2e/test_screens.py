@@ -56,7 +56,8 @@ def test_names_cannot_colour_the_screen_or_set_its_title(lab):
     assert "a title" not in terminal.query("pane_title")
 
 
-@pytest.mark.parametrize("term, colour", [("screen-256color", r"\[38;5;"), ("screen", r"\[3[1-6]m")])
+@pytest.mark.parametrize("term, colour",
+                         [("screen-256color", r"\[38;5;"), ("screen", r"\[3[1-6]m")])
 def test_colours_suit_the_terminal(lab, term, colour):
     terminal = replay(lab, "build", (80, 24), prefix=["env", f"TERM={term}"])
     screen = terminal.screen(colors=True)

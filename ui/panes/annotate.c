@@ -53,19 +53,19 @@ static hot_list find_hot(const struct profile_spots *spots, const struct listing
                          bool by_source)
 {
     hot_list list = {0};
-    struct map places = {0};
+    struct map places = {0}; /* in the list, from 1 */
     for (size_t i = 0; i < listing->lines.count; i++) {
         const struct listing_line *line = &listing->lines.items[i];
         uint64_t weight = profile_spots_weight(spots, line->offset, line->size);
         if (weight == 0 || (by_source && !line->file))
             continue;
-        bool added;
-        struct map_entry *place = map_insert(&places, by_source ? source_key(line) : i, &added);
-        if (added) {
+        struct map_entry *place = map_insert(&places, by_source ? source_key(line) : i, NULL);
+        if (place->number > 0 && place->number <= list.count) {
+            list.items[place->number - 1].weight += weight;
+        } else {
+            vec_push(&list, (struct hot){i, weight});
             place->number = list.count;
-            vec_push(&list, (struct hot){.index = i});
         }
-        list.items[place->number].weight += weight;
     }
     map_free(&places);
     vec_sort(&list, compare_heat);
@@ -151,6 +151,8 @@ static void draw_listing(struct ui *ui, const struct listing *listing, struct re
         struct pen pen = pen_next_line(&ui->canvas, &area);
         pen_printf(&pen, INK_WARNING, " %s", listing->note);
     }
+    if (listing->lines.count == 0)
+        return;
     draw_hot_lines(ui, listing, &area);
     struct pen pen = pen_at(&ui->canvas, rect_cut_top(&area, area.height > 2));
     pen_printf(&pen, CHROME_HEADING, " %*s ADDRESS  INSTRUCTION", SHARE_WIDTH, "SHARE");

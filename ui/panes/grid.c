@@ -32,12 +32,26 @@ static bool place(struct grid *grid, const struct table *table, size_t column, i
     return true;
 }
 
-/* Places the ordinary or the secondary columns that are not there in any case. */
-static void place_rest(struct grid *grid, const struct table *table, bool secondary, bool tasks,
+/* The order in which columns get room. */
+enum tier {
+    TIER_ORDINARY,
+    TIER_SECONDARY,
+    TIER_EMPTY, /* of an event that did not open */
+};
+
+static enum tier tier_of(const struct table *table, const struct column *column)
+{
+    if (column->event >= 0 && !quality_has_value(table->frame->events[column->event].state))
+        return TIER_EMPTY;
+    return column->secondary ? TIER_SECONDARY : TIER_ORDINARY;
+}
+
+/* Places the columns of one tier that are not there in any case. */
+static void place_rest(struct grid *grid, const struct table *table, enum tier tier, bool tasks,
                        int *skip, int *room)
 {
     for (size_t i = tasks ? COLUMN_USER : COLUMN_CPU; i < table->columns.list.count; i++) {
-        if (i == table->sort_column || table->columns.list.items[i].secondary != secondary)
+        if (i == table->sort_column || tier_of(table, &table->columns.list.items[i]) != tier)
             continue;
         if (*skip > 0)
             --*skip;
@@ -68,14 +82,18 @@ static void choose_columns(struct grid *grid, const struct table *table, int shi
     grow(&room, &name_width, tasks ? NAME_FAIR_WIDTH : NAME_LEAST_WIDTH + 6);
     if (grid->heading.width >= 80 && take(&room, SPARK_LEAST_WIDTH))
         grid->spark_width = SPARK_LEAST_WIDTH;
-    place_rest(grid, table, false, tasks, &shift, &room);
+    place_rest(grid, table, TIER_ORDINARY, tasks, &shift, &room);
     bool lacks_ordinary = grid->more_right;
     if (!grid->more_left && tasks)
         grow(&room, &name_width, NAME_FAIR_WIDTH + 4);
-    place_rest(grid, table, true, tasks, &shift, &room);
+    place_rest(grid, table, TIER_SECONDARY, tasks, &shift, &room);
     grow(&room, &name_width, tasks ? NAME_FAIR_WIDTH + 8 : 0);
+    if (grid->more_left)
+        place_rest(grid, table, TIER_EMPTY, tasks, &shift, &room);
     if (grid->spark_width > 0 || (room >= SPARK_LEAST_WIDTH && !lacks_ordinary))
         grow(&room, &grid->spark_width, TREND_SPARK_LIMIT);
+    if (!grid->more_left)
+        place_rest(grid, table, TIER_EMPTY, tasks, &shift, &room);
     grow(&room, &name_width, tasks ? NAME_MOST_WIDTH : 0);
     vec_push(&grid->slots, (struct grid_slot){.column = COLUMN_NAME, .width = name_width});
 }

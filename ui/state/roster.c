@@ -100,6 +100,29 @@ static void add_kept(struct roster *roster, struct map *keys, const struct frame
     }
 }
 
+static bool was_fleeting(const struct task_info *task)
+{
+    return task->ended_ns && task->born_ns && task->ended_ns - task->born_ns < NS_PER_S;
+}
+
+static void add_recent(struct roster *roster, struct map *keys, const struct playhead *playhead)
+{
+    struct map fleeting = {0}; /* older frames still list these as alive */
+    for (size_t i = playhead->window_count; i-- > 0;) {
+        const struct frame *past = playhead->window[i];
+        for (size_t j = 0; j < past->tasks.count; j++) {
+            const struct task_row *task = &past->tasks.items[j];
+            if (!row_is_active(&task->row, past->event_count) || task->info.folded)
+                continue;
+            if (was_fleeting(&task->info))
+                map_insert(&fleeting, task->info.id, NULL);
+            else if (!map_find(&fleeting, task->info.id))
+                add_resting(roster, keys, &task->info);
+        }
+    }
+    map_free(&fleeting);
+}
+
 static void pad_frame(struct roster *roster, const struct frame *frame,
                       const struct playhead *playhead)
 {
@@ -118,14 +141,7 @@ static void pad_frame(struct roster *roster, const struct frame *frame,
             claim_row(roster, &keys, &task->info);
         }
     }
-    for (size_t i = playhead->window_count; i-- > 0;) {
-        const struct frame *past = playhead->window[i];
-        for (size_t j = 0; past != frame && j < past->tasks.count; j++) {
-            const struct task_row *task = &past->tasks.items[j];
-            if (!task->info.folded && row_is_active(&task->row, past->event_count))
-                add_resting(roster, &keys, &task->info);
-        }
-    }
+    add_recent(roster, &keys, playhead);
     for (int i = roster->depth; i >= 0; i--)
         add_kept(roster, &keys, roster->levels[i].anchor);
     add_kept(roster, &keys, roster->targets);

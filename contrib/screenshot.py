@@ -38,7 +38,7 @@ FOREGROUND, BACKGROUND = "#d8dade", "#16181d"
 FONTS = "'DejaVu Sans Mono',Menlo,Consolas,monospace"
 
 # Drawn as rectangles, which join up whatever the reader's font: top and height within the cell.
-SHAPES = {"─": (0.48, 0.05), "━": (0.42, 0.18), "╸": (0.42, 0.18), "■": (0.28, 0.46),
+SHAPES = {"─": (0.47, 0.06), "━": (0.42, 0.18), "╸": (0.42, 0.18), "■": (0.28, 0.46),
           **{chr(0x2580 + eighths): (1 - eighths / 8, eighths / 8) for eighths in range(1, 9)}}
 
 
@@ -127,7 +127,7 @@ def capture_screen(build: Path, directory: Path) -> str:
                    "LC_ALL": "C.UTF-8"}
     subprocess.run([*tmux, "new-session", "-d", "-x", str(COLUMNS), "-y", str(LINES), "-c",
                     str(directory), "env", "TERM=screen-256color", str(build / "ratetop"),
-                    "-d", "0.5", "./demo", ";", "set", "status", "off"],
+                    "-d", "0.5", "--exact", "./demo", ";", "set", "status", "off"],
                    env=environment, check=True)
     group = int(subprocess.check_output([*tmux, "display-message", "-p", "#{pane_pid}"]))
     try:

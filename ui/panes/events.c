@@ -41,18 +41,20 @@ static void offer(struct events_pane *pane, struct catalog_entry entry)
         vec_push(&pane->found, entry);
 }
 
-/* An event of exactly the name typed comes first, so that Enter takes that one. */
-static void promote_exact_match(struct events_pane *pane)
+/* Moves the events whose names start with `length` bytes of the search to the top, in order. */
+static void promote(struct events_pane *pane, size_t length)
 {
+    __typeof__(pane->found) rest = {0};
+    size_t promoted = 0;
     VEC_FOREACH (entry, &pane->found) {
-        if (strcasecmp(entry->name, pane->search.text) == 0) {
-            struct catalog_entry exact = *entry;
-            memmove(pane->found.items + 1, pane->found.items,
-                    (size_t)(entry - pane->found.items) * sizeof exact);
-            pane->found.items[0] = exact;
-            return;
-        }
+        if (strncasecmp(entry->name, pane->search.text, length) == 0)
+            pane->found.items[promoted++] = *entry;
+        else
+            vec_push(&rest, *entry);
     }
+    VEC_FOREACH (entry, &rest)
+        pane->found.items[promoted++] = *entry;
+    vec_free(&rest);
 }
 
 /* The counted events come first. The order then holds until the search changes. */
@@ -76,7 +78,8 @@ static void search(struct ui *ui)
     for (size_t i = 0; i < count; i++)
         if (!is_counted(ui, entries[i].name) && strcmp(entries[i].name, off_cpu.name) != 0)
             offer(pane, entries[i]);
-    promote_exact_match(pane);
+    promote(pane, strlen(pane->search.text));
+    promote(pane, sizeof pane->search.text); /* the very name, so that Enter takes that one */
     if (pane->found.count == 0)
         vec_push(&pane->found, (struct catalog_entry){
                                    arena_strdup(&pane->names, pane->search.text), "as typed",

@@ -36,11 +36,14 @@ static bool place(struct grid *grid, const struct table *table, size_t column, i
 enum tier {
     TIER_ORDINARY,
     TIER_SECONDARY,
-    TIER_EMPTY, /* of an event that did not open */
+    TIER_EMPTY, /* what the source cannot measure */
 };
 
-static enum tier tier_of(const struct table *table, const struct column *column)
+static enum tier tier_of(const struct table *table, const struct column *column, bool tasks)
 {
+    if (column->kind == COLUMN_SYSTEM && tasks && table->rows.count > 0 &&
+        !quality_has_value(table->frame->tasks.items[0].row.system_ns.quality))
+        return TIER_EMPTY;
     if (column->event >= 0 && !quality_has_value(table->frame->events[column->event].state))
         return TIER_EMPTY;
     return column->secondary ? TIER_SECONDARY : TIER_ORDINARY;
@@ -51,7 +54,7 @@ static void place_rest(struct grid *grid, const struct table *table, enum tier t
                        int *skip, int *room)
 {
     for (size_t i = tasks ? COLUMN_USER : COLUMN_CPU; i < table->columns.list.count; i++) {
-        if (i == table->sort_column || tier_of(table, &table->columns.list.items[i]) != tier)
+        if (i == table->sort_column || tier_of(table, &table->columns.list.items[i], tasks) != tier)
             continue;
         if (*skip > 0)
             --*skip;

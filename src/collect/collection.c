@@ -23,7 +23,6 @@ bool collection_init(struct collection *collection, const struct collector_confi
 {
     collection->interval_ns = config->interval_ns;
     collection->exact = config->exact;
-    collection->totals_only = config->totals_only;
     perf_port_init(&collection->port, config->os, config->clock);
     procfs_init(&collection->procfs, config->os);
     collection->registry.procfs = &collection->procfs;

@@ -27,7 +27,6 @@ struct collection {
 
     uint64_t interval_ns;
     bool exact;
-    bool totals_only;
     bool running;            /* counters are enabled */
     bool spare_counter;      /* leave a hardware counter for the sampler */
     bool unfollowed_threads; /* some of the target has no per-task events, so /proc must help */

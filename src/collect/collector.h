@@ -28,7 +28,6 @@ struct collector_config {
     clockid_t clock;
     uint64_t interval_ns;
     bool exact;
-    bool totals_only; /* no task rows will be shown, so a hardware total goes before them */
 };
 
 struct collector;

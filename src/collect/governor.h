@@ -11,6 +11,7 @@
 
 struct governor {
     bool engaged;
+    unsigned busy_windows; /* in a row */
     uint64_t window_start_ns;
     uint64_t window_start_switches;
     uint64_t target_switches; /* in this window, by the chosen process or command */

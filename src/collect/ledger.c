@@ -54,10 +54,15 @@ void ledger_widen(struct ledger *ledger, size_t width)
     ledger->width = width;
 }
 
+bool ledger_has_task(const struct ledger *ledger, const struct task *task)
+{
+    return task->rows[ledger->serial & 1].ledger_serial == ledger->serial;
+}
+
 uint32_t ledger_task_index(struct ledger *ledger, struct task *task)
 {
     __typeof__(&task->rows[0]) row = &task->rows[ledger->serial & 1];
-    if (row->ledger_serial != ledger->serial) {
+    if (!ledger_has_task(ledger, task)) {
         row->ledger_serial = ledger->serial;
         row->index = (uint32_t)ledger->tasks.count;
         vec_push(&ledger->tasks, task_retain(task));

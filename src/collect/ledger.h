@@ -54,6 +54,7 @@ struct ledger *ledger_create(uint64_t serial, size_t width);
 void ledger_destroy(struct ledger *ledger);
 void ledger_widen(struct ledger *ledger, size_t width);
 
+bool ledger_has_task(const struct ledger *ledger, const struct task *task);
 /* Each adds the row if it is new. Cells move when the next row of their kind is added. */
 uint32_t ledger_task_index(struct ledger *ledger, struct task *task);
 struct cell *ledger_task(struct ledger *ledger, struct task *task);

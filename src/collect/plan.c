@@ -88,9 +88,6 @@ static void plan_threads_total(const struct collection *collection, struct measu
         measure->total_from = FROM_ROWS;
         measure->partial_total = true;
         measure_set_why(measure, "counted only for the tasks that perf is attached to");
-    } else if (hardware && collection->totals_only) {
-        measure->rows_from = FROM_NOWHERE;
-        measure->total_from = FROM_THREADS;
     } else {
         measure->total_from = hardware ? FROM_ROWS : FROM_THREADS;
     }

@@ -1,5 +1,8 @@
 #include "collect/seal.h"
 
+#include <string.h>
+
+#include "model/fold.h"
 #include "model/rate.h"
 
 /* A row that misses more than this share of its task's life in the interval is an estimate. */
@@ -188,11 +191,37 @@ static void remember_rates(struct measures *measures, const struct frame *frame)
     }
 }
 
+/* A short-lived task may have been folded, and its last few microseconds would count it twice. */
+static void drop_stragglers(struct ledger *ledger)
+{
+    for (size_t i = 0; i < ledger->tasks.count; i++) {
+        const struct task *task = ledger->tasks.items[i];
+        if (task->end_reported && task->born_ns && task->ended_ns &&
+            task->ended_ns - task->born_ns < FOLD_LIFETIME_NS)
+            memset(ledger->task_cells.items + i * ledger->width, 0,
+                   ledger->width * sizeof(struct cell));
+    }
+}
+
+/* Records from after the interval have been read too, but a task ends in its last frame. */
+static struct task_info describe(struct collection *collection, const struct ledger *ledger,
+                                 struct task *task)
+{
+    struct task_info info = identity_describe(&collection->identity, task, ledger->end_ns);
+    if (collection->open && ledger_has_task(collection->open, task)) {
+        info.ended_ns = 0;
+        info.process_exited = false;
+    }
+    task->end_reported = info.ended_ns != 0;
+    return info;
+}
+
 struct frame *seal_ledger(struct collection *collection, struct ledger *ledger)
 {
     struct measures *measures = &collection->measures;
     struct frame *frame = begin_frame(collection, ledger);
     struct cell unattributed[SLOT_LIMIT] = {0};
+    drop_stragglers(ledger);
     MEASURES_FOREACH (slot, measures)
         unattributed[slot] = balance(collection, ledger, slot);
     if (collection_has_cpu_rows(collection))
@@ -201,8 +230,7 @@ struct frame *seal_ledger(struct collection *collection, struct ledger *ledger)
     fill_row(measures, &frame->idle, ledger->idle);
     fill_row(measures, &frame->unattributed, unattributed);
     for (size_t i = 0; i < ledger->tasks.count; i++) {
-        struct task_info info =
-            identity_describe(&collection->identity, ledger->tasks.items[i], ledger->end_ns);
+        struct task_info info = describe(collection, ledger, ledger->tasks.items[i]);
         fill_row(measures, &frame_add_task(frame, &info)->row,
                  ledger->task_cells.items + i * ledger->width);
     }

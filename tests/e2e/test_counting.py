@@ -1,6 +1,7 @@
 """Counts against workloads whose counts are known, under each source and as each kind of user."""
 
 import os
+import re
 import shutil
 import signal
 import time
@@ -102,8 +103,8 @@ def test_cpu_time_matches_the_tasks_own_clock(lab, source):
     lab.require_source(source)
     result = lab.run("-j", "--source", source, "--", "bash", "-c",
                      f"{lab.program('spin')} -d 0.5; times >&2")
-    user, system = result.stderr.splitlines()[-1].split()
-    seconds = sum(float(word[2:-1]) for word in (user, system))
+    user, system = re.findall(r"0m([0-9.]+)s", result.stderr)[-2:]
+    seconds = float(user) + float(system)
     # perf's clock runs on while a hypervisor has the CPU; the scheduler's may not.
     assert seconds * 0.97 <= result.report.summary["total"]["cpu_ns"] / 1e9 <= seconds * 1.15 + 0.02
 

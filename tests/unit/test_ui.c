@@ -257,11 +257,11 @@ static void a_pause_holds_the_view_while_frames_arrive(UNUSED void **state)
         add_frame(session, race(seq));
     assert_shows(session, "PAUSED");
     assert_shows(session, "6s ago");
-    assert_shows(session, "tortoise root 20.0 - 30 ");
+    assert_shows(session, "tortoise root 20.0 30 ");
     press(session, "]");
-    assert_shows(session, "tortoise root 20.0 - 40 ");
+    assert_shows(session, "tortoise root 20.0 40 ");
     press(session, " ");
-    assert_shows(session, "tortoise root 20.0 - 90 ");
+    assert_shows(session, "tortoise root 20.0 90 ");
     end(session);
 }
 

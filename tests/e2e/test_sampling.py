@@ -127,7 +127,8 @@ def test_records_that_straddle_the_end_of_a_small_ring_are_whole(lab):
                           "-g", "--", lab.program("faulter"), "-d", 0.5, 2000).summary
     profile = summary["profile"]
     assert profile["samples"] + profile["lost"] == approx(count(summary["total"]), abs=5)
-    assert share(profile, "touch_pages") * profile["samples"] >= 1000 - profile["lost"] - 1
+    # Its own start-up leaves the workload time for 99 steps of 10 faults.
+    assert round(share(profile, "touch_pages") * profile["samples"]) >= 990 - profile["lost"]
 
 
 @needs_perf

@@ -36,7 +36,7 @@ extras  mold                      mold                mold
 extras  zsh                       zsh                 zsh
 extras  fish                      fish                fish
 extras  man-db                    man-db              man-db
-extras  promtool                  -                   prometheus
+extras  prometheus                -                   prometheus
 extras  prometheus-node-exporter  -                   prometheus-node-exporter
 pmu     qemu-system-arm           -                   -
 pmu     gcc-aarch64-linux-gnu     -                   -

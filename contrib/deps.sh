@@ -38,6 +38,9 @@ extras  fish                      fish                fish
 extras  man-db                    man-db              man-db
 extras  prometheus                -                   prometheus
 extras  prometheus-node-exporter  -                   prometheus-node-exporter
+bench   htop                      htop                htop
+bench   linux-perf                perf                perf
+bench   python3-pyte              python3-pyte        python-pyte
 pmu     qemu-system-arm           -                   -
 pmu     gcc-aarch64-linux-gnu     -                   -
 pmu     libc6-dev-arm64-cross     -                   -
@@ -55,7 +58,8 @@ END
 
 groups_of() {
     case $1 in
-    test | test-programs | soak | screenshot | bench) echo test ;;
+    test | test-programs | soak | screenshot) echo test ;;
+    bench) echo test bench ;;
     test-pmu) echo test pmu ;;
     lint) echo test lint clang ;;
     fuzz | fuzz-*) echo test clang fuzz ;;

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple, Sequence
 
 COLUMNS, LINES = 120, 40
-EXIT_PATIENCE_S = 10
+PATIENCE_S = 30
 
 
 class Chunk(NamedTuple):
@@ -68,11 +68,29 @@ class Console:
         while (left_s := end_s - time.monotonic()) > 0:
             self.read(left_s)
 
+    def await_repaint(self, quiet_s: float = 0.1) -> float:
+        """Waits for output, and then for that much quiet. Returns when the output ended."""
+        if not self.read(PATIENCE_S):
+            raise TimeoutError(f"{self._popen.args} writes nothing")
+        while self.read(quiet_s):
+            pass
+        return self.chunks[-1].at_s
+
+    def await_text(self, text: str) -> float:
+        """Returns when that text, which must hold no space, was first written."""
+        seen = b"".join(chunk.data for chunk in self.chunks)
+        while text.encode() not in seen:
+            if time.monotonic() > self.started_s + PATIENCE_S:
+                raise TimeoutError(f"{self._popen.args} never shows {text}")
+            if self.read(1):
+                seen = seen[-len(text):] + self.chunks[-1].data
+        return self.chunks[-1].at_s
+
     def stop(self) -> int:
         """Interrupts the program, and returns its exit status."""
         self._popen.send_signal(signal.SIGINT)
         try:
-            self.run_for(EXIT_PATIENCE_S)
+            self.run_for(PATIENCE_S)
         except EOFError:
             return self._popen.returncode
         raise TimeoutError(f"{self._popen.args} ignores SIGINT")

@@ -28,3 +28,11 @@ def peak_resident_bytes(pid: int) -> int:
 
 def descriptors(pid: int) -> int:
     return len(os.listdir(f"/proc/{pid}/fd"))
+
+
+def read_calls(pid: int) -> int:
+    return int(Path(f"/proc/{pid}/io").read_text().partition("syscr:")[2].split()[0])
+
+
+def minor_faults(pid: int) -> int:
+    return int(Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[7])

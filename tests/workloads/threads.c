@@ -3,37 +3,16 @@
  * faults and 200 sleeps a second: a thread, or with -c a child process; at once, or with -s on each
  * SIGUSR1. -d: end after that long.
  */
-#include <pthread.h>
 #include <signal.h>
 #include <sys/prctl.h>
 
 #include "workload.h"
-
-#define STACK_SIZE ((size_t)256 << 10)
-
-static void *sleep_forever(void *unused)
-{
-    pause();
-    return unused;
-}
 
 static void *work(void *faults_per_s)
 {
     prctl(PR_SET_NAME, "worker");
     fault_steadily(*(const uint64_t *)faults_per_s, 200, FOREVER);
     return NULL;
-}
-
-static void start_thread(void *(*run)(void *), void *argument)
-{
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, STACK_SIZE);
-    pthread_t thread;
-    errno = pthread_create(&thread, &attributes, run, argument);
-    if (errno)
-        die("pthread_create");
-    pthread_attr_destroy(&attributes);
 }
 
 static void start_worker(uint64_t *faults_per_s, bool as_child)

@@ -1,7 +1,9 @@
-/* What the workloads share: time, fresh pages, a steady pace and the word that they are ready. */
+/* What the workloads share: time, threads, fresh pages, a steady pace and the word that they are
+ * ready. */
 #pragma once
 
 #include <errno.h>
+#include <pthread.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -54,6 +56,26 @@ static inline void say_ready(void)
 {
     if (getenv("WORKLOAD_SAYS_READY") && write(STDOUT_FILENO, "ready\n", 6) != 6)
         die("write");
+}
+
+#define STACK_SIZE ((size_t)256 << 10)
+
+static inline void *sleep_forever(void *unused)
+{
+    pause();
+    return unused;
+}
+
+static inline void start_thread(void *(*run)(void *), void *argument)
+{
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_SIZE);
+    pthread_t thread;
+    errno = pthread_create(&thread, &attributes, run, argument);
+    if (errno)
+        die("pthread_create");
+    pthread_attr_destroy(&attributes);
 }
 
 #define POOL_PAGES 1024

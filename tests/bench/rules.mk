@@ -1,0 +1,6 @@
+# make bench: ratetop beside htop and perf; see docs/performance.md.
+
+.PHONY: bench
+
+bench: $(BUILD)/ratetop $(WORKLOADS)
+	@PYTHONPATH=tests $(PYTHON) -B -m bench $(BUILD) $(BENCH)

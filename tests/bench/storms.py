@@ -1,0 +1,129 @@
+"""Scenarios in which one workload makes events as fast as it can."""
+
+import time
+from pathlib import Path
+from typing import Callable, Iterator, NamedTuple
+
+from . import gauges
+from .rig import Monitor, Rig, alternate, measure_usage, perf
+from .screens import Screen, last_screen
+from .verdicts import Line, bound, compare, remark
+
+PING_PONG_ROUNDS = 9
+ALONE_S = 0.15
+SETTLE_S = 0.4
+FAULT_ROUNDS = 3
+LEAST_FAULTS_PER_S = 200_000
+
+
+def rates(counters: list[Callable[[], int]], wait: Callable[[], object]) -> list[float]:
+    """How fast each counter rises, per second, during `wait`."""
+    start_s, before = time.monotonic(), [counter() for counter in counters]
+    wait()
+    elapsed_s = time.monotonic() - start_s
+    return [(counter() - then) / elapsed_s for counter, then in zip(counters, before)]
+
+
+class Rally(NamedTuple):
+    slower_pct: float
+    own_pct: float
+    true_cpu_pcts: dict[str, float]
+    screen: Screen
+
+
+def watch_rally(rig: Rig, monitor: Monitor, ping: int, pong: int) -> Rally:
+    """Against the pace just before and just after: a machine's speed drifts within seconds."""
+    def trips() -> int:
+        return gauges.read_calls(ping)
+
+    before, = rates([trips], lambda: time.sleep(ALONE_S))
+    with rig.start(monitor) as console:
+        console.run_for(SETTLE_S)
+        clocks = [lambda pid=pid: gauges.cpu_ns(pid) for pid in (console.pid, ping, pong)]
+        pace, own_ns, ping_ns, pong_ns = rates(
+            [trips, *clocks], lambda: (console.run_for(0.5), console.await_repaint(quiet_s=0.02)))
+    after, = rates([trips], lambda: time.sleep(ALONE_S))
+    return Rally(100 * ((before + after) / 2 / pace - 1), own_ns / 1e7,
+                 {"pingpong": ping_ns / 1e7, "pong": pong_ns / 1e7}, last_screen(console.chunks))
+
+
+def share_error(rig: Rig, rally: Rally, estimated: bool) -> float:
+    """In points of CPU, of the player whose row is further off."""
+    cells = {name: rally.screen.cell(name, "CPU%") for name in rally.true_cpu_pcts}
+    with rig.checking():
+        rally.screen.require(all(cell.estimated == estimated for cell in cells.values()),
+                             f"the players' rows {'with' if estimated else 'without'} a ~")
+        for name, cell in cells.items():
+            rally.screen.require_near(cell.value, rally.true_cpu_pcts[name], 5, f"{name}'s CPU")
+    return max(abs(cell.value - rally.true_cpu_pcts[name]) for name, cell in cells.items())
+
+
+def pingpong(rig: Rig) -> Iterator[Line]:
+    with rig.workload("pingpong") as workload:
+        ping = workload.pid
+        pong = int(Path(f"/proc/{ping}/task/{ping}/children").read_text())
+        monitors = (rig.ratetop(), rig.ratetop("--exact"),
+                    perf("stat", "-I", 1000, "-p", f"{ping},{pong}"))
+        governed, exact, stat = alternate(PING_PONG_ROUNDS, *(
+            lambda each=each: watch_rally(rig, each, ping, pong) for each in monitors))
+    for rally in exact:
+        share_error(rig, rally, estimated=False)
+    yield bound("Ping-pong slower by", "%", [run.slower_pct for run in governed], 5)
+    yield remark("the screen's estimate of that", "%",
+                 [run.screen.number(r"induced (\S+)%") for run in governed])
+    yield remark("own CPU", "%", [run.own_pct for run in governed])
+    yield bound("Ping-pong's estimated CPU share is off by", " pt",
+                [share_error(rig, run, estimated=True) for run in governed], 5)
+    yield compare("Ping-pong slower by, with --exact", "%", [run.slower_pct for run in exact],
+                  "perf stat", [run.slower_pct for run in stat], "1")
+    yield remark("the screen's estimate of that", "%",
+                 [run.screen.number(r"induced (\S+)%") for run in exact])
+    yield remark("own CPU", "%", [run.own_pct for run in exact], "perf stat",
+                 [run.own_pct for run in stat])
+
+
+class Flood(NamedTuple):
+    own_ns: float  # for each fault, like the next
+    charged_ns: float
+    faults_per_s: float
+    lost: float
+
+
+def check_fault_profile(screen: Screen, faults_per_s: float) -> None:
+    screen.require(faults_per_s > LEAST_FAULTS_PER_S, "over 200,000 faults a second")
+    screen.require(screen.number(r"lost (\S+),") == 0, "no lost samples")
+    screen.require_near(screen.number(r"got (\S+)/s"), faults_per_s, 0.15 * faults_per_s,
+                        "samples a second")
+    hot, cold = (screen.number(rf"^ +(\S+)% .* {name} ") for name in ("fault_a", "fault_b"))
+    screen.require_near(hot / cold, 3, 0.03, "fault_a over fault_b")
+
+
+def watch_flood(rig: Rig, monitor: Monitor, pid: int) -> Flood:
+    counters = [lambda: gauges.minor_faults(pid), lambda: gauges.cpu_ns(pid)]
+    alone_faults, alone_ns = rates(counters, lambda: time.sleep(0.4))
+    with rig.warmed_up(monitor._replace(warm_up_s=1.5)) as console:
+        usages = []
+        faults, watched_ns = rates(counters, lambda: usages.append(measure_usage(console)))
+    screen = last_screen(console.chunks)
+    with rig.checking():
+        if monitor.name == "ratetop":
+            check_fault_profile(screen, faults)
+        else:
+            screen.require("fault_a" in screen.text, "a peer at work")
+    return Flood(usages[0].own_pct * 1e7 / faults, watched_ns / faults - alone_ns / alone_faults,
+                 faults, screen.number(r"lost:? (?:\d+/)?([\d,]*\d)"))
+
+
+def faults(rig: Rig) -> Iterator[Line]:
+    monitors = (rig.ratetop("--sample-event", "page-faults", "-c", 1),
+                perf("top", "-d", 1, "-e", "page-faults", "-c", 1))
+    with rig.workload("bursts", 1 << 40, 0) as bursts:
+        ours, top = alternate(FAULT_ROUNDS, *(
+            lambda each=each: watch_flood(rig, each, bursts.pid) for each in monitors))
+    yield compare("Every page fault sampled: CPU per sample", " ns", [run.own_ns for run in ours],
+                  "perf top", [run.own_ns for run in top], "1/2")
+    yield remark("charged to the watched task", " ns", [run.charged_ns for run in ours],
+                 "perf top", [run.charged_ns for run in top])
+    yield remark("faults a second", "k", [run.faults_per_s / 1000 for run in ours], "perf top",
+                 [run.faults_per_s / 1000 for run in top])
+    yield bound("Every page fault sampled: lost, in all", "", [sum(run.lost for run in ours)], 0)

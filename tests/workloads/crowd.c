@@ -1,0 +1,56 @@
+/*
+ * PROCESSES processes of THREADS threads that never wake, but for WAKERS of them: one in each of
+ * the first processes, which are named "waker", wakes 50 times a second. Says the wakers' pids
+ * once every thread exists. The processes end with their parent.
+ */
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include "workload.h"
+
+#define WAKE_PERIOD_NS (NS_PER_S / 50)
+
+static void live(uint64_t threads, bool wakes, uint64_t phase_ns, int done_fd)
+{
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    prctl(PR_SET_NAME, wakes ? "waker" : "sleeper");
+    for (uint64_t i = 1; i < threads; i++)
+        start_thread(sleep_forever, NULL);
+    if (wakes)
+        dprintf(STDOUT_FILENO, "%d\n", getpid());
+    close(done_fd);
+    while (wakes)
+        sleep_until(((now_ns() - phase_ns) / WAKE_PERIOD_NS + 1) * WAKE_PERIOD_NS + phase_ns);
+    sleep_forever(NULL);
+    _exit(0);
+}
+
+int main(int argc, char **argv)
+{
+    if (argc != 4)
+        usage("crowd PROCESSES THREADS WAKERS");
+    uint64_t processes = number(argv[1]), wakers = number(argv[3]);
+    int done[2];
+    if (pipe(done) != 0)
+        die("pipe");
+    for (uint64_t i = 0; i < processes; i++) {
+        pid_t child = fork();
+        if (child < 0)
+            die("fork");
+        if (child == 0)
+            live(number(argv[2]), i < wakers, i < wakers ? i * WAKE_PERIOD_NS / wakers : 0,
+                 done[1]);
+    }
+    close(done[1]);
+    char nothing;
+    if (read(done[0], &nothing, 1) != 0)
+        die("read");
+
+    /* SIGTERM, sent to the whole group, leaves the parent to reap: its end means that all ended. */
+    signal(SIGTERM, SIG_IGN);
+    say_ready();
+    while (wait(NULL) > 0)
+        continue;
+    return 0;
+}

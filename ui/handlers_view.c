@@ -76,7 +76,10 @@ void handle_sort(struct ui *ui, int step)
         ui->cpus.sorted = true;
         return;
     }
-    int column = ((int)table->sort_column + step + count) % count;
+    int column = (int)table->sort_column;
+    do
+        column = (column + step + count) % count;
+    while (grid_column_is_empty(table, (size_t)column, ui_active_pane(ui) != PANE_CPUS));
     roster_set_sort(&ui->roster, table->columns.list.items[column].name);
 }
 

@@ -273,6 +273,27 @@ static void a_plot_gives_min_mean_and_max(UNUSED void **state)
     end(session);
 }
 
+static struct frame *without_pmu(uint64_t seq)
+{
+    struct frame *frame = frames_begin(seq, "cycles,page-faults");
+    frame->events[0].state = QUALITY_UNSUPPORTED;
+    frame->events[0].why = "no PMU";
+    frames_task(frame, 1, "tortoise", 200 * NS_PER_MS, COUNTS(0, 10));
+    frame_add_note(frame, "cycles not counted: no PMU");
+    frame_seal(frame);
+    return frame;
+}
+
+static void what_is_not_counted_has_a_reason_but_no_column(UNUSED void **state)
+{
+    struct session *session = begin(without_pmu, 1);
+    assert_shows(session, "! no PMU (cycles not counted)");
+    assert_shows(session, "CPU%v FAULTS/s LAST");
+    press(session, ">");
+    assert_shows(session, "CPU% FAULTS/sv LAST");
+    end(session);
+}
+
 static void a_refused_command_is_explained_on_one_line(UNUSED void **state)
 {
     struct session *session = begin(race, 1);
@@ -316,6 +337,7 @@ int main(void)
         cmocka_unit_test(the_selection_stays_on_its_task_as_it_sinks_and_rests),
         cmocka_unit_test(a_pause_holds_the_view_while_frames_arrive),
         cmocka_unit_test(a_plot_gives_min_mean_and_max),
+        cmocka_unit_test(what_is_not_counted_has_a_reason_but_no_column),
         cmocka_unit_test(a_refused_command_is_explained_on_one_line),
         cmocka_unit_test(an_idle_screen_asks_for_no_redraw),
         cmocka_unit_test(no_action_is_hidden_behind_another),

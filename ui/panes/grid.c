@@ -36,17 +36,30 @@ static bool place(struct grid *grid, const struct table *table, size_t column, i
 enum tier {
     TIER_ORDINARY,
     TIER_SECONDARY,
-    TIER_EMPTY, /* what the source cannot measure */
+    TIER_EMPTY, /* gets none */
 };
 
-static enum tier tier_of(const struct table *table, const struct column *column, bool tasks)
+static bool has_system_time(const struct frame *frame)
 {
-    if (column->kind == COLUMN_SYSTEM && tasks && table->rows.count > 0 &&
-        !quality_has_value(table->frame->tasks.items[0].row.system_ns.quality))
+    VEC_FOREACH (task, &frame->tasks)
+        if (quality_has_value(task->row.system_ns.quality))
+            return true;
+    return false;
+}
+
+bool grid_column_is_empty(const struct table *table, size_t index, bool tasks)
+{
+    const struct column *column = &table->columns.list.items[index];
+    if (column->kind == COLUMN_SYSTEM)
+        return tasks && !has_system_time(table->frame);
+    return column->event >= 0 && !quality_has_value(table->frame->events[column->event].state);
+}
+
+static enum tier tier_of(const struct table *table, size_t index, bool tasks)
+{
+    if (grid_column_is_empty(table, index, tasks))
         return TIER_EMPTY;
-    if (column->event >= 0 && !quality_has_value(table->frame->events[column->event].state))
-        return TIER_EMPTY;
-    return column->secondary ? TIER_SECONDARY : TIER_ORDINARY;
+    return table->columns.list.items[index].secondary ? TIER_SECONDARY : TIER_ORDINARY;
 }
 
 /* Places the columns of one tier that are not there in any case. */
@@ -54,7 +67,7 @@ static void place_rest(struct grid *grid, const struct table *table, enum tier t
                        int *skip, int *room)
 {
     for (size_t i = tasks ? COLUMN_USER : COLUMN_CPU; i < table->columns.list.count; i++) {
-        if (i == table->sort_column || tier_of(table, &table->columns.list.items[i], tasks) != tier)
+        if (i == table->sort_column || tier_of(table, i, tasks) != tier)
             continue;
         if (*skip > 0)
             --*skip;
@@ -91,12 +104,8 @@ static void choose_columns(struct grid *grid, const struct table *table, int shi
         grow(&room, &name_width, NAME_FAIR_WIDTH + 4);
     place_rest(grid, table, TIER_SECONDARY, tasks, &shift, &room);
     grow(&room, &name_width, tasks ? NAME_FAIR_WIDTH + 8 : 0);
-    if (grid->more_left)
-        place_rest(grid, table, TIER_EMPTY, tasks, &shift, &room);
     if (grid->spark_width > 0 || (room >= SPARK_LEAST_WIDTH && !lacks_ordinary))
         grow(&room, &grid->spark_width, TREND_SPARK_LIMIT);
-    if (!grid->more_left)
-        place_rest(grid, table, TIER_EMPTY, tasks, &shift, &room);
     grow(&room, &name_width, tasks ? NAME_MOST_WIDTH : 0);
     vec_push(&grid->slots, (struct grid_slot){.column = COLUMN_NAME, .width = name_width});
 }

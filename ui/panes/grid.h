@@ -18,6 +18,8 @@ struct grid {
     struct strbuf text; /* scratch */
 };
 
+/* Whether nothing in it could be measured. It then has a place only as the sort column. */
+bool grid_column_is_empty(const struct table *table, size_t index, bool tasks);
 /*
  * The name and the sort column always get a place; the others as they fit, after `*shift` of them,
  * which this bounds. Without `tasks` there is no id and no user.

@@ -1,5 +1,6 @@
 #include "ui/panes/header.h"
 
+#include <string.h>
 #include <time.h>
 
 #include "ui/ui.h"
@@ -122,6 +123,23 @@ static bool describe_cpu(const struct ui *ui, struct pen *pen)
     return true;
 }
 
+/* Where a note of the form "EVENTS: WHY" says why they are not counted, or NULL. */
+static const char *find_reason(const struct ui *ui, const char *note)
+{
+    const struct frame *frame = playhead_frame(&ui->playhead);
+    const struct frame_event *events = frame ? frame->events : ui->state->run->events.items;
+    size_t count = frame ? frame->event_count : ui->state->run->events.count;
+    for (const struct frame_event *event = events; event && event < events + count; event++) {
+        if (quality_has_value(event->state) || !event->why ||
+            strncmp(note, event->name, strlen(event->name)) != 0)
+            continue;
+        const char *colon = strstr(note, ": ");
+        if (colon && strcmp(colon + 2, event->why) == 0)
+            return colon + 2;
+    }
+    return NULL;
+}
+
 static bool draw_first_note(const struct ui *ui, struct pen *pen)
 {
     size_t count;
@@ -131,7 +149,12 @@ static bool draw_first_note(const struct ui *ui, struct pen *pen)
     pen_text(pen, INK_WARNING | STYLE_BOLD, "! ");
     if (count > 1)
         pen_right(pen, INK_ACCENT, " +%zu in ?", count - 1);
-    pen_text(pen, INK_DIM, notes[0]);
+    /* The line is often cut short, and the cause and its fix matter more than the names. */
+    const char *reason = find_reason(ui, notes[0]);
+    if (reason)
+        pen_printf(pen, INK_DIM, "%s (%.*s)", reason, (int)(reason - 2 - notes[0]), notes[0]);
+    else
+        pen_text(pen, INK_DIM, notes[0]);
     return true;
 }
 

@@ -82,13 +82,31 @@ static bool is_selected(const struct profile_walk *walk)
            map_find(&walk->process_ids, walk->task->process_id);
 }
 
+static bool is_scheduler(const struct profile *profile, uint32_t site_index)
+{
+    const struct profile_site *site = &profile->sites.items[site_index];
+    return profile->objects.items[site->object].kernel && site->symbol &&
+           strncmp(site->symbol + strspn(site->symbol, "_"), "schedule", strlen("schedule")) == 0;
+}
+
+/* Every wait ends in the scheduler, so it belongs to the function that called that. */
+static uint32_t innermost_level(const struct profile *profile, const struct profile_stack *stack)
+{
+    uint32_t level = 0;
+    while (profile->setup.unit == WEIGHT_WAIT_NS && level + 1 < stack->depth &&
+           is_scheduler(profile, stack->sites[level]))
+        level++;
+    return level;
+}
+
 static bool load_stack(struct profile_walk *walk)
 {
     const struct profile_filter *filter = &walk->query->filter;
     const struct profile *profile = walk->frame->profile;
     const struct profile_stack *stack = &profile->stacks.items[walk->hit->stack];
     walk->depth = 0;
-    for (uint32_t i = 0; i < stack->depth && i < PROFILE_STACK_LIMIT; i++) {
+    for (uint32_t i = innermost_level(profile, stack); i < stack->depth && i < PROFILE_STACK_LIMIT;
+         i++) {
         const struct profile_site *site = &profile->sites.items[stack->sites[i]];
         bool kernel = profile->objects.items[site->object].kernel;
         if (!(kernel ? filter->hide_kernel : filter->hide_user)) {

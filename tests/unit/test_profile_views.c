@@ -113,6 +113,32 @@ static void hidden_kernel_time_is_dropped_but_waits_move_to_their_callers(void *
     profile_report_free(&report);
 }
 
+static void a_wait_belongs_to_the_caller_of_the_scheduler(void **state)
+{
+    struct frame **frames = *state;
+    struct profile *profile = frames[0]->profile;
+    uint32_t kernel =
+        profile_add_object(profile, &(struct profile_object){99, "[kernel]", .kernel = true});
+    const char *names[] = {"__schedule", "schedule", "pipe_read"};
+    uint32_t sites[ARRAY_COUNT(names)];
+    for (size_t i = 0; i < ARRAY_COUNT(names); i++) {
+        sites[i] = profile_add_site(profile, kernel, i);
+        profile_name_site(profile, sites[i], names[i]);
+    }
+    profile_add_hit(profile, &(struct profile_hit){.stack = profile_add_stack(profile, sites, 3),
+                                                   .samples = 5,
+                                                   .weight = 5});
+    struct profile_query query = {.frames = frames, .frame_count = 1};
+    struct profile_report report;
+    profile_report_build(&report, &query, PROFILE_BY_FUNCTION);
+    assert_int_equal(entry_of(&report, "__schedule")->samples, 5);
+    profile_report_free(&report);
+    profile->setup.unit = WEIGHT_WAIT_NS;
+    profile_report_build(&report, &query, PROFILE_BY_FUNCTION);
+    assert_int_equal(entry_of(&report, "pipe_read")->samples, 5);
+    profile_report_free(&report);
+}
+
 static void unknown_addresses_pool_apart_from_pending_ones(void **state)
 {
     struct frame **frames = *state;
@@ -243,6 +269,7 @@ int main(void)
         WINDOW_TEST(recursion_counts_once),
         WINDOW_TEST(filters_and_other_events_leave_samples_out),
         WINDOW_TEST(hidden_kernel_time_is_dropped_but_waits_move_to_their_callers),
+        WINDOW_TEST(a_wait_belongs_to_the_caller_of_the_scheduler),
         WINDOW_TEST(unknown_addresses_pool_apart_from_pending_ones),
         WINDOW_TEST(callers_and_callees),
         WINDOW_TEST(tree_orders_siblings_by_name),

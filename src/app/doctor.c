@@ -33,6 +33,7 @@ struct doctor {
     struct catalog *catalog;
     struct cpulist cpus;
     bool ascii;
+    bool lacks_own_tasks, lacks_machine;
     struct strbuf *out;
     struct strbuf detail; /* of the line being made */
 };
@@ -80,7 +81,8 @@ static bool try_open(struct doctor *doctor, enum perf_access access)
 
 static bool check_own_tasks(struct doctor *doctor)
 {
-    return try_open(doctor, ACCESS_OWN_TASKS);
+    doctor->lacks_own_tasks = !try_open(doctor, ACCESS_OWN_TASKS);
+    return !doctor->lacks_own_tasks;
 }
 
 static bool check_kernel(struct doctor *doctor)
@@ -90,7 +92,8 @@ static bool check_kernel(struct doctor *doctor)
 
 static bool check_machine(struct doctor *doctor)
 {
-    return try_open(doctor, ACCESS_CPU_WIDE);
+    doctor->lacks_machine = !try_open(doctor, ACCESS_CPU_WIDE);
+    return !doctor->lacks_machine;
 }
 
 static bool check_hardware(struct doctor *doctor)
@@ -121,8 +124,8 @@ static bool check_kernel_symbols(struct doctor *doctor)
     if (visible)
         return true;
     strbuf_puts(&doctor->detail,
-                readable ? "their addresses are hidden: run as root, or set kernel.kptr_restrict=0 "
-                           "and kernel.perf_event_paranoid=1"
+                readable ? "hidden; use sudo, or: sysctl kernel.kptr_restrict=0 "
+                           "kernel.perf_event_paranoid=1"
                          : "/proc/kallsyms cannot be read, so kernel samples have no names");
     return false;
 }
@@ -141,10 +144,19 @@ static bool check_descriptors(struct doctor *doctor)
 {
     struct rlimit limit = {0};
     getrlimit(RLIMIT_NOFILE, &limit);
-    strbuf_printf(&doctor->detail, "up to %s", units_grouped_count(limit.rlim_max).text);
+    strbuf_printf(&doctor->detail, "%s files", units_grouped_count(limit.rlim_max).text);
     if (limit.rlim_max < AMPLE_DESCRIPTORS)
-        strbuf_puts(&doctor->detail, "; an attach takes several a thread: raise ulimit -Hn");
+        strbuf_puts(&doctor->detail, " (an attach takes several a thread: raise ulimit -Hn)");
     return limit.rlim_max >= AMPLE_DESCRIPTORS;
+}
+
+static bool check_sample_rate(struct doctor *doctor)
+{
+    uint64_t rate_hz = perf_max_sample_rate(doctor->os);
+    strbuf_printf(&doctor->detail, "%s Hz", units_grouped_count(rate_hz).text);
+    if (rate_hz < SAMPLING_DEFAULT_HZ)
+        strbuf_puts(&doctor->detail, " (raise kernel.perf_event_max_sample_rate)");
+    return rate_hz >= SAMPLING_DEFAULT_HZ;
 }
 
 static bool check_ring_memory(struct doctor *doctor)
@@ -158,20 +170,23 @@ static bool check_ring_memory(struct doctor *doctor)
         refusal_explain_ring(os, &doctor->detail);
         return false;
     }
-    strbuf_printf(&doctor->detail, "%s a CPU, and then %s (ulimit -l)",
-                  units_bytes((uint64_t)per_cpu_kib << 10).text,
-                  limit.rlim_cur == RLIM_INFINITY ? "any amount"
-                                                  : units_bytes(limit.rlim_cur).text);
+    if (limit.rlim_cur == RLIM_INFINITY)
+        strbuf_puts(&doctor->detail, "rings of any size");
+    else
+        strbuf_printf(&doctor->detail, "rings %s a CPU + %s",
+                      units_bytes((uint64_t)per_cpu_kib << 10).text,
+                      units_bytes(limit.rlim_cur).text);
     return true;
 }
 
-static bool check_sample_rate(struct doctor *doctor)
+static bool check_limits(struct doctor *doctor)
 {
-    uint64_t rate_hz = perf_max_sample_rate(doctor->os);
-    strbuf_printf(&doctor->detail, "up to %s Hz", units_grouped_count(rate_hz).text);
-    if (rate_hz < SAMPLING_DEFAULT_HZ)
-        strbuf_puts(&doctor->detail, ": raise kernel.perf_event_max_sample_rate");
-    return rate_hz >= SAMPLING_DEFAULT_HZ;
+    bool ok = check_descriptors(doctor);
+    strbuf_puts(&doctor->detail, "; ");
+    ok &= check_sample_rate(doctor);
+    strbuf_puts(&doctor->detail, "; ");
+    ok &= check_ring_memory(doctor);
+    return ok;
 }
 
 static const struct {
@@ -186,9 +201,7 @@ static const struct {
     {"tracepoints", check_tracepoints, "events such as sched:sched_switch"},
     {"kernel symbols", check_kernel_symbols, "names for kernel functions"},
     {"cgroups", check_cgroups, "-G and --group-by cgroup"},
-    {"descriptors", check_descriptors, NULL},
-    {"ring memory", check_ring_memory, NULL},
-    {"sample rate", check_sample_rate, NULL},
+    {"limits", check_limits, NULL},
 };
 
 static void write_checks(struct doctor *doctor)
@@ -227,6 +240,8 @@ static bool write_calibration(struct doctor *doctor, enum source_kind source)
 {
     struct calibration got;
     struct error error;
+    bool refused = (source == SOURCE_CPU && doctor->lacks_machine) ||
+                   (source == SOURCE_TASK && doctor->lacks_own_tasks);
     bool available = true, right = false;
     for (int tries = 0; available && !right && tries < CALIBRATION_TRIES; tries++) {
         available = calibration_run(doctor->os, doctor->catalog, source, &got, &error);
@@ -234,6 +249,9 @@ static bool write_calibration(struct doctor *doctor, enum source_kind source)
     }
     if (available)
         describe_calibration(doctor, &got);
+    else if (refused)
+        strbuf_printf(&doctor->detail, "needs \"%s\", above",
+                      source == SOURCE_CPU ? "whole machine" : "own tasks");
     else
         strbuf_puts(&doctor->detail, error.message);
     char subject[32];
@@ -246,7 +264,7 @@ static void write_resolutions(struct doctor *doctor)
 {
     struct resolution resolutions[RESOLUTION_COUNT];
     resolution_measure(doctor->os, resolutions);
-    strbuf_puts(doctor->out, "\nResolution of CPU time, on a running process\n");
+    strbuf_puts(doctor->out, "Resolution of CPU time, on a running process\n");
     for (const struct resolution *at = resolutions; at < resolutions + RESOLUTION_COUNT; at++) {
         if (at->step_ns)
             strbuf_printf(&doctor->detail, "steps of %s; a reading takes %s",
@@ -264,7 +282,7 @@ bool doctor_write(const struct os *os, bool ascii, struct strbuf *out, struct er
     struct doctor doctor = {.os = os, .catalog = catalog_create(os), .ascii = ascii, .out = out};
     topology_read_online(os, &doctor.cpus);
     write_checks(&doctor);
-    strbuf_printf(out, "\nCalibration on %s fresh pages, %d sleeps and %s of CPU\n",
+    strbuf_printf(out, "Calibration on %s fresh pages, %d sleeps and %s of CPU\n",
                   units_grouped_count(CALIBRATION_FAULTS).text, CALIBRATION_SLEEPS,
                   units_duration(CALIBRATION_CPU_NS, ascii).text);
     bool all_right = true;

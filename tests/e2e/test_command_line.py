@@ -148,6 +148,8 @@ def test_the_doctor_calibrates_every_source_that_the_user_can_have(lab, user):
                              ("source task", own), ("own tasks", own), ("source proc", True)]:
         assert verdicts[subject] == ("ok" if allowed else "no"), result.stdout
     assert cpu_wide or "perf_event_paranoid" in result.stdout
+    assert max(map(len, result.stdout.splitlines()[1:])) <= 80
+    assert re.search(r"limits +[\d,]+ files", result.stdout)
     assert re.search(r"/proc ticks +steps of \d0ms", result.stdout)
 
 

@@ -76,10 +76,11 @@ void handle_sort(struct ui *ui, int step)
         ui->cpus.sorted = true;
         return;
     }
+    const struct grid *grid = ui_active_pane(ui) == PANE_CPUS ? &ui->cpus.grid : &ui->tasks;
     int column = (int)table->sort_column;
     do
         column = (column + step + count) % count;
-    while (grid_column_is_empty(table, (size_t)column, ui_active_pane(ui) != PANE_CPUS));
+    while (grid_column_is_empty(grid, table, (size_t)column));
     roster_set_sort(&ui->roster, table->columns.list.items[column].name);
 }
 

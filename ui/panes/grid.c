@@ -47,17 +47,17 @@ static bool has_system_time(const struct frame *frame)
     return false;
 }
 
-bool grid_column_is_empty(const struct table *table, size_t index, bool tasks)
+bool grid_column_is_empty(const struct grid *grid, const struct table *table, size_t index)
 {
     const struct column *column = &table->columns.list.items[index];
     if (column->kind == COLUMN_SYSTEM)
-        return tasks && !has_system_time(table->frame);
+        return !grid->had_system_time;
     return column->event >= 0 && !quality_has_value(table->frame->events[column->event].state);
 }
 
-static enum tier tier_of(const struct table *table, size_t index, bool tasks)
+static enum tier tier_of(const struct grid *grid, const struct table *table, size_t index)
 {
-    if (grid_column_is_empty(table, index, tasks))
+    if (grid_column_is_empty(grid, table, index))
         return TIER_EMPTY;
     return table->columns.list.items[index].secondary ? TIER_SECONDARY : TIER_ORDINARY;
 }
@@ -67,7 +67,7 @@ static void place_rest(struct grid *grid, const struct table *table, enum tier t
                        int *skip, int *room)
 {
     for (size_t i = tasks ? COLUMN_USER : COLUMN_CPU; i < table->columns.list.count; i++) {
-        if (i == table->sort_column || tier_of(table, i, tasks) != tier)
+        if (i == table->sort_column || tier_of(grid, table, i) != tier)
             continue;
         if (*skip > 0)
             --*skip;
@@ -114,6 +114,7 @@ void grid_fit(struct grid *grid, const struct table *table, struct rect heading,
               bool tasks)
 {
     grid->heading = heading;
+    grid->had_system_time = grid->had_system_time || !tasks || has_system_time(table->frame);
     /* Shifting stops at the first place that shows the last column. */
     int wanted = int_min(*shift, (int)table->columns.list.count);
     for (*shift = 0;; ++*shift) {

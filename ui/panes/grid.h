@@ -14,12 +14,14 @@ struct grid {
     VEC(struct grid_slot) slots;
     int spark_width; /* at the right end; may be 0 */
     bool more_left, more_right;
+    bool
+        had_system_time; /* in any frame so far: resting tasks have none, and it must not flicker */
     struct rect heading;
     struct strbuf text; /* scratch */
 };
 
 /* Whether nothing in it could be measured. It then has a place only as the sort column. */
-bool grid_column_is_empty(const struct table *table, size_t index, bool tasks);
+bool grid_column_is_empty(const struct grid *grid, const struct table *table, size_t index);
 /*
  * The name and the sort column always get a place; the others as they fit, after `*shift` of them,
  * which this bounds. Without `tasks` there is no id and no user.

@@ -98,11 +98,13 @@ def test_a_cut_or_changed_file_gives_its_whole_frames(lab):
     (lab.directory / "cut").write_bytes(data[:second_end + 30])
     cut = lab.run("-j", "--replay", "cut", sanitized=True)
     assert cut.report.intervals == whole[:2] and "cut is cut short" in cut.stderr
+    assert cut.status == 1
 
     (lab.directory / "changed").write_bytes(data[:second_end - 9] + b"oops" + data[second_end - 5:])
     changed = lab.run("-j", "--replay", "changed", sanitized=True)
     assert changed.report.intervals == [whole[0], whole[2]]
     assert "changed is damaged after 1 frame" in changed.stderr
+    assert changed.status == 1
 
 
 @needs_root

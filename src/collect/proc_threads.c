@@ -36,25 +36,28 @@ static void forget(struct collection *collection, struct polled_thread *thread,
     uint64_t now_ns = collection_now_ns(collection);
     if (!thread->task->polled_to_end && scope_contains(&collection->scope, thread->task, now_ns))
         ledger->missed_by |= FROM_PROC;
+    if (thread->has_worked && !thread->task->polled_to_end && !thread->task->followed)
+        ledger_task_index(ledger, thread->task); /* a last row, to say that it has ended */
     if (!thread->task->followed)
         registry_end(&collection->registry, thread->task, now_ns);
     task_release(thread->task);
 }
 
-static void charge(struct collection *collection, struct task *task, const struct proc_stat *stat,
+static bool charge(struct collection *collection, struct task *task, const struct proc_stat *stat,
                    struct usage *added, struct ledger *ledger)
 {
     uint64_t now_ns = collection_now_ns(collection);
     if (usage_is_zero(added) || !scope_contains(&collection->scope, task, now_ns))
-        return;
+        return false;
     if (target_names_cpus(collection->scope.target)) {
         if (!cpulist_has(&collection->counted_cpus, stat->last_cpu))
-            return;
+            return false;
         usage_limit_quality(added, QUALITY_ESTIMATED); /* /proc knows only where it ran last */
     }
     if (stat->running && now_ns - ledger->start_ns < SHORTEST_EXACT_INTERVAL_NS)
         ledger_add(&added->of[USAGE_CPU_NS], CELL_DOUBT);
     usage_add_to_task(added, &collection->measures, ledger, task);
+    return true;
 }
 
 /* Where records end a followed task, /proc must not: they are still to be handled. */
@@ -65,6 +68,31 @@ static struct task *task_of(struct collection *collection, pid_t pid, pid_t tid,
     if (task && task->followed && task->process->pid == pid)
         return task;
     return registry_observe(&collection->registry, pid, tid, stat, collection_now_ns(collection));
+}
+
+/*
+ * A thread that execs takes the leader's id and brings its own counts along. That shows where the
+ * leader's CPU time falls, or grows by more than the whole process's.
+ */
+static void follow_exec(const struct proc_threads *known, struct polled_thread *leader,
+                        struct procfs *procfs, const struct usage *now)
+{
+    struct cell before = leader->baseline.of[USAGE_CPU_NS], after = now->of[USAGE_CPU_NS];
+    uint64_t clock_ns;
+    if (known->threads.count < 2 || before.quality != QUALITY_EXACT ||
+        after.quality != QUALITY_EXACT ||
+        !procfs_read_process_cpu(procfs, leader->task->tid, &clock_ns) ||
+        (after.value >= before.value && after.value - before.value <= clock_ns - known->clock_ns))
+        return;
+    const struct usage *likeliest = NULL;
+    VEC_FOREACH (thread, &known->threads) {
+        uint64_t cpu_ns = thread->baseline.of[USAGE_CPU_NS].value;
+        if (thread != leader && !thread->listed && cpu_ns <= after.value &&
+            (!likeliest || cpu_ns > likeliest->of[USAGE_CPU_NS].value))
+            likeliest = &thread->baseline;
+    }
+    leader->baseline = likeliest ? *likeliest : *now;
+    usage_limit_quality(&leader->baseline, QUALITY_ESTIMATED);
 }
 
 static void poll_thread(struct proc_threads *known, struct polled_thread *thread,
@@ -89,11 +117,13 @@ static void poll_thread(struct proc_threads *known, struct polled_thread *thread
     struct task *task = task_of(collection, pid, tid, &stat);
     if (!thread || thread->task != task)
         thread = vec_push(&known->threads, (struct polled_thread){.task = task_retain(task)});
+    else if (tid == pid)
+        follow_exec(known, thread, procfs, &now);
     thread->listed = true;
     task->polled_to_end = stat.ending;
     struct usage added = usage_advance(&thread->baseline, &now);
     if (measured)
-        charge(collection, task, &stat, &added, ledger);
+        thread->has_worked |= charge(collection, task, &stat, &added, ledger);
 }
 
 static void forget_unlisted(struct proc_threads *known, struct collection *collection,
@@ -111,20 +141,43 @@ static void forget_unlisted(struct proc_threads *known, struct collection *colle
     known->threads.count = kept;
 }
 
+/* The process's clock includes threads that came and went between two polls. */
+static bool has_lost_threads(struct proc_threads *known, struct procfs *procfs, pid_t pid)
+{
+    uint64_t listed_ns = 0, clock_ns = known->clock_ns;
+    VEC_FOREACH (thread, &known->threads) {
+        if (thread->baseline.of[USAGE_CPU_NS].quality != QUALITY_EXACT)
+            return false;
+        listed_ns += thread->baseline.of[USAGE_CPU_NS].value;
+    }
+    bool lost = u64_excess(known->clock_ns, listed_ns) > known->ended_at_most_ns;
+    procfs_read_process_cpu(procfs, pid, &clock_ns);
+    known->ended_at_most_ns = u64_excess(clock_ns, listed_ns);
+    return lost;
+}
+
 void proc_threads_poll(struct proc_threads *known, struct collection *collection, pid_t pid,
-                       bool measured, struct ledger *ledger)
+                       uint64_t clock_ns, bool measured, struct ledger *ledger)
 {
     pid_list tids = {0};
     procfs_list_threads(&collection->procfs, pid, &tids);
     size_t sorted_count = known->threads.count;
     VEC_FOREACH (tid, &tids)
-        poll_thread(known, find(known, sorted_count, *tid), collection, pid, *tid, measured,
-                    ledger);
+        if (*tid != pid)
+            poll_thread(known, find(known, sorted_count, *tid), collection, pid, *tid, measured,
+                        ledger);
+    /* The leader comes last, when it is known which of the others have gone. */
+    poll_thread(known, find(known, sorted_count, pid), collection, pid, pid, measured, ledger);
+    known->clock_ns = clock_ns;
     bool grew = known->threads.count > sorted_count;
     forget_unlisted(known, collection, ledger);
     if (grew)
         vec_sort(&known->threads, compare_tids);
     vec_free(&tids);
+    bool sums_threads =
+        !scope_is_machine(&collection->scope) && !collection->scope.target->tids.count;
+    if (sums_threads && has_lost_threads(known, &collection->procfs, pid) && measured)
+        ledger->missed_by |= FROM_PROC;
 }
 
 void proc_threads_end(struct proc_threads *known, struct collection *collection,

@@ -1,5 +1,7 @@
 #include "collect/route.h"
 
+#include <string.h>
+
 #include "collect/rig.h"
 
 static bool wants_symbols(const struct rig *rig, pid_t pid)
@@ -42,6 +44,8 @@ static void on_fork(struct rig *rig, const struct record *record)
 
 static void on_name(struct rig *rig, const struct record *record)
 {
+    const struct task *before = registry_find(&rig->collection.registry, record->tid);
+    bool had_ended = before && before->ended_ns;
     struct task *task = registry_apply_name(&rig->collection.registry, record);
     if (!task || !record->name.exec)
         return;
@@ -50,6 +54,11 @@ static void on_name(struct rig *rig, const struct record *record)
     if (rig->collection.kind == SOURCE_TASK) { /* it may be another thread under the leader's id */
         follower_inherit(&rig->follower, task);
         rig->follower.changed = true;
+    }
+    if (rig->collection.kind == SOURCE_TASK && had_ended) {
+        task->succeeded = true;
+        task->adopted = false;
+        memset(task->tap_claims, 0, sizeof task->tap_claims);
     }
 }
 

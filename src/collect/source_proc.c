@@ -140,7 +140,7 @@ static void poll_process(struct proc_source *source, struct polled_process *proc
         process->newly_reaped = newly_reaped;
         ledger->spawns.value += process->newborn && !collection_sees_births(collection);
     }
-    proc_threads_poll(&process->threads, collection, leader->tid, measured, ledger);
+    proc_threads_poll(&process->threads, collection, leader->tid, clock_ns, measured, ledger);
 }
 
 static void note_departure(struct proc_source *source, const struct polled_process *gone,
@@ -175,7 +175,9 @@ static void add_unseen_children(const struct collection *collection, struct poll
     }
     bool followed =
         collection->scope.target->follow_children || !scope_is_named(&collection->scope);
-    if (followed && !usage_is_zero(&unseen)) {
+    /* What was put down to a stranger may have been a child's of ours. */
+    bool in_doubt = parent->reaps_strangers && !usage_is_zero(&parent->newly_reaped);
+    if (followed && (in_doubt || !usage_is_zero(&unseen))) {
         usage_limit_quality(&unseen, QUALITY_ESTIMATED);
         usage_add_to_total(&unseen, &collection->measures, ledger);
         ledger->missed_by |= FROM_PROC;

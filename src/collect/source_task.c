@@ -52,15 +52,24 @@ static void note_failure(struct collection *collection, int status)
                   error.message);
 }
 
+static int add_counters(struct collection *collection, struct counter_set *set,
+                        const slot_list *slots)
+{
+    int status =
+        counter_set_add(set, &collection->port, &collection->measures, slots, collection->running);
+    if (status == -ENODEV) /* what newer kernels answer for a task that is exiting */
+        status = -ESRCH;
+    note_failure(collection, status);
+    return status;
+}
+
 static void add_total(struct task_source *source, const struct task *task, const slot_list *slots)
 {
     struct collection *collection = source->base.collection;
     struct counter_set set = {
         .place = {task->tid, -1,
                   collection->scope.target->follow_children ? INHERIT_ALL : INHERIT_THREADS}};
-    int status =
-        counter_set_add(&set, &collection->port, &collection->measures, slots, collection->running);
-    note_failure(collection, status);
+    int status = add_counters(collection, &set, slots);
     if (status == -ESRCH || !slots->count)
         counter_set_close(&set, &collection->port);
     else
@@ -107,9 +116,7 @@ static void open_counters(struct collection *collection, struct task *task, cons
 {
     task->counters = mem_zeroed(1, sizeof *task->counters);
     task->counters->place = (struct counter_place){.tid = task->tid, .cpu = -1};
-    int status = counter_set_add(task->counters, &collection->port, &collection->measures, slots,
-                                 collection->running);
-    note_failure(collection, status);
+    int status = add_counters(collection, task->counters, slots);
     if (status == -ESRCH || status == -EMFILE || perf_is_denial(status))
         counter_set_close(task->counters, &collection->port); /* empty, and not tried again */
     else
@@ -137,13 +144,15 @@ static void on_followed_change(struct source *base)
     slot_list total_slots = slots_for(&collection->measures, true, false);
     VEC_FOREACH (entry, &collection->followed) {
         struct task *task = *entry;
-        if (task->ended_ns) {
+        if (task->ended_ns || (task->succeeded && task->counters)) {
             struct ledger *ledger = collection_ledger_at(collection, task->ended_ns);
             ledger = ledger ? ledger : collection->open;
             if (ledger)
                 read_thread(collection, task, ledger);
             close_counters(collection, task);
-        } else if (!task->counters) {
+        }
+        task->succeeded = false;
+        if (!task->ended_ns && !task->counters) {
             if (task->adopted)
                 add_total(source, task, &total_slots);
             open_counters(collection, task, &row_slots);
@@ -175,8 +184,7 @@ static void update(struct source *base)
             open_counters(collection, task, &all_slots);
         } else if (task->counted_ns) {
             counter_set_prune(task->counters, &collection->port, measures);
-            note_failure(collection, counter_set_add(task->counters, &collection->port, measures,
-                                                     &slots, collection->running));
+            add_counters(collection, task->counters, &slots);
         }
     }
     vec_free(&slots);

@@ -49,6 +49,7 @@ struct task {
     bool refused;                 /* perf would not open on it */
     struct counter_set *counters; /* its own, which the task source owns */
     uint64_t counted_ns;          /* since when it has them; 0 if it never had */
+    bool succeeded;               /* by another thread, which took its id by exec */
     bool polled_to_end;           /* the proc source read it after its last work */
     /* For each of the two samplers that can be open at once, the root whose samples count. */
     struct tap_claim {

@@ -1,0 +1,71 @@
+"""Unusual moments in a task's life, under each source and as each kind of user at once."""
+
+import os
+import signal
+
+import pytest
+from pytest import approx
+
+from harness import NOBODY, check_rows_add_up, count, needs_perf, perf_allowed
+
+ACT_FAULTS = 4000
+# Starting a program or a thread takes some faults besides.
+ACT, BOTH_ACTS = approx(ACT_FAULTS, abs=200), approx(2 * ACT_FAULTS, abs=300)
+
+
+def watchers():
+    users = [None, NOBODY] if os.geteuid() == 0 else [None]
+    return [("proc", None), *(("task", user) for user in users if perf_allowed(user)),
+            *[("cpu", None)] * perf_allowed(cpu_wide=True)]
+
+
+def watch(lab, life, *arguments, only=None):
+    """Attaches each source to a copy of that life, and returns the reports by source and user."""
+    runs = {}
+    for source, user in only or watchers():
+        target = lab.workload("lives", life, user=user)
+        ratetop = lab.start("-j", "-H", "--source", source, "-p", target.pid, *arguments, user=user)
+        runs[source, user] = target, ratetop
+    for target, ratetop in runs.values():
+        ratetop.interval()
+        target.signal(signal.SIGUSR1)
+    reports = {watcher: ratetop.finish().report for watcher, (_, ratetop) in runs.items()}
+    for report in reports.values():
+        for interval in [*report.intervals, report.summary]:
+            check_rows_add_up(interval)
+    return reports
+
+
+@pytest.mark.parametrize("life", ["thread-execs", "leader-leaves", "leader-has-left", "vforks",
+                                  "daemonizes", "leaves-a-zombie", "ignores-sigchld",
+                                  "reaps-an-older-child"])
+def test_each_act_counts_once_under_its_own_name(lab, life):
+    for (source, user), report in watch(lab, life, "-I", "20ms").items():
+        if (source, life) == ("proc", "daemonizes"):
+            continue  # /proc does not say whose child an orphan was
+        assert count(report.summary["total"]) == BOTH_ACTS, (source, user)
+        for name in ("first", "second"):
+            rows = report.tasks(name=name)
+            assert sum(count(row) or 0 for row in rows) == ACT, (source, user, name)
+            assert all(row["exited"] for row in rows), (source, user, name)
+
+
+@pytest.mark.parametrize("life, event", [("leader-leaves", "context-switches"),
+                                         ("reaps-an-older-child", "page-faults")])
+def test_proc_marks_a_total_that_misses_a_task_between_two_refreshes(lab, life, event):
+    target = lab.workload("lives", life)
+    ratetop = lab.start("-j", "--source", "proc", "-p", target.pid, "-I", "1m", "-D", -1,
+                        (control := lab.control()).option)
+    control.send("enable")
+    target.signal(signal.SIGUSR1)
+    assert ratetop.finish().report.summary["total"]["quality"][event] == "estimated"
+
+
+@needs_perf
+def test_the_profile_follows_a_thread_that_execs(lab):
+    only = [watcher for watcher in watchers() if watcher[0] != "proc"]
+    reports = watch(lab, "thread-execs", "-I", "50ms", "--sample-event", "page-faults", "-c", 10,
+                    only=only)
+    for watcher, report in reports.items():
+        hottest = report.summary["profile"]["symbols"][0]
+        assert (hottest["symbol"], hottest["weight"]) == ("touch_pages", BOTH_ACTS), watcher

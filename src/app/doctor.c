@@ -16,6 +16,7 @@
 #include "base/version.h"
 #include "os/mounts.h"
 #include "os/perf.h"
+#include "os/procfs.h"
 #include "os/refusal.h"
 #include "os/topology.h"
 #include "table/value.h"
@@ -278,6 +279,8 @@ static void write_resolutions(struct doctor *doctor)
 
 bool doctor_write(const struct os *os, bool ascii, struct strbuf *out, struct error *error)
 {
+    if (!perf_check_spare_descriptors(os, error) || !procfs_check(os, error))
+        return false;
     signal(SIGCHLD, SIG_DFL); /* if ignored, the workload could not be waited for */
     struct doctor doctor = {.os = os, .catalog = catalog_create(os), .ascii = ascii, .out = out};
     topology_read_online(os, &doctor.cpus);

@@ -10,6 +10,8 @@
 #include "app/targeting.h"
 #include "base/mem.h"
 #include "base/version.h"
+#include "os/perf.h"
+#include "os/procfs.h"
 
 struct live {
     struct source source;
@@ -329,7 +331,8 @@ struct source *live_open(struct source_host *host, pid_t command_pid, struct err
         (struct session_state){.origin = ORIGIN_LIVE, .phase = PHASE_STOPPED, .run = &live->run};
 
     struct strbuf target = {0};
-    bool ok = selection_init(&live->selection, options, live->source.catalog, error) &&
+    bool ok = perf_check_spare_descriptors(os_real(), error) && procfs_check(os_real(), error) &&
+              selection_init(&live->selection, options, live->source.catalog, error) &&
               profiling_init(&live->profiling, live->source.catalog, options, error) &&
               targeting_resolve(os_real(), options, command_pid, &live->target, &target, error) &&
               open_collector(live, error);

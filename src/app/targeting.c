@@ -100,6 +100,10 @@ static bool resolve_tasks(const struct os *os, const struct options *options, pi
     }
     describe_ids(&procfs, "pid", &target->pids, description);
     describe_ids(&procfs, "thread", &target->tids, description);
+    if (!ok && error->kind == ERROR_FAILURE && procfs_hides_tasks(&procfs)) {
+        struct error cause = *error;
+        error_fail(error, "%s; but " PROCFS_HIDDEN, cause.message);
+    }
     procfs_free(&procfs);
     return ok;
 }

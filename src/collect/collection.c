@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <string.h>
+#include <unistd.h>
 
 static bool check_cpus(const struct collection *collection, const struct target *target,
                        struct error *error)
@@ -16,6 +17,17 @@ static bool check_cpus(const struct collection *collection, const struct target 
         return false;
     }
     return true;
+}
+
+/* A user whose tasks cannot be seen would read as one who does nothing. */
+static bool check_visible(struct collection *collection, const struct target *target,
+                          struct error *error)
+{
+    if (target_is_named(target) || (target->kind == TARGET_USER && target->uid == geteuid()) ||
+        !procfs_hides_tasks(&collection->procfs))
+        return true;
+    notes_set(&collection->notes, NOTE_HIDDEN, PROCFS_HIDDEN);
+    return target->kind != TARGET_USER || error_fail(error, PROCFS_HIDDEN);
 }
 
 bool collection_init(struct collection *collection, const struct collector_config *config,
@@ -33,7 +45,8 @@ bool collection_init(struct collection *collection, const struct collector_confi
                     &collection->identity, collection_now_ns(collection), error))
         return false;
     collection_refresh_cpus(collection);
-    return check_cpus(collection, config->target, error);
+    return check_cpus(collection, config->target, error) &&
+           check_visible(collection, config->target, error);
 }
 
 void collection_free(struct collection *collection)

@@ -247,6 +247,10 @@ static void watch_for_exits(struct collector *collector)
 {
     VEC_FOREACH (task, &collector->collection->scope.named) {
         int fd = (int)syscall(SYS_pidfd_open, (*task)->process->pid, 0);
+        if (collector->pidfds.count && fd >= collector->collection->port.descriptor_limit) {
+            close(fd); /* the spare descriptors are for reading /proc */
+            break;
+        }
         if (fd >= 0) /* without one, an exit is noticed at the next cut */
             wake_on(collector, *vec_push(&collector->pidfds, fd), WAKE_TARGET_EXIT);
     }

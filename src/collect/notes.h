@@ -7,6 +7,7 @@
 enum note_topic {
     NOTE_DESCRIPTORS,
     NOTE_DETACHED,
+    NOTE_HIDDEN,
     NOTE_SOURCE,
     NOTE_USER_ONLY,
     NOTE_EVENTS,

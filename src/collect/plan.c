@@ -42,6 +42,8 @@ static void plan_from_proc(const struct collection *collection, struct measure *
     /* Processes that come and go between two scans leave no trace of these. */
     measure->partial_total =
         measure->total_from == FROM_ROWS && scope_is_machine(&collection->scope);
+    if (collection->notes.by_topic[NOTE_HIDDEN] && !scope_is_machine(&collection->scope))
+        measure->partial_total = true;
 }
 
 static void plan_device(struct collection *collection, struct measure *measure)

@@ -42,6 +42,8 @@ static int add_ring(struct stream *stream, enum channel channel, int cpu)
     if (ring.fd < 0)
         return ring.fd;
     int status = ring_map(&ring.ring, stream->port->os, ring.fd, pages);
+    if (status == -EPERM || status == -ENOMEM) /* of the open, EPERM means something else */
+        status = -ENOBUFS;
     if (status == 0 && epoll_ctl(stream->epoll_fd, EPOLL_CTL_ADD, ring.fd,
                                  &(struct epoll_event){.events = EPOLLIN}) < 0)
         status = -errno;
@@ -74,10 +76,8 @@ int stream_cover(struct stream *stream, enum channel channel, const struct cpuli
         int status = add_missing_rings(stream, channel, cpus);
         if (status == 0)
             stream->channels[channel].shrunk |= shrunk;
-        if (status != -EPERM && status != -ENOMEM)
+        if (status != -ENOBUFS || stream->channels[channel].pages <= 1)
             return status;
-        if (stream->channels[channel].pages <= 1)
-            return -ENOBUFS;
         stream->channels[channel].pages /= 2;
     }
 }

@@ -3,7 +3,9 @@
 #include <errno.h>
 #include <limits.h>
 #include <poll.h>
+#include <sys/eventfd.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include "os/file.h"
 
@@ -22,6 +24,21 @@ void perf_port_init(struct perf_port *port, const struct os *os, clockid_t clock
     uint64_t usable = u64_min(limit.rlim_cur, INT_MAX);
     uint64_t spare = u64_min(u64_max(usable / 8, FEWEST_SPARE_DESCRIPTORS), MOST_SPARE_DESCRIPTORS);
     *port = (struct perf_port){os, clock, (int)u64_excess(usable, spare)};
+}
+
+bool perf_check_spare_descriptors(const struct os *os, struct error *error)
+{
+    struct perf_port port;
+    perf_port_init(&port, os, CLOCK_MONOTONIC);
+    int fds[FEWEST_SPARE_DESCRIPTORS];
+    size_t count = 0;
+    while (count < ARRAY_COUNT(fds) && (fds[count] = eventfd(0, EFD_CLOEXEC)) >= 0)
+        count++;
+    for (size_t i = 0; i < count; i++)
+        close(fds[i]);
+    return count == ARRAY_COUNT(fds) ||
+           error_fail(error, "out of file descriptors; raise ulimit -n by at least %zu",
+                      ARRAY_COUNT(fds) - count);
 }
 
 struct perf_event_attr perf_software_attr(enum perf_sw_ids config)

@@ -1,6 +1,7 @@
 /* Opening, switching and reading perf events. Failures are -errno. */
 #pragma once
 
+#include "base/error.h"
 #include "os/os.h"
 
 /* The most members of any group: every event of a frame, and a few of our own. */
@@ -32,6 +33,8 @@ struct perf_port {
 
 /* Raises the soft limit on descriptors to the hard one. */
 void perf_port_init(struct perf_port *port, const struct os *os, clockid_t clock);
+/* Without a few for /proc and the outputs, tasks would seem to have gone. Raises the limit too. */
+bool perf_check_spare_descriptors(const struct os *os, struct error *error);
 
 struct perf_event_attr perf_software_attr(enum perf_sw_ids config);
 

@@ -106,3 +106,25 @@ bool procfs_in_pid_namespace(const struct procfs *procfs)
     close(fd);
     return inside;
 }
+
+bool procfs_check(const struct os *os, struct error *error)
+{
+    struct strbuf text = {0};
+    uint64_t ids[2];
+    bool ours = !file_read(os, &text, "%s/self/status", os->proc_root) &&
+                !procfs_parse_field(strbuf_text(&text), "\nNSpid:", ids, ARRAY_COUNT(ids));
+    bool mounted = ours || text.length || !file_read(os, &text, "%s/1/stat", os->proc_root);
+    strbuf_free(&text);
+    if (!mounted)
+        return error_fail(error, "/proc is not mounted; fix: sudo mount -t proc proc /proc");
+    return ours || error_fail(error, "/proc is that of another pid namespace, so names and numbers "
+                                     "would be wrong; run under unshare --mount-proc");
+}
+
+bool procfs_hides_tasks(struct procfs *procfs)
+{
+    const struct os *os = procfs->os;
+    return !read_task_file(procfs, 1, 0, "stat") &&
+           !file_read(os, &procfs->text, "%s/self/mounts", os->proc_root) &&
+           strstr(strbuf_text(&procfs->text), "hidepid=");
+}

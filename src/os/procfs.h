@@ -4,9 +4,11 @@
  */
 #pragma once
 
+#include "base/error.h"
 #include "os/file.h"
 
 #define PROCFS_NAME_SIZE 16
+#define PROCFS_HIDDEN "/proc hides other users' tasks (hidepid); use sudo to see them"
 
 struct procfs {
     const struct os *os;
@@ -74,3 +76,7 @@ bool procfs_read_machine(struct procfs *procfs, struct proc_machine *machine);
 bool procfs_read_machine_faults(struct procfs *procfs, uint64_t *all, uint64_t *major);
 /* Inside one, tasks outside it show in records as pid 0. */
 bool procfs_in_pid_namespace(const struct procfs *procfs);
+/* Fails if /proc is missing, or is that of another pid namespace, where our ids mean others. */
+bool procfs_check(const struct os *os, struct error *error);
+/* Whether hidepid keeps other users' tasks from us. */
+bool procfs_hides_tasks(struct procfs *procfs);

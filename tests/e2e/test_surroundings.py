@@ -1,0 +1,79 @@
+"""Containers and limits: each refusal is named rightly, and none turns into a wrong number."""
+
+import errno
+
+import pytest
+from pytest import approx
+
+from harness import NOBODY, needs_root, perf_allowed, rate
+
+BRIEFLY = ["-j", "--duration", "200ms"]
+STEADY = approx(1000, rel=0.25)
+
+
+def with_proc(lab, mount):
+    """The words that run a command with its own mount on /proc."""
+    prefix = ["unshare", "-m", "sh", "-c", f'mount {mount} /proc && exec "$@"', "sh"]
+    if lab.spawn(*prefix, "true").finish().status != 0:
+        pytest.skip("needs a mount namespace")
+    return prefix
+
+
+def refusal(result):
+    assert (result.status, result.stdout) == (1, ""), result.stderr
+    return result.stderr
+
+
+@pytest.mark.parametrize("code", [errno.EPERM, errno.ENOSYS])
+def test_a_seccomp_filter_is_named_and_proc_is_read(lab, code):
+    faulter = lab.workload("faulter", 1000)
+    prefix = [lab.program("confine"), code]
+    for target in ([], ["-p", faulter.pid]):
+        result = lab.run(*BRIEFLY, *target, prefix=prefix)
+        assert "seccomp blocks perf_event_open" in result.stderr
+        assert rate(result.report.task(pid=faulter.pid)) == STEADY
+
+
+def test_a_target_that_is_not_dumpable_is_named_and_read_from_proc(lab):
+    if not perf_allowed(NOBODY):
+        pytest.skip("an ordinary user has no perf events here")
+    target = lab.workload("lives", "is-not-dumpable", user=NOBODY)
+    result = lab.run("-j", "-n", 1, "-I", "10ms", "-p", target.pid, user=NOBODY)
+    assert f"pid {target.pid} is not dumpable" in result.stderr
+    assert result.report.header["source"] == "proc"
+
+
+def test_any_number_of_descriptors_gives_the_right_rate_or_the_right_error(lab):
+    faulters = [lab.workload("faulter", 100, 100) for _ in range(10)]
+    pids = ",".join(str(faulter.pid) for faulter in faulters)
+    runs = {limit: lab.start("-j", "--duration", "500ms", "-p", pids,
+                             prefix=["prlimit", f"--nofile={limit}"])
+            for limit in (8, 10, 12, 17, 18, 19, 22, 28, 40)}
+    needed = 8 + int(refusal(runs[8].finish()).split("raise ulimit -n by at least ")[1])
+    assert needed <= 22
+    for limit, run in runs.items():
+        result = run.finish()
+        if limit < needed:
+            assert f"raise ulimit -n by at least {needed - limit}" in refusal(result)
+        else:
+            assert rate(result.report.summary["total"]) == STEADY, limit
+
+
+@needs_root
+def test_a_missing_or_foreign_proc_is_refused(lab):
+    missing = with_proc(lab, "-t tmpfs none")
+    for arguments in (BRIEFLY, ["true"], ["--doctor"]):
+        assert "/proc is not mounted" in refusal(lab.run(*arguments, prefix=missing))
+        assert "another pid namespace" in refusal(lab.run(*arguments, prefix=["unshare", "-pf"]))
+
+
+@needs_root
+@pytest.mark.parametrize("level", [1, 2])
+def test_hidden_tasks_are_not_taken_for_idle_or_ended(lab, level):
+    how = {"prefix": with_proc(lab, f"-t proc -o hidepid={level} proc"), "user": NOBODY}
+    hidden, own = lab.workload("faulter", 1000), lab.workload("faulter", 1000, user=NOBODY)
+    assert "hidepid" in refusal(lab.run(*BRIEFLY, "-p", hidden.pid, **how))
+    assert "hidepid" in refusal(lab.run(*BRIEFLY, "-u", "root", **how))
+    machine = lab.run(*BRIEFLY, **how)
+    assert "hidepid" in machine.stderr
+    assert rate(machine.report.task(pid=own.pid)) == STEADY

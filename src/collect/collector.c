@@ -231,6 +231,8 @@ void collector_poll(struct collector *collector)
     try_to_seal(collector, woken[WAKE_PATIENCE]);
     if (woken[WAKE_TARGET_EXIT] || collector->rig->member_exited)
         check_target(collector);
+    if (!collector->collection->running)
+        rig_tidy_stopped(collector->rig);
 }
 
 struct frame *collector_take(struct collector *collector)

@@ -116,11 +116,12 @@ void counter_set_close(struct counter_set *set, const struct perf_port *port)
     vec_free(&set->groups);
 }
 
-void counter_set_enable(const struct counter_set *set, const struct perf_port *port, bool enabled)
+void counter_set_enable(struct counter_set *set, const struct perf_port *port, bool enabled)
 {
     VEC_FOREACH (group, &set->groups)
-        if (group->counters.items[0].fd >= 0)
-            perf_set_enabled(port, group->counters.items[0].fd, enabled);
+        if (group->counters.items[0].fd >= 0 &&
+            perf_set_enabled(port, group->counters.items[0].fd, enabled) < 0)
+            close_group(group, port); /* or it would read a false 0 */
 }
 
 /* Never negative: a counter that steps back keeps its highest reading as the baseline. */
@@ -150,6 +151,8 @@ static void read_group(const struct counter_set *set, struct counter_group *grou
     uint64_t enabled_ns = valid ? advance(&group->enabled_ns, now.enabled_ns) : 0;
     uint64_t running_ns = valid ? advance(&group->running_ns, now.running_ns) : 0;
     bool on_cpu = set->place.tid < 0;
+    bool covers_interval = valid && !group->unread;
+    group->unread = !valid;
     reading->active |= enabled_ns > 0;
     for (size_t i = 0; i < group->counters.count; i++) {
         struct counter *counter = &group->counters.items[i];
@@ -162,8 +165,10 @@ static void read_group(const struct counter_set *set, struct counter_group *grou
             uint64_t count = now.values[i].count;
             cell = (struct cell){event->level ? count : advance(&counter->count, count), 0};
         }
+        if (!covers_interval)
+            cell = CELL_GAP;
         reading->present[slot] = true;
-        reading->active |= cell.value > 0;
+        reading->active |= cell.value > 0 || (!covers_interval && !takes_a_counter(event));
         if (!takes_a_counter(event) || event->level || !quality_has_value(cell.quality)) {
             ledger_add(&reading->cells[slot], cell);
         } else if (group->partial && !on_cpu) { /* scaled once the other core types are in */

@@ -27,6 +27,7 @@ struct counter {
 struct counter_group {
     VEC(struct counter) counters; /* the leader first */
     bool partial;                 /* it counts on one type of core only */
+    bool unread;                  /* the last read failed, so the next one is only a baseline */
     uint64_t enabled_ns, running_ns;
 };
 
@@ -47,14 +48,14 @@ int counter_set_add(struct counter_set *set, const struct perf_port *port,
 void counter_set_prune(struct counter_set *set, const struct perf_port *port,
                        const struct measures *measures);
 void counter_set_close(struct counter_set *set, const struct perf_port *port);
-void counter_set_enable(const struct counter_set *set, const struct perf_port *port, bool enabled);
+void counter_set_enable(struct counter_set *set, const struct perf_port *port, bool enabled);
 
 struct counter_reading {
     struct cell cells[SLOT_LIMIT];
     uint64_t enabled_ns[SLOT_LIMIT];
     uint64_t running_ns[SLOT_LIMIT];
     bool present[SLOT_LIMIT];
-    bool active; /* something was counted, or a counter's clock moved */
+    bool active; /* something was counted or may have been, or a counter's clock moved */
 };
 
 /* What was counted since the last read. Only slots below the measures' width are set. */

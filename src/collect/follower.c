@@ -111,6 +111,9 @@ static void note_shortage(const struct follower *follower, size_t thread_count)
 static bool explain_task(const struct collection *collection, const struct task *task, int status,
                          struct error *error)
 {
+    if (status == -EINVAL && !collection->scope.target->follow_children)
+        return error_fail(error, "--no-inherit needs Linux 5.13 for per-task counters; leave it "
+                                 "out, or run as root");
     struct strbuf why = {0};
     refusal_explain_task(collection->port.os, -status, task->process->pid, &why);
     error_fail(error, "%s", strbuf_text(&why));

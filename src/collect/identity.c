@@ -77,7 +77,7 @@ static char *find_cgroup(struct identity *identity, const struct task *task, uin
 
 void identity_set_cgroup_id(struct identity *identity, struct task *task, uint64_t id)
 {
-    if (id == task->cgroup_id)
+    if (id == task->cgroup_id || !identity->cgroups.named_by_samples)
         return;
     bool missing;
     struct map_entry *entry = cache_entry(&identity->cgroup_paths, id, &missing);

@@ -54,6 +54,12 @@ void ledger_widen(struct ledger *ledger, size_t width)
     ledger->width = width;
 }
 
+void ledger_clear_tasks(struct ledger *ledger, size_t slot)
+{
+    for (size_t i = 0; i < ledger->tasks.count; i++)
+        ledger->task_cells.items[i * ledger->width + slot] = (struct cell){0};
+}
+
 bool ledger_has_task(const struct ledger *ledger, const struct task *task)
 {
     return task->rows[ledger->serial & 1].ledger_serial == ledger->serial;

@@ -17,6 +17,7 @@ enum ledger_remark {
     REMARK_THROTTLED = 1 << 2,
     REMARK_CPU_REOPENED = 1 << 3,
     REMARK_OUTSIDE_NAMESPACE = 1 << 4,
+    REMARK_PROC_UNREADABLE = 1 << 5,
 };
 
 /* What /proc/stat says of one CPU's interval. */
@@ -53,6 +54,8 @@ struct ledger {
 struct ledger *ledger_create(uint64_t serial, size_t width);
 void ledger_destroy(struct ledger *ledger);
 void ledger_widen(struct ledger *ledger, size_t width);
+/* For a slot that passes to another event, whose total must not be raised to cover old rows. */
+void ledger_clear_tasks(struct ledger *ledger, size_t slot);
 
 bool ledger_has_task(const struct ledger *ledger, const struct task *task);
 /* Each adds the row if it is new. Cells move when the next row of their kind is added. */

@@ -18,6 +18,12 @@ static struct polled_thread *find(const struct proc_threads *known, size_t sorte
                         : NULL;
 }
 
+void proc_threads_note_failure(const struct collection *collection, struct ledger *ledger)
+{
+    if (procfs_was_unreadable(&collection->procfs))
+        ledger->remarks |= REMARK_PROC_UNREADABLE;
+}
+
 static void read_scheduling(struct procfs *procfs, pid_t pid, pid_t tid, struct usage *usage)
 {
     struct proc_sched sched;
@@ -107,8 +113,10 @@ static void poll_thread(struct proc_threads *known, struct polled_thread *thread
         return;
     }
     struct proc_stat stat;
-    if (!procfs_read_stat(procfs, pid, tid, &stat))
+    if (!procfs_read_stat(procfs, pid, tid, &stat)) {
+        proc_threads_note_failure(collection, ledger);
         return;
+    }
     struct usage now = usage_of_stat(&stat.own);
     if (has_clock && cpu_ns >= now.of[USAGE_CPU_NS].value / 2) /* some kernels print zeroes */
         now.of[USAGE_CPU_NS] = (struct cell){cpu_ns, QUALITY_EXACT};
@@ -160,7 +168,8 @@ void proc_threads_poll(struct proc_threads *known, struct collection *collection
                        uint64_t clock_ns, bool measured, struct ledger *ledger)
 {
     pid_list tids = {0};
-    procfs_list_threads(&collection->procfs, pid, &tids);
+    if (!procfs_list_threads(&collection->procfs, pid, &tids))
+        proc_threads_note_failure(collection, ledger);
     size_t sorted_count = known->threads.count;
     VEC_FOREACH (tid, &tids)
         if (*tid != pid)

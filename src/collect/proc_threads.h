@@ -26,4 +26,6 @@ void proc_threads_poll(struct proc_threads *known, struct collection *collection
 /* The process has gone. */
 void proc_threads_end(struct proc_threads *known, struct collection *collection,
                       struct ledger *ledger);
+/* After a failed read of /proc: remarks on it, unless the task had simply gone. */
+void proc_threads_note_failure(const struct collection *collection, struct ledger *ledger);
 void proc_threads_free(struct proc_threads *known);

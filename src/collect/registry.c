@@ -294,9 +294,11 @@ struct task *registry_apply_exit(struct registry *registry, const struct record 
 bool registry_confirm_alive(struct registry *registry, struct task *task, uint64_t now_ns)
 {
     struct proc_stat stat;
-    if (registry_find(registry, task->tid) != task ||
-        !procfs_read_stat(registry->procfs, task->process->pid, task->tid, &stat) ||
-        !is_same_task(task, &stat) || stat.ending)
+    if (registry_find(registry, task->tid) != task)
+        return false;
+    if (!procfs_read_stat(registry->procfs, task->process->pid, task->tid, &stat))
+        return procfs_was_unreadable(registry->procfs) && !task->ended_ns;
+    if (!is_same_task(task, &stat) || stat.ending)
         return false;
     take_stat(registry, task, &stat, now_ns);
     return true;

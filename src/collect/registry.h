@@ -41,7 +41,7 @@ struct task *registry_apply_name(struct registry *registry, const struct record 
 struct task *registry_apply_exit(struct registry *registry, const struct record *record, int cpu);
 
 void registry_end(struct registry *registry, struct task *task, uint64_t now_ns);
-/* Whether /proc shows this very task, not exiting. */
+/* Whether /proc shows this very task, not exiting. If it cannot be read, what was known holds. */
 bool registry_confirm_alive(struct registry *registry, struct task *task, uint64_t now_ns);
 /* After lost records: checks every live task against /proc. */
 void registry_verify(struct registry *registry, uint64_t now_ns);

@@ -103,8 +103,12 @@ void rig_change_events(struct rig *rig, const event_list *events)
         RIG_CALL(rig, update);
     }
     measures_add(measures, events);
-    if (collection->open)
+    if (collection->open) {
         ledger_widen(collection->open, measures->width);
+        MEASURES_FOREACH (slot, measures)
+            if (measures->slots[slot].fresh)
+                ledger_clear_tasks(collection->open, slot);
+    }
     plan_measures(collection, rig->no_perf.message, rig->no_perf_state);
     RIG_CALL(rig, update);
     plan_finish(collection);
@@ -143,6 +147,7 @@ static bool adopt(struct rig *rig, struct task *task)
     return adopted;
 }
 
+/* `closing` is NULL while counting is stopped. */
 static void recover_detached(struct rig *rig, struct ledger *closing)
 {
     task_list survivors = {0};
@@ -151,7 +156,7 @@ static void recover_detached(struct rig *rig, struct ledger *closing)
         if (!adopt(rig, *task) && !rig->collection.unfollowed_threads)
             follower_note_detached(&rig->follower, *task);
     const struct measures *measures = &rig->collection.measures;
-    if (follower_has_detached(&rig->follower) || survivors.count) {
+    if ((follower_has_detached(&rig->follower) || survivors.count) && closing) {
         closing->missed_by |= FROM_THREADS;
         MEASURES_FOREACH (slot, measures)
             if (measures->slots[slot].total_from == FROM_THREADS)
@@ -181,6 +186,16 @@ static void reopen_taps(struct rig *rig)
     sampler_retire(&rig->sampler);
 }
 
+/* A group that is opened again may find fewer hardware counters free, and evict some events. */
+static void open_evicted(struct rig *rig, struct ledger *closing)
+{
+    MEASURES_FOREACH (slot, &rig->collection.measures)
+        if (rig->collection.measures.slots[slot].fresh)
+            ledger_add(&closing->total[slot], CELL_GAP);
+    RIG_CALL(rig, update);
+    plan_finish(&rig->collection);
+}
+
 void rig_maintain(struct rig *rig, struct ledger *closing)
 {
     struct collection *collection = &rig->collection;
@@ -188,6 +203,8 @@ void rig_maintain(struct rig *rig, struct ledger *closing)
     RIG_CALL(rig, after_read, closing);
     if (collection->kind == SOURCE_PROC)
         return;
+    if (closing->remarks & REMARK_CPU_REOPENED)
+        open_evicted(rig, closing);
     if (cpus_changed || (closing->remarks & REMARK_CPU_REOPENED))
         reopen_taps(rig);
     uint64_t now_ns = collection_now_ns(collection);
@@ -202,6 +219,16 @@ void rig_maintain(struct rig *rig, struct ledger *closing)
     catch_up(rig);
 }
 
+static void forget_ended(struct rig *rig, uint64_t now_ns)
+{
+    pid_list forgotten = {0};
+    registry_sweep(&rig->collection.registry, u64_excess(now_ns, ENDED_TASK_GRACE_NS), &forgotten);
+    VEC_FOREACH (pid, &forgotten)
+        if (follower_tracks_mappings(&rig->follower))
+            symbols_forget_process(rig->sampler.symbols, *pid);
+    vec_free(&forgotten);
+}
+
 void rig_tidy(struct rig *rig, const struct ledger *sealed)
 {
     struct collection *collection = &rig->collection;
@@ -212,13 +239,14 @@ void rig_tidy(struct rig *rig, const struct ledger *sealed)
         catch_up(rig);
         tap_collect_garbage(&rig->follower.tracker);
     }
-    pid_list forgotten = {0};
-    registry_sweep(&collection->registry, u64_excess(sealed->end_ns, ENDED_TASK_GRACE_NS),
-                   &forgotten);
-    VEC_FOREACH (pid, &forgotten)
-        if (follower_tracks_mappings(&rig->follower))
-            symbols_forget_process(rig->sampler.symbols, *pid);
-    vec_free(&forgotten);
+    forget_ended(rig, sealed->end_ns);
+}
+
+void rig_tidy_stopped(struct rig *rig)
+{
+    recover_detached(rig, NULL);
+    catch_up(rig);
+    forget_ended(rig, collection_now_ns(&rig->collection));
 }
 
 void rig_note_rings(struct rig *rig)

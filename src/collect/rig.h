@@ -45,5 +45,7 @@ void rig_maintain(struct rig *rig, struct ledger *closing);
 /* After an interval is sealed: follows the tasks that it shows to be active, and forgets old ones.
  */
 void rig_tidy(struct rig *rig, const struct ledger *sealed);
+/* While counting is stopped no interval is sealed, but tasks still come and go. */
+void rig_tidy_stopped(struct rig *rig);
 /* Says so if the limit on locked memory made any ring smaller than it should be. */
 void rig_note_rings(struct rig *rig);

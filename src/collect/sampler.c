@@ -191,8 +191,10 @@ void sampler_end_ledger(struct sampler *sampler, struct ledger *ledger)
     /* The record of a loss waits for the next one that fits, which may never come. */
     bool *overflowed = &sampler->collection->stream.channels[CHANNEL_SAMPLES].overflowed;
     uint64_t lost = 0;
-    if (sampler->losses_suspected || *overflowed)
-        lost = sample_tap_take_losses(sampler->retiring ? sampler->retiring : sampler->current);
+    struct sample_tap *writer = sampler->retiring ? sampler->retiring : sampler->current;
+    bool may_never_fit = writer->sampling.call_graph == CALL_GRAPH_DWARF;
+    if (sampler->losses_suspected || *overflowed || may_never_fit)
+        lost = sample_tap_take_losses(writer);
     sampler->losses_suspected = *overflowed = false;
     ledger->profile->lost += lost;
     if (lost)

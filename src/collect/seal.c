@@ -22,6 +22,8 @@ static const struct {
                        "kernel.perf_event_max_sample_rate"},
     {REMARK_CPU_REOPENED, "a CPU went offline, came back or lost its counters, so part of its "
                           "interval was not counted"},
+    {REMARK_PROC_UNREADABLE, "part of /proc could not be read, so some counts are missing; "
+                             "ratetop may be short of descriptors or memory"},
     {REMARK_OUTSIDE_NAMESPACE, "tasks outside this pid namespace are unattributed; run in the "
                                "host's namespace to see them"},
 };
@@ -55,7 +57,8 @@ static enum quality task_quality(const struct ledger *ledger, const struct measu
                                                                         : QUALITY_EXACT;
     }
     bool vanished = task->ended_ns && task->ended_ns <= ledger->end_ns && !task->polled_to_end;
-    return (measure->rows_from & FROM_PROC) && !vanished ? QUALITY_EXACT : QUALITY_NOT_COUNTED;
+    bool read = !vanished && !(ledger->remarks & REMARK_PROC_UNREADABLE);
+    return (measure->rows_from & FROM_PROC) && read ? QUALITY_EXACT : QUALITY_NOT_COUNTED;
 }
 
 /* The two are read at different instants, so rows can lead; the next total pays that back. */

@@ -17,12 +17,12 @@ static struct counter_set *set_of(struct cpu_wide_source *source, int cpu)
 }
 
 /* A device is counted on its own CPUs whatever -C says. */
-static void open_on_cpu(struct collection *collection, struct counter_set *set, bool fresh_only)
+static void open_on_cpu(struct collection *collection, struct counter_set *set, bool fresh)
 {
     slot_list slots = {0};
     MEASURES_FOREACH (slot, &collection->measures) {
         const struct measure *measure = &collection->measures.slots[slot];
-        if (measure->total_from == FROM_CPUS && (measure->fresh || !fresh_only) &&
+        if (measure->total_from == FROM_CPUS && measure->fresh == fresh &&
             (measure->event.kind == EVENT_DEVICE ||
              cpulist_has(&collection->counted_cpus, set->place.cpu)))
             vec_push(&slots, slot);
@@ -59,11 +59,11 @@ static void update(struct source *base)
 {
     struct cpu_wide_source *source = (struct cpu_wide_source *)base;
     struct collection *collection = base->collection;
+    open_missing_cpus(source, NULL);
     VEC_FOREACH (set, &source->sets) {
         counter_set_prune(set, &collection->port, &collection->measures);
         open_on_cpu(collection, set, true);
     }
-    open_missing_cpus(source, NULL);
 }
 
 static void set_running(struct source *base)
@@ -95,9 +95,24 @@ static void read_cpu(struct collection *collection, struct counter_set *set, str
     }
 }
 
+/* A device works on while the CPU that counted it is offline. */
+static void mark_unread_devices(struct cpu_wide_source *source, struct ledger *ledger)
+{
+    const struct measures *measures = &source->base.collection->measures;
+    MEASURES_FOREACH (slot, measures) {
+        if (measures->slots[slot].event.kind != EVENT_DEVICE)
+            continue;
+        VEC_FOREACH (part, &measures->slots[slot].event.parts)
+            CPULIST_FOREACH (cpu, &part->cpus)
+                if (!set_of(source, cpu))
+                    ledger_add(&ledger->total[slot], CELL_GAP);
+    }
+}
+
 static void read_cpus(struct source *base, struct ledger *ledger)
 {
     struct cpu_wide_source *source = (struct cpu_wide_source *)base;
+    mark_unread_devices(source, ledger);
     for (size_t i = source->sets.count; i-- > 0;) {
         bool stalled;
         read_cpu(base->collection, &source->sets.items[i], ledger, &stalled);

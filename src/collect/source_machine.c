@@ -71,25 +71,29 @@ static void add_totals(struct machine_source *source, bool readable, struct ledg
     struct usage added = usage_advance(&source->baseline, &now);
     added.of[USAGE_CPU_NS] = readable ? CELL_DOUBT : CELL_GAP;
     CPULIST_FOREACH (cpu, &collection->counted_cpus) {
-        struct cell busy = {ledger_cpu_ticks(ledger, cpu)->busy_ns, QUALITY_ESTIMATED};
+        const struct cpu_ticks *ticks = ledger_cpu_ticks(ledger, cpu);
+        struct cell busy =
+            ticks->known ? (struct cell){ticks->busy_ns, QUALITY_ESTIMATED} : CELL_GAP;
         ledger_add(&ledger_cpu(ledger, cpu)[SLOT_CPU], busy);
         ledger_add(&added.of[USAGE_CPU_NS], busy);
     }
     usage_add_to_total(&added, &collection->measures, ledger);
 
     ledger->spawns = CELL_GAP;
-    if (readable && !target_names_cpus(collection->scope.target)) /* the figure includes threads */
+    /* The figure includes threads. */
+    if (readable && source->forks && !target_names_cpus(collection->scope.target))
         ledger->spawns =
             (struct cell){u64_excess(source->now.forks, source->forks), QUALITY_ESTIMATED};
-    source->forks = source->now.forks;
+    source->forks = readable ? source->now.forks : 0;
 }
 
 static void read_machine(struct source *base, struct ledger *ledger)
 {
     struct machine_source *source = (struct machine_source *)base;
     bool readable = procfs_read_machine(&base->collection->procfs, &source->now);
-    if (readable)
-        read_cpus(source, ledger);
+    if (!readable) /* so that every CPU starts from a new baseline */
+        source->now.cpus.count = 0;
+    read_cpus(source, ledger);
     if (base->collection->kind != SOURCE_CPU)
         add_totals(source, readable, ledger);
 }

@@ -26,6 +26,7 @@ struct proc_source {
     struct map processes; /* by pid */
     pid_list pids;
     bool listed_once; /* so a process not met before is new */
+    bool failed;      /* the last scan could not read some of what is there */
     bool scanned;     /* since counting started, so there are baselines */
 };
 
@@ -46,7 +47,7 @@ static bool is_candidate(const struct collection *collection, const struct polle
     return false;
 }
 
-static void add_process(struct proc_source *source, pid_t pid)
+static void add_process(struct proc_source *source, pid_t pid, struct ledger *ledger)
 {
     struct collection *collection = source->base.collection;
     struct registry *registry = &collection->registry;
@@ -54,8 +55,11 @@ static void add_process(struct proc_source *source, pid_t pid)
     struct task *leader = registry_find(registry, pid);
     struct proc_stat stat;
     if (!leader || !leader->followed || !task_is_leader(leader)) {
-        if (!procfs_read_stat(&collection->procfs, pid, pid, &stat))
+        if (!procfs_read_stat(&collection->procfs, pid, pid, &stat)) {
+            if (!perf_is_denial(collection->procfs.status)) /* hidepid denies others' for good */
+                proc_threads_note_failure(collection, ledger);
             return;
+        }
         leader = registry_observe(registry, pid, pid, &stat, now_ns);
     }
     struct polled_process *process = mem_zeroed(1, sizeof *process);
@@ -64,7 +68,7 @@ static void add_process(struct proc_source *source, pid_t pid)
     map_insert(&source->processes, (uint64_t)pid, NULL)->pointer = process;
 }
 
-static void list_processes(struct proc_source *source)
+static void list_processes(struct proc_source *source, struct ledger *ledger)
 {
     struct collection *collection = source->base.collection;
     source->pids.count = 0;
@@ -73,15 +77,15 @@ static void list_processes(struct proc_source *source)
             vec_push(&source->pids, (pid_t)entry->key);
         VEC_FOREACH (member, &collection->scope.members)
             vec_push(&source->pids, (*member)->process->pid);
-    } else {
-        procfs_list_processes(&collection->procfs, &source->pids);
+    } else if (!procfs_list_processes(&collection->procfs, &source->pids)) {
+        proc_threads_note_failure(collection, ledger);
     }
     VEC_FOREACH (pid, &source->pids) {
         struct polled_process *process = map_pointer(&source->processes, (uint64_t)*pid);
         if (process)
             process->listed = true;
         else
-            add_process(source, *pid);
+            add_process(source, *pid, ledger);
     }
 }
 
@@ -120,8 +124,10 @@ static void poll_process(struct proc_source *source, struct polled_process *proc
         return;
     process->listed = procfs_read_stat(&collection->procfs, leader->tid, 0, &stat) &&
                       (!leader->start_ticks || leader->start_ticks == stat.start_ticks);
-    if (!process->listed)
+    if (!process->listed) {
+        proc_threads_note_failure(collection, ledger);
         return;
+    }
     bool measured = source->scanned && (process->baselined || process->newborn);
     process->clock_ns = clock_ns;
     process->ending = stat.ending && stat.thread_count <= 1;
@@ -206,6 +212,23 @@ static void remove_departed(struct proc_source *source, struct ledger *ledger)
     }
 }
 
+/* What a scan could not read looks newborn to the next one, which therefore only takes baselines.
+ */
+static void end_scan(struct proc_source *source, struct ledger *ledger)
+{
+    bool had_failed = source->failed;
+    source->failed = ledger->remarks & REMARK_PROC_UNREADABLE;
+    source->scanned = !source->failed;
+    if (!had_failed && !source->failed)
+        return;
+    struct usage unknown = {0};
+    usage_limit_quality(&unknown, QUALITY_NOT_COUNTED);
+    ledger->remarks |= REMARK_PROC_UNREADABLE;
+    ledger->missed_by |= FROM_PROC;
+    if (sums_processes(source->base.collection))
+        usage_add_to_total(&unknown, &source->base.collection->measures, ledger);
+}
+
 static void scan(struct source *base, struct ledger *ledger)
 {
     struct proc_source *source = (struct proc_source *)base;
@@ -214,7 +237,7 @@ static void scan(struct source *base, struct ledger *ledger)
         source->scanned = false;
         return;
     }
-    list_processes(source);
+    list_processes(source, ledger);
     if (scope_is_named(&collection->scope))
         follow_new_children(source);
     MAP_FOREACH (entry, &source->processes) {
@@ -230,7 +253,7 @@ static void scan(struct source *base, struct ledger *ledger)
     }
     if (ledger->spawns.value && !collection_sees_births(collection))
         ledger_add(&ledger->spawns, CELL_DOUBT);
-    source->scanned = true;
+    end_scan(source, ledger);
 }
 
 /* Reading every thread is slow, so it is done before measured time starts. */
@@ -266,7 +289,7 @@ struct source *source_proc_open(struct collection *collection)
     source->base = (struct source){&ops, collection};
     /* Children that are born from now on are followed, also during a delay. */
     if (scope_is_named(&collection->scope) && !collection_sees_births(collection))
-        list_processes(source);
+        list_processes(source, &(struct ledger){0});
     MAP_FOREACH (entry, &source->processes)
         ((struct polled_process *)entry->pointer)->listed = false;
     source->listed_once = true;

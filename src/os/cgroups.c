@@ -18,6 +18,10 @@ void cgroups_init(struct cgroups *cgroups, const struct os *os)
     cgroups->mounted = mounts_find(os, "cgroup2", &cgroups->place, &cgroups->root);
     if (strcmp(strbuf_text(&cgroups->root), "/") == 0)
         strbuf_clear(&cgroups->root);
+    struct strbuf own = {0};
+    file_read(os, &own, "%s/self/cgroup", os->proc_root);
+    cgroups->named_by_samples = !strstr(strbuf_text(&own), "perf_event");
+    strbuf_free(&own);
 }
 
 void cgroups_free(struct cgroups *cgroups)

@@ -8,6 +8,7 @@
 struct cgroups {
     const struct os *os;
     bool mounted;
+    bool named_by_samples; /* false where perf's controller is in a v1 tree, with ids of its own */
     struct strbuf place;
     struct strbuf root; /* the path that shows at `place`; empty for the whole tree */
 };

@@ -125,7 +125,8 @@ bool perf_is_orphaned(int fd)
 bool perf_has_stalled(uint64_t enabled_ns, uint64_t waited_ns)
 {
     /* perf's own clock is not the one that we wait on, and the two may drift. */
-    return enabled_ns + enabled_ns / 16 + 20 * NS_PER_MS < waited_ns;
+    uint64_t slack_ns = enabled_ns ? enabled_ns / 16 + 20 * NS_PER_MS : 5 * NS_PER_MS;
+    return enabled_ns + slack_ns < waited_ns;
 }
 
 uint64_t perf_max_sample_rate(const struct os *os)

@@ -1,5 +1,6 @@
 #include "os/procfs.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -24,19 +25,27 @@ void procfs_free(struct procfs *procfs)
 static bool read_task_file(struct procfs *procfs, pid_t pid, pid_t tid, const char *name)
 {
     const struct os *os = procfs->os;
-    if (tid)
-        return !file_read(os, &procfs->text, "%s/%d/task/%d/%s", os->proc_root, pid, tid, name);
-    return !file_read(os, &procfs->text, "%s/%d/%s", os->proc_root, pid, name);
+    procfs->status =
+        tid ? file_read(os, &procfs->text, "%s/%d/task/%d/%s", os->proc_root, pid, tid, name)
+            : file_read(os, &procfs->text, "%s/%d/%s", os->proc_root, pid, name);
+    return !procfs->status;
+}
+
+bool procfs_was_unreadable(const struct procfs *procfs)
+{
+    return procfs->status && procfs->status != -ENOENT && procfs->status != -ESRCH;
 }
 
 bool procfs_list_processes(struct procfs *procfs, pid_list *pids)
 {
-    return !file_list_ids(procfs->os, pids, "%s", procfs->os->proc_root);
+    procfs->status = file_list_ids(procfs->os, pids, "%s", procfs->os->proc_root);
+    return !procfs->status;
 }
 
 bool procfs_list_threads(struct procfs *procfs, pid_t pid, pid_list *tids)
 {
-    return !file_list_ids(procfs->os, tids, "%s/%d/task", procfs->os->proc_root, pid);
+    procfs->status = file_list_ids(procfs->os, tids, "%s/%d/task", procfs->os->proc_root, pid);
+    return !procfs->status;
 }
 
 bool procfs_read_stat(struct procfs *procfs, pid_t pid, pid_t tid, struct proc_stat *stat)

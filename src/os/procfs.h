@@ -13,6 +13,7 @@
 struct procfs {
     const struct os *os;
     struct strbuf text; /* the last file read */
+    int status;         /* of the last listing, or read of a task's file */
     uint64_t tick_ns;
 };
 
@@ -59,6 +60,9 @@ struct proc_machine {
 
 void procfs_init(struct procfs *procfs, const struct os *os);
 void procfs_free(struct procfs *procfs);
+
+/* Whether the last read failed for a reason that does not show that its task has gone. */
+bool procfs_was_unreadable(const struct procfs *procfs);
 
 bool procfs_list_processes(struct procfs *procfs, pid_list *pids);
 bool procfs_list_threads(struct procfs *procfs, pid_t pid, pid_list *tids);

@@ -1,0 +1,125 @@
+/*
+ * A scripted kernel underneath struct os: perf events with groups, inheritance and rings, and a
+ * clock, CPUs and tasks that do only what a test tells them to. It keeps the real one's traps: a
+ * member is silent until its leader is enabled, a loss is reported with the next record that fits,
+ * and a CPU that goes offline leaves its events frozen and ungrouped.
+ */
+#pragma once
+
+#include "base/cpulist.h"
+#include "base/vec.h"
+#include "tests/support/tree.h"
+
+enum {
+    KERNEL_TASK_LIMIT = 64,
+    KERNEL_CPU_LIMIT = 512,
+    /* Above any real pid, so that no real process is mistaken for a scripted one. */
+    KERNEL_FIRST_PID = 5000000,
+    KERNEL_FREQUENCY_PERIOD = 10, /* what any frequency works out to */
+};
+
+enum kernel_call {
+    CALL_OPEN,
+    CALL_IOCTL,
+    CALL_READ,
+    CALL_MAP,
+    CALL_FILE_OPEN,
+    CALL_KIND_COUNT,
+};
+
+struct kernel_ring {
+    struct perf_event_mmap_page *control;
+    uint64_t size;
+    uint64_t unreported_losses;
+};
+
+struct kernel_event {
+    int fd;
+    uint64_t id;
+    struct perf_event_attr attr;
+    int cpu;
+    bool cpu_wide;
+    uint64_t tasks; /* a bit for each task that has it or has inherited it */
+    struct kernel_event *leader;
+    struct kernel_event *output; /* whose ring it writes to */
+    struct kernel_ring ring;
+    bool enabled, scheduled, frozen;
+    uint64_t count, enabled_ns, running_ns, lost;
+    uint64_t since_sample;
+};
+
+struct kernel_task {
+    pid_t pid, tid, ppid; /* tid is 0 in a free slot */
+    char name[16];
+    const char *cgroup;
+    bool withheld; /* no sample of it is written, and none is reported lost */
+    bool gone;     /* it has exited, but is still on its CPU */
+    uint64_t start_ns, cpu_ns, switches, faults;
+};
+
+struct kernel {
+    struct tree tree; /* tree.os is the seam */
+
+    /* Settings, which a test may change at any time. */
+    int version;  /* 504 for Linux 5.4 */
+    int paranoid; /* as it applies to the caller: -1 for root */
+    int open_error;
+    size_t most_ring_pages;
+    size_t hardware_counters;
+    unsigned running_percent; /* of hardware events that are not pinned */
+    struct cpulist atom_cpus;
+    bool timers_late;
+    uint64_t cgroup_id; /* in every sample that asks for one */
+    uint64_t suspended_ns;
+    void (*before_call)(struct kernel *kernel); /* runs ahead of each perf call */
+    struct {
+        enum kernel_call call;
+        size_t number; /* from 1; 0 for none */
+        int code;
+    } failure;
+
+    uint64_t now_ns;
+    uint64_t last_id;
+    size_t calls[CALL_KIND_COUNT];
+    size_t mapped_rings;
+    struct cpulist online;
+    VEC(struct kernel_event *) events; /* oldest first */
+    struct kernel_task tasks[KERNEL_TASK_LIMIT];
+    struct {
+        struct kernel_task *running; /* NULL when idle */
+        uint64_t busy_ns, idle_ns;
+    } cpus[KERNEL_CPU_LIMIT];
+    uint64_t switches, faults, forks;
+};
+
+/* A recent kernel, seen by root, with idle CPUs and no tasks. It must not be moved. */
+void kernel_boot(struct kernel *kernel, const char *online_cpus);
+void kernel_halt(struct kernel *kernel);
+
+/* The script. A creator of 0 makes a task appear with no record; a tid of 0 is the idle task. */
+struct kernel_task *kernel_spawn(struct kernel *kernel, pid_t creator, pid_t pid, pid_t tid,
+                                 const char *name);
+void kernel_switch(struct kernel *kernel, int cpu, pid_t tid);
+/* The CPU's task exits. Until the next switch it runs on, and records give its ids as -1. */
+void kernel_exit(struct kernel *kernel, int cpu);
+void kernel_advance(struct kernel *kernel, uint64_t ns);
+/* The event happens so many times on that CPU. */
+void kernel_count(struct kernel *kernel, int cpu, uint32_t type, uint64_t config, uint64_t times);
+void kernel_fault(struct kernel *kernel, int cpu, uint64_t times);
+void kernel_throttle(struct kernel *kernel, int cpu);
+void kernel_set_online(struct kernel *kernel, int cpu, bool online);
+
+struct kernel_task *kernel_find_task(struct kernel *kernel, pid_t tid);
+/* The oldest such event that only counts, or NULL. */
+struct kernel_event *kernel_find_counter(struct kernel *kernel, int cpu, uint32_t type,
+                                         uint64_t config);
+
+/* Between the parts of the scripted kernel. */
+bool kernel_is_hardware(const struct perf_event_attr *attr);
+size_t kernel_read_values(const struct kernel *kernel, const struct kernel_event *event,
+                          uint64_t *words);
+void kernel_write_sample(struct kernel *kernel, struct kernel_event *event, int cpu);
+void kernel_write_record(struct kernel *kernel, struct kernel_event *event, int cpu, uint32_t type,
+                         const void *body, size_t size);
+/* A descriptor for a file of procfs or sysfs that shows the script's state, or -ENOENT. */
+int kernel_open_state(struct kernel *kernel, const char *path);

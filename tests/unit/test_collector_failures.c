@@ -1,0 +1,141 @@
+/*
+ * Fails each call to the kernel in turn, under each source. A count may then be missing or marked,
+ * but one that claims to be exact must be right, none may be a spike, and nothing may leak.
+ */
+#include <errno.h>
+
+#include "os/file.h"
+#include "tests/support/watch.h"
+
+enum {
+    INTERVALS = 3,
+    FAULTS = 100,
+    RUN_MS = 40,
+};
+
+struct trial {
+    enum source_kind source;
+    bool attached;
+    enum kernel_call call;
+    size_t number;
+    int code;
+};
+
+static size_t count_descriptors(void)
+{
+    pid_list fds = {0};
+    assert_int_equal(file_list_ids(os_real(), &fds, "/proc/self/fd"), 0);
+    size_t count = fds.count;
+    vec_free(&fds);
+    return count;
+}
+
+static void check_cell(const struct trial *trial, const char *what, struct cell cell,
+                       uint64_t truth)
+{
+    bool wrong =
+        cell.quality <= QUALITY_USER_ONLY ? cell.value != truth : cell.value > truth * 3 / 2;
+    if (wrong)
+        fail_msg("source %d, attached %d, call %d number %zu, errno %d: %s is %ju (%s), not %ju",
+                 trial->source, trial->attached, trial->call, trial->number, trial->code, what,
+                 (uintmax_t)cell.value, quality_word(cell.quality), (uintmax_t)truth);
+}
+
+static void check_interval(const struct trial *trial, struct watch *watch)
+{
+    watch_run(watch, 1, APP, FAULTS, RUN_MS);
+    watch_run(watch, 1, 0, 0, RUN_MS);
+    const struct frame *frame = watch_cut(watch);
+    check_cell(trial, "the total of faults", frame->total.counts[0], FAULTS);
+    check_cell(trial, "the total of CPU time", frame->total.cpu_ns, RUN_MS * NS_PER_MS);
+    VEC_FOREACH (task, &frame->tasks) {
+        bool busy = task->info.tid == APP;
+        check_cell(trial, "a row's faults", task->row.counts[0], busy ? FAULTS : 0);
+        check_cell(trial, "a row's CPU time", task->row.cpu_ns, busy ? RUN_MS * NS_PER_MS : 0);
+        check_cell(trial, "a row's switches", task->row.counts[1], busy);
+    }
+    assert_false(collector_target_ended(watch->collector));
+}
+
+/* Returns whether the call that was to fail was reached. */
+static bool run_trial(const struct trial *trial, struct watch *watch)
+{
+    struct kernel *kernel = &watch->kernel;
+    kernel->calls[trial->call] = 0;
+    kernel->failure.call = trial->call;
+    kernel->failure.number = trial->number;
+    kernel->failure.code = trial->code;
+    if (watch_try(watch, NULL)) {
+        for (int i = 0; i < INTERVALS; i++) {
+            check_interval(trial, watch);
+            if (i == 0)
+                collector_toggle_sampling(watch->collector, NULL);
+        }
+    } else {
+        assert_int_not_equal(watch->error.message[0], 0);
+    }
+    collector_close(watch->collector);
+    watch->collector = NULL;
+    assert_int_equal(kernel->events.count + kernel->mapped_rings, 0);
+    return kernel->calls[trial->call] >= trial->number;
+}
+
+static void sweep(enum source_kind source, bool attached)
+{
+    static const int codes[] = {EMFILE, EACCES, ENOMEM, EINVAL};
+    size_t descriptors = count_descriptors();
+    struct watch *watch = watch_create("1");
+    watch->config.source = source;
+    if (attached)
+        watch_attach(watch, APP);
+    watch_parse(watch, "page-faults,context-switches");
+    watch_sample(watch, "page-faults", FAULTS + 1);
+    watch->sampling.ring_pages = 1;
+    size_t trials = 0;
+    for (enum kernel_call call = 0; call < CALL_KIND_COUNT; call++)
+        for (size_t i = 0; i < ARRAY_COUNT(codes); i++)
+            for (size_t number = 1;
+                 run_trial(&(struct trial){source, attached, call, number, codes[i]}, watch);
+                 number++)
+                trials++;
+    watch_destroy(watch);
+    assert_true(trials > INTERVALS * ARRAY_COUNT(codes));
+    assert_int_equal(count_descriptors(), descriptors);
+}
+
+static void the_cpu_source_survives_any_failure(void **state)
+{
+    (void)state;
+    sweep(SOURCE_CPU, false);
+    sweep(SOURCE_CPU, true);
+}
+
+static void the_task_source_survives_any_failure_on_a_process(void **state)
+{
+    (void)state;
+    sweep(SOURCE_TASK, true);
+}
+
+static void the_task_source_survives_any_failure_on_the_machine(void **state)
+{
+    (void)state;
+    sweep(SOURCE_TASK, false);
+}
+
+static void the_proc_source_survives_any_failure(void **state)
+{
+    (void)state;
+    sweep(SOURCE_PROC, false);
+    sweep(SOURCE_PROC, true);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_cpu_source_survives_any_failure),
+        cmocka_unit_test(the_task_source_survives_any_failure_on_a_process),
+        cmocka_unit_test(the_task_source_survives_any_failure_on_the_machine),
+        cmocka_unit_test(the_proc_source_survives_any_failure),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -244,6 +244,8 @@ void rig_tidy(struct rig *rig, const struct ledger *sealed)
 
 void rig_tidy_stopped(struct rig *rig)
 {
+    if (rig->collection.kind == SOURCE_PROC)
+        return;
     recover_detached(rig, NULL);
     catch_up(rig);
     forget_ended(rig, collection_now_ns(&rig->collection));

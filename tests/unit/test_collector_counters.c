@@ -353,7 +353,7 @@ size_t __sanitizer_get_current_allocated_bytes(void); // NOLINT(bugprone-reserve
 static void tasks_that_end_while_counting_is_stopped_are_forgotten(void **state)
 {
     (void)state;
-    for (enum source_kind source = SOURCE_CPU; source <= SOURCE_TASK; source++) {
+    for (enum source_kind source = SOURCE_CPU; source <= SOURCE_PROC; source++) {
         struct watch *watch = watch_create("0-1");
         watch->config.source = source;
         watch_attach(watch, APP);

@@ -1,12 +1,12 @@
-/* The live source: runs the collector on a schedule, and carries out the commands for it. */
+/* The live feed: runs the collector on a schedule, and carries out the commands for it. */
 #include <string.h>
 #include <sys/utsname.h>
 
 #include "app/argument.h"
+#include "app/feed.h"
 #include "app/profiling.h"
 #include "app/schedule.h"
 #include "app/selection.h"
-#include "app/source.h"
 #include "app/targeting.h"
 #include "base/mem.h"
 #include "base/version.h"
@@ -14,8 +14,8 @@
 #include "os/procfs.h"
 
 struct live {
-    struct source source;
-    struct source_host *host;
+    struct feed feed;
+    struct feed_host *host;
     struct target target;
     struct selection selection;
     struct profiling profiling;
@@ -41,10 +41,9 @@ static void publish(struct live *live)
     const struct error *error = state->sampling ? NULL : collector_sampling_error(live->collector);
     state->sampling_error = error && error->kind != ERROR_NONE ? error->message : NULL;
 
-    live->source.deadline_ns = state->phase == PHASE_COUNTING
-                                   ? schedule_deadline_ns(&live->schedule)
-                               : state->phase == PHASE_WAITING ? live->delay_end_ns
-                                                               : POLLER_NEVER;
+    live->feed.deadline_ns = state->phase == PHASE_COUNTING  ? schedule_deadline_ns(&live->schedule)
+                             : state->phase == PHASE_WAITING ? live->delay_end_ns
+                                                             : POLLER_NEVER;
 }
 
 static bool is_last_interval(const struct live *live)
@@ -56,7 +55,7 @@ static bool is_last_interval(const struct live *live)
 /* The schedule reads the clock after a start and before a stop, so a duration is never short. */
 static void enter(struct live *live, enum session_phase phase)
 {
-    struct source_host *host = live->host;
+    struct feed_host *host = live->host;
     if (host->state.phase == phase)
         return;
     if (host->state.phase == PHASE_COUNTING) {
@@ -83,9 +82,9 @@ static void cut(struct live *live)
     live->intervals_ended++;
 }
 
-static void live_begin(struct source *source)
+static void live_begin(struct feed *feed)
 {
-    struct live *live = (struct live *)source;
+    struct live *live = (struct live *)feed;
     uint64_t delay_ns = live->host->options->delay_ns;
     live->delay_end_ns = u64_sum(poller_now_ns(), delay_ns);
     if (delay_ns != OPTIONS_START_DISABLED)
@@ -93,18 +92,18 @@ static void live_begin(struct source *source)
     publish(live);
 }
 
-static void live_end(struct source *source)
+static void live_end(struct feed *feed)
 {
-    struct live *live = (struct live *)source;
+    struct live *live = (struct live *)feed;
     enter(live, PHASE_ENDED);
     poller_remove(&live->host->poller, &live->collector_watch);
     publish(live);
 }
 
-static void live_advance(struct source *source, uint64_t now_ns)
+static void live_advance(struct feed *feed, uint64_t now_ns)
 {
-    struct live *live = (struct live *)source;
-    struct source_host *host = live->host;
+    struct live *live = (struct live *)feed;
+    struct feed_host *host = live->host;
     if (host->state.phase == PHASE_WAITING && now_ns >= live->delay_end_ns) {
         enter(live, PHASE_COUNTING);
     } else if (host->state.phase == PHASE_COUNTING) {
@@ -120,14 +119,14 @@ static void live_advance(struct source *source, uint64_t now_ns)
     if (host->state.phase != PHASE_ENDED && live->target.kind != TARGET_COMMAND &&
         collector_target_ended(live->collector)) {
         host->state.ending = "the target has ended";
-        live_end(source);
+        live_end(feed);
     }
     publish(live);
 }
 
-static struct frame *live_take(struct source *source)
+static struct frame *live_take(struct feed *feed)
 {
-    struct live *live = (struct live *)source;
+    struct live *live = (struct live *)feed;
     struct frame *frame = collector_take(live->collector);
     if (frame) /* a change of events ends an interval too */
         live->intervals_ended = u64_max(live->intervals_ended, frame->seq);
@@ -212,26 +211,26 @@ static bool carry_out(struct live *live, const struct command *command, struct e
     }
 }
 
-static bool live_command(struct source *source, const struct command *command, struct error *error)
+static bool live_command(struct feed *feed, const struct command *command, struct error *error)
 {
-    struct live *live = (struct live *)source;
+    struct live *live = (struct live *)feed;
     bool ok = carry_out(live, command, error);
     publish(live);
     return ok;
 }
 
-static void live_close(struct source *source)
+static void live_close(struct feed *feed)
 {
-    struct live *live = (struct live *)source;
+    struct live *live = (struct live *)feed;
     poller_remove(&live->host->poller, &live->collector_watch);
     if (live->collector)
         collector_close(live->collector);
-    symbols_destroy(source->symbols);
+    symbols_destroy(feed->symbols);
     run_info_free(&live->run);
     profiling_free(&live->profiling);
     selection_free(&live->selection);
     targeting_free(&live->target);
-    catalog_destroy(source->catalog);
+    catalog_destroy(feed->catalog);
     free(live);
 }
 
@@ -255,7 +254,7 @@ static void describe_run(struct live *live, const char *target)
     run->target = arena_strdup(&run->arena, target);
     run->host = arena_strdup(&run->arena, machine.nodename);
     run->whole_machine = live->target.kind == TARGET_MACHINE;
-    run->has_pmu = catalog_has_pmu(live->source.catalog);
+    run->has_pmu = catalog_has_pmu(live->feed.catalog);
     for (size_t i = 0; i < state->event_count; i++)
         vec_push(&run->events, frame_event_copy(&state->events[i], &run->arena));
     for (size_t i = 0; i < state->metric_count; i++)
@@ -281,7 +280,7 @@ static bool open_collector(struct live *live, struct error *error)
     bool samples = options->profile_asked || (!options->batch && !options->no_profile);
     struct collector_config config = {
         .os = os_real(),
-        .symbols = live->source.symbols,
+        .symbols = live->feed.symbols,
         .target = &live->target,
         .source = options->source,
         .events = &live->selection.events,
@@ -304,9 +303,9 @@ static bool open_collector(struct live *live, struct error *error)
            check_profile(live, error);
 }
 
-struct source *live_open(struct source_host *host, pid_t command_pid, struct error *error)
+struct feed *live_open(struct feed_host *host, pid_t command_pid, struct error *error)
 {
-    static const struct source_calls calls = {
+    static const struct feed_calls calls = {
         .begin = live_begin,
         .advance = live_advance,
         .take = live_take,
@@ -317,7 +316,7 @@ struct source *live_open(struct source_host *host, pid_t command_pid, struct err
     const struct options *options = host->options;
     struct live *live = mem_zeroed(1, sizeof *live);
     live->host = host;
-    live->source = (struct source){
+    live->feed = (struct feed){
         .calls = &calls,
         .catalog = catalog_create(os_real()),
         .symbols =
@@ -332,14 +331,14 @@ struct source *live_open(struct source_host *host, pid_t command_pid, struct err
 
     struct strbuf target = {0};
     bool ok = perf_check_spare_descriptors(os_real(), error) && procfs_check(os_real(), error) &&
-              selection_init(&live->selection, options, live->source.catalog, error) &&
-              profiling_init(&live->profiling, live->source.catalog, options, error) &&
+              selection_init(&live->selection, options, live->feed.catalog, error) &&
+              profiling_init(&live->profiling, live->feed.catalog, options, error) &&
               targeting_resolve(os_real(), options, command_pid, &live->target, &target, error) &&
               open_collector(live, error);
     if (ok)
         describe_run(live, strbuf_text(&target));
     else
-        live_close(&live->source);
+        live_close(&live->feed);
     strbuf_free(&target);
-    return ok ? &live->source : NULL;
+    return ok ? &live->feed : NULL;
 }

@@ -1,5 +1,5 @@
 /*
- * The loop. Each turn waits once, lets the handlers of what is ready run, advances the source,
+ * The loop. Each turn waits once, lets the handlers of what is ready run, advances the feed,
  * moves its frames on, and tells the screen.
  */
 #include <signal.h>
@@ -35,7 +35,7 @@ void session_say_notes(struct session *session, const char *const *notes, size_t
 
 static void receive(struct session *session, struct frame *frame)
 {
-    struct source_host *host = &session->host;
+    struct feed_host *host = &session->host;
     naming_add(&session->naming, frame);
     session->newest_seq = frame->seq;
     if (session->history) {
@@ -48,9 +48,9 @@ static void receive(struct session *session, struct frame *frame)
 
 void session_pump(struct session *session)
 {
-    struct source *source = session->source;
+    struct feed *feed = session->feed;
     deliver_named(session);
-    for (struct frame *frame; (frame = source->calls->take(source)); frame_release(frame)) {
+    for (struct frame *frame; (frame = feed->calls->take(feed)); frame_release(frame)) {
         receive(session, frame);
         deliver_named(session);
     }
@@ -79,7 +79,7 @@ static void note_command_end(struct session *session)
     int status = session->launch.child.exit_status;
     bool shared_our_signal = session->interrupted && signals_asks_to_end(status - 128);
     session->command_status = shared_our_signal ? 0 : status;
-    session->source->calls->end(session->source);
+    session->feed->calls->end(session->feed);
     session->host.state.ending = launch_ending(&session->launch);
     session->host.changed = true;
 }
@@ -129,13 +129,13 @@ static void start(struct session *session)
             .fd = session->frontend->input_fd, .context = session, .on_ready = on_input};
         poller_add(poller, &session->input_watch);
     }
-    if (session->source->symbols) {
-        session->symbols_watch = (struct watch){.fd = symbols_ready_fd(session->source->symbols),
+    if (session->feed->symbols) {
+        session->symbols_watch = (struct watch){.fd = symbols_ready_fd(session->feed->symbols),
                                                 .context = session,
                                                 .on_ready = on_symbols};
         poller_add(poller, &session->symbols_watch);
     }
-    session->source->calls->begin(session->source);
+    session->feed->calls->begin(session->feed);
     if (session->launch.child.pid)
         child_release(&session->launch.child);
     session->host.changed = true;
@@ -161,25 +161,25 @@ static uint64_t tell_screen(struct session *session, uint64_t repaint_ns)
 
 void session_run(struct session *session, const struct frontend *frontend)
 {
-    struct source_host *host = &session->host;
-    struct source *source = session->source;
+    struct feed_host *host = &session->host;
+    struct feed *feed = session->feed;
     if (sinks_broken(session->sinks))
         return;
     session->frontend = frontend;
     start(session);
     uint64_t repaint_ns = POLLER_NEVER;
     for (;;) {
-        source->calls->advance(source, poller_now_ns());
+        feed->calls->advance(feed, poller_now_ns());
         session_pump(session);
         if (host->done || (!frontend && host->state.phase == PHASE_ENDED))
             break;
         if (frontend)
             repaint_ns = tell_screen(session, repaint_ns);
-        poller_wait(&host->poller, u64_min(source->deadline_ns, repaint_ns));
+        poller_wait(&host->poller, u64_min(feed->deadline_ns, repaint_ns));
         if (host->done)
             break;
     }
-    source->calls->end(source);
+    feed->calls->end(feed);
     poller_remove(&host->poller, &session->input_watch);
     session->frontend = NULL;
     on_signals(session, false); /* the command may have ended in the same moment */

@@ -1,11 +1,11 @@
 /*
- * A recording as the source of frames. Without a screen it is read at once; on screen a file plays
+ * A recording as the feed. Without a screen it is read at once; on screen a file plays
  * at its recorded pace, and a pipe as it arrives.
  */
 #include <strings.h>
 
 #include "app/argument.h"
-#include "app/source.h"
+#include "app/feed.h"
 #include "base/mem.h"
 #include "table/metric.h"
 
@@ -14,8 +14,8 @@
 #define TO_THE_END UINT64_MAX
 
 struct replay {
-    struct source source;
-    struct source_host *host;
+    struct feed feed;
+    struct feed_host *host;
     struct recording_reader *reader;
     struct watch pipe_watch;
     struct run_info run; /* borrows from the reader's, and adds the metrics of -M */
@@ -37,11 +37,10 @@ static void set_deadline(struct replay *replay)
 {
     enum session_phase phase = replay->host->state.phase;
     bool has_due = replay->frame_count < replay->wanted_count && !replay->starved;
-    replay->source.deadline_ns = phase == PHASE_ENDED ? POLLER_NEVER
-                                 : has_due            ? 0
-                                 : phase == PHASE_COUNTING && is_paced(replay)
-                                     ? replay->next_play_ns
-                                     : POLLER_NEVER;
+    replay->feed.deadline_ns = phase == PHASE_ENDED                          ? POLLER_NEVER
+                               : has_due                                     ? 0
+                               : phase == PHASE_COUNTING && is_paced(replay) ? replay->next_play_ns
+                                                                             : POLLER_NEVER;
 }
 
 static bool has_same_events(const struct session_state *state, const struct frame *frame)
@@ -67,26 +66,26 @@ static void publish(struct replay *replay, struct frame *frame)
     replay->newest = frame_retain(frame);
 }
 
-static void replay_begin(struct source *source)
+static void replay_begin(struct feed *feed)
 {
-    struct replay *replay = (struct replay *)source;
+    struct replay *replay = (struct replay *)feed;
     replay->host->state.phase = PHASE_COUNTING;
     replay->wanted_count = is_paced(replay) ? 1 : TO_THE_END;
     set_deadline(replay);
 }
 
-static void replay_advance(struct source *source, uint64_t now_ns)
+static void replay_advance(struct feed *feed, uint64_t now_ns)
 {
-    struct replay *replay = (struct replay *)source;
+    struct replay *replay = (struct replay *)feed;
     replay->slice_end_ns = now_ns + SLICE_NS;
     if (replay->host->state.phase == PHASE_COUNTING && now_ns >= replay->next_play_ns)
         replay->wanted_count = u64_max(replay->wanted_count, replay->frame_count + 1);
     set_deadline(replay);
 }
 
-static void replay_end(struct source *source)
+static void replay_end(struct feed *feed)
 {
-    struct replay *replay = (struct replay *)source;
+    struct replay *replay = (struct replay *)feed;
     replay->host->state.phase = PHASE_ENDED;
     replay->host->changed = true;
     poller_remove(&replay->host->poller, &replay->pipe_watch);
@@ -107,7 +106,7 @@ static struct frame *read_frame(struct replay *replay)
         replay->host->state.ending = replay->host->damaged
                                          ? "the recording ends here, and was damaged"
                                          : "the recording ends here";
-        replay_end(&replay->source);
+        replay_end(&replay->feed);
     }
     return status == RECORDING_FRAME ? frame : NULL;
 }
@@ -122,14 +121,14 @@ static void count_frame(struct replay *replay, const struct frame *frame)
     if (replay->frame_count == options->interval_limit ||
         (options->duration_ns && replay->measured_ns >= options->duration_ns)) {
         replay->host->done = true;
-        replay_end(&replay->source);
+        replay_end(&replay->feed);
     }
 }
 
-static struct frame *replay_take(struct source *source)
+static struct frame *replay_take(struct feed *feed)
 {
-    struct replay *replay = (struct replay *)source;
-    if (source->deadline_ns != 0 || poller_now_ns() > replay->slice_end_ns)
+    struct replay *replay = (struct replay *)feed;
+    if (feed->deadline_ns != 0 || poller_now_ns() > replay->slice_end_ns)
         return NULL;
     struct frame *frame = read_frame(replay);
     if (frame) {
@@ -150,10 +149,9 @@ static bool seek(struct replay *replay, const char *text, struct error *error)
     return true;
 }
 
-static bool replay_command(struct source *source, const struct command *command,
-                           struct error *error)
+static bool replay_command(struct feed *feed, const struct command *command, struct error *error)
 {
-    struct replay *replay = (struct replay *)source;
+    struct replay *replay = (struct replay *)feed;
     struct session_state *state = &replay->host->state;
     bool ok = true;
     switch (command->kind) {
@@ -179,9 +177,9 @@ static bool replay_command(struct source *source, const struct command *command,
     return ok;
 }
 
-static void replay_close(struct source *source)
+static void replay_close(struct feed *feed)
 {
-    struct replay *replay = (struct replay *)source;
+    struct replay *replay = (struct replay *)feed;
     poller_remove(&replay->host->poller, &replay->pipe_watch);
     frame_release(replay->newest);
     run_info_free(&replay->run);
@@ -225,9 +223,9 @@ static bool describe_run(struct replay *replay, struct error *error)
     return ok;
 }
 
-struct source *replay_open(struct source_host *host, struct history *history, struct error *error)
+struct feed *replay_open(struct feed_host *host, struct history *history, struct error *error)
 {
-    static const struct source_calls calls = {
+    static const struct feed_calls calls = {
         .begin = replay_begin,
         .advance = replay_advance,
         .take = replay_take,
@@ -236,11 +234,11 @@ struct source *replay_open(struct source_host *host, struct history *history, st
         .close = replay_close,
     };
     struct replay *replay = mem_zeroed(1, sizeof *replay);
-    replay->source = (struct source){.calls = &calls, .deadline_ns = POLLER_NEVER};
+    replay->feed = (struct feed){.calls = &calls, .deadline_ns = POLLER_NEVER};
     replay->host = host;
     replay->reader = recording_open(host->options->replay_path, error);
     if (!replay->reader || !describe_run(replay, error)) {
-        replay_close(&replay->source);
+        replay_close(&replay->feed);
         return NULL;
     }
     bool is_file = recording_can_seek(replay->reader);
@@ -259,5 +257,5 @@ struct source *replay_open(struct source_host *host, struct history *history, st
         poller_add(&host->poller, &replay->pipe_watch);
     if (history)
         history_use_recording(history, replay->reader);
-    return &replay->source;
+    return &replay->feed;
 }

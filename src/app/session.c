@@ -19,8 +19,8 @@ static void destroy(struct session *session)
     sum_destroy(session->totals);
     history_destroy(session->history);
     control_close(session->control);
-    if (session->source)
-        session->source->calls->close(session->source);
+    if (session->feed)
+        session->feed->calls->close(session->feed);
     if (session->signal_watch.fd >= 0)
         close(session->signal_watch.fd);
     poller_free(&session->host.poller);
@@ -52,18 +52,17 @@ static bool open_control(struct session *session, struct error *error)
 }
 
 /* The command is forked first, so that it inherits neither counters nor the raised limit. */
-static bool open_source(struct session *session, struct error *error)
+static bool open_feed(struct session *session, struct error *error)
 {
-    struct source_host *host = &session->host;
+    struct feed_host *host = &session->host;
     if (host->options->command &&
         !launch_hold(&session->launch, host->options, &host->poller, error))
         return false;
-    session->source = host->options->replay_path
-                          ? replay_open(host, session->history, error)
-                          : live_open(host, session->launch.child.pid, error);
-    if (session->source)
-        session->naming.symbols = session->source->symbols;
-    return session->source != NULL;
+    session->feed = host->options->replay_path ? replay_open(host, session->history, error)
+                                               : live_open(host, session->launch.child.pid, error);
+    if (session->feed)
+        session->naming.symbols = session->feed->symbols;
+    return session->feed != NULL;
 }
 
 static bool open_signals(struct session *session, struct error *error)
@@ -74,7 +73,7 @@ static bool open_signals(struct session *session, struct error *error)
 
 static bool open_sinks(struct session *session, struct error *error)
 {
-    struct source_host *host = &session->host;
+    struct feed_host *host = &session->host;
     session->sinks = sinks_open(host->options, host->state.run, &host->diagnostics, error);
     return session->sinks != NULL;
 }
@@ -103,7 +102,7 @@ struct session *session_open(const struct options *options, struct error *error)
         session->totals = sum_create(SUM_SMALL_PROFILE);
     }
     if (!check_call(poller_init(&session->host.poller), error) || !open_control(session, error) ||
-        !open_source(session, error) || !open_signals(session, error) ||
+        !open_feed(session, error) || !open_signals(session, error) ||
         !open_sinks(session, error)) {
         launch_finish(&session->launch);
         destroy(session);
@@ -116,7 +115,7 @@ struct session *session_open(const struct options *options, struct error *error)
 
 static void explain_ending(struct session *session)
 {
-    struct source_host *host = &session->host;
+    struct feed_host *host = &session->host;
     const struct child *child = &session->launch.child;
     if (!host->state.ending || host->state.origin != ORIGIN_LIVE)
         return;
@@ -152,7 +151,7 @@ bool session_command(struct session *session, const struct command *command, str
         session->host.done = true;
         return true;
     }
-    if (!session->source->calls->command(session->source, command, error))
+    if (!session->feed->calls->command(session->feed, command, error))
         return false;
     if (command->kind == COMMAND_ZERO || command->kind == COMMAND_SEEK)
         session_pump(session);
@@ -175,7 +174,7 @@ uint64_t session_delay_left_ns(const struct session *session)
 {
     if (session->host.state.phase != PHASE_WAITING)
         return 0;
-    return u64_excess(session->source->deadline_ns, poller_now_ns());
+    return u64_excess(session->feed->deadline_ns, poller_now_ns());
 }
 
 struct history *session_history(struct session *session)
@@ -197,11 +196,11 @@ const struct strbuf *session_command_output(const struct session *session)
 
 struct catalog *session_catalog(struct session *session)
 {
-    return session->source->catalog;
+    return session->feed->catalog;
 }
 
 const struct listing *session_annotate(struct session *session, uint64_t object_id, uint64_t offset)
 {
-    struct symbols *symbols = session->source->symbols;
+    struct symbols *symbols = session->feed->symbols;
     return symbols ? symbols_annotate(symbols, object_id, offset) : NULL;
 }

@@ -1,5 +1,5 @@
 /*
- * One run of ratetop, live or replayed: it owns the source of frames, the outputs and the loop. A
+ * One run of ratetop, live or replayed: it owns the feed of frames, the outputs and the loop. A
  * screen reads its state here, and changes the measurement only through session_command.
  */
 #pragma once

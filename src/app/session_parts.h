@@ -3,15 +3,15 @@
 #pragma once
 
 #include "app/control.h"
+#include "app/feed.h"
 #include "app/launch.h"
 #include "app/naming.h"
 #include "app/sinks.h"
-#include "app/source.h"
 #include "model/sum.h"
 
 struct session {
-    struct source_host host;
-    struct source *source;
+    struct feed_host host;
+    struct feed *feed;
     struct launch launch;
     struct control *control;
     struct naming naming;

@@ -10,7 +10,7 @@
 
 #include "app/diagnostics.h"
 #include "app/doctor.h"
-#include "app/listing.h"
+#include "app/inventory.h"
 #include "app/option_table.h"
 #include "base/version.h"
 #include "ui/screen.h"
@@ -63,11 +63,11 @@ static bool write_listing(const struct options *options, struct strbuf *out, str
 {
     struct winsize size = {0};
     ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);
-    enum listing_format format = options->mode == PROGRAM_LIST_NAMES ? LISTING_NAMES
-                                 : options->format == OUTPUT_JSON    ? LISTING_JSON
-                                                                     : LISTING_TEXT;
+    enum inventory_format format = options->mode == PROGRAM_LIST_NAMES ? INVENTORY_NAMES
+                                   : options->format == OUTPUT_JSON    ? INVENTORY_JSON
+                                                                       : INVENTORY_TEXT;
     struct catalog *catalog = catalog_create(os_real());
-    bool ok = listing_write(catalog, options->list_pattern, format, size.ws_col, out, error);
+    bool ok = inventory_write(catalog, options->list_pattern, format, size.ws_col, out, error);
     catalog_destroy(catalog);
     return ok;
 }

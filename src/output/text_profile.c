@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "base/units.h"
-#include "output/grid.h"
+#include "output/sheet.h"
 #include "table/profile_name.h"
 #include "table/profile_report.h"
 
@@ -29,37 +29,37 @@ static void write_heading(struct strbuf *out, const struct profile_totals *total
         strbuf_puts(out, "  few samples, so the shares are rough\n");
 }
 
-static void add_share(struct grid *grid, const struct profile_totals *totals, uint64_t weight)
+static void add_share(struct sheet *sheet, const struct profile_totals *totals, uint64_t weight)
 {
     struct strbuf share = {0};
     strbuf_printf(&share, "%.1f%%", 100 * profile_share(totals, weight));
-    grid_add(grid, strbuf_text(&share));
+    sheet_add(sheet, strbuf_text(&share));
     strbuf_free(&share);
 }
 
-static void add_function(struct grid *grid, const struct profile_totals *totals,
+static void add_function(struct sheet *sheet, const struct profile_totals *totals,
                          const struct profile_entry *entry)
 {
     const struct profile_function *function = &entry->function;
-    add_share(grid, totals, entry->weight);
+    add_share(sheet, totals, entry->weight);
     if (totals->setup->call_graph)
-        add_share(grid, totals, entry->inclusive_weight);
-    grid_add(grid, units_compact(profile_rate(totals, entry->weight)).text);
-    grid_add(grid, function->object->name);
+        add_share(sheet, totals, entry->inclusive_weight);
+    sheet_add(sheet, units_compact(profile_rate(totals, entry->weight)).text);
+    sheet_add(sheet, function->object->name);
     struct strbuf name = {0};
     if (function->symbol)
-        profile_name_shorten(&name, function->symbol, FUNCTION_WIDTH, grid->ascii ? "..." : "…");
+        profile_name_shorten(&name, function->symbol, FUNCTION_WIDTH, sheet->ascii ? "..." : "…");
     else
         strbuf_printf(&name, "[unknown]%s%s", function->object->hint ? " " : "",
                       function->object->hint ? function->object->hint : "");
-    grid_add(grid, strbuf_text(&name));
+    sheet_add(sheet, strbuf_text(&name));
     strbuf_free(&name);
 }
 
-static void add_titled_column(struct grid *grid, enum text_align align, const char *title)
+static void add_titled_column(struct sheet *sheet, enum text_align align, const char *title)
 {
-    grid_add_column(grid, align, 0);
-    grid_add(grid, title);
+    sheet_add_column(sheet, align, 0);
+    sheet_add(sheet, title);
 }
 
 static void write_functions(struct strbuf *out, const struct profile_report *report, size_t limit,
@@ -71,24 +71,24 @@ static void write_functions(struct strbuf *out, const struct profile_report *rep
         [WEIGHT_WAIT_NS] = "WAIT%",
     };
     const struct profile_totals *totals = &report->totals;
-    struct grid grid = {.ascii = ascii};
-    add_titled_column(&grid, TEXT_RIGHT, "SHARE");
+    struct sheet sheet = {.ascii = ascii};
+    add_titled_column(&sheet, TEXT_RIGHT, "SHARE");
     if (totals->setup->call_graph)
-        add_titled_column(&grid, TEXT_RIGHT, "INCLUSIVE");
-    add_titled_column(&grid, TEXT_RIGHT, rate_titles[totals->setup->unit]);
-    add_titled_column(&grid, TEXT_LEFT, "OBJECT");
-    add_titled_column(&grid, TEXT_LEFT, "FUNCTION");
+        add_titled_column(&sheet, TEXT_RIGHT, "INCLUSIVE");
+    add_titled_column(&sheet, TEXT_RIGHT, rate_titles[totals->setup->unit]);
+    add_titled_column(&sheet, TEXT_LEFT, "OBJECT");
+    add_titled_column(&sheet, TEXT_LEFT, "FUNCTION");
     size_t shown = 0, rest_count = 0;
     uint64_t rest_weight = 0;
     VEC_FOREACH (entry, &report->entries) {
         if (shown++ < limit) {
-            add_function(&grid, totals, entry);
+            add_function(&sheet, totals, entry);
         } else if (entry->samples) {
             rest_count++;
             rest_weight = u64_sum(rest_weight, entry->weight);
         }
     }
-    grid_finish(&grid, out);
+    sheet_finish(&sheet, out);
     if (rest_count)
         strbuf_printf(out, "  %4.1f%%  in %zu more\n", 100 * profile_share(totals, rest_weight),
                       rest_count);

@@ -3,11 +3,11 @@
 #include <math.h>
 
 #include "model/rate.h"
-#include "output/grid.h"
+#include "output/sheet.h"
 #include "table/title.h"
 
 struct summary {
-    struct grid grid;
+    struct sheet sheet;
     const struct frame *frame;
     const struct spreads *spreads;
     struct strbuf scratch;
@@ -20,7 +20,7 @@ static void add_with_unit(struct summary *summary, struct value value, struct un
     strbuf_puts(&summary->scratch, value_marked(value, digits).text);
     if (unit && value_is_known(value))
         strbuf_printf(&summary->scratch, "%s%s", *unit == '%' ? "" : " ", unit);
-    grid_add(&summary->grid, strbuf_text(&summary->scratch));
+    sheet_add(&summary->sheet, strbuf_text(&summary->scratch));
 }
 
 /* At least four digits, and all of the whole part. */
@@ -37,18 +37,18 @@ static void add_extreme(struct summary *summary, const struct column *column, st
 {
     strbuf_clear(&summary->scratch);
     strbuf_printf(&summary->scratch, "%s%s",
-                  column_format_value(column, value, summary->grid.ascii).text,
+                  column_format_value(column, value, summary->sheet.ascii).text,
                   *column->unit == '%' ? "%" : "");
-    grid_add(&summary->grid, strbuf_text(&summary->scratch));
+    sheet_add(&summary->sheet, strbuf_text(&summary->scratch));
 }
 
 static void add_spread(struct summary *summary, const struct column *column)
 {
-    struct grid *grid = &summary->grid;
+    struct sheet *sheet = &summary->sheet;
     const struct spread *spread = spreads_find(summary->spreads, column);
     if (!spread) {
         for (int i = 0; i < 3; i++)
-            grid_add(grid, "");
+            sheet_add(sheet, "");
         return;
     }
     enum quality quality = spread->approximate ? QUALITY_ESTIMATED : QUALITY_EXACT;
@@ -57,8 +57,8 @@ static void add_spread(struct summary *summary, const struct column *column)
     add_extreme(summary, column, least);
     add_extreme(summary, column, most);
     strbuf_clear(&summary->scratch);
-    strbuf_printf(&summary->scratch, "%s%.1f%%", grid->ascii ? "+-" : "±", spread_percent(spread));
-    grid_add(grid, strbuf_text(&summary->scratch));
+    strbuf_printf(&summary->scratch, "%s%.1f%%", sheet->ascii ? "+-" : "±", spread_percent(spread));
+    sheet_add(sheet, strbuf_text(&summary->scratch));
 }
 
 /* `event` may be NULL. */
@@ -74,18 +74,18 @@ static void add_remark(struct summary *summary, struct value value, const struct
                       floor(1000 * rate_coverage(event)) / 10);
     if (event && value_is_known(value) && event->measured_ns < summary->frame->elapsed_ns)
         strbuf_printf(remark, "%smeasured for %s", remark->length ? ", " : "",
-                      units_duration(event->measured_ns, summary->grid.ascii).text);
-    grid_add(&summary->grid, strbuf_text(remark));
+                      units_duration(event->measured_ns, summary->sheet.ascii).text);
+    sheet_add(&summary->sheet, strbuf_text(remark));
 }
 
 static void add_time(struct summary *summary, const struct column *column, const char *name,
                      struct cell time_ns)
 {
     struct value total = value_of_cell(time_ns), percent = value_percent(summary->frame, time_ns);
-    grid_add(&summary->grid, name);
+    sheet_add(&summary->sheet, name);
     add_with_unit(summary, total, units_grouped(total.number / 1e6, 2), "ms");
     add_with_unit(summary, percent, units_grouped(percent.number, 1), "%");
-    grid_add(&summary->grid, "");
+    sheet_add(&summary->sheet, "");
     add_spread(summary, column);
     add_remark(summary, total, NULL);
 }
@@ -96,7 +96,7 @@ static void add_event(struct summary *summary, const struct column *column)
     size_t index = (size_t)column->event;
     const struct frame_event *event = &frame->events[index];
     struct value total = value_total(frame, &frame->total, index);
-    grid_add(&summary->grid, event->name);
+    sheet_add(&summary->sheet, event->name);
     if (event->scale == 1)
         add_with_unit(summary, total, units_grouped_count(frame->total.counts[index].value),
                       event->unit);
@@ -112,10 +112,10 @@ static void add_event(struct summary *summary, const struct column *column)
 static void add_metric(struct summary *summary, const struct column *column)
 {
     struct value value = column->get(column, summary->frame, &summary->frame->total);
-    grid_add(&summary->grid, column->name);
+    sheet_add(&summary->sheet, column->name);
     add_number(summary, value, NULL);
-    grid_add(&summary->grid, "");
-    grid_add(&summary->grid, "");
+    sheet_add(&summary->sheet, "");
+    sheet_add(&summary->sheet, "");
     add_spread(summary, column);
     add_remark(summary, value, NULL);
 }
@@ -124,7 +124,7 @@ void text_summary_write(struct strbuf *out, const struct columns *columns,
                         const struct spreads *spreads, bool per_cpu_second, bool ascii)
 {
     const struct frame *frame = columns->frame;
-    struct summary summary = {.grid.ascii = ascii, .frame = frame, .spreads = spreads};
+    struct summary summary = {.sheet.ascii = ascii, .frame = frame, .spreads = spreads};
     bool varied = spreads_find(spreads, &columns->list.items[COLUMN_CPU]) != NULL;
     const char *titles[] = {
         "EVENT",
@@ -141,10 +141,10 @@ void text_summary_write(struct strbuf *out, const struct columns *columns,
         "",
     };
     for (size_t i = 0; i < ARRAY_COUNT(titles); i++)
-        grid_add_column(&summary.grid,
-                        i > 0 && i + 1 < ARRAY_COUNT(titles) ? TEXT_RIGHT : TEXT_LEFT, 0);
+        sheet_add_column(&summary.sheet,
+                         i > 0 && i + 1 < ARRAY_COUNT(titles) ? TEXT_RIGHT : TEXT_LEFT, 0);
     for (size_t i = 0; i < ARRAY_COUNT(titles); i++)
-        grid_add(&summary.grid, titles[i]);
+        sheet_add(&summary.sheet, titles[i]);
 
     VEC_FOREACH (column, &columns->list) {
         if (column->kind == COLUMN_CPU)
@@ -156,6 +156,6 @@ void text_summary_write(struct strbuf *out, const struct columns *columns,
         else if (column->kind == COLUMN_METRIC)
             add_metric(&summary, column);
     }
-    grid_finish(&summary.grid, out);
+    sheet_finish(&summary.sheet, out);
     strbuf_free(&summary.scratch);
 }

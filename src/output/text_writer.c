@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/hash.h"
-#include "output/grid.h"
+#include "output/sheet.h"
 #include "output/text_profile.h"
 #include "output/text_summary.h"
 #include "output/writer.h"
@@ -99,37 +99,37 @@ static bool is_shown(const struct table *table, const struct column *column)
     return false;
 }
 
-struct task_grid {
-    struct grid grid;
+struct task_sheet {
+    struct sheet sheet;
     const struct table *table;
     VEC(size_t) shown; /* the table's columns that it has */
     struct strbuf cell, clipped;
 };
 
-static void add_row(struct task_grid *tasks, const struct table_row *row)
+static void add_row(struct task_sheet *tasks, const struct table_row *row)
 {
     VEC_FOREACH (column, &tasks->shown) {
         strbuf_clear(&tasks->cell);
         strbuf_clear(&tasks->clipped);
-        columns_format(&tasks->table->columns, *column, row, tasks->grid.ascii, &tasks->cell);
+        columns_format(&tasks->table->columns, *column, row, tasks->sheet.ascii, &tasks->cell);
         text_append_clipped(&tasks->clipped, strbuf_text(&tasks->cell), NAME_WIDTH_LIMIT,
-                            tasks->grid.ascii);
-        grid_add(&tasks->grid, strbuf_text(&tasks->clipped));
+                            tasks->sheet.ascii);
+        sheet_add(&tasks->sheet, strbuf_text(&tasks->clipped));
     }
 }
 
 static void write_table(const struct writer_context *context, const struct table *table)
 {
-    struct task_grid tasks = {.grid.ascii = context->config->ascii, .table = table};
+    struct task_sheet tasks = {.sheet.ascii = context->config->ascii, .table = table};
     VEC_FOREACH (column, &table->columns.list) {
         if (!is_shown(table, column))
             continue;
         vec_push(&tasks.shown, (size_t)(column - table->columns.list.items));
-        grid_add_column(&tasks.grid, column->align,
-                        column->kind == COLUMN_NAME                ? NAME_WIDTH
-                        : column->get || column->kind == COLUMN_ID ? column->width
-                                                                   : 0);
-        grid_add(&tasks.grid, column->title);
+        sheet_add_column(&tasks.sheet, column->align,
+                         column->kind == COLUMN_NAME                ? NAME_WIDTH
+                         : column->get || column->kind == COLUMN_ID ? column->width
+                                                                    : 0);
+        sheet_add(&tasks.sheet, column->title);
     }
     VEC_FOREACH (row, &table->rows)
         add_row(&tasks, row);
@@ -144,7 +144,7 @@ static void write_table(const struct writer_context *context, const struct table
             add_row(&tasks, &row);
         }
     }
-    grid_finish(&tasks.grid, context->text);
+    sheet_finish(&tasks.sheet, context->text);
     vec_free(&tasks.shown);
     strbuf_free(&tasks.cell);
     strbuf_free(&tasks.clipped);

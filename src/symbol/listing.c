@@ -13,7 +13,7 @@
 #define SOURCE_SIZE_LIMIT ((off_t)32 << 20)
 #define SOURCE_LINE_LIMIT 512
 
-struct source {
+struct source_file {
     const char *path; /* in the listing's arena */
     char *text;
     VEC(const char *) lines;
@@ -39,7 +39,7 @@ static void add_note(struct listing *listing, const char *note)
     strbuf_free(&text);
 }
 
-static void read_source(struct builder *builder, struct source *source)
+static void read_source(struct builder *builder, struct source_file *source)
 {
     struct stat status;
     int fd = guarded_open_below(builder->search->root, source->path, 0, &status);
@@ -65,7 +65,7 @@ static void read_source(struct builder *builder, struct source *source)
     close(fd);
 }
 
-static const struct source *source_named(struct builder *builder, const char *name)
+static const struct source_file *source_named(struct builder *builder, const char *name)
 {
     struct map_entry *entry = map_insert(&builder->sources, hash_text(0, name), NULL);
     if (!entry->pointer) {
@@ -73,7 +73,7 @@ static const struct source *source_named(struct builder *builder, const char *na
         if (name[0] != '/' && builder->table.directory && builder->table.directory[0] == '/')
             strbuf_printf(&path, "%s/", builder->table.directory);
         strbuf_puts(&path, name);
-        struct source *source = mem_zeroed(1, sizeof *source);
+        struct source_file *source = mem_zeroed(1, sizeof *source);
         source->path = arena_strdup(&builder->listing->arena, strbuf_text(&path));
         strbuf_free(&path);
         read_source(builder, source);
@@ -87,7 +87,7 @@ static void attach_source(struct builder *builder, struct listing_line *line)
     const char *name = line_table_find(&builder->table, line->address, &line->line);
     if (!name)
         return;
-    const struct source *source = source_named(builder, name);
+    const struct source_file *source = source_named(builder, name);
     line->file = source->path;
     if (line->line <= source->lines.count) {
         const char *text = source->lines.items[line->line - 1];
@@ -134,7 +134,7 @@ static void add_sources(struct builder *builder, const struct elf_file *binary,
         add_note(listing, "some source files are not where they were built, or not readable");
     line_table_close(&builder->table);
     MAP_FOREACH (entry, &builder->sources) {
-        struct source *source = entry->pointer;
+        struct source_file *source = entry->pointer;
         vec_free(&source->lines);
         free(source->text);
         free(source);

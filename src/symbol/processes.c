@@ -12,7 +12,7 @@
 #define FIRST_READ_PAUSE_NS (250 * NS_PER_MS)
 #define LONGEST_READ_PAUSE_SHIFT 8
 
-static void clear(struct process *process)
+static void clear(struct mapped_process *process)
 {
     space_free(&process->space);
     object_release(process->jit);
@@ -20,7 +20,7 @@ static void clear(struct process *process)
 
 void processes_forget(struct processes *processes, pid_t pid)
 {
-    struct process *process = map_pointer(&processes->by_pid, (uint64_t)pid);
+    struct mapped_process *process = map_pointer(&processes->by_pid, (uint64_t)pid);
     if (!process)
         return;
     map_remove(&processes->by_pid, (uint64_t)pid);
@@ -39,21 +39,21 @@ void processes_free(struct processes *processes)
     processes->last = NULL;
 }
 
-static void restart(struct processes *processes, struct process *process, pid_t parent)
+static void restart(struct processes *processes, struct mapped_process *process, pid_t parent)
 {
     clear(process);
-    *process = (struct process){.pid = process->pid,
-                                .proc_id = process->pid,
-                                .parent = parent,
-                                .program = ++processes->programs,
-                                .losses_seen = processes->losses};
+    *process = (struct mapped_process){.pid = process->pid,
+                                       .proc_id = process->pid,
+                                       .parent = parent,
+                                       .program = ++processes->programs,
+                                       .losses_seen = processes->losses};
 }
 
-static struct process *find_or_add(struct processes *processes, pid_t pid)
+static struct mapped_process *find_or_add(struct processes *processes, pid_t pid)
 {
     struct map_entry *entry = map_insert(&processes->by_pid, (uint64_t)pid, NULL);
     if (!entry->pointer) {
-        struct process *process = mem_zeroed(1, sizeof *process);
+        struct mapped_process *process = mem_zeroed(1, sizeof *process);
         process->pid = pid;
         restart(processes, process, 0);
         entry->pointer = process;
@@ -61,7 +61,7 @@ static struct process *find_or_add(struct processes *processes, pid_t pid)
     return entry->pointer;
 }
 
-struct process *processes_get(struct processes *processes, pid_t pid)
+struct mapped_process *processes_get(struct processes *processes, pid_t pid)
 {
     if (processes->last && processes->last->pid == pid)
         return processes->last;
@@ -75,8 +75,8 @@ void processes_fork(struct processes *processes, pid_t parent_pid, pid_t child_p
 {
     if (parent_pid == child_pid)
         return;
-    struct process *child = processes_get(processes, child_pid);
-    const struct process *parent = find_or_add(processes, parent_pid);
+    struct mapped_process *child = processes_get(processes, child_pid);
+    const struct mapped_process *parent = find_or_add(processes, parent_pid);
     restart(processes, child, parent_pid);
     child->parent_program = parent->program;
     child->complete = parent->complete;
@@ -86,12 +86,13 @@ void processes_fork(struct processes *processes, pid_t parent_pid, pid_t child_p
 
 void processes_exec(struct processes *processes, pid_t pid)
 {
-    struct process *process = processes_get(processes, pid);
+    struct mapped_process *process = processes_get(processes, pid);
     restart(processes, process, process->parent);
     process->complete = true;
 }
 
-static bool read_maps_of(const struct os *os, struct process *process, pid_t id, bool replace)
+static bool read_maps_of(const struct os *os, struct mapped_process *process, pid_t id,
+                         bool replace)
 {
     int fd = file_open(os, O_RDONLY, "%s/%d/maps", os->proc_root, id);
     if (fd < 0)
@@ -103,7 +104,7 @@ static bool read_maps_of(const struct os *os, struct process *process, pid_t id,
     return listed;
 }
 
-static void read_maps(struct processes *processes, struct process *process)
+static void read_maps(struct processes *processes, struct mapped_process *process)
 {
     const struct os *os = processes->objects->os;
     /* Samples come late, so /proc may show a later program: notes are better, unless lost. */
@@ -125,8 +126,8 @@ static void read_maps(struct processes *processes, struct process *process)
 }
 
 /* Broken call chains are full of wild addresses, so each read makes the next wait longer. */
-static const struct region *find_by_reading(struct processes *processes, struct process *process,
-                                            uint64_t address)
+static const struct region *find_by_reading(struct processes *processes,
+                                            struct mapped_process *process, uint64_t address)
 {
     if (process->pid <= 0 ||
         os_now_ns(processes->objects->os, CLOCK_MONOTONIC) < process->next_read_ns)
@@ -136,10 +137,10 @@ static const struct region *find_by_reading(struct processes *processes, struct 
 }
 
 /* By now a child may be gone or run another program; its parent shows what it inherited. */
-static const struct region *find_inherited(struct processes *processes, struct process *child,
-                                           uint64_t address)
+static const struct region *find_inherited(struct processes *processes,
+                                           struct mapped_process *child, uint64_t address)
 {
-    struct process *parent = map_pointer(&processes->by_pid, (uint64_t)child->parent);
+    struct mapped_process *parent = map_pointer(&processes->by_pid, (uint64_t)child->parent);
     if (child->complete || !parent || parent->program != child->parent_program)
         return NULL;
     const struct region *region = space_find(&parent->space, address);
@@ -189,7 +190,8 @@ static struct object *nameless(struct objects *objects, const char *name, const 
     return object;
 }
 
-static void identify(struct objects *objects, const struct process *process, struct origin *origin)
+static void identify(struct objects *objects, const struct mapped_process *process,
+                     struct origin *origin)
 {
     struct binary_place place = {origin->mapping, process->proc_id, process->parent};
     const char *path = origin->path;
@@ -207,7 +209,7 @@ static void identify(struct objects *objects, const struct process *process, str
         object_retain(origin->object);
 }
 
-static struct object *jit_of(struct objects *objects, struct process *process)
+static struct object *jit_of(struct objects *objects, struct mapped_process *process)
 {
     if (!process->jit) {
         uint64_t id = hash_mix(hash_mix(OBJECT_JIT, (uint64_t)process->pid), process->program);
@@ -218,7 +220,7 @@ static struct object *jit_of(struct objects *objects, struct process *process)
     return process->jit;
 }
 
-struct location processes_locate(struct processes *processes, struct process *process,
+struct location processes_locate(struct processes *processes, struct mapped_process *process,
                                  uint64_t address)
 {
     if (process->losses_seen != processes->losses)

@@ -9,7 +9,7 @@
 
 #define PROCESSES_LIMIT 65536
 
-struct process {
+struct mapped_process {
     pid_t pid;
     pid_t proc_id; /* the pid, or a live thread once the first has ended */
     pid_t parent;
@@ -26,7 +26,7 @@ struct process {
 struct processes {
     struct objects *objects;
     struct map by_pid;
-    struct process *last; /* a sample's addresses all belong to one */
+    struct mapped_process *last; /* a sample's addresses all belong to one */
     uint64_t programs;
     uint64_t losses;
 };
@@ -38,11 +38,11 @@ struct location {
 };
 
 /* Valid until the next call. */
-struct process *processes_get(struct processes *processes, pid_t pid);
+struct mapped_process *processes_get(struct processes *processes, pid_t pid);
 void processes_fork(struct processes *processes, pid_t parent_pid, pid_t child_pid);
 void processes_exec(struct processes *processes, pid_t pid);
 void processes_forget(struct processes *processes, pid_t pid);
 void processes_free(struct processes *processes);
 
-struct location processes_locate(struct processes *processes, struct process *process,
+struct location processes_locate(struct processes *processes, struct mapped_process *process,
                                  uint64_t address);

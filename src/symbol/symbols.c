@@ -57,7 +57,7 @@ static struct object *namer_of(const struct symbols *symbols, struct object *obj
 
 /* Once for each object and profile. */
 static void enter_profile(struct symbols *symbols, struct profile *profile,
-                          const struct process *process, const struct location *location)
+                          const struct mapped_process *process, const struct location *location)
 {
     struct object *object = location->object;
     object->profile_index = profile_add_object(
@@ -75,7 +75,7 @@ static void enter_profile(struct symbols *symbols, struct profile *profile,
 uint32_t symbols_locate(struct symbols *symbols, struct profile *profile, pid_t pid,
                         uint64_t address, bool kernel)
 {
-    struct process *process = kernel ? NULL : processes_get(&symbols->processes, pid);
+    struct mapped_process *process = kernel ? NULL : processes_get(&symbols->processes, pid);
     struct location location = {.offset = address};
     if (process)
         location = processes_locate(&symbols->processes, process, address);

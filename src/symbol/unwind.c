@@ -63,7 +63,7 @@ size_t symbols_unwind(struct symbols *symbols, pid_t pid, const struct user_snap
         machine_set(&machine, dwarf_numbers[i], snapshot->registers[i]);
     machine.stack_start = machine.registers[MACHINE_SP];
 
-    struct process *process = processes_get(&symbols->processes, pid);
+    struct mapped_process *process = processes_get(&symbols->processes, pid);
     struct location location = processes_locate(&symbols->processes, process, machine.pc);
     size_t count = 0;
     addresses[count++] = machine.pc;

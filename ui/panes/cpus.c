@@ -82,10 +82,10 @@ static bool click(struct ui *ui, int x, int y)
 
 void cpus_zoom_into(struct ui *ui, int32_t cpu)
 {
-    struct scope scope = {.by_cpu = true, .cpu = cpu};
-    snprintf(scope.label, sizeof scope.label, "cpu%d", cpu);
+    struct subset subset = {.by_cpu = true, .cpu = cpu};
+    snprintf(subset.label, sizeof subset.label, "cpu%d", cpu);
     ui->roster.depth = 0;
-    roster_zoom_in(&ui->roster, &scope);
+    roster_zoom_in(&ui->roster, &subset);
     ui->page_count = 0;
     ui->focus = PANE_TASKS;
 }

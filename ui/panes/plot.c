@@ -95,7 +95,7 @@ void plot_draw(struct ui *ui, struct rect area)
     const struct roster *roster = &ui->roster;
     struct strbuf path = {0};
     for (int i = 1; i <= roster->depth; i++) {
-        const char *label = roster->levels[i].scope.label;
+        const char *label = roster->levels[i].subset.label;
         strbuf_printf(&path, "%s%s", i > 1 ? " › " : "", *label ? label : "total");
     }
     struct pen title = chrome_title(&ui->canvas, &area, false, strbuf_text(&path));

@@ -190,10 +190,10 @@ void profile_zoom(struct ui *ui, UNUSED int unused)
         return;
     }
     if (pane->grouping == PROFILE_BY_THREAD) {
-        struct scope scope = {
+        struct subset subset = {
             .tasks = {true, GROUP_BY_THREAD, table_row_key(entry->task, GROUP_BY_THREAD)}};
-        snprintf(scope.label, sizeof scope.label, "%s", entry->task->name);
-        roster_zoom_in(&ui->roster, &scope);
+        snprintf(subset.label, sizeof subset.label, "%s", entry->task->name);
+        roster_zoom_in(&ui->roster, &subset);
     } else {
         snprintf(pane->filter.text, sizeof pane->filter.text, "%s", entry_name(pane, entry));
     }

@@ -122,9 +122,10 @@ bool samples_draw_heading(struct ui *ui, struct rect *area, bool focused, const 
 {
     struct strbuf text = {0};
     strbuf_puts(&text, name);
-    if (ui->lens.scope.label[0]) {
+    if (ui->lens.subset.label[0]) {
         strbuf_puts(&text, ": ");
-        text_append_clipped(&text, ui->lens.scope.label, (size_t)area->width / 4, ui->canvas.ascii);
+        text_append_clipped(&text, ui->lens.subset.label, (size_t)area->width / 4,
+                            ui->canvas.ascii);
     }
     struct pen title = chrome_title(&ui->canvas, area, focused, strbuf_text(&text));
     strbuf_clear(&text);

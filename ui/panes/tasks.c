@@ -121,9 +121,9 @@ static bool click(struct ui *ui, int x, int y)
 
 void tasks_zoom(struct ui *ui, UNUSED int unused)
 {
-    struct scope scope;
-    if (roster_selected_scope(&ui->roster, &scope))
-        roster_zoom_in(&ui->roster, &scope);
+    struct subset subset;
+    if (roster_selected_subset(&ui->roster, &subset))
+        roster_zoom_in(&ui->roster, &subset);
     else
         ui_say(ui, INK_TEXT, "this row has no tasks of its own to zoom into");
 }

@@ -9,7 +9,7 @@ static void list_tasks(struct lens *lens, const struct frame *frame, struct map 
     VEC_FOREACH (hit, &frame->profile->hits) {
         const struct task_info *task = &frame->tasks.items[hit->task].info;
         bool added = false;
-        if (scope_has_task(&lens->scope, task))
+        if (subset_has_task(&lens->subset, task))
             map_insert(listed, task->id, &added);
         if (added)
             vec_push(&lens->task_ids, task->id);
@@ -17,16 +17,16 @@ static void list_tasks(struct lens *lens, const struct frame *frame, struct map 
 }
 
 /* Passes over the tasks that did not run without working out their rows: there can be many. */
-static struct cell cpu_time(const struct scope *scope, const struct frame *frame)
+static struct cell cpu_time(const struct subset *subset, const struct frame *frame)
 {
-    if (!scope->tasks.active) {
-        struct scope_sum sum;
-        scope_sum(&sum, scope, frame);
+    if (!subset->tasks.active) {
+        struct subset_sum sum;
+        subset_sum(&sum, subset, frame);
         return sum.row.cpu_ns;
     }
     struct cell cpu_ns = {0};
     VEC_FOREACH (task, &frame->tasks)
-        if (task->row.cpu_ns.value > 0 && scope_has_task(scope, &task->info))
+        if (task->row.cpu_ns.value > 0 && subset_has_task(subset, &task->info))
             cpu_ns = cell_add(cpu_ns, task->row.cpu_ns);
     return cpu_ns;
 }
@@ -42,19 +42,19 @@ static void read_frames(struct lens *lens)
         if (!frame->profile || (event && strcmp(event, frame->profile->setup.event) != 0))
             continue;
         event = frame->profile->setup.event;
-        if (lens->scope.tasks.active)
+        if (lens->subset.tasks.active)
             list_tasks(lens, frame, &listed);
-        lens->cpu_ns = cell_add(lens->cpu_ns, cpu_time(&lens->scope, frame));
+        lens->cpu_ns = cell_add(lens->cpu_ns, cpu_time(&lens->subset, frame));
     }
     map_free(&listed);
 }
 
 void lens_sync(struct lens *lens, const struct playhead *playhead, const struct roster *roster)
 {
-    lens->has_tasks = roster_selected_scope(roster, &lens->scope);
+    lens->has_tasks = roster_selected_subset(roster, &lens->subset);
     const uint64_t inputs[] = {playhead->serial, lens->since_start, lens->hide_kernel,
                                lens->hide_user};
-    uint64_t stamp = scope_hash(hash_bytes(0, inputs, sizeof inputs), &lens->scope);
+    uint64_t stamp = subset_hash(hash_bytes(0, inputs, sizeof inputs), &lens->subset);
     if (stamp == lens->stamp)
         return;
     lens->stamp = stamp;
@@ -62,11 +62,11 @@ void lens_sync(struct lens *lens, const struct playhead *playhead, const struct 
     lens->query.frame_count = lens->since_start ? playhead->totals != NULL : playhead->window_count;
     read_frames(lens);
     lens->query.filter = (struct profile_filter){
-        .by_task = lens->scope.tasks.active,
+        .by_task = lens->subset.tasks.active,
         .task_ids = lens->task_ids.items,
         .task_id_count = lens->task_ids.count,
-        .by_cpu = lens->scope.by_cpu,
-        .cpu = lens->scope.cpu,
+        .by_cpu = lens->subset.by_cpu,
+        .cpu = lens->subset.cpu,
         .hide_kernel = lens->hide_kernel,
         .hide_user = lens->hide_user,
     };

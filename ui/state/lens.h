@@ -9,10 +9,10 @@ struct lens {
     bool since_start;
     bool hide_kernel, hide_user;
 
-    struct scope scope;
+    struct subset subset;
     bool has_tasks; /* false for a row such as idle */
     struct profile_query query;
-    struct cell cpu_ns; /* that the scope used while it was sampled */
+    struct cell cpu_ns; /* that the subset used while it was sampled */
     uint64_t stamp;     /* what was built from the query is stale once this has changed */
     VEC(uint64_t) task_ids;
 };

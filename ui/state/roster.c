@@ -46,7 +46,7 @@ struct view roster_view(const struct roster *roster, const struct session_state 
         .reverse = roster->reverse,
         .filter = level->filter.text[0] ? level->filter.text : NULL,
         .top = roster->top,
-        .zoom = level->scope.tasks,
+        .zoom = level->subset.tasks,
         .show_idle = true,
         .totals = roster->totals,
         .per_cpu_second = roster->per_cpu_second,
@@ -76,7 +76,7 @@ static bool claim_row(struct roster *roster, struct map *keys, const struct task
 {
     const struct level *level = roster_level(roster);
     bool added = false;
-    if (scope_has_task(&level->scope, task))
+    if (subset_has_task(&level->subset, task))
         map_insert(keys, table_row_key(task, level->group_by), &added);
     return added;
 }
@@ -131,7 +131,7 @@ static void pad_frame(struct roster *roster, const struct frame *frame,
     roster->padded = *frame;
     roster->padded.tasks = tasks;
     arena_free(&roster->text);
-    scope_sum_of_nothing(&roster->nothing, frame);
+    subset_sum_of_nothing(&roster->nothing, frame);
 
     struct map keys = {0};
     VEC_FOREACH (task, &frame->tasks) {
@@ -186,12 +186,12 @@ static void list_lines(struct roster *roster, const struct frame *frame, bool wh
 {
     struct level *level = roster_level(roster);
     const struct table *table = &roster->table;
-    bool zoomed = level->scope.by_cpu || level->scope.tasks.active;
-    scope_sum(&roster->sum, &level->scope, frame);
+    bool zoomed = level->subset.by_cpu || level->subset.tasks.active;
+    subset_sum(&roster->sum, &level->subset, frame);
     roster->sum_line = table->total;
     roster->sum_line.row = roster->sum.row;
     vec_push(&roster->lines, &roster->sum_line);
-    for (size_t i = 0; !level->scope.by_cpu && i < table->rows.count; i++)
+    for (size_t i = 0; !level->subset.by_cpu && i < table->rows.count; i++)
         vec_push(&roster->lines, &table->rows.items[i]);
     if (!zoomed && table->others.member_count > 0)
         vec_push(&roster->lines, &table->others);
@@ -215,7 +215,7 @@ void roster_sync(struct roster *roster, const struct playhead *playhead,
     const uint64_t tasks[] = {playhead->serial, (uint64_t)roster->depth, level->group_by,
                               roster->totals, roster->show_idle};
     const uint64_t looks[] = {state->columns_serial, roster->reverse, roster->per_cpu_second};
-    uint64_t padding_stamp = scope_hash(hash_bytes(0, tasks, sizeof tasks), &level->scope);
+    uint64_t padding_stamp = subset_hash(hash_bytes(0, tasks, sizeof tasks), &level->subset);
     uint64_t table_stamp = hash_bytes(padding_stamp, looks, sizeof looks);
     table_stamp = hash_text(hash_text(table_stamp, roster->sort), level->filter.text);
     if (table_stamp == roster->table_stamp)
@@ -254,19 +254,19 @@ void roster_select_cursor(struct roster *roster)
     anchor_selection(roster);
 }
 
-bool roster_selected_scope(const struct roster *roster, struct scope *scope)
+bool roster_selected_subset(const struct roster *roster, struct subset *subset)
 {
     const struct level *level = &roster->levels[roster->depth];
     const struct table_row *line = roster_selected(roster);
-    *scope = level->scope;
+    *subset = level->subset;
     if (!line || line == &roster->sum_line)
         return true;
-    scope->tasks = (struct view_zoom){true, level->group_by, line->key};
-    snprintf(scope->label, sizeof scope->label, "%s", line->name);
+    subset->tasks = (struct view_zoom){true, level->group_by, line->key};
+    snprintf(subset->label, sizeof subset->label, "%s", line->name);
     return line->kind == ROW_TASKS;
 }
 
-void roster_zoom_in(struct roster *roster, const struct scope *scope)
+void roster_zoom_in(struct roster *roster, const struct subset *subset)
 {
     static const enum group_by parts[GROUP_BY_COUNT] = {
         [GROUP_BY_PROCESS] = GROUP_BY_THREAD, [GROUP_BY_THREAD] = GROUP_BY_THREAD,
@@ -274,13 +274,13 @@ void roster_zoom_in(struct roster *roster, const struct scope *scope)
         [GROUP_BY_CGROUP] = GROUP_BY_PROCESS,
     };
     const struct level *outer = roster_level(roster);
-    bool same = scope_hash(0, scope) == scope_hash(0, &outer->scope);
+    bool same = subset_hash(0, subset) == subset_hash(0, &outer->subset);
     if (same && roster->depth > 0)
         return;
     roster->depth = int_min(roster->depth + 1, ROSTER_DEPTH_LIMIT - 1);
     frame_release(roster_level(roster)->anchor);
     *roster_level(roster) = (struct level){
-        .scope = *scope,
-        .group_by = scope->tasks.active ? parts[scope->tasks.group_by] : outer->group_by,
+        .subset = *subset,
+        .group_by = subset->tasks.active ? parts[subset->tasks.group_by] : outer->group_by,
     };
 }

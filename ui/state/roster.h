@@ -8,7 +8,7 @@
 
 #include "table/table.h"
 #include "ui/state/playhead.h"
-#include "ui/state/scope.h"
+#include "ui/state/subset.h"
 #include "ui/widgets/list.h"
 #include "ui/widgets/prompt.h"
 
@@ -16,7 +16,7 @@
 
 /* One step of zooming in. */
 struct level {
-    struct scope scope;
+    struct subset subset;
     enum group_by group_by;
     struct prompt filter;
     uint64_t selected_key; /* 0 for the first line, the sum */
@@ -40,7 +40,7 @@ struct roster {
     struct frame padded;   /* borrows all but its list of tasks, */
     struct arena text;     /* and the text of those that no frame on screen has */
     struct frame *targets; /* one task of each process that is kept; or NULL */
-    struct scope_sum nothing, sum;
+    struct subset_sum nothing, sum;
     struct table_row sum_line;
 };
 
@@ -61,5 +61,5 @@ const struct table_row *roster_selected(const struct roster *roster);
 /* Makes the selection follow the line that the list's cursor is on. */
 void roster_select_cursor(struct roster *roster);
 /* False for a line that stands for no tasks of its own, such as idle. */
-bool roster_selected_scope(const struct roster *roster, struct scope *scope);
-void roster_zoom_in(struct roster *roster, const struct scope *scope);
+bool roster_selected_subset(const struct roster *roster, struct subset *subset);
+void roster_zoom_in(struct roster *roster, const struct subset *subset);

@@ -61,8 +61,8 @@ static void fill_detail(struct trend_point *point, const struct table *table, co
 {
     const struct frame *frame = table->frame;
     int column = columns_find(&table->columns, name, NULL);
-    struct scope_sum nothing;
-    scope_sum_of_nothing(&nothing, frame);
+    struct subset_sum nothing;
+    subset_sum_of_nothing(&nothing, frame);
     point->detailed = true;
     point->absent = read_column(&table->columns, column, &nothing.row);
     VEC_FOREACH (row, &table->rows)
@@ -98,8 +98,8 @@ static void fill_point(void *context, uint64_t position, const struct frame *fra
     } else {
         columns_build(&table.columns, frame, &filling->view);
     }
-    struct scope_sum sum;
-    scope_sum(&sum, &roster->levels[roster->depth].scope, frame);
+    struct subset_sum sum;
+    subset_sum(&sum, &roster->levels[roster->depth].subset, frame);
     point->sums = mem_zeroed(shown->list.count, sizeof *point->sums);
     for (size_t i = 0; i < shown->list.count; i++) {
         int column = columns_find(&table.columns, shown->list.items[i].name, NULL);
@@ -132,7 +132,7 @@ static uint64_t stamp_of(const struct roster *roster)
     const struct level *level = &roster->levels[roster->depth];
     const uint64_t inputs[] = {level->group_by, roster->per_cpu_second,
                                roster_charted_column(roster)};
-    uint64_t stamp = scope_hash(hash_bytes(0, inputs, sizeof inputs), &level->scope);
+    uint64_t stamp = subset_hash(hash_bytes(0, inputs, sizeof inputs), &level->subset);
     VEC_FOREACH (column, &roster->table.columns.list)
         stamp = hash_text(stamp, column->name);
     return stamp;

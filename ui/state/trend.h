@@ -15,7 +15,7 @@ struct trend_point {
     uint64_t position;
     uint64_t seq;
     double elapsed_ns;
-    struct figure *sums; /* the zoomed scope's value in each of the roster's columns */
+    struct figure *sums; /* the zoomed subset's value in each of the roster's columns */
     /* The rest is kept only as far back as a sparkline reaches. */
     bool detailed;
     struct map rows; /* the charted column by row key */

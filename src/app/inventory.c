@@ -1,4 +1,4 @@
-#include "app/listing.h"
+#include "app/inventory.h"
 
 #include <string.h>
 
@@ -20,7 +20,7 @@ static const char *const state_words[] = {
     [SUPPORT_DENIED] = "denied",
 };
 
-struct listing {
+struct inventory {
     struct catalog *catalog;
     size_t columns;
     struct strbuf *out;
@@ -28,16 +28,16 @@ struct listing {
     name_list reasons;  /* that family's, each written once below it */
 };
 
-static void write_name(struct listing *listing, const struct catalog_entry *entry)
+static void write_name(struct inventory *inventory, const struct catalog_entry *entry)
 {
-    text_append_safe(listing->out, entry->name, true);
-    strbuf_putc(listing->out, '\n');
+    text_append_safe(inventory->out, entry->name, true);
+    strbuf_putc(inventory->out, '\n');
 }
 
-static void write_json(struct listing *listing, const struct catalog_entry *entry)
+static void write_json(struct inventory *inventory, const struct catalog_entry *entry)
 {
     struct strbuf why = {0};
-    enum event_support support = catalog_probe(listing->catalog, entry->name, &why);
+    enum event_support support = catalog_probe(inventory->catalog, entry->name, &why);
     const char *fields[][2] = {
         {"name", entry->name},
         {"family", entry->family},
@@ -46,82 +46,82 @@ static void write_json(struct listing *listing, const struct catalog_entry *entr
         {"why", why.length ? why.bytes : NULL},
     };
     for (size_t i = 0; i < ARRAY_COUNT(fields); i++) {
-        strbuf_printf(listing->out, "%c\"%s\":", i ? ',' : '{', fields[i][0]);
-        text_append_json(listing->out, fields[i][1]);
+        strbuf_printf(inventory->out, "%c\"%s\":", i ? ',' : '{', fields[i][0]);
+        text_append_json(inventory->out, fields[i][1]);
     }
-    strbuf_puts(listing->out, "}\n");
+    strbuf_puts(inventory->out, "}\n");
     strbuf_free(&why);
 }
 
 /* Writes the rest of a line that has reached the description's column. */
-static void write_description(struct listing *listing, const char *description)
+static void write_description(struct inventory *inventory, const char *description)
 {
     struct strbuf safe = {0};
     text_append_safe(&safe, description, true);
-    size_t room = listing->columns >= DESCRIPTION_COLUMN + NARROWEST_DESCRIPTION
-                      ? listing->columns - DESCRIPTION_COLUMN
+    size_t room = inventory->columns >= DESCRIPTION_COLUMN + NARROWEST_DESCRIPTION
+                      ? inventory->columns - DESCRIPTION_COLUMN
                       : SIZE_MAX;
     const char *rest = strbuf_text(&safe);
     for (const char *gap; strlen(rest) > room && (gap = memrchr(rest, ' ', room + 1));
          rest = gap + 1)
-        strbuf_printf(listing->out, "%.*s\n%*s", (int)(gap - rest), rest, DESCRIPTION_COLUMN, "");
-    strbuf_printf(listing->out, "%s\n", rest);
+        strbuf_printf(inventory->out, "%.*s\n%*s", (int)(gap - rest), rest, DESCRIPTION_COLUMN, "");
+    strbuf_printf(inventory->out, "%s\n", rest);
     strbuf_free(&safe);
 }
 
-static void end_family(struct listing *listing)
+static void end_family(struct inventory *inventory)
 {
-    VEC_FOREACH (reason, &listing->reasons) {
-        strbuf_puts(listing->out, "  * ");
-        text_append_safe(listing->out, *reason, true);
-        strbuf_putc(listing->out, '\n');
+    VEC_FOREACH (reason, &inventory->reasons) {
+        strbuf_puts(inventory->out, "  * ");
+        text_append_safe(inventory->out, *reason, true);
+        strbuf_putc(inventory->out, '\n');
     }
-    name_list_free(&listing->reasons);
-    if (listing->family)
-        strbuf_putc(listing->out, '\n');
+    name_list_free(&inventory->reasons);
+    if (inventory->family)
+        strbuf_putc(inventory->out, '\n');
 }
 
-static void note_reason(struct listing *listing, enum event_support support, const char *why)
+static void note_reason(struct inventory *inventory, enum event_support support, const char *why)
 {
     struct strbuf line = {0};
     strbuf_printf(&line, "%s: %s", state_words[support], why);
     bool known = false;
-    VEC_FOREACH (reason, &listing->reasons)
+    VEC_FOREACH (reason, &inventory->reasons)
         known = known || strcmp(*reason, line.bytes) == 0;
     if (!known)
-        vec_push(&listing->reasons, mem_strdup(line.bytes));
+        vec_push(&inventory->reasons, mem_strdup(line.bytes));
     strbuf_free(&line);
 }
 
-static void write_text(struct listing *listing, const struct catalog_entry *entry)
+static void write_text(struct inventory *inventory, const struct catalog_entry *entry)
 {
-    struct strbuf *out = listing->out, why = {0};
-    if (!listing->family || strcmp(listing->family, entry->family) != 0) {
-        end_family(listing);
-        listing->family = entry->family;
+    struct strbuf *out = inventory->out, why = {0};
+    if (!inventory->family || strcmp(inventory->family, entry->family) != 0) {
+        end_family(inventory);
+        inventory->family = entry->family;
         text_append_safe(out, entry->family, true);
         strbuf_putc(out, '\n');
     }
-    enum event_support support = catalog_probe(listing->catalog, entry->name, &why);
+    enum event_support support = catalog_probe(inventory->catalog, entry->name, &why);
     if (why.length)
-        note_reason(listing, support, why.bytes);
+        note_reason(inventory, support, why.bytes);
     strbuf_puts(out, "  ");
     text_append_safe(out, entry->name, true);
     size_t width = text_width(entry->name, true);
-    if (width > NAME_WIDTH && listing->columns)
+    if (width > NAME_WIDTH && inventory->columns)
         strbuf_printf(out, "\n  %*s", NAME_WIDTH, ""); /* unwrapped, an event stays on one line */
     const char *state = state_words[support];
     bool marked = support == SUPPORT_OK && why.length;
     strbuf_printf(out, "%*s %-*s", (int)u64_excess(NAME_WIDTH, width), "", STATE_WIDTH,
                   marked ? "ok *" : state);
-    write_description(listing, entry->description);
+    write_description(inventory, entry->description);
     strbuf_free(&why);
 }
 
-static void (*const writers[])(struct listing *, const struct catalog_entry *) = {
-    [LISTING_TEXT] = write_text,
-    [LISTING_JSON] = write_json,
-    [LISTING_NAMES] = write_name,
+static void (*const writers[])(struct inventory *, const struct catalog_entry *) = {
+    [INVENTORY_TEXT] = write_text,
+    [INVENTORY_JSON] = write_json,
+    [INVENTORY_NAMES] = write_name,
 };
 
 static bool refuse_pattern(struct catalog *catalog, const char *pattern, struct error *error)
@@ -136,22 +136,22 @@ static bool refuse_pattern(struct catalog *catalog, const char *pattern, struct 
     return false;
 }
 
-bool listing_write(struct catalog *catalog, const char *pattern, enum listing_format format,
-                   size_t columns, struct strbuf *out, struct error *error)
+bool inventory_write(struct catalog *catalog, const char *pattern, enum inventory_format format,
+                     size_t columns, struct strbuf *out, struct error *error)
 {
-    struct listing listing = {.catalog = catalog, .columns = columns, .out = out};
+    struct inventory inventory = {.catalog = catalog, .columns = columns, .out = out};
     size_t count, written = 0;
     const struct catalog_entry *entries = catalog_entries(catalog, &count);
     for (size_t i = 0; i < count; i++) {
         if (!pattern || catalog_entry_matches(&entries[i], pattern)) {
-            writers[format](&listing, &entries[i]);
+            writers[format](&inventory, &entries[i]);
             written++;
         }
     }
     if (written == 0)
         return refuse_pattern(catalog, pattern ? pattern : "", error);
-    if (format == LISTING_TEXT) {
-        end_family(&listing);
+    if (format == INVENTORY_TEXT) {
+        end_family(&inventory);
         const char *obstacle = catalog_tracepoint_obstacle(catalog);
         if (obstacle)
             strbuf_printf(out, "No tracepoints: %s\n", obstacle);

@@ -4,21 +4,21 @@
 #include "base/text.h"
 #include "base/vec.h"
 
-struct grid_column {
+struct sheet_column {
     enum text_align align;
     size_t width; /* grows to fit; set it beforehand for a least width */
 };
 
 /* All zeroes, with `ascii` and its columns set, is an empty one. */
-struct grid {
+struct sheet {
     bool ascii;
-    VEC(struct grid_column) columns;
+    VEC(struct sheet_column) columns;
     struct strbuf cells; /* each followed by a NUL, line after line */
     size_t cell_count;
 };
 
-void grid_add_column(struct grid *grid, enum text_align align, size_t least_width);
+void sheet_add_column(struct sheet *sheet, enum text_align align, size_t least_width);
 /* The next cell, which may be untrusted. A column may be added until its first cell is. */
-void grid_add(struct grid *grid, const char *text);
-/* Appends the lines, and frees the grid. */
-void grid_finish(struct grid *grid, struct strbuf *out);
+void sheet_add(struct sheet *sheet, const char *text);
+/* Appends the lines, and frees the sheet. */
+void sheet_finish(struct sheet *sheet, struct strbuf *out);

@@ -8,7 +8,7 @@
 
 #include <cmocka.h>
 
-#include "app/listing.h"
+#include "app/inventory.h"
 #include "tests/support/machines.h"
 
 struct gate {
@@ -86,11 +86,11 @@ static void probes_say_what_opens_and_why_not(void **state)
     }
 }
 
-static void assert_listing(struct catalog *catalog, const char *pattern, enum listing_format format,
-                           size_t columns, const char *expected)
+static void assert_inventory(struct catalog *catalog, const char *pattern,
+                             enum inventory_format format, size_t columns, const char *expected)
 {
     struct strbuf out = {0};
-    assert_true(listing_write(catalog, pattern, format, columns, &out, NULL));
+    assert_true(inventory_write(catalog, pattern, format, columns, &out, NULL));
     assert_string_equal(out.bytes, expected);
     strbuf_free(&out);
 }
@@ -99,23 +99,23 @@ static void formats_and_patterns(void **state)
 {
     struct gate gate = {.paranoid = 1};
     struct catalog *catalog = create_catalog(*state, &gate);
-    assert_listing(catalog, "SCHED:*WAK*", LISTING_NAMES, 0,
-                   "sched:sched_wakeup\nsched:sched_waking\n");
+    assert_inventory(catalog, "SCHED:*WAK*", INVENTORY_NAMES, 0,
+                     "sched:sched_wakeup\nsched:sched_waking\n");
     assert_int_equal(gate.tracepoint_opens, 0);
-    assert_listing(catalog, "uncore_imc mib", LISTING_NAMES, 0, "uncore_imc/cas_count_read/\n");
-    assert_listing(
-        catalog, "getppid", LISTING_JSON, 0,
+    assert_inventory(catalog, "uncore_imc mib", INVENTORY_NAMES, 0, "uncore_imc/cas_count_read/\n");
+    assert_inventory(
+        catalog, "getppid", INVENTORY_JSON, 0,
         "{\"name\":\"syscalls:sys_enter_getppid\",\"family\":\"tracepoint\","
         "\"description\":\"Calls of the system call getppid\",\"state\":\"ok\",\"why\":null}\n");
-    assert_listing(catalog, "energy-pkg", LISTING_TEXT, 72,
-                   "power\n"
-                   "  power/energy-pkg/            denied      Energy of the CPU packages;\n"
-                   "                                           its rate is watts\n"
-                   "  * denied: perf_event_paranoid is 1; use sudo, or: sysctl "
-                   "kernel.perf_event_paranoid=0\n\n");
+    assert_inventory(catalog, "energy-pkg", INVENTORY_TEXT, 72,
+                     "power\n"
+                     "  power/energy-pkg/            denied      Energy of the CPU packages;\n"
+                     "                                           its rate is watts\n"
+                     "  * denied: perf_event_paranoid is 1; use sudo, or: sysctl "
+                     "kernel.perf_event_paranoid=0\n\n");
     struct strbuf out = {0};
     struct error error;
-    assert_false(listing_write(catalog, "page-fautls", LISTING_TEXT, 0, &out, &error));
+    assert_false(inventory_write(catalog, "page-fautls", INVENTORY_TEXT, 0, &out, &error));
     assert_non_null(strstr(error.message, "did you mean page-faults"));
     catalog_destroy(catalog);
 }
@@ -125,7 +125,7 @@ static void one_tracepoint_is_opened_for_all(void **state)
     struct gate gate = {.paranoid = 1};
     struct catalog *catalog = create_catalog(*state, &gate);
     struct strbuf out = {0};
-    assert_true(listing_write(catalog, NULL, LISTING_JSON, 0, &out, NULL));
+    assert_true(inventory_write(catalog, NULL, INVENTORY_JSON, 0, &out, NULL));
     assert_int_equal(gate.tracepoint_opens, 1);
     assert_null(strstr(out.bytes, "unknown event"));
     strbuf_free(&out);

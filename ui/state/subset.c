@@ -1,21 +1,22 @@
-#include "ui/state/scope.h"
+#include "ui/state/subset.h"
 
 #include "base/hash.h"
 #include "table/row.h"
 
-bool scope_has_task(const struct scope *scope, const struct task_info *task)
+bool subset_has_task(const struct subset *subset, const struct task_info *task)
 {
-    return !scope->tasks.active || table_row_key(task, scope->tasks.group_by) == scope->tasks.key;
+    return !subset->tasks.active ||
+           table_row_key(task, subset->tasks.group_by) == subset->tasks.key;
 }
 
-uint64_t scope_hash(uint64_t seed, const struct scope *scope)
+uint64_t subset_hash(uint64_t seed, const struct subset *subset)
 {
-    seed = hash_mix(seed, scope->tasks.active ? scope->tasks.key : 0);
-    seed = hash_mix(seed, scope->tasks.group_by);
-    return hash_mix(seed, scope->by_cpu ? (uint64_t)scope->cpu : UINT64_MAX);
+    seed = hash_mix(seed, subset->tasks.active ? subset->tasks.key : 0);
+    seed = hash_mix(seed, subset->tasks.group_by);
+    return hash_mix(seed, subset->by_cpu ? (uint64_t)subset->cpu : UINT64_MAX);
 }
 
-static void start_sum(struct scope_sum *sum, const struct row *row, size_t event_count)
+static void start_sum(struct subset_sum *sum, const struct row *row, size_t event_count)
 {
     sum->row = *row;
     sum->row.counts = sum->counts;
@@ -29,7 +30,7 @@ static struct cell zero_like(struct cell cell)
     return (struct cell){0, cell.quality == QUALITY_SCALED ? QUALITY_EXACT : cell.quality};
 }
 
-void scope_sum_of_nothing(struct scope_sum *sum, const struct frame *frame)
+void subset_sum_of_nothing(struct subset_sum *sum, const struct frame *frame)
 {
     start_sum(sum, frame->tasks.count ? &frame->tasks.items[0].row : &frame->total,
               frame->event_count);
@@ -39,7 +40,7 @@ void scope_sum_of_nothing(struct scope_sum *sum, const struct frame *frame)
         sum->counts[i] = zero_like(sum->counts[i]);
 }
 
-static void sum_cpu(struct scope_sum *sum, int32_t cpu, const struct frame *frame)
+static void sum_cpu(struct subset_sum *sum, int32_t cpu, const struct frame *frame)
 {
     const struct cell missing = {0, QUALITY_NOT_COUNTED};
     sum->row = (struct row){missing, missing, sum->counts};
@@ -50,11 +51,12 @@ static void sum_cpu(struct scope_sum *sum, int32_t cpu, const struct frame *fram
             start_sum(sum, &row->row, frame->event_count);
 }
 
-static void sum_tasks(struct scope_sum *sum, const struct scope *scope, const struct frame *frame)
+static void sum_tasks(struct subset_sum *sum, const struct subset *subset,
+                      const struct frame *frame)
 {
     bool started = false;
     VEC_FOREACH (task, &frame->tasks) {
-        if (!scope_has_task(scope, &task->info))
+        if (!subset_has_task(subset, &task->info))
             continue;
         if (started)
             row_add(&sum->row, &task->row, frame->event_count);
@@ -63,15 +65,15 @@ static void sum_tasks(struct scope_sum *sum, const struct scope *scope, const st
         started = true;
     }
     if (!started)
-        scope_sum_of_nothing(sum, frame);
+        subset_sum_of_nothing(sum, frame);
 }
 
-void scope_sum(struct scope_sum *sum, const struct scope *scope, const struct frame *frame)
+void subset_sum(struct subset_sum *sum, const struct subset *subset, const struct frame *frame)
 {
-    if (scope->by_cpu)
-        sum_cpu(sum, scope->cpu, frame);
-    else if (scope->tasks.active)
-        sum_tasks(sum, scope, frame);
+    if (subset->by_cpu)
+        sum_cpu(sum, subset->cpu, frame);
+    else if (subset->tasks.active)
+        sum_tasks(sum, subset, frame);
     else
         start_sum(sum, &frame->total, frame->event_count);
 }

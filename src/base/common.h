@@ -6,6 +6,8 @@
 #include <stdint.h>
 
 #define ARRAY_COUNT(array) (sizeof(array) / sizeof((array)[0]))
+/* -1, 0 or 1, for a comparator that puts the smaller first. */
+#define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
 #define PRINTF_LIKE(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
 
 #define NS_PER_US UINT64_C(1000)

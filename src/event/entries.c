@@ -61,7 +61,7 @@ static int compare_suggestions(const void *left, const void *right)
 {
     const struct suggestion *a = left, *b = right;
     if (a->distance != b->distance)
-        return a->distance < b->distance ? -1 : 1;
+        return ORDER(a->distance, b->distance);
     return strcmp(a->name, b->name);
 }
 

@@ -251,8 +251,8 @@ static int most_cpu_first(const void *left, const void *right)
     const struct task_row *a = *(struct task_row *const *)left;
     const struct task_row *b = *(struct task_row *const *)right;
     if (a->row.cpu_ns.value != b->row.cpu_ns.value)
-        return a->row.cpu_ns.value > b->row.cpu_ns.value ? -1 : 1;
-    return (a > b) - (a < b);
+        return ORDER(b->row.cpu_ns.value, a->row.cpu_ns.value);
+    return ORDER(a, b);
 }
 
 static bool pool(struct frame *frame, size_t limit, bool only_ended)

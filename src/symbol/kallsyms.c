@@ -81,7 +81,7 @@ static int compare_module_symbols(const void *left, const void *right)
 {
     const struct module_symbol *a = left, *b = right;
     if (a->address != b->address)
-        return a->address < b->address ? -1 : 1;
+        return ORDER(a->address, b->address);
     /* Of aliases the last is kept. */
     return a->name && b->name ? symtab_compare_aliases(b->name, a->name) : !b->name - !a->name;
 }
@@ -142,7 +142,7 @@ static bool take_module(void *context, char *line)
 static int compare_modules(const void *left, const void *right)
 {
     const struct kernel_module *a = left, *b = right;
-    return (a->start > b->start) - (a->start < b->start);
+    return ORDER(a->start, b->start);
 }
 
 void kallsyms_read_modules(module_list *modules, int fd)

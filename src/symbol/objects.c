@@ -152,7 +152,7 @@ struct object *objects_for_binary(struct objects *objects, const struct binary_p
 static int compare_recent_first(const void *left, const void *right)
 {
     const struct object *a = *(struct object *const *)left, *b = *(struct object *const *)right;
-    return (a->used_ns < b->used_ns) - (a->used_ns > b->used_ns);
+    return ORDER(b->used_ns, a->used_ns);
 }
 
 static size_t bytes_of(const struct object *object)

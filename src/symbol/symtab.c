@@ -60,10 +60,10 @@ int symtab_compare_aliases(const char *a, const char *b)
 {
     size_t a_marks = strspn(a, "_"), b_marks = strspn(b, "_");
     if (a_marks != b_marks)
-        return a_marks < b_marks ? -1 : 1;
+        return ORDER(a_marks, b_marks);
     size_t a_length = strnlen(a, SYMBOL_NAME_LIMIT), b_length = strnlen(b, SYMBOL_NAME_LIMIT);
     if (a_length != b_length)
-        return a_length < b_length ? -1 : 1;
+        return ORDER(a_length, b_length);
     return strncmp(a, b, SYMBOL_NAME_LIMIT);
 }
 
@@ -72,11 +72,11 @@ static int compare_drafts(const void *left, const void *right)
 {
     const struct symbol_draft *a = left, *b = right;
     if (a->start != b->start)
-        return a->start < b->start ? -1 : 1;
+        return ORDER(a->start, b->start);
     if (a->unsized != b->unsized)
         return a->unsized - b->unsized;
     if (a->end != b->end)
-        return a->end > b->end ? -1 : 1;
+        return ORDER(b->end, a->end);
     if (a->local != b->local)
         return a->local - b->local;
     return symtab_compare_aliases(a->name, b->name);

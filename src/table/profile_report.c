@@ -50,24 +50,19 @@ static struct profile_entry entry_at(const struct profile_walk *walk, uint32_t l
     return (struct profile_entry){.key = function->key, .function = *function};
 }
 
-static int descending(uint64_t a, uint64_t b)
-{
-    return (a < b) - (a > b);
-}
-
 static int compare_self(const void *left, const void *right)
 {
     const struct profile_entry *a = left, *b = right;
-    int order = descending(a->weight, b->weight);
-    order = order ? order : descending(a->inclusive_weight, b->inclusive_weight);
+    int order = ORDER(b->weight, a->weight);
+    order = order ? order : ORDER(b->inclusive_weight, a->inclusive_weight);
     order = order ? order : profile_function_compare(&a->function, &b->function);
-    return order ? order : descending(b->key, a->key);
+    return order ? order : ORDER(a->key, b->key);
 }
 
 static int compare_inclusive(const void *left, const void *right)
 {
     const struct profile_entry *a = left, *b = right;
-    int order = descending(a->inclusive_weight, b->inclusive_weight);
+    int order = ORDER(b->inclusive_weight, a->inclusive_weight);
     return order ? order : compare_self(left, right);
 }
 
@@ -139,7 +134,7 @@ static void charge_call(profile_call_list *list, struct tally *tally,
 static int compare_calls(const void *left, const void *right)
 {
     const struct profile_call *a = left, *b = right;
-    int order = descending(a->weight, b->weight);
+    int order = ORDER(b->weight, a->weight);
     return order ? order : profile_function_compare(&a->function, &b->function);
 }
 
@@ -177,7 +172,7 @@ void profile_calls_free(struct profile_calls *calls)
 static int compare_offsets(const void *left, const void *right)
 {
     const struct profile_spot *a = left, *b = right;
-    return descending(b->offset, a->offset);
+    return ORDER(a->offset, b->offset);
 }
 
 void profile_spots_build(struct profile_spots *spots, const struct profile_query *query,

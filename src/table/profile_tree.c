@@ -27,7 +27,7 @@ static int compare_siblings(const void *left, const void *right)
     const struct profile_node *a = *(struct profile_node *const *)left;
     const struct profile_node *b = *(struct profile_node *const *)right;
     if (a->parent != b->parent)
-        return a->parent < b->parent ? -1 : 1;
+        return ORDER(a->parent, b->parent);
     return a->process_name && b->process_name
                ? strcmp(a->process_name, b->process_name)
                : profile_function_compare(&a->function, &b->function);

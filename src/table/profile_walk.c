@@ -146,5 +146,5 @@ int profile_function_compare(const struct profile_function *a, const struct prof
     int order = a->symbol ? strcmp(a->symbol, b->symbol) : 0;
     if (!order && a->object && b->object)
         order = strcmp(a->object->name, b->object->name);
-    return order ? order : (a->key > b->key) - (a->key < b->key);
+    return order ? order : ORDER(a->key, b->key);
 }

@@ -206,8 +206,6 @@ struct rank {
     bool descending;
 };
 
-#define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
-
 static int break_tie(const struct table_row *a, const struct table_row *b)
 {
     int order = ORDER(b->row.cpu_ns.value, a->row.cpu_ns.value);

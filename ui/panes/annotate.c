@@ -40,8 +40,8 @@ static int compare_heat(const void *a, const void *b)
     const struct hot *first = a;
     const struct hot *second = b;
     if (first->weight != second->weight)
-        return first->weight > second->weight ? -1 : 1;
-    return first->index < second->index ? -1 : 1;
+        return ORDER(second->weight, first->weight);
+    return ORDER(first->index, second->index);
 }
 
 static uint64_t source_key(const struct listing_line *line)

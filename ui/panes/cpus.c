@@ -12,8 +12,8 @@ static int compare_ranks(const void *a, const void *b)
     const struct ranked_cpu *first = a;
     const struct ranked_cpu *second = b;
     if (first->rank != second->rank)
-        return first->rank < second->rank ? -1 : 1;
-    return first->index < second->index ? -1 : 1;
+        return ORDER(first->rank, second->rank);
+    return ORDER(first->index, second->index);
 }
 
 static bool put_in_order(struct cpus_pane *pane, const struct table *table)

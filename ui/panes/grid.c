@@ -78,7 +78,7 @@ static void place_rest(struct grid *grid, const struct table *table, enum tier t
 
 static int compare_slots(const void *a, const void *b)
 {
-    return (int)((const struct grid_slot *)a)->column - (int)((const struct grid_slot *)b)->column;
+    return ORDER(((const struct grid_slot *)a)->column, ((const struct grid_slot *)b)->column);
 }
 
 static void choose_columns(struct grid *grid, const struct table *table, int shift, bool tasks)

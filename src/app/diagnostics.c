@@ -1,6 +1,5 @@
 #include "app/diagnostics.h"
 
-#include <langinfo.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -13,7 +12,7 @@
 static void append_line(struct strbuf *out, const char *message)
 {
     strbuf_puts(out, "ratetop: ");
-    text_append_safe(out, message, strcmp(nl_langinfo(CODESET), "UTF-8") != 0);
+    text_append_safe(out, message, text_locale_is_ascii());
     strbuf_putc(out, '\n');
 }
 

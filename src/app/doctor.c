@@ -14,6 +14,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "base/version.h"
+#include "os/lines.h"
 #include "os/mounts.h"
 #include "os/perf.h"
 #include "os/procfs.h"
@@ -27,7 +28,7 @@
 #define CALIBRATION_TRIES 3
 /* Room for the default events on about a thousand threads. */
 #define AMPLE_DESCRIPTORS 8192
-#define KALLSYMS_LINES_TRIED 2000
+#define KALLSYMS_BYTES_TRIED (128 << 10)
 
 struct doctor {
     const struct os *os;
@@ -39,29 +40,12 @@ struct doctor {
     struct strbuf detail; /* of the line being made */
 };
 
-static void write_wrapped(struct strbuf *out, const char *text)
-{
-    size_t used = 0;
-    for (const char *word = text; *word; word += strspn(word, " ")) {
-        size_t length = strcspn(word, " ");
-        if (used && DETAIL_COLUMN + used + 1 + length > LINE_WIDTH) {
-            strbuf_printf(out, "\n%*s", DETAIL_COLUMN, "");
-            used = 0;
-        }
-        strbuf_printf(out, "%s%.*s", used ? " " : "", (int)length, word);
-        used += length + (used > 0);
-        word += length;
-    }
-}
-
 static void write_line(struct doctor *doctor, const char *verdict, const char *subject)
 {
-    struct strbuf safe = {0};
-    text_append_safe(&safe, strbuf_text(&doctor->detail), doctor->ascii);
     strbuf_printf(doctor->out, "  %-6s%-*s", verdict, DETAIL_COLUMN - 8, subject);
-    write_wrapped(doctor->out, strbuf_text(&safe));
+    text_append_wrapped(doctor->out, strbuf_text(&doctor->detail), DETAIL_COLUMN,
+                        LINE_WIDTH - DETAIL_COLUMN, doctor->ascii);
     strbuf_putc(doctor->out, '\n');
-    strbuf_free(&safe);
     strbuf_clear(&doctor->detail);
 }
 
@@ -108,20 +92,21 @@ static bool check_tracepoints(struct doctor *doctor)
 }
 
 /* Hidden addresses read as zeroes. So do those of per-CPU variables, which may come first. */
+static bool seek_address(void *visible, char *line)
+{
+    uint64_t address;
+    *(bool *)visible = lines_take_hex(&line, ' ', &address) && address != 0;
+    return !*(bool *)visible;
+}
+
 static bool check_kernel_symbols(struct doctor *doctor)
 {
     const struct os *os = doctor->os;
     int fd = file_open(os, O_RDONLY, "%s/kallsyms", os->proc_root);
-    FILE *file = fd >= 0 ? fdopen(fd, "r") : NULL;
-    char line[1024];
-    bool readable = false, visible = false;
-    for (int left = KALLSYMS_LINES_TRIED;
-         file && left && !visible && fgets(line, sizeof line, file); left--) {
-        readable = true;
-        visible = strtoull(line, NULL, 16) != 0;
-    }
-    if (file)
-        fclose(file);
+    bool visible = false;
+    bool readable = fd >= 0 && lines_read(fd, 0, KALLSYMS_BYTES_TRIED, seek_address, &visible) > 0;
+    if (fd >= 0)
+        close(fd);
     if (visible)
         return true;
     strbuf_puts(&doctor->detail,

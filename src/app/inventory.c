@@ -56,17 +56,11 @@ static void write_json(struct inventory *inventory, const struct catalog_entry *
 /* Writes the rest of a line that has reached the description's column. */
 static void write_description(struct inventory *inventory, const char *description)
 {
-    struct strbuf safe = {0};
-    text_append_safe(&safe, description, true);
     size_t room = inventory->columns >= DESCRIPTION_COLUMN + NARROWEST_DESCRIPTION
                       ? inventory->columns - DESCRIPTION_COLUMN
                       : SIZE_MAX;
-    const char *rest = strbuf_text(&safe);
-    for (const char *gap; strlen(rest) > room && (gap = memrchr(rest, ' ', room + 1));
-         rest = gap + 1)
-        strbuf_printf(inventory->out, "%.*s\n%*s", (int)(gap - rest), rest, DESCRIPTION_COLUMN, "");
-    strbuf_printf(inventory->out, "%s\n", rest);
-    strbuf_free(&safe);
+    text_append_wrapped(inventory->out, description, DESCRIPTION_COLUMN, room, true);
+    strbuf_putc(inventory->out, '\n');
 }
 
 static void end_family(struct inventory *inventory)

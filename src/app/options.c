@@ -1,7 +1,7 @@
 #include "app/options.h"
+#include "base/text.h"
 
 #include <getopt.h>
-#include <langinfo.h>
 #include <string.h>
 
 #include "app/argument.h"
@@ -185,7 +185,7 @@ static void add_implications(struct options *options)
 {
     const char *no_color = getenv("NO_COLOR");
     options->no_color |= no_color && *no_color;
-    options->ascii |= strcmp(nl_langinfo(CODESET), "UTF-8") != 0;
+    options->ascii |= text_locale_is_ascii();
     options->batch |=
         options->output_path || options->summary_only || argument_is_stream(options->record_path);
     options->profile_asked = options->folded_path != NULL;

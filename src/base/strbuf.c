@@ -1,7 +1,10 @@
 #include "base/strbuf.h"
 
+#include <errno.h>
+#include <poll.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/mem.h"
 #include "base/vec.h"
@@ -85,4 +88,18 @@ void strbuf_free(struct strbuf *buffer)
 {
     free(buffer->bytes);
     *buffer = (struct strbuf){0};
+}
+
+int strbuf_write(const struct strbuf *text, int fd)
+{
+    for (size_t done = 0; done < text->length;) {
+        ssize_t written = write(fd, text->bytes + done, text->length - done);
+        if (written >= 0)
+            done += (size_t)written;
+        else if (errno == EAGAIN) /* a launched command can make a shared stdout non-blocking */
+            poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, -1);
+        else if (errno != EINTR)
+            return errno;
+    }
+    return 0;
 }

@@ -26,3 +26,6 @@ const char *strbuf_text(const struct strbuf *buffer);
 /* Hands the text to the caller to free, and leaves the buffer empty. */
 char *strbuf_take(struct strbuf *buffer);
 void strbuf_free(struct strbuf *buffer);
+
+/* Writes all of it, waiting where `fd` is full. Returns 0 or an errno. */
+int strbuf_write(const struct strbuf *text, int fd);

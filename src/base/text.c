@@ -1,6 +1,7 @@
 #include "base/text.h"
 
 #include <ctype.h>
+#include <langinfo.h>
 #include <stdlib.h>
 #include <string.h>
 #include <wchar.h>
@@ -114,6 +115,11 @@ void text_append_inert(struct strbuf *out, const char *text)
     }
 }
 
+bool text_locale_is_ascii(void)
+{
+    return strcmp(nl_langinfo(CODESET), "UTF-8") != 0;
+}
+
 size_t text_width(const char *text, bool ascii)
 {
     return append_glyphs(NULL, text, SIZE_MAX, ascii);
@@ -137,6 +143,24 @@ void text_append_fitted(struct strbuf *out, const char *text, size_t width, enum
     size_t used = text_append_clipped(out, text, width, ascii);
     if (align == TEXT_LEFT)
         strbuf_printf(out, "%*s", (int)(width - used), "");
+}
+
+void text_append_wrapped(struct strbuf *out, const char *text, size_t indent, size_t room,
+                         bool ascii)
+{
+    struct strbuf safe = {0};
+    text_append_safe(&safe, text, ascii);
+    const char *rest = strbuf_text(&safe);
+    while (strlen(rest) > room) {
+        const char *gap = memrchr(rest, ' ', room + 1);
+        gap = gap ? gap : strchr(rest, ' ');
+        if (!gap)
+            break;
+        strbuf_printf(out, "%.*s\n%*s", (int)(gap - rest), rest, (int)indent, "");
+        rest = gap + 1;
+    }
+    strbuf_puts(out, rest);
+    strbuf_free(&safe);
 }
 
 void text_append_json(struct strbuf *out, const char *text)

@@ -23,6 +23,9 @@ void text_append_safe(struct strbuf *out, const char *text, bool ascii);
 /* For files that programs read: replaces only controls and invalid bytes, whatever the locale. */
 void text_append_inert(struct strbuf *out, const char *text);
 
+/* Whether LC_CTYPE calls for `ascii`. */
+bool text_locale_is_ascii(void);
+
 /* The cells that text_append_safe's result takes. */
 size_t text_width(const char *text, bool ascii);
 
@@ -37,6 +40,13 @@ enum text_align {
 /* The same, padded with spaces to exactly `width` cells. */
 void text_append_fitted(struct strbuf *out, const char *text, size_t width, enum text_align align,
                         bool ascii);
+
+/*
+ * Safe text that starts at column `indent`, broken at spaces into lines of at most `room` bytes
+ * that start there too. A longer word stays whole, so that it can be copied.
+ */
+void text_append_wrapped(struct strbuf *out, const char *text, size_t indent, size_t room,
+                         bool ascii);
 
 /* A quoted JSON string, exact but for invalid bytes, which become U+FFFD. NULL gives null. */
 void text_append_json(struct strbuf *out, const char *text);

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,20 +11,6 @@
 #include "base/mem.h"
 
 /* Returns 0 or an errno. */
-static int write_all(int fd, const struct strbuf *text)
-{
-    for (size_t done = 0; done < text->length;) {
-        ssize_t written = write(fd, text->bytes + done, text->length - done);
-        if (written >= 0)
-            done += (size_t)written;
-        else if (errno == EAGAIN) /* a launched command can make a shared stdout non-blocking */
-            poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, -1);
-        else if (errno != EINTR)
-            return errno;
-    }
-    return 0;
-}
-
 /* Its name does not end as the real file's does, so that a collector passes it over. */
 static int create_beside(const char *path, struct strbuf *temporary)
 {
@@ -38,7 +23,7 @@ static int replace_file(const char *path, const struct strbuf *text)
 {
     struct strbuf temporary = {0};
     int fd = create_beside(path, &temporary);
-    int failure = fd < 0 ? errno : write_all(fd, text);
+    int failure = fd < 0 ? errno : strbuf_write(text, fd);
     if (fd >= 0) {
         /* Whatever the umask: the reader runs as another user. */
         if (!failure && fchmod(fd, 0644) != 0)
@@ -103,7 +88,7 @@ enum output_status sink_write(const struct sink *sink, const struct strbuf *text
 {
     if (text->length == 0)
         return OUTPUT_OK;
-    int failure = sink->fd < 0 ? replace_file(sink->path, text) : write_all(sink->fd, text);
+    int failure = sink->fd < 0 ? replace_file(sink->path, text) : strbuf_write(text, sink->fd);
     if (!failure)
         return OUTPUT_OK;
     if (failure == EPIPE)

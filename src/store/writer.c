@@ -2,7 +2,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <poll.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -96,18 +95,11 @@ static bool fail(struct recording_writer *writer, const char *cause, struct erro
 static bool write_all(struct recording_writer *writer, const struct strbuf *bytes,
                       struct error *error)
 {
-    for (size_t done = 0; done < bytes->length;) {
-        ssize_t written = write(writer->fd, bytes->bytes + done, bytes->length - done);
-        if (written >= 0) {
-            done += (size_t)written;
-        } else if (errno == EAGAIN) {
-            poll(&(struct pollfd){.fd = writer->fd, .events = POLLOUT}, 1, -1);
-        } else if (errno != EINTR) {
-            writer->pipe_closed = errno == EPIPE;
-            return fail(writer, strerror(errno), error);
-        }
-    }
-    return true;
+    int cause = strbuf_write(bytes, writer->fd);
+    if (!cause)
+        return true;
+    writer->pipe_closed = cause == EPIPE;
+    return fail(writer, strerror(cause), error);
 }
 
 /* Writes and frees `bytes`, unless making them met a `fault`. */

@@ -8,8 +8,6 @@
 #include "ui/widgets/chart.h"
 #include "ui/widgets/chrome.h"
 
-#define ROUGH_SAMPLE_COUNT 100
-
 /* What is in force, so that a key shows at once; for the past, what was. */
 static const struct profile_setup *setup_shown(const struct ui *ui,
                                                const struct profile_totals *totals)
@@ -57,7 +55,7 @@ static void draw_warnings(const struct ui *ui, struct pen *pen, const struct pro
         pen_whole(pen, INK_ERROR, " lost %s ", units_compact((double)totals->lost).text);
     if (totals->throttled > 0)
         pen_whole(pen, INK_ERROR, " throttled %s× ", units_compact((double)totals->throttled).text);
-    if (totals->samples > 0 && totals->samples < ROUGH_SAMPLE_COUNT)
+    if (totals->samples > 0 && totals->samples < PROFILE_ROUGH_SAMPLES)
         pen_whole(pen, INK_WARNING, " rough: only %u sample%s ", (unsigned)totals->samples,
                   totals->samples == 1 ? "" : "s");
     if (ui->lens.hide_kernel || ui->lens.hide_user)
@@ -97,7 +95,7 @@ static void draw_achieved(const struct ui *ui, struct pen *pen, const struct pro
         pen_whole(pen, INK_DIM, ", user mode only");
     if (totals->lost == 0)
         pen_whole(pen, INK_DIM, ", lost 0");
-    if (totals->samples >= ROUGH_SAMPLE_COUNT)
+    if (totals->samples >= PROFILE_ROUGH_SAMPLES)
         pen_whole(pen, INK_DIM, ", %s samples", units_grouped_count(totals->samples).text);
 }
 

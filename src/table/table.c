@@ -294,11 +294,3 @@ void table_free(struct table *table)
     vec_free(&table->rows);
     arena_free(&table->arena);
 }
-
-const struct table_row *table_find(const struct table *table, uint64_t key)
-{
-    VEC_FOREACH (row, &table->rows)
-        if (row->key == key)
-            return row;
-    return NULL;
-}

@@ -21,6 +21,3 @@ struct table {
 void table_build(struct table *table, const struct frame *frame, const struct view *view);
 /* Accepts a table of all zeroes. */
 void table_free(struct table *table);
-
-/* The row of that key, or NULL. Takes time in proportion to the rows. */
-const struct table_row *table_find(const struct table *table, uint64_t key);

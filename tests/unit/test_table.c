@@ -187,6 +187,14 @@ static uint64_t amount(const struct table_row *row, size_t event, size_t event_c
     return event < event_count ? row->row.counts[event].value : row->row.cpu_ns.value;
 }
 
+static const struct table_row *first_row_with_key(const struct table *table, uint64_t key)
+{
+    VEC_FOREACH (row, &table->rows)
+        if (row->key == key)
+            return row;
+    return NULL;
+}
+
 static void assert_adds_up(const struct table *table, const struct view *view)
 {
     const struct frame *frame = table->frame;
@@ -201,7 +209,7 @@ static void assert_adds_up(const struct table *table, const struct view *view)
         assert_int_equal(sum, amount(&table->total, event, count));
     }
     VEC_FOREACH (row, &table->rows) {
-        assert_ptr_equal(table_find(table, row->key), row);
+        assert_ptr_equal(first_row_with_key(table, row->key), row);
         for (size_t i = 0; i < row->task_count; i++)
             assert_int_equal(table_row_key(&frame->tasks.items[row->tasks[i]].info, view->group_by),
                              row->key);

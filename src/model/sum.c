@@ -7,9 +7,9 @@
 #include <string.h>
 #include <strings.h>
 
-#include "base/hash.h"
 #include "base/mem.h"
 #include "model/fold.h"
+#include "model/levels.h"
 #include "model/profile_merge.h"
 
 enum {
@@ -18,21 +18,13 @@ enum {
     NOTE_LIMIT = 32,
     SPARE_ARENA_BYTES = 256 << 10,
     NO_EVENT = -1,
-    TOTAL_ROW = -1, /* in place of a CPU's number */
-};
-
-struct level {
-    long double weighted; /* reading x ns */
-    long double ns;
-    uint64_t latest;
 };
 
 struct sum {
     struct frame *frame;
     struct map task_index;    /* place in the frame, by id */
     struct map newest_thread; /* place of the row last described, by process id */
-    VEC(struct level) levels;
-    struct map level_index;
+    struct levels levels;
     size_t profile_limit_bytes;
     size_t pool_at_bytes, fold_at_count, copy_at_bytes; /* when each is next due */
     bool pooled_tasks, pooled_profile, changed_profile, dropped_events;
@@ -56,8 +48,7 @@ void sum_clear(struct sum *sum)
     frame_release(sum->frame);
     map_free(&sum->task_index);
     map_free(&sum->newest_thread);
-    vec_free(&sum->levels);
-    map_free(&sum->level_index);
+    levels_free(&sum->levels);
     *sum = (struct sum){.profile_limit_bytes = sum->profile_limit_bytes};
 }
 
@@ -222,72 +213,12 @@ static void add_event_times(struct frame *sum, const struct frame *frame,
     }
 }
 
-static uint64_t level_key(const struct frame_event *event, int32_t cpu)
-{
-    return hash_text((uint32_t)cpu, event->name);
-}
-
-static void add_level(struct sum *sum, uint64_t key, struct cell reading, uint64_t ns)
-{
-    if (!quality_has_value(reading.quality))
-        return;
-    bool added;
-    struct map_entry *place = map_insert(&sum->level_index, key, &added);
-    if (added) {
-        place->number = sum->levels.count;
-        vec_push(&sum->levels, (struct level){0});
-    }
-    struct level *level = &sum->levels.items[place->number];
-    level->weighted += (long double)reading.value * ns;
-    level->ns += ns;
-    level->latest = reading.value;
-}
-
 static void add_levels(struct sum *sum, const struct frame *frame, const struct event_match *match)
 {
     for (size_t i = 0; i < match->count; i++) {
         const struct frame_event *event = &sum->frame->events[i];
-        int source = match->source[i];
-        if (!event->level || source == NO_EVENT)
-            continue;
-        uint64_t ns = frame->events[source].measured_ns;
-        add_level(sum, level_key(event, TOTAL_ROW), frame->total.counts[source], ns);
-        VEC_FOREACH (cpu, &frame->cpus)
-            add_level(sum, level_key(event, cpu->cpu), cpu->row.counts[source], ns);
-    }
-}
-
-static uint64_t level_mean(const struct sum *sum, uint64_t key)
-{
-    const struct map_entry *place = map_find(&sum->level_index, key);
-    if (!place)
-        return 0;
-    const struct level *level = &sum->levels.items[place->number];
-    if (level->ns == 0)
-        return level->latest;
-    long double mean = level->weighted / level->ns + 0.5L;
-    return mean < 0x1p64L ? (uint64_t)mean : UINT64_MAX;
-}
-
-static void clear_cell(struct cell *cell)
-{
-    *cell = (struct cell){0, quality_worse(cell->quality, QUALITY_NOT_COUNTED)};
-}
-
-/* A level is a reading of a device, so none of it belongs to a task. */
-static void settle_levels(const struct sum *sum, struct frame *frame)
-{
-    for (size_t i = 0; i < frame->event_count; i++) {
-        const struct frame_event *event = &frame->events[i];
-        if (!event->level)
-            continue;
-        frame->total.counts[i].value = level_mean(sum, level_key(event, TOTAL_ROW));
-        frame->unattributed.counts[i] = frame->total.counts[i];
-        clear_cell(&frame->idle.counts[i]);
-        VEC_FOREACH (task, &frame->tasks)
-            clear_cell(&task->row.counts[i]);
-        VEC_FOREACH (cpu, &frame->cpus)
-            cpu->row.counts[i].value = level_mean(sum, level_key(event, cpu->cpu));
+        if (event->level && match->source[i] != NO_EVENT)
+            levels_add(&sum->levels, event->name, frame, (size_t)match->source[i]);
     }
 }
 
@@ -436,7 +367,7 @@ void sum_add(struct sum *sum, const struct frame *frame)
 
 static struct frame *finish(const struct sum *sum, struct frame *frame)
 {
-    settle_levels(sum, frame);
+    levels_settle(&sum->levels, frame);
     update_processes(sum, frame);
     if (sum->pooled_tasks)
         frame_add_note(frame, "too many tasks to list: the smallest are pooled in " FOLD_POOL_NAME

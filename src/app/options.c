@@ -1,5 +1,4 @@
 #include "app/options.h"
-#include "base/text.h"
 
 #include <getopt.h>
 #include <string.h>
@@ -7,6 +6,7 @@
 #include "app/argument.h"
 #include "app/config.h"
 #include "app/option_table.h"
+#include "base/text.h"
 #include "store/history.h"
 
 /* getopt_long gives this plus its index for a long option, and its letter for a short one. */

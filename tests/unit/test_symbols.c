@@ -102,7 +102,7 @@ static const struct profile_object *check_site(struct bench *bench, pid_t pid, u
 /* Our own code's mapping, as a record would announce it. */
 static struct mapping own_mapping(struct bench *bench)
 {
-    struct process *self = processes_get(&bench->symbols->processes, getpid());
+    struct mapped_process *self = processes_get(&bench->symbols->processes, getpid());
     return processes_locate(&bench->symbols->processes, self, known_address()).origin->mapping;
 }
 

@@ -32,7 +32,7 @@ static void await_cue(void)
         continue;
 }
 
-static pthread_t start_thread(void *(*run)(void *))
+static pthread_t start_joinable(void *(*run)(void *))
 {
     pthread_t thread;
     if ((errno = pthread_create(&thread, NULL, run, NULL)))
@@ -61,7 +61,7 @@ static void *cued_first_then_exec(void *unused)
 
 static void thread_execs(void)
 {
-    pthread_join(start_thread(cued_first_then_exec), NULL);
+    pthread_join(start_joinable(cued_first_then_exec), NULL);
 }
 
 static void *late_second(void *unused)
@@ -74,7 +74,7 @@ static void leader_leaves(void)
 {
     await_cue();
     act("first");
-    start_thread(late_second);
+    start_joinable(late_second);
     pthread_exit(NULL);
 }
 
@@ -83,13 +83,13 @@ static void *cued_first_then_thread(void *unused)
     usleep(REST_US);
     await_cue();
     act("first");
-    start_thread(late_second);
+    start_joinable(late_second);
     return unused;
 }
 
 static void leader_has_left(void)
 {
-    start_thread(cued_first_then_thread);
+    start_joinable(cued_first_then_thread);
     pthread_exit(NULL);
 }
 

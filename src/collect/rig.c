@@ -172,15 +172,21 @@ static void recover_detached(struct rig *rig, struct ledger *closing)
 /* CPU-wide events die with their CPU, and a new CPU has no events at all. */
 static void reopen_taps(struct rig *rig)
 {
-    follower_reopen(&rig->follower, follower_tracks_mappings(&rig->follower));
+    rig->taps_stale = follower_reopen(&rig->follower, follower_tracks_mappings(&rig->follower)) < 0;
     rig->records_lost = true;
     if (follower_tracks_mappings(&rig->follower))
         symbols_note_loss(rig->sampler.symbols);
     if (!rig->sampler.current)
         return;
     struct sampling sampling = rig->sampler.current->sampling;
-    if (!sampler_prepare(&rig->sampler, &sampling, NULL))
+    struct error error;
+    if (!sampler_prepare(&rig->sampler, &sampling, &error)) {
+        rig->taps_stale = true;
+        notes_set(&rig->collection.notes, NOTE_PROFILE,
+                  "the profile misses a CPU that came online: %s", error.message);
         return;
+    }
+    notes_clear(&rig->collection.notes, NOTE_PROFILE);
     sampler_switch(&rig->sampler, collection_now_ns(&rig->collection));
     rig_drain(rig);
     sampler_retire(&rig->sampler);
@@ -196,6 +202,26 @@ static void open_evicted(struct rig *rig, struct ledger *closing)
     plan_finish(&rig->collection);
 }
 
+/* Until /proc has been consulted, the target may have tasks that we know nothing of. */
+static void recover_from_loss(struct rig *rig, struct ledger *closing)
+{
+    struct collection *collection = &rig->collection;
+    closing->missed_by |= FROM_THREADS | FROM_PROC;
+    MEASURES_FOREACH (slot, &collection->measures)
+        if (scope_is_named(&collection->scope) &&
+            (collection->measures.slots[slot].total_from & (FROM_GROUP | FROM_PROC)))
+            ledger_add(&closing->total[slot], CELL_DOUBT);
+    uint64_t now_ns = collection_now_ns(collection);
+    if (now_ns - rig->verified_ns < VERIFY_AT_MOST_EVERY_NS)
+        return;
+    registry_verify(&collection->registry, now_ns);
+    scope_find_children(&collection->scope, now_ns);
+    if (collection->kind == SOURCE_TASK)
+        follower_recover(&rig->follower);
+    rig->records_lost = false;
+    rig->verified_ns = now_ns;
+}
+
 void rig_maintain(struct rig *rig, struct ledger *closing)
 {
     struct collection *collection = &rig->collection;
@@ -205,16 +231,16 @@ void rig_maintain(struct rig *rig, struct ledger *closing)
         return;
     if (closing->remarks & REMARK_CPU_REOPENED)
         open_evicted(rig, closing);
-    if (cpus_changed || (closing->remarks & REMARK_CPU_REOPENED))
+    if (cpus_changed || rig->taps_stale || (closing->remarks & REMARK_CPU_REOPENED))
         reopen_taps(rig);
-    uint64_t now_ns = collection_now_ns(collection);
-    if (rig->records_lost && now_ns - rig->verified_ns >= VERIFY_AT_MOST_EVERY_NS) {
-        registry_verify(&collection->registry, now_ns);
-        if (collection->kind == SOURCE_TASK)
-            follower_recover(&rig->follower);
-        rig->records_lost = false;
-        rig->verified_ns = now_ns;
+    /* A loss is reported with the next record, which a quiet target may never write. */
+    if (collection->kind == SOURCE_TASK && collection->stream.channels[CHANNEL_TASKS].overflowed) {
+        collection->stream.channels[CHANNEL_TASKS].overflowed = false;
+        rig->records_lost = true;
+        ledger_add(&closing->spawns, CELL_DOUBT);
     }
+    if (rig->records_lost)
+        recover_from_loss(rig, closing);
     recover_detached(rig, closing);
     catch_up(rig);
 }

@@ -15,6 +15,7 @@ struct rig {
     struct error no_perf; /* why the proc source is all there is */
     enum quality no_perf_state;
     bool records_lost; /* the registry may be out of date */
+    bool taps_stale;   /* they could not be opened again after a change of CPUs */
     bool member_exited;
     uint64_t verified_ns;
 };

@@ -36,6 +36,8 @@ bool scope_init(struct scope *scope, const struct target *target, struct registr
                 struct identity *identity, uint64_t now_ns, struct error *error)
 {
     *scope = (struct scope){.target = target, .registry = registry, .identity = identity};
+    scope->since_ticks =
+        os_now_ns(registry->procfs->os, CLOCK_BOOTTIME) / registry->procfs->tick_ns;
     if (target->kind == TARGET_CGROUP)
         return cgroups_resolve(&identity->cgroups, target->cgroup, &scope->cgroup, error);
     VEC_FOREACH (pid, &target->pids)
@@ -84,6 +86,32 @@ void scope_note_birth(struct scope *scope, const struct task *creator, struct ta
 {
     if (creator->chosen && (!task_is_leader(child) || scope->target->follow_children))
         choose(scope, child, task_is_leader(child));
+}
+
+static void include_if_child(struct scope *scope, pid_t pid, uint64_t now_ns)
+{
+    struct proc_stat stat;
+    if (!procfs_read_stat(scope->registry->procfs, pid, pid, &stat) ||
+        stat.start_ticks < scope->since_ticks)
+        return;
+    struct task *child = registry_observe(scope->registry, pid, pid, &stat, now_ns);
+    const struct task *parent = registry_find(scope->registry, stat.ppid);
+    if (parent && !parent->process->exited)
+        scope_note_birth(scope, parent, child);
+}
+
+void scope_find_children(struct scope *scope, uint64_t now_ns)
+{
+    pid_list pids = {0};
+    if (scope_is_named(scope) && scope->target->follow_children)
+        procfs_list_processes(scope->registry->procfs, &pids);
+    /* Pids wrap, so a child can be listed before its parent. */
+    for (size_t known = SIZE_MAX; known != scope->members.count;) {
+        known = scope->members.count;
+        VEC_FOREACH (pid, &pids)
+            include_if_child(scope, *pid, now_ns);
+    }
+    vec_free(&pids);
 }
 
 void scope_add_threads(const struct scope *scope, uint64_t now_ns)

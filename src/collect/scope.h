@@ -10,8 +10,9 @@ struct scope {
     struct registry *registry;
     struct identity *identity;
     struct strbuf cgroup;
-    task_list named;   /* the leader of each pid that was given, and each tid */
-    task_list members; /* those and their descendants, while they may be alive */
+    uint64_t since_ticks; /* a child that started before this is not followed */
+    task_list named;      /* the leader of each pid that was given, and each tid */
+    task_list members;    /* those and their descendants, while they may be alive */
 };
 
 /* Fails for a pid, tid or cgroup that does not exist. */
@@ -24,6 +25,8 @@ bool scope_is_machine(const struct scope *scope);
 bool scope_contains(const struct scope *scope, struct task *task, uint64_t now_ns);
 /* Includes the child if its creator is included and children are followed. */
 void scope_note_birth(struct scope *scope, const struct task *creator, struct task *child);
+/* After lost records: includes the children whose births were missed, unless they are orphans. */
+void scope_find_children(struct scope *scope, uint64_t now_ns);
 
 /* Enters every thread of the target in the registry. */
 void scope_add_threads(const struct scope *scope, uint64_t now_ns);

@@ -329,6 +329,59 @@ static void events_come_and_go_and_the_others_stay_exact(void **state)
     }
 }
 
+static void what_happens_while_counting_is_stopped_is_left_out(void **state)
+{
+    (void)state;
+    for (enum source_kind source = SOURCE_CPU; source <= SOURCE_PROC; source++) {
+        for (int attached = 0; attached <= 1; attached++) {
+            struct watch *watch = watch_create("0-1");
+            watch->config.source = source;
+            if (attached)
+                watch_attach(watch, APP);
+            watch_start(watch, "page-faults");
+            watch_run(watch, 0, APP, 11, 500);
+            collector_stop(watch->collector);
+            kernel_fault(&watch->kernel, 0, 1000);
+            assert_exact(watch_take(watch)->total.counts[0], 11);
+            watch_run(watch, 0, APP, 1000, 3000);
+            collector_start(watch->collector);
+            kernel_fault(&watch->kernel, 0, 22);
+            kernel_advance(&watch->kernel, 500 * MS);
+            assert_exact(watch_cut(watch)->total.counts[0], 22);
+            assert_exact(watch_row(watch, APP)->cpu_ns, 500 * MS);
+            assert_int_equal(watch->frame->elapsed_ns, 500 * MS);
+            watch_destroy(watch);
+        }
+    }
+}
+
+static void hardware_totals_are_in_doubt_while_a_thread_may_be_missing(void **state)
+{
+    struct watch *watch = *state;
+    add_pmu(watch, 1);
+    watch->kernel.most_ring_pages = 1;
+    watch_attach(watch, APP);
+    watch_start(watch, "cycles");
+    for (pid_t missed = CHILD; missed <= CHILD + 1; missed++) {
+        for (pid_t brief = 100 * (missed - OTHER); brief % 100 < 50; brief++) {
+            watch_run(watch, 0, APP, 0, 1);
+            kernel_spawn(&watch->kernel, APP, CHILD + brief, CHILD + brief, "brief");
+            watch_run(watch, 0, CHILD + brief, 0, 1);
+            kernel_exit(&watch->kernel, 0);
+        }
+        watch_run(watch, 0, APP, 0, 1);
+        kernel_spawn(&watch->kernel, APP, APP, missed, "missed");
+        watch_cut(watch);
+        for (int second = 0; second < 8; second++) {
+            burn(watch, 0, APP, 7, 1);
+            burn(watch, 1, missed, 50, 1000);
+            struct cell total = watch_cut(watch)->total.counts[0];
+            if (total.quality == QUALITY_EXACT || second == 7)
+                assert_exact(total, 57);
+        }
+    }
+}
+
 static void a_new_event_owes_nothing_for_the_one_it_replaces(void **state)
 {
     struct watch *watch = *state;
@@ -387,12 +440,14 @@ int main(void)
         WATCH_TEST(a_device_whose_cpu_is_offline_is_not_taken_for_quiet),
         WATCH_TEST(a_device_counts_again_after_hotplug_at_a_short_interval),
         WATCH_TEST(a_snapshot_is_a_reading_and_may_fall),
-        WATCH_TEST(each_refusal_steps_down_and_still_counts),
+        cmocka_unit_test(each_refusal_steps_down_and_still_counts),
         WATCH_TEST(a_seccomp_filter_is_not_blamed_on_locked_memory),
         WATCH_TEST(no_room_for_any_ring_names_the_limit),
         cmocka_unit_test(linux_5_4_counts_under_both_perf_sources),
         WATCH_TEST(leaving_out_children_explains_itself_before_linux_5_13),
         cmocka_unit_test(events_come_and_go_and_the_others_stay_exact),
+        cmocka_unit_test(what_happens_while_counting_is_stopped_is_left_out),
+        WATCH_TEST(hardware_totals_are_in_doubt_while_a_thread_may_be_missing),
         WATCH_TEST(a_new_event_owes_nothing_for_the_one_it_replaces),
         cmocka_unit_test(tasks_that_end_while_counting_is_stopped_are_forgotten),
     };

@@ -164,6 +164,33 @@ static void what_lost_records_hide_is_unattributed(void **state)
     assert_exact(watch_row(watch, APP)->counts[FAULTS], 6);
 }
 
+static void a_child_whose_birth_was_lost_is_found_again(void **state)
+{
+    struct watch *watch = *state;
+    struct kernel *kernel = &watch->kernel;
+    kernel->most_ring_pages = 1;
+    kernel_spawn(kernel, APP, CHILD, CHILD, "older");
+    kernel_advance(kernel, NS_PER_S);
+    watch->config.source = SOURCE_CPU;
+    watch_attach(watch, APP);
+    watch_start(watch, EVENTS);
+    for (pid_t child = CHILD + 1; child <= CHILD + 2; child++) {
+        ping_pong(watch, 100, MS, false);
+        watch_run(watch, 0, APP, 0, 0);
+        kernel_spawn(kernel, APP, child, child, "younger");
+        watch_cut(watch);
+        watch_run(watch, 0, 0, 0, 1);
+        for (int second = 0; second < 7; second++) {
+            watch_run(watch, 1, CHILD, 1000, 1);
+            watch_run(watch, 1, child, 50, 1);
+            watch_run(watch, 1, 0, 0, 1000);
+            struct cell total = watch_cut(watch)->total.counts[FAULTS];
+            if (total.quality == QUALITY_EXACT || second == 6)
+                assert_exact(total, 50);
+        }
+    }
+}
+
 static void records_that_wrap_a_small_ring_are_all_counted(void **state)
 {
     struct watch *watch = *state;
@@ -406,8 +433,9 @@ int main(void)
         WATCH_TEST(records_without_a_tid_go_to_the_task_that_exited),
         WATCH_TEST(without_an_exit_they_go_to_the_process_or_to_nobody),
         WATCH_TEST(a_reused_pid_gets_a_row_of_its_own),
-        WATCH_TEST(a_counter_that_steps_back_gives_no_spike),
+        cmocka_unit_test(a_counter_that_steps_back_gives_no_spike),
         WATCH_TEST(what_lost_records_hide_is_unattributed),
+        WATCH_TEST(a_child_whose_birth_was_lost_is_found_again),
         WATCH_TEST(records_that_wrap_a_small_ring_are_all_counted),
         WATCH_TEST(the_work_of_a_task_without_samples_is_unattributed),
         WATCH_TEST(the_task_after_one_without_samples_is_estimated),
@@ -418,7 +446,7 @@ int main(void)
         WATCH_TEST(a_cpu_that_leaves_is_offline_and_then_counts_again),
         WATCH_TEST(a_cpu_that_returns_within_an_interval_is_noticed),
         WATCH_TEST(a_cpu_that_was_never_online_can_join),
-        WATCH_TEST(sparse_cpus_keep_their_numbers),
+        cmocka_unit_test(sparse_cpus_keep_their_numbers),
         WATCH_TEST(only_the_chosen_cpus_are_counted),
         WATCH_TEST(a_suspend_is_flagged_and_is_no_measured_time),
         WATCH_TEST(cgroups_are_right_where_perf_is_in_a_v1_tree),

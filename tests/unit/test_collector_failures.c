@@ -5,11 +5,14 @@
 #include <errno.h>
 
 #include "os/file.h"
+#include "tests/support/machines.h"
 #include "tests/support/watch.h"
 
 enum {
     INTERVALS = 3,
     FAULTS = 100,
+    CYCLES = 7000,
+    ENERGY = 300,
     RUN_MS = 40,
 };
 
@@ -43,16 +46,21 @@ static void check_cell(const struct trial *trial, const char *what, struct cell 
 
 static void check_interval(const struct trial *trial, struct watch *watch)
 {
-    watch_run(watch, 1, APP, FAULTS, RUN_MS);
-    watch_run(watch, 1, 0, 0, RUN_MS);
+    watch_run(watch, 0, APP, FAULTS, RUN_MS);
+    kernel_count(&watch->kernel, 0, PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES, CYCLES);
+    kernel_count(&watch->kernel, 0, MACHINE_POWER_TYPE, 2, ENERGY);
+    watch_run(watch, 0, 0, 0, RUN_MS);
     const struct frame *frame = watch_cut(watch);
     check_cell(trial, "the total of faults", frame->total.counts[0], FAULTS);
     check_cell(trial, "the total of CPU time", frame->total.cpu_ns, RUN_MS * NS_PER_MS);
+    check_cell(trial, "the total of cycles", frame->total.counts[2], CYCLES);
+    check_cell(trial, "the total of energy", frame->total.counts[3], ENERGY);
     VEC_FOREACH (task, &frame->tasks) {
         bool busy = task->info.tid == APP;
         check_cell(trial, "a row's faults", task->row.counts[0], busy ? FAULTS : 0);
         check_cell(trial, "a row's CPU time", task->row.cpu_ns, busy ? RUN_MS * NS_PER_MS : 0);
         check_cell(trial, "a row's switches", task->row.counts[1], busy);
+        check_cell(trial, "a row's cycles", task->row.counts[2], busy ? CYCLES : 0);
     }
     assert_false(collector_target_ended(watch->collector));
 }
@@ -84,11 +92,15 @@ static void sweep(enum source_kind source, bool attached)
 {
     static const int codes[] = {EMFILE, EACCES, ENOMEM, EINVAL};
     size_t descriptors = count_descriptors();
-    struct watch *watch = watch_create("1");
+    struct watch *watch = watch_create("0");
+    machine_add_core(&watch->kernel.tree, "cpu", PERF_TYPE_RAW, NULL);
+    machine_add_devices(&watch->kernel.tree);
+    tree_write(&watch->kernel.tree, PMUS "power/cpumask", "0\n");
+    watch->kernel.hardware_counters = 2;
     watch->config.source = source;
     if (attached)
         watch_attach(watch, APP);
-    watch_parse(watch, "page-faults,context-switches");
+    watch_parse(watch, "page-faults,context-switches,cycles,power/energy-pkg/");
     watch_sample(watch, "page-faults", FAULTS + 1);
     watch->sampling.ring_pages = 1;
     size_t trials = 0;

@@ -1,4 +1,6 @@
 /* The sampler on a scripted kernel: every event is in a sample or among the lost, and only once. */
+#include <errno.h>
+
 #include "tests/support/watch.h"
 
 static void start_sampling(struct watch *watch, enum source_kind source, uint64_t period)
@@ -117,6 +119,20 @@ static void a_throttled_sampler_is_marked_and_the_counts_are_not(void **state)
     assert_exact(frame->total.cpu_ns, 40 * NS_PER_MS);
 }
 
+static void a_sampler_that_cannot_follow_hotplug_says_so(void **state)
+{
+    struct watch *watch = *state;
+    start_sampling(watch, SOURCE_CPU, 1);
+    kernel_set_online(&watch->kernel, 1, false);
+    kernel_set_online(&watch->kernel, 1, true);
+    watch->kernel.open_error = EMFILE;
+    watch_cut(watch);
+    assert_true(watch_has_note(watch, "the profile misses"));
+    watch->kernel.open_error = 0;
+    watch_cut(watch);
+    assert_false(watch_has_note(watch, "the profile misses"));
+}
+
 static void a_cpu_that_returns_is_sampled_again(void **state)
 {
     struct watch *watch = *state;
@@ -134,9 +150,10 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_toggle_loses_no_sample_and_doubles_none),
         WATCH_TEST(a_thread_born_during_a_toggle_is_sampled_once),
-        WATCH_TEST(samples_and_losses_add_up_to_the_count),
+        cmocka_unit_test(samples_and_losses_add_up_to_the_count),
         WATCH_TEST(samples_that_no_ring_can_hold_are_reported_lost),
         WATCH_TEST(a_throttled_sampler_is_marked_and_the_counts_are_not),
+        WATCH_TEST(a_sampler_that_cannot_follow_hotplug_says_so),
         WATCH_TEST(a_cpu_that_returns_is_sampled_again),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

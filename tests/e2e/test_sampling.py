@@ -27,7 +27,8 @@ def descriptors(process):
 
 
 @each_source
-@pytest.mark.parametrize("option, mode, value", [("-F", "frequency", 4000), ("-c", "period", 250000)])
+@pytest.mark.parametrize(
+    "option, mode, value", [("-F", "frequency", 4000), ("-c", "period", 250000)])
 def test_a_split_of_three_to_one_reads_so(lab, source, user, option, mode, value):
     lab.require_source(source, user)
     report = lab.measure("--source", source, *CLOCK, option, value, "--", lab.program("spin"),
@@ -100,8 +101,8 @@ def test_frequency_mode_weighs_each_sample_by_its_own_period(lab):
 
 @needs_perf
 def test_a_software_event_is_sampled_by_period_unless_told_otherwise(lab):
-    summary = lab.measure("--sample-event", "page-faults", "--", lab.program("bursts"), 1, 0).summary
-    assert summary["profile"]["mode"] == "period"
+    report = lab.measure("--sample-event", "page-faults", "--", lab.program("bursts"), 1, 0)
+    assert report.summary["profile"]["mode"] == "period"
 
 
 @needs_perf

@@ -12,17 +12,18 @@ import tempfile
 import time
 from pathlib import Path
 
-from . import crowds, starts, storms
+from . import costs, crowds, starts, storms
 from .rig import Rig
 from .verdicts import HEADING
 
-SCENARIOS = {scenario.__name__: scenario for scenario in (
-    crowds.large, crowds.small, crowds.scaling, crowds.keys, starts.launch, starts.attach,
-    storms.pingpong, storms.faults)}
+WITH_TARGETS = [crowds.large, crowds.small, crowds.scaling, crowds.keys, starts.launch,
+                starts.attach, storms.pingpong, storms.faults]
+SCENARIOS = {scenario.__name__: scenario for scenario in (*WITH_TARGETS, costs.costs)}
 
 
 def main() -> int:
-    build, names = Path(sys.argv[1]).resolve(), sys.argv[2:] or list(SCENARIOS)
+    build = Path(sys.argv[1]).resolve()
+    names = sys.argv[2:] or [scenario.__name__ for scenario in WITH_TARGETS]
     if unknown := [name for name in names if name not in SCENARIOS]:
         sys.exit(f"bench: there is no scenario {unknown[0]}; there are {', '.join(SCENARIOS)}")
     if os.geteuid() != 0:

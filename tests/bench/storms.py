@@ -1,6 +1,7 @@
 """Scenarios in which one workload makes events as fast as it can."""
 
 import time
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Callable, Iterator, NamedTuple
 
@@ -58,10 +59,15 @@ def share_error(rig: Rig, rally: Rally, estimated: bool) -> float:
     return max(abs(cell.value - rally.true_cpu_pcts[name]) for name, cell in cells.items())
 
 
-def pingpong(rig: Rig) -> Iterator[Line]:
+@contextmanager
+def players(rig: Rig) -> Iterator[tuple[int, int]]:
     with rig.workload("pingpong") as workload:
         ping = workload.pid
-        pong = int(Path(f"/proc/{ping}/task/{ping}/children").read_text())
+        yield ping, int(Path(f"/proc/{ping}/task/{ping}/children").read_text())
+
+
+def pingpong(rig: Rig) -> Iterator[Line]:
+    with players(rig) as (ping, pong):
         monitors = (rig.ratetop(), rig.ratetop("--exact"),
                     perf("stat", "-I", 1000, "-p", f"{ping},{pong}"))
         governed, exact, stat = alternate(PING_PONG_ROUNDS, *(

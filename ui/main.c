@@ -12,6 +12,7 @@
 #include "app/doctor.h"
 #include "app/inventory.h"
 #include "app/option_table.h"
+#include "base/mem.h"
 #include "base/version.h"
 #include "ui/screen.h"
 
@@ -102,6 +103,7 @@ static int report(const struct options *options)
 int main(int argc, char **argv)
 {
     fill_closed_streams();
+    mem_prepare();
     setlocale(LC_CTYPE, "");
 
     struct options options;

@@ -1,7 +1,19 @@
 #include "base/mem.h"
 
+#include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
+
+#define LARGE_BLOCK_BYTES (1 << 20)
+
+/* Left alone, glibc raises both limits to the largest block ever freed, and then keeps those. */
+void mem_prepare(void)
+{
+#ifdef __GLIBC__
+    mallopt(M_MMAP_THRESHOLD, LARGE_BLOCK_BYTES);
+    mallopt(M_TRIM_THRESHOLD, LARGE_BLOCK_BYTES);
+#endif
+}
 
 static void *or_abort(void *block)
 {

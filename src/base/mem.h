@@ -8,6 +8,9 @@
 
 #define MEM_RESULT __attribute__((returns_nonnull, warn_unused_result))
 
+/* Once, at the start: has large blocks go back to the kernel as soon as they are freed. */
+void mem_prepare(void);
+
 MEM_RESULT void *mem_zeroed(size_t count, size_t size);
 MEM_RESULT void *mem_resize(void *block, size_t count, size_t size);
 MEM_RESULT void *mem_copy(const void *bytes, size_t size);

@@ -1,32 +1,47 @@
 #include "symbol/image.h"
 
+#include "symbol/name_table.h"
 #include "symbol/plt.h"
 
+#define LARGE_NAME_TABLE_BYTES ((uint64_t)256 << 10)
+
 struct elf_symbols {
+    Elf *handle; /* of its own for a large table, since libelf keeps what it reads until the end */
     Elf_Data *entries;
-    Elf_Data *names;
+    const char *names; /* NULL if they stay in the file */
+    uint64_t names_size;
 };
 
 static bool elf_symbols_open(struct elf_symbols *symbols, const struct elf_file *file,
-                             Elf_Scn *section)
+                             Elf_Scn *section, struct name_table *in_file)
 {
-    GElf_Shdr header;
-    if (!section || !gelf_getshdr(section, &header))
+    GElf_Shdr header, strings;
+    *symbols = (struct elf_symbols){0};
+    if (!section || !gelf_getshdr(section, &header) ||
+        !gelf_getshdr(elf_getscn(file->elf, header.sh_link), &strings))
         return false;
-    symbols->entries = elf_file_data(section);
-    symbols->names = elf_file_data(elf_getscn(file->elf, header.sh_link));
-    return symbols->entries && symbols->names &&
-           ((const char *)symbols->names->d_buf)[symbols->names->d_size - 1] == '\0';
+    if (file->fd >= 0 && strings.sh_type == SHT_STRTAB && !(strings.sh_flags & SHF_COMPRESSED) &&
+        strings.sh_size > LARGE_NAME_TABLE_BYTES) {
+        symbols->handle = elf_begin(file->fd, ELF_C_READ, NULL);
+        symbols->entries = elf_file_data(elf_getscn(symbols->handle, elf_ndxscn(section)));
+        symbols->names_size = strings.sh_size;
+        if (symbols->entries)
+            *in_file = (struct name_table){file->fd, strings.sh_offset, strings.sh_size};
+        else
+            elf_end(symbols->handle);
+        return symbols->entries != NULL;
+    }
+    const Elf_Data *names = elf_file_data(elf_getscn(file->elf, header.sh_link));
+    if (!names)
+        return false;
+    *symbols = (struct elf_symbols){NULL, elf_file_data(section), names->d_buf, names->d_size};
+    return symbols->entries && symbols->names[symbols->names_size - 1] == '\0';
 }
 
-/* The symbol's name, which is "" if damaged; NULL past the end. */
-static const char *elf_symbols_get(const struct elf_symbols *symbols, size_t index,
-                                   GElf_Sym *symbol)
+static bool has_name(const struct elf_symbols *symbols, const GElf_Sym *symbol)
 {
-    if (index > INT_MAX || !gelf_getsym(symbols->entries, (int)index, symbol))
-        return NULL;
-    const char *names = symbols->names->d_buf;
-    return symbol->st_name < symbols->names->d_size ? names + symbol->st_name : "";
+    return symbol->st_name && symbol->st_name < symbols->names_size &&
+           (!symbols->names || symbols->names[symbol->st_name]);
 }
 
 /* The end of the code section that holds the symbol, or 0. */
@@ -40,32 +55,34 @@ static uint64_t code_end(const struct elf_file *file, const GElf_Sym *symbol)
     return header.sh_addr + header.sh_size;
 }
 
-static bool add_functions(const struct elf_file *file, uint32_t table_type, draft_list *drafts)
+static bool add_functions(const struct elf_file *file, uint32_t table_type, draft_list *drafts,
+                          struct name_table *in_file)
 {
     struct elf_symbols symbols;
-    if (!elf_symbols_open(&symbols, file, elf_file_section_of_type(file, table_type)))
+    if (!elf_symbols_open(&symbols, file, elf_file_section_of_type(file, table_type), in_file))
         return false;
     uint64_t thumb_bit = elf_file_machine(file) == EM_ARM;
     size_t first = drafts->count;
     bool has_locals = false;
     GElf_Sym symbol;
-    const char *name;
-    for (size_t i = 1; (name = elf_symbols_get(&symbols, i, &symbol)); i++) {
+    for (int i = 1; gelf_getsym(symbols.entries, i, &symbol); i++) {
         unsigned type = GELF_ST_TYPE(symbol.st_info);
         struct symbol_draft draft = {.start = symbol.st_value & ~thumb_bit,
-                                     .name = name,
+                                     .name_at = symbol.st_name,
                                      .unsized = symbol.st_size == 0,
                                      .local = GELF_ST_BIND(symbol.st_info) == STB_LOCAL};
         bool function = type == STT_FUNC || type == STT_GNU_IFUNC;
         bool assembly = type == STT_NOTYPE && (!draft.local || !draft.unsized);
-        if (!*name || symbol.st_shndx == SHN_UNDEF || symbol.st_shndx == SHN_ABS ||
-            !(function || assembly))
+        if (!has_name(&symbols, &symbol) || symbol.st_shndx == SHN_UNDEF ||
+            symbol.st_shndx == SHN_ABS || !(function || assembly))
             continue;
+        draft.name = symbols.names ? symbols.names + symbol.st_name : NULL;
         has_locals |= draft.local && function;
         draft.end = draft.unsized ? code_end(file, &symbol) : u64_sum(draft.start, symbol.st_size);
         if (draft.end > draft.start)
             vec_push(drafts, draft);
     }
+    elf_end(symbols.handle);
     /* Where local functions are missing, one without a size would seem to cover them. */
     for (size_t i = drafts->count; i > first && !has_locals; i--)
         if (drafts->items[i - 1].unsized)
@@ -78,18 +95,19 @@ static void load_functions(struct image *image, const struct elf_file *binary,
 {
     draft_list drafts = {0};
     struct elf_file debug = {0};
-    if (!add_functions(binary, SHT_SYMTAB, &drafts) &&
+    struct name_table in_file = {0}; /* of one table at most: an embedded one is in memory */
+    if (!add_functions(binary, SHT_SYMTAB, &drafts, &in_file) &&
         !(debug_file_open(&debug, binary, search, ".symtab") &&
-          add_functions(&debug, SHT_SYMTAB, &drafts))) {
+          add_functions(&debug, SHT_SYMTAB, &drafts, &in_file))) {
         image->stripped = true;
         elf_file_close(&debug);
         if (debug_file_open_embedded(&debug, binary))
-            add_functions(&debug, SHT_SYMTAB, &drafts);
-        add_functions(binary, SHT_DYNSYM, &drafts);
+            add_functions(&debug, SHT_SYMTAB, &drafts, &in_file);
+        add_functions(binary, SHT_DYNSYM, &drafts, &in_file);
     }
     struct arena stub_names = {0};
     plt_add_drafts(binary, &drafts, &stub_names);
-    symtab_append_drafts(&image->functions, &drafts);
+    name_table_append_drafts(&in_file, &image->functions, &drafts);
     symtab_seal(&image->functions);
     vec_free(&drafts);
     arena_free(&stub_names);

@@ -72,14 +72,16 @@ static void find_stubs(const Elf_Data *data, uint64_t address, unsigned machine,
 struct slots {
     struct map unnamed;   /* from a slot to the index of its stub */
     struct map resolvers; /* from the function that fills a slot to the same */
+    uint64_t lowest, highest;
     stub_list stubs;
     struct arena *names;
 };
 
-static void name_stub(const struct stub *stub, const char *name, draft_list *drafts)
+static void name_stub(const struct stub *stub, const char *name, uint32_t name_at,
+                      draft_list *drafts)
 {
-    if (name && *name)
-        vec_push(drafts, (struct symbol_draft){stub->start, stub->end, name, .plt = true});
+    if (name ? *name != '\0' : name_at != 0)
+        vec_push(drafts, (struct symbol_draft){stub->start, stub->end, name, name_at, .plt = true});
 }
 
 /* Read singly: a large program exports megabytes of names, and imports only a few. */
@@ -111,7 +113,8 @@ static void read_relocations(const struct elf_file *file, const GElf_Shdr *secti
         file->elf, (int64_t)(section->sh_offset + section->sh_size - size), size, ELF_T_RELA);
     GElf_Rela relocation;
     for (int i = 0; data && gelf_getrela(data, i, &relocation); i++) {
-        const struct map_entry *slot = map_find(&slots->unnamed, relocation.r_offset);
+        bool near = relocation.r_offset >= slots->lowest && relocation.r_offset <= slots->highest;
+        const struct map_entry *slot = near ? map_find(&slots->unnamed, relocation.r_offset) : NULL;
         if (!slot)
             continue;
         uint64_t stub = slot->number;
@@ -120,7 +123,7 @@ static void read_relocations(const struct elf_file *file, const GElf_Shdr *secti
             map_insert(&slots->resolvers, (uint64_t)relocation.r_addend, NULL)->number = stub;
         else
             name_stub(&slots->stubs.items[stub],
-                      imported_name(file, section->sh_link, index, slots->names), drafts);
+                      imported_name(file, section->sh_link, index, slots->names), 0, drafts);
         map_remove(&slots->unnamed, relocation.r_offset);
     }
 }
@@ -130,7 +133,7 @@ void plt_add_drafts(const struct elf_file *file, draft_list *drafts, struct aren
     unsigned machine = elf_file_machine(file);
     if (machine != EM_X86_64 && machine != EM_AARCH64)
         return;
-    struct slots slots = {.names = names};
+    struct slots slots = {.lowest = UINT64_MAX, .names = names};
     GElf_Shdr header;
     const char *name;
     for (Elf_Scn *at = NULL; (at = elf_file_next_section(file, at, &header, &name));) {
@@ -139,8 +142,12 @@ void plt_add_drafts(const struct elf_file *file, draft_list *drafts, struct aren
         if (data)
             find_stubs(data, header.sh_addr, machine, &slots.stubs);
     }
-    for (size_t i = 0; i < slots.stubs.count; i++)
-        map_insert(&slots.unnamed, slots.stubs.items[i].slot, NULL)->number = i;
+    for (size_t i = 0; i < slots.stubs.count; i++) {
+        uint64_t slot = slots.stubs.items[i].slot;
+        map_insert(&slots.unnamed, slot, NULL)->number = i;
+        slots.lowest = u64_min(slots.lowest, slot);
+        slots.highest = u64_max(slots.highest, slot);
+    }
 
     size_t function_count = drafts->count;
     for (Elf_Scn *at = NULL; (at = elf_file_next_section(file, at, &header, &name));)
@@ -149,7 +156,8 @@ void plt_add_drafts(const struct elf_file *file, draft_list *drafts, struct aren
     for (size_t i = 0; i < function_count && slots.resolvers.count; i++) {
         const struct map_entry *found = map_find(&slots.resolvers, drafts->items[i].start);
         if (found)
-            name_stub(&slots.stubs.items[found->number], drafts->items[i].name, drafts);
+            name_stub(&slots.stubs.items[found->number], drafts->items[i].name,
+                      drafts->items[i].name_at, drafts);
     }
     map_free(&slots.unnamed);
     map_free(&slots.resolvers);

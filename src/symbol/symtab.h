@@ -35,7 +35,8 @@ struct symbol_draft {
     uint64_t start;
     uint64_t end;
     const char *name;
-    bool unsized; /* it ends at the next symbol, and at `end` at the latest */
+    uint32_t name_at; /* while `name` is NULL: see symbol/name_table.h */
+    bool unsized;     /* it ends at the next symbol, and at `end` at the latest */
     bool local;
     bool plt; /* it is the stub that calls `name` */
 };

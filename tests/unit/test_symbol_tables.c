@@ -3,9 +3,11 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/hash.h"
 #include "os/lines.h"
 #include "symbol/jit_map.h"
 #include "symbol/kallsyms.h"
+#include "symbol/name_table.h"
 #include "symbol/space.h"
 #include "tests/support/frames.h"
 #include "tests/support/memory_file.h"
@@ -85,6 +87,37 @@ static void drafts_nest_and_leave_gaps(void **state)
         check_name(&image, cases[i].address, cases[i].name);
     image_free(&image);
     vec_free(&drafts);
+}
+
+static void names_left_in_the_file_give_the_same_table(void **state)
+{
+    (void)state;
+    struct strbuf names = {0};
+    draft_list held = {0}, left = {0};
+    for (uint64_t i = 0; i < 5000; i++) {
+        uint64_t dice = hash_mix(1, i), start = dice % 6000 * 16;
+        bool unsized = (dice >> 20) % 8 == 0;
+        vec_push(&left,
+                 (struct symbol_draft){start, start + (unsized ? 5000 : (dice >> 24) % 40 + 1),
+                                       .name_at = (uint32_t)names.length, .unsized = unsized});
+        strbuf_printf(&names, "f%0*d", (dice >> 40) % 50 ? 5 : 3000, (int)i);
+        strbuf_putc(&names, '\0');
+    }
+    VEC_FOREACH (draft, &left)
+        vec_push(&held, *draft)->name = names.bytes + draft->name_at;
+    struct name_table in_file = {memory_file(names.bytes, names.length), 0, names.length};
+    struct symtab expected = {0}, batched = {0};
+    symtab_append_drafts(&expected, &held);
+    name_table_append_drafts(&in_file, &batched, &left);
+    assert_true(expected.count > 3000);
+    assert_int_equal(batched.packed.length, expected.packed.length);
+    assert_memory_equal(batched.packed.bytes, expected.packed.bytes, expected.packed.length);
+    close(in_file.fd);
+    symtab_free(&expected);
+    symtab_free(&batched);
+    vec_free(&held);
+    vec_free(&left);
+    strbuf_free(&names);
 }
 
 static void kernel_functions_end_where_they_should(void **state)
@@ -193,6 +226,7 @@ int main(void)
         cmocka_unit_test(demangles_cpp_and_both_rust_schemes),
         cmocka_unit_test(long_names_are_cut_between_characters),
         cmocka_unit_test(drafts_nest_and_leave_gaps),
+        cmocka_unit_test(names_left_in_the_file_give_the_same_table),
         cmocka_unit_test(kernel_functions_end_where_they_should),
         cmocka_unit_test(jit_map_agrees_with_painting_each_byte),
         cmocka_unit_test(jit_map_survives_rewriting_and_endless_lines),

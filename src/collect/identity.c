@@ -48,8 +48,11 @@ void identity_refresh_user(struct identity *identity, struct process *process, u
                            uint64_t max_age_ns)
 {
     struct proc_status status;
-    if (!process->exited && is_due(&process->uid_read_ns, now_ns, max_age_ns) &&
-        procfs_read_status(identity->procfs, process->pid, &status))
+    if (process->exited || !is_due(&process->uid_read_ns, now_ns, max_age_ns))
+        return;
+    bool unchanged = process->uid != TASK_UID_UNKNOWN &&
+                     procfs_is_owned_by(identity->procfs, process->pid, process->uid);
+    if (!unchanged && procfs_read_status(identity->procfs, process->pid, &status))
         process->uid = status.uid;
 }
 

@@ -60,6 +60,17 @@ bool procfs_read_status(struct procfs *procfs, pid_t id, struct proc_status *sta
            procfs_parse_status(strbuf_text(&procfs->text), status);
 }
 
+bool procfs_is_owned_by(const struct procfs *procfs, pid_t pid, uid_t uid)
+{
+    int fd = file_open(procfs->os, O_PATH, "%s/%d", procfs->os->proc_root, pid);
+    if (fd < 0)
+        return false;
+    struct stat status;
+    bool owned = fstat(fd, &status) == 0 && status.st_uid == uid;
+    close(fd);
+    return owned;
+}
+
 bool procfs_read_sched(struct procfs *procfs, pid_t pid, pid_t tid, struct proc_sched *sched)
 {
     return read_task_file(procfs, pid, tid, "sched") &&

@@ -69,6 +69,8 @@ bool procfs_list_threads(struct procfs *procfs, pid_t pid, pid_list *tids);
 bool procfs_read_stat(struct procfs *procfs, pid_t pid, pid_t tid, struct proc_stat *stat);
 /* `id` may be a pid or any tid. */
 bool procfs_read_status(struct procfs *procfs, pid_t id, struct proc_status *status);
+/* Whether that is the effective user. Much cheaper than the status, but false is no sure answer. */
+bool procfs_is_owned_by(const struct procfs *procfs, pid_t pid, uid_t uid);
 bool procfs_read_sched(struct procfs *procfs, pid_t pid, pid_t tid, struct proc_sched *sched);
 /* From schedstat. It lags by up to a tick while the thread runs. */
 bool procfs_read_thread_cpu(struct procfs *procfs, pid_t pid, pid_t tid, uint64_t *ns);

@@ -8,6 +8,9 @@
 
 /* Releasing each record would bounce the control page's cache line between CPUs. */
 #define RELEASE_EVERY_BYTES 16384
+/* Records are long out of the cache when they are read, and each one says where the next is. */
+#define PREFETCH_BYTES 1024
+#define CACHE_LINE_BYTES 64
 
 int ring_map(struct ring *ring, const struct os *os, int fd, size_t pages)
 {
@@ -65,6 +68,8 @@ const struct perf_event_header *ring_peek(struct ring *ring, bool *damaged)
 
 void ring_consume(struct ring *ring, const struct perf_event_header *record)
 {
+    for (size_t at = 0; at < u64_min(record->size, PREFETCH_BYTES); at += CACHE_LINE_BYTES)
+        __builtin_prefetch(ring->data + ((ring->tail + PREFETCH_BYTES + at) & (ring->size - 1)));
     ring->tail += record->size;
     if (ring->tail - ring->released >= RELEASE_EVERY_BYTES)
         ring_release(ring);

@@ -149,6 +149,23 @@ void symtab_free(struct symtab *table)
     *table = (struct symtab){0};
 }
 
+struct name_part {
+    size_t shared;
+    const char *added;
+};
+
+/* That of the last part. Going backwards, each byte is copied once. */
+static void assemble_name(const struct name_part *parts, size_t count, size_t length, char *name)
+{
+    name[length] = '\0';
+    for (size_t i = count; length > 0 && i-- > 0;) {
+        if (parts[i].shared < length) {
+            memcpy(name + parts[i].shared, parts[i].added, length - parts[i].shared);
+            length = parts[i].shared;
+        }
+    }
+}
+
 bool symtab_find(const struct symtab *table, uint64_t address, struct symbol *symbol)
 {
     size_t low = 0, high = table->blocks.count;
@@ -164,19 +181,21 @@ bool symtab_find(const struct symtab *table, uint64_t address, struct symbol *sy
     const struct symtab_block *block = &table->blocks.items[low - 1];
     const char *at = table->packed.bytes + block->at;
     uint64_t end = block->start;
+    struct name_part parts[BLOCK_SYMBOLS];
     for (size_t i = 0; i < BLOCK_SYMBOLS; i++) {
         symbol->start = end + take_number(&at);
         symbol->size = take_number(&at);
         if (address < symbol->start)
             return false;
-        size_t shared = take_number(&at);
+        parts[i].shared = take_number(&at);
         size_t added = take_number(&at);
-        memcpy(symbol->name + shared, at, added);
-        symbol->name[shared + added] = '\0';
+        parts[i].added = at;
         at += added;
         end = symbol->start + symbol->size;
-        if (address < end)
+        if (address < end) {
+            assemble_name(parts, i + 1, parts[i].shared + added, symbol->name);
             return true;
+        }
     }
     return false;
 }

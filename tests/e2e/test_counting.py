@@ -65,6 +65,8 @@ def test_a_thousand_short_children_are_all_accounted_for(lab):
     ratetop = lab.start("-j", "-I", "200ms")
     ratetop.interval()
     spawner.signal(signal.SIGUSR1)
+    # A full pipe would hold ratetop up until its rings overflowed.
+    ratetop.interval(lambda _: spawner.popen.poll() is not None)
     spawner.finish()
     report = ratetop.stop().report
     check_sums(report)

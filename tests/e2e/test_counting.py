@@ -213,9 +213,10 @@ def test_a_targets_last_interval_is_counted_once(lab, source, user):
     report = lab.measure("--source", source, "-I", "200ms", "--", lab.program("faulter"), "-d", 0.5,
                          10_000, user=user)
     check_sums(report)
-    assert 5000 <= count(report.summary["total"]) <= 5200
+    # Its own start-up leaves the workload time for 99 steps, each a sleep and 50 faults.
+    assert 4950 <= count(report.summary["total"]) <= 5100
     assert report.task(name="faulter")["exited"]
-    assert count(report.summary["total"], SWITCHES) >= 100
+    assert count(report.summary["total"], SWITCHES) >= 99
 
 
 @pytest.mark.parametrize("source", ["cpu", "proc"])

@@ -66,20 +66,31 @@ bool scope_is_machine(const struct scope *scope)
     return scope->target->kind == TARGET_MACHINE;
 }
 
-bool scope_contains(const struct scope *scope, struct task *task, uint64_t now_ns)
+static bool contains(const struct scope *scope, struct task *task, uint64_t now_ns,
+                     uint64_t max_age_ns)
 {
     switch (scope->target->kind) {
     case TARGET_MACHINE:
         return true;
     case TARGET_USER:
-        identity_refresh_user(scope->identity, task->process, now_ns, MEMBERSHIP_AGE_NS);
+        identity_refresh_user(scope->identity, task->process, now_ns, max_age_ns);
         return task->process->uid == scope->target->uid;
     case TARGET_CGROUP:
-        identity_refresh_cgroup(scope->identity, task, now_ns, MEMBERSHIP_AGE_NS);
+        identity_refresh_cgroup(scope->identity, task, now_ns, max_age_ns);
         return task->cgroup && cgroup_contains(strbuf_text(&scope->cgroup), task->cgroup);
     default:
         return task->chosen;
     }
+}
+
+bool scope_contains(const struct scope *scope, struct task *task, uint64_t now_ns)
+{
+    return contains(scope, task, now_ns, MEMBERSHIP_AGE_NS);
+}
+
+bool scope_contains_now(const struct scope *scope, struct task *task, uint64_t now_ns)
+{
+    return contains(scope, task, now_ns, 0);
 }
 
 void scope_note_birth(struct scope *scope, const struct task *creator, struct task *child)

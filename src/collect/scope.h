@@ -23,6 +23,8 @@ void scope_free(struct scope *scope);
 bool scope_is_named(const struct scope *scope);
 bool scope_is_machine(const struct scope *scope);
 bool scope_contains(const struct scope *scope, struct task *task, uint64_t now_ns);
+/* The same, without trusting a user or cgroup that was read a moment ago. */
+bool scope_contains_now(const struct scope *scope, struct task *task, uint64_t now_ns);
 /* Includes the child if its creator is included and children are followed. */
 void scope_note_birth(struct scope *scope, const struct task *creator, struct task *child);
 /* After lost records: includes the children whose births were missed, unless they are orphans. */

@@ -112,6 +112,29 @@ static bool sums_processes(const struct collection *collection)
     return !scope_is_machine(&collection->scope);
 }
 
+static void add_gap_to_total(const struct collection *collection, struct ledger *ledger)
+{
+    struct usage unknown = {0};
+    usage_limit_quality(&unknown, QUALITY_NOT_COUNTED);
+    usage_add_to_total(&unknown, &collection->measures, ledger);
+}
+
+/* A process that has run may have changed its user or cgroup, at a moment that nobody knows. */
+static void check_membership(const struct proc_source *source, struct polled_process *process,
+                             struct ledger *ledger)
+{
+    struct collection *collection = source->base.collection;
+    bool was_member = process->baselined;
+    process->baselined =
+        scope_is_named(&collection->scope) ||
+        scope_contains_now(&collection->scope, process->leader, collection_now_ns(collection));
+    if (process->baselined == was_member || !source->scanned || process->newborn ||
+        !sums_processes(collection) || scope_is_named(&collection->scope))
+        return;
+    add_gap_to_total(collection, ledger);
+    ledger->missed_by |= FROM_PROC;
+}
+
 static void poll_process(struct proc_source *source, struct polled_process *process,
                          struct ledger *ledger)
 {
@@ -131,8 +154,7 @@ static void poll_process(struct proc_source *source, struct polled_process *proc
     bool measured = source->scanned && (process->baselined || process->newborn);
     process->clock_ns = clock_ns;
     process->ending = stat.ending && stat.thread_count <= 1;
-    process->baselined = scope_is_named(&collection->scope) ||
-                         scope_contains(&collection->scope, leader, collection_now_ns(collection));
+    check_membership(source, process, ledger);
     if (!process->baselined)
         return;
 
@@ -160,11 +182,8 @@ static void note_departure(struct proc_source *source, const struct polled_proce
     for (size_t kind = 0; parent && gone->baselined && kind < USAGE_KIND_COUNT; kind++)
         parent->counted_children.of[kind].value +=
             gone->own.of[kind].value + gone->reaped.of[kind].value;
-    if (gone->baselined && !gone->ending && sums_processes(collection)) {
-        struct usage unknown = {0};
-        usage_limit_quality(&unknown, QUALITY_NOT_COUNTED);
-        usage_add_to_total(&unknown, &collection->measures, ledger);
-    }
+    if (gone->baselined && !gone->ending && sums_processes(collection))
+        add_gap_to_total(collection, ledger);
 }
 
 /* What a parent has reaped beyond what we saw of its children was done unseen. */

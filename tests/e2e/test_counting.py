@@ -107,8 +107,11 @@ def test_cpu_time_matches_the_tasks_own_clock(lab, source):
                      f"{lab.program('spin')} -d 0.5; times >&2")
     user, system = re.findall(r"0m([0-9.]+)s", result.stderr)[-2:]
     seconds = float(user) + float(system)
+    # /proc rounds the user and the system time of a reaped child down to a tick each.
+    rounding = 2 / os.sysconf("SC_CLK_TCK") if source == "proc" else 0
+    measured = result.report.summary["total"]["cpu_ns"] / 1e9
     # perf's clock runs on while a hypervisor has the CPU; the scheduler's may not.
-    assert seconds * 0.97 <= result.report.summary["total"]["cpu_ns"] / 1e9 <= seconds * 1.15 + 0.02
+    assert seconds * 0.97 - rounding <= measured <= seconds * 1.15 + 0.02
 
 
 @each_source

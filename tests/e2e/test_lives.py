@@ -2,11 +2,12 @@
 
 import os
 import signal
+import subprocess
 
 import pytest
 from pytest import approx
 
-from harness import NOBODY, check_rows_add_up, count, needs_perf, perf_allowed
+from harness import NOBODY, check_rows_add_up, count, needs_perf, needs_root, perf_allowed
 
 ACT_FAULTS = 4000
 # Starting a program or a thread takes some faults besides.
@@ -69,3 +70,19 @@ def test_the_profile_follows_a_thread_that_execs(lab):
     for watcher, report in reports.items():
         hottest = report.summary["profile"]["symbols"][0]
         assert (hottest["symbol"], hottest["weight"]) == ("touch_pages", BOTH_ACTS), watcher
+
+
+@needs_root
+def test_a_process_is_counted_as_soon_as_it_becomes_the_users(lab):
+    uid = 20000 + os.getpid() % 20000
+    ratetops = {source: lab.start("-j", "--source", source, "-u", uid, "-I", "20ms")
+                for source, user in watchers() if user is None}
+    shell = lab.spawn("sh", "-c", f'read go; exec setpriv --reuid={uid} "$0" second',
+                      lab.program("lives"), stdin=subprocess.PIPE)
+    for ratetop in ratetops.values():
+        ratetop.interval()
+    shell.popen.stdin.close()
+    shell.finish()
+    for source, ratetop in ratetops.items():
+        row = ratetop.stop().report.task(name="second")
+        assert count(row) == approx(ACT_FAULTS, rel=0.2), source

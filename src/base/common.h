@@ -5,6 +5,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#define CACHE_LINE_BYTES 64
+
 #define ARRAY_COUNT(array) (sizeof(array) / sizeof((array)[0]))
 /* -1, 0 or 1, for a comparator that puts the smaller first. */
 #define ORDER(a, b) (((a) > (b)) - ((a) < (b)))

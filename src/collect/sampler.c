@@ -180,8 +180,12 @@ void sampler_on_record(struct sampler *sampler, const struct record *record, int
 
 void sampler_begin_ledger(const struct sampler *sampler, struct ledger *ledger)
 {
-    if (sampler->current)
-        ledger->profile = profile_create(&sampler->current->setup);
+    if (!sampler->current)
+        return;
+    ledger->profile = profile_create(&sampler->current->setup);
+    const struct ledger *previous = sampler->collection->closing;
+    if (previous && previous->profile)
+        profile_reserve(ledger->profile, previous->profile->hits.count / 8 * 9);
 }
 
 void sampler_end_ledger(struct sampler *sampler, struct ledger *ledger)

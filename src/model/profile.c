@@ -28,6 +28,7 @@ struct profile *profile_create(const struct profile_setup *setup)
 void profile_seal(struct profile *profile)
 {
     lookup_free(&profile->site_index);
+    vec_free(&profile->lone_stacks);
     lookup_free(&profile->stack_index);
     lookup_free(&profile->hit_index);
 }
@@ -57,8 +58,6 @@ void profile_set_setup(struct profile *profile, const struct profile_setup *setu
 void profile_reserve(struct profile *profile, size_t hit_count)
 {
     lookup_reserve(&profile->site_index, hit_count);
-    lookup_reserve(&profile->stack_index, hit_count);
-    lookup_reserve(&profile->hit_index, hit_count);
     vec_reserve(&profile->sites, hit_count);
     vec_reserve(&profile->stacks, hit_count);
     vec_reserve(&profile->hits, hit_count);
@@ -101,34 +100,63 @@ uint32_t profile_add_named_site(struct profile *profile, uint32_t object, uint64
     return add_site(profile, hash_mix(hash_mix(object, offset), (uintptr_t)site.symbol), &site);
 }
 
+static uint32_t push_stack(struct profile *profile, const uint32_t *sites, uint32_t depth)
+{
+    const uint32_t *copy = arena_copy(&profile->arena, sites, depth * sizeof *sites);
+    vec_push(&profile->stacks, (struct profile_stack){.sites = copy, .depth = depth});
+    return (uint32_t)profile->stacks.count - 1;
+}
+
+static uint32_t add_lone_stack(struct profile *profile, uint32_t site)
+{
+    while (profile->lone_stacks.count <= site)
+        vec_push(&profile->lone_stacks, 0);
+    uint32_t *known = &profile->lone_stacks.items[site];
+    if (!*known)
+        *known = push_stack(profile, &site, 1) + 1;
+    return *known - 1;
+}
+
 uint32_t profile_add_stack(struct profile *profile, const uint32_t *sites, uint32_t depth)
 {
+    if (depth == 1)
+        return add_lone_stack(profile, sites[0]);
     depth = (uint32_t)u64_min(depth, PROFILE_STACK_LIMIT);
     size_t size = depth * sizeof *sites;
-    uint64_t hash = depth == 1 ? hash_mix(0, sites[0]) : hash_bytes(0, sites, size);
-    struct lookup_search search = lookup_begin(&profile->stack_index, hash);
+    struct lookup_search search = lookup_begin(&profile->stack_index, hash_bytes(0, sites, size));
     for (uint32_t place; lookup_next(&search, &place);) {
         const struct profile_stack *found = &profile->stacks.items[place];
         if (found->depth == depth && memcmp(found->sites, sites, size) == 0)
             return place;
     }
-    vec_push(&profile->stacks,
-             (struct profile_stack){arena_copy(&profile->arena, sites, size), depth});
-    return lookup_add(&search, profile->stacks.count - 1);
+    return lookup_add(&search, push_stack(profile, sites, depth));
 }
 
+static bool add_if_same(struct profile_hit *found, const struct profile_hit *hit)
+{
+    if (found->task != hit->task || found->cpu != hit->cpu || found->stack != hit->stack)
+        return false;
+    found->samples = u64_sum(found->samples, hit->samples);
+    found->weight = u64_sum(found->weight, hit->weight);
+    return true;
+}
+
+/* Most stacks have one hit, so the first needs no search, and no miss in the cache. */
 static void file_hit(struct profile *profile, struct profile_hit hit)
 {
+    uint32_t *first = &profile->stacks.items[hit.stack].first_hit;
+    if (!*first) {
+        vec_push(&profile->hits, hit);
+        *first = (uint32_t)profile->hits.count;
+        return;
+    }
+    if (add_if_same(&profile->hits.items[*first - 1], &hit))
+        return;
     uint64_t hash = hash_mix((uint64_t)hit.task << 32 | (uint32_t)hit.cpu, hit.stack);
     struct lookup_search search = lookup_begin(&profile->hit_index, hash);
-    for (uint32_t place; lookup_next(&search, &place);) {
-        struct profile_hit *found = &profile->hits.items[place];
-        if (found->task == hit.task && found->cpu == hit.cpu && found->stack == hit.stack) {
-            found->samples = u64_sum(found->samples, hit.samples);
-            found->weight = u64_sum(found->weight, hit.weight);
+    for (uint32_t place; lookup_next(&search, &place);)
+        if (add_if_same(&profile->hits.items[place], &hit))
             return;
-        }
-    }
     lookup_add(&search, profile->hits.count);
     vec_push(&profile->hits, hit);
 }
@@ -145,6 +173,8 @@ void profile_move_hits(struct profile *profile, const uint32_t *new_task)
     /* Refiled in place: a hit never lands beyond where it was read. */
     size_t count = profile->hits.count;
     profile->hits.count = 0;
+    VEC_FOREACH (stack, &profile->stacks)
+        stack->first_hit = 0;
     lookup_free(&profile->hit_index);
     for (size_t i = 0; i < count; i++) {
         struct profile_hit hit = profile->hits.items[i];
@@ -178,7 +208,7 @@ size_t profile_bytes(const struct profile *profile)
                   profile->stack_index.capacity + profile->hit_index.capacity +
                   profile->text_index.capacity;
     return sizeof *profile + profile->arena.total_bytes + keys * sizeof(struct lookup_slot) +
-           profile->texts.count * sizeof(char *) +
+           profile->texts.count * sizeof(char *) + profile->lone_stacks.count * sizeof(uint32_t) +
            profile->objects.count * sizeof(struct profile_object) +
            profile->sites.count * sizeof(struct profile_site) +
            profile->stacks.count * sizeof(struct profile_stack) +

@@ -45,6 +45,7 @@ struct profile_site {
 struct profile_stack {
     const uint32_t *sites; /* innermost first; without call graphs there is one */
     uint32_t depth;
+    uint32_t first_hit; /* its index plus one; 0 for none */
 };
 
 struct profile_hit {
@@ -80,6 +81,7 @@ struct profile {
 
     struct arena arena;
     VEC(const char *) texts;
+    VEC(uint32_t) lone_stacks; /* by site: the index, plus one, of the stack of it alone */
     struct lookup object_index, site_index, stack_index, hit_index, text_index;
 };
 

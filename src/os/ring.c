@@ -10,7 +10,6 @@
 #define RELEASE_EVERY_BYTES 16384
 /* Records are long out of the cache when they are read, and each one says where the next is. */
 #define PREFETCH_BYTES 1024
-#define CACHE_LINE_BYTES 64
 
 int ring_map(struct ring *ring, const struct os *os, int fd, size_t pages)
 {

@@ -181,7 +181,7 @@ static void get_stacks(struct wire_in *in, struct profile *profile)
         uint32_t *sites = arena_alloc(&profile->arena, depth * sizeof *sites);
         for (uint32_t i = 0; i < depth; i++)
             sites[i] = get_reference(in, profile->sites.count, &next_site);
-        vec_push(&profile->stacks, (struct profile_stack){sites, depth});
+        vec_push(&profile->stacks, (struct profile_stack){.sites = sites, .depth = depth});
     }
 }
 

@@ -3,8 +3,6 @@
 #include "symbol/name_table.h"
 #include "symbol/plt.h"
 
-#define LARGE_NAME_TABLE_BYTES ((uint64_t)256 << 10)
-
 struct elf_symbols {
     Elf *handle; /* of its own for a large table, since libelf keeps what it reads until the end */
     Elf_Data *entries;
@@ -21,7 +19,7 @@ static bool elf_symbols_open(struct elf_symbols *symbols, const struct elf_file 
         !gelf_getshdr(elf_getscn(file->elf, header.sh_link), &strings))
         return false;
     if (file->fd >= 0 && strings.sh_type == SHT_STRTAB && !(strings.sh_flags & SHF_COMPRESSED) &&
-        strings.sh_size > LARGE_NAME_TABLE_BYTES) {
+        strings.sh_size > NAME_TABLE_LARGE_BYTES) {
         symbols->handle = elf_begin(file->fd, ELF_C_READ, NULL);
         symbols->entries = elf_file_data(elf_getscn(symbols->handle, elf_ndxscn(section)));
         symbols->names_size = strings.sh_size;

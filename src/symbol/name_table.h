@@ -6,6 +6,9 @@
 
 #include "symbol/symtab.h"
 
+/* A smaller one is cheaper to read whole. */
+#define NAME_TABLE_LARGE_BYTES ((uint64_t)256 << 10)
+
 struct name_table {
     int fd;
     uint64_t offset;

@@ -4,6 +4,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "symbol/name_table.h"
+
 enum {
     STUB_BYTES = 16,
     RELOCATION_LIMIT = 65536,
@@ -84,7 +86,7 @@ static void name_stub(const struct stub *stub, const char *name, uint32_t name_a
         vec_push(drafts, (struct symbol_draft){stub->start, stub->end, name, name_at, .plt = true});
 }
 
-/* Read singly: a large program exports megabytes of names, and imports only a few. */
+/* A large program exports megabytes of names and imports only a few, so those are read singly. */
 static const char *imported_name(const struct elf_file *file, uint32_t table, size_t index,
                                  struct arena *names)
 {
@@ -92,6 +94,12 @@ static const char *imported_name(const struct elf_file *file, uint32_t table, si
     if (!gelf_getshdr(elf_getscn(file->elf, table), &symbols) ||
         !gelf_getshdr(elf_getscn(file->elf, symbols.sh_link), &strings))
         return NULL;
+    if (strings.sh_size <= NAME_TABLE_LARGE_BYTES) {
+        GElf_Sym symbol;
+        return gelf_getsym(elf_file_data(elf_getscn(file->elf, table)), (int)index, &symbol)
+                   ? elf_strptr(file->elf, symbols.sh_link, symbol.st_name)
+                   : NULL;
+    }
     /* The position of its name is a symbol's first field. */
     unsigned char position[4];
     if (pread(file->fd, position, sizeof position,

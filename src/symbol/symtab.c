@@ -5,7 +5,7 @@
 #include "base/mem.h"
 
 enum {
-    BLOCK_SYMBOLS = 32,
+    BLOCK_SYMBOLS = 16,
     NUMBER_BYTES = 10,
     NESTING_LIMIT = 8,
 };
@@ -180,6 +180,10 @@ bool symtab_find(const struct symtab *table, uint64_t address, struct symbol *sy
         return false;
     const struct symtab_block *block = &table->blocks.items[low - 1];
     const char *at = table->packed.bytes + block->at;
+    /* Each entry says where the next is, so the misses would otherwise come one after another. */
+    size_t block_end = low < table->blocks.count ? block[1].at : table->packed.length;
+    for (size_t line = block->at; line < block_end; line += CACHE_LINE_BYTES)
+        __builtin_prefetch(table->packed.bytes + line);
     uint64_t end = block->start;
     struct name_part parts[BLOCK_SYMBOLS];
     for (size_t i = 0; i < BLOCK_SYMBOLS; i++) {

@@ -8,19 +8,24 @@ struct tally {
     VEC(const struct profile_hit *) last_hits;
 };
 
+/* `position` is `count` for a new entry. */
+static bool tally_is_first_in_hit(struct tally *tally, size_t position,
+                                  const struct profile_hit *hit)
+{
+    if (position == tally->last_hits.count)
+        vec_push(&tally->last_hits, NULL);
+    bool first = tally->last_hits.items[position] != hit;
+    tally->last_hits.items[position] = hit;
+    return first;
+}
+
 /* The key's position, which is `count` if it is new. */
-static size_t tally_note(struct tally *tally, uint64_t key, const struct profile_hit *hit,
-                         bool *first_in_hit)
+static size_t tally_place(struct tally *tally, uint64_t key)
 {
     struct map_entry *entry = map_insert(&tally->index, key, NULL);
-    if (!entry->number) {
-        vec_push(&tally->last_hits, NULL);
-        entry->number = tally->last_hits.count;
-    }
-    size_t position = entry->number - 1;
-    *first_in_hit = tally->last_hits.items[position] != hit;
-    tally->last_hits.items[position] = hit;
-    return position;
+    if (!entry->number)
+        entry->number = tally->index.count;
+    return entry->number - 1;
 }
 
 static void tally_free(struct tally *tally)
@@ -75,12 +80,13 @@ void profile_report_build(struct profile_report *report, const struct profile_qu
     for (profile_walk_init(&walk, query); profile_walk_next(&walk);) {
         uint32_t depth = grouping == PROFILE_BY_THREAD ? 1 : walk.depth;
         for (uint32_t level = 0; level < depth; level++) {
-            struct profile_entry entry = entry_at(&walk, level, grouping);
-            bool first;
-            size_t position = tally_note(&tally, entry.key, walk.hit, &first);
+            /* The walk has numbered the functions already, in the order that they are met here. */
+            size_t position = grouping == PROFILE_BY_FUNCTION
+                                  ? walk.stack[level]
+                                  : tally_place(&tally, entry_at(&walk, level, grouping).key);
             if (position >= report->entries.count)
-                vec_push(&report->entries, entry);
-            if (first)
+                vec_push(&report->entries, entry_at(&walk, level, grouping));
+            if (tally_is_first_in_hit(&tally, position, walk.hit))
                 charge(&report->entries.items[position], walk.hit, level == 0);
         }
     }
@@ -120,11 +126,10 @@ static void charge_call(profile_call_list *list, struct tally *tally,
                         const struct profile_walk *walk, uint32_t level)
 {
     const struct profile_function *function = &walk->functions.items[walk->stack[level]];
-    bool first;
-    size_t position = tally_note(tally, function->key, walk->hit, &first);
+    size_t position = tally_place(tally, function->key);
     if (position >= list->count)
         vec_push(list, (struct profile_call){.function = *function});
-    if (first) {
+    if (tally_is_first_in_hit(tally, position, walk->hit)) {
         struct profile_call *call = &list->items[position];
         call->samples = u64_sum(call->samples, walk->hit->samples);
         call->weight = u64_sum(call->weight, walk->hit->weight);
@@ -191,8 +196,7 @@ void profile_spots_build(struct profile_spots *spots, const struct profile_query
         charge_focus(&spots->focus, &walk, level);
         if (level > 0 || walk.offsets[0] == PROFILE_OFFSET_POOLED)
             continue;
-        bool first;
-        size_t position = tally_note(&tally, walk.offsets[0], walk.hit, &first);
+        size_t position = tally_place(&tally, walk.offsets[0]);
         if (position >= spots->spots.count)
             vec_push(&spots->spots, (struct profile_spot){.offset = walk.offsets[0]});
         struct profile_spot *spot = &spots->spots.items[position];

@@ -44,8 +44,6 @@ static void on_fork(struct rig *rig, const struct record *record)
 
 static void on_name(struct rig *rig, const struct record *record)
 {
-    const struct task *before = registry_find(&rig->collection.registry, record->tid);
-    bool had_ended = before && before->ended_ns;
     struct task *task = registry_apply_name(&rig->collection.registry, record);
     if (!task || !record->name.exec)
         return;
@@ -55,7 +53,8 @@ static void on_name(struct rig *rig, const struct record *record)
         follower_inherit(&rig->follower, task);
         rig->follower.changed = true;
     }
-    if (rig->collection.kind == SOURCE_TASK && had_ended) {
+    if (rig->collection.kind == SOURCE_TASK && task->exit_recorded) {
+        task->exit_recorded = false;
         task->succeeded = true;
         task->adopted = false;
         memset(task->tap_claims, 0, sizeof task->tap_claims);
@@ -84,6 +83,7 @@ static void on_exit_record(struct rig *rig, const struct record *record, int cpu
     struct task *task = registry_apply_exit(&rig->collection.registry, record, cpu);
     if (!task)
         return;
+    task->exit_recorded = true;
     follower_note_exit(&rig->follower, task);
     rig->member_exited |= task->chosen;
 }

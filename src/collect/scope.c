@@ -160,7 +160,8 @@ static bool is_alive(struct scope *scope, struct task *member, uint64_t now_ns)
     for (struct task *thread = process->live_threads; thread; thread = thread->next_live)
         if (thread != member && registry_confirm_alive(scope->registry, thread, now_ns))
             return true;
-    return false;
+    /* One of them may have just taken over the leader's id by an exec. */
+    return !process->exited && registry_confirm_alive(scope->registry, member, now_ns);
 }
 
 bool scope_check_ended(struct scope *scope, uint64_t now_ns)

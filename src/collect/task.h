@@ -35,6 +35,7 @@ struct task {
     uint64_t cgroup_id; /* 0 unless the kernel's records supply it */
     uint64_t cgroup_read_ns;
     bool chosen;
+    bool exit_recorded; /* stays so even if /proc shows its id alive again */
     bool end_reported;  /* a frame has shown it as ended */
     bool birth_handled; /* a fork can be reported twice */
 

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <termios.h>
 #include <unistd.h>
 
 #include "base/mem.h"
@@ -15,6 +16,7 @@
 #include <term.h>
 
 #define ESCAPE_DELAY_MS 25
+#define BACKGROUND_PAUSE_US 20000
 #define SIDE_LIMIT 1000
 #define MOUSE_OFF "\033[?1006;1000l"
 
@@ -75,6 +77,8 @@ bool terminal_available(struct strbuf *notice)
 
     const char *asked = getenv("TERM");
     const char *type = choose_type();
+    if (type) /* stops a background job until `fg`, before it has touched the shell's screen */
+        tcdrain(STDOUT_FILENO);
     if (type && type == asked)
         return true;
     if (asked && *asked) {
@@ -222,9 +226,20 @@ static struct input read_mouse(void)
     return input;
 }
 
+static bool is_in_background(void)
+{
+    pid_t group = tcgetpgrp(STDOUT_FILENO);
+    return group > 0 && group != getpgrp();
+}
+
 bool terminal_read(struct terminal *terminal, struct input *input)
 {
     (void)terminal;
+    /* Those keys are the shell's, and a read would stop us where no signal can end us. */
+    if (is_in_background()) {
+        usleep(BACKGROUND_PAUSE_US);
+        return false;
+    }
     wint_t code;
     int kind = get_wch(&code);
     *input = (struct input){0};
@@ -253,12 +268,6 @@ static void put_cell(const struct terminal *terminal, int x, int y, struct canva
     cchar_t character;
     setcchar(&character, text, look & ~A_COLOR, (short)PAIR_NUMBER(look), NULL);
     mvadd_wch(y, x, &character);
-}
-
-static bool is_in_background(void)
-{
-    pid_t group = tcgetpgrp(STDOUT_FILENO);
-    return group > 0 && group != getpgrp();
 }
 
 void terminal_show(struct terminal *terminal, const struct canvas *canvas)

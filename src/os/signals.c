@@ -39,6 +39,12 @@ static void start_grace(int number, siginfo_t *info, void *interrupted)
     errno = saved_errno;
 }
 
+/* Keeps ncurses from taking SIGTSTP: it would redraw over the shell, or drop the signal. */
+static void hold_place(int number)
+{
+    (void)number;
+}
+
 int signals_open(bool for_terminal)
 {
     signal(SIGPIPE, SIG_IGN);
@@ -51,8 +57,10 @@ int signals_open(bool for_terminal)
     if (for_terminal) {
         sigaddset(&wanted, SIGWINCH);
         sigaddset(&wanted, SIGCONT);
-        if (!is_ignored(SIGTSTP))
+        if (!is_ignored(SIGTSTP)) {
             sigaddset(&wanted, SIGTSTP);
+            signal(SIGTSTP, hold_place);
+        }
     }
     pthread_sigmask(SIG_BLOCK, &wanted, NULL);
 
@@ -80,7 +88,9 @@ void signals_stop_self(void)
     sigset_t stop;
     sigemptyset(&stop);
     sigaddset(&stop, SIGTSTP);
+    signal(SIGTSTP, SIG_DFL);
     raise(SIGTSTP);
     pthread_sigmask(SIG_UNBLOCK, &stop, NULL);
     pthread_sigmask(SIG_BLOCK, &stop, NULL);
+    signal(SIGTSTP, hold_place);
 }

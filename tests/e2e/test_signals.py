@@ -78,10 +78,28 @@ def test_ctrl_z_gives_the_terminal_back_and_fg_takes_it_again(lab):
     assert terminal.query("alternate_on") == "0"
     terminal.type("fg\n")
     terminal.wait_for("CPU%")
+    terminal.keys("?")
+    terminal.wait_for("─ help")
     terminal.keys("C-c")
     wait_until(lambda: terminal.query("alternate_on") == "0", "the terminal to be restored")
     terminal.type("echo status $?\n")
     terminal.wait_for("status 0")
+
+
+def test_in_the_background_it_leaves_the_terminal_to_the_shell_and_can_be_ended(lab):
+    terminal = lab.terminal("bash", "--norc", env={"PS1": "ready> "})
+    terminal.wait_for("ready>")
+    terminal.type(f"set -b; {lab.programs.ratetop()} & echo $! >pid\n")
+    terminal.wait_for("Stopped")
+    assert terminal.query("alternate_on") == "0"
+    terminal.type("clear; fg\n")
+    terminal.wait_for("CPU%")
+    terminal.keys("C-z")
+    terminal.wait_for("Stopped")
+    # The second line waits in the terminal, where ratetop sees it too.
+    terminal.type("bg; sleep 0.3\nkill %1\n")
+    pid = int((lab.directory / "pid").read_text())
+    wait_until(lambda: not is_running(pid), "ratetop to end")
 
 
 @pytest.mark.parametrize("sighup", ["--default-signal=HUP", "--ignore-signal=HUP"])

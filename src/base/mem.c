@@ -1,6 +1,7 @@
 #include "base/mem.h"
 
 #include <malloc.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -17,9 +18,10 @@ void mem_prepare(void)
 
 static void *or_abort(void *block)
 {
-    if (!block)
-        abort();
-    return block;
+    if (block)
+        return block;
+    fputs("ratetop: out of memory; is ulimit -v too low?\n", stderr);
+    abort();
 }
 
 void *mem_zeroed(size_t count, size_t size)

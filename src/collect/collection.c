@@ -40,6 +40,7 @@ bool collection_init(struct collection *collection, const struct collector_confi
     collection->registry.procfs = &collection->procfs;
     identity_init(&collection->identity, &collection->procfs);
     collection->stream.port = &collection->port;
+    collection->stream.clock_offset_ns = (uint64_t)procfs_monotonic_offset_ns(&collection->procfs);
     measures_init(&collection->measures);
     if (!scope_init(&collection->scope, config->target, &collection->registry,
                     &collection->identity, collection_now_ns(collection), error))

@@ -100,9 +100,10 @@ static bool load_next(const struct stream *stream, struct stream_ring *ring, uin
 {
     bool damaged = false;
     while ((ring->header = ring_peek(&ring->ring, &damaged))) {
+        bool sound = record_parse(ring->header, &ring->next);
+        ring->next.time_ns += stream->clock_offset_ns;
         /* A stamp far ahead would block the ring for good. */
-        if (record_parse(ring->header, &ring->next) &&
-            ring->next.time_ns < horizon_ns + 60 * NS_PER_S)
+        if (sound && ring->next.time_ns < horizon_ns + 60 * NS_PER_S)
             break;
         damaged = true;
         ring_consume(&ring->ring, ring->header);

@@ -30,8 +30,9 @@ typedef void stream_handler(void *context, const struct record *record, int cpu,
 
 struct stream {
     const struct perf_port *port;
-    int epoll_fd;  /* each ring is added to it */
-    bool cpu_wide; /* whether we may open CPU-wide events */
+    int epoll_fd;             /* each ring is added to it */
+    bool cpu_wide;            /* whether we may open CPU-wide events */
+    uint64_t clock_offset_ns; /* from a record's stamp to our clock, modulo 2^64 */
     stream_handler *handle;
     void *context;
     VEC(struct stream_ring) rings;

@@ -148,3 +148,14 @@ bool procfs_hides_tasks(struct procfs *procfs)
            !file_read(os, &procfs->text, "%s/self/mounts", os->proc_root) &&
            strstr(strbuf_text(&procfs->text), "hidepid=");
 }
+
+int64_t procfs_monotonic_offset_ns(struct procfs *procfs)
+{
+    const struct os *os = procfs->os;
+    if (file_read(os, &procfs->text, "%s/self/timens_offsets", os->proc_root) != 0)
+        return 0;
+    const char *line = strbuf_text(&procfs->text); /* "monotonic SECONDS NANOSECONDS" is first */
+    char *rest;
+    int64_t seconds = strtoll(line + strcspn(line, " "), &rest, 10);
+    return seconds * (int64_t)NS_PER_S + strtoll(rest, NULL, 10);
+}

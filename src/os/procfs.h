@@ -86,3 +86,5 @@ bool procfs_in_pid_namespace(const struct procfs *procfs);
 bool procfs_check(const struct os *os, struct error *error);
 /* Whether hidepid keeps other users' tasks from us. */
 bool procfs_hides_tasks(struct procfs *procfs);
+/* How far a time namespace has moved our monotonic clocks. perf's stamps do not move with them. */
+int64_t procfs_monotonic_offset_ns(struct procfs *procfs);

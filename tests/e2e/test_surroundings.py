@@ -5,7 +5,7 @@ import errno
 import pytest
 from pytest import approx
 
-from harness import NOBODY, needs_root, perf_allowed, rate
+from harness import NOBODY, count, needs_root, perf_allowed, rate
 
 BRIEFLY = ["-j", "--duration", "200ms"]
 STEADY = approx(1000, rel=0.25)
@@ -77,3 +77,17 @@ def test_hidden_tasks_are_not_taken_for_idle_or_ended(lab, level):
     machine = lab.run(*BRIEFLY, **how)
     assert "hidepid" in machine.stderr
     assert rate(machine.report.task(pid=own.pid)) == STEADY
+
+
+@needs_root
+@pytest.mark.parametrize("source", ["cpu", "task"])
+@pytest.mark.parametrize("offset_s", [1000, -5])
+def test_a_time_namespace_changes_nothing(lab, source, offset_s):
+    lab.require_source(source)
+    prefix = ["unshare", "--fork", "--time", f"--monotonic={offset_s}"]
+    if lab.spawn(*prefix, "true").finish().status != 0:
+        pytest.skip("needs a time namespace")
+    report = lab.measure("--source", source, "--sample-event", "page-faults", "-c", 10,
+                         lab.program("faulter"), "-d", 0.1, 40_000, prefix=prefix)
+    assert count(report.task(name="faulter")) == approx(4000, abs=200)
+    assert report.summary["profile"]["weight"] == approx(4000, abs=200)

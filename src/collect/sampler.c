@@ -120,9 +120,7 @@ static void on_sample(struct sampler *sampler, const struct sample_tap *writer,
     struct sample sample;
     struct trace trace;
     pid_t pid = task->process->pid;
-    uint16_t cpu_mode = record->sample.cpu_mode;
-    if ((cpu_mode != PERF_RECORD_MISC_KERNEL && cpu_mode != PERF_RECORD_MISC_USER) ||
-        !record_parse_sample(record, &writer->tap.attr, &sample))
+    if (!record_parse_sample(record, &writer->tap.attr, &sample))
         return;
     /* Every wait ends in the scheduler, which says nothing unless whole stacks were asked for. */
     bool user_only = writer->sampling.off_cpu && writer->sampling.call_graph == CALL_GRAPH_NONE;

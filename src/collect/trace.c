@@ -42,8 +42,10 @@ void trace_capture(struct trace *trace, struct symbols *symbols, const struct re
         take_unwound(trace, symbols, sample, pid);
     if (trace->depth)
         return;
-    trace->addresses[trace->depth++] = record->sample.ip;
+    /* A guest's address means nothing in its host, but its weight counts: 0 is in no mapping. */
     trace->kernel_depth = record->sample.cpu_mode == PERF_RECORD_MISC_KERNEL;
+    bool ours = trace->kernel_depth || record->sample.cpu_mode == PERF_RECORD_MISC_USER;
+    trace->addresses[trace->depth++] = ours ? record->sample.ip : 0;
 }
 
 uint32_t trace_locate(const uint64_t *addresses, uint32_t depth, uint32_t kernel_depth,

@@ -169,3 +169,22 @@ def test_a_closed_pipe_is_quiet_and_a_full_disk_is_not(lab, option):
 
     result = lab.run(*arguments, "-o", "/dev/full")
     assert result.status == 1 and result.stderr.count("No space left") == 1
+
+
+@needs_perf
+def test_hostile_files_symbols_and_arguments_stay_text_everywhere(lab):
+    hostile = b"\x1b[31m\n\x07\xc2\x9b\xff\xe2\x80\xae;x"
+    shown = "␛[31m␊␇���;x"
+    program = bytes(lab.directory) + b"/" + hostile
+    subprocess.run(["objcopy", "--redefine-sym", b"hot_a=hot" + hostile, lab.program("spin"),
+                    program], check=True)
+    live = lab.run("-F", 997, "-n", 1, "-I", 200, "--record", "run.rec",
+                   "sh", "-c", 'exec "$0"', program)
+    replays = [lab.run("--replay", "run.rec", *options)
+               for options in (["-j"], ["-x,"], ["--folded", "-"], ["--prometheus", "run.prom"])]
+    texts = [output(result) + result.stderr for result in (live, *replays)]
+    for text in (*texts, (lab.directory / "run.prom").read_text()):
+        assert not re.search("[\0-\t\v-\x1f\x7f-\x9f\u202e]", text.replace("\r\n", "\n"))
+    assert re.search(f"{re.escape(shown)} +hot{re.escape(shown)}$", texts[0], re.MULTILINE)
+    assert f";hot{shown.replace(';', ':')} " in texts[3]
+    lab.screen("--replay", "run.rec", size=(120, 30)).wait_for(re.escape("hot" + shown))

@@ -105,6 +105,10 @@ static bool take_mapping(void *context, char *line)
     mapping.device_minor = (uint32_t)minor;
     mapping.inode = strtoull(line, &line, 10);
     mapping.path = line + strspn(line, " ");
+    for (char *escape = line; (escape = strstr(escape, "\\012"));) { /* the only one in `maps` */
+        *escape++ = '\n';
+        memmove(escape, escape + 3, strlen(escape + 3) + 1);
+    }
 
     /* What is known already is worth more: its file may since have gone. */
     const struct region *known = space_find(reader->before, mapping.start);

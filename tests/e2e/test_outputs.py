@@ -178,8 +178,10 @@ def test_hostile_files_symbols_and_arguments_stay_text_everywhere(lab):
     program = bytes(lab.directory) + b"/" + hostile
     subprocess.run(["objcopy", "--redefine-sym", b"hot_a=hot" + hostile, lab.program("spin"),
                     program], check=True)
-    live = lab.run("-F", 997, "-n", 1, "-I", 200, "--record", "run.rec",
-                   "sh", "-c", 'exec "$0"', program)
+    target = lab.spawn(program, env={"WORKLOAD_SAYS_READY": 1})
+    assert target.line() == "ready"
+    live = lab.run("-F", 997, "-n", 1, "-I", 200, "--record", "run.rec", "-p", target.pid)
+    assert shown in output(lab.run("true", hostile))
     replays = [lab.run("--replay", "run.rec", *options)
                for options in (["-j"], ["-x,"], ["--folded", "-"], ["--prometheus", "run.prom"])]
     texts = [output(result) + result.stderr for result in (live, *replays)]

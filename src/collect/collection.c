@@ -19,10 +19,15 @@ static bool check_cpus(const struct collection *collection, const struct target 
     return true;
 }
 
-/* A user whose tasks cannot be seen would read as one who does nothing. */
+/* A target whose tasks cannot be seen would read as one that does nothing. */
 static bool check_visible(struct collection *collection, const struct target *target,
                           struct error *error)
 {
+    if (target->kind == TARGET_CGROUP && procfs_in_pid_namespace(&collection->procfs) &&
+        cgroups_has_outsiders(&collection->identity.cgroups,
+                              strbuf_text(&collection->scope.cgroup)))
+        return error_fail(error, "that cgroup has tasks outside this pid namespace; run in the "
+                                 "host's (docker run --pid host)");
     if (target_is_named(target) || (target->kind == TARGET_USER && target->uid == geteuid()) ||
         !procfs_hides_tasks(&collection->procfs))
         return true;

@@ -138,6 +138,10 @@ bool cgroups_resolve(const struct cgroups *cgroups, const char *typed, struct st
     if (!cgroups->mounted)
         return error_fail(error,
                           "no cgroup v2 tree is mounted; as root: mount -t cgroup2 none DIR");
+    if (cgroup_contains("/..", strbuf_text(&cgroups->root))) /* /proc would spell paths otherwise */
+        return error_fail(error,
+                          "the cgroup tree was mounted outside this cgroup namespace; run in "
+                          "the host's (docker run --cgroupns host)");
     spell_as_path(cgroups, typed, path);
     if (cgroups_id_of(cgroups, path->bytes))
         return true;
@@ -155,4 +159,25 @@ bool cgroups_resolve(const struct cgroups *cgroups, const char *typed, struct st
                    typed, strbuf_text(&cgroups->place));
     name_list_free(&found);
     return unique;
+}
+
+bool cgroups_has_outsiders(const struct cgroups *cgroups, const char *path)
+{
+    const char *place = strbuf_text(&cgroups->place), *below = path + cgroups->root.length;
+    struct strbuf text = {0};
+    if (file_read(cgroups->os, &text, "%s%s/cgroup.procs", place, below) != 0) {
+        strbuf_free(&text);
+        return false;
+    }
+    bool found = strbuf_text(&text)[0] == '0' || strstr(strbuf_text(&text), "\n0\n");
+    name_list names = {0};
+    file_list_names(cgroups->os, &names, "%s%s", place, below);
+    VEC_FOREACH (name, &names) {
+        strbuf_clear(&text);
+        strbuf_printf(&text, "%s/%s", path, *name);
+        found = found || cgroups_has_outsiders(cgroups, text.bytes);
+    }
+    name_list_free(&names);
+    strbuf_free(&text);
+    return found;
 }

@@ -24,3 +24,5 @@ bool cgroups_find_id(const struct cgroups *cgroups, uint64_t id, struct strbuf *
 bool cgroups_resolve(const struct cgroups *cgroups, const char *typed, struct strbuf *path,
                      struct error *error);
 bool cgroup_contains(const char *ancestor, const char *path);
+/* Whether it, or a cgroup below it, holds a process from outside our pid namespace. */
+bool cgroups_has_outsiders(const struct cgroups *cgroups, const char *path);

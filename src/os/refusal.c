@@ -129,6 +129,8 @@ static void explain_permission(const struct standing *standing, int code, enum p
         strbuf_puts(out, "other users' tasks need root or CAP_PERFMON");
     else if (standing->has_perf && level_forbids(standing, access))
         explain_level(standing, access, out);
+    else if (code == EACCES && !standing->has_perf && !standing->perfmon)
+        strbuf_puts(out, "probably perf_event_paranoid, which cannot be read here; use sudo");
     else if (code == EPERM && !standing->perfmon)
         strbuf_puts(out, "this event needs root or CAP_PERFMON at any perf_event_paranoid");
     else

@@ -202,6 +202,17 @@ def test_a_cgroup_is_watched_without_the_others(cgroup, lab, source):
     assert rate(report.summary["total"]) == approx(1000, rel=0.05)
 
 
+def test_a_cgroup_that_a_namespace_hides_is_refused_rather_than_idle(cgroup, lab):
+    (cgroup / "cgroup.procs").write_text(str(lab.workload("faulter", 1000).pid))
+    enter = ["sh", "-c", f'echo $$ >{cgroup}/cgroup.procs; exec "$@"', "sh"]
+    for prefix, cause in ((["unshare", "-pf", "--mount-proc"], "outside this pid namespace"),
+                          ([*enter, "unshare", "--cgroup"], "outside this cgroup namespace")):
+        result = lab.run("-n", 1, "-G", cgroup, prefix=prefix)
+        if "unshare" in result.stderr:
+            pytest.skip("needs namespaces")
+        assert result.status == 1 and cause in result.stderr
+
+
 @needs_cpu_wide
 def test_short_lived_tasks_are_grouped_under_their_cgroup(cgroup, lab):
     script = f"echo $$ >{cgroup}/cgroup.procs; exec {lab.program('spawner')} 100 400"

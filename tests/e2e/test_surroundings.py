@@ -91,3 +91,11 @@ def test_a_time_namespace_changes_nothing(lab, source, offset_s):
                          lab.program("faulter"), "-d", 0.1, 40_000, prefix=prefix)
     assert count(report.task(name="faulter")) == approx(4000, abs=200)
     assert report.summary["profile"]["weight"] == approx(4000, abs=200)
+
+
+@needs_root
+def test_an_unreadable_sysctl_is_not_blamed_on_a_security_policy(lab):
+    if perf_allowed(NOBODY, cpu_wide=True):
+        pytest.skip("an ordinary user is refused nothing here")
+    result = lab.run(*BRIEFLY, prefix=with_proc(lab, "-t proc -o subset=pid proc"), user=NOBODY)
+    assert result.status == 0 and "probably perf_event_paranoid" in result.stderr

@@ -97,8 +97,8 @@ static void vforks(void)
 {
     await_cue();
     act("first");
-    if (vfork() == 0) /* NOLINT(clang-analyzer-security.insecureAPI.vfork) */
-        exec_second();
+    if (vfork() == 0)  /* NOLINT(clang-analyzer-security.insecureAPI.vfork) */
+        exec_second(); /* NOLINT(clang-analyzer-unix.Vfork): it only execs or exits */
     wait(NULL);
     usleep(REST_US);
 }

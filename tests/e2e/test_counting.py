@@ -110,8 +110,11 @@ def test_cpu_time_matches_the_tasks_own_clock(lab, source):
     # /proc rounds the user and the system time of a reaped child down to a tick each.
     rounding = 2 / os.sysconf("SC_CLK_TCK") if source == "proc" else 0
     measured = result.report.summary["total"]["cpu_ns"] / 1e9
+    total = result.report.summary["total"]
+    # /proc gives the user and system time of a reaped child in whole ticks, and says so.
+    ticks_s = 0.02 if source == "proc" and total["quality"]["cpu_ns"] == "estimated" else 0
     # perf's clock runs on while a hypervisor has the CPU; the scheduler's may not.
-    assert seconds * 0.97 - rounding <= measured <= seconds * 1.15 + 0.02
+    assert seconds * 0.97 - ticks_s <= total["cpu_ns"] / 1e9 <= seconds * 1.15 + 0.02
 
 
 @each_source

@@ -1,8 +1,11 @@
 #include "collect/cpu_lane.h"
 
 #define SLOW_TIMER_NS (10 * NS_PER_MS)
-/* Not a round number, so that it does not keep step with periodic work. */
-#define GOVERNED_TIMER_NS UINT64_C(1987000)
+/*
+ * A thousand ticks put a share within 5 points at three standard deviations. Not a round number,
+ * so that it does not keep step with periodic work.
+ */
+#define GOVERNED_TIMER_NS UINT64_C(977000)
 #define TIMER_TICKS_PER_INTERVAL 5
 
 /* What the kernel spends in the watched tasks' time; docs/performance.md has the method. */

@@ -13,9 +13,8 @@ from pathlib import Path
 from typing import Callable, Iterator
 
 from . import gauges
-from .rig import Rig, alternate, total_cpu_ns
+from .rig import Rig, alternate, players, rates, total_cpu_ns
 from .screens import WrongNumbers
-from .storms import players, rates
 from .verdicts import Line, remark
 
 ROUNDS = 60

@@ -125,7 +125,7 @@ def key_to_repaint_ms(rig: Rig, monitor: Monitor, first_keys: str) -> float:
     with rig.start(monitor) as console:
         console.await_repaint()
         console.type(first_keys)
-        console.run_for(2)
+        console.run_for(1.2)
         console.await_repaint()
         times_ms = []
         for _ in range(KEYS):

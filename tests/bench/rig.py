@@ -13,8 +13,8 @@ from . import gauges
 from .console import Console
 from .screens import WrongNumbers
 
-# ratetop's profile covers 5 s, and only then does its history begin to pack frames.
-RATETOP_WARM_UP_S = 6.5
+# By the next repaint, ratetop's profile covers its 5 s and its history has begun to pack frames.
+RATETOP_WARM_UP_S = 5.5
 PEER_WARM_UP_S = 1.5
 REFRESHES = 3
 
@@ -53,10 +53,16 @@ def total_cpu_ns(pids: Sequence[int]) -> int:
     return sum(map(gauges.cpu_ns, pids))
 
 
+def rates(counters: list[Callable[[], int]], wait: Callable[[], object]) -> list[float]:
+    """How fast each counter rises, per second, during `wait`."""
+    start_s, before = time.monotonic(), [counter() for counter in counters]
+    wait()
+    elapsed_s = time.monotonic() - start_s
+    return [(counter() - then) / elapsed_s for counter, then in zip(counters, before)]
+
+
 def cpu_pct(pids: Sequence[int], seconds: float) -> float:
-    start_ns, before_ns = time.monotonic_ns(), total_cpu_ns(pids)
-    time.sleep(seconds)
-    return 100 * (total_cpu_ns(pids) - before_ns) / (time.monotonic_ns() - start_ns)
+    return rates([lambda: total_cpu_ns(pids)], lambda: time.sleep(seconds))[0] / 1e7
 
 
 def measure_usage(console: Console, watched: Sequence[int] = ()) -> Usage:
@@ -115,6 +121,13 @@ class Rig:
         except WrongNumbers as wrong:
             self.wrong_runs += 1
             print(f"bench: {wrong}", file=sys.stderr)
+
+
+@contextmanager
+def players(rig: Rig) -> Iterator[tuple[int, int]]:
+    with rig.workload("pingpong") as workload:
+        ping = workload.pid
+        yield ping, int(Path(f"/proc/{ping}/task/{ping}/children").read_text())
 
 
 def alternate(rounds: int, *runs: Callable[[], T]) -> list[list[T]]:

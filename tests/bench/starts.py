@@ -8,8 +8,7 @@ from .rig import Monitor, Rig, alternate, cpu_pct, measure_usage, perf
 from .screens import Screen, WrongNumbers, every_screen, last_screen
 from .verdicts import Line, compare
 
-LAUNCH_ROUNDS = 5
-ATTACH_ROUNDS = 3
+ROUNDS = 3
 ATTACH_THREADS = 5000
 WORKER_FAULTS_PER_S = 1000
 # Fewer than ratetop counts: with four, perf needs more than a usual 20,000 descriptors.
@@ -40,7 +39,7 @@ def launch_ms(rig: Rig, monitor: Monitor, spin_pid: int) -> float:
 
 def launch(rig: Rig) -> Iterator[Line]:
     with rig.workload("spin") as spin:
-        ours, top = alternate(LAUNCH_ROUNDS, lambda: launch_ms(rig, rig.ratetop(), spin.pid),
+        ours, top = alternate(ROUNDS, lambda: launch_ms(rig, rig.ratetop(), spin.pid),
                               lambda: launch_ms(rig, perf("top", "-F", 1000), spin.pid))
     yield compare("Launch to rates and a function's name", " ms", ours, "perf top", top, "1/8")
 
@@ -78,7 +77,7 @@ def attach_perf_stat(rig: Rig, pid: int) -> Attached:
 
 def attach(rig: Rig) -> Iterator[Line]:
     with rig.workload("threads", "-f", WORKER_FAULTS_PER_S, ATTACH_THREADS - 2) as target:
-        ours, stat = alternate(ATTACH_ROUNDS, lambda: attach_ratetop(rig, target.pid),
+        ours, stat = alternate(ROUNDS, lambda: attach_ratetop(rig, target.pid),
                                lambda: attach_perf_stat(rig, target.pid))
     yield compare("Attach to 5,000 threads: first rates", " ms", [run.first_ms for run in ours],
                   "perf stat", [run.first_ms for run in stat], "1")

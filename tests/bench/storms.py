@@ -1,12 +1,11 @@
 """Scenarios in which one workload makes events as fast as it can."""
 
 import time
-from contextlib import contextmanager
-from pathlib import Path
-from typing import Callable, Iterator, NamedTuple
+from typing import Iterator, NamedTuple
 
 from . import gauges
-from .rig import Monitor, Rig, alternate, measure_usage, perf
+from .costs import extra_ns
+from .rig import Monitor, Rig, alternate, measure_usage, perf, players, rates
 from .screens import Screen, last_screen
 from .verdicts import Line, bound, compare, remark
 
@@ -15,14 +14,6 @@ ALONE_S = 0.15
 SETTLE_S = 0.4
 FAULT_ROUNDS = 3
 LEAST_FAULTS_PER_S = 200_000
-
-
-def rates(counters: list[Callable[[], int]], wait: Callable[[], object]) -> list[float]:
-    """How fast each counter rises, per second, during `wait`."""
-    start_s, before = time.monotonic(), [counter() for counter in counters]
-    wait()
-    elapsed_s = time.monotonic() - start_s
-    return [(counter() - then) / elapsed_s for counter, then in zip(counters, before)]
 
 
 class Rally(NamedTuple):
@@ -59,27 +50,24 @@ def share_error(rig: Rig, rally: Rally, estimated: bool) -> float:
     return max(abs(cell.value - rally.true_cpu_pcts[name]) for name, cell in cells.items())
 
 
-@contextmanager
-def players(rig: Rig) -> Iterator[tuple[int, int]]:
-    with rig.workload("pingpong") as workload:
-        ping = workload.pid
-        yield ping, int(Path(f"/proc/{ping}/task/{ping}/children").read_text())
-
-
 def pingpong(rig: Rig) -> Iterator[Line]:
     with players(rig) as (ping, pong):
         monitors = (rig.ratetop(), rig.ratetop("--exact"),
                     perf("stat", "-I", 1000, "-p", f"{ping},{pong}"))
         governed, exact, stat = alternate(PING_PONG_ROUNDS, *(
             lambda each=each: watch_rally(rig, each, ping, pong) for each in monitors))
+        extras_ns, trip_ns = extra_ns(rig, ["-F", 997], [ping, pong],
+                                      lambda: gauges.read_calls(ping))
     for rally in exact:
         share_error(rig, rally, estimated=False)
     yield bound("Ping-pong slower by", "%", [run.slower_pct for run in governed], 5)
+    yield remark("charged to it, over many starts and stops", "%",
+                 [100 * ns / (trip_ns - ns) for ns in extras_ns])
     yield remark("the screen's estimate of that", "%",
                  [run.screen.number(r"induced (\S+)%") for run in governed])
     yield remark("own CPU", "%", [run.own_pct for run in governed])
-    yield bound("Ping-pong's estimated CPU share is off by", " pt",
-                [share_error(rig, run, estimated=True) for run in governed], 5)
+    yield bound("Ping-pong's estimated CPU share, worst error", " pt",
+                [max(share_error(rig, run, estimated=True) for run in governed)], 5)
     yield compare("Ping-pong slower by, with --exact", "%", [run.slower_pct for run in exact],
                   "perf stat", [run.slower_pct for run in stat], "1")
     yield remark("the screen's estimate of that", "%",

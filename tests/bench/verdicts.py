@@ -15,7 +15,7 @@ class Line(NamedTuple):
 
 def _amount(values: Iterable[float], unit: str) -> str:
     median = statistics.median(values)
-    return f"{median:.{3 if abs(median) < 1000 else 6}g}{unit}"
+    return f"{median:.3g}{unit}" if abs(median) < 100 else f"{median:,.0f}{unit}"
 
 
 def _verdict(met: bool, *fields: str) -> Line:
@@ -34,7 +34,8 @@ def compare(what: str, unit: str, ours: list[float], other_name: str, others: li
 
 def bound(what: str, unit: str, ours: list[float], limit: float) -> Line:
     return _verdict(statistics.median(ours) <= limit, what, _amount(ours, unit), "", "", "",
-                    f"{min(ours):.1f} to {max(ours):.1f}", f"<= {limit:g}{unit}")
+                    f"{min(ours):.1f} to {max(ours):.1f}" if len(ours) > 1 else "",
+                    f"<= {limit:g}{unit}")
 
 
 def remark(what: str, unit: str, ours: list[float], other_name: str = "",

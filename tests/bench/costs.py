@@ -1,56 +1,45 @@
 """What one record or count costs the watched tasks: the source of the COST_OF_ constants.
 
-One ratetop is started and stopped many times a second, since a machine's speed drifts by more than
-is being measured. A round's figure is the extra CPU time for each unit of the workload's work.
+A machine's speed drifts within seconds by more than is being measured, so each of many rounds
+compares ratetop's last moments with those just after it has gone. Stopping its counters would not
+do: a task pays for stopped counters too.
 """
 
 import json
-import os
 import statistics
-import tempfile
 import time
-from pathlib import Path
 from typing import Callable, Iterator
 
 from . import gauges
-from .rig import Rig, alternate, players, rates, total_cpu_ns
+from .rig import Rig, players, rates, total_cpu_ns
 from .screens import WrongNumbers
 from .verdicts import Line, remark
 
-ROUNDS = 60
-WINDOW_S = 0.04
-SETTLE_S = 0.01
+ROUNDS = 20
+WINDOW_S = 0.06
+SETTLE_S = 0.3
 INTERRUPT_HZ = 20000
 SWITCHES_PER_TRIP = 2
 
 
 def extra_ns(rig: Rig, options: list[object], pids: list[int],
              work: Callable[[], int]) -> tuple[list[float], float]:
-    """Also gives the median CPU time of a unit of work while it is watched."""
-    with tempfile.TemporaryDirectory() as folder:
-        control, answers, output = (Path(folder, name) for name in ("control", "ack", "output"))
-        os.mkfifo(control)
-        os.mkfifo(answers)
-        monitor = rig.ratetop("-j", "--summary", "-o", output,
-                              f"--control=fifo:{control},{answers}", *options)
-        with (open(control, "r+b", 0) as ask, open(answers, "r+b", 0) as hear,
-              rig.start(monitor) as console):
-            def unit_ns(command: bytes) -> float:
-                ask.write(command)
-                hear.readline()
-                time.sleep(SETTLE_S)
-                cpu_ns, units = rates([lambda: total_cpu_ns(pids), work],
-                                      lambda: time.sleep(WINDOW_S))
-                return cpu_ns / max(units, 1)
+    """The CPU time added to a unit of work, by round, and what a watched unit takes in all."""
+    def unit_ns() -> float:
+        cpu_ns, units = rates([lambda: total_cpu_ns(pids), work], lambda: time.sleep(WINDOW_S))
+        return cpu_ns / max(units, 1)
 
-            console.run_for(1)
-            watched, alone = alternate(ROUNDS, lambda: unit_ns(b"enable\n"),
-                                       lambda: unit_ns(b"disable\n"))
+    watched, extra = [], []
+    for _ in range(ROUNDS):
+        with rig.start(rig.ratetop("-j", "--summary", *options)) as console:
+            console.run_for(SETTLE_S)
+            watched.append(unit_ns())
             console.stop()
-        summary = json.loads(output.read_text().splitlines()[-1])
-    if not set(pids) <= {task["pid"] for task in summary["tasks"]}:
-        raise WrongNumbers(f"expected rows for the workload with {options}")
-    return [on - off for on, off in zip(watched, alone)], statistics.median(watched)
+        extra.append(watched[-1] - unit_ns())
+        summary = json.loads(b"".join(chunk.data for chunk in console.chunks).splitlines()[-1])
+        if not set(pids) <= {task["pid"] for task in summary["tasks"]}:
+            raise WrongNumbers(f"expected rows for the workload with {options}")
+    return extra, statistics.median(watched)
 
 
 def costs(rig: Rig) -> Iterator[Line]:

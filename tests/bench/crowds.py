@@ -40,7 +40,7 @@ def check_wakers(screen: Screen, wakers: int) -> None:
 
 
 def check_profile(screen: Screen) -> None:
-    screen.require(screen.number(r"lost (\S+),") == 0, "no lost samples")
+    screen.require(screen.number(r"lost ([\d,]*\d)") == 0, "no lost samples")
     screen.require("[kernel]" in screen.text, "the kernel in the profile")
     screen.require(any("[kernel]" in line and "(" not in line for line in screen.text.split("\n")),
                    "the name of a kernel function")
@@ -50,13 +50,14 @@ def watch(rig: Rig, monitor: Monitor, wakers: list[int]) -> Run:
     alone_pct = cpu_pct(wakers, ALONE_S)
     with rig.warmed_up(monitor) as console:
         usage = measure_usage(console, wakers)
+        measured = list(console.chunks)
         if monitor.name == "ratetop":
             console.type("/waker\r")  # other tasks may have pushed them off the screen
             console.await_repaint()
-    screen = last_screen(console.chunks)
+    screen = last_screen(measured)
     with rig.checking():
         if monitor.name == "ratetop":
-            check_wakers(screen, len(wakers))
+            check_wakers(last_screen(console.chunks), len(wakers))
             if "proc" not in monitor.command:
                 check_profile(screen)
         else:

@@ -61,7 +61,7 @@ def pingpong(rig: Rig) -> Iterator[Line]:
     for rally in exact:
         share_error(rig, rally, estimated=False)
     yield bound("Ping-pong slower by", "%", [run.slower_pct for run in governed], 5)
-    yield remark("charged to it, over many starts and stops", "%",
+    yield remark("its CPU time, in brief adjacent rounds", "%",
                  [100 * ns / (trip_ns - ns) for ns in extras_ns])
     yield remark("the screen's estimate of that", "%",
                  [run.screen.number(r"induced (\S+)%") for run in governed])

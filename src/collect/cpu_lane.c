@@ -1,5 +1,7 @@
 #include "collect/cpu_lane.h"
 
+#include "collect/cost.h"
+
 #define SLOW_TIMER_NS (10 * NS_PER_MS)
 /*
  * A thousand ticks put a share within 5 points at three standard deviations. Not a round number,
@@ -7,10 +9,6 @@
  */
 #define GOVERNED_TIMER_NS UINT64_C(977000)
 #define TIMER_TICKS_PER_INTERVAL 5
-
-/* What the kernel spends in the watched tasks' time; docs/performance.md has the method. */
-#define COST_OF_RECORD_NS 1100
-#define COST_OF_SWITCH_NS 150
 
 /* Doubtful CPU time below this share of an interval cannot show in a percentage. */
 #define VISIBLE_SHARE 1000
@@ -151,8 +149,7 @@ static void add_to_ledger(const struct cpu_lane *lane, struct ledger *ledger,
         add_to_task(lane, stretch, counts, busy_ns, ledger_task(ledger, stretch->task));
     if (stretch->gap != GAP_NONE)
         note_gap(lane, ledger, stretch->gap);
-    ledger->induced_cpu_ns +=
-        COST_OF_RECORD_NS + COST_OF_SWITCH_NS * added(lane, counts, MEMBER_SWITCHES);
+    ledger->induced_cpu_ns += COST_OF_COUNTED_SWITCH_NS * added(lane, counts, MEMBER_SWITCHES);
 }
 
 /* Charges everything up to `counts`. Without a ledger, that time is not measured. */
@@ -241,7 +238,10 @@ static void on_sample(struct cpu_lane *lane, const struct record *record)
     if (lane->cut_pending && counts[MEMBER_CLOCK] > members[MEMBER_CLOCK].at_cut)
         charge_to_cut(lane, collection->closing, &stretch);
     stretch.switched = switched;
-    charge(lane, lane->cut_pending ? collection->closing : collection->open, &stretch, counts);
+    struct ledger *ledger = lane->cut_pending ? collection->closing : collection->open;
+    charge(lane, ledger, &stretch, counts);
+    if (ledger)
+        ledger->induced_cpu_ns += switched ? COST_OF_SWITCH_RECORD_NS : COST_OF_INTERRUPT_NS;
 
     lane->running = !switched          ? RUNNING_SAME_TASK
                     : record->pid == 0 ? RUNNING_NOT_IDLE

@@ -1,10 +1,8 @@
 #include "collect/sampler.h"
 
+#include "collect/cost.h"
 #include "model/rate.h"
 
-/* What the kernel spends on a sample in the task's time; docs/performance.md has the method. */
-#define COST_OF_INTERRUPT_NS 5000
-#define COST_OF_SOFTWARE_SAMPLE_NS 300
 #define FADING 0.5
 
 void sampler_init(struct sampler *sampler, struct collection *collection, struct symbols *symbols)

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/mem.h"
+#include "collect/cost.h"
 #include "collect/counter_set.h"
 #include "collect/sources.h"
 
@@ -14,8 +15,6 @@ enum {
     TOTAL_ATTEMPTS = 8,
     /* A fork inherits its events up to this long before it is reported. */
     FORK_DURATION_US = 300,
-    /* What both sets cost at each switch; docs/performance.md has the method. */
-    COST_OF_SWITCH_NS = 2100,
 };
 
 struct task_source {
@@ -237,8 +236,8 @@ static void estimate_cost(struct source *base, struct ledger *ledger)
             continue;
         for (size_t i = 0; i < ledger->tasks.count; i++)
             if (ledger->tasks.items[i]->counted_ns)
-                ledger->induced_cpu_ns +=
-                    COST_OF_SWITCH_NS * ledger->task_cells.items[i * ledger->width + slot].value;
+                ledger->induced_cpu_ns += COST_OF_FOLLOWED_SWITCH_NS *
+                                          ledger->task_cells.items[i * ledger->width + slot].value;
         return;
     }
 }

@@ -8,11 +8,10 @@ struct tally {
     VEC(const struct profile_hit *) last_hits;
 };
 
-/* `position` is `count` for a new entry. */
 static bool tally_is_first_in_hit(struct tally *tally, size_t position,
                                   const struct profile_hit *hit)
 {
-    if (position == tally->last_hits.count)
+    while (position >= tally->last_hits.count)
         vec_push(&tally->last_hits, NULL);
     bool first = tally->last_hits.items[position] != hit;
     tally->last_hits.items[position] = hit;

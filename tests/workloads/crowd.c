@@ -20,10 +20,10 @@ static void live(uint64_t threads, bool wakes, uint64_t phase_ns, int done_fd)
     if (wakes)
         dprintf(STDOUT_FILENO, "%d\n", getpid());
     close(done_fd);
-    while (wakes)
+    if (!wakes)
+        sleep_forever(NULL);
+    for (;;)
         sleep_until(((now_ns() - phase_ns) / WAKE_PERIOD_NS + 1) * WAKE_PERIOD_NS + phase_ns);
-    sleep_forever(NULL);
-    _exit(0);
 }
 
 int main(int argc, char **argv)

@@ -42,8 +42,10 @@ static void forget(struct collection *collection, struct polled_thread *thread,
     uint64_t now_ns = collection_now_ns(collection);
     if (!thread->task->polled_to_end && scope_contains(&collection->scope, thread->task, now_ns))
         ledger->missed_by |= FROM_PROC;
-    if (thread->has_worked && !thread->task->polled_to_end && !thread->task->followed)
-        ledger_task_index(ledger, thread->task); /* a last row, to say that it has ended */
+    if (thread->has_worked && !thread->task->polled_to_end && !thread->task->followed) {
+        struct usage unknown = usage_unknown(); /* a last row, to say that it has ended unread */
+        usage_add_to_task(&unknown, &collection->measures, ledger, thread->task);
+    }
     if (!thread->task->followed)
         registry_end(&collection->registry, thread->task, now_ns);
     task_release(thread->task);

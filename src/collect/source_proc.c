@@ -114,8 +114,7 @@ static bool sums_processes(const struct collection *collection)
 
 static void add_gap_to_total(const struct collection *collection, struct ledger *ledger)
 {
-    struct usage unknown = {0};
-    usage_limit_quality(&unknown, QUALITY_NOT_COUNTED);
+    struct usage unknown = usage_unknown();
     usage_add_to_total(&unknown, &collection->measures, ledger);
 }
 
@@ -240,8 +239,7 @@ static void end_scan(struct proc_source *source, struct ledger *ledger)
     source->scanned = !source->failed;
     if (!had_failed && !source->failed)
         return;
-    struct usage unknown = {0};
-    usage_limit_quality(&unknown, QUALITY_NOT_COUNTED);
+    struct usage unknown = usage_unknown();
     ledger->remarks |= REMARK_PROC_UNREADABLE;
     ledger->missed_by |= FROM_PROC;
     if (sums_processes(source->base.collection))

@@ -12,6 +12,13 @@ struct usage usage_of_stat(const struct proc_usage *stat)
     }};
 }
 
+struct usage usage_unknown(void)
+{
+    struct usage unknown = {0};
+    usage_limit_quality(&unknown, QUALITY_NOT_COUNTED);
+    return unknown;
+}
+
 struct usage usage_advance(struct usage *baseline, const struct usage *now)
 {
     struct usage added;

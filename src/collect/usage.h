@@ -21,6 +21,7 @@ struct usage {
 struct usage usage_of_stat(const struct proc_usage *stat);
 /* What has been added since `baseline`, which moves up to `now`. */
 struct usage usage_advance(struct usage *baseline, const struct usage *now);
+struct usage usage_unknown(void);
 bool usage_is_zero(const struct usage *usage);
 /* Makes every cell at most this good. */
 void usage_limit_quality(struct usage *usage, enum quality quality);

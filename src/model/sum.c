@@ -236,7 +236,9 @@ static void describe_task(struct frame *sum, struct task_info *known, const stru
 static uint32_t add_task(struct sum *sum, const struct frame *frame, const struct task_row *task,
                          const struct event_match *match, bool sampled)
 {
-    bool active = sampled || row_is_active(&task->row, frame->event_count);
+    /* A task that vanished before its last work was read has no values, but its sum is short. */
+    bool vanished = task->info.ended_ns && task->row.cpu_ns.quality == QUALITY_NOT_COUNTED;
+    bool active = sampled || vanished || row_is_active(&task->row, frame->event_count);
     struct map_entry *entry = map_find(&sum->task_index, task->info.id);
     if (!entry && !active)
         return 0;

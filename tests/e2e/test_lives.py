@@ -62,6 +62,17 @@ def test_proc_marks_a_total_that_misses_a_task_between_two_refreshes(lab, life, 
     assert ratetop.finish().report.summary["total"]["quality"][event] == "estimated"
 
 
+def test_proc_marks_the_sum_of_a_task_whose_last_work_it_missed(lab):
+    faulter = lab.workload("faulter", 1000)
+    ratetop = lab.start("-j", "--source", "proc", "-I", "50ms")
+    ratetop.interval(lambda interval: faulter.pid in [row["pid"] for row in interval["tasks"]])
+    ratetop.signal(signal.SIGSTOP)  # so that it cannot catch the zombie
+    faulter.stop()
+    ratetop.signal(signal.SIGCONT)
+    row = ratetop.stop().report.task(pid=faulter.pid)
+    assert row["exited"] and row["quality"]["page-faults"] == "estimated"
+
+
 @needs_perf
 def test_the_profile_follows_a_thread_that_execs(lab):
     only = [watcher for watcher in watchers() if watcher[0] != "proc"]

@@ -1,6 +1,7 @@
 """Containers and limits: each refusal is named rightly, and none turns into a wrong number."""
 
 import errno
+import os
 
 import pytest
 from pytest import approx
@@ -62,6 +63,8 @@ def test_any_number_of_descriptors_gives_the_right_rate_or_the_right_error(lab):
 @needs_root
 def test_a_missing_or_foreign_proc_is_refused(lab):
     missing = with_proc(lab, "-t tmpfs none")
+    if os.environ.get("SANITIZED") == "1":
+        pytest.skip("the sanitizers need /proc themselves")
     for arguments in (BRIEFLY, ["true"], ["--doctor"]):
         assert "/proc is not mounted" in refusal(lab.run(*arguments, prefix=missing))
         assert "another pid namespace" in refusal(lab.run(*arguments, prefix=["unshare", "-pf"]))

@@ -212,6 +212,23 @@ static void add_unseen_children(const struct collection *collection, struct poll
     parent->reaps_strangers = false;
 }
 
+/* A child from outside the target may have been reaped between the listing and its parent's read.
+ */
+static void recheck_strangers(struct proc_source *source)
+{
+    MAP_FOREACH (entry, &source->processes) {
+        struct polled_process *process = entry->pointer;
+        if (!process->listed || process->baselined)
+            continue;
+        const struct polled_process *parent =
+            map_pointer(&source->processes, (uint64_t)process->leader->process->ppid);
+        uint64_t clock_ns;
+        if (parent && !usage_is_zero(&parent->newly_reaped))
+            process->listed = procfs_read_process_cpu(&source->base.collection->procfs,
+                                                      process->leader->tid, &clock_ns);
+    }
+}
+
 static void remove_departed(struct proc_source *source, struct ledger *ledger)
 {
     struct collection *collection = source->base.collection;
@@ -262,6 +279,7 @@ static void scan(struct source *base, struct ledger *ledger)
         if (process->listed && is_candidate(collection, process))
             poll_process(source, process, ledger);
     }
+    recheck_strangers(source);
     remove_departed(source, ledger);
     MAP_FOREACH (entry, &source->processes) {
         struct polled_process *process = entry->pointer;

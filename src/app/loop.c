@@ -105,6 +105,9 @@ static void on_symbols(void *context, bool hung_up)
     (void)hung_up;
     struct session *session = context;
     naming_refresh(&session->naming);
+    /* Most loads end before the interval that began them, and change nothing on screen. */
+    if (!session->naming.waiting.count && !session->awaits_listing)
+        return;
     session->host.state.frames_serial++;
     session->host.changed = true;
 }

@@ -202,5 +202,7 @@ struct catalog *session_catalog(struct session *session)
 const struct listing *session_annotate(struct session *session, uint64_t object_id, uint64_t offset)
 {
     struct symbols *symbols = session->feed->symbols;
-    return symbols ? symbols_annotate(symbols, object_id, offset) : NULL;
+    const struct listing *listing = symbols ? symbols_annotate(symbols, object_id, offset) : NULL;
+    session->awaits_listing = symbols && !listing;
+    return listing;
 }

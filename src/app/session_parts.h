@@ -25,6 +25,7 @@ struct session {
     struct frame *totals_snapshot; /* made when asked for */
     uint64_t newest_seq;
     uint64_t zeroed_seq; /* the totals hold the frames after this one */
+    bool awaits_listing;
 
     struct watch signal_watch, symbols_watch, input_watch;
     bool interrupted;   /* a signal asked us to end */

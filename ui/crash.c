@@ -8,15 +8,24 @@
 
 #include "base/common.h"
 
-static const int fatal_signals[] = {SIGSEGV, SIGBUS,  SIGILL,  SIGFPE,  SIGABRT, SIGTRAP,
-                                    SIGSYS,  SIGXCPU, SIGUSR1, SIGUSR2, SIGALRM};
+/* The loop takes the other signals that end a process. */
+static bool is_fatal(int number)
+{
+    static const int fatal[] = {SIGSEGV, SIGBUS,  SIGILL,    SIGFPE,  SIGABRT,
+                                SIGTRAP, SIGSYS,  SIGXCPU,   SIGUSR1, SIGUSR2,
+                                SIGALRM, SIGPROF, SIGVTALRM, SIGIO,   SIGPWR};
+    for (size_t i = 0; i < ARRAY_COUNT(fatal); i++)
+        if (fatal[i] == number)
+            return true;
+    return number >= SIGRTMIN && number <= SIGRTMAX;
+}
 
 /* A signal handler can reach nothing but a global. */
 static struct {
     int fd;
     struct termios modes;
     char reset[256];
-    struct sigaction before[ARRAY_COUNT(fatal_signals)];
+    struct sigaction before[NSIG];
     char stack[64 * 1024]; /* the crash may be a stack overflow */
 } guard;                   // NOLINT(cppcoreguidelines-avoid-non-const-global-variables)
 
@@ -42,15 +51,15 @@ void crash_guard_install(int fd, const char *reset)
         sigaltstack(&(stack_t){.ss_sp = guard.stack, .ss_size = sizeof guard.stack}, NULL);
     struct sigaction action = {.sa_sigaction = on_fatal_signal,
                                .sa_flags = SA_SIGINFO | SA_ONSTACK};
-    for (size_t i = 0; i < ARRAY_COUNT(fatal_signals); i++) {
-        sigaction(fatal_signals[i], NULL, &guard.before[i]);
-        if (guard.before[i].sa_handler != SIG_IGN)
-            sigaction(fatal_signals[i], &action, NULL);
-    }
+    for (int number = 1; number < NSIG; number++)
+        if (is_fatal(number) && sigaction(number, NULL, &guard.before[number]) == 0 &&
+            guard.before[number].sa_handler != SIG_IGN)
+            sigaction(number, &action, NULL);
 }
 
 void crash_guard_remove(void)
 {
-    for (size_t i = 0; i < ARRAY_COUNT(fatal_signals); i++)
-        sigaction(fatal_signals[i], &guard.before[i], NULL);
+    for (int number = 1; number < NSIG; number++)
+        if (is_fatal(number))
+            sigaction(number, &guard.before[number], NULL);
 }

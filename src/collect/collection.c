@@ -50,6 +50,10 @@ bool collection_init(struct collection *collection, const struct collector_confi
     if (!scope_init(&collection->scope, config->target, &collection->registry,
                     &collection->identity, collection_now_ns(collection), error))
         return false;
+    if (config->target->kind == TARGET_USER && procfs_in_pid_namespace(&collection->procfs))
+        notes_set(&collection->notes, NOTE_NAMESPACE,
+                  "that user's tasks outside this pid namespace are left out; run in the host's "
+                  "namespace to see them");
     collection_refresh_cpus(collection);
     return check_cpus(collection, config->target, error) &&
            check_visible(collection, config->target, error);

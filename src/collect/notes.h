@@ -9,6 +9,7 @@ enum note_topic {
     NOTE_DETACHED,
     NOTE_HIDDEN,
     NOTE_SOURCE,
+    NOTE_NAMESPACE,
     NOTE_USER_ONLY,
     NOTE_EVENTS,
     NOTE_MULTIPLEXING,

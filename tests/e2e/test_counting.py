@@ -335,6 +335,8 @@ def test_work_outside_a_pid_namespace_is_not_taken_for_idle(lab):
     outside = result.report.summary["unattributed"]
     assert outside["cpu_pct"] > 60
     assert outside["quality"]["cpu_ns"] == "estimated"
+    by_user = lab.run("-u", 0, "--duration", "20ms", prefix=["unshare", "-pf", "--mount-proc"])
+    assert "outside this pid namespace" in by_user.stderr
 
 
 @needs_root

@@ -127,7 +127,8 @@ def test_a_commands_output_has_a_pane_and_the_screen_outlives_it(lab):
     assert terminal.wait_for_exit() == 4
 
 
-@pytest.mark.parametrize("ending", ["q", "F10", signal.SIGTERM, signal.SIGSEGV, signal.SIGABRT])
+@pytest.mark.parametrize(
+    "ending", ["q", "F10", signal.SIGTERM, signal.SIGSEGV, signal.SIGABRT, signal.SIGRTMIN])
 def test_the_terminal_is_restored(lab, ending):
     script = ('ulimit -c 0; stty -g >before; "$0" -p $$ </dev/tty & echo $! >pid; '
               'wait; stty -g >after')

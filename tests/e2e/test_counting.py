@@ -107,9 +107,6 @@ def test_cpu_time_matches_the_tasks_own_clock(lab, source):
                      f"{lab.program('spin')} -d 0.5; times >&2")
     user, system = re.findall(r"0m([0-9.]+)s", result.stderr)[-2:]
     seconds = float(user) + float(system)
-    # /proc rounds the user and the system time of a reaped child down to a tick each.
-    rounding = 2 / os.sysconf("SC_CLK_TCK") if source == "proc" else 0
-    measured = result.report.summary["total"]["cpu_ns"] / 1e9
     total = result.report.summary["total"]
     # /proc gives the user and system time of a reaped child in whole ticks, and says so.
     ticks_s = 0.02 if source == "proc" and total["quality"]["cpu_ns"] == "estimated" else 0

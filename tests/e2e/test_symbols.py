@@ -96,7 +96,9 @@ def test_two_builds_at_one_path_are_not_confused(lab, built, app, change):
 
 def test_processes_that_have_exited_are_named(lab, app):
     script = "for i in 1 2 3 4 5 6; do ./app -d 0.04; done"
-    profile = lab.measure(*SAMPLING, "-I", "5s", "--", "sh", "-c", script).summary["profile"]
+    # The delay leaves out the few instructions before the first exec, which no record maps.
+    report = lab.measure(*SAMPLING, "-I", "5s", "-D", "5ms", "--", "sh", "-c", script)
+    profile = report.summary["profile"]
     assert share(profile, "hot_a", "app") > 0.4
     assert share(profile, None, "app") == share(profile, None, "[unknown]") == 0
 

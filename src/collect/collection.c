@@ -132,3 +132,10 @@ void collection_refuse(const struct collection *collection, struct measure *meas
     measure_refuse(measure, perf_is_denial(status) ? QUALITY_DENIED : QUALITY_UNSUPPORTED,
                    error.message);
 }
+
+void collection_note_unopened(struct collection *collection, const struct error *cause)
+{
+    notes_set(&collection->notes, NOTE_MULTIPLEXING,
+              "some events could not be opened (is a {group} larger than the PMU?): %s",
+              cause->message);
+}

@@ -80,3 +80,5 @@ bool collection_explain(const struct collection *collection, int status, enum pe
 /* Marks the measure as one that cannot be counted, for that reason. */
 void collection_refuse(const struct collection *collection, struct measure *measure, int status,
                        enum perf_access access);
+/* Notes that events which opened alone did not open in their groups. */
+void collection_note_unopened(struct collection *collection, const struct error *cause);

@@ -72,8 +72,7 @@ int counter_set_add(struct counter_set *set, const struct perf_port *port,
     VEC_FOREACH (slot, slots) {
         const struct event *event = &measures->slots[*slot].event;
         VEC_FOREACH (part, &event->parts)
-            if (set->place.cpu < 0 || cpulist_has(&part->cpus, set->place.cpu) ||
-                cpulist_next(&part->cpus, -1) < 0)
+            if (set->place.cpu < 0 || event_part_runs_on(part, set->place.cpu))
                 vec_push(&keys, (struct group_key){*slot, event, part});
     }
     int first_failure = 0;

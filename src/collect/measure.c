@@ -123,10 +123,15 @@ void measure_refuse(struct measure *measure, enum quality state, const char *why
     measure_set_why(measure, why);
 }
 
+bool event_part_runs_on(const struct event_part *part, int cpu)
+{
+    return cpulist_has(&part->cpus, cpu) || cpulist_next(&part->cpus, -1) < 0;
+}
+
 const struct event_part *event_part_on(const struct event *event, int cpu)
 {
     VEC_FOREACH (part, &event->parts)
-        if (cpulist_has(&part->cpus, cpu) || cpulist_next(&part->cpus, -1) < 0)
+        if (event_part_runs_on(part, cpu))
             return part;
     return NULL;
 }

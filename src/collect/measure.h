@@ -72,6 +72,7 @@ const struct measure *measures_find(const struct measures *measures, const struc
 void measure_set_why(struct measure *measure, const char *why);
 /* It cannot be counted at all. */
 void measure_refuse(struct measure *measure, enum quality state, const char *why);
+bool event_part_runs_on(const struct event_part *part, int cpu);
 /* The part to open on that CPU, or NULL. */
 const struct event_part *event_part_on(const struct event *event, int cpu);
 struct perf_event_attr measure_attr(const struct measure *measure, const struct event_part *part);

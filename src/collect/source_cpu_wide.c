@@ -31,9 +31,7 @@ static void open_on_cpu(struct collection *collection, struct counter_set *set, 
     int status =
         counter_set_add(set, &collection->port, &collection->measures, &slots, collection->running);
     if (status < 0 && !collection_explain(collection, status, ACCESS_CPU_WIDE, &error))
-        notes_set(&collection->notes, NOTE_MULTIPLEXING,
-                  "some events could not be opened (is a {group} larger than the PMU?): %s",
-                  error.message);
+        collection_note_unopened(collection, &error);
     vec_free(&slots);
 }
 

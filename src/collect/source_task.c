@@ -46,9 +46,7 @@ static void note_failure(struct collection *collection, int status)
         notes_set(&collection->notes, NOTE_DESCRIPTORS, "some threads have no row: %s",
                   error.message);
     else if (status != -EMFILE)
-        notes_set(&collection->notes, NOTE_MULTIPLEXING,
-                  "some events could not be opened (is a {group} larger than the PMU?): %s",
-                  error.message);
+        collection_note_unopened(collection, &error);
 }
 
 static int add_counters(struct collection *collection, struct counter_set *set,

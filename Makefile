@@ -42,7 +42,7 @@ FORTIFY = $(if $(filter-out -O0,$(lastword $(filter -O%,$(CFLAGS)))),\
 HARDENING_LDFLAGS ?= -pie -Wl,-z,relro,-z,now
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
-SOURCES := $(wildcard src/*/*.c ui/*.c ui/*/*.c)
+SOURCES := $(wildcard src/*/*.c src/*/*/*.c ui/*.c ui/*/*.c)
 LIBRARY_SOURCES := $(filter-out ui/main.c,$(SOURCES))
 SUPPORT_SOURCES := $(wildcard tests/support/*.c)
 UNITS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/*.c))

@@ -9,11 +9,11 @@
 #include <unistd.h>
 
 #include "app/diagnostics.h"
-#include "app/doctor.h"
-#include "app/inventory.h"
-#include "app/option_table.h"
 #include "base/mem.h"
 #include "base/version.h"
+#include "cli/option_table.h"
+#include "doctor/doctor.h"
+#include "doctor/inventory.h"
 #include "ui/screen.h"
 
 /* Otherwise the first files that we open would become stdin, stdout or stderr. */

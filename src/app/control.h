@@ -3,7 +3,7 @@
 
 #include "app/command.h"
 #include "app/diagnostics.h"
-#include "app/options.h"
+#include "cli/options.h"
 #include "os/poller.h"
 
 #define CONTROL_LINE_LIMIT 1024

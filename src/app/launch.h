@@ -1,7 +1,7 @@
 /* The launched command as the user meets it: its streams, its output on screen, how it ended. */
 #pragma once
 
-#include "app/options.h"
+#include "cli/options.h"
 #include "os/child.h"
 #include "os/poller.h"
 

@@ -2,7 +2,6 @@
 #include <string.h>
 #include <sys/utsname.h>
 
-#include "app/argument.h"
 #include "app/feed.h"
 #include "app/profiling.h"
 #include "app/schedule.h"
@@ -10,6 +9,7 @@
 #include "app/targeting.h"
 #include "base/mem.h"
 #include "base/version.h"
+#include "cli/argument.h"
 #include "os/perf.h"
 #include "os/procfs.h"
 

@@ -2,7 +2,7 @@
 
 #include <strings.h>
 
-#include "app/argument.h"
+#include "cli/argument.h"
 
 /* Fills `chosen`, which must be empty, and points `sampling` at it. */
 static bool choose_event(struct catalog *catalog, const char *name, event_list *chosen,

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "app/command.h"
-#include "app/options.h"
+#include "cli/options.h"
 #include "event/catalog.h"
 
 struct profiling {

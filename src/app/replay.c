@@ -4,9 +4,9 @@
  */
 #include <strings.h>
 
-#include "app/argument.h"
 #include "app/feed.h"
 #include "base/mem.h"
+#include "cli/argument.h"
 #include "table/metric.h"
 
 /* Reading yields to keys and signals after this long. */

@@ -3,9 +3,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "app/argument.h"
 #include "app/session_parts.h"
 #include "base/mem.h"
+#include "cli/argument.h"
 #include "os/signals.h"
 
 /* How long the last frames wait for their names: after a signal, well within its grace. */

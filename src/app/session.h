@@ -5,7 +5,7 @@
 #pragma once
 
 #include "app/command.h"
-#include "app/options.h"
+#include "cli/options.h"
 #include "event/catalog.h"
 #include "model/run.h"
 #include "store/history.h"

@@ -4,8 +4,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "app/argument.h"
 #include "base/mem.h"
+#include "cli/argument.h"
 #include "model/sum.h"
 #include "store/recording.h"
 #include "table/column.h"

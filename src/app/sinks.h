@@ -5,7 +5,7 @@
 #pragma once
 
 #include "app/diagnostics.h"
-#include "app/options.h"
+#include "cli/options.h"
 
 struct sinks;
 

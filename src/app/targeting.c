@@ -4,7 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "app/argument.h"
+#include "cli/argument.h"
 #include "os/procfs.h"
 #include "os/topology.h"
 

@@ -1,7 +1,7 @@
 /* From the options' names and numbers to a target, and to words for it. */
 #pragma once
 
-#include "app/options.h"
+#include "cli/options.h"
 
 /* `command_pid` is that of a held command, or 0. Free the target even after a failure. */
 bool targeting_resolve(const struct os *os, const struct options *options, pid_t command_pid,

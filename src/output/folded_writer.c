@@ -3,7 +3,7 @@
 
 #include "base/text.h"
 #include "output/writer.h"
-#include "table/profile_tree.h"
+#include "profile/tree.h"
 
 static void append_frame_name(struct strbuf *path, const struct profile_node *node)
 {

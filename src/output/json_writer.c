@@ -3,7 +3,7 @@
 #include "output/json.h"
 #include "output/number.h"
 #include "output/writer.h"
-#include "table/profile_report.h"
+#include "profile/report.h"
 #include "table/table.h"
 
 enum {

@@ -4,8 +4,8 @@
 
 #include "base/units.h"
 #include "output/sheet.h"
-#include "table/profile_name.h"
-#include "table/profile_report.h"
+#include "profile/name.h"
+#include "profile/report.h"
 
 enum {
     FUNCTION_WIDTH = 100

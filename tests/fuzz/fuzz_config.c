@@ -2,8 +2,8 @@
 #include <assert.h>
 #include <string.h>
 
-#include "app/config.h"
-#include "app/option_table.h"
+#include "cli/config.h"
+#include "cli/option_table.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -2,10 +2,10 @@
 #include <assert.h>
 #include <string.h>
 
-#include "app/argument.h"
 #include "app/command.h"
-#include "app/options.h"
 #include "base/mem.h"
+#include "cli/argument.h"
+#include "cli/options.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -6,20 +6,24 @@ from pathlib import Path
 from typing import Iterator, Optional
 
 ORDER = [
-    "base", "model", "os", "event", "symbol", "collect", "table", "store", "output", "app", "ui",
+    "base", "model", "os", "event", "symbol", "task", "collect", "table", "profile", "compare",
+    "store", "output", "cli", "doctor", "app", "ui",
 ]
 # Nothing after the frame knows the kernel.
 NARROWER = {
+    "task": ["base", "model", "os"],
     "table": ["base", "model"],
+    "profile": ["base", "model", "table"],
+    "compare": ["base", "model", "table", "profile"],
     "store": ["base", "model"],
-    "output": ["base", "model", "table"],
+    "output": ["base", "model", "table", "profile", "compare"],
 }
 SOLE_USERS = {
     r"(ncursesw?/)?(n?curses|term|panel)\.h": "ui",
     r"perfmon/.*": "event",
     r"elfutils/.*|libelf\.h|gelf\.h|dwarf\.h|libiberty/.*|capstone.*|lzma\.h": "symbol",
     r"zstd.*\.h": "store",
-    r"ini\.h": "app",
+    r"ini\.h": "cli",
 }
 INCLUDE = re.compile(r'\s*#\s*include\s*(["<])([^">]+)')
 

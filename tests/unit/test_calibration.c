@@ -6,7 +6,7 @@
 
 #include <cmocka.h>
 
-#include "app/calibration.h"
+#include "doctor/calibration.h"
 
 static const struct calibration right = {
     .faults = {CALIBRATION_FAULTS + 20, QUALITY_EXACT},

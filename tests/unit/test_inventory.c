@@ -8,7 +8,7 @@
 
 #include <cmocka.h>
 
-#include "app/inventory.h"
+#include "doctor/inventory.h"
 #include "tests/support/machines.h"
 
 struct gate {

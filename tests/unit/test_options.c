@@ -8,7 +8,7 @@
 
 #include <cmocka.h>
 
-#include "app/options.h"
+#include "cli/options.h"
 #include "tests/support/tree.h"
 
 static struct options options;

@@ -2,9 +2,9 @@
 #include <stdarg.h>
 #include <string.h>
 
-#include "table/profile_name.h"
-#include "table/profile_report.h"
-#include "table/profile_tree.h"
+#include "profile/name.h"
+#include "profile/report.h"
+#include "profile/tree.h"
 #include "tests/support/frames.h"
 
 #include <cmocka.h>

@@ -1,7 +1,7 @@
 /* Inside one function: its hottest source lines, and each instruction's share of its samples. */
 #pragma once
 
-#include "table/profile_report.h"
+#include "profile/report.h"
 #include "ui/pane.h"
 
 struct annotate_pane {

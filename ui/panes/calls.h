@@ -1,7 +1,7 @@
 /* One function between its callers and its callees. */
 #pragma once
 
-#include "table/profile_report.h"
+#include "profile/report.h"
 #include "ui/pane.h"
 
 struct calls_pane {

@@ -1,7 +1,7 @@
 /* A flame graph that hangs from its root: each line down is one call deeper. */
 #pragma once
 
-#include "table/profile_tree.h"
+#include "profile/tree.h"
 #include "ui/pane.h"
 #include "ui/widgets/prompt.h"
 

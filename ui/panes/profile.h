@@ -1,7 +1,7 @@
 /* The heaviest functions, objects or threads of the selected row. */
 #pragma once
 
-#include "table/profile_report.h"
+#include "profile/report.h"
 #include "ui/pane.h"
 #include "ui/widgets/prompt.h"
 

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "table/profile_name.h"
+#include "profile/name.h"
 #include "ui/ui.h"
 #include "ui/widgets/chart.h"
 #include "ui/widgets/chrome.h"

@@ -1,7 +1,7 @@
 /* What the profile panes say alike: how the samples were taken, and one function's figures. */
 #pragma once
 
-#include "table/profile_query.h"
+#include "profile/query.h"
 #include "ui/canvas.h"
 #include "ui/pane.h"
 

@@ -1,7 +1,7 @@
 /* The samples that every profile pane looks at: those of the selected row, over a stated time. */
 #pragma once
 
-#include "table/profile_query.h"
+#include "profile/query.h"
 #include "ui/state/roster.h"
 
 /* All zeroes is the recent window, with nothing hidden. */

@@ -1,7 +1,7 @@
 /* Goes through the hits that a query selects, with each stack as a list of functions. */
 #pragma once
 
-#include "table/profile_query.h"
+#include "profile/query.h"
 
 struct profile_walk {
     struct profile_totals totals;           /* complete at the end of the walk */

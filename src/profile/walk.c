@@ -1,4 +1,4 @@
-#include "table/profile_walk.h"
+#include "profile/walk.h"
 
 #include <string.h>
 

@@ -1,4 +1,4 @@
-#include "table/profile_query.h"
+#include "profile/query.h"
 
 double profile_share(const struct profile_totals *totals, uint64_t weight)
 {

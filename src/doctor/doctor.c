@@ -1,4 +1,4 @@
-#include "app/doctor.h"
+#include "doctor/doctor.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -8,12 +8,12 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "app/argument.h"
-#include "app/calibration.h"
-#include "app/resolution.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "base/version.h"
+#include "cli/argument.h"
+#include "doctor/calibration.h"
+#include "doctor/resolution.h"
 #include "os/lines.h"
 #include "os/mounts.h"
 #include "os/perf.h"

@@ -1,9 +1,9 @@
-#include "table/profile_tree.h"
+#include "profile/tree.h"
 
 #include <string.h>
 
 #include "base/hash.h"
-#include "table/profile_walk.h"
+#include "profile/walk.h"
 
 /* The child of `parent` that `step` leads to, which is made like `model` if it is new. */
 static uint32_t descend(struct profile_tree *tree, struct map *paths, uint32_t parent,

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "app/options.h"
+#include "cli/options.h"
 
 #define CONFIG_SIZE_LIMIT ((size_t)64 << 10)
 

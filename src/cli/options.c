@@ -1,12 +1,12 @@
-#include "app/options.h"
+#include "cli/options.h"
 
 #include <getopt.h>
 #include <string.h>
 
-#include "app/argument.h"
-#include "app/config.h"
-#include "app/option_table.h"
 #include "base/text.h"
+#include "cli/argument.h"
+#include "cli/config.h"
+#include "cli/option_table.h"
 #include "store/history.h"
 
 /* getopt_long gives this plus its index for a long option, and its letter for a short one. */

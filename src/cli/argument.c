@@ -1,4 +1,4 @@
-#include "app/argument.h"
+#include "cli/argument.h"
 
 #include <string.h>
 #include <strings.h>

@@ -1,9 +1,9 @@
-#include "app/option_table.h"
+#include "cli/option_table.h"
 
 #include <string.h>
 
-#include "app/option_value.h"
 #include "base/text.h"
+#include "cli/option_value.h"
 
 #define FIELD(member) offsetof(struct options, member)
 #define WHOLE 0

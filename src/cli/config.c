@@ -1,4 +1,4 @@
-#include "app/config.h"
+#include "cli/config.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -6,8 +6,8 @@
 #include <string.h>
 #include <strings.h>
 
-#include "app/argument.h"
-#include "app/option_table.h"
+#include "cli/argument.h"
+#include "cli/option_table.h"
 #include "table/metric.h"
 
 #define BLANKS " \t"

@@ -1,7 +1,7 @@
 /* A profile's stacks merged from the outermost caller in: a flame graph, or folded stacks. */
 #pragma once
 
-#include "table/profile_query.h"
+#include "profile/query.h"
 
 /* Links are indices into the tree's nodes. Node 0 is the root, so as a link 0 means none. */
 struct profile_node {

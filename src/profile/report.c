@@ -1,6 +1,6 @@
-#include "table/profile_report.h"
+#include "profile/report.h"
 
-#include "table/profile_walk.h"
+#include "profile/walk.h"
 
 /* Entries by key. Each notes the last hit that it was in, so that recursion counts once. */
 struct tally {

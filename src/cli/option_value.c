@@ -1,10 +1,10 @@
-#include "app/option_value.h"
+#include "cli/option_value.h"
 
 #include <string.h>
 
-#include "app/argument.h"
-#include "app/options.h"
 #include "base/units.h"
+#include "cli/argument.h"
+#include "cli/options.h"
 
 bool option_flag(void *field, const char *text, struct error *error)
 {

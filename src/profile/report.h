@@ -1,7 +1,7 @@
 /* Ranked lists of a profile: flat, around one function, and inside one function. */
 #pragma once
 
-#include "table/profile_query.h"
+#include "profile/query.h"
 
 enum profile_grouping {
     PROFILE_BY_FUNCTION,

@@ -1,4 +1,4 @@
-#include "app/inventory.h"
+#include "doctor/inventory.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* The one table of options, behind the command line, the config file and --help. */
 #pragma once
 
-#include "app/options.h"
+#include "cli/options.h"
 
 enum option_trait {
     OPTION_DEFAULT = 1 << 0,  /* the config file may set it */

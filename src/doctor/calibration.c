@@ -1,4 +1,4 @@
-#include "app/calibration.h"
+#include "doctor/calibration.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -7,7 +7,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "app/argument.h"
+#include "cli/argument.h"
 #include "os/child.h"
 
 #define POOL_PAGES 250

@@ -1,4 +1,4 @@
-#include "app/resolution.h"
+#include "doctor/resolution.h"
 
 #include <sched.h>
 #include <sys/resource.h>

@@ -1,4 +1,4 @@
-#include "table/profile_name.h"
+#include "profile/name.h"
 
 #include <string.h>
 

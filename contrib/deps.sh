@@ -20,6 +20,9 @@ build   libzstd-dev               libzstd-devel       zstd
 build   liblzma-dev               xz-devel            xz
 build   libinih-dev               inih-devel          libinih
 build   libcapstone-dev           capstone-devel      capstone
+build   libbpf-dev                libbpf-devel        libbpf
+build   clang                     clang               clang
+build   bpftool                   bpftool             bpf
 test    libcmocka-dev             libcmocka-devel     cmocka
 test    -                         libasan             -
 test    -                         libubsan            -
@@ -49,7 +52,6 @@ lint    clang-format              clang-tools-extra   -
 lint    clang-tidy                -                   -
 lint    shellcheck                ShellCheck          shellcheck
 lint    flake8                    python3-flake8      flake8
-clang   clang                     clang               clang
 fuzz    libclang-rt-dev           compiler-rt         compiler-rt
 deb     build-essential           -                   -
 deb     debhelper                 -                   -
@@ -61,8 +63,8 @@ groups_of() {
     test | test-programs | soak | screenshot) echo test ;;
     bench) echo test bench ;;
     test-pmu) echo test pmu ;;
-    lint) echo test lint clang ;;
-    fuzz | fuzz-*) echo test clang fuzz ;;
+    lint) echo test lint ;;
+    fuzz | fuzz-*) echo test fuzz ;;
     deb | extras) echo "$1" ;;
     esac
 }

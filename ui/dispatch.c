@@ -1,6 +1,8 @@
-/* Where a key or a click goes: to the question, to the active pane, or to an action. */
+#include "ui/dispatch.h"
+
+#include "ui/panes/keybar.h"
+#include "ui/panes/tasks.h"
 #include "ui/panes/timeline.h"
-#include "ui/ui.h"
 
 #define WHEEL_ROWS 3
 
@@ -17,16 +19,16 @@ static void answer_question(struct ui *ui, uint32_t key)
     question->label = NULL;
     if (!question->target && prompt->text[0])
         ui_command(ui, question->command, prompt->text);
-    else if (prompt == &roster_level(&ui->roster)->filter && prompt->text[0])
+    else if (prompt == &task_view_level(&ui->tasks)->filter && prompt->text[0])
         tasks_select_first(ui);
 }
 
 static void press(struct ui *ui, uint32_t key)
 {
-    const struct pane *pane = ui_pane(ui_active_pane(ui));
+    const struct pane *pane = ui_pane(ui, ui_active_pane(ui));
     if (pane->type && pane->type(ui, key))
         return;
-    const struct action *action = actions_find(key, ui_active_pane(ui));
+    const struct action *action = action_find(ui->actions, key, ui_active_pane(ui));
     if (action)
         action->run(ui, action->argument);
 }
@@ -47,19 +49,19 @@ static bool focus_at(struct ui *ui, int x, int y)
 
 static void click(struct ui *ui, int x, int y)
 {
-    uint32_t key = keybar_key_at(&ui->keybar, x, y);
+    uint32_t key = keybar_key_at(ui->keybar, x, y);
     if (key) {
         press(ui, key);
     } else if (rect_contains(ui->layout.timeline, x, y)) {
         timeline_click(ui, x);
     } else if (focus_at(ui, x, y)) {
-        const struct pane *pane = ui_pane(ui_active_pane(ui));
+        const struct pane *pane = ui_pane(ui, ui_active_pane(ui));
         if (pane->click && pane->click(ui, x, y))
             press(ui, INPUT_ENTER);
     }
 }
 
-void ui_input(struct ui *ui, struct input input)
+void dispatch_input(struct ui *ui, struct input input)
 {
     if (input.key == 0)
         return;

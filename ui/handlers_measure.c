@@ -25,18 +25,18 @@ void handle_question(struct ui *ui, int kind)
 
 void handle_idle(struct ui *ui, UNUSED int unused)
 {
-    bool wanted = !ui->roster.show_idle;
+    bool wanted = !ui->tasks.show_idle;
     /* A recording has the idle tasks that it has. */
     if (ui->state->origin == ORIGIN_LIVE &&
         !ui_command(ui, COMMAND_IDLE_TASKS, wanted ? "on" : "off"))
         return;
-    ui->roster.show_idle = wanted;
+    ui->tasks.show_idle = wanted;
     ui_say(ui, INK_TEXT, "idle tasks are %s", wanted ? "listed" : "hidden");
 }
 
 void handle_profile_column(struct ui *ui, UNUSED int unused)
 {
-    const struct table *table = &ui->roster.table;
+    const struct table *table = &ui->tasks.table;
     if (!table->frame)
         return;
     const struct column *column = &table->columns.list.items[table->sort_column];

@@ -1,4 +1,7 @@
 #include "ui/handlers.h"
+#include "ui/panes/cpus.h"
+#include "ui/panes/flame.h"
+#include "ui/panes/profile.h"
 #include "ui/ui.h"
 
 void handle_page(struct ui *ui, int page)
@@ -13,13 +16,13 @@ void handle_page(struct ui *ui, int page)
 
 void handle_move(struct ui *ui, int motion)
 {
-    ui_pane(ui_active_pane(ui))->move(ui, (enum motion)motion);
+    ui_pane(ui, ui_active_pane(ui))->move(ui, (enum motion)motion);
 }
 
 void handle_back(struct ui *ui, UNUSED int unused)
 {
-    const struct pane *pane = ui_pane(ui_active_pane(ui));
-    struct level *level = roster_level(&ui->roster);
+    const struct pane *pane = ui_pane(ui, ui_active_pane(ui));
+    struct zoom_level *level = task_view_level(&ui->tasks);
     if (pane->back && pane->back(ui))
         return;
     if (ui->page_count > 0)
@@ -28,8 +31,8 @@ void handle_back(struct ui *ui, UNUSED int unused)
         ui->focus = PANE_TASKS;
     else if (level->filter.text[0])
         level->filter = (struct prompt){0};
-    else if (ui->roster.depth > 0)
-        ui->roster.depth--;
+    else if (ui->tasks.depth > 0)
+        ui->tasks.depth--;
     else if (ui->playhead.held)
         ui->playhead.held = false;
     else
@@ -54,11 +57,11 @@ void handle_find(struct ui *ui, UNUSED int unused)
     struct question question = {.label = "filter", .hint = "Enter keeps it, Esc clears it"};
     if (ui_active_pane(ui) == PANE_FLAME) {
         question.label = "search";
-        question.target = &ui->flame.search;
+        question.target = &ui->flame->search;
     } else if (ui_active_pane(ui) == PANE_PROFILE) {
-        question.target = &ui->profile.filter;
+        question.target = &ui->profile->filter;
     } else {
-        question.target = &roster_level(&ui->roster)->filter;
+        question.target = &task_view_level(&ui->tasks)->filter;
         ui->page_count = 0;
         ui->focus = PANE_TASKS;
     }
@@ -67,48 +70,48 @@ void handle_find(struct ui *ui, UNUSED int unused)
 
 void handle_sort(struct ui *ui, int step)
 {
-    const struct table *table = &ui->roster.table;
+    const struct table *table = &ui->tasks.table;
     int count = (int)table->columns.list.count;
     if (count == 0)
         return;
     /* The CPUs start in their own order, which the first key gives up for the sort column. */
-    if (ui_active_pane(ui) == PANE_CPUS && !ui->cpus.sorted) {
-        ui->cpus.sorted = true;
+    if (ui_active_pane(ui) == PANE_CPUS && !ui->cpus->sorted) {
+        ui->cpus->sorted = true;
         return;
     }
-    const struct grid *grid = ui_active_pane(ui) == PANE_CPUS ? &ui->cpus.grid : &ui->tasks;
+    const struct grid *grid = ui_active_pane(ui) == PANE_CPUS ? &ui->cpus->grid : ui->task_grid;
     int column = (int)table->sort_column;
     do
         column = (column + step + count) % count;
     while (grid_column_is_empty(grid, table, (size_t)column));
-    roster_set_sort(&ui->roster, table->columns.list.items[column].name);
+    task_view_set_sort(&ui->tasks, table->columns.list.items[column].name);
 }
 
 void handle_reverse(struct ui *ui, UNUSED int unused)
 {
-    ui->roster.reverse = !ui->roster.reverse;
+    ui->tasks.reverse = !ui->tasks.reverse;
 }
 
 static void regroup(struct ui *ui, enum group_by group_by)
 {
-    struct level *level = roster_level(&ui->roster);
-    const struct table_row *line = roster_selected(&ui->roster);
+    struct zoom_level *level = task_view_level(&ui->tasks);
+    const struct table_row *line = task_view_selected(&ui->tasks);
     level->group_by = group_by;
     /* The selection goes to the row that now holds its first task. */
     if (line && line->kind == ROW_TASKS && line->task_count > 0)
         level->selected_key =
-            table_row_key(&ui->roster.table.frame->tasks.items[line->tasks[0]].info, group_by);
+            table_row_key(&ui->tasks.table.frame->tasks.items[line->tasks[0]].info, group_by);
 }
 
 void handle_threads(struct ui *ui, UNUSED int unused)
 {
-    bool threads = roster_level(&ui->roster)->group_by == GROUP_BY_THREAD;
+    bool threads = task_view_level(&ui->tasks)->group_by == GROUP_BY_THREAD;
     regroup(ui, threads ? GROUP_BY_PROCESS : GROUP_BY_THREAD);
 }
 
 void handle_group(struct ui *ui, UNUSED int unused)
 {
-    int next = int_max((int)roster_level(&ui->roster)->group_by + 1, GROUP_BY_NAME);
+    int next = int_max((int)task_view_level(&ui->tasks)->group_by + 1, GROUP_BY_NAME);
     regroup(ui, (enum group_by)(next % GROUP_BY_COUNT));
 }
 
@@ -122,27 +125,27 @@ static void toggle_totals(struct ui *ui, bool *shown)
 
 void handle_totals(struct ui *ui, UNUSED int unused)
 {
-    toggle_totals(ui, &ui->roster.totals);
+    toggle_totals(ui, &ui->tasks.totals);
 }
 
 void handle_window(struct ui *ui, UNUSED int unused)
 {
-    toggle_totals(ui, &ui->lens.since_start);
+    toggle_totals(ui, &ui->samples.since_start);
 }
 
 void handle_basis(struct ui *ui, UNUSED int unused)
 {
-    ui->roster.per_cpu_second = !ui->roster.per_cpu_second;
+    ui->tasks.per_cpu_second = !ui->tasks.per_cpu_second;
 }
 
 void handle_hide_kernel(struct ui *ui, UNUSED int unused)
 {
-    ui->lens.hide_kernel = !ui->lens.hide_kernel;
-    ui->lens.hide_user = false;
+    ui->samples.hide_kernel = !ui->samples.hide_kernel;
+    ui->samples.hide_user = false;
 }
 
 void handle_hide_user(struct ui *ui, UNUSED int unused)
 {
-    ui->lens.hide_user = !ui->lens.hide_user;
-    ui->lens.hide_kernel = false;
+    ui->samples.hide_user = !ui->samples.hide_user;
+    ui->samples.hide_kernel = false;
 }

@@ -1,8 +1,9 @@
 #include "ui/screen.h"
 
 #include "base/mem.h"
+#include "ui/dispatch.h"
+#include "ui/display.h"
 #include "ui/terminal.h"
-#include "ui/ui.h"
 
 /* A flood of input must not hold up a tick. What is left makes the descriptor readable again. */
 #define KEYS_PER_TURN 64
@@ -21,7 +22,7 @@ static void draw(struct screen *screen)
 {
     ui_sync(screen->ui);
     terminal_prepare(screen->terminal, &screen->ui->canvas);
-    ui_draw(screen->ui);
+    display_draw(screen->ui);
 }
 
 static void on_change(void *context)
@@ -49,7 +50,7 @@ static void on_input(void *context)
             draw(screen);
         else
             ui_sync(screen->ui);
-        ui_input(screen->ui, input);
+        dispatch_input(screen->ui, input);
     }
     if (screen->ui->wants_repaint)
         on_resize(screen);
@@ -73,7 +74,7 @@ static void on_resume(void *context)
 static uint64_t repaint_after_ns(void *context)
 {
     const struct screen *screen = context;
-    return ui_redraw_after_ns(screen->ui);
+    return display_redraw_after_ns(screen->ui);
 }
 
 struct screen *screen_open(struct session *session, const struct options *options,
@@ -83,7 +84,7 @@ struct screen *screen_open(struct session *session, const struct options *option
     if (!terminal)
         return NULL;
     struct screen *screen = mem_zeroed(1, sizeof *screen);
-    *screen = (struct screen){terminal, ui_create(session, options)};
+    *screen = (struct screen){terminal, display_create(session, options)};
     *frontend = (struct frontend){
         .context = screen,
         .input_fd = terminal_input_fd(terminal),
@@ -100,6 +101,6 @@ struct screen *screen_open(struct session *session, const struct options *option
 void screen_close(struct screen *screen)
 {
     terminal_close(screen->terminal);
-    ui_destroy(screen->ui);
+    display_destroy(screen->ui);
     free(screen);
 }

@@ -1,21 +1,13 @@
-/* Everything that the screen remembers. It draws on a canvas, and knows no terminal. */
+/*
+ * The state that panes and actions share. It knows no terminal and no pane: display.c puts those
+ * together.
+ */
 #pragma once
 
-#include "ui/actions.h"
+#include "ui/action.h"
 #include "ui/input.h"
 #include "ui/layout.h"
-#include "ui/panes/annotate.h"
-#include "ui/panes/calls.h"
-#include "ui/panes/cpus.h"
-#include "ui/panes/events.h"
-#include "ui/panes/flame.h"
-#include "ui/panes/help.h"
-#include "ui/panes/keybar.h"
-#include "ui/panes/meters.h"
-#include "ui/panes/output.h"
-#include "ui/panes/profile.h"
-#include "ui/panes/tasks.h"
-#include "ui/state/lens.h"
+#include "ui/state/sample_filter.h"
 #include "ui/state/trend.h"
 
 /* A line typed at the bottom of the screen. */
@@ -41,9 +33,9 @@ struct ui {
 
     struct playhead playhead;
     bool rewound; /* the playhead is held because of a step in time, not a pause */
-    struct roster roster;
+    struct task_view tasks;
     struct trend trend;
-    struct lens lens;
+    struct sample_filter samples;
     enum call_graph call_graph;
     bool answers_key;   /* the next drawing is awaited, so slow work is put off until after it */
     bool wants_repaint; /* Ctrl-L: the terminal may not show what was sent to it */
@@ -55,34 +47,33 @@ struct ui {
     struct question question;
     struct message message;
 
-    struct grid tasks;
-    struct meters_pane meters;
-    struct cpus_pane cpus;
-    struct profile_pane profile;
-    struct calls_pane calls;
-    struct flame_pane flame;
-    struct annotate_pane annotate;
-    struct events_pane events;
-    struct help_pane help;
-    struct output_pane output;
-    struct keybar keybar;
+    const struct pane *const *panes; /* by pane_id */
+    struct action_list actions;
+
+    /* Each pane's own state. */
+    struct grid *task_grid;
+    struct meters_pane *meters;
+    struct cpus_pane *cpus;
+    struct profile_pane *profile;
+    struct calls_pane *calls;
+    struct flame_pane *flame;
+    struct annotate_pane *annotate;
+    struct events_pane *events;
+    struct help_pane *help;
+    struct output_pane *output;
+    struct keybar *keybar;
 };
 
-struct ui *ui_create(struct session *session, const struct options *options);
-void ui_destroy(struct ui *ui);
+void ui_init(struct ui *ui, struct session *session, const struct options *options);
+void ui_free(struct ui *ui);
 
-/* Catches up with the session. Call it before ui_draw and ui_input; it is cheap when idle. */
+/* Catches up with the session. Call it before drawing and before a key; it is cheap when idle. */
 void ui_sync(struct ui *ui);
-/* On the canvas, which is blank and has the screen's size. */
-void ui_draw(struct ui *ui);
-void ui_input(struct ui *ui, struct input input);
-/* How soon to draw again even if nothing happens, or 0. */
-uint64_t ui_redraw_after_ns(const struct ui *ui);
-
-/* For panes and actions. */
+/* How long the message stays on screen, or 0 if there is none. */
+uint64_t ui_message_left_ns(const struct ui *ui);
 
 enum pane_id ui_active_pane(const struct ui *ui);
-const struct pane *ui_pane(enum pane_id id);
+const struct pane *ui_pane(const struct ui *ui, enum pane_id id);
 /* Whether a pane of the main screen has anything to show. */
 bool ui_can_focus(const struct ui *ui, enum pane_id tile);
 /* Opening a page that is open already closes those over it. */

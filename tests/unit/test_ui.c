@@ -12,7 +12,9 @@
 #include "model/sum.h"
 #include "tests/support/frames.h"
 #include "tests/support/scenes.h"
-#include "ui/ui.h"
+#include "ui/bindings.h"
+#include "ui/dispatch.h"
+#include "ui/display.h"
 
 struct session {
     struct session_state state;
@@ -99,13 +101,13 @@ static struct session *begin(struct frame *(*scene)(uint64_t), uint64_t frame_co
     session->catalog = catalog_create(os_real());
     for (uint64_t seq = 1; seq <= frame_count; seq++)
         add_frame(session, scene(seq));
-    session->ui = ui_create(session, &(struct options){0});
+    session->ui = display_create(session, &(struct options){0});
     return session;
 }
 
 static void end(struct session *session)
 {
-    ui_destroy(session->ui);
+    display_destroy(session->ui);
     catalog_destroy(session->catalog);
     frame_release(session->totals);
     sum_destroy(session->sum);
@@ -124,7 +126,7 @@ static void draw(struct session *session, int width, int height)
     ui_sync(session->ui);
     canvas_reset(canvas, width, height);
     session->ui->answers_key = true; /* so that no real event is opened */
-    ui_draw(session->ui);
+    display_draw(session->ui);
     for (int y = 0; y < height; y++) {
         const struct canvas_cell *row = canvas_row(canvas, y);
         for (int x = 0; x < width; x++) {
@@ -140,7 +142,7 @@ static void press(struct session *session, const char *keys)
 {
     for (; *keys; keys++) {
         draw(session, 100, 40);
-        ui_input(session->ui, (struct input){.key = (uint32_t)*keys});
+        dispatch_input(session->ui, (struct input){.key = (uint32_t)*keys});
     }
 }
 
@@ -190,8 +192,8 @@ static void every_view_is_safe_at_every_size(UNUSED void **state)
 
 static struct input random_input(uint64_t *seed, const struct canvas *canvas)
 {
-    size_t count;
-    const struct action *actions = actions_list(&count);
+    size_t count = bindings().count;
+    const struct action *actions = bindings().items;
     struct input input = {actions[frames_random_below(seed, count)].keys[0],
                           (int)frames_random_below(seed, (uint64_t)canvas->width + 1),
                           (int)frames_random_below(seed, (uint64_t)canvas->height + 1)};
@@ -216,7 +218,7 @@ static void random_keys_among_random_frames_are_safe(UNUSED void **state)
                 strbuf_puts(&session->output, "a line\n");
                 ui_sync(session->ui);
             }
-            ui_input(session->ui, random_input(&seed, &session->ui->canvas));
+            dispatch_input(session->ui, random_input(&seed, &session->ui->canvas));
         }
         end(session);
     }
@@ -307,22 +309,23 @@ static void an_idle_screen_asks_for_no_redraw(UNUSED void **state)
 {
     struct session *session = begin(scene_build, SCENE_FRAME_COUNT);
     draw(session, 100, 40);
-    const struct table_row *rows = session->ui->roster.table.rows.items;
+    const struct table_row *rows = session->ui->tasks.table.rows.items;
     press(session, "jjk");
     draw(session, 100, 40);
-    assert_ptr_equal(rows, session->ui->roster.table.rows.items);
-    assert_int_equal(ui_redraw_after_ns(session->ui), 0);
+    assert_ptr_equal(rows, session->ui->tasks.table.rows.items);
+    assert_int_equal(display_redraw_after_ns(session->ui), 0);
     end(session);
 }
 
 static void no_action_is_hidden_behind_another(UNUSED void **state)
 {
-    size_t count;
-    const struct action *actions = actions_list(&count);
+    size_t count = bindings().count;
+    const struct action *actions = bindings().items;
     for (size_t i = 0; i < count; i++) {
         bool reached = false;
         for (int pane = 0; pane < PANE_COUNT; pane++)
-            reached |= actions_find(actions[i].keys[0], (enum pane_id)pane) == &actions[i];
+            reached |=
+                action_find(bindings(), actions[i].keys[0], (enum pane_id)pane) == &actions[i];
         assert_true(reached);
     }
 }

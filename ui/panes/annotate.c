@@ -4,6 +4,9 @@
 #include <string.h>
 
 #include "base/hash.h"
+#include "ui/panes/calls.h"
+#include "ui/panes/flame.h"
+#include "ui/panes/profile.h"
 #include "ui/panes/samples.h"
 #include "ui/ui.h"
 #include "ui/widgets/chrome.h"
@@ -21,13 +24,13 @@ typedef VEC(struct hot) hot_list;
 
 static void sync_spots(struct ui *ui)
 {
-    struct annotate_pane *pane = &ui->annotate;
-    uint64_t stamp = hash_mix(ui->lens.stamp, pane->function_key);
+    struct annotate_pane *pane = ui->annotate;
+    uint64_t stamp = hash_mix(ui->samples.stamp, pane->function_key);
     if (stamp == pane->stamp)
         return;
     pane->stamp = stamp;
     profile_spots_free(&pane->spots);
-    profile_spots_build(&pane->spots, &ui->lens.query, pane->function_key);
+    profile_spots_build(&pane->spots, &ui->samples.query, pane->function_key);
     if (!pane->anchored && pane->spots.focus.key) {
         pane->anchored = true;
         pane->object_id = pane->spots.focus.function.object->id;
@@ -95,7 +98,7 @@ static void draw_source(struct pen pen, style look, const struct listing_line *l
 
 static void draw_hot_lines(struct ui *ui, const struct listing *listing, struct rect *area)
 {
-    const struct profile_spots *spots = &ui->annotate.spots;
+    const struct profile_spots *spots = &ui->annotate->spots;
     hot_list lines = find_hot(spots, listing, true);
     int room = int_min((int)u64_min(lines.count, HOT_LINE_LIMIT), area->height / 3);
     if (room > 0) {
@@ -115,7 +118,7 @@ static void draw_hot_lines(struct ui *ui, const struct listing *listing, struct 
 
 static void draw_instruction(struct ui *ui, const struct listing *listing, int row)
 {
-    const struct annotate_pane *pane = &ui->annotate;
+    const struct annotate_pane *pane = ui->annotate;
     const struct listing_line *line = &listing->lines.items[row];
     uint64_t weight = profile_spots_weight(&pane->spots, line->offset, line->size);
     struct pen pen = chrome_row(&ui->canvas, &pane->list, row);
@@ -146,7 +149,7 @@ static void go_to_hot(struct annotate_pane *pane, const struct listing *listing,
 
 static void draw_listing(struct ui *ui, const struct listing *listing, struct rect area)
 {
-    struct annotate_pane *pane = &ui->annotate;
+    struct annotate_pane *pane = ui->annotate;
     if (listing->note) {
         struct pen pen = pen_next_line(&ui->canvas, &area);
         pen_printf(&pen, INK_WARNING, " %s", listing->note);
@@ -169,7 +172,7 @@ static void draw_offsets(struct ui *ui, struct rect area)
 {
     struct listing listing = {.note =
                                   "A recording holds no code: these are offsets in the object."};
-    VEC_FOREACH (spot, &ui->annotate.spots.spots)
+    VEC_FOREACH (spot, &ui->annotate->spots.spots)
         vec_push(&listing.lines,
                  (struct listing_line){.offset = spot->offset, .size = 1, .address = spot->offset});
     draw_listing(ui, &listing, area);
@@ -178,7 +181,7 @@ static void draw_offsets(struct ui *ui, struct rect area)
 
 static void draw(struct ui *ui, struct rect area)
 {
-    struct annotate_pane *pane = &ui->annotate;
+    struct annotate_pane *pane = ui->annotate;
     sync_spots(ui);
     const struct profile_spots *spots = &pane->spots;
     if (!samples_draw_heading(ui, &area, true, "annotate", &spots->totals))
@@ -209,12 +212,12 @@ static void draw(struct ui *ui, struct rect area)
 
 static void move(struct ui *ui, enum motion motion)
 {
-    list_move(&ui->annotate.list, motion);
+    list_move(&ui->annotate->list, motion);
 }
 
 static bool click(struct ui *ui, int x, int y)
 {
-    list_click(&ui->annotate.list, x, y);
+    list_click(&ui->annotate->list, x, y);
     return false;
 }
 
@@ -232,20 +235,20 @@ void annotate_open(struct ui *ui, UNUSED int unused)
         ui_say(ui, INK_TEXT, "to annotate, select a function that has a name");
         return;
     }
-    profile_spots_free(&ui->annotate.spots);
-    ui->annotate = (struct annotate_pane){.function_key = function->key, .wants_hot = true};
+    profile_spots_free(&ui->annotate->spots);
+    *ui->annotate = (struct annotate_pane){.function_key = function->key, .wants_hot = true};
     ui_open_page(ui, PANE_ANNOTATE);
 }
 
 void annotate_next_hot(struct ui *ui, UNUSED int unused)
 {
-    ui->annotate.hot_rank++;
-    ui->annotate.wants_hot = true;
+    ui->annotate->hot_rank++;
+    ui->annotate->wants_hot = true;
 }
 
 static void free_pane(struct ui *ui)
 {
-    profile_spots_free(&ui->annotate.spots);
+    profile_spots_free(&ui->annotate->spots);
 }
 
 const struct pane annotate_pane = {.draw = draw, .move = move, .click = click, .free = free_pane};

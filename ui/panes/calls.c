@@ -20,13 +20,13 @@ static struct profile_call call_at(const struct profile_calls *calls, int row)
 
 static void sync_calls(struct ui *ui)
 {
-    struct calls_pane *pane = &ui->calls;
-    uint64_t stamp = hash_mix(ui->lens.stamp, pane->function_key);
+    struct calls_pane *pane = ui->calls;
+    uint64_t stamp = hash_mix(ui->samples.stamp, pane->function_key);
     if (stamp == pane->stamp)
         return;
     pane->stamp = stamp;
     profile_calls_free(&pane->calls);
-    profile_calls_build(&pane->calls, &ui->lens.query, pane->function_key);
+    profile_calls_build(&pane->calls, &ui->samples.query, pane->function_key);
     int middle = (int)pane->calls.callers.count;
     pane->list.count = pane->calls.focus.key ? middle + 1 + (int)pane->calls.callees.count : 0;
     pane->list.cursor = middle;
@@ -38,10 +38,10 @@ static void sync_calls(struct ui *ui)
 
 static void draw_row(struct ui *ui, int row)
 {
-    const struct profile_calls *calls = &ui->calls.calls;
+    const struct profile_calls *calls = &ui->calls->calls;
     int middle = (int)calls->callers.count;
     struct profile_call call = call_at(calls, row);
-    struct pen pen = chrome_row(&ui->canvas, &ui->calls.list, row);
+    struct pen pen = chrome_row(&ui->canvas, &ui->calls->list, row);
     bool wide = pen.room.width >= 59;
     struct pen role = pen_cut_left(&pen, ROLE_WIDTH);
     if (row == middle)
@@ -57,7 +57,7 @@ static void draw_row(struct ui *ui, int row)
 
 static void draw_headings(struct ui *ui, struct rect *area)
 {
-    const struct profile_calls *calls = &ui->calls.calls;
+    const struct profile_calls *calls = &ui->calls->calls;
     struct pen pen = pen_next_line(&ui->canvas, area);
     pen_right(&pen, INK_TEXT, "  self %.1f%%, inclusive %.1f%% ",
               100 * profile_share(&calls->totals, calls->focus.weight),
@@ -76,7 +76,7 @@ static void draw_headings(struct ui *ui, struct rect *area)
 
 static void draw(struct ui *ui, struct rect area)
 {
-    struct calls_pane *pane = &ui->calls;
+    struct calls_pane *pane = ui->calls;
     sync_calls(ui);
     if (!samples_draw_heading(ui, &area, true, "calls", &pane->calls.totals))
         return;
@@ -95,10 +95,10 @@ static void draw(struct ui *ui, struct rect area)
 const struct profile_function *calls_selected_function(struct ui *ui)
 {
     sync_calls(ui);
-    const struct profile_calls *calls = &ui->calls.calls;
+    const struct profile_calls *calls = &ui->calls->calls;
     size_t callers = calls->callers.count;
-    size_t row = (size_t)ui->calls.list.cursor;
-    if (ui->calls.list.count == 0)
+    size_t row = (size_t)ui->calls->list.cursor;
+    if (ui->calls->list.count == 0)
         return NULL;
     if (row == callers)
         return &calls->focus.function;
@@ -108,7 +108,7 @@ const struct profile_function *calls_selected_function(struct ui *ui)
 
 static void follow_cursor(struct ui *ui)
 {
-    struct calls_pane *pane = &ui->calls;
+    struct calls_pane *pane = ui->calls;
     const struct profile_function *function = calls_selected_function(ui);
     int middle = (int)pane->calls.callers.count;
     pane->selected_key = function && pane->list.cursor != middle ? function->key : 0;
@@ -118,24 +118,24 @@ static void follow_cursor(struct ui *ui)
 static void move(struct ui *ui, enum motion motion)
 {
     sync_calls(ui);
-    list_move(&ui->calls.list, motion);
+    list_move(&ui->calls->list, motion);
     follow_cursor(ui);
 }
 
 static bool click(struct ui *ui, int x, int y)
 {
     sync_calls(ui);
-    int before = ui->calls.list.cursor;
-    bool hit = list_click(&ui->calls.list, x, y);
+    int before = ui->calls->list.cursor;
+    bool hit = list_click(&ui->calls->list, x, y);
     follow_cursor(ui);
-    return hit && ui->calls.list.cursor == before;
+    return hit && ui->calls->list.cursor == before;
 }
 
 void calls_open(struct ui *ui, uint64_t function_key)
 {
-    ui->calls.function_key = function_key;
-    ui->calls.selected_key = 0;
-    ui->calls.stamp = 0;
+    ui->calls->function_key = function_key;
+    ui->calls->selected_key = 0;
+    ui->calls->stamp = 0;
     ui_open_page(ui, PANE_CALLS);
 }
 
@@ -148,7 +148,7 @@ void calls_follow(struct ui *ui, UNUSED int unused)
 
 static void free_pane(struct ui *ui)
 {
-    profile_calls_free(&ui->calls.calls);
+    profile_calls_free(&ui->calls->calls);
 }
 
 const struct pane calls_pane = {.draw = draw, .move = move, .click = click, .free = free_pane};

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "ui/panes/tasks.h"
 #include "ui/ui.h"
 #include "ui/widgets/chart.h"
 #include "ui/widgets/chrome.h"
@@ -33,8 +34,8 @@ static bool put_in_order(struct cpus_pane *pane, const struct table *table)
 
 static void draw_table(struct ui *ui, struct rect area)
 {
-    struct cpus_pane *pane = &ui->cpus;
-    const struct table *table = &ui->roster.table;
+    struct cpus_pane *pane = ui->cpus;
+    const struct table *table = &ui->tasks.table;
     bool sorted = put_in_order(pane, table);
     grid_fit(&pane->grid, table, rect_cut_top(&area, area.height > 1), &pane->list.shift, false);
     grid_draw_heading(&pane->grid, &ui->canvas, table, sorted, table->frame->interval_ns);
@@ -53,9 +54,9 @@ static void draw_table(struct ui *ui, struct rect area)
 
 static void draw(struct ui *ui, struct rect area)
 {
-    const struct frame *frame = ui->roster.table.frame;
+    const struct frame *frame = ui->tasks.table.frame;
     struct pen title = chrome_title(&ui->canvas, &area, true, "CPUs");
-    ui->cpus.order.count = 0;
+    ui->cpus->order.count = 0;
     if (!frame) {
         chrome_empty(&ui->canvas, area, tasks_absence(ui));
     } else if (frame->cpus.count == 0) {
@@ -63,37 +64,37 @@ static void draw(struct ui *ui, struct rect area)
                      "This source cannot tell CPUs apart. The cpu source can: --source cpu.");
     } else {
         draw_table(ui, area);
-        chrome_tag_position(&title, &ui->cpus.list);
+        chrome_tag_position(&title, &ui->cpus->list);
     }
     chrome_rule(&title);
 }
 
 static void move(struct ui *ui, enum motion motion)
 {
-    list_move(&ui->cpus.list, motion);
+    list_move(&ui->cpus->list, motion);
 }
 
 static bool click(struct ui *ui, int x, int y)
 {
-    int before = ui->cpus.list.cursor;
-    ui->cpus.sorted |= tasks_sort_by_click(ui, &ui->cpus.grid, x, y);
-    return list_click(&ui->cpus.list, x, y) && ui->cpus.list.cursor == before;
+    int before = ui->cpus->list.cursor;
+    ui->cpus->sorted |= tasks_sort_by_click(ui, &ui->cpus->grid, x, y);
+    return list_click(&ui->cpus->list, x, y) && ui->cpus->list.cursor == before;
 }
 
 void cpus_zoom_into(struct ui *ui, int32_t cpu)
 {
     struct subset subset = {.by_cpu = true, .cpu = cpu};
     snprintf(subset.label, sizeof subset.label, "cpu%d", cpu);
-    ui->roster.depth = 0;
-    roster_zoom_in(&ui->roster, &subset);
+    ui->tasks.depth = 0;
+    task_view_zoom_in(&ui->tasks, &subset);
     ui->page_count = 0;
     ui->focus = PANE_TASKS;
 }
 
 void cpus_zoom(struct ui *ui, UNUSED int unused)
 {
-    const struct cpus_pane *pane = &ui->cpus;
-    const struct frame *frame = ui->roster.table.frame;
+    const struct cpus_pane *pane = ui->cpus;
+    const struct frame *frame = ui->tasks.table.frame;
     if (!frame || (size_t)pane->list.cursor >= pane->order.count)
         return;
     size_t index = pane->order.items[pane->list.cursor].index;
@@ -103,8 +104,8 @@ void cpus_zoom(struct ui *ui, UNUSED int unused)
 
 static void free_pane(struct ui *ui)
 {
-    grid_free(&ui->cpus.grid);
-    vec_free(&ui->cpus.order);
+    grid_free(&ui->cpus->grid);
+    vec_free(&ui->cpus->order);
 }
 
 const struct pane cpus_pane = {.draw = draw, .move = move, .click = click, .free = free_pane};

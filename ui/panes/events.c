@@ -60,7 +60,7 @@ static void promote(struct events_pane *pane, size_t length)
 /* The counted events come first. The order then holds until the search changes. */
 static void search(struct ui *ui)
 {
-    struct events_pane *pane = &ui->events;
+    struct events_pane *pane = ui->events;
     size_t count;
     const struct catalog_entry *entries = catalog_entries(session_catalog(ui->session), &count);
     pane->found.count = 0;
@@ -95,7 +95,7 @@ static const struct probe *known_probe(const struct events_pane *pane, const cha
 
 static void probe_visible(struct ui *ui)
 {
-    struct events_pane *pane = &ui->events;
+    struct events_pane *pane = ui->events;
     int budget = PROBES_PER_DRAW;
     for (int row = pane->list.top; row < list_end(&pane->list); row++) {
         const struct catalog_entry *entry = &pane->found.items[row];
@@ -127,7 +127,7 @@ static void draw_entry(struct ui *ui, const struct catalog_entry *entry, struct 
         [SUPPORT_UNSUPPORTED] = {"not here", INK_DIM},
         [SUPPORT_DENIED] = {"denied", INK_HIGH},
     };
-    const struct probe *probe = known_probe(&ui->events, entry->name);
+    const struct probe *probe = known_probe(ui->events, entry->name);
     bool counted = is_counted(ui, entry->name);
     bool sampled = ui->state->sampling && strcasecmp(ui->state->sampling->event, entry->name) == 0;
     pen_text(&pen, INK_ACCENT, counted ? "● " : "  ");
@@ -147,8 +147,8 @@ static void draw_entry(struct ui *ui, const struct catalog_entry *entry, struct 
 
 static void draw_detail(struct ui *ui, struct rect area)
 {
-    const struct catalog_entry *entry = &ui->events.found.items[ui->events.list.cursor];
-    const struct probe *probe = known_probe(&ui->events, entry->name);
+    const struct catalog_entry *entry = &ui->events->found.items[ui->events->list.cursor];
+    const struct probe *probe = known_probe(ui->events, entry->name);
     struct pen title = chrome_title(&ui->canvas, &area, false, entry->name);
     chrome_rule(&title);
     rect_cut_left(&area, 1);
@@ -159,7 +159,7 @@ static void draw_detail(struct ui *ui, struct rect area)
 
 static void draw(struct ui *ui, struct rect area)
 {
-    struct events_pane *pane = &ui->events;
+    struct events_pane *pane = ui->events;
     struct pen title = chrome_title(&ui->canvas, &area, true, "events");
     struct pen pen = pen_next_line(&ui->canvas, &area);
     pen_text(&pen, INK_ACCENT | STYLE_BOLD, " search: ");
@@ -181,18 +181,18 @@ static void draw(struct ui *ui, struct rect area)
 
 static void move(struct ui *ui, enum motion motion)
 {
-    list_move(&ui->events.list, motion);
+    list_move(&ui->events->list, motion);
 }
 
 static bool click(struct ui *ui, int x, int y)
 {
-    int before = ui->events.list.cursor;
-    return list_click(&ui->events.list, x, y) && ui->events.list.cursor == before;
+    int before = ui->events->list.cursor;
+    return list_click(&ui->events->list, x, y) && ui->events->list.cursor == before;
 }
 
 static bool type(struct ui *ui, uint32_t key)
 {
-    if (!prompt_edit(&ui->events.search, key))
+    if (!prompt_edit(&ui->events->search, key))
         return false;
     search(ui);
     return true;
@@ -204,20 +204,20 @@ void events_open(struct ui *ui, UNUSED int unused)
         ui_say(ui, INK_TEXT, "a recording has only the events that it was made with");
         return;
     }
-    ui->events.search = (struct prompt){0};
+    ui->events->search = (struct prompt){0};
     search(ui);
     ui_open_page(ui, PANE_EVENTS);
 }
 
 void events_sample(struct ui *ui, UNUSED int unused)
 {
-    if (ui_command(ui, COMMAND_SAMPLE_EVENT, ui->events.found.items[ui->events.list.cursor].name))
+    if (ui_command(ui, COMMAND_SAMPLE_EVENT, ui->events->found.items[ui->events->list.cursor].name))
         ui->page_count--;
 }
 
 void events_count(struct ui *ui, UNUSED int unused)
 {
-    const struct catalog_entry *entry = &ui->events.found.items[ui->events.list.cursor];
+    const struct catalog_entry *entry = &ui->events->found.items[ui->events->list.cursor];
     bool counted = is_counted(ui, entry->name);
     if (is_off_cpu(entry))
         events_sample(ui, 0);
@@ -227,7 +227,7 @@ void events_count(struct ui *ui, UNUSED int unused)
 
 static void free_pane(struct ui *ui)
 {
-    struct events_pane *pane = &ui->events;
+    struct events_pane *pane = ui->events;
     MAP_FOREACH (entry, &pane->probes) {
         struct probe *probe = entry->pointer;
         free(probe->why);

@@ -11,11 +11,11 @@
 
 static struct flame_pane *synced(struct ui *ui)
 {
-    struct flame_pane *pane = &ui->flame;
-    if (pane->stamp != ui->lens.stamp) {
-        pane->stamp = ui->lens.stamp;
+    struct flame_pane *pane = ui->flame;
+    if (pane->stamp != ui->samples.stamp) {
+        pane->stamp = ui->samples.stamp;
         profile_tree_free(&pane->tree);
-        profile_tree_build(&pane->tree, &ui->lens.query, true);
+        profile_tree_build(&pane->tree, &ui->samples.query, true);
     }
     return pane;
 }
@@ -201,7 +201,7 @@ static bool back(struct ui *ui)
 
 void flame_zoom(struct ui *ui, UNUSED int unused)
 {
-    ui->flame.zoomed_path = ui->flame.selected_path;
+    ui->flame->zoomed_path = ui->flame->selected_path;
 }
 
 void flame_next_match(struct ui *ui, UNUSED int unused)
@@ -223,13 +223,13 @@ void flame_next_match(struct ui *ui, UNUSED int unused)
 
 const struct profile_function *flame_selected_function(struct ui *ui)
 {
-    const struct profile_node *node = node_of(synced(ui), ui->flame.selected_path);
+    const struct profile_node *node = node_of(synced(ui), ui->flame->selected_path);
     return node->function.key ? &node->function : NULL;
 }
 
 static void free_pane(struct ui *ui)
 {
-    profile_tree_free(&ui->flame.tree);
+    profile_tree_free(&ui->flame->tree);
 }
 
 const struct pane flame_pane = {

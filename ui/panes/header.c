@@ -3,6 +3,9 @@
 #include <string.h>
 #include <time.h>
 
+#include "ui/panes/grid.h"
+#include "ui/panes/help.h"
+#include "ui/panes/meters.h"
 #include "ui/ui.h"
 
 #define TARGET_FAIR_WIDTH 24
@@ -87,10 +90,10 @@ void header_draw(struct ui *ui, struct rect area)
 /* Why a value of the selected row is marked: the sort column's, or else the first on screen. */
 static bool explain_mark(struct ui *ui, struct pen *pen)
 {
-    const struct table *table = &ui->roster.table;
-    const struct table_row *row = roster_selected(&ui->roster);
-    for (size_t i = 0; row && i <= ui->tasks.slots.count; i++) {
-        size_t index = i == 0 ? table->sort_column : ui->tasks.slots.items[i - 1].column;
+    const struct table *table = &ui->tasks.table;
+    const struct table_row *row = task_view_selected(&ui->tasks);
+    for (size_t i = 0; row && i <= ui->task_grid->slots.count; i++) {
+        size_t index = i == 0 ? table->sort_column : ui->task_grid->slots.items[i - 1].column;
         if (index >= table->columns.list.count || !table->columns.list.items[index].get ||
             (i > 0 && index == COLUMN_SYSTEM))
             continue;
@@ -99,8 +102,8 @@ static bool explain_mark(struct ui *ui, struct pen *pen)
             continue;
         pen_printf(pen, INK_WARNING, "%s %s: ", value_is_known(value) ? "~" : "-",
                    table->columns.list.items[index].title);
-        help_explain_value(&table->columns, index, value, &ui->help.text);
-        pen_text(pen, INK_DIM, strbuf_text(&ui->help.text));
+        help_explain_value(&table->columns, index, value, &ui->help->text);
+        pen_text(pen, INK_DIM, strbuf_text(&ui->help->text));
         return true;
     }
     return false;
@@ -109,9 +112,9 @@ static bool explain_mark(struct ui *ui, struct pen *pen)
 static bool describe_cpu(const struct ui *ui, struct pen *pen)
 {
     const struct frame *frame = playhead_frame(&ui->playhead);
-    if (ui_active_pane(ui) != PANE_METERS || (size_t)ui->meters.cursor >= frame->cpus.count)
+    if (ui_active_pane(ui) != PANE_METERS || (size_t)ui->meters->cursor >= frame->cpus.count)
         return false;
-    const struct cpu_row *cpu = &frame->cpus.items[ui->meters.cursor];
+    const struct cpu_row *cpu = &frame->cpus.items[ui->meters->cursor];
     pen_printf(pen, STYLE_BOLD, "cpu%d", cpu->cpu);
     if (cpu->core_type)
         pen_text(pen, INK_TEXT, cpu->core_type == 'P' ? ", a P core," : ", an E core,");
@@ -163,7 +166,7 @@ void header_draw_note(struct ui *ui, struct rect area)
     struct pen pen = pen_at(&ui->canvas, area);
     pen_skip(&pen, 1);
     bool in_tasks = ui_active_pane(ui) == PANE_TASKS;
-    bool chosen = in_tasks && roster_level(&ui->roster)->selected_key != 0;
+    bool chosen = in_tasks && task_view_level(&ui->tasks)->selected_key != 0;
     if (ui->message.until_ns)
         pen_text(&pen, ui->message.look, strbuf_text(&ui->message.text));
     else if (describe_cpu(ui, &pen) || (chosen && explain_mark(ui, &pen)))

@@ -87,10 +87,10 @@ static void write_notes(struct ui *ui, struct writer *writer)
         write_item(writer, INK_WARNING | STYLE_BOLD, "!", notes[i]);
 }
 
-static void write_keys(struct writer *writer)
+static void write_keys(const struct ui *ui, struct writer *writer)
 {
-    size_t count;
-    const struct action *actions = actions_list(&count);
+    size_t count = ui->actions.count;
+    const struct action *actions = ui->actions.items;
     for (size_t i = 0; i < count; i++) {
         if (actions[i].section)
             write_heading(writer, actions[i].section);
@@ -101,8 +101,8 @@ static void write_keys(struct writer *writer)
 
 static void write_columns(struct ui *ui, struct writer *writer)
 {
-    const struct columns *columns = &ui->roster.table.columns;
-    const struct table_row *row = roster_selected(&ui->roster);
+    const struct columns *columns = &ui->tasks.table.columns;
+    const struct table_row *row = task_view_selected(&ui->tasks);
     if (!row)
         return;
     write_heading(writer, "Columns, and the marks in the selected row");
@@ -112,9 +112,9 @@ static void write_columns(struct ui *ui, struct writer *writer)
         write_item(writer, INK_ACCENT, column->title, column->help);
         if (!column->get || value.quality == QUALITY_EXACT)
             continue;
-        help_explain_value(columns, i, value, &ui->help.text);
+        help_explain_value(columns, i, value, &ui->help->text);
         write_item(writer, INK_WARNING, value_is_known(value) ? value_mark(value.quality) : "-",
-                   strbuf_text(&ui->help.text));
+                   strbuf_text(&ui->help->text));
     }
 }
 
@@ -144,7 +144,7 @@ static void write_legend(struct ui *ui, struct writer *writer)
 
 static void draw(struct ui *ui, struct rect area)
 {
-    struct list *list = &ui->help.list;
+    struct list *list = &ui->help->list;
     struct pen title = chrome_title(&ui->canvas, &area, true, "help");
     list_place(list, (size_t)list->count, area);
     struct rect right = rect_cut_right(&area, area.width >= TWO_COLUMN_WIDTH ? area.width / 2 : 0);
@@ -152,7 +152,7 @@ static void draw(struct ui *ui, struct rect area)
     struct writer second = {.canvas = &ui->canvas, .area = right, .top = list->top};
     struct writer *aside = right.width > 0 ? &second : &first;
     write_notes(ui, aside);
-    write_keys(&first);
+    write_keys(ui, &first);
     write_columns(ui, aside);
     write_legend(ui, aside);
     strbuf_free(&first.piece);
@@ -165,12 +165,12 @@ static void draw(struct ui *ui, struct rect area)
 
 static void move(struct ui *ui, enum motion motion)
 {
-    list_scroll(&ui->help.list, motion);
+    list_scroll(&ui->help->list, motion);
 }
 
 static void free_pane(struct ui *ui)
 {
-    strbuf_free(&ui->help.text);
+    strbuf_free(&ui->help->text);
 }
 
 const struct pane help_pane = {.draw = draw, .move = move, .free = free_pane};

@@ -26,17 +26,26 @@ static int width_of(const struct ui *ui, const struct action *action)
     return label_length(action) + (int)strlen(word_of(ui, action)) + 3;
 }
 
+static bool is_offered(const struct ui *ui, const struct action *action)
+{
+    enum pane_id pane = ui_active_pane(ui);
+    /* A pane that takes text leaves no letter for an action. */
+    if (ui_pane(ui, pane)->type && input_is_text(action->keys[0]))
+        return false;
+    return action_is_on_bar(ui->actions, action, pane);
+}
+
 static void draw_actions(struct ui *ui, struct pen pen)
 {
-    size_t count;
-    const struct action *actions = actions_list(&count);
+    size_t count = ui->actions.count;
+    const struct action *actions = ui->actions.items;
     bool chosen[ACTION_LIMIT] = {0};
     int room = pen.room.width + 1;
     for (int rank = 1; rank <= RANK_LIMIT; rank++) {
         for (size_t i = 0; i < count; i++) {
             const struct action *action = &actions[i];
             if ((leads_back_to_live(ui, action) ? 1 : action->bar.rank) != rank ||
-                !actions_on_bar(action, ui_active_pane(ui)) || width_of(ui, action) > room)
+                !is_offered(ui, action) || width_of(ui, action) > room)
                 continue;
             chosen[i] = true;
             room -= width_of(ui, action);
@@ -46,7 +55,7 @@ static void draw_actions(struct ui *ui, struct pen pen)
         if (!chosen[i])
             continue;
         struct pen button = pen_cut_left(&pen, width_of(ui, &actions[i]));
-        vec_push(&ui->keybar.buttons, (struct keybar_button){button.room, actions[i].keys[0]});
+        vec_push(&ui->keybar->buttons, (struct keybar_button){button.room, actions[i].keys[0]});
         pen_printf(&button, INK_ACCENT | STYLE_BOLD, " %.*s", label_length(&actions[i]),
                    actions[i].label);
         pen_printf(&button, INK_DIM, " %s", word_of(ui, &actions[i]));
@@ -57,7 +66,7 @@ void keybar_draw(struct ui *ui, struct rect area)
 {
     const struct question *question = &ui->question;
     struct pen pen = pen_at(&ui->canvas, area);
-    ui->keybar.buttons.count = 0;
+    ui->keybar->buttons.count = 0;
     if (question->label) {
         pen_printf(&pen, INK_ACCENT | STYLE_BOLD, " %s: ", question->label);
         prompt_draw(question->target ? question->target : &question->answer, &pen);

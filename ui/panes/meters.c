@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "ui/panes/cpus.h"
 #include "ui/ui.h"
 #include "ui/widgets/chart.h"
 
@@ -29,10 +30,10 @@ static int rate_width(const struct column *column)
     return 3 + (int)strlen(column->title) + RATE_WIDTH;
 }
 
-/* The roster's columns read the same frame as the meters, except while it shows totals. */
+/* The task view's columns read the same frame as the meters, except while it shows totals. */
 static const struct columns *rate_columns(const struct ui *ui)
 {
-    return ui->roster.totals || !ui->roster.table.frame ? NULL : &ui->roster.table.columns;
+    return ui->tasks.totals || !ui->tasks.table.frame ? NULL : &ui->tasks.table.columns;
 }
 
 static bool is_worth_showing(const struct columns *columns, size_t column)
@@ -116,13 +117,13 @@ static void draw_total(struct ui *ui, const struct frame *frame, struct rect are
 
 static bool is_selected(const struct ui *ui, int index)
 {
-    int step = ui->meters.grid.cpus_per_cell;
-    return ui->focus == PANE_METERS && index / step == ui->meters.cursor / step;
+    int step = ui->meters->grid.cpus_per_cell;
+    return ui->focus == PANE_METERS && index / step == ui->meters->cursor / step;
 }
 
 static void draw_meters(struct ui *ui, const struct frame *frame, struct rect area)
 {
-    const struct cpu_grid *grid = &ui->meters.grid;
+    const struct cpu_grid *grid = &ui->meters->grid;
     int count = (int)frame->cpus.count;
     int digits = snprintf(NULL, 0, "%d", frame->cpus.items[count - 1].cpu);
     for (int i = 0; i < count; i++) {
@@ -158,7 +159,7 @@ static double heat_of(const struct frame *frame, int first, int count)
 
 static void draw_heat(struct ui *ui, const struct frame *frame, struct rect area)
 {
-    const struct cpu_grid *grid = &ui->meters.grid;
+    const struct cpu_grid *grid = &ui->meters->grid;
     int count = (int)frame->cpus.count;
     for (int i = 0; i < count;) {
         struct pen pen = pen_next_line(&ui->canvas, &area);
@@ -181,7 +182,7 @@ static void draw_heat(struct ui *ui, const struct frame *frame, struct rect area
 static void draw(struct ui *ui, struct rect area)
 {
     const struct frame *frame = playhead_frame(&ui->playhead);
-    struct meters_pane *meters = &ui->meters;
+    struct meters_pane *meters = ui->meters;
     if (!frame)
         return;
     int count = (int)frame->cpus.count;
@@ -198,7 +199,7 @@ static void draw(struct ui *ui, struct rect area)
 
 static void move(struct ui *ui, enum motion motion)
 {
-    const struct cpu_grid *grid = &ui->meters.grid;
+    const struct cpu_grid *grid = &ui->meters->grid;
     int down = grid->heat ? grid->columns * grid->cpus_per_cell : 1;
     int right = grid->heat ? 1 : grid->rows;
     const int steps[] = {
@@ -212,12 +213,12 @@ static void move(struct ui *ui, enum motion motion)
         [MOTION_RIGHT] = right,
     };
     int count = (int)playhead_frame(&ui->playhead)->cpus.count;
-    ui->meters.cursor = int_clamp(ui->meters.cursor + steps[motion], 0, count - 1);
+    ui->meters->cursor = int_clamp(ui->meters->cursor + steps[motion], 0, count - 1);
 }
 
 static bool click(struct ui *ui, int x, int y)
 {
-    struct meters_pane *meters = &ui->meters;
+    struct meters_pane *meters = ui->meters;
     const struct cpu_grid *grid = &meters->grid;
     if (grid->cell_width == 0)
         return false;
@@ -233,8 +234,8 @@ static bool click(struct ui *ui, int x, int y)
 void meters_zoom(struct ui *ui, UNUSED int unused)
 {
     const struct frame *frame = playhead_frame(&ui->playhead);
-    if ((size_t)ui->meters.cursor < frame->cpus.count)
-        cpus_zoom_into(ui, frame->cpus.items[ui->meters.cursor].cpu);
+    if ((size_t)ui->meters->cursor < frame->cpus.count)
+        cpus_zoom_into(ui, frame->cpus.items[ui->meters->cursor].cpu);
 }
 
 const struct pane meters_pane = {.draw = draw, .move = move, .click = click};

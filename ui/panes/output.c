@@ -55,7 +55,7 @@ static size_t shown_end(const struct output_pane *pane, const struct strbuf *out
 
 static void draw(struct ui *ui, struct rect area)
 {
-    struct output_pane *pane = &ui->output;
+    struct output_pane *pane = ui->output;
     const struct strbuf *output = session_command_output(ui->session);
     struct pen title =
         chrome_title(&ui->canvas, &area, ui_active_pane(ui) == PANE_OUTPUT, "output");
@@ -81,7 +81,7 @@ static void draw(struct ui *ui, struct rect area)
 
 static void move(struct ui *ui, enum motion motion)
 {
-    struct output_pane *pane = &ui->output;
+    struct output_pane *pane = ui->output;
     const struct strbuf *output = session_command_output(ui->session);
     size_t end = shown_end(pane, output);
     bool page = motion == MOTION_PAGE_UP || motion == MOTION_PAGE_DOWN;
@@ -98,7 +98,7 @@ static void move(struct ui *ui, enum motion motion)
 
 static void free_pane(struct ui *ui)
 {
-    strbuf_free(&ui->output.line);
+    strbuf_free(&ui->output->line);
 }
 
 const struct pane output_pane = {.draw = draw, .move = move, .free = free_pane};

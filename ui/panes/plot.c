@@ -66,7 +66,7 @@ static void draw_axis(struct ui *ui, struct rect area, const char *top)
 
 static void draw_chart(struct ui *ui, struct plot *plot, struct pen *title, struct rect area)
 {
-    size_t column = roster_charted_column(&ui->roster);
+    size_t column = task_view_charted_column(&ui->tasks);
     struct rect legend = rect_cut_right(&area, area.width >= 2 * LEGEND_WIDTH ? LEGEND_WIDTH : 0);
     struct rect axis = rect_cut_left(&area, AXIS_WIDTH);
     plot->count = int_min(area.width, TREND_LIMIT);
@@ -92,19 +92,19 @@ static void draw_chart(struct ui *ui, struct plot *plot, struct pen *title, stru
 
 void plot_draw(struct ui *ui, struct rect area)
 {
-    const struct roster *roster = &ui->roster;
+    const struct task_view *tasks = &ui->tasks;
     struct strbuf path = {0};
-    for (int i = 1; i <= roster->depth; i++) {
-        const char *label = roster->levels[i].subset.label;
+    for (int i = 1; i <= tasks->depth; i++) {
+        const char *label = tasks->levels[i].subset.label;
         strbuf_printf(&path, "%s%s", i > 1 ? " › " : "", *label ? label : "total");
     }
     struct pen title = chrome_title(&ui->canvas, &area, false, strbuf_text(&path));
     strbuf_free(&path);
-    if (roster->table.frame) {
+    if (tasks->table.frame) {
         struct plot plot;
-        struct view view = roster_view(roster, ui->state);
+        struct view view = task_view_view(tasks, ui->state);
         view.totals = false;
-        columns_build(&plot.columns, roster->table.frame, &view);
+        columns_build(&plot.columns, tasks->table.frame, &view);
         draw_chart(ui, &plot, &title, area);
         columns_free(&plot.columns);
     }

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/hash.h"
+#include "ui/panes/calls.h"
 #include "ui/panes/samples.h"
 #include "ui/ui.h"
 #include "ui/widgets/chart.h"
@@ -26,14 +27,14 @@ static bool passes_filter(const struct profile_pane *pane, const struct profile_
 
 static void sync_report(struct ui *ui)
 {
-    struct profile_pane *pane = &ui->profile;
-    uint64_t stamp = hash_mix(hash_mix(ui->lens.stamp, pane->grouping), pane->inclusive_order);
+    struct profile_pane *pane = ui->profile;
+    uint64_t stamp = hash_mix(hash_mix(ui->samples.stamp, pane->grouping), pane->inclusive_order);
     stamp = hash_text(stamp, pane->filter.text);
     if (stamp == pane->stamp)
         return;
     pane->stamp = stamp;
     profile_report_free(&pane->report);
-    profile_report_build(&pane->report, &ui->lens.query, pane->grouping);
+    profile_report_build(&pane->report, &ui->samples.query, pane->grouping);
     if (pane->inclusive_order)
         profile_report_sort_inclusive(&pane->report);
     size_t kept = 0;
@@ -52,7 +53,7 @@ static void sync_report(struct ui *ui)
 static const struct profile_entry *selected_entry(struct ui *ui)
 {
     sync_report(ui);
-    const struct profile_pane *pane = &ui->profile;
+    const struct profile_pane *pane = ui->profile;
     size_t cursor = (size_t)pane->list.cursor;
     return cursor < pane->report.entries.count ? &pane->report.entries.items[cursor] : NULL;
 }
@@ -122,7 +123,7 @@ static void draw_entry(const struct profile_pane *pane, const struct profile_ent
 
 static void draw(struct ui *ui, struct rect area)
 {
-    struct profile_pane *pane = &ui->profile;
+    struct profile_pane *pane = ui->profile;
     bool focused = ui->focus == PANE_PROFILE;
     const struct profile_entry *selected = selected_entry(ui);
     if (!samples_draw_heading(ui, &area, focused, "profile", &pane->report.totals))
@@ -144,44 +145,44 @@ static void draw(struct ui *ui, struct rect area)
 static void follow_cursor(struct ui *ui)
 {
     const struct profile_entry *entry = selected_entry(ui);
-    ui->profile.selected_key = entry ? entry->key : 0;
+    ui->profile->selected_key = entry ? entry->key : 0;
 }
 
 static void move(struct ui *ui, enum motion motion)
 {
     sync_report(ui);
-    list_move(&ui->profile.list, motion);
+    list_move(&ui->profile->list, motion);
     follow_cursor(ui);
 }
 
 static bool click(struct ui *ui, int x, int y)
 {
     sync_report(ui);
-    uint64_t before = ui->profile.selected_key;
-    if (!list_click(&ui->profile.list, x, y))
+    uint64_t before = ui->profile->selected_key;
+    if (!list_click(&ui->profile->list, x, y))
         return false;
     follow_cursor(ui);
-    return ui->profile.selected_key == before;
+    return ui->profile->selected_key == before;
 }
 
 static bool back(struct ui *ui)
 {
-    bool filtered = ui->profile.filter.text[0];
-    ui->profile.filter = (struct prompt){0};
+    bool filtered = ui->profile->filter.text[0];
+    ui->profile->filter = (struct prompt){0};
     if (!filtered)
-        ui->profile.selected_key = ui->profile.stamp = 0;
+        ui->profile->selected_key = ui->profile->stamp = 0;
     return filtered;
 }
 
 const struct profile_function *profile_selected_function(struct ui *ui)
 {
     const struct profile_entry *entry = selected_entry(ui);
-    return entry && ui->profile.grouping == PROFILE_BY_FUNCTION ? &entry->function : NULL;
+    return entry && ui->profile->grouping == PROFILE_BY_FUNCTION ? &entry->function : NULL;
 }
 
 void profile_zoom(struct ui *ui, UNUSED int unused)
 {
-    struct profile_pane *pane = &ui->profile;
+    struct profile_pane *pane = ui->profile;
     const struct profile_entry *entry = selected_entry(ui);
     if (!entry)
         return;
@@ -193,7 +194,7 @@ void profile_zoom(struct ui *ui, UNUSED int unused)
         struct subset subset = {
             .tasks = {true, GROUP_BY_THREAD, table_row_key(entry->task, GROUP_BY_THREAD)}};
         snprintf(subset.label, sizeof subset.label, "%s", entry->task->name);
-        roster_zoom_in(&ui->roster, &subset);
+        task_view_zoom_in(&ui->tasks, &subset);
     } else {
         snprintf(pane->filter.text, sizeof pane->filter.text, "%s", entry_name(pane, entry));
     }
@@ -202,21 +203,21 @@ void profile_zoom(struct ui *ui, UNUSED int unused)
 
 void profile_regroup(struct ui *ui, UNUSED int unused)
 {
-    ui->profile.grouping = (ui->profile.grouping + 1) % (PROFILE_BY_THREAD + 1);
+    ui->profile->grouping = (ui->profile->grouping + 1) % (PROFILE_BY_THREAD + 1);
 }
 
 void profile_flip_order(struct ui *ui, UNUSED int unused)
 {
     sync_report(ui);
-    if (ui->profile.report.totals.setup && ui->profile.report.totals.setup->call_graph)
-        ui->profile.inclusive_order = !ui->profile.inclusive_order;
+    if (ui->profile->report.totals.setup && ui->profile->report.totals.setup->call_graph)
+        ui->profile->inclusive_order = !ui->profile->inclusive_order;
     else
         ui_say(ui, INK_TEXT, "inclusive shares need call stacks: C turns them on");
 }
 
 static void free_pane(struct ui *ui)
 {
-    profile_report_free(&ui->profile.report);
+    profile_report_free(&ui->profile->report);
 }
 
 const struct pane profile_pane = {

@@ -37,11 +37,11 @@ static void draw_title(struct ui *ui, struct pen title, const struct profile_tot
                        struct strbuf *overflow)
 {
     const struct profile_setup *setup = setup_shown(ui, totals);
-    const char *span = ui->lens.since_start ? "since start," : "last";
+    const char *span = ui->samples.since_start ? "since start," : "last";
     struct units_text length = units_duration(totals->elapsed_ns, ui->canvas.ascii);
     if (setup && !tag_density(&title, setup))
         strbuf_printf(overflow, " %s,", setup->event);
-    if (totals->setup && !chrome_tag_right(&title, ui->lens.since_start ? INK_WARNING : INK_DIM,
+    if (totals->setup && !chrome_tag_right(&title, ui->samples.since_start ? INK_WARNING : INK_DIM,
                                            "%s %s", span, length.text))
         strbuf_printf(overflow, " %s %s,", span, length.text);
     chrome_rule(&title);
@@ -58,8 +58,9 @@ static void draw_warnings(const struct ui *ui, struct pen *pen, const struct pro
     if (totals->samples > 0 && totals->samples < PROFILE_ROUGH_SAMPLES)
         pen_whole(pen, INK_WARNING, " rough: only %u sample%s ", (unsigned)totals->samples,
                   totals->samples == 1 ? "" : "s");
-    if (ui->lens.hide_kernel || ui->lens.hide_user)
-        pen_whole(pen, INK_WARNING, " %s hidden ", ui->lens.hide_kernel ? "kernel" : "user code");
+    if (ui->samples.hide_kernel || ui->samples.hide_user)
+        pen_whole(pen, INK_WARNING, " %s hidden ",
+                  ui->samples.hide_kernel ? "kernel" : "user code");
     if (setup->asked && setup->asked != setup->value)
         pen_whole(pen, INK_WARNING, " kernel limit %s ", units_grouped_count(setup->value).text);
 }
@@ -80,12 +81,12 @@ static void draw_achieved(const struct ui *ui, struct pen *pen, const struct pro
               units_compact(taken * (double)NS_PER_S / elapsed_ns).text);
     /* The rate asked for is per second on CPU. */
     bool follows_cpu = setup->mode == SAMPLE_FREQUENCY || setup->unit == WEIGHT_CPU_NS;
-    double cpus = (double)ui->lens.cpu_ns.value / elapsed_ns;
+    double cpus = (double)ui->samples.cpu_ns.value / elapsed_ns;
     if (samples_only_own_tasks(ui)) {
         pen_whole(pen, INK_WARNING, ", own tasks only");
     } else if (follows_cpu && setup->unit != WEIGHT_WAIT_NS &&
-               quality_has_value(ui->lens.cpu_ns.quality)) {
-        const char *mark = value_mark(ui->lens.cpu_ns.quality);
+               quality_has_value(ui->samples.cpu_ns.quality)) {
+        const char *mark = value_mark(ui->samples.cpu_ns.quality);
         if (cpus > 1.005)
             pen_whole(pen, INK_DIM, " from %s%.1f busy CPUs", mark, cpus);
         else
@@ -112,7 +113,8 @@ static const char *absence(const struct ui *ui, const struct profile_totals *tot
         return "No samples yet.";
     if (!totals->setup || strcmp(setup->event, totals->setup->event) != 0)
         return "The first samples come with the next interval.";
-    return ui->lens.has_tasks ? NULL : "Samples belong to tasks, and this row has none of its own.";
+    return ui->samples.has_tasks ? NULL
+                                 : "Samples belong to tasks, and this row has none of its own.";
 }
 
 bool samples_draw_heading(struct ui *ui, struct rect *area, bool focused, const char *name,
@@ -120,9 +122,9 @@ bool samples_draw_heading(struct ui *ui, struct rect *area, bool focused, const 
 {
     struct strbuf text = {0};
     strbuf_puts(&text, name);
-    if (ui->lens.subset.label[0]) {
+    if (ui->samples.subset.label[0]) {
         strbuf_puts(&text, ": ");
-        text_append_clipped(&text, ui->lens.subset.label, (size_t)area->width / 4,
+        text_append_clipped(&text, ui->samples.subset.label, (size_t)area->width / 4,
                             ui->canvas.ascii);
     }
     struct pen title = chrome_title(&ui->canvas, area, focused, strbuf_text(&text));

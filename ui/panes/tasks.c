@@ -19,33 +19,33 @@ const char *tasks_absence(const struct ui *ui)
 
 static void draw_title(struct ui *ui, struct pen *title)
 {
-    const struct roster *roster = &ui->roster;
-    const struct level *level = roster_level(&ui->roster);
-    const struct frame *frame = roster->table.frame;
+    const struct task_view *tasks = &ui->tasks;
+    const struct zoom_level *level = task_view_level(&ui->tasks);
+    const struct frame *frame = tasks->table.frame;
     if (level->filter.text[0] && !chrome_tag(title, INK_WARNING, "filter: %s", level->filter.text))
         chrome_tag(title, INK_WARNING, "filtered");
     if (level->group_by != GROUP_BY_PROCESS)
         chrome_tag(title, INK_TEXT, "by %s", group_by_word(level->group_by));
-    if (roster->totals)
+    if (tasks->totals)
         chrome_tag(title, INK_WARNING, "totals of %s",
                    units_duration(frame->elapsed_ns, ui->canvas.ascii).text);
     chrome_tag_position(title, &level->list);
     struct value spawns = value_spawn_rate(frame);
-    if (value_is_known(spawns) && spawns.number > 0 && roster->depth == 0)
+    if (value_is_known(spawns) && spawns.number > 0 && tasks->depth == 0)
         chrome_tag_right(title, INK_ACCENT, "%s spawns/s", value_compact(spawns).text);
 }
 
 static struct series read_series(const struct ui *ui, int line, double *values)
 {
-    const struct roster *roster = &ui->roster;
-    size_t column = roster_charted_column(roster);
-    struct series series = {values, ui->tasks.spark_width, .load = column == COLUMN_CPU};
+    const struct task_view *tasks = &ui->tasks;
+    size_t column = task_view_charted_column(tasks);
+    struct series series = {values, ui->task_grid->spark_width, .load = column == COLUMN_CPU};
     if (line == 0)
         trend_of_sum(&ui->trend, column, values, series.count);
-    else if (roster->lines.items[line]->kind == ROW_OTHERS)
+    else if (tasks->lines.items[line]->kind == ROW_OTHERS)
         series.count = 0;
     else
-        trend_of_row(&ui->trend, roster->lines.items[line]->key, values, series.count);
+        trend_of_row(&ui->trend, tasks->lines.items[line]->key, values, series.count);
     series.ceiling = fmax(series_spread(values, NULL, series.count).most, series.load ? 100 : 0);
     return series;
 }
@@ -58,9 +58,8 @@ static void draw_rows(struct ui *ui, const struct list *list)
     for (int line = int_max(list->top, 1); line < list_end(list); line++)
         ceiling = fmax(ceiling, read_series(ui, line, values).ceiling);
     for (int line = list->top; line < list_end(list); line++) {
-        struct rect spark =
-            grid_draw_row(&ui->tasks, &ui->canvas, &ui->roster.table, ui->roster.lines.items[line],
-                          list_row_area(list, line).y);
+        struct rect spark = grid_draw_row(ui->task_grid, &ui->canvas, &ui->tasks.table,
+                                          ui->tasks.lines.items[line], list_row_area(list, line).y);
         struct series series = read_series(ui, line, values);
         if (line == 0)
             series.load = false;
@@ -72,18 +71,18 @@ static void draw_rows(struct ui *ui, const struct list *list)
 
 static void draw(struct ui *ui, struct rect area)
 {
-    const struct table *table = &ui->roster.table;
-    struct list *list = &roster_level(&ui->roster)->list;
+    const struct table *table = &ui->tasks.table;
+    struct list *list = &task_view_level(&ui->tasks)->list;
     bool focused = ui->focus == PANE_TASKS;
     struct rect top = rect_cut_top(&area, area.height > 2);
     struct pen title = chrome_title(&ui->canvas, &top, focused, "tasks");
     if (table->frame) {
-        grid_fit(&ui->tasks, table, rect_cut_top(&area, area.height > 1), &list->shift, true);
-        list_place(list, ui->roster.lines.count, area);
+        grid_fit(ui->task_grid, table, rect_cut_top(&area, area.height > 1), &list->shift, true);
+        list_place(list, ui->tasks.lines.count, area);
         draw_title(ui, &title);
-        grid_draw_heading(&ui->tasks, &ui->canvas, table, true, table->frame->interval_ns);
+        grid_draw_heading(ui->task_grid, &ui->canvas, table, true, table->frame->interval_ns);
         draw_rows(ui, list);
-        chrome_selection(&ui->canvas, list, grid_text_width(&ui->tasks), focused);
+        chrome_selection(&ui->canvas, list, grid_text_width(ui->task_grid), focused);
     } else {
         chrome_empty(&ui->canvas, area, tasks_absence(ui));
     }
@@ -92,38 +91,38 @@ static void draw(struct ui *ui, struct rect area)
 
 static void move(struct ui *ui, enum motion motion)
 {
-    list_move(&roster_level(&ui->roster)->list, motion);
-    roster_select_cursor(&ui->roster);
+    list_move(&task_view_level(&ui->tasks)->list, motion);
+    task_view_select_cursor(&ui->tasks);
 }
 
 bool tasks_sort_by_click(struct ui *ui, const struct grid *grid, int x, int y)
 {
-    const struct table *table = &ui->roster.table;
+    const struct table *table = &ui->tasks.table;
     size_t column = (size_t)grid_column_at(grid, x, y);
     if (column >= table->columns.list.count)
         return false;
     if (column == table->sort_column)
-        ui->roster.reverse = !ui->roster.reverse;
+        ui->tasks.reverse = !ui->tasks.reverse;
     else
-        roster_set_sort(&ui->roster, table->columns.list.items[column].name);
+        task_view_set_sort(&ui->tasks, table->columns.list.items[column].name);
     return true;
 }
 
 static bool click(struct ui *ui, int x, int y)
 {
-    struct list *list = &roster_level(&ui->roster)->list;
+    struct list *list = &task_view_level(&ui->tasks)->list;
     int before = list->cursor;
-    if (tasks_sort_by_click(ui, &ui->tasks, x, y) || !list_click(list, x, y))
+    if (tasks_sort_by_click(ui, ui->task_grid, x, y) || !list_click(list, x, y))
         return false;
-    roster_select_cursor(&ui->roster);
+    task_view_select_cursor(&ui->tasks);
     return list->cursor == before;
 }
 
 void tasks_zoom(struct ui *ui, UNUSED int unused)
 {
     struct subset subset;
-    if (roster_selected_subset(&ui->roster, &subset))
-        roster_zoom_in(&ui->roster, &subset);
+    if (task_view_selected_subset(&ui->tasks, &subset))
+        task_view_zoom_in(&ui->tasks, &subset);
     else
         ui_say(ui, INK_TEXT, "this row has no tasks of its own to zoom into");
 }
@@ -131,14 +130,14 @@ void tasks_zoom(struct ui *ui, UNUSED int unused)
 void tasks_select_first(struct ui *ui)
 {
     ui_sync(ui);
-    if (ui->roster.table.rows.count > 0)
-        roster_level(&ui->roster)->list.cursor = 1;
-    roster_select_cursor(&ui->roster);
+    if (ui->tasks.table.rows.count > 0)
+        task_view_level(&ui->tasks)->list.cursor = 1;
+    task_view_select_cursor(&ui->tasks);
 }
 
 static void free_pane(struct ui *ui)
 {
-    grid_free(&ui->tasks);
+    grid_free(ui->task_grid);
 }
 
 const struct pane tasks_pane = {.draw = draw, .move = move, .click = click, .free = free_pane};

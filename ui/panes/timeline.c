@@ -30,8 +30,8 @@ static struct track track_of(struct ui *ui)
     const struct history *history = session_history(ui->session);
     struct track track = {history, history_first(history),
                           history_end(history) - history_first(history), NULL, "CPU%"};
-    const struct table *table = &ui->roster.table;
-    if (!table->frame || track.count == 0 || ui->roster.totals || ui->roster.per_cpu_second)
+    const struct table *table = &ui->tasks.table;
+    if (!table->frame || track.count == 0 || ui->tasks.totals || ui->tasks.per_cpu_second)
         return track;
     const struct column *column = &table->columns.list.items[table->sort_column];
     if (column->kind == COLUMN_EVENT &&
@@ -143,8 +143,8 @@ static void go_to(struct ui *ui, uint64_t position)
     ui->playhead.position = position;
     ui->rewound = true;
     /* Totals reach to the present, so they cannot stand beside a moment of the past. */
-    ui->roster.totals = false;
-    ui->lens.since_start = false;
+    ui->tasks.totals = false;
+    ui->samples.since_start = false;
 }
 
 void timeline_click(struct ui *ui, int x)

@@ -11,7 +11,7 @@
 
 struct filling {
     struct trend *trend;
-    const struct roster *roster;
+    const struct task_view *tasks;
     struct view view;
 };
 
@@ -82,8 +82,8 @@ static void fill_detail(struct trend_point *point, const struct table *table, co
 static void fill_point(void *context, uint64_t position, const struct frame *frame)
 {
     const struct filling *filling = context;
-    const struct roster *roster = filling->roster;
-    const struct columns *shown = &roster->table.columns;
+    const struct task_view *tasks = filling->tasks;
+    const struct columns *shown = &tasks->table.columns;
     struct trend_point *point = &filling->trend->points[position % TREND_LIMIT];
     clear_point(point);
     point->filled = true;
@@ -94,12 +94,12 @@ static void fill_point(void *context, uint64_t position, const struct frame *fra
     struct table table = {0};
     if (filling->trend->newest - position < TREND_SPARK_LIMIT) {
         table_build(&table, frame, &filling->view);
-        fill_detail(point, &table, shown->list.items[roster_charted_column(roster)].name);
+        fill_detail(point, &table, shown->list.items[task_view_charted_column(tasks)].name);
     } else {
         columns_build(&table.columns, frame, &filling->view);
     }
     struct subset_sum sum;
-    subset_sum(&sum, &roster->levels[roster->depth].subset, frame);
+    subset_sum(&sum, &tasks->levels[tasks->depth].subset, frame);
     point->sums = mem_zeroed(shown->list.count, sizeof *point->sums);
     for (size_t i = 0; i < shown->list.count; i++) {
         int column = columns_find(&table.columns, shown->list.items[i].name, NULL);
@@ -127,24 +127,24 @@ static bool is_missing(const struct trend *trend, const struct history *history,
            (!point || point->seq != mark->seq || (age < TREND_SPARK_LIMIT && !point->detailed));
 }
 
-static uint64_t stamp_of(const struct roster *roster)
+static uint64_t stamp_of(const struct task_view *tasks)
 {
-    const struct level *level = &roster->levels[roster->depth];
-    const uint64_t inputs[] = {level->group_by, roster->per_cpu_second,
-                               roster_charted_column(roster)};
+    const struct zoom_level *level = &tasks->levels[tasks->depth];
+    const uint64_t inputs[] = {level->group_by, tasks->per_cpu_second,
+                               task_view_charted_column(tasks)};
     uint64_t stamp = subset_hash(hash_bytes(0, inputs, sizeof inputs), &level->subset);
-    VEC_FOREACH (column, &roster->table.columns.list)
+    VEC_FOREACH (column, &tasks->table.columns.list)
         stamp = hash_text(stamp, column->name);
     return stamp;
 }
 
 void trend_sync(struct trend *trend, struct session *session, const struct playhead *playhead,
-                const struct roster *roster, int depth)
+                const struct task_view *tasks, int depth)
 {
     trend->unfinished = false;
-    if (!roster->table.frame || !playhead_frame(playhead))
+    if (!tasks->table.frame || !playhead_frame(playhead))
         return;
-    uint64_t stamp = stamp_of(roster);
+    uint64_t stamp = stamp_of(tasks);
     if (stamp != trend->stamp)
         trend_free(trend);
     trend->stamp = stamp;
@@ -166,7 +166,7 @@ void trend_sync(struct trend *trend, struct session *session, const struct playh
     if (end_age == first_age)
         return;
 
-    struct filling filling = {trend, roster, roster_view(roster, session_state(session))};
+    struct filling filling = {trend, tasks, task_view_view(tasks, session_state(session))};
     filling.view.filter = NULL;
     filling.view.top = 0;
     filling.view.totals = false;

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "model/rate.h"
-#include "ui/state/roster.h"
+#include "ui/state/task_view.h"
 
 #define TREND_LIMIT 256
 #define TREND_SPARK_LIMIT 30
@@ -15,7 +15,7 @@ struct trend_point {
     uint64_t position;
     uint64_t seq;
     double elapsed_ns;
-    struct figure *sums; /* the zoomed subset's value in each of the roster's columns */
+    struct figure *sums; /* the zoomed subset's value in each of the task view's columns */
     /* The rest is kept only as far back as a sparkline reaches. */
     bool detailed;
     struct map rows; /* the charted column by row key */
@@ -34,7 +34,7 @@ struct trend {
 
 /* `depth` is how many frames trend_of_sum is to reach back, at most TREND_LIMIT. */
 void trend_sync(struct trend *trend, struct session *session, const struct playhead *playhead,
-                const struct roster *roster, int depth);
+                const struct task_view *tasks, int depth);
 void trend_free(struct trend *trend);
 
 /* Each writes `count` values, oldest first, with NAN for what is not known. */

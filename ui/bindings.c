@@ -1,6 +1,14 @@
-#include "ui/actions.h"
+#include "ui/bindings.h"
 
 #include "ui/handlers.h"
+#include "ui/panes/annotate.h"
+#include "ui/panes/calls.h"
+#include "ui/panes/cpus.h"
+#include "ui/panes/events.h"
+#include "ui/panes/flame.h"
+#include "ui/panes/meters.h"
+#include "ui/panes/profile.h"
+#include "ui/panes/tasks.h"
 #include "ui/panes/timeline.h"
 #include "ui/ui.h"
 
@@ -104,31 +112,7 @@ static const struct action actions[] = {
 
 _Static_assert(ARRAY_COUNT(actions) <= ACTION_LIMIT, "the key bar has a flag for each action");
 
-static bool includes(unsigned panes, enum pane_id pane)
+struct action_list bindings(void)
 {
-    return panes == 0 || (panes & 1U << pane);
-}
-
-const struct action *actions_list(size_t *count)
-{
-    *count = ARRAY_COUNT(actions);
-    return actions;
-}
-
-const struct action *actions_find(uint32_t key, enum pane_id pane)
-{
-    for (size_t i = 0; i < ARRAY_COUNT(actions); i++)
-        for (size_t j = 0; j < ACTION_KEY_LIMIT && actions[i].keys[j]; j++)
-            if (actions[i].keys[j] == key && includes(actions[i].panes, pane))
-                return &actions[i];
-    return NULL;
-}
-
-bool actions_on_bar(const struct action *action, enum pane_id pane)
-{
-    /* A pane that takes text leaves no letter for an action. */
-    if (ui_pane(pane)->type && input_is_text(action->keys[0]))
-        return false;
-    return action->bar.word && includes(action->bar.panes, pane) &&
-           actions_find(action->keys[0], pane) == action;
+    return (struct action_list){actions, ARRAY_COUNT(actions)};
 }

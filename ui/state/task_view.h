@@ -12,10 +12,10 @@
 #include "ui/widgets/list.h"
 #include "ui/widgets/prompt.h"
 
-#define ROSTER_DEPTH_LIMIT 6
+#define ZOOM_DEPTH_LIMIT 6
 
 /* One step of zooming in. */
-struct level {
+struct zoom_level {
     struct subset subset;
     enum group_by group_by;
     struct prompt filter;
@@ -25,8 +25,8 @@ struct level {
     size_t most_lines;
 };
 
-struct roster {
-    struct level levels[ROSTER_DEPTH_LIMIT];
+struct task_view {
+    struct zoom_level levels[ZOOM_DEPTH_LIMIT];
     int depth; /* the index of the level on screen */
     char *sort;
     size_t top;
@@ -44,22 +44,22 @@ struct roster {
     struct table_row sum_line;
 };
 
-void roster_init(struct roster *roster, const struct view *view, bool keeps_processes);
-void roster_free(struct roster *roster);
+void task_view_init(struct task_view *tasks, const struct view *view, bool keeps_processes);
+void task_view_free(struct task_view *tasks);
 /* Does nothing unless an input has changed. */
-void roster_sync(struct roster *roster, const struct playhead *playhead,
-                 const struct session_state *state);
+void task_view_sync(struct task_view *tasks, const struct playhead *playhead,
+                    const struct session_state *state);
 
-struct level *roster_level(struct roster *roster);
-struct view roster_view(const struct roster *roster, const struct session_state *state);
-void roster_set_sort(struct roster *roster, const char *column_name);
+struct zoom_level *task_view_level(struct task_view *tasks);
+struct view task_view_view(const struct task_view *tasks, const struct session_state *state);
+void task_view_set_sort(struct task_view *tasks, const char *column_name);
 /* The column whose past is drawn: the sort column if it holds numbers, else CPU time. */
-size_t roster_charted_column(const struct roster *roster);
+size_t task_view_charted_column(const struct task_view *tasks);
 
 /* NULL before the first frame. */
-const struct table_row *roster_selected(const struct roster *roster);
+const struct table_row *task_view_selected(const struct task_view *tasks);
 /* Makes the selection follow the line that the list's cursor is on. */
-void roster_select_cursor(struct roster *roster);
+void task_view_select_cursor(struct task_view *tasks);
 /* False for a line that stands for no tasks of its own, such as idle. */
-bool roster_selected_subset(const struct roster *roster, struct subset *subset);
-void roster_zoom_in(struct roster *roster, const struct subset *subset);
+bool task_view_selected_subset(const struct task_view *tasks, struct subset *subset);
+void task_view_zoom_in(struct task_view *tasks, const struct subset *subset);

@@ -1,4 +1,4 @@
-/* The one table of what keys do. It drives the keyboard, the key bar and help. */
+/* What a key does, and how the key bar and the help show it. The table is in bindings.c. */
 #pragma once
 
 #include "ui/pane.h"
@@ -22,7 +22,12 @@ struct action {
     const char *section; /* in help, a heading above it */
 };
 
-const struct action *actions_list(size_t *count);
+struct action_list {
+    const struct action *items;
+    size_t count;
+};
+
 /* Or NULL. */
-const struct action *actions_find(uint32_t key, enum pane_id pane);
-bool actions_on_bar(const struct action *action, enum pane_id pane);
+const struct action *action_find(struct action_list actions, uint32_t key, enum pane_id pane);
+/* Whether the key bar may offer the action in that pane. */
+bool action_is_on_bar(struct action_list actions, const struct action *action, enum pane_id pane);

@@ -2,10 +2,10 @@
 #pragma once
 
 #include "profile/query.h"
-#include "ui/state/roster.h"
+#include "ui/state/task_view.h"
 
 /* All zeroes is the recent window, with nothing hidden. */
-struct lens {
+struct sample_filter {
     bool since_start;
     bool hide_kernel, hide_user;
 
@@ -18,5 +18,6 @@ struct lens {
 };
 
 /* Does nothing unless an input has changed. */
-void lens_sync(struct lens *lens, const struct playhead *playhead, const struct roster *roster);
-void lens_free(struct lens *lens);
+void sample_filter_sync(struct sample_filter *samples, const struct playhead *playhead,
+                        const struct task_view *tasks);
+void sample_filter_free(struct sample_filter *samples);

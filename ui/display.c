@@ -1,0 +1,139 @@
+#include "ui/display.h"
+
+#include "base/mem.h"
+#include "ui/bindings.h"
+#include "ui/panes/annotate.h"
+#include "ui/panes/calls.h"
+#include "ui/panes/cpus.h"
+#include "ui/panes/events.h"
+#include "ui/panes/flame.h"
+#include "ui/panes/header.h"
+#include "ui/panes/help.h"
+#include "ui/panes/keybar.h"
+#include "ui/panes/meters.h"
+#include "ui/panes/output.h"
+#include "ui/panes/plot.h"
+#include "ui/panes/profile.h"
+#include "ui/panes/tasks.h"
+#include "ui/panes/timeline.h"
+
+#define ROOMY_HEIGHT 16
+#define COUNTDOWN_STEP_NS (100 * NS_PER_MS)
+#define BACKLOG_STEP_NS (10 * NS_PER_MS)
+
+static const struct pane *const panes[PANE_COUNT] = {
+    [PANE_TASKS] = &tasks_pane,       [PANE_METERS] = &meters_pane, [PANE_CPUS] = &cpus_pane,
+    [PANE_PROFILE] = &profile_pane,   [PANE_CALLS] = &calls_pane,   [PANE_FLAME] = &flame_pane,
+    [PANE_ANNOTATE] = &annotate_pane, [PANE_EVENTS] = &events_pane, [PANE_HELP] = &help_pane,
+    [PANE_OUTPUT] = &output_pane,
+};
+
+/* One allocation holds the shared state and that of each pane. */
+struct display {
+    struct ui ui;
+    struct grid task_grid;
+    struct meters_pane meters;
+    struct cpus_pane cpus;
+    struct profile_pane profile;
+    struct calls_pane calls;
+    struct flame_pane flame;
+    struct annotate_pane annotate;
+    struct events_pane events;
+    struct help_pane help;
+    struct output_pane output;
+    struct keybar keybar;
+};
+
+struct ui *display_create(struct session *session, const struct options *options)
+{
+    struct display *display = mem_zeroed(1, sizeof *display);
+    struct ui *ui = &display->ui;
+    ui->panes = panes;
+    ui->actions = bindings();
+    ui->task_grid = &display->task_grid;
+    ui->meters = &display->meters;
+    ui->cpus = &display->cpus;
+    ui->profile = &display->profile;
+    ui->calls = &display->calls;
+    ui->flame = &display->flame;
+    ui->annotate = &display->annotate;
+    ui->events = &display->events;
+    ui->help = &display->help;
+    ui->output = &display->output;
+    ui->keybar = &display->keybar;
+    ui_init(ui, session, options);
+    return ui;
+}
+
+void display_destroy(struct ui *ui)
+{
+    for (int id = 0; id < PANE_COUNT; id++)
+        if (panes[id]->free)
+            panes[id]->free(ui);
+    vec_free(&ui->keybar->buttons);
+    ui_free(ui);
+    free(ui);
+}
+
+uint64_t display_redraw_after_ns(const struct ui *ui)
+{
+    if (ui->trend.unfinished || (ui_active_pane(ui) == PANE_EVENTS && ui->events->unfinished))
+        return BACKLOG_STEP_NS;
+    if (ui->state->phase == PHASE_WAITING)
+        return COUNTDOWN_STEP_NS;
+    return ui_message_left_ns(ui);
+}
+
+static struct layout arrange(struct ui *ui)
+{
+    const struct frame *frame = playhead_frame(&ui->playhead);
+    const struct zoom_level *level = task_view_level(&ui->tasks);
+    /* A machine's tasks come and go; sizing their pane to fit would make the screen jump. */
+    bool crowded = ui->state->run->whole_machine && ui->tasks.depth == 0;
+    bool replaying = ui->state->origin == ORIGIN_RECORDING && ui->canvas.height >= ROOMY_HEIGHT;
+    return layout_compute(&(struct layout_request){
+        .width = ui->canvas.width,
+        .height = ui->canvas.height,
+        .timeline = frame && (ui->playhead.held || replaying),
+        .plot = ui->tasks.depth > 0,
+        .profile = ui_can_focus(ui, PANE_PROFILE),
+        .output = ui_can_focus(ui, PANE_OUTPUT),
+        .cpu_count = frame ? (int)u64_min(frame->cpus.count, CPULIST_LIMIT) : 0,
+        .task_rows = crowded ? INT16_MAX : (int)u64_min(level->most_lines, INT16_MAX),
+    });
+}
+
+static void draw_tiles(struct ui *ui)
+{
+    struct rect *tiles = ui->layout.tiles;
+    /* With no room for the pane in focus, it takes the place of the tasks. */
+    if (rect_is_empty(tiles[ui->focus])) {
+        struct rect tasks = tiles[PANE_TASKS];
+        tiles[PANE_TASKS] = (struct rect){0};
+        tiles[ui->focus] = tasks;
+    }
+    for (int id = 0; id < PANE_TILE_COUNT; id++) {
+        if (rect_is_empty(tiles[id]))
+            continue;
+        if (id == PANE_METERS && ui->tasks.depth > 0)
+            plot_draw(ui, tiles[id]);
+        else
+            ui_pane(ui, (enum pane_id)id)->draw(ui, tiles[id]);
+    }
+}
+
+void display_draw(struct ui *ui)
+{
+    ui->layout = arrange(ui);
+    trend_sync(&ui->trend, ui->session, &ui->playhead, &ui->tasks,
+               ui->tasks.depth > 0 ? ui->canvas.width : 0);
+    header_draw(ui, ui->layout.header);
+    header_draw_note(ui, ui->layout.note);
+    timeline_draw(ui, ui->layout.timeline);
+    if (ui->page_count > 0)
+        ui_pane(ui, ui_active_pane(ui))->draw(ui, ui->layout.body);
+    else
+        draw_tiles(ui);
+    keybar_draw(ui, ui->layout.bar);
+    ui->answers_key = false;
+}

@@ -11,7 +11,7 @@
 #include "app/diagnostics.h"
 #include "base/mem.h"
 #include "base/version.h"
-#include "cli/option_table.h"
+#include "cli/help.h"
 #include "doctor/doctor.h"
 #include "doctor/inventory.h"
 #include "ui/screen.h"
@@ -40,6 +40,8 @@ static bool wants_screen(const struct options *options)
 
 static int monitor(struct options *options)
 {
+    VEC_FOREACH (warning, &options->warnings)
+        diagnostics_print(*warning);
     options->batch = !wants_screen(options);
     struct error error;
     struct session *session = session_open(options, &error);
@@ -77,7 +79,7 @@ static bool write_report(const struct options *options, struct strbuf *out, stru
 {
     switch (options->mode) {
     case PROGRAM_HELP:
-        option_write_help(out);
+        help_write(out);
         return true;
     case PROGRAM_DOCTOR:
         return doctor_write(os_real(), options->ascii, out, error);

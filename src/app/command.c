@@ -26,6 +26,9 @@ static const struct {
     {"add-event", COMMAND_ADD_EVENT, "EVENTS"},
     {"drop-event", COMMAND_DROP_EVENT, "EVENT"},
     {"next-preset", COMMAND_NEXT_PRESET, NULL},
+    {"waits", COMMAND_WAITS, "on or off"},
+    {"syscalls", COMMAND_SYSCALLS, "on or off"},
+    {"off-cpu", COMMAND_OFF_CPU, "on or off"},
     {"quit", COMMAND_QUIT, NULL},
 };
 

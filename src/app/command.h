@@ -21,6 +21,9 @@ enum command_kind {
     COMMAND_ADD_EVENT,
     COMMAND_DROP_EVENT, /* also drops the derived columns that need it */
     COMMAND_NEXT_PRESET,
+    COMMAND_WAITS, /* "on" or "off", like the next two */
+    COMMAND_SYSCALLS,
+    COMMAND_OFF_CPU,    /* "off" goes back to the event that was sampled before */
     COMMAND_IDLE_TASKS, /* "on" or "off" */
     COMMAND_SEEK,       /* reads a recording ahead until so many frames are in, or to the "end" */
     COMMAND_QUIT,

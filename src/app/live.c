@@ -38,6 +38,7 @@ static void publish(struct live *live)
     state->metric_count = live->selection.derived.metrics.count;
     state->preset = live->selection.preset ? live->selection.preset->name : NULL;
     state->sampling = collector_sampling(live->collector);
+    state->off_cpu = state->sampling && live->profiling.sampling.off_cpu;
     const struct error *error = state->sampling ? NULL : collector_sampling_error(live->collector);
     state->sampling_error = error && error->kind != ERROR_NONE ? error->message : NULL;
 
@@ -159,7 +160,7 @@ static bool change_sampling(struct live *live, const struct command *command, st
 {
     if (!profiling_command(&live->profiling, live->collector, command, error))
         return false;
-    if (command->kind == COMMAND_SAMPLE_EVENT)
+    if (command->kind == COMMAND_SAMPLE_EVENT || command->kind == COMMAND_OFF_CPU)
         schedule_realign(&live->schedule, poller_now_ns());
     return true;
 }
@@ -204,6 +205,9 @@ static bool carry_out(struct live *live, const struct command *command, struct e
     case COMMAND_DROP_EVENT:
     case COMMAND_NEXT_PRESET:
         return change_events(live, command, error);
+    case COMMAND_WAITS:
+    case COMMAND_SYSCALLS:
+        return error_fail(error, "that needs the bpf source, which this build lacks");
     case COMMAND_SEEK:
         return error_usage(error, "only a recording can be read ahead");
     default:

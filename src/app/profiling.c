@@ -113,6 +113,31 @@ static bool step_density(struct collector *collector, bool denser, struct error 
     return collector_set_density(collector, setup->mode, value, error);
 }
 
+static bool switch_off_cpu(struct profiling *profiling, struct collector *collector,
+                           const char *text, struct error *error)
+{
+    bool wanted;
+    if (!argument_boolean(text, &wanted, error))
+        return false;
+    const struct profile_setup *setup = collector_sampling(collector);
+    struct sampling now = profiling->sampling;
+    if (wanted == now.off_cpu && (setup || !wanted))
+        return true;
+    if (setup) {
+        now.mode = setup->mode;
+        now.value = setup->asked;
+    }
+    struct sampling next = wanted ? (struct sampling){.off_cpu = true} : profiling->on_cpu;
+    next.ring_pages = now.ring_pages;
+    next.call_graph = now.call_graph;
+    if (!collector_set_sampling(collector, &next, error))
+        return false;
+    if (!now.off_cpu)
+        profiling->on_cpu = now;
+    profiling->sampling = next;
+    return true;
+}
+
 static bool explain_absence(const struct collector *collector, struct error *error)
 {
     const struct error *cause = collector_sampling_error(collector);
@@ -127,6 +152,8 @@ bool profiling_command(struct profiling *profiling, struct collector *collector,
     switch (command->kind) {
     case COMMAND_SAMPLE_EVENT:
         return change_event(profiling, collector, command->argument, error);
+    case COMMAND_OFF_CPU:
+        return switch_off_cpu(profiling, collector, command->argument, error);
     case COMMAND_CALL_GRAPH:
         return change_call_graph(profiling, collector, command->argument, error);
     case COMMAND_FREQUENCY:

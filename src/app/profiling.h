@@ -9,6 +9,7 @@ struct profiling {
     struct catalog *catalog;
     event_list chosen; /* the sampled event, or empty for the default and off-cpu */
     struct sampling sampling;
+    struct sampling on_cpu; /* to go back to from COMMAND_OFF_CPU */
 };
 
 /* Free it even after a failure. */

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "app/session_parts.h"
+#include "app/signalling.h"
 #include "base/mem.h"
 #include "cli/argument.h"
 #include "os/signals.h"
@@ -163,6 +164,20 @@ bool session_command(struct session *session, const struct command *command, str
     }
     session->host.changed = true;
     return true;
+}
+
+void session_want_fields(struct session *session, uint64_t fields)
+{
+    session->host.shown_fields = fields;
+}
+
+bool session_send_signal(struct session *session, const struct frame *frame,
+                         const struct task_info *task, int number, struct error *error)
+{
+    if (session->host.state.origin != ORIGIN_LIVE)
+        return error_usage(error,
+                           "this is a replay, so its pids are not those of this machine now");
+    return signalling_send(frame, task, number, error);
 }
 
 const struct session_state *session_state(const struct session *session)

@@ -63,6 +63,9 @@ struct session_state {
     const char *const *notes;
     size_t note_count;
 
+    bool waits,
+        syscalls; /* whether they are being measured, or were in the newest frame replayed */
+    bool off_cpu; /* the profile is of time off the CPU */
     const struct profile_setup *sampling; /* NULL when there is no profile */
     const char *sampling_error;           /* why not, or NULL */
 
@@ -81,6 +84,15 @@ int session_close(struct session *session);
 
 /* A command that fails changes nothing, and the error says why. */
 bool session_command(struct session *session, const struct command *command, struct error *error);
+
+/*
+ * The fields that the screen shows or sorts by. Only those, and what other outputs write, are read.
+ * Waits and system calls are switched by their commands instead. Cheap when nothing has changed.
+ */
+void session_want_fields(struct session *session, uint64_t fields);
+/* Signals the process of a task of `frame`, and never a later one with its pid. Not in a replay. */
+bool session_send_signal(struct session *session, const struct frame *frame,
+                         const struct task_info *task, int number, struct error *error);
 
 const struct session_state *session_state(const struct session *session);
 /* 0 unless the phase is PHASE_WAITING. */

@@ -160,10 +160,13 @@ bool targeting_resolve(const struct os *os, const struct options *options, pid_t
     *target = (struct target){.cpus = options->cpus, .follow_children = !options->no_inherit};
     if (options->processes.count || options->tids.count)
         return resolve_tasks(os, options, command_pid, target, description, error);
-    if (options->user) {
-        if (!resolve_user(options->user, target, error))
-            return false;
-        strbuf_printf(description, "user %s", options->user);
+    if (options->users.count) {
+        strbuf_puts(description, options->users.count > 1 ? "users" : "user");
+        VEC_FOREACH (user, &options->users) {
+            if (!resolve_user(*user, target, error))
+                return false;
+            strbuf_printf(description, "%s %s", user == options->users.items ? "" : ",", *user);
+        }
     } else if (options->cgroup) {
         target->kind = TARGET_CGROUP;
         target->cgroup = options->cgroup;

@@ -5,6 +5,8 @@
 
 #include "base/units.h"
 
+#define BLANKS " \t\n"
+
 const char *const argument_sources[] = {
     [SOURCE_AUTO] = "auto",
     [SOURCE_CPU] = "cpu",
@@ -89,6 +91,42 @@ bool argument_call_graph(const char *text, enum call_graph *call_graph, struct e
         return false;
     *call_graph = (enum call_graph)index;
     return true;
+}
+
+static bool read_word(const char **cursor, struct strbuf *word, struct error *error)
+{
+    char quote = 0;
+    const char *at = *cursor;
+    for (; *at && (quote || !strchr(BLANKS, *at)); at++) {
+        if (*at == '\\' && at[1] && (!quote || (quote == '"' && strchr("\"\\$`", at[1]))))
+            strbuf_putc(word, *++at);
+        else if (quote ? *at == quote : *at == '\'' || *at == '"')
+            quote = (char)(quote ? 0 : *at);
+        else if (!quote && strchr("|&;<>`", *at))
+            return error_usage(error, "no shell reads the %c: quote it, or use sh -c \"...\"", *at);
+        else
+            strbuf_putc(word, *at);
+    }
+    *cursor = at;
+    return !quote || error_usage(error, "a %c is not closed", quote);
+}
+
+char **argument_words(const char *text, struct arena *arena, struct error *error)
+{
+    VEC(char *) words = {0};
+    struct strbuf word = {0};
+    bool ok = true;
+    while (ok && *(text += strspn(text, BLANKS))) {
+        strbuf_clear(&word);
+        ok = read_word(&text, &word, error);
+        vec_push(&words, arena_copy(arena, strbuf_text(&word), word.length + 1));
+    }
+    ok = ok && (words.count || error_usage(error, "the command is empty"));
+    vec_push(&words, NULL);
+    char **copy = ok ? arena_copy(arena, words.items, words.count * vec_item_size(&words)) : NULL;
+    strbuf_free(&word);
+    vec_free(&words);
+    return copy;
 }
 
 bool argument_is_digits(const char *text)

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <errno.h>
 #include <ini.h>
+#include <stdio.h>
 #include <string.h>
 #include <strings.h>
 
@@ -109,6 +110,17 @@ static const struct option_spec *find_key(struct reader *reader, const char *key
     return NULL;
 }
 
+/* "children = no" is --no-children, and "no-children = no" is --children. */
+static const struct option_spec *find_opposite(const struct option_spec *spec)
+{
+    static const char no[] = "no-";
+    if (strncmp(spec->name, no, strlen(no)) == 0)
+        return option_find(spec->name + strlen(no));
+    char name[64];
+    snprintf(name, sizeof name, "%s%s", no, spec->name);
+    return option_find(name);
+}
+
 static bool read_option(struct reader *reader, const char *key, const char *value)
 {
     const struct option_spec *spec = find_key(reader, key);
@@ -118,7 +130,9 @@ static bool read_option(struct reader *reader, const char *key, const char *valu
     bool wanted = true;
     if (!spec->argument && !argument_boolean(value, &wanted, reader->error))
         return error_prefix(reader->error, "%s", spec->name);
-    if (wanted)
+    if (!wanted)
+        spec = find_opposite(spec);
+    if (spec)
         add_setting(reader, spec, value);
     return true;
 }

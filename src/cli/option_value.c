@@ -1,6 +1,7 @@
 #include "cli/option_value.h"
 
 #include <string.h>
+#include <strings.h>
 
 #include "base/units.h"
 #include "cli/argument.h"
@@ -25,6 +26,28 @@ bool option_texts(void *field, const char *text, struct error *error)
 bool option_positive(void *field, const char *text, struct error *error)
 {
     return argument_positive(text, field, error);
+}
+
+bool option_warmup(void *field, const char *text, struct error *error)
+{
+    uint64_t *runs = field;
+    return units_parse_count(text, runs, error) &&
+           (*runs <= OPTION_RUN_LIMIT || error_usage(error, "there can be at most %s runs",
+                                                     units_grouped_count(OPTION_RUN_LIMIT).text));
+}
+
+bool option_runs(void *field, const char *text, struct error *error)
+{
+    return argument_positive(text, field, error) && option_warmup(field, text, error);
+}
+
+bool option_children(void *field, const char *text, struct error *error)
+{
+    bool wanted;
+    if (!argument_boolean(text, &wanted, error))
+        return false;
+    *(enum children_choice *)field = wanted ? CHILDREN_YES : CHILDREN_NO;
+    return true;
 }
 
 bool option_rows(void *field, const char *text, struct error *error)
@@ -95,9 +118,12 @@ bool option_period(void *field, const char *text, struct error *error)
 
 bool option_cpus(void *field, const char *text, struct error *error)
 {
-    if (cpulist_parse(field, text) && cpulist_count(field) > 0)
-        return true;
-    return error_usage(error, "'%.80s' is not a list of CPUs such as 0,2-3", text);
+    struct cpulist more;
+    if (!cpulist_parse(&more, text) || cpulist_count(&more) == 0)
+        return error_usage(error, "'%.80s' is not a list of CPUs such as 0,2-3", text);
+    CPULIST_FOREACH (cpu, &more)
+        cpulist_add(field, cpu);
+    return true;
 }
 
 bool option_source(void *field, const char *text, struct error *error)
@@ -183,6 +209,28 @@ bool option_tids(void *field, const char *text, struct error *error)
         ok = ok && argument_id(*item, vec_push(&options->tids, 0), error);
     vec_free(&items);
     return ok;
+}
+
+bool option_users(void *field, const char *text, struct error *error)
+{
+    struct options *options = field;
+    return split_list(&options->arena, text, &options->users, error);
+}
+
+bool option_metric(void *field, const char *text, struct error *error)
+{
+    struct options *options = field;
+    if (strcasecmp(text, "TopdownL1") != 0)
+        return option_texts(&options->metrics, text, error);
+    options->topdown = true;
+    return true;
+}
+
+bool option_versus(void *field, const char *text, struct error *error)
+{
+    struct options *options = field;
+    options->versus = argument_words(text, &options->arena, error);
+    return options->versus != NULL;
 }
 
 bool option_json(void *field, const char *text, struct error *error)

@@ -15,7 +15,31 @@
 struct grammar {
     struct strbuf letters;
     VEC(struct option) names;
+    struct arena arena;
 };
+
+static void add_name(struct grammar *grammar, const char *name, const struct option_spec *spec)
+{
+    vec_push(&grammar->names, (struct option){
+                                  .name = name,
+                                  .has_arg = spec->argument ? required_argument : no_argument,
+                                  .val = FIRST_LONG_CODE + (int)(spec - option_table),
+                              });
+}
+
+/* --rep meant --replay before there was --repeat, and scripts may say so. */
+static void keep_abbreviations(struct grammar *grammar, const struct option_spec *spec)
+{
+    for (size_t length = 1; length < strlen(spec->name); length++) {
+        size_t older = 0, newer = 0;
+        for (const struct option_spec *other = option_table; other->name; other++) {
+            if (strncmp(other->name, spec->name, length) == 0)
+                ++*(other->traits & OPTION_SINCE_0_2 ? &newer : &older);
+        }
+        if (older == 1 && newer)
+            add_name(grammar, arena_strndup(&grammar->arena, spec->name, length), spec);
+    }
+}
 
 static void grammar_init(struct grammar *grammar)
 {
@@ -24,11 +48,9 @@ static void grammar_init(struct grammar *grammar)
     for (const struct option_spec *spec = option_table; spec->name; spec++) {
         if (spec->letter)
             strbuf_printf(&grammar->letters, "%c%s", spec->letter, spec->argument ? ":" : "");
-        vec_push(&grammar->names, (struct option){
-                                      .name = spec->name,
-                                      .has_arg = spec->argument ? required_argument : no_argument,
-                                      .val = FIRST_LONG_CODE + (int)(spec - option_table),
-                                  });
+        add_name(grammar, spec->name, spec);
+        if (!(spec->traits & OPTION_SINCE_0_2))
+            keep_abbreviations(grammar, spec);
     }
     vec_push(&grammar->names, (struct option){0});
 }
@@ -37,6 +59,7 @@ static void grammar_free(struct grammar *grammar)
 {
     strbuf_free(&grammar->letters);
     vec_free(&grammar->names);
+    arena_free(&grammar->arena);
 }
 
 static const struct option_spec *spec_of_code(int code)
@@ -157,14 +180,57 @@ static bool apply_config(struct options *options, const setting_list *given, str
 
 static bool check_stdout(const struct options *options, struct error *error)
 {
-    bool by_record = argument_is_stream(options->record_path);
-    bool by_folded = argument_is_stream(options->folded_path);
+    const char *taker = argument_is_stream(options->record_path)   ? "record"
+                        : argument_is_stream(options->folded_path) ? "folded"
+                                                                   : "flamegraph";
     bool by_output = options->output_path ? argument_is_stream(options->output_path)
                                           : options->batch || options->summary_only;
-    if (by_record + by_folded + by_output < 2)
+    int takers = by_output + argument_is_stream(options->record_path) +
+                 argument_is_stream(options->folded_path) +
+                 argument_is_stream(options->flamegraph_path);
+    if (takers < 2)
         return true;
     return error_usage(error, "--%s - needs stdout to itself: send the rest to a file with %s",
-                       by_record ? "record" : "folded", by_output ? "-o FILE" : "--folded FILE");
+                       taker,
+                       by_output                                      ? "-o FILE"
+                       : argument_is_stream(options->flamegraph_path) ? "--flamegraph FILE"
+                                                                      : "--folded FILE");
+}
+
+static bool check_needs(const struct options *options, struct error *error)
+{
+    VEC_FOREACH (setting, &options->settings) {
+        if ((setting->spec->traits & OPTION_RUNS) && !options->command) {
+            error_usage(error, "it needs a COMMAND to run, as in: ratetop -r 10 -- ./benchmark");
+            return option_blame(setting, error);
+        }
+    }
+    if (argument_is_stream(options->baseline_path))
+        return error_usage(error, "--baseline reads a file, not stdin: save the recording first");
+    if (options_given(options, "children") && !options->processes.count)
+        return error_usage(error, "--children only adds to the processes of -p");
+    if (options->full && options->no_commands &&
+        (options->view.filter || !options->processes.count))
+        return error_usage(error,
+                           "-f/--full searches the command lines that --no-commands leaves out");
+    return true;
+}
+
+static void warn_of_repeats(struct options *options, const setting_list *given)
+{
+    struct strbuf text = {0};
+    VEC_FOREACH (setting, given) {
+        const struct setting *last = setting->spec->traits & OPTION_TARGET
+                                         ? find_setting(given, setting->spec->name)
+                                         : setting;
+        if (last == setting || strcmp(last->argument, setting->argument) == 0)
+            continue;
+        strbuf_clear(&text);
+        strbuf_printf(&text, "--%s takes one %s: using '%.200s', not '%.200s'", last->spec->name,
+                      last->spec->argument, last->argument, setting->argument);
+        vec_push(&options->warnings, arena_strdup(&options->arena, text.bytes));
+    }
+    strbuf_free(&text);
 }
 
 static bool check_whole(const struct options *options, struct error *error)
@@ -178,7 +244,7 @@ static bool check_whole(const struct options *options, struct error *error)
         return error_usage(error, "--force only lets --record FILE replace a file");
     if (options->mode == PROGRAM_LIST && options->format == OUTPUT_CSV)
         return error_usage(error, "--list writes text, or JSON with -j");
-    return check_stdout(options, error);
+    return check_needs(options, error) && check_stdout(options, error);
 }
 
 static void add_implications(struct options *options)
@@ -188,7 +254,16 @@ static void add_implications(struct options *options)
     options->ascii |= text_locale_is_ascii();
     options->batch |=
         options->output_path || options->summary_only || argument_is_stream(options->record_path);
-    options->profile_asked = options->folded_path != NULL;
+    if (!options->repeat && (options->versus || options_given(options, "warmup")))
+        options->repeat = options->versus ? OPTIONS_VERSUS_RUNS : 1;
+    options->batch |= options->repeat || argument_is_stream(options->flamegraph_path);
+    options->summary_only |= options->repeat && options->format == OUTPUT_TEXT &&
+                             !options_given(options, "interval") &&
+                             !options_given(options, "refresh");
+    if (options->flamegraph_path && !options_given(options, "call-graph") &&
+        options->call_graph == CALL_GRAPH_NONE)
+        options->call_graph = CALL_GRAPH_FP;
+    options->profile_asked = options->folded_path || options->flamegraph_path;
     VEC_FOREACH (setting, &options->settings)
         options->profile_asked |= !setting->place && (setting->spec->traits & OPTION_SAMPLING);
 }
@@ -209,6 +284,7 @@ bool options_parse(struct options *options, int argc, char *const *argv, struct 
               check_conflicts(&given, error) && apply_config(options, &given, error);
     VEC_FOREACH (setting, &given)
         ok = ok && option_apply(options, setting, error);
+    warn_of_repeats(options, &given);
     vec_free(&given);
     grammar_free(&grammar);
 
@@ -222,6 +298,8 @@ void options_free(struct options *options)
 {
     vec_free(&options->processes);
     vec_free(&options->tids);
+    vec_free(&options->users);
+    vec_free(&options->warnings);
     vec_free(&options->events);
     vec_free(&options->metrics);
     vec_free(&options->expectations);
@@ -245,7 +323,23 @@ bool options_blame(const struct options *options, const char *argument, struct e
     return setting && option_blame(setting, error);
 }
 
+bool options_given(const struct options *options, const char *name)
+{
+    const struct setting *last = find_setting(&options->settings, name);
+    return last && !last->place;
+}
+
+bool options_wants_children(const struct options *options)
+{
+    if (options->children != CHILDREN_DEFAULT)
+        return options->children == CHILDREN_YES;
+    return !options->batch && !options->no_inherit && !options->record_path &&
+           !options->folded_path && !options->flamegraph_path && !options->prometheus_path &&
+           !options->expectations.count;
+}
+
 bool options_stdout_is_taken(const struct options *options)
 {
-    return argument_is_stream(options->record_path) || argument_is_stream(options->folded_path);
+    return argument_is_stream(options->record_path) || argument_is_stream(options->folded_path) ||
+           argument_is_stream(options->flamegraph_path);
 }

@@ -6,6 +6,7 @@
 #include "table/preset.h"
 
 #define OPTIONS_START_DISABLED UINT64_MAX
+#define OPTIONS_VERSUS_RUNS 10
 
 enum program_mode {
     PROGRAM_MONITOR,
@@ -14,6 +15,12 @@ enum program_mode {
     PROGRAM_DOCTOR,
     PROGRAM_HELP,
     PROGRAM_VERSION,
+};
+
+enum children_choice {
+    CHILDREN_DEFAULT, /* see options_wants_children */
+    CHILDREN_YES,
+    CHILDREN_NO,
 };
 
 typedef VEC(const char *) text_list;
@@ -39,9 +46,11 @@ struct options {
     struct cpulist cpus;
     text_list processes; /* pids and names */
     pid_list tids;
-    const char *user;
+    text_list users;
     const char *cgroup;
     bool no_inherit;
+    enum children_choice children;
+    bool full;            /* names are looked for in command lines */
     char *const *command; /* ends with NULL; NULL when nothing is launched */
 
     /* What to count, and when. */
@@ -51,6 +60,10 @@ struct options {
     text_list metrics; /* NAME=FORMULA */
     const char *preset;
     struct presets presets;
+    bool topdown;
+    bool waits;
+    bool syscalls;
+    bool no_commands;
     uint64_t interval_ns;
     uint64_t delay_ns;       /* or OPTIONS_START_DISABLED */
     uint64_t interval_limit; /* 0 for none, like the next */
@@ -73,6 +86,9 @@ struct options {
     struct view view; /* without metrics: session_state has those in force */
     bool ascii;       /* also from the locale */
     bool no_color;    /* also from NO_COLOR */
+    bool tree;
+    bool per_cpu;       /* text has a line for each CPU */
+    bool plain_numbers; /* text does not separate thousands */
     uint64_t history_bytes;
 
     /* Where it goes. */
@@ -86,8 +102,16 @@ struct options {
     const char *replay_path;
     text_list expectations;
     const char *folded_path;
+    const char *flamegraph_path;
     const char *prometheus_path;
 
+    /* Repeating and comparing. */
+    uint64_t repeat; /* measured runs; 0 for an ordinary session */
+    uint64_t warmup;
+    char *const *versus; /* like `command` */
+    const char *baseline_path;
+
+    text_list warnings;
     setting_list settings; /* those in force */
     struct arena arena;
 };
@@ -100,5 +124,9 @@ void options_free(struct options *options);
 const struct setting *options_setting(const struct options *options, const char *argument);
 /* Puts before the message the option or config line that `argument` came from. Returns false. */
 bool options_blame(const struct options *options, const char *argument, struct error *error);
-/* Whether --record or --folded has stdout to itself. */
+/* Whether the command line itself, not the config file, has the option of this long name. */
+bool options_given(const struct options *options, const char *name);
+/* Whether -p takes in the descendants that already run. Settle `batch` first. */
+bool options_wants_children(const struct options *options);
+/* Whether --record, --folded or --flamegraph has stdout to itself. */
 bool options_stdout_is_taken(const struct options *options);

@@ -16,5 +16,8 @@ int signals_open(bool for_terminal);
 int signals_next(int fd);
 bool signals_asks_to_end(int number);
 
+/* To the process of a pidfd or an open /proc/PID. Returns 0 or -errno. */
+int signals_send(int pidfd, int number);
+
 /* Stops as Ctrl-Z would, and returns once continued; at once where there is no job control. */
 void signals_stop_self(void);

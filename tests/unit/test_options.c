@@ -8,6 +8,7 @@
 
 #include <cmocka.h>
 
+#include "cli/argument.h"
 #include "cli/options.h"
 #include "tests/support/tree.h"
 
@@ -158,6 +159,76 @@ static void the_file_can_write_and_fetch_nothing(void **state)
     assert_refused(state, "command = sh", "", "unknown option");
 }
 
+static void lists_accumulate_and_a_second_target_warns(void **state)
+{
+    assert_true(parse(state, "", "-C 0 -C 2-3 -u root -u 5,6"));
+    assert_int_equal(cpulist_count(&options.cpus), 3);
+    assert_int_equal(options.users.count, 3);
+    assert_int_equal(options.warnings.count, 0);
+    assert_true(parse(state, "", "--replay a --replay b"));
+    assert_string_equal(options.replay_path, "b");
+    assert_string_equal(options.warnings.items[0], "--replay takes one FILE: using 'b', not 'a'");
+    assert_true(parse(state, "", "-G a -G b"));
+    assert_int_equal(options.warnings.count, 1);
+}
+
+static void released_abbreviations_keep_their_meaning(void **state)
+{
+    assert_true(parse(state, "", "--rep file --ba --to 3 --no-c"));
+    assert_string_equal(options.replay_path, "file");
+    assert_true(options.batch && options.no_color && options.view.top == 3);
+    assert_true(parse(state, "", "--ver"));
+    assert_int_equal(options.mode, PROGRAM_VERSION);
+}
+
+static void children_are_in_by_default_only_for_a_screen_alone(void **state)
+{
+    static const struct {
+        const char *config, *line;
+        bool wanted;
+    } cases[] = {
+        {"", "-p 1", true},
+        {"", "-p 1 -j", false},
+        {"", "-p 1 --record x", false},
+        {"", "-p 1 --no-inherit", false},
+        {"", "-p 1 -j --children", true},
+        {"children = no", "-p 1", false},
+        {"children = yes", "-p 1 -j", true},
+        {"children = yes", "-p 1 --no-children", false},
+    };
+    for (size_t i = 0; i < ARRAY_COUNT(cases); i++) {
+        assert_true(parse(state, cases[i].config, cases[i].line));
+        assert_int_equal(options_wants_children(&options), cases[i].wanted);
+    }
+}
+
+static void some_options_imply_others(void **state)
+{
+    assert_true(parse(state, "", "--versus old new"));
+    assert_true(options.repeat == 10 && options.batch);
+    assert_true(parse(state, "", "--flamegraph x.svg -M topdownl1"));
+    assert_true(options.call_graph == CALL_GRAPH_FP && options.profile_asked && options.topdown);
+    assert_true(parse(state, "", "--call-graph none --flamegraph x.svg"));
+    assert_int_equal(options.call_graph, CALL_GRAPH_NONE);
+    assert_refused(state, "", "-r 3", "needs a COMMAND");
+    assert_refused(state, "", "-r 1M true", "at most 100,000 runs");
+}
+
+static void a_second_command_is_split_without_a_shell(void **state)
+{
+    (void)state;
+    struct arena arena = {0};
+    char **words = argument_words(" a\\ b 'c \"$d' \"e\\\"\"f '' *", &arena, &error);
+    static const char *const wanted[] = {"a b", "c \"$d", "e\"f", "", "*"};
+    for (size_t i = 0; i < ARRAY_COUNT(wanted); i++)
+        assert_string_equal(words[i], wanted[i]);
+    assert_null(words[ARRAY_COUNT(wanted)]);
+    assert_null(argument_words("a 'b", &arena, &error));
+    assert_null(argument_words("a >b", &arena, &error));
+    assert_null(argument_words(" ", &arena, &error));
+    arena_free(&arena);
+}
+
 static int teardown(void **state)
 {
     options_free(&options);
@@ -175,6 +246,11 @@ int main(void)
         cmocka_unit_test(a_file_reads_the_same_however_it_was_saved),
         cmocka_unit_test(an_error_in_the_file_names_its_line),
         cmocka_unit_test(the_file_can_write_and_fetch_nothing),
+        cmocka_unit_test(lists_accumulate_and_a_second_target_warns),
+        cmocka_unit_test(released_abbreviations_keep_their_meaning),
+        cmocka_unit_test(children_are_in_by_default_only_for_a_screen_alone),
+        cmocka_unit_test(some_options_imply_others),
+        cmocka_unit_test(a_second_command_is_split_without_a_shell),
     };
     return cmocka_run_group_tests(tests, tree_setup, teardown);
 }

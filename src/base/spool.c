@@ -1,0 +1,158 @@
+#include "base/spool.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <time.h>
+
+#include "base/mem.h"
+
+#define STACK_BYTES ((size_t)256 << 10)
+/* A healthy write is done by then, so its failure is reported by the call that caused it. */
+#define WRITE_PATIENCE_NS (2 * NS_PER_MS)
+
+struct spool {
+    pthread_t thread;
+    bool started;
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    int fd;
+    struct strbuf queued;
+    struct strbuf writing; /* the thread swaps the two, and so never allocates */
+    bool stopping;
+    int failure;
+};
+
+struct spool *spool_create(void)
+{
+    struct spool *spool = mem_zeroed(1, sizeof *spool);
+    pthread_condattr_t attributes;
+    pthread_condattr_init(&attributes);
+    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
+    pthread_cond_init(&spool->changed, &attributes);
+    pthread_condattr_destroy(&attributes);
+    pthread_mutex_init(&spool->lock, NULL);
+    return spool;
+}
+
+void spool_destroy(struct spool *spool)
+{
+    if (!spool)
+        return;
+    spool_stop(spool);
+    pthread_cond_destroy(&spool->changed);
+    pthread_mutex_destroy(&spool->lock);
+    free(spool);
+}
+
+static void *write_queued(void *context)
+{
+    struct spool *spool = context;
+    pthread_mutex_lock(&spool->lock);
+    while (spool->queued.length || !spool->stopping) {
+        if (!spool->queued.length) {
+            pthread_cond_wait(&spool->changed, &spool->lock);
+            continue;
+        }
+        struct strbuf spare = spool->writing;
+        spool->writing = spool->queued;
+        spool->queued = spare;
+        int fd = spool->fd;
+        pthread_mutex_unlock(&spool->lock);
+        int failure = strbuf_write(&spool->writing, fd);
+        pthread_mutex_lock(&spool->lock);
+        strbuf_clear(&spool->writing);
+        if (failure) {
+            spool->failure = failure;
+            strbuf_clear(&spool->queued);
+        }
+        pthread_cond_broadcast(&spool->changed);
+    }
+    pthread_mutex_unlock(&spool->lock);
+    return NULL;
+}
+
+/* Where no thread can be had, writes stay ordinary ones. */
+void spool_start(struct spool *spool)
+{
+    if (!spool || spool->started)
+        return;
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_BYTES);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    spool->stopping = false;
+    spool->started = pthread_create(&spool->thread, &attributes, write_queued, spool) == 0;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    pthread_attr_destroy(&attributes);
+}
+
+int spool_stop(struct spool *spool)
+{
+    if (!spool || !spool->started)
+        return 0;
+    pthread_mutex_lock(&spool->lock);
+    spool->stopping = true;
+    pthread_cond_broadcast(&spool->changed);
+    pthread_mutex_unlock(&spool->lock);
+    pthread_join(spool->thread, NULL);
+    spool->started = false;
+    strbuf_free(&spool->queued);
+    strbuf_free(&spool->writing);
+    return spool->failure;
+}
+
+static size_t backlog(const struct spool *spool)
+{
+    return spool->queued.length + spool->writing.length;
+}
+
+static void wait_until_written(struct spool *spool, uint64_t patience_ns)
+{
+    struct timespec deadline;
+    clock_gettime(CLOCK_MONOTONIC, &deadline);
+    uint64_t ns = (uint64_t)deadline.tv_nsec + patience_ns;
+    deadline = (struct timespec){deadline.tv_sec + (time_t)(ns / NS_PER_S), (long)(ns % NS_PER_S)};
+    while (backlog(spool) && pthread_cond_timedwait(&spool->changed, &spool->lock, &deadline) == 0)
+        continue;
+}
+
+int spool_write(struct spool *spool, int fd, const struct strbuf *bytes)
+{
+    if (!spool || !spool->started)
+        return spool && spool->failure ? spool->failure : strbuf_write(bytes, fd);
+    pthread_mutex_lock(&spool->lock);
+    if (!spool->failure) {
+        bool was_idle = !backlog(spool);
+        spool->fd = fd;
+        strbuf_append(&spool->queued, bytes->bytes, bytes->length);
+        pthread_cond_broadcast(&spool->changed);
+        if (was_idle)
+            wait_until_written(spool, WRITE_PATIENCE_NS);
+    }
+    int failure = spool->failure;
+    pthread_mutex_unlock(&spool->lock);
+    return failure;
+}
+
+size_t spool_backlog(struct spool *spool)
+{
+    if (!spool)
+        return 0;
+    pthread_mutex_lock(&spool->lock);
+    size_t bytes = backlog(spool);
+    pthread_mutex_unlock(&spool->lock);
+    return bytes;
+}
+
+void spool_flush(struct spool *spool, uint64_t patience_ns)
+{
+    /* Memory can run out inside spool_write, which holds the lock. */
+    struct timespec soon = {.tv_sec = time(NULL) + 2};
+    if (!spool || pthread_mutex_timedlock(&spool->lock, &soon) != 0)
+        return;
+    wait_until_written(spool, patience_ns);
+    pthread_mutex_unlock(&spool->lock);
+}

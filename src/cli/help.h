@@ -1,0 +1,6 @@
+/* The text of --help, made from the option table. */
+#pragma once
+
+#include "base/strbuf.h"
+
+void help_write(struct strbuf *out);

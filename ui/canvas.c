@@ -1,20 +1,34 @@
 #include "ui/canvas.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <wchar.h>
 
 #include "base/mem.h"
 #include "base/text.h"
 
-void canvas_reset(struct canvas *canvas, int width, int height)
+/* Returns the number of cells. */
+static size_t resize(struct canvas *canvas, int width, int height)
 {
     size_t count = (size_t)width * (size_t)height;
     if (!canvas->cells || width != canvas->width || height != canvas->height)
         canvas->cells = mem_resize(canvas->cells, count + 1, sizeof *canvas->cells);
     canvas->width = width;
     canvas->height = height;
+    return count;
+}
+
+void canvas_reset(struct canvas *canvas, int width, int height)
+{
+    size_t count = resize(canvas, width, height);
     for (size_t i = 0; i < count; i++)
         canvas->cells[i] = (struct canvas_cell){.code = ' '};
+}
+
+void canvas_copy(struct canvas *copy, const struct canvas *canvas)
+{
+    size_t count = resize(copy, canvas->width, canvas->height);
+    memcpy(copy->cells, canvas->cells, count * sizeof *copy->cells);
 }
 
 void canvas_free(struct canvas *canvas)

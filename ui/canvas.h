@@ -25,6 +25,8 @@ struct canvas {
 
 /* Blanks it, at that size. */
 void canvas_reset(struct canvas *canvas, int width, int height);
+/* Copies the size and the cells. */
+void canvas_copy(struct canvas *copy, const struct canvas *canvas);
 void canvas_free(struct canvas *canvas);
 struct canvas_cell *canvas_row(const struct canvas *canvas, int y);
 

@@ -69,6 +69,10 @@ void dispatch_input(struct ui *ui, struct input input)
     ui->answers_key = true;
     if (ui->question.label) {
         answer_question(ui, input.key);
+    } else if (input.pasted) {
+        const struct pane *pane = ui_pane(ui, ui_active_pane(ui));
+        if (!pane->type || !pane->type(ui, input.key))
+            ui_say(ui, INK_TEXT, "pasted text was ignored; press / first to search for it");
     } else if (input.key == INPUT_CLICK) {
         click(ui, input.x, input.y);
     } else if (input.key == INPUT_WHEEL_UP || input.key == INPUT_WHEEL_DOWN) {

@@ -21,6 +21,8 @@ enum input_key {
     INPUT_END,
     INPUT_BACK_TAB,
     INPUT_F1,
+    INPUT_F5,
+    INPUT_F9,
     INPUT_F10,
     INPUT_CLICK,
     INPUT_WHEEL_UP,
@@ -29,7 +31,8 @@ enum input_key {
 
 struct input {
     uint32_t key;
-    int x, y; /* of the mouse */
+    int x, y;    /* of the mouse */
+    bool pasted; /* text for a prompt, and never a command */
 };
 
 static inline bool input_is_text(uint32_t key)

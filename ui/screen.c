@@ -3,9 +3,10 @@
 #include "base/mem.h"
 #include "ui/dispatch.h"
 #include "ui/display.h"
-#include "ui/terminal.h"
+#include "ui/terminal/crash.h"
+#include "ui/terminal/terminal.h"
 
-/* A flood of input must not hold up a tick. What is left makes the descriptor readable again. */
+/* A flood of input must not hold up a tick. The rest waits for the next turn. */
 #define KEYS_PER_TURN 64
 
 struct screen {
@@ -25,9 +26,26 @@ static void draw(struct screen *screen)
     display_draw(screen->ui);
 }
 
+static void take_keys(struct screen *screen)
+{
+    struct input input;
+    for (int i = 0; i < KEYS_PER_TURN && terminal_next_key(screen->terminal, &input); i++) {
+        /* A key acts on what the keys before it would have shown. */
+        if (i > 0 && !input.pasted)
+            draw(screen);
+        else if (i == 0)
+            ui_sync(screen->ui);
+        dispatch_input(screen->ui, input);
+    }
+}
+
 static void on_change(void *context)
 {
     struct screen *screen = context;
+    take_keys(screen);
+    if (screen->ui->wants_repaint)
+        terminal_refit(screen->terminal);
+    screen->ui->wants_repaint = false;
     draw(screen);
     terminal_show(screen->terminal, &screen->ui->canvas);
 }
@@ -35,27 +53,17 @@ static void on_change(void *context)
 static void on_resize(void *context)
 {
     struct screen *screen = context;
-    screen->ui->wants_repaint = false;
-    terminal_refit(screen->terminal);
+    screen->ui->wants_repaint = true;
     on_change(screen);
 }
 
 static void on_input(void *context)
 {
     struct screen *screen = context;
-    struct input input;
-    for (int i = 0; i < KEYS_PER_TURN && terminal_read(screen->terminal, &input); i++) {
-        /* A key acts on what the keys before it would have shown. */
-        if (i > 0)
-            draw(screen);
-        else
-            ui_sync(screen->ui);
-        dispatch_input(screen->ui, input);
-    }
-    if (screen->ui->wants_repaint)
-        on_resize(screen);
-    else
+    if (terminal_receive(screen->terminal))
         on_change(screen);
+    else
+        ui_command(screen->ui, COMMAND_QUIT, NULL);
 }
 
 static void on_suspend(void *context)
@@ -74,7 +82,9 @@ static void on_resume(void *context)
 static uint64_t repaint_after_ns(void *context)
 {
     const struct screen *screen = context;
-    return display_redraw_after_ns(screen->ui);
+    uint64_t key_ns = terminal_key_after_ns(screen->terminal);
+    uint64_t redraw_ns = display_redraw_after_ns(screen->ui);
+    return key_ns && redraw_ns ? u64_min(key_ns, redraw_ns) : key_ns + redraw_ns;
 }
 
 struct screen *screen_open(struct session *session, const struct options *options,
@@ -96,6 +106,16 @@ struct screen *screen_open(struct session *session, const struct options *option
         .repaint_after_ns = repaint_after_ns,
     };
     return screen;
+}
+
+void screen_leave(struct screen *screen)
+{
+    terminal_release(screen->terminal);
+}
+
+void screen_abandon(void)
+{
+    crash_guard_restore_terminal();
 }
 
 void screen_close(struct screen *screen)

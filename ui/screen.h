@@ -19,5 +19,9 @@ bool screen_available(struct strbuf *notice);
  */
 struct screen *screen_open(struct session *session, const struct options *options,
                            struct frontend *frontend, struct error *error);
-/* Restores the terminal. */
+/* Restores the terminal, but waits at most a second for one that has stopped reading. */
+void screen_leave(struct screen *screen);
+/* Restores the terminal, however long that takes. The session may be closed already. */
 void screen_close(struct screen *screen);
+/* Restores the terminal when memory has run out. From any thread; harmless without a screen. */
+void screen_abandon(void);

@@ -158,3 +158,33 @@ def test_an_odd_term_falls_back_and_says_so(lab, setting, said, full_screen):
         terminal.keys("q")
     terminal.wait_for(said)
     assert terminal.query("alternate_on") == "0"
+
+
+def test_a_terminal_that_stops_reading_holds_up_neither_command_nor_measuring(lab):
+    script = "until [ -e go ]; do sleep 0.05; done; seq 200000; touch done; sleep 60"
+    terminal = lab.screen("-I", "20ms", "--record", "run.rec", "sh", "-c", script)
+    terminal.wait_for("CPU%")
+    terminal.keys("C-s", "C-l", "?")
+
+    sizes = set()
+    wait_until(lambda: sizes.add((lab.directory / "run.rec").stat().st_size) or len(sizes) > 5,
+               "more intervals to be recorded")
+    (lab.directory / "go").touch()
+    wait_until((lab.directory / "done").exists, "the command to write all its output")
+    assert "Moving around" not in terminal.screen()
+    terminal.keys("C-q")
+    terminal.wait_for("Moving around")
+
+
+def test_the_keypad_types_digits_and_chords_and_pastes_press_no_key(lab):
+    terminal = watch(lab, lab.workload("threads", 0), prefix=["env", "TERM=xterm-256color"])
+    terminal.wait_for("CPU%")
+    terminal.tmux("set-buffer", "q\n")
+    terminal.keys("M-q")
+    terminal.tmux("paste-buffer", "-p")
+    terminal.wait_for("pasted text was ignored")
+    terminal.keys("d", "KP.", "KP1", "KP5", "KPEnter")
+    terminal.wait_for("every 150ms")
+    terminal.keys("/")
+    terminal.tmux("paste-buffer", "-p")
+    terminal.wait_for("filter: q .*Enter keeps")

@@ -2,6 +2,7 @@
 
 Each file in tests/screen is a script. Its first line is `RECORDING COLUMNSxLINES [VARIABLE=VALUE]`.
 Then comes, any number of times, a line `keys: NAME...` and the whole screen after those keys.
+Escape can only end such a line: with a key on its heels it is an Alt chord. BSpace goes back too.
 UPDATE_SCREENS=1 rewrites the screens: read the difference before committing it.
 """
 

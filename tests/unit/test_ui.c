@@ -194,9 +194,9 @@ static struct input random_input(uint64_t *seed, const struct canvas *canvas)
 {
     size_t count = bindings().count;
     const struct action *actions = bindings().items;
-    struct input input = {actions[frames_random_below(seed, count)].keys[0],
-                          (int)frames_random_below(seed, (uint64_t)canvas->width + 1),
-                          (int)frames_random_below(seed, (uint64_t)canvas->height + 1)};
+    struct input input = {.key = actions[frames_random_below(seed, count)].keys[0],
+                          .x = (int)frames_random_below(seed, (uint64_t)canvas->width + 1),
+                          .y = (int)frames_random_below(seed, (uint64_t)canvas->height + 1)};
     static const uint32_t common[] = {INPUT_CLICK, INPUT_WHEEL_DOWN, INPUT_ESCAPE};
     uint64_t choice = frames_random_below(seed, 12);
     if (choice < ARRAY_COUNT(common))

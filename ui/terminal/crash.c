@@ -1,5 +1,6 @@
-#include "ui/crash.h"
+#include "ui/terminal/crash.h"
 
+#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -7,6 +8,8 @@
 #include <unistd.h>
 
 #include "base/common.h"
+
+#define STALL_PATIENCE_MS 1000
 
 /* The loop takes the other signals that end a process. */
 static bool is_fatal(int number)
@@ -22,6 +25,7 @@ static bool is_fatal(int number)
 
 /* A signal handler can reach nothing but a global. */
 static struct {
+    bool installed;
     int fd;
     struct termios modes;
     char reset[256];
@@ -29,11 +33,21 @@ static struct {
     char stack[64 * 1024]; /* the crash may be a stack overflow */
 } guard;                   // NOLINT(cppcoreguidelines-avoid-non-const-global-variables)
 
+void crash_guard_restore_terminal(void)
+{
+    if (!guard.installed)
+        return;
+    tcsetattr(guard.fd, TCSANOW, &guard.modes);
+    struct pollfd terminal = {.fd = guard.fd, .events = POLLOUT};
+    if (poll(&terminal, 1, STALL_PATIENCE_MS) == 1 &&
+        write(guard.fd, guard.reset, strlen(guard.reset)) > 0)
+        guard.installed = false;
+}
+
 static void on_fatal_signal(int number, siginfo_t *info, void *context)
 {
     (void)context;
-    if (write(guard.fd, guard.reset, strlen(guard.reset)) >= 0)
-        tcsetattr(guard.fd, TCSANOW, &guard.modes);
+    crash_guard_restore_terminal();
     crash_guard_remove();
     /* A bad access happens again on return, which keeps its address for the core dump. */
     if (info->si_code <= 0 || (number != SIGSEGV && number != SIGBUS))
@@ -42,6 +56,7 @@ static void on_fatal_signal(int number, siginfo_t *info, void *context)
 
 void crash_guard_install(int fd, const char *reset)
 {
+    guard.installed = true;
     guard.fd = fd;
     tcgetattr(fd, &guard.modes);
     snprintf(guard.reset, sizeof guard.reset, "%s", reset);
@@ -59,6 +74,7 @@ void crash_guard_install(int fd, const char *reset)
 
 void crash_guard_remove(void)
 {
+    guard.installed = false;
     for (int number = 1; number < NSIG; number++)
         if (is_fatal(number))
             sigaction(number, &guard.before[number], NULL);

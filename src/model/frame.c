@@ -4,7 +4,6 @@
 #include <strings.h>
 
 #include "base/mem.h"
-#include "model/fold.h"
 
 static struct row new_row(struct frame *frame)
 {
@@ -23,10 +22,12 @@ struct frame_event frame_event_copy(const struct frame_event *event, struct aren
     return copy;
 }
 
-struct frame *frame_create(const struct frame_event *events, size_t event_count)
+struct frame *frame_create_with_fields(const struct frame_event *events, size_t event_count,
+                                       field_set fields)
 {
     struct frame *frame = mem_zeroed(1, sizeof *frame);
     frame->references = 1;
+    frame->fields = fields;
     frame->interval_count = 1;
     frame->event_count = event_count;
     frame->events = arena_alloc(&frame->arena, event_count * sizeof *events);
@@ -36,6 +37,11 @@ struct frame *frame_create(const struct frame_event *events, size_t event_count)
     frame->idle = new_row(frame);
     frame->unattributed = new_row(frame);
     return frame;
+}
+
+struct frame *frame_create(const struct frame_event *events, size_t event_count)
+{
+    return frame_create_with_fields(events, event_count, FIELD_BIT(FIELD_SYSTEM_NS));
 }
 
 struct frame *frame_retain(struct frame *frame)
@@ -52,6 +58,7 @@ void frame_release(struct frame *frame)
     vec_free(&frame->cpus);
     vec_free(&frame->tasks);
     vec_free(&frame->notes);
+    map_free(&frame->process_index);
     arena_free(&frame->arena);
     free(frame);
 }
@@ -61,7 +68,7 @@ struct cpu_row *frame_add_cpu(struct frame *frame, int32_t cpu)
     return vec_push(&frame->cpus, (struct cpu_row){.cpu = cpu, .row = new_row(frame)});
 }
 
-/* Neighbouring tasks mostly share their user and cgroup, so they share the copy too. */
+/* Neighbouring tasks mostly share their text, so they share the copy too. */
 static const char *copy_unless_same(struct frame *frame, const char *text, const char *earlier)
 {
     if (text && earlier && strcmp(text, earlier) == 0)
@@ -69,14 +76,50 @@ static const char *copy_unless_same(struct frame *frame, const char *text, const
     return arena_strdup(&frame->arena, text);
 }
 
+static struct process_row *process_of(struct frame *frame, uint64_t process_id)
+{
+    struct map_entry *entry = map_insert(&frame->process_index, process_id, NULL);
+    if (!entry->pointer)
+        entry->pointer = arena_alloc(&frame->arena, sizeof(struct process_row));
+    return entry->pointer;
+}
+
 struct task_row *frame_add_task(struct frame *frame, const struct task_info *info)
 {
+    static const struct task_info none;
     const struct task_info *last =
-        frame->tasks.count ? &frame->tasks.items[frame->tasks.count - 1].info : NULL;
+        frame->tasks.count ? &frame->tasks.items[frame->tasks.count - 1].info : &none;
     struct task_row task = {*info, new_row(frame)};
-    task.info.user = copy_unless_same(frame, info->user, last ? last->user : NULL);
-    task.info.cgroup = copy_unless_same(frame, info->cgroup, last ? last->cgroup : NULL);
+    task.info.user = copy_unless_same(frame, info->user, last->user);
+    task.info.cgroup = copy_unless_same(frame, info->cgroup, last->cgroup);
+    task.info.full_name = copy_unless_same(frame, info->full_name, last->full_name);
+    task.info.full_parent_name =
+        copy_unless_same(frame, info->full_parent_name, last->full_parent_name);
+    task.info.command = copy_unless_same(frame, info->command, last->command);
+    task.row.process = process_of(frame, info->process_id);
     return vec_push(&frame->tasks, task);
+}
+
+void frame_describe_process(struct frame *frame, struct task_row *task, const char *full_name,
+                            const char *command)
+{
+    struct process_row *process = task->row.process;
+    if (full_name)
+        process->full_name = copy_unless_same(frame, full_name, process->full_name);
+    if (command && (frame->fields & FIELD_BIT(FIELD_COMMAND)))
+        process->command = copy_unless_same(frame, command, process->command);
+    task->info.full_name = process->full_name;
+    task->info.command = process->command;
+}
+
+void frame_set_metrics(struct frame *frame, const struct run_metric *metrics, size_t count)
+{
+    struct run_metric *copies = arena_alloc(&frame->arena, count * sizeof *copies);
+    for (size_t i = 0; i < count; i++)
+        copies[i] = (struct run_metric){arena_strdup(&frame->arena, metrics[i].name),
+                                        arena_strdup(&frame->arena, metrics[i].formula)};
+    frame->metrics = copies;
+    frame->metric_count = count;
 }
 
 void frame_add_note(struct frame *frame, const char *note)
@@ -85,18 +128,6 @@ void frame_add_note(struct frame *frame, const char *note)
         if (strcmp(*known, note) == 0)
             return;
     vec_push(&frame->notes, arena_strdup(&frame->arena, note));
-}
-
-void frame_seal(struct frame *frame)
-{
-    for (size_t i = 0; i < frame->event_count; i++)
-        if (frame->events[i].measured_ns == 0 && quality_has_value(frame->total.counts[i].quality))
-            frame->events[i].measured_ns = frame->elapsed_ns;
-    if (frame->profile && frame->profile->measured_ns == 0)
-        frame->profile->measured_ns = frame->elapsed_ns;
-    fold_short_lived(frame);
-    if (frame->profile)
-        profile_seal(frame->profile);
 }
 
 int frame_find_event(const struct frame *frame, const char *name)
@@ -115,12 +146,31 @@ size_t frame_bytes(const struct frame *frame)
            (frame->profile ? profile_bytes(frame->profile) : 0);
 }
 
+const char *task_name(const struct task_info *task)
+{
+    return strcmp(task->name, task->process_name) == 0 ? task_process_name(task) : task->name;
+}
+
+const char *task_process_name(const struct task_info *task)
+{
+    return task->full_name ? task->full_name : task->process_name;
+}
+
+const char *task_parent_name(const struct task_info *task)
+{
+    return task->full_parent_name ? task->full_parent_name : task->parent_name;
+}
+
 bool row_is_active(const struct row *row, size_t event_count)
 {
-    if (row->cpu_ns.value || row->system_ns.value)
+    if (row->cpu_ns.value)
         return true;
     for (size_t i = 0; i < event_count; i++)
         if (row->counts[i].value)
+            return true;
+    field_set work = fields_of_kind(FIELD_COUNTER) & fields_of_owner(OWNER_THREAD);
+    FIELD_FOREACH (id, field_values_given(row->fields) & work)
+        if (field_values_get(row->fields, id).value)
             return true;
     return false;
 }

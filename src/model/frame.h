@@ -8,8 +8,9 @@
 #pragma once
 
 #include "base/arena.h"
+#include "base/map.h"
 #include "base/vec.h"
-#include "model/cell.h"
+#include "model/field_values.h"
 #include "model/profile.h"
 
 #define FRAME_EVENT_LIMIT 64
@@ -28,10 +29,25 @@ struct frame_event {
     uint64_t measured_ns; /* the part of the frame's elapsed_ns in which its total had a value */
 };
 
+/* A derived column. */
+struct run_metric {
+    const char *name;
+    const char *formula;
+};
+
+/* What belongs to a process stands once in a frame, and the rows of its threads point to it. */
+struct process_row {
+    struct field_values *fields;
+    const char *full_name; /* frame_seal hands these two to the threads */
+    const char *command;
+};
+
 struct row {
     struct cell cpu_ns;
     struct cell system_ns; /* the part of cpu_ns in the kernel; estimated, or without a value */
     struct cell *counts;   /* one for each of the frame's events */
+    struct field_values *fields; /* NULL until one is set: read them with row_get */
+    struct process_row *process; /* NULL but in the row of a task */
 };
 
 struct cpu_row {
@@ -54,11 +70,15 @@ struct task_info {
     uint64_t born_ns;      /* 0 if it was there before we looked */
     uint64_t ended_ns;     /* 0 while the thread lives */
     bool process_exited;
+    bool relabelled;           /* in a sum: what it did under an earlier name, user or cgroup */
     char name[TASK_NAME_SIZE]; /* raw bytes from the task, like the next two */
     char process_name[TASK_NAME_SIZE];
     char parent_name[TASK_NAME_SIZE];
-    const char *user;   /* or NULL */
-    const char *cgroup; /* its v2 path, or NULL */
+    const char *user;             /* or NULL */
+    const char *cgroup;           /* its v2 path, or NULL */
+    const char *full_name;        /* process_name beyond the kernel's 15 bytes, or NULL */
+    const char *full_parent_name; /* likewise */
+    const char *command;          /* words joined by spaces, or NULL */
 };
 
 struct task_row {
@@ -84,6 +104,7 @@ struct clock_pair {
 struct frame {
     uint64_t seq;            /* from 1; in a sum, that of its last frame */
     uint64_t interval_count; /* 1, or how many intervals a sum holds */
+    uint64_t run_number;     /* of repeated runs, the one that it belongs to, from 1; else 0 */
     uint64_t start_ns;
     uint64_t elapsed_ns; /* measured time: the denominator of every rate */
     uint64_t read_error_ns;
@@ -93,15 +114,23 @@ struct frame {
     struct cell spawns;                          /* processes started */
     uint64_t own_cpu_ns;                         /* what ratetop itself used */
     uint64_t induced_cpu_ns; /* an estimate of what measuring cost the watched tasks */
+    bool induced_unknown;    /* the source cannot tell */
 
     size_t event_count;
     struct frame_event *events;
+    const struct run_metric *metrics; /* those in force, or NULL for the run's own */
+    size_t metric_count;
+    field_set fields;
+    uint64_t *field_missed_ns; /* NULL, or for each field the part of elapsed_ns without it */
+    struct field_values *machine;
+    bool lists_every_process; /* of the target, so frame_seal may total their memory and threads */
     struct row total, idle, unattributed;
     VEC(struct cpu_row) cpus; /* ascending; empty where the source cannot tell CPUs apart */
     VEC(struct task_row) tasks;
     struct profile *profile; /* owned; NULL when sampling is off */
     VEC(const char *) notes;
 
+    struct map process_index; /* by process id, until it is sealed */
     struct arena arena;
     size_t references;
 };
@@ -109,7 +138,10 @@ struct frame {
 /* The same event, with its text copied to `arena`. */
 struct frame_event frame_event_copy(const struct frame_event *event, struct arena *arena);
 
-/* Copies the events. Rows start as exact zeroes, but for system_ns, which is not counted. */
+/* Copies the events. CPU time and counts start as exact zeroes, fields without a value. */
+struct frame *frame_create_with_fields(const struct frame_event *events, size_t event_count,
+                                       field_set fields);
+/* The same with system time as its only field. */
 struct frame *frame_create(const struct frame_event *events, size_t event_count);
 struct frame *frame_retain(struct frame *frame);
 /* Accepts NULL. */
@@ -118,12 +150,18 @@ void frame_release(struct frame *frame);
 /* The result is valid until the next row of its kind is added. Text is copied. */
 struct cpu_row *frame_add_cpu(struct frame *frame, int32_t cpu);
 struct task_row *frame_add_task(struct frame *frame, const struct task_info *info);
+/* Through any one of the process's rows. Text is copied; either may be NULL. */
+void frame_describe_process(struct frame *frame, struct task_row *task, const char *full_name,
+                            const char *command);
+/* Copies them. Outputs then give these for this frame, in place of the run's. */
+void frame_set_metrics(struct frame *frame, const struct run_metric *metrics, size_t count);
 /* A note that the frame already has is not added again. */
 void frame_add_note(struct frame *frame, const char *note);
 
 /*
  * The last step of filling a frame. Folds short-lived tasks (see model/fold.h), and takes a
- * measured_ns that was left at 0 to be the whole frame if there is a value to go with it.
+ * measured_ns that was left at 0 to be the whole frame if there is a value to go with it. Gives
+ * the total the sum of the tasks for each field of threads that it was not given.
  */
 void frame_seal(struct frame *frame);
 
@@ -133,7 +171,45 @@ int frame_find_event(const struct frame *frame, const char *name);
 /* About how much memory it holds, with its profile. */
 size_t frame_bytes(const struct frame *frame);
 
+/* The names to compare, group by and show: whole, where the kernel has cut them. */
+const char *task_name(const struct task_info *task);
+const char *task_process_name(const struct task_info *task);
+const char *task_parent_name(const struct task_info *task);
+
+/*
+ * Fields. Setting one that the frame does not have does nothing, and reading it gives no value.
+ * That of a process is set and read through any of its threads' rows.
+ */
+void row_set(struct frame *frame, struct row *row, enum field_id id, struct cell cell);
+struct cell row_get(const struct frame *frame, const struct row *row, enum field_id id);
+/* A histogram or breakdown has a value, at first empty, once row_set has given it a quality. */
+void row_add_buckets(struct frame *frame, struct row *row, enum field_id id,
+                     const uint32_t buckets[HISTOGRAM_BUCKETS]);
+/* Copies the key. `values` has as many as the field declares. Equal keys add. */
+void row_add_entry(struct frame *frame, struct row *row, enum field_id id, const char *key,
+                   const uint64_t *values);
+/* NULL where it is empty or has no value; row_get tells which. */
+const struct histogram *row_histogram(const struct row *row, enum field_id id);
+const struct breakdown *row_breakdown(const struct row *row, enum field_id id);
+void frame_set_machine(struct frame *frame, enum field_id id, struct cell cell);
+struct cell frame_get_machine(const struct frame *frame, enum field_id id);
+/* The denominator of a field's rate: elapsed_ns, or less in a sum that had it for only a part. */
+uint64_t frame_field_ns(const struct frame *frame, enum field_id id);
+
+/* For sums and codecs: the frame's fields that rows can hold, and the block that holds one. */
+field_set frame_row_fields(const struct frame *frame);
+const struct field_values *row_values_of(const struct row *row, enum field_id id);
+struct field_values *row_room_for(struct frame *frame, struct row *row, enum field_id id);
+/* Those of the row's own block that count in a sum. A task that ran and lacks one leaves a gap. */
+field_set row_fields_to_add(const struct frame *frame, const struct row *row);
+void row_combine_fields(struct frame *frame, struct row *sum, const struct field_values *term,
+                        field_set fields, enum field_axis axis);
+
+/* Whether it ran, counted anything, or has any time in a wait. */
 bool row_is_active(const struct row *row, size_t event_count);
-/* A sum starts as a copy of its first row: zero plus no value would read as an estimated zero. */
+/*
+ * CPU time and counts only: model/row_sum.h adds fields too. A sum starts as a copy of its first
+ * row, since zero plus no value would read as an estimated zero.
+ */
 void row_copy(struct row *copy, const struct row *row, size_t event_count);
 void row_add(struct row *sum, const struct row *row, size_t event_count);

@@ -3,11 +3,6 @@
 
 #include "model/frame.h"
 
-struct run_metric {
-    const char *name;
-    const char *formula;
-};
-
 struct run_info {
     const char *version;
     const char *clock;  /* "monotonic" or "monotonic_raw" */
@@ -16,6 +11,8 @@ struct run_info {
     const char *host;
     bool whole_machine; /* the total is that of the watched CPUs, not of chosen tasks */
     bool has_pmu;
+    bool launched;                  /* a command was launched */
+    field_set fields;               /* as at the start; CSV has columns for these */
     VEC(struct frame_event) events; /* as at the start */
     VEC(struct run_metric) metrics; /* derived columns, as at the start */
     struct arena arena;             /* holds the text */

@@ -21,7 +21,9 @@ struct output_config {
     const char *separator; /* of CSV; "\\t" stands for a tab */
     bool summary_only;
     bool ascii;
-    struct view view; /* its metrics are taken from the run; its text must outlive the output */
+    bool per_cpu;       /* text has a line for each CPU, whatever the target */
+    bool plain_numbers; /* text has no thousands separators */
+    struct view view;   /* its metrics are taken from the run; its text must outlive the output */
 };
 
 enum output_status {

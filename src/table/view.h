@@ -26,7 +26,11 @@ struct view {
     const char *sort;   /* as columns_find takes it; NULL, or a column that is gone, for CPU time */
     bool reverse;       /* numbers go down and ids and text go up, unless this is set */
     const char *filter; /* part of a name in any letter case, or a whole pid or tid; or NULL */
-    size_t top;         /* at most this many task rows; 0 for all */
+    bool filter_commands;        /* the filter also matches within command lines */
+    bool tree;                   /* processes and threads go under their parents */
+    const struct map *collapsed; /* keys of the tree's rows whose branches are folded; or NULL */
+    field_set fields;            /* have columns even where the frame lacks them */
+    size_t top;                  /* at most this many task rows; 0 for all */
     struct view_zoom zoom;
     bool show_idle;                   /* also list tasks that did nothing */
     bool totals;                      /* counts and CPU time, not rates */

@@ -43,7 +43,7 @@ void subset_sum_of_nothing(struct subset_sum *sum, const struct frame *frame)
 static void sum_cpu(struct subset_sum *sum, int32_t cpu, const struct frame *frame)
 {
     const struct cell missing = {0, QUALITY_NOT_COUNTED};
-    sum->row = (struct row){missing, missing, sum->counts};
+    sum->row = (struct row){.cpu_ns = missing, .system_ns = missing, .counts = sum->counts};
     for (size_t i = 0; i < frame->event_count; i++)
         sum->counts[i] = missing;
     VEC_FOREACH (row, &frame->cpus)

@@ -1,0 +1,180 @@
+#include "model/field_values.h"
+
+#include <string.h>
+
+union slot {
+    uint64_t number;
+    struct histogram *histogram;
+    struct breakdown *breakdown;
+};
+
+struct field_values {
+    field_set room;
+    field_set given;
+    union slot slots[]; /* one for each field of `room`, followed by a byte for each quality */
+};
+
+static size_t count_of(field_set fields)
+{
+    return (size_t)__builtin_popcountll(fields);
+}
+
+static size_t place_of(const struct field_values *values, enum field_id id)
+{
+    return count_of(values->room & (FIELD_BIT(id) - 1));
+}
+
+static bool is_number(enum field_id id)
+{
+    return field_table[id].kind != FIELD_HISTOGRAM && field_table[id].kind != FIELD_BREAKDOWN;
+}
+
+struct field_values *field_values_create(field_set room, struct arena *arena)
+{
+    struct field_values *values =
+        arena_alloc(arena, sizeof *values + count_of(room) * (sizeof(union slot) + 1));
+    values->room = room;
+    return values;
+}
+
+void field_values_set(struct field_values *values, enum field_id id, struct cell cell)
+{
+    if (!(values->room & FIELD_BIT(id)))
+        return;
+    size_t place = place_of(values, id);
+    uint8_t *qualities = (uint8_t *)(values->slots + count_of(values->room));
+    qualities[place] = (uint8_t)cell.quality;
+    values->given |= FIELD_BIT(id);
+    if (is_number(id))
+        values->slots[place].number = quality_has_value(cell.quality) ? cell.value : 0;
+}
+
+void field_values_add_buckets(struct field_values *values, struct arena *arena, enum field_id id,
+                              unsigned first, unsigned count, const uint64_t *buckets)
+{
+    if (!(values->room & FIELD_BIT(id)))
+        return;
+    union slot *slot = &values->slots[place_of(values, id)];
+    slot->histogram = histogram_add(slot->histogram, arena, first, count, buckets);
+}
+
+void field_values_add_entry(struct field_values *values, struct arena *arena, enum field_id id,
+                            const struct breakdown_entry *entry)
+{
+    if (!(values->room & FIELD_BIT(id)))
+        return;
+    union slot *slot = &values->slots[place_of(values, id)];
+    slot->breakdown = breakdown_add(slot->breakdown, arena, entry);
+}
+
+field_set field_values_given(const struct field_values *values)
+{
+    return values ? values->given : 0;
+}
+
+struct cell field_values_get(const struct field_values *values, enum field_id id)
+{
+    if (!values || !(values->given & FIELD_BIT(id)))
+        return (struct cell){0, QUALITY_NOT_COUNTED};
+    size_t place = place_of(values, id);
+    const uint8_t *qualities = (const uint8_t *)(values->slots + count_of(values->room));
+    return (struct cell){is_number(id) ? values->slots[place].number : 0, qualities[place]};
+}
+
+static bool has_value(const struct field_values *values, enum field_id id)
+{
+    return values && quality_has_value(field_values_get(values, id).quality);
+}
+
+const struct histogram *field_values_histogram(const struct field_values *values, enum field_id id)
+{
+    return has_value(values, id) ? values->slots[place_of(values, id)].histogram : NULL;
+}
+
+const struct breakdown *field_values_breakdown(const struct field_values *values, enum field_id id)
+{
+    return has_value(values, id) ? values->slots[place_of(values, id)].breakdown : NULL;
+}
+
+/* A process with one running thread is running. */
+static size_t business(struct cell state)
+{
+    static const char least_first[] = "XZISPtTDR";
+    const char *found = memchr(least_first, (int)state.value, sizeof least_first - 1);
+    return !quality_has_value(state.quality) ? 0 : found ? 2 + (size_t)(found - least_first) : 1;
+}
+
+static struct cell combined(enum field_id id, struct cell sum, struct cell term,
+                            enum field_axis axis)
+{
+    const struct field *field = &field_table[id];
+    if (field->kind == FIELD_LETTER)
+        return axis == OVER_TIME || business(term) > business(sum) ? term : sum;
+    if (field->kind == FIELD_PLACE && axis == OVER_TIME)
+        return term;
+    if (field->kind == FIELD_PLACE)
+        return sum.value == term.value && sum.quality == term.quality
+                   ? sum
+                   : (struct cell){0, QUALITY_NOT_COUNTED};
+    /* Having no quota, or no memory after the end, is not a gap in what was measured. */
+    if (field->kind == FIELD_GAUGE || field->owner == OWNER_CGROUP || field->kind == FIELD_CHANGE) {
+        if (term.quality == QUALITY_NOT_COUNTED)
+            return sum;
+        if (sum.quality == QUALITY_NOT_COUNTED)
+            return term;
+    }
+    if (field->kind == FIELD_GAUGE && axis == OVER_TIME)
+        return quality_has_value(term.quality) ? term : sum;
+    /* What may not be read can be any size, so the rest is no estimate of the whole. */
+    if (axis == OVER_TASKS && quality_worse(sum.quality, term.quality) == QUALITY_DENIED)
+        return (struct cell){0, QUALITY_DENIED};
+    struct cell result = cell_add(sum, term);
+    if (field->kind == FIELD_CHANGE)
+        result.value = sum.value + term.value;
+    else if (field->kind == FIELD_PEAK)
+        result.value = u64_max(sum.value, term.value);
+    return result;
+}
+
+static void add_contents(struct field_values *sum, struct arena *arena,
+                         const struct field_values *term, enum field_id id)
+{
+    if (field_table[id].kind == FIELD_HISTOGRAM) {
+        const struct histogram *histogram = field_values_histogram(term, id);
+        if (histogram)
+            field_values_add_buckets(sum, arena, id, histogram->first, histogram->count,
+                                     histogram->buckets);
+        return;
+    }
+    const struct breakdown *breakdown = field_values_breakdown(term, id);
+    for (size_t i = 0; i < breakdown_count(breakdown); i++)
+        field_values_add_entry(sum, arena, id, &breakdown->entries[i]);
+}
+
+/* Below zero without a quota. */
+static double throttled_share(const struct field_values *values)
+{
+    if (!has_value(values, FIELD_QUOTA_PERIODS))
+        return -1;
+    return (double)field_values_get(values, FIELD_THROTTLED_PERIODS).value /
+           (double)u64_max(field_values_get(values, FIELD_QUOTA_PERIODS).value, 1);
+}
+
+void field_values_combine(struct field_values *sum, struct arena *arena,
+                          const struct field_values *term, field_set fields, enum field_axis axis)
+{
+    fields &= sum->room;
+    field_set of_cgroup = axis == OVER_TASKS ? fields & fields_of_owner(OWNER_CGROUP) : 0;
+    if (of_cgroup && throttled_share(term) > throttled_share(sum)) {
+        FIELD_FOREACH (id, of_cgroup)
+            field_values_set(sum, id, field_values_get(term, id));
+    }
+    FIELD_FOREACH (id, fields & ~of_cgroup) {
+        struct cell cell = field_values_get(term, id);
+        if (sum->given & FIELD_BIT(id))
+            cell = combined(id, field_values_get(sum, id), cell, axis);
+        field_values_set(sum, id, cell);
+        if (!is_number(id))
+            add_contents(sum, arena, term, id);
+    }
+}

@@ -1,0 +1,116 @@
+/* The fields of a frame's rows and of its machine. Blocks are made at first use. */
+#include <string.h>
+
+#include "model/frame.h"
+
+field_set frame_row_fields(const struct frame *frame)
+{
+    return frame->fields & ~fields_of_owner(OWNER_MACHINE) & ~fields_of_kind(FIELD_TEXT);
+}
+
+static bool is_in_process(const struct row *row, enum field_id id)
+{
+    return row->process && field_table[id].owner == OWNER_PROCESS;
+}
+
+const struct field_values *row_values_of(const struct row *row, enum field_id id)
+{
+    return is_in_process(row, id) ? row->process->fields : row->fields;
+}
+
+struct field_values *row_room_for(struct frame *frame, struct row *row, enum field_id id)
+{
+    bool in_process = is_in_process(row, id);
+    struct field_values **values = in_process ? &row->process->fields : &row->fields;
+    if (!*values) {
+        field_set room = frame_row_fields(frame), of_process = fields_of_owner(OWNER_PROCESS);
+        if (row->process)
+            room &= in_process ? of_process : ~of_process;
+        *values = field_values_create(room, &frame->arena);
+    }
+    return *values;
+}
+
+void row_set(struct frame *frame, struct row *row, enum field_id id, struct cell cell)
+{
+    if (id == FIELD_SYSTEM_NS)
+        row->system_ns = cell;
+    if (frame->fields & FIELD_BIT(id))
+        field_values_set(row_room_for(frame, row, id), id, cell);
+}
+
+struct cell row_get(const struct frame *frame, const struct row *row, enum field_id id)
+{
+    struct cell cell = field_values_get(row_values_of(row, id), id);
+    bool partial = frame->field_missed_ns && frame->field_missed_ns[id];
+    if (partial && !(fields_of_moment() & FIELD_BIT(id)))
+        cell.quality = quality_worse(cell.quality, QUALITY_ESTIMATED);
+    return cell;
+}
+
+void row_add_buckets(struct frame *frame, struct row *row, enum field_id id,
+                     const uint32_t buckets[HISTOGRAM_BUCKETS])
+{
+    uint64_t wide[HISTOGRAM_BUCKETS];
+    for (size_t i = 0; i < HISTOGRAM_BUCKETS; i++)
+        wide[i] = buckets[i];
+    field_values_add_buckets(row_room_for(frame, row, id), &frame->arena, id, 0, HISTOGRAM_BUCKETS,
+                             wide);
+}
+
+void row_add_entry(struct frame *frame, struct row *row, enum field_id id, const char *key,
+                   const uint64_t *values)
+{
+    struct breakdown_entry entry = {.key = key};
+    memcpy(entry.values, values, field_part_count(id) * sizeof *values);
+    field_values_add_entry(row_room_for(frame, row, id), &frame->arena, id, &entry);
+}
+
+const struct histogram *row_histogram(const struct row *row, enum field_id id)
+{
+    return field_values_histogram(row_values_of(row, id), id);
+}
+
+const struct breakdown *row_breakdown(const struct row *row, enum field_id id)
+{
+    return field_values_breakdown(row_values_of(row, id), id);
+}
+
+void frame_set_machine(struct frame *frame, enum field_id id, struct cell cell)
+{
+    if (!frame->machine)
+        frame->machine =
+            field_values_create(frame->fields & fields_of_owner(OWNER_MACHINE), &frame->arena);
+    field_values_set(frame->machine, id, cell);
+}
+
+struct cell frame_get_machine(const struct frame *frame, enum field_id id)
+{
+    return row_get(frame, &(struct row){.fields = frame->machine}, id);
+}
+
+uint64_t frame_field_ns(const struct frame *frame, enum field_id id)
+{
+    return u64_excess(frame->elapsed_ns, frame->field_missed_ns ? frame->field_missed_ns[id] : 0);
+}
+
+field_set row_fields_to_add(const struct frame *frame, const struct row *row)
+{
+    field_set owed = row->cpu_ns.value ? frame->fields & fields_of_owner(OWNER_THREAD) : 0;
+    return field_values_given(row->fields) | owed;
+}
+
+void row_combine_fields(struct frame *frame, struct row *sum, const struct field_values *term,
+                        field_set fields, enum field_axis axis)
+{
+    fields &= frame_row_fields(frame);
+    field_set of_process = fields & fields_of_owner(OWNER_PROCESS);
+    field_set parts[] = {of_process, fields & ~of_process};
+    for (size_t i = 0; i < ARRAY_COUNT(parts); i++) {
+        if (parts[i]) {
+            enum field_id any = (enum field_id)__builtin_ctzll(parts[i]);
+            field_values_combine(row_room_for(frame, sum, any), &frame->arena, term, parts[i],
+                                 axis);
+        }
+    }
+}

@@ -13,7 +13,7 @@ _ratetop_values() {
     --call-graph) echo fp dwarf none ;;
     --group-by) echo process thread name user cgroup ;;
     --per) echo wall cpu ;;
-    --preset) echo default cpu cache branch memory scheduler syscalls io power ;;
+    --preset) echo default cpu cache branch memory scheduler syscalls io power topdown ;;
     -s | --sort) echo cpu sys pid name user ;;
     esac
 }

@@ -16,7 +16,7 @@ complete -c ratetop -s G -l cgroup -x -d 'a cgroup, by path, unit or container i
 complete -c ratetop -l no-inherit -d 'do not follow child processes'
 complete -c ratetop -s e -l event -xa '(__ratetop_events)' -d 'events to count in place of the defaults'
 complete -c ratetop -s M -l metric -x -d 'add a derived column'
-complete -c ratetop -l preset -xa 'default cpu cache branch memory scheduler syscalls io power' -d 'a named set of events and columns'
+complete -c ratetop -l preset -xa 'default cpu cache branch memory scheduler syscalls io power topdown' -d 'a named set of events and columns'
 complete -c ratetop -l source -xa 'auto cpu task proc' -d 'where numbers come from: auto, cpu, task or proc'
 complete -c ratetop -l exact -d 'never trade exact task rows for lower overhead'
 complete -c ratetop -s I -l interval -x -d 'refresh (default 1s); a bare number is ms'

@@ -54,9 +54,23 @@ static bool check_events_work(const struct selection *selection, const char *tex
     return ok;
 }
 
+static bool add_topdown(struct selection *selection, bool asked, struct error *error)
+{
+    struct topdown topdown;
+    struct strbuf needed = {0};
+    bool ok = catalog_topdown(selection->catalog, &topdown, error) &&
+              add_events(selection, topdown.events, asked, error);
+    for (size_t i = 0; ok && i < topdown.metric_count; i++)
+        ok = metric_add(&selection->derived, &topdown.metrics[i], &needed, error);
+    strbuf_free(&needed);
+    return ok;
+}
+
 static bool add_part(struct selection *selection, const struct preset_part *part, bool asked,
                      struct error *error)
 {
+    if (part->topdown)
+        return add_topdown(selection, asked, error);
     struct strbuf needed = {0};
     bool ok =
         add_events(selection, part->events, asked, error) &&
@@ -122,7 +136,7 @@ static bool add_chosen(struct selection *selection, struct error *error)
         const struct preset *preset = presets_find(&options->presets, options->preset, error);
         if (!preset || !add_preset(selection, preset, true, error))
             return options_blame(options, options->preset, error);
-    } else if (!options->events.count &&
+    } else if (!options->events.count && !options->topdown &&
                !add_preset(selection, options->presets.list.items, false, error)) {
         return false;
     }
@@ -131,7 +145,7 @@ static bool add_chosen(struct selection *selection, struct error *error)
         if (!add_events(selection, *text, true, error))
             return options_blame(options, *text, error);
     }
-    return true;
+    return !options->topdown || add_topdown(selection, true, error);
 }
 
 bool selection_init(struct selection *selection, const struct options *options,
@@ -207,7 +221,8 @@ static bool copy_without(struct selection *next, const struct selection *selecti
 static bool preset_works(const struct selection *selection, const struct preset *preset)
 {
     VEC_FOREACH (part, &preset->parts) {
-        if (!part->optional && !check_events_work(selection, part->events, NULL))
+        if (part->topdown ? !catalog_topdown(selection->catalog, &(struct topdown){0}, NULL)
+                          : !part->optional && !check_events_work(selection, part->events, NULL))
             return false;
     }
     return true;
@@ -220,7 +235,7 @@ static bool choose_next_preset(struct selection *next, const struct selection *s
     const struct options *options = selection->options;
     const struct preset *presets = options->presets.list.items;
     size_t preset_count = options->presets.list.count;
-    size_t round = preset_count + (options->events.count > 0);
+    size_t round = preset_count + (options->events.count > 0 || options->topdown);
     size_t current = selection->preset ? (size_t)(selection->preset - presets) : preset_count;
     for (size_t step = 1; step < round; step++) {
         size_t at = (current + step) % round;

@@ -49,7 +49,7 @@ const struct option_spec option_table[] = {
     {"preset", 0, OPTION_DEFAULT | OPTION_LIVE | OPTION_COLUMNS | OPTION_REPLACES, "NAME",
      option_text, FIELD(preset), .help = "a named set of events and columns", .values = "@presets",
      .manual = "`default`, `cpu`, `cache`, `branch`, `memory`, `scheduler`, `syscalls`, `io`, "
-               "`power`, or one of your own. `-e` adds to it"},
+               "`power`, `topdown`, or one of your own. `-e` adds to it"},
     {"topdown", 0, OPTION_LIVE | OPTION_SINCE_0_2, NULL, option_flag, FIELD(topdown),
      .help = "add top-down level 1, in percent of slots",
      .manual = "Add the metrics of top-down level 1, in percent of slots. Also spelled `-M "

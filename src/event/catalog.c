@@ -38,48 +38,102 @@ static struct event *find_named(const event_list *list, const char *name)
     return NULL;
 }
 
-static void rename_group(event_list *list, uint32_t old_group, uint32_t new_group)
+/* Bit N stands for event N of a list. */
+typedef uint64_t event_set;
+
+static event_set members_of(const event_list *list, uint32_t group)
+{
+    event_set members = 0;
+    for (size_t i = 0; group && i < list->count; i++)
+        members |= (event_set)(list->items[i].group == group) << i;
+    return members;
+}
+
+static uint32_t unused_group(const event_list *list)
+{
+    uint32_t last = 0;
+    VEC_FOREACH (event, list)
+        last = (uint32_t)u64_max(last, event->group);
+    return last + 1;
+}
+
+/*
+ * An event has one counter, so it is in one group. Joining all groups that share one could make a
+ * group that nobody asked for and that never fits, so an earlier group is only ever taken whole.
+ */
+static void form_group(event_list *list, event_set wanted)
+{
+    uint32_t group = unused_group(list);
+    event_set joining = 0;
+    for (size_t i = 0; i < list->count; i++)
+        if (!(members_of(list, list->items[i].group) & ~wanted))
+            joining |= wanted & (event_set)1 << i;
+    for (size_t i = 0; i < list->count; i++)
+        if (joining >> i & 1)
+            list->items[i].group = group;
+}
+
+static const struct event_part *slots_part(const struct event *event)
+{
+    VEC_FOREACH (part, &event->parts) {
+        if (part->slots != SLOTS_UNRELATED)
+            return part;
+    }
+    return NULL;
+}
+
+/* The core has one slots counter, so in separate groups its users would take turns. */
+static void gather_slots(event_list *list)
 {
     VEC_FOREACH (event, list) {
-        if (event->group == old_group)
-            event->group = new_group;
+        const struct event_part *part = slots_part(event);
+        for (struct event *first = list->items; part && first < event; first++) {
+            const struct event_part *other = slots_part(first);
+            if (!other || other->attr.exclude_user != part->attr.exclude_user ||
+                other->attr.exclude_kernel != part->attr.exclude_kernel)
+                continue;
+            first->group = first->group ? first->group : unused_group(list);
+            event->group = first->group;
+            break;
+        }
     }
 }
 
-/* Takes the event over. An event has one counter, so two groups that share it become one. */
-static void add_event(event_list *list, struct event *event, uint32_t group)
+/* Adds the events of one name, and their places to `places`. */
+static bool add_name(struct catalog *catalog, const char *name, event_list *list, event_set *places,
+                     struct error *error)
 {
-    struct event *present = find_named(list, event->name);
-    if (!present) {
-        event->group = group;
-        vec_push(list, *event);
-        return;
+    event_list found = {0};
+    bool resolved = resolver_resolve(&catalog->resolver, name, &found, error);
+    VEC_FOREACH (event, &found) {
+        const struct event *listed = find_named(list, event->name);
+        if (listed)
+            event_free(event);
+        else
+            listed = vec_push(list, *event);
+        if (listed - list->items < FRAME_EVENT_LIMIT)
+            *places |= (event_set)1 << (listed - list->items);
     }
-    if (group && present->group)
-        rename_group(list, present->group, group);
-    else if (group)
-        present->group = group;
-    event_free(event);
+    vec_free(&found);
+    return resolved && (list->count <= FRAME_EVENT_LIMIT ||
+                        error_usage(error, "'%s' brings the events to %zu; the limit is %d", name,
+                                    list->count, FRAME_EVENT_LIMIT));
 }
 
 static bool add_names(struct catalog *catalog, const typed_names *names, event_list *list,
                       struct error *error)
 {
-    uint32_t last_group = 0;
-    VEC_FOREACH (event, list)
-        last_group = (uint32_t)u64_max(last_group, event->group);
+    event_set places = 0;
     VEC_FOREACH (typed, names) {
-        event_list found = {0};
-        bool resolved = resolver_resolve(&catalog->resolver, typed->name, &found, error);
-        VEC_FOREACH (event, &found)
-            add_event(list, event, typed->group ? last_group + typed->group : 0);
-        vec_free(&found);
-        if (!resolved)
+        if (!add_name(catalog, typed->name, list, &places, error))
             return false;
-        if (list->count > FRAME_EVENT_LIMIT)
-            return error_usage(error, "'%s' brings the events to %zu; the limit is %d", typed->name,
-                               list->count, FRAME_EVENT_LIMIT);
+        if (typed + 1 < names->items + names->count && typed[1].group == typed->group)
+            continue;
+        if (typed->group)
+            form_group(list, places);
+        places = 0;
     }
+    gather_slots(list);
     return true;
 }
 
@@ -135,4 +189,25 @@ enum event_support catalog_probe(struct catalog *catalog, const char *name, stru
         strbuf_puts(why, error.message);
     event_list_free(&events);
     return support;
+}
+
+bool catalog_topdown(struct catalog *catalog, struct topdown *topdown, struct error *error)
+{
+    *topdown = (struct topdown){0};
+    const struct topdown_method *method = resolver_topdown(&catalog->resolver);
+    if (method->absent)
+        return error_fail(error, "top-down is not available: %s", method->absent);
+    event_list events = {0};
+    struct strbuf why = {0};
+    bool usable = catalog_parse(catalog, method->events, &events, error);
+    VEC_FOREACH (event, &events) {
+        strbuf_clear(&why);
+        if (usable && probe_event(&catalog->prober, event, &why) >= SUPPORT_UNSUPPORTED)
+            usable = error_fail(error, "top-down needs %s: %s", event->name, strbuf_text(&why));
+    }
+    strbuf_free(&why);
+    event_list_free(&events);
+    if (usable)
+        topdown_make_metrics(method, &catalog->resolver.text, topdown);
+    return usable;
 }

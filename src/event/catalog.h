@@ -3,6 +3,8 @@
 
 #include "base/error.h"
 #include "event/event.h"
+#include "model/run.h"
+#include "model/topdown.h"
 #include "os/os.h"
 
 #define EVENT_NAME_LIMIT 256
@@ -15,8 +17,8 @@ void catalog_destroy(struct catalog *catalog);
 
 /*
  * Appends the events of an -e argument (commas, {groups}, globs). A name that the list already has
- * is not added again, but joins the group. An unknown name is a usage error with the nearest names,
- * and adds nothing.
+ * is not added again. It joins the new group, unless it has one with a member that the new one
+ * lacks. An unknown name is a usage error with the nearest names, and adds nothing.
  */
 bool catalog_parse(struct catalog *catalog, const char *text, event_list *list,
                    struct error *error);
@@ -52,3 +54,13 @@ enum event_support {
  * that perf refuses but /proc supplies is OK, and `why` says so.
  */
 enum event_support catalog_probe(struct catalog *catalog, const char *name, struct strbuf *why);
+
+/* Its text lives as long as the catalogue. */
+struct topdown {
+    const char *events; /* for catalog_parse: all that the metrics need, in their groups */
+    struct run_metric metrics[TOPDOWN_SHARE_LIMIT];
+    size_t metric_count;
+};
+
+/* Top-down level 1 on this CPU. Fails, and says why, where it has none or this user may not. */
+bool catalog_topdown(struct catalog *catalog, struct topdown *topdown, struct error *error);

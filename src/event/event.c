@@ -58,3 +58,10 @@ bool event_same(const struct event *a, const struct event *b)
     }
     return true;
 }
+
+struct perf_event_attr event_slots_attr(const struct perf_event_attr *follower)
+{
+    struct perf_event_attr attr = *follower;
+    attr.config = INTEL_SLOTS_CONFIG;
+    return attr;
+}

@@ -6,6 +6,8 @@
 #include "base/cpulist.h"
 #include "base/vec.h"
 
+#define INTEL_SLOTS_CONFIG 0x400
+
 enum event_kind {
     EVENT_SOFTWARE,     /* never multiplexed */
     EVENT_CLOCK,        /* cpu-clock and task-clock: ns on CPU */
@@ -26,11 +28,19 @@ enum event_role {
     ROLE_MAJOR_FAULTS,
 };
 
+/* Intel's top-down shares open only in a group that its `slots` event leads. */
+enum slots_role {
+    SLOTS_UNRELATED,
+    SLOTS_LEADER,
+    SLOTS_FOLLOWER,
+};
+
 /* One open: a hybrid CPU has a part for each core PMU, an uncore event one for each box. */
 struct event_part {
     struct perf_event_attr attr; /* only type, size, config*, exclude_* and precise_ip are set */
     uint32_t pmu;                /* parts can share a group only where this is equal */
     struct cpulist cpus;         /* where to open it; empty for every CPU */
+    enum slots_role slots;
 };
 
 struct event {
@@ -42,6 +52,8 @@ struct event {
     bool level;           /* sysfs's .snapshot */
     bool privilege_typed; /* :u or :k was given, so it must not be narrowed to user mode */
     bool needs_kernel;    /* it fires only in the kernel: in user mode it would read a false 0 */
+    bool averaged;        /* a level that each CPU has for itself: the total is their mean */
+    const char *caveat;   /* static text: what it does not mean on this CPU; or NULL */
     uint32_t group;       /* equal and not 0 for events that must be scheduled together */
     /*
      * A name that may be right but cannot be resolved here (tracefs is missing or closed to this
@@ -59,3 +71,5 @@ void event_free(struct event *event);
 void event_list_free(event_list *list);
 /* Whether both open the same counter, whatever their names. */
 bool event_same(const struct event *a, const struct event *b);
+/* The leader that a part with SLOTS_FOLLOWER needs, in the modes of `follower`. */
+struct perf_event_attr event_slots_attr(const struct perf_event_attr *follower);

@@ -47,8 +47,8 @@ static const struct generic software[] = {
 static const struct generic hardware[] = {
     HARDWARE("cycles", "cpu-cycles", CPU_CYCLES, "Core clock cycles, which follow its frequency"),
     HARDWARE("instructions", NULL, INSTRUCTIONS, "Instructions completed"),
-    HARDWARE("cache-references", NULL, CACHE_REFERENCES, "Cache accesses, usually last level"),
-    HARDWARE("cache-misses", NULL, CACHE_MISSES, "Cache misses, usually last level"),
+    HARDWARE("cache-references", NULL, CACHE_REFERENCES, "Cache accesses"),
+    HARDWARE("cache-misses", NULL, CACHE_MISSES, "Cache misses"),
     HARDWARE("branches", "branch-instructions", BRANCH_INSTRUCTIONS, "Branches completed"),
     HARDWARE("branch-misses", NULL, BRANCH_MISSES, "Branches that were mispredicted"),
     HARDWARE("stalled-cycles-frontend", "idle-cycles-frontend", STALLED_CYCLES_FRONTEND,
@@ -179,15 +179,43 @@ void generic_describe_software(uint64_t config, struct event *event)
     }
 }
 
-static void list_named(const struct generic *table, size_t count, const char *family,
+/* The kernel maps cache-references and cache-misses to another cache for each maker. */
+static const struct {
+    const char *cache, *caveat;
+} generic_caches[] = {
+    [VENDOR_OTHER] = {"a cache that the kernel chose", NULL},
+    [VENDOR_INTEL] = {"the last-level cache", NULL},
+    [VENDOR_AMD] = {"the level 2 cache", "on AMD this is the level 2 cache, not the last level"},
+    [VENDOR_ARM] = {"the level 1 data cache",
+                    "on Arm this is the level 1 data cache; LLC-load-misses is the last level"},
+};
+
+static bool is_cache_count(uint32_t type, uint64_t config)
+{
+    return type == PERF_TYPE_HARDWARE &&
+           (config == PERF_COUNT_HW_CACHE_REFERENCES || config == PERF_COUNT_HW_CACHE_MISSES);
+}
+
+const char *generic_caveat(const struct perf_event_attr *attr, enum vendor vendor)
+{
+    return is_cache_count(attr->type, attr->config) ? generic_caches[vendor].caveat : NULL;
+}
+
+static void list_named(const struct generic *table, size_t count, uint32_t type, enum vendor vendor,
                        struct entries *entries)
 {
+    struct strbuf description = {0};
     for (const struct generic *row = table; row < table + count; row++) {
-        char description[128];
-        snprintf(description, sizeof description, "%s (also %s)", row->description,
-                 row->alias ? row->alias : "");
-        entries_add(entries, row->name, family, row->alias ? description : row->description);
+        strbuf_clear(&description);
+        strbuf_puts(&description, row->description);
+        if (is_cache_count(type, row->config))
+            strbuf_printf(&description, " of %s", generic_caches[vendor].cache);
+        if (row->alias)
+            strbuf_printf(&description, " (also %s)", row->alias);
+        entries_add(entries, row->name, type == PERF_TYPE_SOFTWARE ? "software" : "hardware",
+                    description.bytes);
     }
+    strbuf_free(&description);
 }
 
 static void list_cache(const struct word *cache, const struct word *operation,
@@ -203,10 +231,10 @@ static void list_cache(const struct word *cache, const struct word *operation,
     }
 }
 
-void generic_list(struct entries *entries)
+void generic_list(struct entries *entries, enum vendor vendor)
 {
-    list_named(software, ARRAY_COUNT(software), "software", entries);
-    list_named(hardware, ARRAY_COUNT(hardware), "hardware", entries);
+    list_named(software, ARRAY_COUNT(software), PERF_TYPE_SOFTWARE, vendor, entries);
+    list_named(hardware, ARRAY_COUNT(hardware), PERF_TYPE_HARDWARE, vendor, entries);
     for (size_t cache = 0; cache < ARRAY_COUNT(caches); cache++) {
         for (size_t operation = 0; operation < ARRAY_COUNT(operations); operation++) {
             if (caches[cache].operations >> operation & 1)

@@ -5,9 +5,12 @@
 #pragma once
 
 #include "event/entries.h"
+#include "os/processor.h"
 
 /* Sets type and config, if it is such a name. */
 bool generic_encode(const char *name, struct perf_event_attr *attr);
 /* Sets kind, role, unit and needs_kernel for the software event of that config. */
 void generic_describe_software(uint64_t config, struct event *event);
-void generic_list(struct entries *entries);
+/* What the event's name hides on that maker's cores, or NULL. */
+const char *generic_caveat(const struct perf_event_attr *attr, enum vendor vendor);
+void generic_list(struct entries *entries, enum vendor vendor);

@@ -14,6 +14,23 @@ struct encoding {
     pfm_pmu_t model;
 };
 
+/* libpfm4 4.13 leaves the event number out of TOPDOWN's unit masks; only SLOTS has none. */
+static uint64_t repair_topdown(const char *name, const pfm_event_info_t *info, uint64_t config)
+{
+    const uint64_t topdown_event = 0xa4, number_bits = 0x80ff; /* with the kernel's own shares */
+    bool incomplete = info->name && strcmp(info->name, "TOPDOWN") == 0 && !(config & number_bits);
+    return incomplete && strcasestr(name, "_SLOTS") ? config | topdown_event : config;
+}
+
+/* Whether libpfm4's modifier ":h" or ":h=1" is among those typed. */
+static bool asks_for_hypervisor(const char *name)
+{
+    for (const char *at = name; (at = strcasestr(at, ":h")); at++)
+        if (!at[2] || at[2] == ':' || (at[2] == '=' && at[3] && strchr("1yYtT", at[3])))
+            return true;
+    return false;
+}
+
 static int encode(const char *name, struct encoding *encoding)
 {
     struct perf_event_attr attr = {.size = sizeof attr};
@@ -30,18 +47,19 @@ static int encode(const char *name, struct encoding *encoding)
         return PFM_ERR_FEATCOMB;
     pfm_event_info_t info = {.size = sizeof info};
     pfm_get_event_info(argument.idx, PFM_OS_NONE, &info);
-    /* It excludes guests and the hypervisor unasked, which some PMUs refuse. */
+    /* What it does with guests and the hypervisor unasked depends on the host's core. */
     bool side_typed = strcasestr(name, ":mg") || strcasestr(name, ":mh");
     *encoding = (struct encoding){
         .attr =
             {
                 .type = attr.type,
-                .config = attr.config,
+                .config = repair_topdown(name, &info, attr.config),
                 .config1 = attr.config1,
                 .config2 = attr.config2,
                 .exclude_user = attr.exclude_user,
                 .exclude_kernel = attr.exclude_kernel,
-                .exclude_hv = attr.exclude_hv && (attr.exclude_user || attr.exclude_kernel),
+                .exclude_hv =
+                    (attr.exclude_user || attr.exclude_kernel) && !asks_for_hypervisor(name),
                 .exclude_guest = attr.exclude_guest && side_typed,
                 .exclude_host = attr.exclude_host && side_typed,
                 .precise_ip = attr.precise_ip,
@@ -141,10 +159,6 @@ static void append_mask(void *text, const pfm_event_attr_info_t *mask)
 
 static void explain(const char *name, int status, struct error *error)
 {
-    if (strcasestr(name, ":period") || strcasestr(name, ":freq")) {
-        error_usage(error, "use -c PERIOD or -F HZ to say how often to sample");
-        return;
-    }
     const char *model_end = strstr(name, "::");
     const char *bare = model_end ? model_end + strlen("::") : name;
     struct strbuf text = {0};
@@ -159,8 +173,8 @@ static void explain(const char *name, int status, struct error *error)
     strbuf_free(&text);
 }
 
-enum lookup libpfm_resolve(const struct pmus *pmus, const char *name, struct event *event,
-                           struct error *error)
+enum name_lookup libpfm_resolve(const struct pmus *pmus, const char *name, struct event *event,
+                                struct error *error)
 {
     if (pfm_initialize() != PFM_SUCCESS)
         return LOOKUP_UNKNOWN;

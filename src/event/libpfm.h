@@ -6,7 +6,7 @@
 #include "event/pmus.h"
 
 /* Adds the event's parts: on a hybrid CPU, one for each kind of core that has the event. */
-enum lookup libpfm_resolve(const struct pmus *pmus, const char *name, struct event *event,
-                           struct error *error);
+enum name_lookup libpfm_resolve(const struct pmus *pmus, const char *name, struct event *event,
+                                struct error *error);
 /* The events and unit masks of this CPU's cores. */
 void libpfm_list(struct entries *entries);

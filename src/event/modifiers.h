@@ -7,6 +7,7 @@
 
 struct modifiers {
     bool user, kernel, hypervisor;
+    bool levels_chosen; /* so those of the three that were not named are left out */
     bool guest, host;
     unsigned precise;
 };

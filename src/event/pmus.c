@@ -34,7 +34,7 @@ static void add_pmu(struct pmus *pmus, const char *name)
 
 void pmus_init(struct pmus *pmus, const struct os *os)
 {
-    *pmus = (struct pmus){.os = os};
+    *pmus = (struct pmus){.os = os, .processor = processor_identify(os)};
     name_list names = {0};
     file_list_names(os, &names, PMU_DIRECTORY, os->sys_root, "");
     VEC_FOREACH (name, &names)
@@ -86,6 +86,15 @@ const name_list *pmus_events(const struct pmus *pmus, struct pmu *pmu)
     return &pmu->events;
 }
 
+bool pmus_has_event(const struct pmus *pmus, const struct pmu *pmu, const char *name)
+{
+    struct strbuf definition = {0};
+    int status = file_read(pmus->os, &definition, PMU_DIRECTORY "/events/%s", pmus->os->sys_root,
+                           pmu->name, name);
+    strbuf_free(&definition);
+    return status == 0;
+}
+
 size_t pmu_stem_length(const struct pmu *pmu)
 {
     const char *mark = strrchr(pmu->name, '_');
@@ -109,18 +118,25 @@ static bool use_arm_code(const struct pmus *pmus, const struct pmu *pmu,
     };
     if (attr->type != PERF_TYPE_HARDWARE || strncmp(pmu->name, "armv", strlen("armv")) != 0)
         return false;
-    struct strbuf definition = {0};
     /* A code that the core lacks would open and read 0, so sysfs must list it. */
     for (size_t i = 0; i < ARRAY_COUNT(common) && attr->type == PERF_TYPE_HARDWARE; i++) {
-        if (common[i].generic == attr->config &&
-            file_read(pmus->os, &definition, PMU_DIRECTORY "/events/%s", pmus->os->sys_root,
-                      pmu->name, common[i].name) == 0) {
+        if (common[i].generic == attr->config && pmus_has_event(pmus, pmu, common[i].name)) {
             attr->type = pmu->type;
             attr->config = common[i].code;
         }
     }
-    strbuf_free(&definition);
     return attr->type != PERF_TYPE_HARDWARE;
+}
+
+static enum slots_role slots_role_of(const struct pmus *pmus, const struct pmu *pmu,
+                                     const struct perf_event_attr *attr)
+{
+    /* Event 0 with a unit mask from 0x80 to 0x87. */
+    bool share = (attr->config & ~UINT64_C(0x700)) == 0x8000;
+    if (!pmu->name || attr->type != pmu->type || (!share && attr->config != INTEL_SLOTS_CONFIG) ||
+        !pmus_has_event(pmus, pmu, "slots"))
+        return SLOTS_UNRELATED;
+    return share ? SLOTS_FOLLOWER : SLOTS_LEADER;
 }
 
 struct event_part *pmus_add_part(const struct pmus *pmus, const struct pmu *pmu,
@@ -136,6 +152,7 @@ struct event_part *pmus_add_part(const struct pmus *pmus, const struct pmu *pmu,
         else
             part.attr.type = pmu->type;
     }
+    part.slots = slots_role_of(pmus, pmu, &part.attr);
     event->kind = pmu->core                   ? EVENT_HARDWARE
                   : cpulist_count(&pmu->cpus) ? EVENT_DEVICE
                                               : EVENT_FREE_RUNNING;

@@ -4,6 +4,7 @@
 #include "base/cpulist.h"
 #include "event/event.h"
 #include "os/file.h"
+#include "os/processor.h"
 
 /* A path's format, for the seam's sysfs root and a PMU's name. */
 #define PMU_DIRECTORY "%s/bus/event_source/devices/%s"
@@ -19,6 +20,7 @@ struct pmu {
 
 struct pmus {
     const struct os *os;
+    struct processor processor;
     VEC(struct pmu) list; /* by name */
     size_t core_count;    /* above 1 on a hybrid CPU */
 };
@@ -29,6 +31,7 @@ void pmus_free(struct pmus *pmus);
 const struct pmu *pmus_find_type(const struct pmus *pmus, uint32_t type);
 /* The names of its events, without the files that describe them. */
 const name_list *pmus_events(const struct pmus *pmus, struct pmu *pmu);
+bool pmus_has_event(const struct pmus *pmus, const struct pmu *pmu, const char *name);
 /* The length of its name without a box number: that of "uncore_imc" for uncore_imc_3. */
 size_t pmu_stem_length(const struct pmu *pmu);
 

@@ -17,20 +17,32 @@ static int try_part(const struct os *os, const struct event *event, const struct
     attr.disabled = true;
     attr.exclude_kernel |= user_only;
     attr.exclude_hv |= user_only;
+    int leader_fd = -1;
+    if (part->slots == SLOTS_FOLLOWER) {
+        struct perf_event_attr leader = event_slots_attr(&attr);
+        leader_fd = os->perf_open(os->context, &leader, 0, -1, -1);
+        if (leader_fd < 0)
+            return -leader_fd;
+    }
     int fd = event->kind == EVENT_DEVICE
                  ? os->perf_open(os->context, &attr, -1, cpulist_next(&part->cpus, -1), -1)
-                 : os->perf_open(os->context, &attr, 0, -1, -1);
-    if (fd < 0)
-        return -fd;
-    os->perf_close(os->context, fd);
-    return 0;
+                 : os->perf_open(os->context, &attr, 0, -1, leader_fd);
+    if (fd >= 0)
+        os->perf_close(os->context, fd);
+    if (leader_fd >= 0)
+        os->perf_close(os->context, leader_fd);
+    return fd < 0 ? -fd : 0;
 }
 
 static int try_parts(const struct os *os, const struct event *event, bool user_only)
 {
     int code = 0;
-    VEC_FOREACH (part, &event->parts)
-        code = code ? code : try_part(os, event, part, user_only);
+    VEC_FOREACH (part, &event->parts) {
+        int answer = try_part(os, event, part, user_only);
+        if (answer == 0 && event->kind == EVENT_HARDWARE)
+            return 0; /* a hybrid CPU counts it on the cores that have it */
+        code = code ? code : answer;
+    }
     return code;
 }
 

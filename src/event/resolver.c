@@ -18,6 +18,7 @@ void resolver_free(struct resolver *resolver)
     pmus_free(&resolver->pmus);
     tracepoints_free(&resolver->tracepoints);
     entries_free(&resolver->entries);
+    arena_free(&resolver->text);
 }
 
 static struct pmus *resolver_pmus(struct resolver *resolver)
@@ -36,10 +37,21 @@ const struct tracepoints *resolver_tracepoints(struct resolver *resolver)
     return &resolver->tracepoints;
 }
 
+const struct topdown_method *resolver_topdown(struct resolver *resolver)
+{
+    if (!resolver->topdown_loaded)
+        resolver->topdown = topdown_choose(resolver_pmus(resolver), &resolver->text);
+    resolver->topdown_loaded = true;
+    return &resolver->topdown;
+}
+
 const struct entries *resolver_entries(struct resolver *resolver)
 {
     if (!resolver->entries_loaded) {
-        generic_list(&resolver->entries);
+        generic_list(&resolver->entries, resolver_pmus(resolver)->processor.vendor);
+        for (const struct topdown_event *event = resolver_topdown(resolver)->own_events;
+             event && event->name; event++)
+            entries_add(&resolver->entries, event->name, "topdown", event->description);
         sysfs_list(resolver_pmus(resolver), &resolver->entries);
         libpfm_list(&resolver->entries);
         tracepoints_list(resolver_tracepoints(resolver), &resolver->entries);
@@ -48,16 +60,16 @@ const struct entries *resolver_entries(struct resolver *resolver)
     return &resolver->entries;
 }
 
-static enum lookup refuse_modifier(const char *letters, struct error *error)
+static enum name_lookup refuse_modifier(const char *letters, struct error *error)
 {
     error_usage(error, "'%s' is no modifier; there are " MODIFIERS_HELP, letters);
     return LOOKUP_INVALID;
 }
 
 /* pmu/terms/modifiers */
-static enum lookup resolve_slashed(struct resolver *resolver, const char *name,
-                                   struct modifiers *modifiers, struct event *event,
-                                   struct error *error)
+static enum name_lookup resolve_slashed(struct resolver *resolver, const char *name,
+                                        struct modifiers *modifiers, struct event *event,
+                                        struct error *error)
 {
     char copy[EVENT_NAME_LIMIT + 1], *rest = copy;
     memcpy(copy, name, strlen(name) + 1);
@@ -85,7 +97,27 @@ static bool resolve_generic(struct resolver *resolver, const char *name, struct 
         vec_push(&event->parts, (struct event_part){.attr = attr, .pmu = PERF_TYPE_SOFTWARE});
     else
         pmus_add_core_parts(resolver_pmus(resolver), &attr, event);
+    event->caveat = generic_caveat(&attr, resolver->pmus.processor.vendor);
     return true;
+}
+
+/* The names that the core's driver has, and ours for top-down. */
+static enum name_lookup resolve_on_core(struct resolver *resolver, const char *name,
+                                        struct event *event, struct error *error)
+{
+    struct pmus *pmus = resolver_pmus(resolver);
+    VEC_FOREACH (pmu, &pmus->list) {
+        if (pmu->core && pmus_has_event(pmus, pmu, name))
+            return sysfs_resolve(pmus, "cpu", name, event, error);
+    }
+    if (strncasecmp(name, "topdown-", strlen("topdown-")) != 0)
+        return LOOKUP_UNKNOWN;
+    const struct topdown_method *method = resolver_topdown(resolver);
+    const struct topdown_event *own = topdown_find_event(method, name);
+    if (!own)
+        return LOOKUP_UNKNOWN;
+    event->caveat = method->caveat;
+    return sysfs_resolve(pmus, "cpu", own->terms, event, error);
 }
 
 /* What follows the colon in "cycles:x", or NULL. */
@@ -99,15 +131,21 @@ static const char *after_generic(const char *name)
 }
 
 /* From the cheapest source to the dearest. */
-static enum lookup resolve_plain(struct resolver *resolver, const char *name, struct event *event,
-                                 struct error *error)
+static enum name_lookup resolve_plain(struct resolver *resolver, const char *name,
+                                      struct event *event, struct error *error)
 {
     if (resolve_generic(resolver, name, event))
         return LOOKUP_FOUND;
     bool like_tracepoint = tracepoints_is_name(name);
     if (like_tracepoint && tracepoints_resolve(resolver_tracepoints(resolver), name, event))
         return LOOKUP_FOUND;
-    enum lookup result = libpfm_resolve(resolver_pmus(resolver), name, event, error);
+    if (strcasestr(name, ":period=") || strcasestr(name, ":freq=")) {
+        error_usage(error, "use -c PERIOD or -F HZ to say how often to sample");
+        return LOOKUP_INVALID;
+    }
+    enum name_lookup result = resolve_on_core(resolver, name, event, error);
+    if (result == LOOKUP_UNKNOWN)
+        result = libpfm_resolve(resolver_pmus(resolver), name, event, error);
     if (result != LOOKUP_FOUND && after_generic(name) && !strchr(name, '='))
         return refuse_modifier(after_generic(name), error);
     if (result == LOOKUP_UNKNOWN)
@@ -173,9 +211,9 @@ static bool resolve_one(struct resolver *resolver, const char *name, const char 
 {
     struct event event = {.name = mem_strdup(name), .scale = 1};
     struct error cause = {0};
-    enum lookup result = strchr(bare, '/')
-                             ? resolve_slashed(resolver, bare, &modifiers, &event, &cause)
-                             : resolve_plain(resolver, bare, &event, &cause);
+    enum name_lookup result = strchr(bare, '/')
+                                  ? resolve_slashed(resolver, bare, &modifiers, &event, &cause)
+                                  : resolve_plain(resolver, bare, &event, &cause);
     if (result == LOOKUP_FOUND) {
         finish(&event, &modifiers);
         vec_push(events, event);

@@ -3,14 +3,17 @@
 
 #include "event/entries.h"
 #include "event/pmus.h"
+#include "event/topdown.h"
 #include "event/tracepoints.h"
 
 struct resolver {
     const struct os *os;
-    bool pmus_loaded, tracepoints_loaded, entries_loaded;
+    bool pmus_loaded, tracepoints_loaded, entries_loaded, topdown_loaded;
     struct pmus pmus;
     struct tracepoints tracepoints;
     struct entries entries;
+    struct topdown_method topdown;
+    struct arena text;
 };
 
 void resolver_init(struct resolver *resolver, const struct os *os);
@@ -22,3 +25,4 @@ bool resolver_resolve(struct resolver *resolver, const char *name, event_list *e
 
 const struct tracepoints *resolver_tracepoints(struct resolver *resolver);
 const struct entries *resolver_entries(struct resolver *resolver);
+const struct topdown_method *resolver_topdown(struct resolver *resolver);

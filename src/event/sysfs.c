@@ -9,6 +9,7 @@
 #include "base/mem.h"
 #include "base/text.h"
 #include "event/terms.h"
+#include "os/topology.h"
 
 /* sysfs has no descriptions. These names are also right on a machine that lacks them. */
 static const struct {
@@ -18,6 +19,7 @@ static const struct {
     {"msr", "aperf", "Cycles at the actual frequency while not idle"},
     {"msr", "mperf", "Cycles at the base frequency while not idle"},
     {"msr", "smi", "System management interrupts, which stop the CPU unseen"},
+    {"msr", "cpu_thermal_margin", "Degrees below the temperature at which a core slows down"},
     {"power", "energy-pkg", "Energy of the CPU packages; its rate is watts"},
     {"power", "energy-cores", "Energy of the cores; its rate is watts"},
     {"power", "energy-ram", "Energy of the memory; its rate is watts"},
@@ -61,18 +63,23 @@ static bool apply_properties(const struct pmus *pmus, const struct pmu *pmu, con
     if (read_property(pmus, pmu, name, ".per-pkg", &text) && *text.bytes != '0') {
         pmus_keep_one_cpu_per_package(pmus, part);
         event->kind = EVENT_DEVICE;
+    } else if (event->level && event->kind == EVENT_FREE_RUNNING) {
+        /* A reading such as a temperature belongs to its CPU, whichever task runs there. */
+        topology_read_online(pmus->os, &part->cpus);
+        event->kind = EVENT_DEVICE;
+        event->averaged = true;
     }
     strbuf_free(&text);
     return (isfinite(event->scale) && event->scale > 0) ||
            error_usage(error, "the kernel's scale for '%s' is not a positive number", name);
 }
 
-static enum lookup add_part(struct pmus *pmus, struct pmu *pmu, const char *terms,
-                            struct event *event, struct error *error)
+static enum name_lookup add_part(struct pmus *pmus, struct pmu *pmu, const char *terms,
+                                 struct event *event, struct error *error)
 {
     struct perf_event_attr attr;
     const char *named;
-    enum lookup result = terms_encode(pmus, pmu, terms, &attr, &named, error);
+    enum name_lookup result = terms_encode(pmus, pmu, terms, &attr, &named, error);
     if (result != LOOKUP_FOUND)
         return result;
     struct event_part *part = pmus_add_part(pmus, pmu, &attr, event);
@@ -99,7 +106,7 @@ static bool answers_to(const struct pmu *pmu, const char *name)
            (pmu->core && strcasecmp(name, "cpu") == 0);
 }
 
-static enum lookup mark_absent(const char *what, const char *name, struct event *event)
+static enum name_lookup mark_absent(const char *what, const char *name, struct event *event)
 {
     struct strbuf why = {0};
     strbuf_printf(&why, "this machine has no %s '%s'", what, name);
@@ -108,8 +115,8 @@ static enum lookup mark_absent(const char *what, const char *name, struct event 
     return LOOKUP_FOUND;
 }
 
-enum lookup sysfs_resolve(struct pmus *pmus, const char *pmu_name, const char *terms,
-                          struct event *event, struct error *error)
+enum name_lookup sysfs_resolve(struct pmus *pmus, const char *pmu_name, const char *terms,
+                               struct event *event, struct error *error)
 {
     const struct pmu *first = NULL;
     bool misspelt = false;
@@ -137,8 +144,8 @@ enum lookup sysfs_resolve(struct pmus *pmus, const char *pmu_name, const char *t
     return strchr(terms, ',') ? LOOKUP_INVALID : LOOKUP_UNKNOWN;
 }
 
-enum lookup sysfs_resolve_bare(struct pmus *pmus, const char *name, struct event *event,
-                               struct error *error)
+enum name_lookup sysfs_resolve_bare(struct pmus *pmus, const char *name, struct event *event,
+                                    struct error *error)
 {
     const struct pmu *first = NULL;
     VEC_FOREACH (pmu, &pmus->list) {

@@ -110,7 +110,7 @@ static void settle_owed(struct encoder *encoder, const char *term)
 }
 
 /* "term=value", or "term" for a value of 1. */
-static enum lookup apply_term(struct encoder *encoder, char *text)
+static enum name_lookup apply_term(struct encoder *encoder, char *text)
 {
     const char *term = strsep(&text, "=");
     if (text && strcmp(text, "?") == 0) {
@@ -121,7 +121,7 @@ static enum lookup apply_term(struct encoder *encoder, char *text)
     struct strbuf format = {0};
     __u64 *word = config_word(encoder->attr, term);
     uint64_t value = 1;
-    enum lookup result = LOOKUP_INVALID;
+    enum name_lookup result = LOOKUP_INVALID;
     if (!word && !read_format(encoder, term, &format)) {
         explain_unknown_term(encoder, term);
         result = text ? LOOKUP_INVALID : LOOKUP_UNKNOWN;
@@ -137,7 +137,7 @@ static enum lookup apply_term(struct encoder *encoder, char *text)
     return result;
 }
 
-static enum lookup apply_named(struct encoder *encoder, const char *name)
+static enum name_lookup apply_named(struct encoder *encoder, const char *name)
 {
     const struct os *os = encoder->pmus->os;
     struct strbuf text = {0};
@@ -164,14 +164,14 @@ static bool apply_generic(struct encoder *encoder, const char *name)
     return true;
 }
 
-enum lookup terms_encode(const struct pmus *pmus, struct pmu *pmu, const char *terms,
-                         struct perf_event_attr *attr, const char **named, struct error *error)
+enum name_lookup terms_encode(const struct pmus *pmus, struct pmu *pmu, const char *terms,
+                              struct perf_event_attr *attr, const char **named, struct error *error)
 {
     struct encoder encoder = {.pmus = pmus, .pmu = pmu, .attr = attr, .error = error};
     *attr = (struct perf_event_attr){.type = pmu->type};
     *named = NULL;
     char *copy = mem_strdup(terms);
-    enum lookup result = LOOKUP_FOUND;
+    enum name_lookup result = LOOKUP_FOUND;
     for (char *rest = copy; rest && result == LOOKUP_FOUND;) {
         char *term = strsep(&rest, ",");
         const char *name = find_name(pmus_events(pmus, pmu), term);

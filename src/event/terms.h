@@ -9,5 +9,6 @@
  * Unknown means a bare word that is neither an event nor a term of this PMU. `*named` becomes the
  * PMU's spelling of the event that the terms named, or NULL.
  */
-enum lookup terms_encode(const struct pmus *pmus, struct pmu *pmu, const char *terms,
-                         struct perf_event_attr *attr, const char **named, struct error *error);
+enum name_lookup terms_encode(const struct pmus *pmus, struct pmu *pmu, const char *terms,
+                              struct perf_event_attr *attr, const char **named,
+                              struct error *error);

@@ -100,6 +100,29 @@ static struct value apply(enum operation operation, struct value left, struct va
     return isfinite(result.number) ? result : value_none("the result is too large");
 }
 
+/* The first part as a percentage of all. A part that is a difference may be a little below 0. */
+static struct value share(const struct value *parts, size_t count)
+{
+    const double tolerance = 0.05;
+    struct value result = parts[0];
+    double whole = 0, least = 0;
+    for (size_t i = 0; i < count; i++) {
+        result = parts[i].quality > result.quality ? parts[i] : result;
+        whole += fmax(parts[i].number, 0);
+        least = fmin(least, parts[i].number);
+    }
+    if (!value_is_known(result))
+        return result;
+    if (least < -tolerance * whole)
+        return value_none("invalid: its parts do not add up");
+    if (whole == 0 || !isfinite(whole))
+        return value_none(whole == 0 ? "division by zero" : "the result is too large");
+    result.number = fmax(parts[0].number, 0) / whole * 100;
+    if (least < -0.01 * whole)
+        result.quality = quality_worse(result.quality, QUALITY_ESTIMATED);
+    return result;
+}
+
 struct value formula_evaluate(const struct formula *formula, const struct frame *frame,
                               const struct row *row)
 {
@@ -109,6 +132,9 @@ struct value formula_evaluate(const struct formula *formula, const struct frame 
     VEC_FOREACH (step, &formula->steps) {
         if (step->operation < APPLY_ADD) {
             stack[height++] = operand(formula, step, frame, row);
+        } else if (step->operation == APPLY_SHARE && height >= (size_t)step->number) {
+            height -= (size_t)step->number - 1;
+            stack[height - 1] = share(&stack[height - 1], (size_t)step->number);
         } else if (height >= 2) {
             height--;
             stack[height - 1] = apply(step->operation, stack[height - 1], stack[height]);

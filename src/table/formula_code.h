@@ -13,6 +13,7 @@ enum operation {
     APPLY_SUBTRACT,
     APPLY_MULTIPLY,
     APPLY_DIVIDE,
+    APPLY_SHARE, /* to the last `number` values */
 };
 
 struct step {

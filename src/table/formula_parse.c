@@ -2,6 +2,7 @@
  * sum     = product { ("+" | "-") product }
  * product = operand { ("*" | "/") operand }
  * operand = number | name | quoted event | "(" sum ")" | "-" operand
+ *         | "share(" sum "," sum { "," sum } ")"
  */
 #include <string.h>
 #include <strings.h>
@@ -165,6 +166,22 @@ static bool parse_number(struct parser *parser)
 
 static bool parse_operand(struct parser *parser, event_set *used);
 
+static bool parse_share(struct parser *parser, event_set *used)
+{
+    size_t count = 0;
+    parser->at += strlen("share");
+    do {
+        parser->at++;
+        count++;
+        if (!parse_sum(parser, used))
+            return false;
+    } while (peek(parser) == ',');
+    if (count < 2 || *parser->at != ')')
+        return expected(parser, count < 2 ? "',' and another part" : "')'");
+    parser->at++;
+    return emit(parser, (struct step){.operation = APPLY_SHARE, .number = (double)count});
+}
+
 static bool parse_by_first_byte(struct parser *parser, event_set *used)
 {
     char first = peek(parser);
@@ -183,6 +200,8 @@ static bool parse_by_first_byte(struct parser *parser, event_set *used)
                parse_operand(parser, used) &&
                emit(parser, (struct step){.operation = APPLY_SUBTRACT});
     }
+    if (strncasecmp(parser->at, "share(", strlen("share(")) == 0)
+        return parse_share(parser, used);
     if (first == '"' || first == '\'')
         return parse_quoted(parser, used);
     return first && strchr(LETTERS, first) ? parse_name(parser, used) : parse_number(parser);

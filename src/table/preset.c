@@ -6,11 +6,10 @@
 
 #define SYSCALL(name) "syscalls:sys_enter_" name
 
-/* Ratios that share an event become one group: keep those to four events, which most PMUs fit. */
 static const struct builtin {
     const char *name;
     const char *description;
-    struct preset_part parts[6]; /* up to one without events */
+    struct preset_part parts[10]; /* up to an empty one */
 } builtins[] = {
     {"default",
      "switches, migrations and faults; cycles and misses where there is a PMU",
@@ -24,41 +23,44 @@ static const struct builtin {
      "clock speed, instructions per cycle and stalls",
      {
          {.events = "{cycles,instructions}"},
-         {"stalled-cycles-frontend",
-          {"front-stall%", "100 * stalled-cycles-frontend / cycles"},
-          true},
-         {"stalled-cycles-backend", {"back-stall%", "100 * stalled-cycles-backend / cycles"}, true},
+         {.events = "stalled-cycles-frontend",
+          .metric = {"front-stall%", "100 * stalled-cycles-frontend / cycles"},
+          .optional = true},
+         {.events = "stalled-cycles-backend",
+          .metric = {"back-stall%", "100 * stalled-cycles-backend / cycles"},
+          .optional = true},
      }},
     {"cache",
-     "miss ratios of the last-level and first-level caches",
+     "miss ratios: of the last level on Intel, level 2 on AMD, and level 1",
      {
-         {"{cache-references,cache-misses}",
-          {"cache-miss%", "100 * cache-misses / cache-references"},
-          false},
-         {"{L1-dcache-loads,L1-dcache-load-misses}",
-          {"L1d-miss%", "100 * L1-dcache-load-misses / L1-dcache-loads"},
-          true},
+         {.events = "{cache-references,cache-misses}",
+          .metric = {"cache-miss%", "100 * cache-misses / cache-references"}},
+         {.events = "{L1-dcache-loads,L1-dcache-load-misses}",
+          .metric = {"L1d-miss%", "100 * L1-dcache-load-misses / L1-dcache-loads"},
+          .optional = true},
          {.events = "L1-icache-load-misses", .optional = true},
      }},
     {"branch",
      "branches and how many are mispredicted",
      {
-         {"{branches,branch-misses}", {"branch-miss%", "100 * branch-misses / branches"}, false},
-         {"instructions", {"branch-MPKI", "1000 * branch-misses / instructions"}, true},
+         {.events = "{branches,branch-misses}",
+          .metric = {"branch-miss%", "100 * branch-misses / branches"}},
+         {.events = "instructions",
+          .metric = {"branch-MPKI", "1000 * branch-misses / instructions"},
+          .optional = true},
      }},
     {"memory",
-     "minor and major faults, page allocations and TLB misses",
+     "all faults and major ones, page allocations and TLB misses",
      {
-         {.events = "page-faults,minor-faults,major-faults"},
+         {.events = "page-faults,major-faults"},
          {.events = "kmem:mm_page_alloc", .optional = true},
          {.events = "dTLB-load-misses", .optional = true},
      }},
     {"scheduler",
      "switches, migrations, wake-ups and the length of a turn on a CPU",
      {
-         {"context-switches,cpu-migrations",
-          {"slice-us", "cpu_ns / 1000 / context-switches"},
-          false},
+         {.events = "context-switches,cpu-migrations",
+          .metric = {"slice-us", "cpu_ns / 1000 / context-switches"}},
          {.events = "sched:sched_waking", .optional = true},
          {.events = "sched:sched_process_fork", .optional = true},
      }},
@@ -70,11 +72,22 @@ static const struct builtin {
          {.events = SYSCALL("openat") "," SYSCALL("futex"), .optional = true},
      }},
     {"io",
-     "reads, writes and syncs, block requests, packets and major faults",
+     "reads, writes and syncs of every kind, block requests, packets and major faults",
      {
          {.events = SYSCALL("read") "," SYSCALL("write") "," SYSCALL("fsync") ",major-faults"},
          {.events = "block:block_rq_issue", .optional = true},
          {.events = "net:net_dev_xmit,net:netif_receive_skb", .optional = true},
+         {.metric = {"reads_per_s",
+                     "(" SYSCALL("read") " + " SYSCALL("pread64") " + " SYSCALL(
+                         "readv") " + " SYSCALL("preadv") " + " SYSCALL("preadv2") ") / s"}},
+         {.metric = {"writes_per_s",
+                     "(" SYSCALL("write") " + " SYSCALL("pwrite64") " + " SYSCALL(
+                         "writev") " + " SYSCALL("pwritev") " + " SYSCALL("pwritev2") ") / s"}},
+         {.metric = {"syncs_per_s", "(" SYSCALL("fsync") " + " SYSCALL("fdatasync") " + " SYSCALL(
+                                        "msync") " + " SYSCALL("syncfs") ") / s"}},
+         {.events = SYSCALL("sendfile64") "," SYSCALL("copy_file_range"), .optional = true},
+         {.events = SYSCALL("io_submit"), .optional = true},
+         {.events = SYSCALL("io_uring_enter"), .optional = true},
      }},
     {"power",
      "watts of the package, cores, memory and graphics",
@@ -85,6 +98,11 @@ static const struct builtin {
          {.events = "power/energy-gpu/", .optional = true},
          {.events = "power/energy-psys/", .optional = true},
      }},
+    {"topdown",
+     "what became of the core's slots: retired, misspeculated, or stalled at the front or back",
+     {
+         {.topdown = true},
+     }},
 };
 
 void presets_init(struct presets *presets)
@@ -93,7 +111,8 @@ void presets_init(struct presets *presets)
     for (const struct builtin *builtin = builtins; builtin < builtins + ARRAY_COUNT(builtins);
          builtin++) {
         struct preset *preset = presets_define(presets, builtin->name, builtin->description);
-        for (const struct preset_part *part = builtin->parts; part->events; part++)
+        for (const struct preset_part *part = builtin->parts;
+             part->events || part->metric.name || part->topdown; part++)
             presets_add_part(presets, preset, part);
     }
 }

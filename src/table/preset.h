@@ -3,12 +3,14 @@
 
 #include "base/error.h"
 #include "model/run.h"
+#include "model/topdown.h"
 
 /* Events, a metric, or a metric and the events that it needs. */
 struct preset_part {
     const char *events;       /* as -e takes them, or NULL */
     struct run_metric metric; /* for metric_add; its name is NULL where there is none */
     bool optional; /* left out, without a word, where this machine lacks one of its events */
+    bool topdown;  /* in place of the above, what catalog_topdown gives for this CPU */
 };
 
 struct preset {

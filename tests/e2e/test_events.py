@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -68,6 +69,27 @@ def test_sched_switch_agrees_with_context_switches(lab, tracefs):
     total = report.summary["total"]
     assert count(total, "cs") > 10
     assert count(total, "sched:sched_switch") == pytest.approx(count(total, "cs"), abs=2)
+
+
+@needs_root
+def test_the_io_preset_sees_every_kind_of_write_and_sync(lab, tracefs, tmp_path):
+    script = ("import os, sys\nfd = os.open(sys.argv[1], os.O_WRONLY | os.O_CREAT)\n"
+              "for _ in range(30): os.pwrite(fd, b'x', 0); os.writev(fd, [b'x'])\n"
+              "os.fdatasync(fd); os.fdatasync(fd); os.fsync(fd)")
+    summary = lab.measure("--preset", "io", "--", sys.executable, "-Bc", script, tmp_path / "file",
+                          prefix=tracefs).summary
+    seconds, metrics = summary["elapsed_ns"] / 1e9, summary["total"]["metrics"]
+    assert count(summary["total"], "syscalls:sys_enter_pwrite64") == 30
+    assert metrics["writes_per_s"] * seconds == pytest.approx(60, rel=0.001)
+    assert metrics["syncs_per_s"] * seconds == pytest.approx(3, rel=0.001)
+
+
+@without_pmu
+@pytest.mark.parametrize("option", ["--topdown", "-M TopdownL1", "--preset topdown"])
+def test_top_down_without_a_pmu_says_so(lab, option):
+    result = lab.run("-j", *option.split(), "-n", 1)
+    assert (result.status, result.stdout) == (1, "")
+    assert "top-down is not available" in result.stderr and "no PMU" in result.stderr
 
 
 def test_without_tracefs_the_rest_goes_on_and_the_fix_is_given(lab, no_tracefs):

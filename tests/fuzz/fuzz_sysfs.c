@@ -18,7 +18,7 @@ static const char *const files[] = {
     PMUS "power/format/event",
     PMUS "power/cpumask",
     PMUS "power/type",
-    PMUS "msr/events/margin.per-pkg",
+    PMUS "msr/events/cpu_thermal_margin.per-pkg",
     PMUS "cpu_atom/cpus",
     "sys/devices/system/cpu/online",
     "proc/self/mountinfo",
@@ -47,8 +47,8 @@ static void read_everything(const struct os *os)
 
     struct catalog *catalog = catalog_create(os);
     event_list events = {0};
-    catalog_parse(catalog, "cycles,msr/margin/,power/energy-pkg/,sched:sched_switch", &events,
-                  NULL);
+    catalog_parse(catalog, "cycles,msr/cpu_thermal_margin/,power/energy-pkg/,sched:sched_switch",
+                  &events, NULL);
     VEC_FOREACH (event, &events)
         assert(event->scale > 0 && (event->parts.count > 0 || event->unavailable));
     event_list_free(&events);

@@ -6,7 +6,7 @@ set -eu
 sysroot=$(realpath -m "${1:?usage: sysroot.sh DIRECTORY}")
 state=$sysroot.apt
 libraries="libncurses-dev libdw-dev libelf-dev libzstd-dev liblzma-dev libinih-dev libpfm4-dev
-    libiberty-dev"
+    libiberty-dev libbpf-dev"
 
 arm64() {
     program=$1

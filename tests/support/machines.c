@@ -47,7 +47,6 @@ static void add_memory_controller(const struct tree *tree, const char *pmu, int 
     put(tree, pmu, "events/cas_count_read", "event=0x04,umask=0x03");
     put(tree, pmu, "events/cas_count_read.scale", "6.103515625e-5");
     put(tree, pmu, "events/cas_count_read.unit", "MiB");
-    put(tree, pmu, "events/rank_reads", "event=0xb0,umask=?");
 }
 
 void machine_add_devices(const struct tree *tree)
@@ -62,9 +61,9 @@ void machine_add_devices(const struct tree *tree)
     add_pmu(tree, "msr", MACHINE_MSR_TYPE);
     put(tree, "msr", "format/event", "config:0-63");
     put(tree, "msr", "events/tsc", "event=0x00");
-    put(tree, "msr", "events/margin", "event=0x07");
-    put(tree, "msr", "events/margin.snapshot", "1");
-    put(tree, "msr", "events/margin.per-pkg", "1");
+    put(tree, "msr", "events/cpu_thermal_margin", "event=0x07");
+    put(tree, "msr", "events/cpu_thermal_margin.snapshot", "1");
+    put(tree, "msr", "events/cpu_thermal_margin.unit", "C");
 
     add_pmu(tree, "power", MACHINE_POWER_TYPE);
     put(tree, "power", "cpumask", "0,2");

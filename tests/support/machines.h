@@ -15,7 +15,8 @@ enum {
     MACHINE_GETPPID_ID = 178,
 };
 
-/* An x86 core PMU. `cpus` is NULL unless the CPU is hybrid. */
+/* A core PMU with the terms of both Intel and AMD; processors.h has real ones.
+ `cpus` is NULL unless the CPU is hybrid. */
 void machine_add_core(const struct tree *tree, const char *name, int type, const char *cpus);
 /* CPUs 0-1 are cpu_core and 2-3 cpu_atom. */
 void machine_add_hybrid(const struct tree *tree);

@@ -201,7 +201,7 @@ static void a_snapshot_is_a_reading_and_may_fall(void **state)
 {
     struct watch *watch = *state;
     machine_add_devices(&watch->kernel.tree);
-    watch_start(watch, "msr/margin/");
+    watch_start(watch, "msr/cpu_thermal_margin/");
     for (uint64_t margin = 60; margin >= 40; margin -= 10) {
         kernel_find_counter(&watch->kernel, 0, MACHINE_MSR_TYPE, MSR_MARGIN)->count = margin;
         kernel_advance(&watch->kernel, 100 * MS);

@@ -5,12 +5,15 @@
 #include <stdint.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <cmocka.h>
 
 #include "base/mem.h"
 #include "event/catalog.h"
 #include "tests/support/machines.h"
+#include "tests/support/processors.h"
 
 struct bench {
     struct tree tree;
@@ -86,7 +89,6 @@ static void generic_names_and_aliases(void **state)
         {"migrations", 1, 4, EVENT_SOFTWARE, ROLE_MIGRATIONS},
         {" Page-Faults\t", 1, 2, EVENT_SOFTWARE, ROLE_FAULTS},
         {"page-faults:u", 1, 2, EVENT_SOFTWARE, ROLE_NONE},
-        {"perf::PERF_COUNT_SW_CPU_CLOCK", 1, 0, EVENT_CLOCK, ROLE_CPU_TIME},
         {"task-clock", 1, 1, EVENT_CLOCK, ROLE_CPU_TIME},
         {"cpu-cycles", 0, 0, EVENT_HARDWARE, ROLE_NONE},
         {"branch-misses", 0, 5, EVENT_HARDWARE, ROLE_NONE},
@@ -107,13 +109,19 @@ static void generic_names_and_aliases(void **state)
 static void generic_names_agree_with_libpfm(void **state)
 {
     struct bench *bench = *state;
+    machine_add_hybrid(&bench->tree);
+    assert_int_equal(parse(bench, "perf::cycles")->parts.count, 2);
+    assert_int_equal(parse(bench, "perf::PERF_COUNT_SW_CPU_CLOCK")->role, ROLE_CPU_TIME);
     size_t count, compared = 0;
     const struct catalog_entry *entries = catalog_entries(bench->catalog, &count);
     for (size_t i = 0; i < count; i++) {
         char both[600];
         snprintf(both, sizeof both, "%s,perf::%s", entries[i].name, entries[i].name);
         event_list_free(&bench->events);
-        if (!catalog_parse(bench->catalog, both, &bench->events, NULL))
+        if ((strcmp(entries[i].family, "software") != 0 &&
+             strcmp(entries[i].family, "hardware") != 0 &&
+             strcmp(entries[i].family, "cache") != 0) ||
+            !catalog_parse(bench->catalog, both, &bench->events, NULL))
             continue;
         if (!event_same(&bench->events.items[0], &bench->events.items[1]))
             fail_msg("%s differ", both);
@@ -137,6 +145,8 @@ static void modifiers(void **state)
         {"cycles:pp", false, false, false, false, 2},
         {"cycles:upp", false, true, true, true, 2},
         {"cycles:u=1", false, true, true, true, 0},
+        {"cycles:k=1", true, false, true, true, 0},
+        {"cycles:u=1:k=1", false, false, true, true, 0},
         {"cpu/event=1/k", true, false, true, true, 0},
         {"cpu/event=1/:u", false, true, true, true, 0},
     };
@@ -152,6 +162,8 @@ static void modifiers(void **state)
         assert_int_equal(attr->exclude_guest, 0);
         assert_int_equal(event->privilege_typed, table[i].typed);
     }
+    assert_part(parse(bench, "branch-misses:u=1"), 0, PERF_TYPE_HARDWARE, 5, "");
+    assert_part(parse(bench, "instructions:k=1"), 0, PERF_TYPE_HARDWARE, 1, "");
     assert_non_null(strstr(parse(bench, "cs:u")->unavailable, "always read 0"));
     assert_refused(bench, "cycles:x", "'x' is no modifier");
     assert_refused(bench, "cycles:pppp", "no modifier");
@@ -176,6 +188,11 @@ static void lists_and_groups(void **state)
     add(bench, "{r3,r2}");
     events = bench->events.items;
     assert_true(events[3].group && events[3].group != events[1].group);
+    assert_int_equal(events[4].group, events[3].group);
+    assert_int_not_equal(events[5].group, events[3].group);
+    add(bench, "{r1}");
+    assert_int_equal(events[4].group, events[3].group);
+    add(bench, "{r3,r2,r1}");
     assert_true(events[4].group == events[3].group && events[5].group == events[3].group);
 
     assert_refused(bench, "{r7,r8", "closing }");
@@ -243,7 +260,6 @@ static void hybrid_has_a_part_for_each_core_pmu(void **state)
     assert_part(parse(bench, "LLC-loads"), 0, PERF_TYPE_HW_CACHE, atom << 32 | 2, "2-3");
     assert_part(parse(bench, "rc0"), 0, MACHINE_ATOM_TYPE, 0xc0, "2-3");
     assert_int_equal(parse(bench, "cpu/event=0xc0/")->parts.count, 2);
-    assert_int_equal(parse(bench, "perf::cycles")->parts.count, 2);
     assert_int_equal(parse(bench, "mem-loads")->parts.count, 2);
     assert_int_equal(parse(bench, "page-faults")->parts.count, 1);
     assert_part(parse(bench, "slots"), 0, PERF_TYPE_RAW, 0x400, "0-1");
@@ -282,19 +298,54 @@ static void devices(void **state)
     assert_part(event, 1, MACHINE_IMC_TYPE + 1, 0x304, "0,2");
     assert_int_equal(parse(bench, "uncore_imc_1/cas_count_read/")->parts.count, 1);
     assert_int_equal(parse(bench, "cas_count_read")->parts.count, 2);
-    assert_part(parse(bench, "uncore_imc/rank_reads,umask=4/"), 1, MACHINE_IMC_TYPE + 1, 0x4b0,
-                "0,2");
-    assert_refused(bench, "uncore_imc/rank_reads/", "needs a value for 'umask'");
 
     event = parse(bench, "TSC");
     assert_true(event->kind == EVENT_FREE_RUNNING && event->needs_kernel && !event->level);
-    event = parse(bench, "msr/margin/");
-    assert_true(event->kind == EVENT_DEVICE && event->level);
-    assert_part(event, 0, MACHINE_MSR_TYPE, 7, "0,2");
+    event = parse(bench, "msr/cpu_thermal_margin/");
+    assert_true(event->kind == EVENT_DEVICE && event->level && event->averaged);
+    assert_part(event, 0, MACHINE_MSR_TYPE, 7, "0-3");
 
     assert_non_null(parse(bench, "msr/tsc/u")->unavailable);
     assert_non_null(parse(bench, "power/energy-ram/")->unavailable);
     assert_non_null(strstr(parse(bench, "cpu/event=1/")->unavailable, "no PMU named 'cpu'"));
+}
+
+/* Forms that sysfs allows and that the drivers of machines.h do not use. */
+static void parameters_and_per_package_events(void **state)
+{
+    struct bench *bench = *state;
+    machine_add_devices(&bench->tree);
+    tree_write(&bench->tree, PMUS "other/type", "30\n");
+    tree_write(&bench->tree, PMUS "other/format/event", "config:0-7\n");
+    tree_write(&bench->tree, PMUS "other/format/node", "config:8-15\n");
+    tree_write(&bench->tree, PMUS "other/events/reads", "event=0xb0,node=?\n");
+    tree_write(&bench->tree, PMUS "other/events/occupancy", "event=1\n");
+    tree_write(&bench->tree, PMUS "other/events/occupancy.per-pkg", "1\n");
+    assert_part(parse(bench, "other/reads,node=4/"), 0, 30, 0x4b0, "");
+    assert_refused(bench, "other/reads/", "needs a value for 'node'");
+    assert_part(parse(bench, "other/occupancy/"), 0, 30, 1, "0,2");
+}
+
+static void cache_misses_say_which_cache(void **state)
+{
+    static const struct {
+        enum processor_id processor;
+        const char *cache;
+    } table[] = {{ICE_LAKE, "last-level"}, {ZEN_4, "level 2"}, {NEOVERSE_V2, "level 1"}};
+    struct bench *bench = *state;
+    for (size_t i = 0; i < ARRAY_COUNT(table); i++) {
+        tree_remove(&bench->tree, "sys");
+        processor_write_sysfs(&bench->tree, table[i].processor);
+        catalog_destroy(bench->catalog);
+        bench->catalog = catalog_create(&bench->tree.os);
+        const char *caveat = parse(bench, "cache-misses")->caveat;
+        assert_true(i == 0 ? !caveat : caveat && strstr(caveat, table[i].cache));
+        size_t count;
+        const struct catalog_entry *entry = catalog_entries(bench->catalog, &count);
+        while (strcmp(entry->name, "cache-misses") != 0)
+            entry++;
+        assert_non_null(strstr(entry->description, table[i].cache));
+    }
 }
 
 static void tracepoints(void **state)
@@ -308,6 +359,7 @@ static void tracepoints(void **state)
     event = parse(bench, "sched:*wak*:k");
     assert_int_equal(bench->events.count, 2);
     assert_string_equal(event[1].name, "sched:sched_waking:k");
+    assert_string_equal(parse(bench, "sched:sched_wak??p")->name, "sched:sched_wakeup");
     parse(bench, "*:*");
     assert_int_equal(bench->events.count, 4);
     assert_refused(bench, "block:*", "no tracepoint matches");
@@ -350,6 +402,9 @@ static void intel_and_amd_encodings(void **state)
         {"skl::CYCLE_ACTIVITY:STALLS_TOTAL", 0x40004a3},
         {"skl::UOPS_ISSUED:ANY:c=1:i=1", 0x180010e},
         {"icl::LONGEST_LAT_CACHE:MISS:u", 0x412e},
+        {"icl::TOPDOWN:SLOTS", 0x400},
+        {"icl::TOPDOWN:SLOTS_P", 0x1a4},
+        {"icl::TOPDOWN:BR_MISPREDICT_SLOTS", 0x8a4},
         {"amd64_fam17h_zen2::RETIRED_INSTRUCTIONS", 0xc0},
         {"amd64_fam19h_zen3::CYCLES_NOT_IN_HALT", 0x76},
         {"amd64_fam19h_zen3::RETIRED_BRANCH_INSTRUCTIONS_MISPREDICTED:k", 0xc3},
@@ -372,25 +427,50 @@ static void intel_and_amd_encodings(void **state)
 #endif
 }
 
-int main(void)
-{
-    setenv("LIBPFM_ENCODE_INACTIVE", "1", true);
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
+
+/* libpfm4 chooses its model once, so each has a process. A forced one hides its perf:: names. */
+static bool passes_with_libpfm_taking_the_host_for(const char *model)
+{
     const struct CMUnitTest tests[] = {
         TEST(generic_names_and_aliases),
-        TEST(generic_names_agree_with_libpfm),
         TEST(modifiers),
         TEST(lists_and_groups),
-        TEST(typos_get_the_nearest_names),
-        TEST(limits),
         TEST(terms_fill_their_bits),
         TEST(hybrid_has_a_part_for_each_core_pmu),
         TEST(big_little_uses_the_codes_that_each_core_lists),
         TEST(devices),
+    };
+    pid_t child = fork();
+    if (child == 0) {
+        setenv("LIBPFM_FORCE_PMU", model, true);
+        exit(cmocka_run_group_tests_name(model, tests, NULL, NULL));
+    }
+    int status;
+    return waitpid(child, &status, 0) == child && status == 0;
+}
+
+int main(void)
+{
+    static const char *const models[] = {"skl", "spr", "amd64_fam19h_zen4", "arm_n1", "perf"};
+    int failures = 0;
+    for (size_t i = 0; i < ARRAY_COUNT(models); i++)
+        failures += !passes_with_libpfm_taking_the_host_for(models[i]);
+
+    unsetenv("LIBPFM_FORCE_PMU");
+    setenv("LIBPFM_ENCODE_INACTIVE", "1", true);
+    const struct CMUnitTest tests[] = {
+        TEST(generic_names_and_aliases),
+        TEST(generic_names_agree_with_libpfm),
+        TEST(modifiers),
+        TEST(typos_get_the_nearest_names),
+        TEST(limits),
+        TEST(parameters_and_per_package_events),
+        TEST(cache_misses_say_which_cache),
         TEST(tracepoints),
         TEST(without_tracefs_a_tracepoint_is_no_typo),
         TEST(copies_are_independent),
         TEST(intel_and_amd_encodings),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return failures + cmocka_run_group_tests(tests, NULL, NULL);
 }

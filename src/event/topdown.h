@@ -1,0 +1,29 @@
+/*
+ * Top-down level 1: what became of the slots in which the core could have started an operation.
+ * Each design has its own events and formulas. Those events that the kernel does not name get
+ * names here, so all of them are called topdown-*.
+ */
+#pragma once
+
+#include "event/catalog.h"
+#include "event/pmus.h"
+
+/* A name for `terms` of the core PMU. */
+struct topdown_event {
+    const char *name, *terms, *description;
+};
+
+struct topdown_method {
+    const char *absent; /* why this CPU has none; or NULL */
+    const char *events;
+    const struct topdown_event *own_events; /* up to one without a name; or NULL */
+    const char *slots[TOPDOWN_SHARE_LIMIT]; /* a formula for each share's slots; or NULL */
+    const char *caveat;                     /* or NULL */
+};
+
+/* The formulas' text goes to `arena`. */
+struct topdown_method topdown_choose(struct pmus *pmus, struct arena *arena);
+const struct topdown_event *topdown_find_event(const struct topdown_method *method,
+                                               const char *name);
+void topdown_make_metrics(const struct topdown_method *method, struct arena *arena,
+                          struct topdown *topdown);

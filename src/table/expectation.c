@@ -1,7 +1,9 @@
 #include "table/expectation.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <string.h>
+#include <strings.h>
 
 #include "base/mem.h"
 #include "table/formula_code.h"
@@ -16,9 +18,19 @@ static const struct comparison {
     {"=", false, true, false},
 };
 
+static const char *const statistic_names[] = {
+    [STATISTIC_MEAN] = "mean",
+    [STATISTIC_CHANGE] = "change",
+    [STATISTIC_CHANGE_LOW] = "change_low",
+    [STATISTIC_CHANGE_HIGH] = "change_high",
+};
+
 struct side {
     char *text;
     struct formula *formula;
+    enum statistic statistic;
+    char *argument; /* of the statistic */
+    bool percent;
 };
 
 struct expectation {
@@ -26,17 +38,82 @@ struct expectation {
     const struct comparison *comparison;
 };
 
+static const char *skip_blanks(const char *text)
+{
+    return text + strspn(text, " \t");
+}
+
+static char *copy_trimmed(const char *start, const char *end)
+{
+    while (end > start && strchr(" \t", end[-1]))
+        end--;
+    return mem_strndup(start, (size_t)(end - start));
+}
+
+static bool is_change(const struct side *side)
+{
+    return side->statistic >= STATISTIC_CHANGE;
+}
+
+/* Moves past "change(", if that is what follows. */
+static enum statistic scan_statistic(const char **cursor)
+{
+    for (enum statistic i = STATISTIC_MEAN; i < ARRAY_COUNT(statistic_names); i++) {
+        size_t length = strlen(statistic_names[i]);
+        if (strncasecmp(*cursor, statistic_names[i], length) == 0 &&
+            *skip_blanks(*cursor + length) == '(') {
+            *cursor = skip_blanks(skip_blanks(*cursor + length) + 1);
+            return i;
+        }
+    }
+    return STATISTIC_NONE;
+}
+
+/* Makes the side of "5%", "+5%" or "-2.5 %", if that is what follows. */
+static bool scan_percentage(struct side *side, const char **cursor)
+{
+    const char *start = *cursor + (**cursor == '+'), *end = start + (*start == '-');
+    double number;
+    if (!units_scan_number(&end, &number) || *skip_blanks(end) != '%')
+        return false;
+    char *digits = mem_strndup(start, (size_t)(end - start));
+    side->formula = formula_parse(digits, NULL, 0, NULL);
+    free(digits);
+    side->percent = side->formula != NULL;
+    if (side->percent)
+        *cursor = skip_blanks(skip_blanks(end) + 1);
+    return side->percent;
+}
+
 static bool parse_side(struct side *side, const char **cursor, const struct run_metric *metrics,
                        size_t metric_count, struct error *error)
 {
-    const char *start = *cursor + strspn(*cursor, " \t");
-    side->formula = formula_parse_prefix(cursor, metrics, metric_count, error);
-    if (!side->formula)
-        return false;
-    size_t length = (size_t)(*cursor - start);
-    while (strchr(" \t", start[length - 1]))
-        length--;
-    side->text = mem_strndup(start, length);
+    const char *start = *cursor = skip_blanks(*cursor);
+    if (!scan_percentage(side, cursor)) {
+        side->statistic = scan_statistic(cursor);
+        const char *argument = *cursor;
+        side->formula = formula_parse_prefix(cursor, metrics, metric_count, error);
+        if (!side->formula)
+            return false;
+        side->argument = copy_trimmed(argument, *cursor);
+    }
+    if (side->statistic) {
+        if (**cursor != ')')
+            return error_usage(error, "expected ')' after %s(%.40s",
+                               statistic_names[side->statistic], side->argument);
+        *cursor = skip_blanks(*cursor + 1);
+    }
+    side->text = copy_trimmed(start, *cursor);
+    return true;
+}
+
+/* Whether "cpu% < 5%" means 5 or 0.05 would be a guess. */
+static bool check_percentages(const struct side sides[2], struct error *error)
+{
+    for (size_t i = 0; i < 2; i++)
+        if (sides[i].percent && !is_change(&sides[1 - i]))
+            return error_usage(error, "a percentage goes with a change, as in 'change(cpu_ns) < "
+                                      "5%%'; elsewhere write the plain number");
     return true;
 }
 
@@ -49,6 +126,9 @@ static bool parse(struct expectation *expectation, const char *at, const struct 
     for (size_t i = 0; i < ARRAY_COUNT(comparisons) && !expectation->comparison; i++)
         if (strncmp(at, comparisons[i].sign, strlen(comparisons[i].sign)) == 0)
             expectation->comparison = &comparisons[i];
+    if (!expectation->comparison && sides[0].statistic)
+        return error_usage(error, "expected a comparison, as in 'change(page-faults) < 5%%'; any "
+                                  "arithmetic goes inside the parentheses");
     if (!expectation->comparison)
         return error_usage(error, "expected a comparison, as in 'page-faults/s < 1500'");
     at += strlen(expectation->comparison->sign);
@@ -58,7 +138,7 @@ static bool parse(struct expectation *expectation, const char *at, const struct 
         return error_usage(error, "unexpected '%.40s'; give each comparison on its own", at);
     if (formula_is_constant(sides[0].formula) && formula_is_constant(sides[1].formula))
         return error_usage(error, "it compares nothing that is measured");
-    return true;
+    return check_percentages(sides, error);
 }
 
 struct expectation *expectation_parse(const char *text, const struct run_metric *metrics,
@@ -78,6 +158,7 @@ void expectation_destroy(struct expectation *expectation)
         return;
     for (size_t i = 0; i < ARRAY_COUNT(expectation->sides); i++) {
         free(expectation->sides[i].text);
+        free(expectation->sides[i].argument);
         formula_destroy(expectation->sides[i].formula);
     }
     free(expectation);
@@ -87,6 +168,24 @@ void expectation_list_events(const struct expectation *expectation, struct strbu
 {
     formula_list_events(expectation->sides[0].formula, events);
     formula_list_events(expectation->sides[1].formula, events);
+}
+
+bool expectation_needs_baseline(const struct expectation *expectation)
+{
+    return is_change(&expectation->sides[0]) || is_change(&expectation->sides[1]);
+}
+
+static struct value evaluate(const struct side *side, const struct frame *summary,
+                             const struct statistic_source *source)
+{
+    if (!summary || !summary->elapsed_ns)
+        return value_none("nothing was measured");
+    if (side->statistic)
+        return source ? source->get(source->context, side->statistic, side->argument, side->formula)
+                      : value_none("there are no runs to take it from");
+    struct value value = formula_evaluate(side->formula, summary, &summary->total);
+    value.number /= side->percent ? 100 : 1;
+    return value;
 }
 
 static enum verdict compare(const struct comparison *comparison, const struct value values[2])
@@ -114,14 +213,24 @@ static void describe(struct strbuf *report, const struct side *side, struct valu
         strbuf_printf(report, "%s has no value: %s", side->text, value.why);
         return;
     }
-    strbuf_printf(report, "measured %s = %s%.*g", side->text, value_mark(value.quality), digits,
-                  value.number);
+    strbuf_printf(report, "measured %s = %s", side->text, value_mark(value.quality));
+    if (is_change(side))
+        strbuf_printf(report, "%+.*g%%", digits > 6 ? digits : 4, 100 * value.number);
+    else
+        strbuf_printf(report, "%.*g", digits, value.number);
     if (value.quality != QUALITY_EXACT)
         strbuf_printf(report, ", %s", quality_word(value.quality));
 }
 
 enum verdict expectation_judge(const struct expectation *expectation, const struct frame *summary,
                                struct strbuf *report)
+{
+    return expectation_judge_with(expectation, summary, NULL, report);
+}
+
+enum verdict expectation_judge_with(const struct expectation *expectation,
+                                    const struct frame *summary,
+                                    const struct statistic_source *source, struct strbuf *report)
 {
     static const char *const words[] = {
         [VERDICT_HOLDS] = "ok",
@@ -131,9 +240,7 @@ enum verdict expectation_judge(const struct expectation *expectation, const stru
     const struct side *sides = expectation->sides;
     struct value values[2];
     for (size_t i = 0; i < 2; i++)
-        values[i] = summary && summary->elapsed_ns
-                        ? formula_evaluate(sides[i].formula, summary, &summary->total)
-                        : value_none("nothing was measured");
+        values[i] = evaluate(&sides[i], summary, source);
     enum verdict verdict = compare(expectation->comparison, values);
 
     strbuf_printf(report, "%s: expected %s %s %s", words[verdict], sides[0].text,
@@ -143,6 +250,8 @@ enum verdict expectation_judge(const struct expectation *expectation, const stru
             continue;
         strbuf_puts(report, "; ");
         describe(report, &sides[i], values[i], digits_for(values));
+        if (summary && summary->run_number > 1 && !sides[i].statistic && value_is_known(values[i]))
+            strbuf_printf(report, " over all %" PRIu64 " runs", summary->run_number);
     }
     return verdict;
 }

@@ -1,0 +1,40 @@
+/*
+ * What a session learns from repeating and comparing. It takes the frames as they come, and at the
+ * end has the figures of the runs and the comparison, and answers the statistics of --expect.
+ */
+#pragma once
+
+#include "compare/comparison.h"
+#include "compare/runs.h"
+#include "table/expectation.h"
+
+/* A recording, or the runs of another command. Set `run` and `sum`; the rest starts as zeroes. */
+struct baseline {
+    const struct run_info *run;
+    bool paired;
+    struct sum *sum;
+    struct series series;
+    struct frame *summary; /* once finished; NULL if nothing was added */
+};
+
+void baseline_add(struct baseline *baseline, const struct frame *frame);
+/* After the last frame. A second call does nothing. */
+void baseline_finish(struct baseline *baseline);
+void baseline_free(struct baseline *baseline);
+
+/* Set the first three; the rest starts as zeroes. */
+struct findings {
+    const struct run_info *run;
+    struct baseline *baseline; /* borrowed; NULL for none */
+    bool repeats;              /* also set by a frame of a repeated run */
+
+    struct series series;
+    struct runs *runs;             /* once finished, and where runs were repeated */
+    struct comparison *comparison; /* once finished, and where both sides were measured */
+};
+
+void findings_add(struct findings *findings, const struct frame *frame);
+/* `summary`, the sum of those frames or NULL, must outlive the findings. */
+void findings_finish(struct findings *findings, struct frame *summary, const struct view *view);
+struct statistic_source findings_statistics(struct findings *findings);
+void findings_free(struct findings *findings);

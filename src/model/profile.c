@@ -31,6 +31,7 @@ void profile_seal(struct profile *profile)
     vec_free(&profile->lone_stacks);
     lookup_free(&profile->stack_index);
     lookup_free(&profile->hit_index);
+    lookup_free(&profile->inline_index);
 }
 
 void profile_destroy(struct profile *profile)
@@ -41,6 +42,8 @@ void profile_destroy(struct profile *profile)
     vec_free(&profile->sites);
     vec_free(&profile->stacks);
     vec_free(&profile->hits);
+    vec_free(&profile->inlines);
+    vec_free(&profile->late_names);
     vec_free(&profile->texts);
     lookup_free(&profile->object_index);
     profile_seal(profile);
@@ -74,36 +77,81 @@ uint32_t profile_add_object(struct profile *profile, const struct profile_object
     return lookup_add(&search, profile->objects.count - 1);
 }
 
+static bool has_same_names(const struct profile_site *a, const struct profile_site *b)
+{
+    return a->symbol == b->symbol && a->signature == b->signature && a->inlined == b->inlined;
+}
+
 static uint32_t add_site(struct profile *profile, uint64_t hash, const struct profile_site *site)
 {
     struct lookup_search search = lookup_begin(&profile->site_index, hash);
     for (uint32_t place; lookup_next(&search, &place);) {
         const struct profile_site *found = &profile->sites.items[place];
         if (found->object == site->object && found->offset == site->offset &&
-            (site->pending || (!found->pending && found->symbol == site->symbol)))
+            found->moment == site->moment &&
+            (site->pending || (!found->pending && has_same_names(found, site))))
             return place;
     }
     vec_push(&profile->sites, *site);
     return lookup_add(&search, profile->sites.count - 1);
 }
 
+static uint64_t hash_place(const struct profile_site *site)
+{
+    return hash_mix((uint64_t)site->moment << 32 | site->object, site->offset);
+}
+
+uint32_t profile_add_site_at(struct profile *profile, uint32_t object, uint64_t offset,
+                             uint32_t moment)
+{
+    struct profile_site site = {
+        .object = object, .moment = moment, .pending = true, .offset = offset};
+    return add_site(profile, hash_place(&site), &site);
+}
+
 uint32_t profile_add_site(struct profile *profile, uint32_t object, uint64_t offset)
 {
-    struct profile_site site = {.object = object, .pending = true, .offset = offset};
-    return add_site(profile, hash_mix(object, offset), &site);
+    return profile_add_site_at(profile, object, offset, 0);
+}
+
+uint32_t profile_add_whole_site(struct profile *profile, struct profile_site site)
+{
+    site.pending = false;
+    site.symbol = intern(profile, site.symbol);
+    site.signature = intern(profile, site.signature);
+    uintptr_t name = (uintptr_t)(site.signature ? site.signature : site.symbol);
+    return add_site(profile, hash_mix(hash_place(&site) + site.inlined, name), &site);
 }
 
 uint32_t profile_add_named_site(struct profile *profile, uint32_t object, uint64_t offset,
                                 const char *symbol)
 {
-    struct profile_site site = {object, false, offset, intern(profile, symbol)};
-    return add_site(profile, hash_mix(hash_mix(object, offset), (uintptr_t)site.symbol), &site);
+    return profile_add_whole_site(
+        profile, (struct profile_site){.object = object, .offset = offset, .symbol = symbol});
 }
 
-static uint32_t push_stack(struct profile *profile, const uint32_t *sites, uint32_t depth)
+uint32_t profile_add_inline(struct profile *profile, struct profile_inline function)
+{
+    function.symbol = intern(profile, function.symbol);
+    function.signature = intern(profile, function.signature);
+    struct lookup_search search =
+        lookup_begin(&profile->inline_index, hash_mix(function.caller, (uintptr_t)function.symbol));
+    for (uint32_t place; lookup_next(&search, &place);) {
+        const struct profile_inline *found = &profile->inlines.items[place];
+        if (found->caller == function.caller && found->symbol == function.symbol &&
+            found->signature == function.signature)
+            return place + 1;
+    }
+    vec_push(&profile->inlines, function);
+    return lookup_add(&search, profile->inlines.count - 1) + 1;
+}
+
+static uint32_t push_stack(struct profile *profile, const uint32_t *sites, uint32_t depth,
+                           enum stack_cut cut)
 {
     const uint32_t *copy = arena_copy(&profile->arena, sites, depth * sizeof *sites);
-    vec_push(&profile->stacks, (struct profile_stack){.sites = copy, .depth = depth});
+    vec_push(&profile->stacks,
+             (struct profile_stack){.sites = copy, .depth = (uint16_t)depth, .cut = (uint8_t)cut});
     return (uint32_t)profile->stacks.count - 1;
 }
 
@@ -113,23 +161,29 @@ static uint32_t add_lone_stack(struct profile *profile, uint32_t site)
         vec_push(&profile->lone_stacks, 0);
     uint32_t *known = &profile->lone_stacks.items[site];
     if (!*known)
-        *known = push_stack(profile, &site, 1) + 1;
+        *known = push_stack(profile, &site, 1, STACK_WHOLE) + 1;
     return *known - 1;
+}
+
+uint32_t profile_add_cut_stack(struct profile *profile, const uint32_t *sites, uint32_t depth,
+                               enum stack_cut cut)
+{
+    if (depth == 1 && cut == STACK_WHOLE)
+        return add_lone_stack(profile, sites[0]);
+    depth = (uint32_t)u64_min(depth, PROFILE_STACK_LIMIT);
+    size_t size = depth * sizeof *sites;
+    struct lookup_search search = lookup_begin(&profile->stack_index, hash_bytes(cut, sites, size));
+    for (uint32_t place; lookup_next(&search, &place);) {
+        const struct profile_stack *found = &profile->stacks.items[place];
+        if (found->depth == depth && found->cut == cut && memcmp(found->sites, sites, size) == 0)
+            return place;
+    }
+    return lookup_add(&search, push_stack(profile, sites, depth, cut));
 }
 
 uint32_t profile_add_stack(struct profile *profile, const uint32_t *sites, uint32_t depth)
 {
-    if (depth == 1)
-        return add_lone_stack(profile, sites[0]);
-    depth = (uint32_t)u64_min(depth, PROFILE_STACK_LIMIT);
-    size_t size = depth * sizeof *sites;
-    struct lookup_search search = lookup_begin(&profile->stack_index, hash_bytes(0, sites, size));
-    for (uint32_t place; lookup_next(&search, &place);) {
-        const struct profile_stack *found = &profile->stacks.items[place];
-        if (found->depth == depth && memcmp(found->sites, sites, size) == 0)
-            return place;
-    }
-    return lookup_add(&search, push_stack(profile, sites, depth));
+    return profile_add_cut_stack(profile, sites, depth, STACK_WHOLE);
 }
 
 static bool add_if_same(struct profile_hit *found, const struct profile_hit *hit)
@@ -183,10 +237,32 @@ void profile_move_hits(struct profile *profile, const uint32_t *new_task)
     }
 }
 
+void profile_set_function(struct profile *profile, uint32_t site, const char *symbol,
+                          const char *signature)
+{
+    struct profile_site *named = &profile->sites.items[site];
+    named->symbol = intern(profile, symbol);
+    named->signature = intern(profile, signature);
+    if (symbol)
+        named->moment = 0;
+}
+
 void profile_name_site(struct profile *profile, uint32_t site, const char *symbol)
 {
-    profile->sites.items[site].symbol = intern(profile, symbol);
+    profile_set_function(profile, site, symbol, NULL);
     profile->sites.items[site].pending = false;
+}
+
+void profile_add_late_name(struct profile *profile, struct profile_site site)
+{
+    site.symbol = intern(profile, site.symbol);
+    site.signature = intern(profile, site.signature);
+    vec_push(&profile->late_names, site);
+}
+
+uint64_t profile_site_identity(const struct profile *profile, const struct profile_site *site)
+{
+    return hash_mix(hash_mix(profile->objects.items[site->object].id, site->offset), site->moment);
 }
 
 void profile_set_hint(struct profile *profile, uint32_t object, const char *hint)
@@ -199,18 +275,19 @@ bool profile_is_named(const struct profile *profile)
     VEC_FOREACH (site, &profile->sites)
         if (site->pending)
             return false;
-    return true;
+    return !profile->late_names_pending;
 }
 
 size_t profile_bytes(const struct profile *profile)
 {
     size_t keys = profile->object_index.capacity + profile->site_index.capacity +
                   profile->stack_index.capacity + profile->hit_index.capacity +
-                  profile->text_index.capacity;
+                  profile->text_index.capacity + profile->inline_index.capacity;
     return sizeof *profile + profile->arena.total_bytes + keys * sizeof(struct lookup_slot) +
            profile->texts.count * sizeof(char *) + profile->lone_stacks.count * sizeof(uint32_t) +
            profile->objects.count * sizeof(struct profile_object) +
-           profile->sites.count * sizeof(struct profile_site) +
+           (profile->sites.count + profile->late_names.count) * sizeof(struct profile_site) +
+           profile->inlines.count * sizeof(struct profile_inline) +
            profile->stacks.count * sizeof(struct profile_stack) +
            profile->hits.count * sizeof(struct profile_hit);
 }

@@ -16,7 +16,7 @@ struct copier {
     struct profile *to;
     const struct profile *from;
     enum detail detail;
-    uint32_t *objects, *sites, *stacks;
+    uint32_t *objects, *inlines, *sites, *stacks;
 };
 
 static struct copier copier_make(struct profile *to, const struct profile *from, enum detail detail)
@@ -25,6 +25,7 @@ static struct copier copier_make(struct profile *to, const struct profile *from,
                            from,
                            detail,
                            mem_zeroed(from->objects.count, sizeof(uint32_t)),
+                           mem_zeroed(from->inlines.count, sizeof(uint32_t)),
                            mem_zeroed(from->sites.count, sizeof(uint32_t)),
                            mem_zeroed(from->stacks.count, sizeof(uint32_t))};
 }
@@ -32,6 +33,7 @@ static struct copier copier_make(struct profile *to, const struct profile *from,
 static void copier_free(struct copier *copier)
 {
     free(copier->objects);
+    free(copier->inlines);
     free(copier->sites);
     free(copier->stacks);
 }
@@ -48,18 +50,32 @@ static uint32_t copy_object(struct copier *copier, uint32_t index)
     return copier->objects[index] - 1;
 }
 
+/* Takes and gives an index plus one. Recurses no deeper than PROFILE_INLINE_LIMIT. */
+static uint32_t copy_inline(struct copier *copier, uint32_t link)
+{
+    if (link && !copier->inlines[link - 1]) {
+        struct profile_inline function = copier->from->inlines.items[link - 1];
+        function.caller = copy_inline(copier, function.caller);
+        copier->inlines[link - 1] = profile_add_inline(copier->to, function);
+    }
+    return link ? copier->inlines[link - 1] : 0;
+}
+
 static uint32_t copy_site(struct copier *copier, uint32_t index)
 {
-    if (!copier->sites[index]) {
-        const struct profile_site *site = &copier->from->sites.items[index];
-        uint32_t object = copy_object(copier, site->object);
-        uint64_t offset = copier->detail == DETAIL_ADDRESSES ? site->offset : PROFILE_OFFSET_POOLED;
-        uint32_t place = site->pending
-                             ? profile_add_site(copier->to, object, site->offset)
-                             : profile_add_named_site(copier->to, object, offset, site->symbol);
-        copier->sites[index] = place + 1;
-    }
-    return copier->sites[index] - 1;
+    if (copier->sites[index])
+        return copier->sites[index] - 1;
+    struct profile_site site = copier->from->sites.items[index];
+    site.object = copy_object(copier, site.object);
+    site.inlined = copy_inline(copier, site.inlined);
+    bool waits = site.pending && !site.symbol;
+    /* Generated code may yet be named, by its address. */
+    if (!waits && copier->detail != DETAIL_ADDRESSES && !site.moment)
+        site.offset = PROFILE_OFFSET_POOLED;
+    uint32_t place = waits ? profile_add_site_at(copier->to, site.object, site.offset, site.moment)
+                           : profile_add_whole_site(copier->to, site);
+    copier->sites[index] = place + 1;
+    return place;
 }
 
 static uint32_t pool_site(struct profile *profile)
@@ -80,9 +96,12 @@ static uint32_t copy_stack(struct copier *copier, uint32_t index)
         uint32_t depth = 0;
         for (; depth < stack->depth && depth < wanted; depth++)
             sites[depth] = copy_site(copier, stack->sites[depth]);
-        if (depth < stack->depth && depth < PROFILE_STACK_LIMIT)
+        enum stack_cut cut = profile_stack_cut(copier->from, stack);
+        if (depth < stack->depth && depth < PROFILE_STACK_LIMIT) {
             sites[depth++] = pool_site(copier->to);
-        copier->stacks[index] = profile_add_stack(copier->to, sites, depth) + 1;
+            cut = STACK_WHOLE;
+        }
+        copier->stacks[index] = profile_add_cut_stack(copier->to, sites, depth, cut) + 1;
     }
     return copier->stacks[index] - 1;
 }
@@ -103,18 +122,48 @@ static void add_totals(struct profile *sum, const struct profile *profile)
     sum->measured_ns = u64_sum(sum->measured_ns, profile->measured_ns);
 }
 
-void profile_merge(struct profile *sum, const struct profile *profile, const uint32_t *new_task)
+static void apply_late_names(struct profile *sum, const struct profile *profile)
+{
+    struct map names = {0};
+    VEC_FOREACH (name, &profile->late_names)
+        map_insert(&names, profile_site_identity(profile, name), NULL)->pointer = name;
+    for (uint32_t i = 0; names.count && i < sum->sites.count; i++) {
+        const struct profile_site *site = &sum->sites.items[i];
+        const struct profile_site *name =
+            site->moment ? map_pointer(&names, profile_site_identity(sum, site)) : NULL;
+        if (name)
+            profile_set_function(sum, i, name->symbol, name->signature);
+    }
+    map_free(&names);
+}
+
+static void merge(struct profile *sum, const struct profile *profile, const uint32_t *new_task,
+                  enum detail detail)
 {
     add_totals(sum, profile);
+    apply_late_names(sum, profile);
     profile_reserve(sum, profile->hits.count);
-    struct copier copier = copier_make(sum, profile, DETAIL_ADDRESSES);
+    struct copier copier = copier_make(sum, profile, detail);
     VEC_FOREACH (hit, &profile->hits) {
         struct profile_hit moved = *hit;
         if (new_task)
             moved.task = new_task[hit->task];
+        if (detail != DETAIL_ADDRESSES)
+            moved.cpu = PROFILE_CPU_POOLED;
         copy_hit(&copier, moved);
     }
     copier_free(&copier);
+}
+
+void profile_merge(struct profile *sum, const struct profile *profile, const uint32_t *new_task)
+{
+    merge(sum, profile, new_task, DETAIL_ADDRESSES);
+}
+
+void profile_merge_functions(struct profile *sum, const struct profile *profile,
+                             const uint32_t *new_task)
+{
+    merge(sum, profile, new_task, DETAIL_FUNCTIONS);
 }
 
 /* 0 for the heaviest weights, and one more for each halving. */

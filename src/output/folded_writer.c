@@ -12,8 +12,8 @@ static void append_frame_name(struct strbuf *path, const struct profile_node *no
     if (node->process_name) {
         text_append_inert(path, *node->process_name ? node->process_name : "[unnamed]");
     } else if (function->symbol) {
-        text_append_inert(path, function->symbol);
-        strbuf_puts(path, function->object->kernel ? "_[k]" : "");
+        text_append_inert(path, function->label);
+        strbuf_puts(path, function->inlined ? "_[i]" : function->object->kernel ? "_[k]" : "");
     } else {
         bool bracketed = function->object->name[0] == '[';
         strbuf_puts(path, bracketed ? "" : "[");
@@ -25,7 +25,7 @@ static void append_frame_name(struct strbuf *path, const struct profile_node *no
             path->bytes[i] = ':';
 }
 
-/* Recurses no deeper than PROFILE_STACK_LIMIT and the process. */
+/* Recurses no deeper than PROFILE_WALK_DEPTH_LIMIT and the process. */
 static void write_children(struct strbuf *out, const struct profile_tree *tree, uint32_t parent,
                            struct strbuf *path)
 {

@@ -11,20 +11,26 @@ enum {
     FUNCTION_WIDTH = 100
 };
 
-static void write_heading(struct strbuf *out, const struct profile_totals *totals, bool ascii)
+void text_profile_describe(struct strbuf *out, const struct profile_totals *totals, bool ascii)
 {
     const struct profile_setup *setup = totals->setup;
     bool frequency = setup->mode == SAMPLE_FREQUENCY;
-    strbuf_puts(out, "\n  profile: ");
     text_append_safe(out, setup->event, ascii);
     strbuf_printf(out, "%s, %s %" PRIu64 "%s", setup->user_only ? " (user mode only)" : "",
                   frequency ? "frequency" : "period", setup->value, frequency ? " Hz" : "");
     if (setup->asked && setup->asked != setup->value)
         strbuf_printf(out, " (the kernel's limit; %" PRIu64 " asked)", setup->asked);
-    strbuf_printf(out, ", got %s/s: %s samples in %s, lost %" PRIu64 ", throttled %" PRIu64 "\n",
+    strbuf_printf(out, ", got %s/s: %s samples in %s, lost %" PRIu64 ", throttled %" PRIu64,
                   units_compact(profile_samples_per_second(totals)).text,
                   units_grouped_count(totals->samples).text,
                   units_duration(totals->elapsed_ns, ascii).text, totals->lost, totals->throttled);
+}
+
+static void write_heading(struct strbuf *out, const struct profile_totals *totals, bool ascii)
+{
+    strbuf_puts(out, "\n  profile: ");
+    text_profile_describe(out, totals, ascii);
+    strbuf_putc(out, '\n');
     if (totals->samples && totals->samples < PROFILE_ROUGH_SAMPLES)
         strbuf_puts(out, "  few samples, so the shares are rough\n");
 }
@@ -48,7 +54,7 @@ static void add_function(struct sheet *sheet, const struct profile_totals *total
     sheet_add(sheet, function->object->name);
     struct strbuf name = {0};
     if (function->symbol)
-        profile_name_shorten(&name, function->symbol, FUNCTION_WIDTH, sheet->ascii ? "..." : "…");
+        profile_name_shorten(&name, function->label, FUNCTION_WIDTH, sheet->ascii ? "..." : "…");
     else
         strbuf_printf(&name, "[unknown]%s%s", function->object->hint ? " " : "",
                       function->object->hint ? function->object->hint : "");

@@ -6,6 +6,19 @@
 
 #include "model/frame.h"
 
+/* Why a thread was off its CPU, as far as its stack tells. */
+enum profile_wait {
+    PROFILE_WAIT_ANY,
+    PROFILE_WAIT_RUNNABLE, /* queued or throttled */
+    PROFILE_WAIT_DISK,
+    PROFILE_WAIT_LOCK,
+    PROFILE_WAIT_INPUT,
+    PROFILE_WAIT_TIMER,
+    PROFILE_WAIT_CHILD,
+    PROFILE_WAIT_STOPPED,
+    PROFILE_WAIT_OTHER,
+};
+
 /* All zeroes lets everything through. */
 struct profile_filter {
     /* With `by_task`, a sample passes if its task's id or its process_id is listed. */
@@ -22,6 +35,7 @@ struct profile_filter {
      */
     bool hide_kernel;
     bool hide_user;
+    enum profile_wait wait; /* has no effect on other profiles than off-cpu */
 };
 
 struct profile_query {
@@ -50,9 +64,15 @@ enum function_state {
 struct profile_function {
     uint64_t key; /* the same in every view and at every refresh; never 0 */
     enum function_state state;
-    const char *symbol;                  /* NULL unless named; untrusted, like the object's name */
+    bool inlined;       /* only in trees and lists of calls */
+    const char *symbol; /* NULL unless named; untrusted, like the next two and the object's name */
+    const char *signature; /* the whole name; NULL only if `symbol` is */
+    const char *label; /* to show: `symbol`, or `signature` if the view has others of that name */
     const struct profile_object *object; /* its `hint` says how to name unknown addresses */
 };
+
+/* The function, and the object, that a stack starts with in place of its lost outer frames. */
+#define PROFILE_TRUNCATED_NAME "[truncated]"
 
 /* With fewer samples than this, say that the shares are rough. */
 #define PROFILE_ROUGH_SAMPLES 100

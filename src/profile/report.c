@@ -76,7 +76,7 @@ void profile_report_build(struct profile_report *report, const struct profile_qu
     *report = (struct profile_report){0};
     struct tally tally = {0};
     struct profile_walk walk;
-    for (profile_walk_init(&walk, query); profile_walk_next(&walk);) {
+    for (profile_walk_init(&walk, query, WALK_REAL_FRAMES); profile_walk_next(&walk);) {
         uint32_t depth = grouping == PROFILE_BY_THREAD ? 1 : walk.depth;
         for (uint32_t level = 0; level < depth; level++) {
             /* The walk has numbered the functions already, in the order that they are met here. */
@@ -90,6 +90,8 @@ void profile_report_build(struct profile_report *report, const struct profile_qu
         }
     }
     report->totals = walk.totals;
+    VEC_FOREACH (entry, &report->entries)
+        profile_walk_label(&walk, &entry->function);
     vec_sort(&report->entries, compare_self);
     profile_walk_free(&walk);
     tally_free(&tally);
@@ -118,7 +120,7 @@ static void charge_focus(struct profile_entry *focus, const struct profile_walk 
 {
     if (!focus->key)
         *focus = entry_at(walk, level, PROFILE_BY_FUNCTION);
-    charge(focus, walk->hit, level == 0);
+    charge(focus, walk->hit, level <= walk->sampled_level);
 }
 
 static void charge_call(profile_call_list *list, struct tally *tally,
@@ -148,7 +150,7 @@ void profile_calls_build(struct profile_calls *calls, const struct profile_query
     *calls = (struct profile_calls){0};
     struct tally callers = {0}, callees = {0};
     struct profile_walk walk;
-    for (profile_walk_init(&walk, query); profile_walk_next(&walk);) {
+    for (profile_walk_init(&walk, query, WALK_ALL_FRAMES); profile_walk_next(&walk);) {
         uint32_t level = find_level(&walk, 0, function_key);
         if (level < walk.depth)
             charge_focus(&calls->focus, &walk, level);
@@ -160,6 +162,11 @@ void profile_calls_build(struct profile_calls *calls, const struct profile_query
         }
     }
     calls->totals = walk.totals;
+    profile_walk_label(&walk, &calls->focus.function);
+    VEC_FOREACH (call, &calls->callers)
+        profile_walk_label(&walk, &call->function);
+    VEC_FOREACH (call, &calls->callees)
+        profile_walk_label(&walk, &call->function);
     vec_sort(&calls->callers, compare_calls);
     vec_sort(&calls->callees, compare_calls);
     profile_walk_free(&walk);
@@ -186,14 +193,14 @@ void profile_spots_build(struct profile_spots *spots, const struct profile_query
     struct tally tally = {0};
     struct profile_walk walk;
     uint64_t heaviest = 0;
-    for (profile_walk_init(&walk, query); profile_walk_next(&walk);) {
+    for (profile_walk_init(&walk, query, WALK_ALL_FRAMES); profile_walk_next(&walk);) {
         uint32_t level = find_level(&walk, 0, function_key);
         if (level == walk.depth)
             continue;
         if (!spots->focus.key || spots->anchor_offset == PROFILE_OFFSET_POOLED)
             spots->anchor_offset = walk.offsets[level];
         charge_focus(&spots->focus, &walk, level);
-        if (level > 0 || walk.offsets[0] == PROFILE_OFFSET_POOLED)
+        if (level > walk.sampled_level || walk.offsets[0] == PROFILE_OFFSET_POOLED)
             continue;
         size_t position = tally_place(&tally, walk.offsets[0]);
         if (position >= spots->spots.count)
@@ -207,6 +214,7 @@ void profile_spots_build(struct profile_spots *spots, const struct profile_query
         }
     }
     spots->totals = walk.totals;
+    profile_walk_label(&walk, &spots->focus.function);
     vec_sort(&spots->spots, compare_offsets);
     profile_walk_free(&walk);
     tally_free(&tally);

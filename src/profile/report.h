@@ -30,7 +30,8 @@ void profile_report_build(struct profile_report *report, const struct profile_qu
 void profile_report_sort_inclusive(struct profile_report *report);
 void profile_report_free(struct profile_report *report);
 
-/* A direct caller or callee, with the stacks that hold that call, each counted once. */
+/* A direct caller or callee, perhaps inlined, with the stacks that hold that call, each counted
+ * once. */
 struct profile_call {
     struct profile_function function;
     uint64_t samples;

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/hash.h"
+#include "profile/match.h"
 #include "profile/walk.h"
 
 /* The child of `parent` that `step` leads to, which is made like `model` if it is new. */
@@ -40,7 +41,9 @@ static void add_up(struct profile_tree *tree)
         struct profile_node *parent = &tree->nodes.items[node->parent];
         node->samples = u64_sum(node->samples, node->self_samples);
         node->weight = u64_sum(node->weight, node->self_weight);
+        node->before += node->self_before;
         if (i > 0) {
+            parent->before += node->before;
             parent->samples = u64_sum(parent->samples, node->samples);
             parent->weight = u64_sum(parent->weight, node->weight);
         }
@@ -70,33 +73,98 @@ static void lay_out(struct profile_tree *tree)
     vec_free(&order);
 }
 
-void profile_tree_build(struct profile_tree *tree, const struct profile_query *query,
-                        bool by_process)
+struct builder {
+    struct profile_tree *tree;
+    bool by_process;
+    const struct profile_match *match; /* NULL unless two profiles are compared */
+    struct map paths;
+    VEC(uint64_t) steps; /* for each function of the walk */
+};
+
+static uint32_t leaf_of(struct builder *builder, const struct profile_walk *walk)
+{
+    const struct profile_match *match = builder->match;
+    while (builder->steps.count < walk->functions.count) {
+        const struct profile_function *function = &walk->functions.items[builder->steps.count];
+        vec_push(&builder->steps, match ? profile_match_function(match, function) : function->key);
+    }
+    uint32_t at = 0;
+    if (builder->by_process) {
+        const char *name = walk->task->process_name;
+        at = descend(builder->tree, &builder->paths, at,
+                     match ? profile_match_process(match, name) : hash_text(0, name),
+                     &(struct profile_node){.process_name = name});
+    }
+    for (uint32_t level = walk->depth; level-- > 0;) {
+        uint32_t function = walk->stack[level];
+        at = descend(builder->tree, &builder->paths, at, builder->steps.items[function],
+                     &(struct profile_node){.function = walk->functions.items[function]});
+    }
+    return at;
+}
+
+/* With a `baseline_scale`, the weights are the baseline's. */
+static void add_stacks(struct builder *builder, const struct profile_query *query,
+                       const double *baseline_scale)
+{
+    struct profile_tree *tree = builder->tree;
+    size_t first_new = tree->nodes.count;
+    struct profile_walk walk;
+    for (profile_walk_init(&walk, query, WALK_ALL_FRAMES); profile_walk_next(&walk);) {
+        uint32_t at = leaf_of(builder, &walk);
+        struct profile_node *leaf = &tree->nodes.items[at];
+        if (baseline_scale) {
+            leaf->self_before += (double)walk.hit->weight * *baseline_scale;
+        } else {
+            leaf->self_samples = u64_sum(leaf->self_samples, walk.hit->samples);
+            leaf->self_weight = u64_sum(leaf->self_weight, walk.hit->weight);
+        }
+    }
+    if (!baseline_scale)
+        tree->totals = walk.totals;
+    for (size_t i = first_new; i < tree->nodes.count; i++)
+        profile_walk_label(&walk, &tree->nodes.items[i].function);
+    profile_walk_free(&walk);
+    vec_free(&builder->steps);
+}
+
+static struct builder begin(struct profile_tree *tree, bool by_process)
 {
     *tree = (struct profile_tree){0};
     vec_push(&tree->nodes, (struct profile_node){0});
-    struct map paths = {0};
-    struct profile_walk walk;
-    for (profile_walk_init(&walk, query); profile_walk_next(&walk);) {
-        uint32_t at = 0;
-        if (by_process) {
-            const char *name = walk.task->process_name;
-            at = descend(tree, &paths, at, hash_text(0, name),
-                         &(struct profile_node){.process_name = name});
-        }
-        for (uint32_t level = walk.depth; level-- > 0;) {
-            struct profile_node model = {.function = walk.functions.items[walk.stack[level]]};
-            at = descend(tree, &paths, at, model.function.key, &model);
-        }
-        struct profile_node *leaf = &tree->nodes.items[at];
-        leaf->self_samples = u64_sum(leaf->self_samples, walk.hit->samples);
-        leaf->self_weight = u64_sum(leaf->self_weight, walk.hit->weight);
+    return (struct builder){.tree = tree, .by_process = by_process};
+}
+
+static void finish(struct builder *builder)
+{
+    add_up(builder->tree);
+    lay_out(builder->tree);
+    map_free(&builder->paths);
+}
+
+void profile_tree_build(struct profile_tree *tree, const struct profile_query *query,
+                        bool by_process)
+{
+    struct builder builder = begin(tree, by_process);
+    add_stacks(&builder, query, NULL);
+    finish(&builder);
+}
+
+void profile_tree_compare(struct profile_tree *tree, const struct profile_side *before,
+                          const struct profile_side *after, bool by_process)
+{
+    struct profile_match match;
+    profile_match_init(&match, before, after);
+    struct builder builder = begin(tree, by_process);
+    builder.match = &match;
+    add_stacks(&builder, &after->query, NULL);
+    tree->compared = match.comparable;
+    if (match.comparable) {
+        double scale = match.after_divisor / match.before_divisor;
+        add_stacks(&builder, &before->query, &scale);
     }
-    tree->totals = walk.totals;
-    add_up(tree);
-    lay_out(tree);
-    profile_walk_free(&walk);
-    map_free(&paths);
+    finish(&builder);
+    profile_match_free(&match);
 }
 
 uint32_t profile_tree_find(const struct profile_tree *tree, uint64_t path_key)

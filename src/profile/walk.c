@@ -3,10 +3,16 @@
 #include <string.h>
 
 #include "base/hash.h"
+#include "profile/wait.h"
 
-void profile_walk_init(struct profile_walk *walk, const struct profile_query *query)
+static const struct profile_object truncated = {.id = UINT64_C(0xfffffffffffffffc),
+                                                .name = PROFILE_TRUNCATED_NAME};
+
+void profile_walk_init(struct profile_walk *walk, const struct profile_query *query,
+                       enum walk_frames frames)
 {
-    *walk = (struct profile_walk){.query = query, .frames_left = query->frame_count};
+    *walk =
+        (struct profile_walk){.query = query, .frames = frames, .frames_left = query->frame_count};
     const struct profile_filter *filter = &query->filter;
     for (size_t i = 0; i < filter->task_id_count; i++)
         map_insert(&walk->task_ids, filter->task_ids[i], NULL);
@@ -17,7 +23,10 @@ void profile_walk_init(struct profile_walk *walk, const struct profile_query *qu
 void profile_walk_free(struct profile_walk *walk)
 {
     vec_free(&walk->functions);
-    vec_free(&walk->site_functions);
+    vec_free(&walk->sites);
+    vec_free(&walk->inline_functions);
+    map_free(&walk->namesakes);
+    map_free(&walk->late_names);
     map_free(&walk->function_index);
     map_free(&walk->task_ids);
     map_free(&walk->process_ids);
@@ -42,8 +51,13 @@ static bool next_frame(struct profile_walk *walk)
         totals->elapsed_ns = u64_sum(totals->elapsed_ns, sampled_ns);
         totals->lost = u64_sum(totals->lost, profile->lost);
         totals->throttled = u64_sum(totals->throttled, profile->throttled);
-        vec_reserve(&walk->site_functions, profile->sites.count);
-        memset(walk->site_functions.items, 0, profile->sites.count * sizeof(uint32_t));
+        memset(vec_reserve(&walk->sites, profile->sites.count), 0,
+               profile->sites.count * sizeof(struct walk_site));
+        memset(vec_reserve(&walk->inline_functions, profile->inlines.count), 0,
+               profile->inlines.count * sizeof(uint32_t));
+        VEC_FOREACH (name, &profile->late_names)
+            map_insert(&walk->late_names, profile_site_identity(profile, name), NULL)->pointer =
+                name;
         walk->frame = frame;
         walk->next_hit = 0;
         return true;
@@ -51,70 +65,170 @@ static bool next_frame(struct profile_walk *walk)
     return false;
 }
 
+static uint64_t short_key(const struct profile_function *function)
+{
+    uint64_t kind = (uint64_t)function->state << 1 | function->inlined;
+    return hash_text(hash_mix(function->object->id, kind), function->symbol);
+}
+
+/* Returns its index plus one. */
+static uint32_t add_function(struct profile_walk *walk, struct profile_function function)
+{
+    uint64_t name_key = short_key(&function);
+    function.key = (function.signature ? hash_text(name_key, function.signature) : name_key) | 1;
+    struct map_entry *entry = map_insert(&walk->function_index, function.key, NULL);
+    if (!entry->number) {
+        function.signature = function.signature ? function.signature : function.symbol;
+        vec_push(&walk->functions, function);
+        entry->number = walk->functions.count;
+        map_insert(&walk->namesakes, name_key, NULL)->number++;
+    }
+    return (uint32_t)entry->number;
+}
+
+void profile_walk_label(const struct profile_walk *walk, struct profile_function *function)
+{
+    const struct map_entry *namesakes =
+        function->symbol ? map_find(&walk->namesakes, short_key(function)) : NULL;
+    function->label = namesakes && namesakes->number > 1 ? function->signature : function->symbol;
+}
+
 static uint32_t function_of(struct profile_walk *walk, uint32_t site_index)
 {
-    uint32_t *known = &walk->site_functions.items[site_index];
+    uint32_t *known = &walk->sites.items[site_index].function;
     if (*known)
         return *known - 1;
     const struct profile *profile = walk->frame->profile;
     const struct profile_site *site = &profile->sites.items[site_index];
-    struct profile_function function = {.symbol = site->symbol,
-                                        .object = &profile->objects.items[site->object],
-                                        .state = site->symbol    ? FUNCTION_NAMED
-                                                 : site->pending ? FUNCTION_PENDING
-                                                                 : FUNCTION_UNKNOWN};
-    function.key = hash_text(hash_mix(function.object->id, function.state), site->symbol) | 1;
-    struct map_entry *entry = map_insert(&walk->function_index, function.key, NULL);
-    if (!entry->number) {
-        vec_push(&walk->functions, function);
-        entry->number = walk->functions.count;
-    }
-    *known = (uint32_t)entry->number;
+    const struct profile_site *named =
+        site->moment ? map_pointer(&walk->late_names, profile_site_identity(profile, site)) : NULL;
+    named = named ? named : site;
+    *known = add_function(walk,
+                          (struct profile_function){.symbol = named->symbol,
+                                                    .signature = named->signature,
+                                                    .object = &profile->objects.items[site->object],
+                                                    .state = named->symbol   ? FUNCTION_NAMED
+                                                             : site->pending ? FUNCTION_PENDING
+                                                                             : FUNCTION_UNKNOWN});
     return *known - 1;
 }
 
-static bool is_selected(const struct profile_walk *walk)
+static enum profile_wait wait_of(struct profile_walk *walk)
+{
+    const struct profile *profile = walk->frame->profile;
+    const struct profile_stack *stack = &profile->stacks.items[walk->hit->stack];
+    for (uint32_t i = 0; i < stack->depth; i++) {
+        uint8_t *known = &walk->sites.items[stack->sites[i]].wait;
+        if (!*known)
+            *known = profile_wait_of_site(profile, &profile->sites.items[stack->sites[i]]) + 1;
+        if (*known - 1 != PROFILE_WAIT_ANY)
+            return (enum profile_wait)(*known - 1);
+    }
+    return PROFILE_WAIT_OTHER;
+}
+
+static bool is_selected(struct profile_walk *walk)
 {
     const struct profile_filter *filter = &walk->query->filter;
     if (filter->by_cpu && walk->hit->cpu != filter->cpu)
         return false;
-    return !filter->by_task || map_find(&walk->task_ids, walk->task->id) ||
-           map_find(&walk->process_ids, walk->task->process_id);
+    if (filter->by_task && !map_find(&walk->task_ids, walk->task->id) &&
+        !map_find(&walk->process_ids, walk->task->process_id))
+        return false;
+    return filter->wait == PROFILE_WAIT_ANY || walk->totals.setup->unit != WEIGHT_WAIT_NS ||
+           wait_of(walk) == filter->wait;
 }
 
-static bool is_scheduler(const struct profile *profile, uint32_t site_index)
+/* Every wait ends in the scheduler, and every tracepoint in the tracing code. */
+static bool is_plumbing(const struct profile *profile, uint32_t site_index)
 {
+    static const char *const waiting[] = {"schedule", NULL};
+    static const char *const tracing[] = {"perf_trace_", "do_perf_trace_", "traceiter_", "trace_",
+                                          NULL};
     const struct profile_site *site = &profile->sites.items[site_index];
-    return profile->objects.items[site->object].kernel && site->symbol &&
-           strncmp(site->symbol + strspn(site->symbol, "_"), "schedule", strlen("schedule")) == 0;
+    if (!profile->objects.items[site->object].kernel || !site->symbol)
+        return false;
+    const char *name = site->symbol + strspn(site->symbol, "_");
+    for (const char *const *at = profile->setup.tracepoint ? tracing : waiting; *at; at++)
+        if (strncmp(name, *at, strlen(*at)) == 0)
+            return true;
+    return false;
 }
 
-/* Every wait ends in the scheduler, so it belongs to the function that called that. */
+/* Such a sample belongs to the function that called the plumbing. */
 static uint32_t innermost_level(const struct profile *profile, const struct profile_stack *stack)
 {
     uint32_t level = 0;
-    while (profile->setup.unit == WEIGHT_WAIT_NS && level + 1 < stack->depth &&
-           is_scheduler(profile, stack->sites[level]))
+    while ((profile->setup.unit == WEIGHT_WAIT_NS || profile->setup.tracepoint) &&
+           level + 1 < stack->depth && is_plumbing(profile, stack->sites[level]))
         level++;
     return level;
 }
 
-static bool load_stack(struct profile_walk *walk)
+static void push_frame(struct profile_walk *walk, uint32_t function, uint64_t offset)
+{
+    walk->offsets[walk->depth] = offset;
+    walk->stack[walk->depth++] = function;
+}
+
+static void push_inlined(struct profile_walk *walk, const struct profile_site *site)
+{
+    const struct profile *profile = walk->frame->profile;
+    /* The real frames, and the mark of a cut, always find room. */
+    for (uint32_t link = site->inlined;
+         link && walk->depth + PROFILE_STACK_LIMIT + 1 < PROFILE_WALK_DEPTH_LIMIT;) {
+        const struct profile_inline *function = &profile->inlines.items[link - 1];
+        uint32_t *known = &walk->inline_functions.items[link - 1];
+        if (!*known)
+            *known = add_function(
+                walk, (struct profile_function){.inlined = true,
+                                                .symbol = function->symbol,
+                                                .signature = function->signature,
+                                                .object = &profile->objects.items[site->object]});
+        push_frame(walk, *known - 1, site->offset);
+        link = function->caller;
+    }
+}
+
+static bool is_hidden(const struct profile_walk *walk, const struct profile_stack *stack,
+                      const struct profile_site *site)
 {
     const struct profile_filter *filter = &walk->query->filter;
     const struct profile *profile = walk->frame->profile;
+    const struct profile_object *object = &profile->objects.items[site->object];
+    if (!object->kernel)
+        return filter->hide_user && object->id != PROFILE_RUNNABLE_ID;
+    /* A kernel thread has nothing else to show. */
+    const struct profile_site *outermost = &profile->sites.items[stack->sites[stack->depth - 1]];
+    return filter->hide_kernel || (profile->setup.hides_kernel && !filter->hide_user &&
+                                   !profile->objects.items[outermost->object].kernel);
+}
+
+static bool load_stack(struct profile_walk *walk)
+{
+    const struct profile *profile = walk->frame->profile;
     const struct profile_stack *stack = &profile->stacks.items[walk->hit->stack];
+    uint32_t first = innermost_level(profile, stack);
+    uint32_t end =
+        profile->setup.tracepoint && !profile->setup.call_graph ? first + 1 : stack->depth;
     walk->depth = 0;
-    for (uint32_t i = innermost_level(profile, stack); i < stack->depth && i < PROFILE_STACK_LIMIT;
-         i++) {
+    for (uint32_t i = first; i < end && i < PROFILE_STACK_LIMIT; i++) {
         const struct profile_site *site = &profile->sites.items[stack->sites[i]];
-        bool kernel = profile->objects.items[site->object].kernel;
-        if (!(kernel ? filter->hide_kernel : filter->hide_user)) {
-            walk->offsets[walk->depth] = site->offset;
-            walk->stack[walk->depth++] = function_of(walk, stack->sites[i]);
-        } else if (i == 0 && profile->setup.unit != WEIGHT_WAIT_NS) {
-            break;
+        if (is_hidden(walk, stack, site)) {
+            if (i == first && profile->setup.unit != WEIGHT_WAIT_NS)
+                break;
+            continue;
         }
+        bool innermost = walk->depth == 0;
+        if (walk->frames == WALK_ALL_FRAMES)
+            push_inlined(walk, site);
+        if (innermost)
+            walk->sampled_level = walk->depth;
+        push_frame(walk, function_of(walk, stack->sites[i]), site->offset);
+    }
+    if (walk->depth && walk->frames == WALK_ALL_FRAMES && profile_stack_cut(profile, stack)) {
+        struct profile_function mark = {.symbol = truncated.name, .object = &truncated};
+        push_frame(walk, add_function(walk, mark) - 1, PROFILE_OFFSET_POOLED);
     }
     return walk->depth > 0;
 }
@@ -144,6 +258,8 @@ int profile_function_compare(const struct profile_function *a, const struct prof
     if (!a->symbol != !b->symbol)
         return a->symbol ? -1 : 1;
     int order = a->symbol ? strcmp(a->symbol, b->symbol) : 0;
+    if (!order && a->symbol)
+        order = strcmp(a->signature, b->signature);
     if (!order && a->object && b->object)
         order = strcmp(a->object->name, b->object->name);
     return order ? order : ORDER(a->key, b->key);

@@ -181,7 +181,8 @@ static void get_stacks(struct wire_in *in, struct profile *profile)
         uint32_t *sites = arena_alloc(&profile->arena, depth * sizeof *sites);
         for (uint32_t i = 0; i < depth; i++)
             sites[i] = get_reference(in, profile->sites.count, &next_site);
-        vec_push(&profile->stacks, (struct profile_stack){.sites = sites, .depth = depth});
+        vec_push(&profile->stacks,
+                 (struct profile_stack){.sites = sites, .depth = (uint16_t)depth});
     }
 }
 
@@ -230,6 +231,90 @@ static void get_hits(struct wire_in *in, struct profile *profile, size_t task_co
     }
 }
 
+static void put_inlines(struct wire_out *out, const struct profile *profile)
+{
+    wire_put_count(out, profile->inlines.count, CODEC_ENTRY_LIMIT, TOO_LARGE);
+    VEC_FOREACH (function, &profile->inlines) {
+        wire_put_text(out, function->symbol, WIRE_TEXT_LIMIT);
+        wire_put_text(out, function->signature, WIRE_TEXT_LIMIT);
+        wire_put(out, function->caller);
+    }
+}
+
+static void get_inlines(struct wire_in *in, struct profile *profile)
+{
+    size_t count = wire_get_count(in, CODEC_ENTRY_LIMIT);
+    uint8_t *depths = mem_zeroed(count + 1, sizeof *depths);
+    for (size_t i = 0; i < count; i++) {
+        struct profile_inline *function = vec_push(&profile->inlines, (struct profile_inline){0});
+        function->symbol = wire_get_required_text(in, WIRE_TEXT_LIMIT);
+        function->signature = wire_get_text(in, WIRE_TEXT_LIMIT);
+        function->caller = (uint32_t)wire_get_up_to(in, i);
+        depths[i + 1] = (uint8_t)wire_check(in, depths[function->caller] + 1, PROFILE_INLINE_LIMIT);
+    }
+    free(depths);
+}
+
+static void put_late_names(struct wire_out *out, const struct profile *profile)
+{
+    wire_put_count(out, profile->late_names.count, CODEC_ENTRY_LIMIT, TOO_LARGE);
+    VEC_FOREACH (name, &profile->late_names) {
+        wire_put(out, name->object);
+        wire_put(out, name->offset);
+        wire_put(out, name->moment);
+        wire_put_text(out, name->symbol, WIRE_TEXT_LIMIT);
+        wire_put_text(out, name->signature, WIRE_TEXT_LIMIT);
+    }
+}
+
+static void get_late_names(struct wire_in *in, struct profile *profile)
+{
+    for (size_t left = wire_get_count(in, CODEC_ENTRY_LIMIT); left > 0; left--) {
+        struct profile_site *name = vec_push(&profile->late_names, (struct profile_site){0});
+        name->object = check_index(in, wire_get(in), profile->objects.count);
+        name->offset = wire_get(in);
+        name->moment = (uint32_t)wire_get_up_to(in, UINT32_MAX);
+        name->symbol = wire_get_required_text(in, WIRE_TEXT_LIMIT);
+        name->signature = wire_get_text(in, WIRE_TEXT_LIMIT);
+    }
+}
+
+/* What format 1 lacks. */
+static void put_details(struct wire_out *out, const struct profile *profile)
+{
+    wire_put(out, profile->setup.tracepoint);
+    wire_put(out, profile->setup.hides_kernel);
+    put_inlines(out, profile);
+    VEC_FOREACH (site, &profile->sites)
+        wire_put_text(out, site->signature, WIRE_TEXT_LIMIT);
+    VEC_FOREACH (site, &profile->sites)
+        wire_put(out, site->inlined);
+    VEC_FOREACH (site, &profile->sites)
+        wire_put(out, site->moment);
+    VEC_FOREACH (stack, &profile->stacks)
+        wire_put(out, profile_stack_cut(profile, stack));
+    put_late_names(out, profile);
+}
+
+static void get_details(struct wire_in *in, struct profile *profile)
+{
+    profile->setup.tracepoint = wire_get_up_to(in, 1);
+    profile->setup.hides_kernel = wire_get_up_to(in, 1);
+    get_inlines(in, profile);
+    VEC_FOREACH (site, &profile->sites) {
+        site->signature = wire_get_text(in, WIRE_TEXT_LIMIT);
+        if (site->signature && !site->symbol)
+            wire_refuse(in, "a signature has no function");
+    }
+    VEC_FOREACH (site, &profile->sites)
+        site->inlined = (uint32_t)wire_get_up_to(in, profile->inlines.count);
+    VEC_FOREACH (site, &profile->sites)
+        site->moment = (uint32_t)wire_get_up_to(in, UINT32_MAX);
+    VEC_FOREACH (stack, &profile->stacks)
+        stack->cut = (uint8_t)wire_get_up_to(in, STACK_CUT_COUNT - 1);
+    get_late_names(in, profile);
+}
+
 void codec_put_profile(struct wire_out *out, const struct profile *profile)
 {
     put_heading(out, profile);
@@ -237,6 +322,7 @@ void codec_put_profile(struct wire_out *out, const struct profile *profile)
     put_sites(out, profile);
     put_stacks(out, profile);
     put_hits(out, profile);
+    put_details(out, profile);
 }
 
 struct profile *codec_get_profile(struct wire_in *in, size_t task_count)
@@ -248,5 +334,7 @@ struct profile *codec_get_profile(struct wire_in *in, size_t task_count)
     get_sites(in, profile);
     get_stacks(in, profile);
     get_hits(in, profile, task_count);
+    if (in->at < in->end)
+        get_details(in, profile);
     return profile;
 }

@@ -38,6 +38,28 @@ static bool wants_screen(const struct options *options)
     return available;
 }
 
+static void rescue(void *session)
+{
+    screen_abandon();
+    session_rescue(session);
+}
+
+static int run_with_screen(struct session *session, const struct options *options)
+{
+    struct error error;
+    struct frontend frontend;
+    struct screen *screen = screen_open(session, options, &frontend, &error);
+    if (!screen) {
+        session_close(session);
+        return diagnostics_fail(&error);
+    }
+    session_run(session, &frontend);
+    screen_leave(screen);
+    int status = session_close(session);
+    screen_close(screen);
+    return status;
+}
+
 static int monitor(struct options *options)
 {
     VEC_FOREACH (warning, &options->warnings)
@@ -47,18 +69,10 @@ static int monitor(struct options *options)
     struct session *session = session_open(options, &error);
     if (!session)
         return diagnostics_fail(&error);
-    if (options->batch) {
-        session_run(session, NULL);
-        return session_close(session);
-    }
-    struct frontend frontend;
-    struct screen *screen = screen_open(session, options, &frontend, &error);
-    if (!screen) {
-        session_close(session);
-        return diagnostics_fail(&error);
-    }
-    session_run(session, &frontend);
-    screen_close(screen);
+    mem_on_exhaustion(rescue, session);
+    if (!options->batch)
+        return run_with_screen(session, options);
+    session_run(session, NULL);
     return session_close(session);
 }
 

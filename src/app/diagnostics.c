@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/hash.h"
 #include "base/text.h"
@@ -37,10 +38,12 @@ void diagnostics_say(struct diagnostics *diagnostics, const char *format, ...)
     va_start(arguments, format);
     strbuf_vprintf(&message, format, arguments);
     va_end(arguments);
-    if (!diagnostics->held)
-        diagnostics_print(strbuf_text(&message));
-    else if (diagnostics->lines.length < HELD_LIMIT_BYTES)
+    if (diagnostics->lines.length + spool_backlog(diagnostics->spool) < HELD_LIMIT_BYTES)
         append_line(&diagnostics->lines, strbuf_text(&message));
+    if (!diagnostics->held) {
+        spool_write(diagnostics->spool, STDERR_FILENO, &diagnostics->lines);
+        strbuf_clear(&diagnostics->lines);
+    }
     strbuf_free(&message);
 }
 
@@ -60,6 +63,8 @@ void diagnostics_note(struct diagnostics *diagnostics, const char *note)
 
 void diagnostics_finish(struct diagnostics *diagnostics)
 {
+    spool_destroy(diagnostics->spool);
+    diagnostics->spool = NULL;
     fputs(strbuf_text(&diagnostics->lines), stderr);
     strbuf_free(&diagnostics->lines);
     map_free(&diagnostics->noted);

@@ -3,13 +3,14 @@
 
 #include "base/error.h"
 #include "base/map.h"
-#include "base/strbuf.h"
+#include "base/spool.h"
 
 /* All zeroes prints at once. */
 struct diagnostics {
     bool held;
     struct strbuf lines;
     struct map noted;
+    struct spool *spool; /* owned, or NULL */
 };
 
 /* Prints "ratetop: " and the message. */

@@ -11,10 +11,11 @@ struct feed_host {
     struct poller poller;
     struct diagnostics diagnostics;
     struct session_state state; /* the feed keeps it current, but for frames_serial */
-    uint64_t shown_fields;      /* by the screen */
+    field_set shown_fields;     /* by the screen */
     bool changed;               /* the screen should be told */
-    bool damaged;               /* frames are missing, which makes the run a failure */
-    bool done;                  /* the run is over */
+    bool congested; /* an output is so far behind that intervals should grow longer instead */
+    bool damaged;   /* frames are missing, which makes the run a failure */
+    bool done;      /* the run is over */
 };
 
 struct feed {

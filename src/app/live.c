@@ -17,6 +17,8 @@ struct live {
     struct feed feed;
     struct feed_host *host;
     struct target target;
+    VEC(const char *) notes; /* ours, then the collector's */
+    size_t own_note_count;
     struct selection selection;
     struct profiling profiling;
     struct collector *collector;
@@ -27,13 +29,31 @@ struct live {
     uint64_t intervals_ended; /* their frames may not be ready yet */
 };
 
+/* Only before the collector is opened. */
+static void add_note(struct live *live, const char *text)
+{
+    vec_push(&live->notes, arena_strdup(&live->run.arena, text));
+    live->own_note_count++;
+}
+
+static void publish_notes(struct live *live)
+{
+    size_t count;
+    const char *const *notes = collector_notes(live->collector, &count);
+    live->notes.count = live->own_note_count;
+    for (size_t i = 0; i < count; i++)
+        vec_push(&live->notes, notes[i]);
+    live->host->state.notes = live->notes.items;
+    live->host->state.note_count = live->notes.count;
+}
+
 /* Follows every call that may have changed the collector, whose text the state only borrows. */
 static void publish(struct live *live)
 {
     struct session_state *state = &live->host->state;
     state->interval_ns = live->schedule.interval_ns;
     state->events = collector_events(live->collector, &state->event_count);
-    state->notes = collector_notes(live->collector, &state->note_count);
+    publish_notes(live);
     state->metrics = live->selection.derived.metrics.items;
     state->metric_count = live->selection.derived.metrics.count;
     state->preset = live->selection.preset ? live->selection.preset->name : NULL;
@@ -109,7 +129,7 @@ static void live_advance(struct feed *feed, uint64_t now_ns)
         enter(live, PHASE_COUNTING);
     } else if (host->state.phase == PHASE_COUNTING) {
         enum schedule_event event = schedule_advance(&live->schedule, now_ns);
-        if (event == SCHEDULE_TICK)
+        if (event == SCHEDULE_TICK && !host->congested)
             cut(live);
         if (event == SCHEDULE_END) {
             enter(live, PHASE_STOPPED);
@@ -129,8 +149,17 @@ static struct frame *live_take(struct feed *feed)
 {
     struct live *live = (struct live *)feed;
     struct frame *frame = collector_take(live->collector);
-    if (frame) /* a change of events ends an interval too */
+    /* Commands end intervals too, so only the frames tell when -n is reached. */
+    uint64_t limit = live->host->options->interval_limit;
+    for (; frame && limit && frame->seq > limit; frame = collector_take(live->collector))
+        frame_release(frame);
+    if (frame) {
         live->intervals_ended = u64_max(live->intervals_ended, frame->seq);
+        live->host->done |= frame->seq == limit;
+        frame_set_metrics(frame, live->host->state.metrics, live->host->state.metric_count);
+        for (size_t i = 0; i < live->own_note_count; i++)
+            frame_add_note(frame, live->notes.items[i]);
+    }
     publish(live);
     return frame;
 }
@@ -234,6 +263,7 @@ static void live_close(struct feed *feed)
     profiling_free(&live->profiling);
     selection_free(&live->selection);
     targeting_free(&live->target);
+    vec_free(&live->notes);
     catalog_destroy(feed->catalog);
     free(live);
 }
@@ -258,6 +288,7 @@ static void describe_run(struct live *live, const char *target)
     run->target = arena_strdup(&run->arena, target);
     run->host = arena_strdup(&run->arena, machine.nodename);
     run->whole_machine = live->target.kind == TARGET_MACHINE;
+    run->launched = live->target.kind == TARGET_COMMAND;
     run->has_pmu = catalog_has_pmu(live->feed.catalog);
     for (size_t i = 0; i < state->event_count; i++)
         vec_push(&run->events, frame_event_copy(&state->events[i], &run->arena));
@@ -333,16 +364,19 @@ struct feed *live_open(struct feed_host *host, pid_t command_pid, struct error *
     host->state =
         (struct session_state){.origin = ORIGIN_LIVE, .phase = PHASE_STOPPED, .run = &live->run};
 
-    struct strbuf target = {0};
+    struct target_words words = {0};
     bool ok = perf_check_spare_descriptors(os_real(), error) && procfs_check(os_real(), error) &&
               selection_init(&live->selection, options, live->feed.catalog, error) &&
               profiling_init(&live->profiling, live->feed.catalog, options, error) &&
-              targeting_resolve(os_real(), options, command_pid, &live->target, &target, error) &&
-              open_collector(live, error);
+              targeting_resolve(os_real(), options, command_pid, &live->target, &words, error);
+    if (words.note.length)
+        add_note(live, words.note.bytes);
+    ok = ok && open_collector(live, error);
     if (ok)
-        describe_run(live, strbuf_text(&target));
+        describe_run(live, strbuf_text(&words.description));
     else
         live_close(&live->feed);
-    strbuf_free(&target);
+    strbuf_free(&words.description);
+    strbuf_free(&words.note);
     return ok ? &live->feed : NULL;
 }

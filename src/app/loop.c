@@ -3,12 +3,15 @@
  * moves its frames on, and tells the screen.
  */
 #include <signal.h>
+#include <string.h>
 
 #include "app/session_parts.h"
 #include "os/signals.h"
 
 /* However much a command prints, it causes no more repaints than this allows. */
 #define OUTPUT_REPAINT_NS (100 * NS_PER_MS)
+/* Most commands end sooner than this after a Ctrl-C, and need no word about it. */
+#define REMINDER_DELAY_NS (700 * NS_PER_MS)
 
 static void deliver(struct session *session, struct frame *frame)
 {
@@ -56,11 +59,43 @@ void session_pump(struct session *session)
     }
 }
 
-static void handle_signal(struct session *session, int number)
+static bool command_runs(const struct session *session)
+{
+    return session->launch.child.released && !session->launch.child.ended;
+}
+
+/* The first Ctrl-C is the command's to deal with, and the run goes on until that has ended. */
+static void handle_request_to_end(struct session *session, int number, bool from_key)
+{
+    struct feed_host *host = &session->host;
+    bool is_first = !session->interrupted && !host->done;
+    session->interrupted = true;
+    if (is_first && number == SIGINT && from_key && command_runs(session)) {
+        child_share_key(&session->launch.child, number);
+        signals_carry_on(number);
+        session->reminder_ns = poller_now_ns() + REMINDER_DELAY_NS;
+        host->state.interrupted = host->changed = true;
+        return;
+    }
+    host->done = true;
+    session->command_may_tidy = is_first && number == SIGINT;
+}
+
+static void remind_of_command(struct session *session)
+{
+    if (poller_now_ns() < session->reminder_ns)
+        return;
+    session->reminder_ns = POLLER_NEVER;
+    if (!session->frontend)
+        diagnostics_say(&session->host.diagnostics, "waiting for %s to end; Ctrl-C again ends it",
+                        basename(session->launch.name));
+}
+
+static void handle_signal(struct session *session, int number, bool from_key)
 {
     const struct frontend *frontend = session->frontend;
     if (signals_asks_to_end(number))
-        session->interrupted = session->host.done = true;
+        handle_request_to_end(session, number, from_key);
     if (!frontend)
         return;
     if (number == SIGWINCH)
@@ -81,6 +116,7 @@ static void note_command_end(struct session *session)
     session->command_status = shared_our_signal ? 0 : status;
     session->feed->calls->end(session->feed);
     session->host.state.ending = launch_ending(&session->launch);
+    session->host.done |= session->interrupted;
     session->host.changed = true;
 }
 
@@ -89,11 +125,11 @@ static void on_signals(void *context, bool hung_up)
     (void)hung_up;
     struct session *session = context;
     struct child *child = &session->launch.child;
-    bool command_ended = false;
-    for (int number; (number = signals_next(session->signal_watch.fd));) {
+    bool command_ended = false, from_key;
+    for (int number; (number = signals_next(session->signal_watch.fd, &from_key));) {
         if (number != SIGCHLD)
-            handle_signal(session, number);
-        else if (child->released && !child->ended)
+            handle_signal(session, number, from_key);
+        else if (command_runs(session))
             command_ended = child_check(child);
     }
     if (command_ended)
@@ -138,6 +174,12 @@ static void start(struct session *session)
                                                 .on_ready = on_symbols};
         poller_add(poller, &session->symbols_watch);
     }
+    if (session->host.state.origin == ORIGIN_LIVE) {
+        sinks_stop_waiting(session->sinks);
+        session->host.diagnostics.spool = spool_create();
+        spool_start(session->host.diagnostics.spool);
+    }
+    session->reminder_ns = POLLER_NEVER;
     session->feed->calls->begin(session->feed);
     if (session->launch.child.pid)
         child_release(&session->launch.child);
@@ -162,6 +204,20 @@ static uint64_t tell_screen(struct session *session, uint64_t repaint_ns)
     return session->host.changed ? 0 : repaint_ns;
 }
 
+/*
+ * A SIGINT from a program does not say whether it went to the command too, as with timeout(1). So a
+ * command that can handle it gets a little time before it is ended.
+ */
+static void let_command_tidy(struct session *session)
+{
+    struct child *child = &session->launch.child;
+    if (!session->command_may_tidy || !command_runs(session) || !child_handles(child, SIGINT))
+        return;
+    uint64_t deadline_ns = poller_now_ns() + CHILD_GRACE_NS;
+    while (command_runs(session) && poller_now_ns() < deadline_ns)
+        poller_wait(&session->host.poller, deadline_ns);
+}
+
 void session_run(struct session *session, const struct frontend *frontend)
 {
     struct feed_host *host = &session->host;
@@ -172,13 +228,16 @@ void session_run(struct session *session, const struct frontend *frontend)
     start(session);
     uint64_t repaint_ns = POLLER_NEVER;
     for (;;) {
+        host->congested = sinks_congested(session->sinks);
         feed->calls->advance(feed, poller_now_ns());
         session_pump(session);
         if (host->done || (!frontend && host->state.phase == PHASE_ENDED))
             break;
         if (frontend)
             repaint_ns = tell_screen(session, repaint_ns);
-        poller_wait(&host->poller, u64_min(feed->deadline_ns, repaint_ns));
+        remind_of_command(session);
+        poller_wait(&host->poller,
+                    u64_min(u64_min(feed->deadline_ns, repaint_ns), session->reminder_ns));
         if (host->done)
             break;
     }
@@ -186,4 +245,5 @@ void session_run(struct session *session, const struct frontend *frontend)
     poller_remove(&host->poller, &session->input_watch);
     session->frontend = NULL;
     on_signals(session, false); /* the command may have ended in the same moment */
+    let_command_tidy(session);
 }

@@ -97,11 +97,15 @@ static struct frame *read_frame(struct replay *replay)
     struct frame *frame;
     struct error error;
     enum recording_status status;
-    while ((status = recording_next(replay->reader, &frame, &error)) == RECORDING_DAMAGE) {
-        diagnostics_say(&replay->host->diagnostics, "%s", error.message);
-        replay->host->damaged = true;
-    }
-    replay->starved = status == RECORDING_WAIT;
+    bool is_file = recording_can_seek(replay->reader);
+    do {
+        status = recording_next(replay->reader, &frame, &error);
+        if (status == RECORDING_DAMAGE) {
+            diagnostics_say(&replay->host->diagnostics, "%s", error.message);
+            replay->host->damaged = true;
+        }
+    } while (status == RECORDING_DAMAGE && poller_now_ns() <= replay->slice_end_ns);
+    replay->starved = status == RECORDING_WAIT && !is_file;
     if (status == RECORDING_END) {
         replay->host->state.ending = replay->host->damaged
                                          ? "the recording ends here, and was damaged"
@@ -207,6 +211,8 @@ static bool describe_run(struct replay *replay, struct error *error)
         .host = recorded->host,
         .whole_machine = recorded->whole_machine,
         .has_pmu = recorded->has_pmu,
+        .launched = recorded->launched,
+        .fields = recorded->fields,
     };
     VEC_FOREACH (event, &recorded->events)
         vec_push(&run->events, *event);

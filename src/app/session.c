@@ -15,6 +15,7 @@
 
 static void destroy(struct session *session)
 {
+    mem_on_exhaustion(NULL, NULL);
     naming_free(&session->naming);
     frame_release(session->totals_snapshot);
     sum_destroy(session->totals);
@@ -96,6 +97,7 @@ struct session *session_open(const struct options *options, struct error *error)
 {
     struct session *session = mem_zeroed(1, sizeof *session);
     session->host.options = options;
+    session->host.shown_fields = options->batch ? 0 : FIELDS_DEFAULT;
     session->signal_watch.fd = -1;
     if (!options->batch) {
         session->host.diagnostics.held = true;
@@ -137,13 +139,22 @@ int session_close(struct session *session)
     session_pump(session);
     explain_ending(session);
     launch_finish(&session->launch);
-    int status = (int)sinks_close(session->sinks);
+    spool_stop(session->host.diagnostics.spool);
+    struct sinks *sinks = session->sinks;
+    session->sinks = NULL;
+    int status = (int)sinks_close(sinks);
     if (session->host.damaged)
         status = ERROR_FAILURE;
     if (session->command_status)
         status = session->command_status;
     destroy(session);
     return status;
+}
+
+void session_rescue(struct session *session)
+{
+    if (session->sinks)
+        sinks_rescue(session->sinks);
 }
 
 bool session_command(struct session *session, const struct command *command, struct error *error)
@@ -166,7 +177,7 @@ bool session_command(struct session *session, const struct command *command, str
     return true;
 }
 
-void session_want_fields(struct session *session, uint64_t fields)
+void session_want_fields(struct session *session, field_set fields)
 {
     session->host.shown_fields = fields;
 }

@@ -7,6 +7,7 @@
 #include "app/command.h"
 #include "cli/options.h"
 #include "event/catalog.h"
+#include "model/field.h"
 #include "model/run.h"
 #include "store/history.h"
 #include "symbol/annotate.h"
@@ -51,6 +52,7 @@ struct session_state {
     enum session_origin origin;
     enum session_phase phase;
     const char *ending; /* "make exited with status 2", "the recording ends here"; else NULL */
+    bool interrupted;   /* Ctrl-C went to the launched command, and we wait for its end */
     const struct run_info *run;
     uint64_t interval_ns;
 
@@ -82,6 +84,9 @@ void session_run(struct session *session, const struct frontend *frontend);
  */
 int session_close(struct session *session);
 
+/* When memory has run out: saves what it can of the outputs, from any thread. */
+void session_rescue(struct session *session);
+
 /* A command that fails changes nothing, and the error says why. */
 bool session_command(struct session *session, const struct command *command, struct error *error);
 
@@ -89,7 +94,7 @@ bool session_command(struct session *session, const struct command *command, str
  * The fields that the screen shows or sorts by. Only those, and what other outputs write, are read.
  * Waits and system calls are switched by their commands instead. Cheap when nothing has changed.
  */
-void session_want_fields(struct session *session, uint64_t fields);
+void session_want_fields(struct session *session, field_set fields);
 /* Signals the process of a task of `frame`, and never a later one with its pid. Not in a replay. */
 bool session_send_signal(struct session *session, const struct frame *frame,
                          const struct task_info *task, int number, struct error *error);

@@ -28,8 +28,10 @@ struct session {
     bool awaits_listing;
 
     struct watch signal_watch, symbols_watch, input_watch;
-    bool interrupted;   /* a signal asked us to end */
-    int command_status; /* if the command ended by itself */
+    bool interrupted;      /* a signal asked us to end */
+    bool command_may_tidy; /* it was a SIGINT that the command may have had too */
+    uint64_t reminder_ns;  /* when to say that we wait for the command */
+    int command_status;    /* if the command ended by itself */
 };
 
 /* Moves every frame that is ready as far along as it can go. */

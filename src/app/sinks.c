@@ -1,9 +1,10 @@
 #include "app/sinks.h"
 
+#include <pthread.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
+#include "app/files.h"
 #include "base/mem.h"
 #include "cli/argument.h"
 #include "model/sum.h"
@@ -11,17 +12,27 @@
 #include "table/column.h"
 #include "table/expectation.h"
 
+#define BACKLOG_LIMIT_BYTES ((size_t)16 << 20)
+#define RESCUE_PATIENCE_NS NS_PER_S
+#define PARTING_TASK_ROWS 5
+
+/* In the order of opening. Those that can still be refused come before any file is emptied. */
 enum {
+    PROMETHEUS_OUTPUT,
     MAIN_OUTPUT,
     FOLDED_OUTPUT,
-    PROMETHEUS_OUTPUT,
     OUTPUT_COUNT,
 };
 
 struct sinks {
+    const struct options *options;
+    const struct run_info *run;
     struct diagnostics *diagnostics;
     struct output *outputs[OUTPUT_COUNT];
     struct recording_writer *recorder;
+    struct spool *main_spool, *recorder_spool;
+    pthread_t owner;
+    bool recorder_busy;
     VEC(struct expectation *) expectations;
     struct sum *summary; /* NULL where nothing would use it */
     bool reader_left;
@@ -42,6 +53,8 @@ static void check_output(struct sinks *sinks, struct output **output, enum outpu
     if (status == OUTPUT_OK)
         return;
     note_break(sinks, status == OUTPUT_CLOSED, error);
+    if (output == &sinks->outputs[MAIN_OUTPUT])
+        spool_stop(sinks->main_spool);
     output_close(*output);
     *output = NULL;
 }
@@ -49,34 +62,9 @@ static void check_output(struct sinks *sinks, struct output **output, enum outpu
 static void drop_recorder(struct sinks *sinks, const struct error *error)
 {
     note_break(sinks, recording_pipe_closed(sinks->recorder), error);
+    spool_stop(sinks->recorder_spool);
     recording_finish(sinks->recorder, NULL);
     sinks->recorder = NULL;
-}
-
-static bool is_same_file(const char *path, const char *other)
-{
-    if (!path || !other || argument_is_stream(path) || argument_is_stream(other))
-        return false;
-    struct stat a, b;
-    if (stat(path, &a) != 0 || stat(other, &b) != 0)
-        return strcmp(path, other) == 0;
-    return S_ISREG(a.st_mode) && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
-}
-
-static bool check_files_differ(const struct options *options, struct error *error)
-{
-    const char *paths[] = {options->replay_path, options->record_path, options->output_path,
-                           options->folded_path, options->prometheus_path};
-    for (size_t i = 1; i < ARRAY_COUNT(paths); i++) {
-        for (size_t earlier = 0; earlier < i; earlier++) {
-            if (is_same_file(paths[i], paths[earlier])) {
-                error_usage(error, "%s is already %s by another option: choose another file",
-                            paths[i], earlier == 0 ? "read" : "written");
-                return options_blame(options, paths[i], error);
-            }
-        }
-    }
-    return true;
 }
 
 static bool parse_expectations(struct sinks *sinks, const struct options *options,
@@ -133,6 +121,8 @@ static bool open_outputs(struct sinks *sinks, const struct options *options, str
             .summary_only = i == MAIN_OUTPUT && options->summary_only,
             .ascii = options->ascii,
             .view = options->view,
+            .per_cpu = options->per_cpu,
+            .plain_numbers = options->plain_numbers,
         };
         if (plans[i].wanted && !(sinks->outputs[i] = output_open(&config, error)))
             return false;
@@ -162,16 +152,31 @@ static void destroy(struct sinks *sinks)
         expectation_destroy(*expectation);
     vec_free(&sinks->expectations);
     sum_destroy(sinks->summary);
+    spool_destroy(sinks->main_spool);
+    spool_destroy(sinks->recorder_spool);
     free(sinks);
+}
+
+/* A screen takes its numbers with it, so that of a launch or an attach leaves a summary behind. */
+static bool leaves_summary(const struct options *options)
+{
+    return !options->batch && (options->command || options->processes.count || options->tids.count);
 }
 
 struct sinks *sinks_open(const struct options *options, const struct run_info *run,
                          struct diagnostics *diagnostics, struct error *error)
 {
     struct sinks *sinks = mem_zeroed(1, sizeof *sinks);
-    sinks->diagnostics = diagnostics;
+    *sinks = (struct sinks){
+        .options = options,
+        .run = run,
+        .diagnostics = diagnostics,
+        .main_spool = spool_create(),
+        .recorder_spool = spool_create(),
+        .owner = pthread_self(),
+    };
     if (!check_sort(options, run, error) || !parse_expectations(sinks, options, run, error) ||
-        !check_files_differ(options, error) || !open_recorder(sinks, options, error) ||
+        !files_check(options, error) || !open_recorder(sinks, options, error) ||
         !open_outputs(sinks, options, error)) {
         destroy(sinks);
         return NULL;
@@ -179,17 +184,42 @@ struct sinks *sinks_open(const struct options *options, const struct run_info *r
     /* One limit whatever is written, or a replay with other outputs would pool differently. */
     if (sinks->outputs[MAIN_OUTPUT] || sinks->outputs[FOLDED_OUTPUT])
         sinks->summary = sum_create(SUM_LARGE_PROFILE);
-    else if (sinks->expectations.count)
+    else if (sinks->expectations.count || leaves_summary(options))
         sinks->summary = sum_create(SUM_NO_PROFILE);
     begin(sinks, run);
     return sinks;
 }
 
+void sinks_stop_waiting(struct sinks *sinks)
+{
+    spool_start(sinks->main_spool);
+    spool_start(sinks->recorder_spool);
+}
+
+bool sinks_congested(struct sinks *sinks)
+{
+    return spool_backlog(sinks->main_spool) + spool_backlog(sinks->recorder_spool) >
+           BACKLOG_LIMIT_BYTES;
+}
+
+void sinks_rescue(struct sinks *sinks)
+{
+    spool_flush(sinks->main_spool, RESCUE_PATIENCE_NS);
+    spool_flush(sinks->recorder_spool, RESCUE_PATIENCE_NS);
+    if (!pthread_equal(pthread_self(), sinks->owner) || sinks->recorder_busy ||
+        spool_backlog(sinks->recorder_spool))
+        return; /* its frames replay all the same, as those of a recording cut short */
+    spool_stop(sinks->recorder_spool);
+    recording_finish(sinks->recorder, NULL);
+}
+
 void sinks_add(struct sinks *sinks, struct frame *frame)
 {
     struct error error;
+    sinks->recorder_busy = true;
     if (sinks->recorder && !recording_append(sinks->recorder, frame, &error))
         drop_recorder(sinks, &error);
+    sinks->recorder_busy = false;
     for (struct output **output = sinks->outputs; output < sinks->outputs + OUTPUT_COUNT;
          output++) {
         if (*output)
@@ -222,19 +252,45 @@ static bool judge(struct sinks *sinks, const struct frame *summary)
     return all_hold;
 }
 
+/* The terminal may have gone, which is no failure. */
+static void leave_summary(const struct sinks *sinks, struct frame *summary)
+{
+    struct output_config config = {
+        .format = OUTPUT_TEXT,
+        .summary_only = true,
+        .ascii = sinks->options->ascii,
+        .plain_numbers = sinks->options->plain_numbers,
+        .view = sinks->options->view,
+    };
+    config.view.top = PARTING_TASK_ROWS;
+    struct profile *profile = summary->profile;
+    summary->profile = NULL;
+    struct output *output = output_open(&config, NULL);
+    if (output && output_begin(output, sinks->run, NULL) == OUTPUT_OK)
+        output_summary(output, summary, NULL);
+    output_close(output);
+    summary->profile = profile;
+}
+
 enum error_kind sinks_close(struct sinks *sinks)
 {
     struct error error;
+    spool_stop(sinks->recorder_spool); /* the next write reports a failure */
     if (sinks->recorder && !recording_finish(sinks->recorder, &error))
         note_break(sinks, false, &error);
     sinks->recorder = NULL;
 
     struct frame *summary = sinks->summary ? sum_take(sinks->summary) : NULL;
-    for (struct output **output = sinks->outputs; output < sinks->outputs + OUTPUT_COUNT;
-         output++) {
+    /* The main output comes last, since its reader may keep us waiting. */
+    for (size_t i = 1; i <= OUTPUT_COUNT; i++) {
+        struct output **output = &sinks->outputs[(MAIN_OUTPUT + i) % OUTPUT_COUNT];
+        if (output == &sinks->outputs[MAIN_OUTPUT])
+            spool_stop(sinks->main_spool);
         if (*output)
             check_output(sinks, output, output_summary(*output, summary, &error), &error);
     }
+    if (summary && leaves_summary(sinks->options))
+        leave_summary(sinks, summary);
     bool all_hold = judge(sinks, summary);
     frame_release(summary);
 

@@ -12,6 +12,12 @@ struct sinks;
 /* Creates the files and writes the headers. `run` must outlive the sinks. */
 struct sinks *sinks_open(const struct options *options, const struct run_info *run,
                          struct diagnostics *diagnostics, struct error *error);
+/* From now until sinks_close, what a reader is not ready for waits in memory. */
+void sinks_stop_waiting(struct sinks *sinks);
+/* Whether that has grown so large that no more frames should be made. */
+bool sinks_congested(struct sinks *sinks);
+/* As session_rescue. */
+void sinks_rescue(struct sinks *sinks);
 /* The frame's profile must be named. */
 void sinks_add(struct sinks *sinks, struct frame *frame);
 /* Whether any shows function names, and so is worth waiting for them. */

@@ -4,8 +4,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "app/process_finder.h"
 #include "cli/argument.h"
-#include "os/procfs.h"
 #include "os/topology.h"
 
 #define DESCRIPTION_LIMIT 200
@@ -17,50 +17,6 @@ static void add_once(pid_list *ids, pid_t id)
             return;
     }
     vec_push(ids, id);
-}
-
-static bool is_alive(const struct proc_stat *stat)
-{
-    return !stat->ending || stat->thread_count > 1;
-}
-
-/* The kernel keeps only the start of a long name. We ourselves are never meant. */
-static bool add_by_name(struct procfs *procfs, const char *name, pid_t command_pid, pid_list *pids,
-                        struct error *error)
-{
-    pid_list all = {0};
-    procfs_list_processes(procfs, &all);
-    bool found = false;
-    VEC_FOREACH (pid, &all) {
-        struct proc_stat stat;
-        if (*pid != getpid() && *pid != command_pid &&
-            procfs_read_stat(procfs, *pid, *pid, &stat) && is_alive(&stat) &&
-            strncmp(stat.name, name, PROCFS_NAME_SIZE - 1) == 0) {
-            add_once(pids, *pid);
-            found = true;
-        }
-    }
-    vec_free(&all);
-    return found ||
-           error_fail(error, "no process is named '%.80s'; the whole name must match", name);
-}
-
-static bool add_by_pid(struct procfs *procfs, const char *text, pid_list *pids, struct error *error)
-{
-    pid_t pid;
-    struct proc_status status;
-    struct proc_stat stat;
-    if (!argument_id(text, &pid, error))
-        return error_prefix(error, "-p/--pid");
-    if (!procfs_read_status(procfs, pid, &status) || !procfs_read_stat(procfs, pid, pid, &stat))
-        return error_fail(error, "there is no process with pid %d", pid);
-    if (status.pid != pid)
-        return error_fail(error, "%d is a thread of process %d: use -t %d, or -p %d", pid,
-                          status.pid, pid, status.pid);
-    if (!is_alive(&stat))
-        return error_fail(error, "process %d has already ended", pid);
-    add_once(pids, pid);
-    return true;
 }
 
 static void describe_ids(struct procfs *procfs, const char *noun, const pid_list *ids,
@@ -80,26 +36,65 @@ static void describe_ids(struct procfs *procfs, const char *noun, const pid_list
         strbuf_printf(out, " and %zu more", ids->count - shown);
 }
 
+static bool find_processes(struct process_finder *finder, const struct options *options,
+                           struct error *error)
+{
+    VEC_FOREACH (word, &options->processes) {
+        pid_t pid;
+        bool found = !argument_is_digits(*word)
+                         ? (options->full ? process_finder_add_matching
+                                          : process_finder_add_named)(finder, *word, error)
+                     : argument_id(*word, &pid, error) ? process_finder_add_pid(finder, pid, error)
+                                                       : error_prefix(error, "-p/--pid");
+        if (!found)
+            return false;
+    }
+    return true;
+}
+
+/* Those that start later are followed in any case. */
+static void consider_descendants(struct process_finder *finder, const struct options *options,
+                                 struct target *target, struct target_words *words)
+{
+    size_t chosen = finder->found.count;
+    bool wanted = options_wants_children(options);
+    if (chosen && (wanted || (options->children == CHILDREN_DEFAULT && !options->no_inherit)))
+        process_finder_add_descendants(finder);
+    size_t count = finder->found.count - chosen;
+    if (!count)
+        return;
+    const char *plural = count > 1 ? "s" : "";
+    if (!wanted) {
+        strbuf_printf(&words->note, "--children would add %zu descendant%s that %s already running",
+                      count, plural, count > 1 ? "were" : "was");
+        return;
+    }
+    strbuf_printf(&words->description, " with %zu descendant%s", count, plural);
+    for (size_t i = chosen; i < finder->found.count; i++)
+        vec_push(&target->pids, finder->found.items[i]);
+}
+
 static bool resolve_tasks(const struct os *os, const struct options *options, pid_t command_pid,
-                          struct target *target, struct strbuf *description, struct error *error)
+                          struct target *target, struct target_words *words, struct error *error)
 {
     struct procfs procfs;
     procfs_init(&procfs, os);
+    struct process_finder finder = {.procfs = &procfs, .command_pid = command_pid};
     target->kind = TARGET_TASKS;
-    bool ok = true;
-    VEC_FOREACH (word, &options->processes) {
-        ok = ok && (argument_is_digits(*word)
-                        ? add_by_pid(&procfs, *word, &target->pids, error)
-                        : add_by_name(&procfs, *word, command_pid, &target->pids, error));
-    }
+    bool ok = find_processes(&finder, options, error);
+    VEC_FOREACH (pid, &finder.found)
+        vec_push(&target->pids, *pid);
     VEC_FOREACH (tid, &options->tids) {
         struct proc_status status;
         if (ok && !procfs_read_status(&procfs, *tid, &status))
             ok = error_fail(error, "there is no thread with tid %d", *tid);
         add_once(&target->tids, *tid);
     }
-    describe_ids(&procfs, "pid", &target->pids, description);
-    describe_ids(&procfs, "thread", &target->tids, description);
+    describe_ids(&procfs, "pid", &target->pids, &words->description);
+    if (ok)
+        consider_descendants(&finder, options, target, words);
+    describe_ids(&procfs, "thread", &target->tids, &words->description);
+    process_finder_free(&finder);
     if (!ok && error->kind == ERROR_FAILURE && procfs_hides_tasks(&procfs)) {
         struct error cause = *error;
         error_fail(error, "%s; but " PROCFS_HIDDEN, cause.message);
@@ -155,11 +150,12 @@ static bool resolve_cpus(const struct os *os, const struct cpulist *cpus,
 }
 
 bool targeting_resolve(const struct os *os, const struct options *options, pid_t command_pid,
-                       struct target *target, struct strbuf *description, struct error *error)
+                       struct target *target, struct target_words *words, struct error *error)
 {
+    struct strbuf *description = &words->description;
     *target = (struct target){.cpus = options->cpus, .follow_children = !options->no_inherit};
     if (options->processes.count || options->tids.count)
-        return resolve_tasks(os, options, command_pid, target, description, error);
+        return resolve_tasks(os, options, command_pid, target, words, error);
     if (options->users.count) {
         strbuf_puts(description, options->users.count > 1 ? "users" : "user");
         VEC_FOREACH (user, &options->users) {

@@ -5,13 +5,29 @@
 
 #include "base/strbuf.h"
 
+/* The fix comes last, so a message that is too long loses its middle. */
+static void fit(struct error *error, const struct strbuf *whole)
+{
+    static const char gap[] = " ... ";
+    const char *text = strbuf_text(whole);
+    size_t half = (sizeof error->message - sizeof gap) / 2;
+    if (whole->length < sizeof error->message)
+        snprintf(error->message, sizeof error->message, "%s", text);
+    else
+        snprintf(error->message, sizeof error->message, "%.*s%s%.*s", (int)half, text, gap,
+                 (int)half, text + whole->length - half);
+}
+
 PRINTF_LIKE(3, 0)
 static void set(struct error *error, enum error_kind kind, const char *format, va_list arguments)
 {
     if (!error)
         return;
     struct error fresh = {.kind = kind}; /* an argument may be the old message */
-    vsnprintf(fresh.message, sizeof fresh.message, format, arguments);
+    struct strbuf whole = {0};
+    strbuf_vprintf(&whole, format, arguments);
+    fit(&fresh, &whole);
+    strbuf_free(&whole);
     *error = fresh;
 }
 
@@ -43,7 +59,7 @@ bool error_prefix(struct error *error, const char *format, ...)
     strbuf_vprintf(&whole, format, arguments);
     va_end(arguments);
     strbuf_printf(&whole, ": %s", error->message);
-    snprintf(error->message, sizeof error->message, "%s", whole.bytes);
+    fit(error, &whole);
     strbuf_free(&whole);
     return false;
 }

@@ -4,6 +4,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
+
+#include "base/error.h"
 
 #define LARGE_BLOCK_BYTES (1 << 20)
 
@@ -16,22 +19,37 @@ void mem_prepare(void)
 #endif
 }
 
-static void *or_abort(void *block)
+/* An allocation knows no caller to hand its failure to. */
+static struct {
+    void (*call)(void *context);
+    void *context;
+} rescue; // NOLINT(cppcoreguidelines-avoid-non-const-global-variables)
+
+void mem_on_exhaustion(void (*call)(void *context), void *context)
+{
+    rescue.context = context;
+    rescue.call = call;
+}
+
+static void *or_exit(void *block)
 {
     if (block)
         return block;
-    fputs("ratetop: out of memory; is ulimit -v too low?\n", stderr);
-    abort();
+    void (*call)(void *) = __atomic_exchange_n(&rescue.call, NULL, __ATOMIC_SEQ_CST);
+    if (call)
+        call(rescue.context);
+    fputs("ratetop: out of memory; raise ulimit -v, or lower --history or --mmap-pages\n", stderr);
+    _exit(ERROR_FAILURE);
 }
 
 void *mem_zeroed(size_t count, size_t size)
 {
-    return or_abort(calloc(count ? count : 1, size ? size : 1));
+    return or_exit(calloc(count ? count : 1, size ? size : 1));
 }
 
 void *mem_resize(void *block, size_t count, size_t size)
 {
-    return or_abort(reallocarray(block, count ? count : 1, size ? size : 1));
+    return or_exit(reallocarray(block, count ? count : 1, size ? size : 1));
 }
 
 void *mem_copy(const void *bytes, size_t size)
@@ -42,10 +60,10 @@ void *mem_copy(const void *bytes, size_t size)
 
 char *mem_strdup(const char *text)
 {
-    return or_abort(strdup(text));
+    return or_exit(strdup(text));
 }
 
 char *mem_strndup(const char *text, size_t length)
 {
-    return or_abort(strndup(text, length));
+    return or_exit(strndup(text, length));
 }

@@ -1,5 +1,5 @@
 /*
- * Allocation that never returns NULL. Running out of memory aborts, which restores the terminal;
+ * Allocation that never returns NULL. Running out of memory ends the program with status 1;
  * sizes that come from outside are checked against limits before they get here.
  */
 #pragma once
@@ -10,6 +10,9 @@
 
 /* Once, at the start: has large blocks go back to the kernel as soon as they are freed. */
 void mem_prepare(void);
+/* What to save first when memory runs out, or NULL. It is called once, on whichever thread failed.
+ */
+void mem_on_exhaustion(void (*call)(void *context), void *context);
 
 MEM_RESULT void *mem_zeroed(size_t count, size_t size);
 MEM_RESULT void *mem_resize(void *block, size_t count, size_t size);

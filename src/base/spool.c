@@ -12,8 +12,9 @@
 #define WRITE_PATIENCE_NS (2 * NS_PER_MS)
 
 struct spool {
-    pthread_t thread;
     bool started;
+    bool has_thread; /* from the first write on */
+    pthread_t thread;
     pthread_mutex_t lock;
     pthread_cond_t changed;
     int fd;
@@ -73,10 +74,8 @@ static void *write_queued(void *context)
 }
 
 /* Where no thread can be had, writes stay ordinary ones. */
-void spool_start(struct spool *spool)
+static void create_thread(struct spool *spool)
 {
-    if (!spool || spool->started)
-        return;
     sigset_t all, before;
     sigfillset(&all);
     pthread_attr_t attributes;
@@ -84,21 +83,31 @@ void spool_start(struct spool *spool)
     pthread_attr_setstacksize(&attributes, STACK_BYTES);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     spool->stopping = false;
-    spool->started = pthread_create(&spool->thread, &attributes, write_queued, spool) == 0;
+    spool->started = spool->has_thread =
+        pthread_create(&spool->thread, &attributes, write_queued, spool) == 0;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     pthread_attr_destroy(&attributes);
 }
 
+void spool_start(struct spool *spool)
+{
+    if (spool)
+        spool->started = true;
+}
+
 int spool_stop(struct spool *spool)
 {
-    if (!spool || !spool->started)
+    if (!spool)
         return 0;
+    spool->started = false;
+    if (!spool->has_thread)
+        return spool->failure;
     pthread_mutex_lock(&spool->lock);
     spool->stopping = true;
     pthread_cond_broadcast(&spool->changed);
     pthread_mutex_unlock(&spool->lock);
     pthread_join(spool->thread, NULL);
-    spool->started = false;
+    spool->has_thread = false;
     strbuf_free(&spool->queued);
     strbuf_free(&spool->writing);
     return spool->failure;
@@ -121,6 +130,8 @@ static void wait_until_written(struct spool *spool, uint64_t patience_ns)
 
 int spool_write(struct spool *spool, int fd, const struct strbuf *bytes)
 {
+    if (spool && spool->started && !spool->has_thread)
+        create_thread(spool);
     if (!spool || !spool->started)
         return spool && spool->failure ? spool->failure : strbuf_write(bytes, fd);
     pthread_mutex_lock(&spool->lock);

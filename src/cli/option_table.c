@@ -124,7 +124,7 @@ const struct option_spec option_table[] = {
      .help = "a row per process, thread, name, user or cgroup",
      .values = "process thread name user cgroup",
      .manual = "A row for each `process`, `thread`, `name`, `user` or `cgroup`"},
-    {"tree", 0, OPTION_DEFAULT | OPTION_SINCE_0_2, NULL, option_flag, FIELD(tree),
+    {"tree", 0, OPTION_DEFAULT | OPTION_SINCE_0_2, NULL, option_flag, FIELD(view.tree),
      .help = "order the rows by parent"},
     {"idle", 0, OPTION_DEFAULT | OPTION_SINCE_0_2, NULL, option_flag, FIELD(view.show_idle),
      .help = "also list tasks that did nothing"},

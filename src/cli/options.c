@@ -251,6 +251,7 @@ static void add_implications(struct options *options)
 {
     const char *no_color = getenv("NO_COLOR");
     options->no_color |= no_color && *no_color;
+    options->view.filter_commands = options->full;
     options->ascii |= text_locale_is_ascii();
     options->batch |=
         options->output_path || options->summary_only || argument_is_stream(options->record_path);

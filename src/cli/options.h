@@ -83,10 +83,9 @@ struct options {
     bool debuginfod;
 
     /* How it is shown. */
-    struct view view; /* without metrics: session_state has those in force */
-    bool ascii;       /* also from the locale */
-    bool no_color;    /* also from NO_COLOR */
-    bool tree;
+    struct view view;   /* without metrics: session_state has those in force */
+    bool ascii;         /* also from the locale */
+    bool no_color;      /* also from NO_COLOR */
     bool per_cpu;       /* text has a line for each CPU */
     bool plain_numbers; /* text does not separate thousands */
     uint64_t history_bytes;

@@ -157,6 +157,28 @@ bool child_check(struct child *child)
     return true;
 }
 
+void child_share_key(const struct child *child, int number)
+{
+    pid_t group = getpgid(child->pid);
+    if (group != getpgrp())
+        kill(group == child->pid ? -group : child->pid, number);
+}
+
+bool child_handles(const struct child *child, int number)
+{
+    static const char *const masks[] = {"\nSigCgt:", "\nSigBlk:"};
+    const struct os *os = os_real();
+    struct strbuf status = {0};
+    file_read(os, &status, "%s/%d/status", os->proc_root, child->pid);
+    uint64_t signals = 0;
+    for (size_t i = 0; i < ARRAY_COUNT(masks); i++) {
+        const char *line = strstr(strbuf_text(&status), masks[i]);
+        signals |= line ? strtoull(line + strlen(masks[i]), NULL, 16) : 0;
+    }
+    strbuf_free(&status);
+    return signals >> (number - 1) & 1;
+}
+
 static bool has_pid(const pid_list *pids, pid_t pid)
 {
     VEC_FOREACH (listed, pids) {

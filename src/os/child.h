@@ -36,5 +36,9 @@ void child_release(struct child *child);
 
 /* Whether it has ended. It stays a zombie, and so readable in /proc, until child_finish. */
 bool child_check(struct child *child);
+/* Passes on a signal from a key, unless it is in our process group and so has had it. */
+void child_share_key(const struct child *child, int number);
+/* Whether it may be cleaning up after that signal: it catches or blocks it. */
+bool child_handles(const struct child *child, int number);
 /* Ends it if it still runs, with whatever that would orphan, and reaps it. */
 void child_finish(struct child *child);

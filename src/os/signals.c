@@ -34,13 +34,12 @@ static bool is_ignored(int number)
  */
 static void start_grace(int number, siginfo_t *info, void *interrupted)
 {
-    (void)info;
     int saved_errno = errno;
     unsigned left_s = alarm(SIGNALS_GRACE_S);
     if (left_s)
         alarm(left_s);
     sigaddset(&((ucontext_t *)interrupted)->uc_sigmask, number);
-    kill(getpid(), number);
+    sigqueue(getpid(), number, (union sigval){.sival_int = info->si_code});
     errno = saved_errno;
 }
 
@@ -82,10 +81,23 @@ int signals_open(bool for_terminal)
     return fd >= 0 ? fd : -errno;
 }
 
-int signals_next(int fd)
+int signals_next(int fd, bool *from_key)
 {
     struct signalfd_siginfo info;
-    return read(fd, &info, sizeof info) == sizeof info ? (int)info.ssi_signo : 0;
+    if (read(fd, &info, sizeof info) != sizeof info)
+        return 0;
+    bool sent_again = info.ssi_code == SI_QUEUE && (pid_t)info.ssi_pid == getpid();
+    *from_key = (sent_again ? info.ssi_int : info.ssi_code) == SI_KERNEL;
+    return (int)info.ssi_signo;
+}
+
+void signals_carry_on(int number)
+{
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, number);
+    alarm(0);
+    pthread_sigmask(SIG_UNBLOCK, &set, NULL);
 }
 
 int signals_send(int pidfd, int number)

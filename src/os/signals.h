@@ -12,8 +12,10 @@
  * SIGPIPE and SIGXFSZ become errors of the write. Other threads must block all signals.
  */
 int signals_open(bool for_terminal);
-/* The next signal, or 0. */
-int signals_next(int fd);
+/* The next signal, or 0. A key sends its signal to the whole foreground process group. */
+int signals_next(int fd, bool *from_key);
+/* Takes back a request to end, and with it the limit of SIGNALS_GRACE_S. */
+void signals_carry_on(int number);
 bool signals_asks_to_end(int number);
 
 /* To the process of a pidfd or an open /proc/PID. Returns 0 or -errno. */

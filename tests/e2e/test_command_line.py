@@ -30,6 +30,7 @@ REFUSALS = [
     ("--replay x true", 2, "launches no command"),
     ("--record - -j", 2, "stdout to itself"),
     ("--record x -o x", 2, "choose another file"),
+    ("-j -o a --record ./a", 2, "choose another file"),
     ("--source ebpf", 2, "auto, cpu, task or proc"),
     ("-C 3-1", 2, "not a list of CPUs"),
     ("-C 8000", 2, "no such CPU"),
@@ -80,6 +81,23 @@ def test_a_refused_run_launches_nothing_and_keeps_the_output_file(lab):
     assert lab.run("-o", "out", "-s", "nope", "touch", "ran", sanitized=True).status == 2
     assert (lab.directory / "out").read_text() == "precious"
     assert not (lab.directory / "ran").exists()
+
+
+@pytest.mark.parametrize("rest", ["--prometheus -", "--folded missing/x", "--folded .",
+                                  "--folded link", "--record new --folded dangling"])
+def test_no_file_is_touched_until_all_are_known_to_be_good(lab, rest):
+    (lab.directory / "old").write_text("precious")
+    (lab.directory / "link").symlink_to("old")
+    (lab.directory / "dangling").symlink_to("new")
+    assert lab.run("-o", "old", *rest.split(), *QUICK).status in (1, 2)
+    assert (lab.directory / "old").read_text() == "precious"
+    assert not (lab.directory / "new").exists()
+
+
+def test_a_file_behind_stdout_is_not_written_twice(lab):
+    with open(lab.directory / "out", "w") as out:
+        result = lab.run("-j", "--folded", "out", *QUICK, stdout=out)
+    assert result.status == 2 and "through stdout" in result.stderr
 
 
 def test_a_replay_never_overwrites_its_own_recording(lab):

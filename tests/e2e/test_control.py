@@ -138,3 +138,11 @@ def test_after_a_delay_many_threads_start_clean_and_earlier_mappings_resolve(lab
     assert count(first["total"]) < 5000
     process.interval(lambda interval: interval["profile"]["samples"] > 20)
     assert process.stop().report.summary["profile"]["symbols"][0]["symbol"] == "hot_a"
+
+
+def test_a_change_of_events_does_not_make_n_overshoot(lab):
+    control = lab.control()
+    process = lab.start("-j", "-n", 2, "-I", "1h", "-e", "cs", control.option)
+    control.send("add-event page-faults")
+    control.send("add-event major-faults")
+    assert len(process.finish(10).report.intervals) == 2

@@ -1,5 +1,6 @@
 """Launched commands: what they inherit, how they end, and the exit status."""
 
+import os
 import signal
 import subprocess
 
@@ -105,3 +106,42 @@ def test_on_screen_it_stays_after_the_end_and_then_prints_the_output(lab):
     terminal.keys("q")
     assert terminal.wait_for_exit() == 4
     terminal.wait_for(r"^to-2\nto-3$")
+
+
+TIDY = "trap 'echo INT >>log; sleep 0.5; echo done >>log; exit 0' INT; echo ready; sleep 60 & wait"
+
+
+def test_ctrl_c_reaches_the_command_once_and_it_has_time_to_finish(lab):
+    terminal = lab.screen(*shell(TIDY), prefix=["env", "--default-signal"])
+    terminal.wait_for("ready")
+    terminal.keys("C-c")
+    assert terminal.wait_for_exit() == 0
+    assert (lab.directory / "log").read_text() == "INT\ndone\n"
+
+
+def test_so_does_a_sigint_that_a_script_sends_to_the_group(lab):
+    process = lab.start(*shell(TIDY + " >/dev/null"), prefix=["env", "--default-signal"])
+    process.line()
+    os.killpg(process.pid, signal.SIGINT)
+    assert process.popen.wait(20) == 0
+    assert (lab.directory / "log").read_text() == "INT\ndone\n"
+
+
+def test_a_second_ctrl_c_insists(lab):
+    terminal = lab.screen(*shell("trap '' INT; echo pid $$; exec sleep 60"),
+                          prefix=["env", "--default-signal"])
+    pid = int(terminal.wait_for(r"pid \d+").split("pid ")[1].split()[0])
+    terminal.keys("C-c")
+    terminal.wait_for("Ctrl-C again")
+    assert is_running(pid)
+    terminal.keys("C-c")
+    assert terminal.wait_for_exit() == 0 and not is_running(pid)
+
+
+def test_quitting_the_screen_leaves_a_summary_of_the_whole_run(lab):
+    terminal = lab.screen("-I", 20, "-e", "page-faults", lab.program("faulter"), "-w", 10000, "-d",
+                          0.1, 10, size=(120, 40))
+    terminal.wait_for("exited")
+    terminal.keys("q")
+    assert terminal.wait_for_exit() == 0
+    terminal.wait_for(r"^ *page-faults +~?10,\d\d\d ")

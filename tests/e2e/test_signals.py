@@ -1,10 +1,11 @@
 """Signals, terminals that go away, and pipes and disks that refuse."""
 
+import fcntl
 import os
 import pty
+import resource
 import select
 import signal
-import subprocess
 import time
 from pathlib import Path
 
@@ -165,9 +166,56 @@ def test_when_one_output_fails_the_others_are_completed(lab):
     assert count(Report(result.stdout).summary["total"]) is not None
 
 
+def start_with_full_pipe(lab, *arguments):
+    process = lab.start(*arguments)
+    reader = process.popen.stdout
+    fcntl.fcntl(reader, fcntl.F_SETPIPE_SZ, 4096)
+    wait_until(lambda: any("pipe_write" in path.read_text()
+                           for path in Path(f"/proc/{process.pid}/task").glob("*/wchan")),
+               "the pipe to fill")
+    return process
+
+
+@pytest.mark.parametrize("form", ["-j", "--record=-"])
+def test_a_reader_that_stalls_holds_up_nothing_and_loses_nothing(lab, form):
+    control = lab.control()
+    process = start_with_full_pipe(lab, form, "-I", 10, control.option, "--prometheus", "metrics")
+    versions = set()
+    wait_until(lambda: versions.add((lab.directory / "metrics").read_text()) or len(versions) > 5,
+               "more intervals", timeout_s=5)
+    control.send("quit")
+    result = process.finish()
+    assert result.status == 0
+    if form != "-j":
+        (lab.directory / "run").write_bytes(result.raw_stdout)
+    report = result.report if form == "-j" else lab.measure("--replay", "run")
+    assert report.summary["elapsed_ns"] == sum(each["elapsed_ns"] for each in report.intervals)
+
+
+def test_a_signal_ends_the_replay_of_a_huge_tail_of_zeros(lab):
+    lab.measure("-n", 2, "-I", 10, "--record", "run")
+    os.truncate(lab.directory / "run", (lab.directory / "run").stat().st_size - 5)
+    os.truncate(lab.directory / "run", 1 << 40)
+    process = lab.start("-j", "--replay", "run")
+    process.interval(lambda interval: interval["seq"] == 2)
+    process.signal(signal.SIGTERM)
+    assert len(process.finish(5).report.intervals) == 2
+
+
+def test_without_memory_it_restores_the_terminal_keeps_the_recording_and_says_why(lab):
+    terminal = lab.screen("-I", 50, "--record", "run", "sh", "-c",
+                          "while [ ! -e go ]; do sleep 0.02; done; exec yes")
+    terminal.wait_for("CPU%")
+    wait_until(lambda: lab.run("-j", "--replay", "run").stdout.count('"interval"') > 1, "a frame")
+    resource.prlimit(terminal.pid, resource.RLIMIT_DATA, (1 << 20, 1 << 20))
+    (lab.directory / "go").touch()
+    assert terminal.wait_for_exit() == 1
+    terminal.wait_for("out of memory.*ulimit -v")
+    assert terminal.query("alternate_on") == "0"
+    assert lab.measure("--replay", "run").intervals
+
+
 def test_sigterm_ends_it_even_when_nobody_reads(lab):
-    process = lab.start("-j", "-I", 10, stdout=subprocess.PIPE)
-    process.header()
-    wait_until_asleep(process.pid)
+    process = start_with_full_pipe(lab, "-j", "-I", 10)
     process.signal(signal.SIGTERM)
     assert process.popen.wait(30) == -signal.SIGALRM

@@ -1,0 +1,53 @@
+"""Choosing processes: by long names, by command lines, and with their children."""
+
+import shutil
+
+from harness import wait_until
+
+BRIEFLY = ("--duration", "100ms")
+
+
+def pids(report):
+    return {row["pid"] for row in report.summary["tasks"]}
+
+
+def test_a_name_longer_than_the_kernel_keeps_chooses_only_its_process(lab):
+    stem = lab.directory.name[-8:] + "-billing"
+    started = {}
+    for role in ("reader", "writer"):
+        program = shutil.copy(lab.program("faulter"), lab.directory / f"{stem}-{role}")
+        started[role] = lab.spawn(program, 1000, env={"WORKLOAD_SAYS_READY": 1})
+        started[role].line()
+    assert pids(lab.measure("-p", f"{stem}-reader", *BRIEFLY)) == {started["reader"].pid}
+    result = lab.run("-p", f"{stem}-nosuch", *BRIEFLY)
+    assert result.status == 1 and "no process is named" in result.stderr
+
+
+def test_a_command_line_is_searched_but_not_that_of_ratetop_or_its_shell(lab):
+    mark = lab.directory.name
+    (lab.directory / mark).symlink_to(lab.program("faulter"))
+    wanted = lab.spawn(f"./{mark}", 1001, env={"WORKLOAD_SAYS_READY": 1})
+    wanted.line()
+    lab.spawn(f"./{mark}", 2002)
+
+    def search(text):
+        return lab.spawn("sh", "-c", f'"$0" -j -f -p "{text}" --duration 100ms; exit $?',
+                         lab.programs.ratetop()).finish()
+
+    report = search(f"{mark} 1001").report
+    assert pids(report) == {wanted.pid} and report.header["target"].startswith("pid ")
+    result = search(f"{mark} 3003")
+    assert result.status == 1 and "in its command line" in result.stderr
+
+
+def test_descendants_that_already_run_are_taken_in_or_noted(lab):
+    master = lab.spawn("sh", "-c", '("$0" 1000 & echo $! >pid; wait) & wait', lab.program("faulter"))
+    path = lab.directory / "pid"
+    worker = int(wait_until(lambda: path.exists() and path.read_text(), "the worker"))
+    assert worker in pids(lab.measure("-p", master.pid, "--children", *BRIEFLY))
+
+    result = lab.run("-j", "-p", master.pid, *BRIEFLY)
+    assert worker not in pids(result.report)
+    assert "2 descendants" in result.stderr and "--children" in result.stderr
+    assert "--children" not in lab.run("-j", "-p", master.pid, "--no-children", *BRIEFLY).stderr
+    lab.screen("-p", master.pid).wait_for(rf"{worker} .*faulter")

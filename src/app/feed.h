@@ -40,4 +40,6 @@ struct feed_calls {
 
 /* `command_pid` is that of a held command, or 0. */
 struct feed *live_open(struct feed_host *host, pid_t command_pid, struct error *error);
+/* After `end`: makes it ready to `begin` again, for the next run of a command. */
+bool live_renew(struct feed *feed, pid_t command_pid, struct error *error);
 struct feed *replay_open(struct feed_host *host, struct history *history, struct error *error);

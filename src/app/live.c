@@ -288,7 +288,7 @@ static void describe_run(struct live *live, const char *target)
     run->target = arena_strdup(&run->arena, target);
     run->host = arena_strdup(&run->arena, machine.nodename);
     run->whole_machine = live->target.kind == TARGET_MACHINE;
-    run->launched = live->target.kind == TARGET_COMMAND;
+    run->launched = live->target.kind == TARGET_COMMAND || live->host->options->repeat;
     run->has_pmu = catalog_has_pmu(live->feed.catalog);
     for (size_t i = 0; i < state->event_count; i++)
         vec_push(&run->events, frame_event_copy(&state->events[i], &run->arena));
@@ -336,6 +336,23 @@ static bool open_collector(struct live *live, struct error *error)
     const struct session_state *state = &live->host->state;
     return selection_check_counted(&live->selection, state->events, state->event_count, error) &&
            check_profile(live, error);
+}
+
+bool live_renew(struct feed *feed, pid_t command_pid, struct error *error)
+{
+    struct live *live = (struct live *)feed;
+    live->host->state.phase = PHASE_STOPPED;
+    if (live->target.kind != TARGET_COMMAND)
+        return poller_add(&live->host->poller, &live->collector_watch) == 0 ||
+               error_fail(error, "cannot wait for the counters");
+    struct collector *last = live->collector;
+    live->target.pids.items[0] = command_pid;
+    bool ok = open_collector(live, error);
+    if (live->collector)
+        collector_close(last);
+    else
+        live->collector = last;
+    return ok;
 }
 
 struct feed *live_open(struct feed_host *host, pid_t command_pid, struct error *error)

@@ -49,11 +49,20 @@ static void receive(struct session *session, struct frame *frame)
     session_say_notes(session, frame->notes.items, frame->notes.count);
 }
 
-void session_pump(struct session *session)
+static struct frame *take_frame(struct session *session)
 {
     struct feed *feed = session->feed;
+    if (!session->repeat)
+        return feed->calls->take(feed);
+    for (struct frame *frame; (frame = feed->calls->take(feed));)
+        repeat_keep(session->repeat, frame);
+    return repeat_take(session->repeat);
+}
+
+void session_pump(struct session *session)
+{
     deliver_named(session);
-    for (struct frame *frame; (frame = feed->calls->take(feed)); frame_release(frame)) {
+    for (struct frame *frame; (frame = take_frame(session)); frame_release(frame)) {
         receive(session, frame);
         deliver_named(session);
     }
@@ -108,16 +117,49 @@ static void handle_signal(struct session *session, int number, bool from_key)
         frontend->on_resume(frontend->context);
 }
 
+static void begin_measuring(struct session *session)
+{
+    if (session->repeat)
+        repeat_begin_run(session->repeat);
+    session->feed->calls->begin(session->feed);
+    if (session->launch.child.pid)
+        child_release(&session->launch.child);
+}
+
+/* All that a run leaves to do is done before the next begins. */
+static void go_on_repeating(struct session *session)
+{
+    struct error *error = &session->repeat_error;
+    session_pump(session);
+    if (!repeat_end_run(session->repeat)) {
+        error_fail(error, "it ended during the delay; choose a shorter one");
+        return;
+    }
+    session_pump(session);
+    if (repeat_is_done(session->repeat) || session->host.done)
+        return;
+    session->host.state.ending = NULL;
+    launch_finish(&session->launch);
+    if (repeat_hold(session->repeat, &session->launch, error) &&
+        live_renew(session->feed, session->launch.child.pid, error))
+        begin_measuring(session);
+    else
+        session->host.done = true;
+}
+
 /* A Ctrl-C reaches the command and us together: dying of that is no failure of its own. */
 static void note_command_end(struct session *session)
 {
     int status = session->launch.child.exit_status;
+    bool was_measuring = session->host.state.phase != PHASE_ENDED;
     bool shared_our_signal = session->interrupted && signals_asks_to_end(status - 128);
     session->command_status = shared_our_signal ? 0 : status;
     session->feed->calls->end(session->feed);
     session->host.state.ending = launch_ending(&session->launch);
     session->host.done |= session->interrupted;
     session->host.changed = true;
+    if (session->repeat && status == 0 && !session->host.done && was_measuring)
+        go_on_repeating(session);
 }
 
 static void on_signals(void *context, bool hung_up)
@@ -180,9 +222,7 @@ static void start(struct session *session)
         spool_start(session->host.diagnostics.spool);
     }
     session->reminder_ns = POLLER_NEVER;
-    session->feed->calls->begin(session->feed);
-    if (session->launch.child.pid)
-        child_release(&session->launch.child);
+    begin_measuring(session);
     session->host.changed = true;
 }
 

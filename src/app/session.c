@@ -3,6 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "app/baseline_file.h"
 #include "app/session_parts.h"
 #include "app/signalling.h"
 #include "base/mem.h"
@@ -21,6 +22,8 @@ static void destroy(struct session *session)
     sum_destroy(session->totals);
     history_destroy(session->history);
     control_close(session->control);
+    repeat_close(session->repeat);
+    baseline_destroy(session->baseline);
     if (session->feed)
         session->feed->calls->close(session->feed);
     if (session->signal_watch.fd >= 0)
@@ -54,17 +57,36 @@ static bool open_control(struct session *session, struct error *error)
 }
 
 /* The command is forked first, so that it inherits neither counters nor the raised limit. */
+static bool hold_command(struct session *session, struct error *error)
+{
+    struct feed_host *host = &session->host;
+    if (!host->options->repeat)
+        return !host->options->command ||
+               launch_hold(&session->launch, host->options, &host->poller, error);
+    session->repeat = repeat_open(host->options, &host->diagnostics, error);
+    return session->repeat && repeat_hold(session->repeat, &session->launch, error);
+}
+
 static bool open_feed(struct session *session, struct error *error)
 {
     struct feed_host *host = &session->host;
-    if (host->options->command &&
-        !launch_hold(&session->launch, host->options, &host->poller, error))
+    if (!hold_command(session, error))
         return false;
     session->feed = host->options->replay_path ? replay_open(host, session->history, error)
                                                : live_open(host, session->launch.child.pid, error);
     if (session->feed)
         session->naming.symbols = session->feed->symbols;
     return session->feed != NULL;
+}
+
+static bool open_baseline(struct session *session, struct error *error)
+{
+    const struct options *options = session->host.options;
+    if (options->baseline_path)
+        session->baseline = baseline_file_read(options, error);
+    else if (options->versus)
+        session->baseline = repeat_create_baseline(session->repeat, session->host.state.run);
+    return session->baseline || !options->baseline_path;
 }
 
 static bool open_signals(struct session *session, struct error *error)
@@ -76,7 +98,8 @@ static bool open_signals(struct session *session, struct error *error)
 static bool open_sinks(struct session *session, struct error *error)
 {
     struct feed_host *host = &session->host;
-    session->sinks = sinks_open(host->options, host->state.run, &host->diagnostics, error);
+    session->sinks =
+        sinks_open(host->options, host->state.run, session->baseline, &host->diagnostics, error);
     return session->sinks != NULL;
 }
 
@@ -105,8 +128,8 @@ struct session *session_open(const struct options *options, struct error *error)
         session->totals = sum_create(SUM_SMALL_PROFILE);
     }
     if (!check_call(poller_init(&session->host.poller), error) || !open_control(session, error) ||
-        !open_feed(session, error) || !open_signals(session, error) ||
-        !open_sinks(session, error)) {
+        !open_feed(session, error) || !open_baseline(session, error) ||
+        !open_signals(session, error) || !open_sinks(session, error)) {
         launch_finish(&session->launch);
         destroy(session);
         return NULL;
@@ -129,6 +152,16 @@ static void explain_ending(struct session *session)
         diagnostics_say(&host->diagnostics, "%s", host->state.ending);
 }
 
+/* A Ctrl-C between two runs also ends what would start the next. */
+static void explain_missing_runs(struct session *session)
+{
+    const struct error *error = &session->repeat_error;
+    bool failed = error->kind != ERROR_NONE && !session->interrupted;
+    repeat_report(session->repeat, failed ? error->message : session->host.state.ending);
+    if (failed)
+        session->command_status = (int)error->kind;
+}
+
 int session_close(struct session *session)
 {
     session_pump(session);
@@ -137,7 +170,10 @@ int session_close(struct session *session)
                                     : session->interrupted            ? NAMES_HURRIED_PATIENCE_NS
                                                                       : NAMES_PATIENCE_NS);
     session_pump(session);
-    explain_ending(session);
+    if (session->repeat)
+        explain_missing_runs(session);
+    else
+        explain_ending(session);
     launch_finish(&session->launch);
     spool_stop(session->host.diagnostics.spool);
     struct sinks *sinks = session->sinks;
@@ -213,6 +249,11 @@ struct frame *session_totals(struct session *session)
     if (!session->totals_snapshot)
         session->totals_snapshot = sum_snapshot(session->totals);
     return session->totals_snapshot;
+}
+
+struct frame *session_baseline(const struct session *session)
+{
+    return session->baseline ? session->baseline->summary : NULL;
 }
 
 const struct strbuf *session_command_output(const struct session *session)

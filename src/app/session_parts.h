@@ -6,6 +6,7 @@
 #include "app/feed.h"
 #include "app/launch.h"
 #include "app/naming.h"
+#include "app/repeat.h"
 #include "app/sinks.h"
 #include "model/sum.h"
 
@@ -13,6 +14,9 @@ struct session {
     struct feed_host host;
     struct feed *feed;
     struct launch launch;
+    struct repeat *repeat;     /* NULL unless the command is run several times */
+    struct error repeat_error; /* why its next run could not start */
+    struct baseline *baseline; /* NULL unless there is one to compare with */
     struct control *control;
     struct naming naming;
     struct sinks *sinks;

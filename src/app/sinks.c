@@ -7,7 +7,9 @@
 #include "app/files.h"
 #include "base/mem.h"
 #include "cli/argument.h"
+#include "compare/findings.h"
 #include "model/sum.h"
+#include "output/text_comparison.h"
 #include "store/recording.h"
 #include "table/column.h"
 #include "table/expectation.h"
@@ -35,6 +37,7 @@ struct sinks {
     bool recorder_busy;
     VEC(struct expectation *) expectations;
     struct sum *summary; /* NULL where nothing would use it */
+    struct findings findings;
     bool reader_left;
     bool failed;
 };
@@ -76,6 +79,10 @@ static bool parse_expectations(struct sinks *sinks, const struct options *option
         if (!expectation)
             return options_blame(options, *condition, error);
         vec_push(&sinks->expectations, expectation);
+        if (expectation_needs_baseline(expectation) && !sinks->findings.baseline) {
+            error_usage(error, "change() needs --baseline FILE or --versus 'COMMAND'");
+            return options_blame(options, *condition, error);
+        }
     }
     return true;
 }
@@ -151,6 +158,7 @@ static void destroy(struct sinks *sinks)
     VEC_FOREACH (expectation, &sinks->expectations)
         expectation_destroy(*expectation);
     vec_free(&sinks->expectations);
+    findings_free(&sinks->findings);
     sum_destroy(sinks->summary);
     spool_destroy(sinks->main_spool);
     spool_destroy(sinks->recorder_spool);
@@ -164,7 +172,8 @@ static bool leaves_summary(const struct options *options)
 }
 
 struct sinks *sinks_open(const struct options *options, const struct run_info *run,
-                         struct diagnostics *diagnostics, struct error *error)
+                         struct baseline *baseline, struct diagnostics *diagnostics,
+                         struct error *error)
 {
     struct sinks *sinks = mem_zeroed(1, sizeof *sinks);
     *sinks = (struct sinks){
@@ -174,6 +183,7 @@ struct sinks *sinks_open(const struct options *options, const struct run_info *r
         .main_spool = spool_create(),
         .recorder_spool = spool_create(),
         .owner = pthread_self(),
+        .findings = {.run = run, .baseline = baseline, .repeats = options->repeat > 0},
     };
     if (!check_sort(options, run, error) || !parse_expectations(sinks, options, run, error) ||
         !files_check(options, error) || !open_recorder(sinks, options, error) ||
@@ -182,9 +192,9 @@ struct sinks *sinks_open(const struct options *options, const struct run_info *r
         return NULL;
     }
     /* One limit whatever is written, or a replay with other outputs would pool differently. */
-    if (sinks->outputs[MAIN_OUTPUT] || sinks->outputs[FOLDED_OUTPUT])
+    if (sinks->outputs[MAIN_OUTPUT] || sinks->outputs[FOLDED_OUTPUT] || baseline)
         sinks->summary = sum_create(SUM_LARGE_PROFILE);
-    else if (sinks->expectations.count || leaves_summary(options))
+    else if (sinks->expectations.count || leaves_summary(options) || options->repeat)
         sinks->summary = sum_create(SUM_NO_PROFILE);
     begin(sinks, run);
     return sinks;
@@ -215,6 +225,10 @@ void sinks_rescue(struct sinks *sinks)
 
 void sinks_add(struct sinks *sinks, struct frame *frame)
 {
+    if (!frame->seq) {
+        baseline_add(sinks->findings.baseline, frame);
+        return;
+    }
     struct error error;
     sinks->recorder_busy = true;
     if (sinks->recorder && !recording_append(sinks->recorder, frame, &error))
@@ -225,13 +239,16 @@ void sinks_add(struct sinks *sinks, struct frame *frame)
         if (*output)
             check_output(sinks, output, output_interval(*output, frame, &error), &error);
     }
-    if (sinks->summary)
+    if (sinks->summary) {
         sum_add(sinks->summary, frame);
+        findings_add(&sinks->findings, frame);
+    }
 }
 
 bool sinks_need_names(const struct sinks *sinks)
 {
-    return sinks->recorder || sinks->outputs[MAIN_OUTPUT] || sinks->outputs[FOLDED_OUTPUT];
+    return sinks->findings.baseline || sinks->recorder || sinks->outputs[MAIN_OUTPUT] ||
+           sinks->outputs[FOLDED_OUTPUT];
 }
 
 bool sinks_broken(const struct sinks *sinks)
@@ -243,9 +260,11 @@ static bool judge(struct sinks *sinks, const struct frame *summary)
 {
     bool all_hold = true;
     struct strbuf report = {0};
+    struct statistic_source statistics = findings_statistics(&sinks->findings);
     VEC_FOREACH (expectation, &sinks->expectations) {
         strbuf_clear(&report);
-        all_hold &= expectation_judge(*expectation, summary, &report) == VERDICT_HOLDS;
+        all_hold &=
+            expectation_judge_with(*expectation, summary, &statistics, &report) == VERDICT_HOLDS;
         diagnostics_say(sinks->diagnostics, "%s", strbuf_text(&report));
     }
     strbuf_free(&report);
@@ -272,6 +291,18 @@ static void leave_summary(const struct sinks *sinks, struct frame *summary)
     summary->profile = profile;
 }
 
+/* Only text and JSON have room for them. */
+static void say_findings(const struct sinks *sinks)
+{
+    const struct options *options = sinks->options;
+    struct strbuf text = {0};
+    text_runs_write(&text, sinks->findings.runs, options->ascii, options->plain_numbers);
+    text_comparison_write(&text, sinks->findings.comparison, options->ascii,
+                          options->plain_numbers);
+    strbuf_write(&text, STDERR_FILENO);
+    strbuf_free(&text);
+}
+
 enum error_kind sinks_close(struct sinks *sinks)
 {
     struct error error;
@@ -281,6 +312,7 @@ enum error_kind sinks_close(struct sinks *sinks)
     sinks->recorder = NULL;
 
     struct frame *summary = sinks->summary ? sum_take(sinks->summary) : NULL;
+    findings_finish(&sinks->findings, summary, &sinks->options->view);
     /* The main output comes last, since its reader may keep us waiting. */
     for (size_t i = 1; i <= OUTPUT_COUNT; i++) {
         struct output **output = &sinks->outputs[(MAIN_OUTPUT + i) % OUTPUT_COUNT];
@@ -291,6 +323,7 @@ enum error_kind sinks_close(struct sinks *sinks)
     }
     if (summary && leaves_summary(sinks->options))
         leave_summary(sinks, summary);
+    say_findings(sinks);
     bool all_hold = judge(sinks, summary);
     frame_release(summary);
 

@@ -6,19 +6,21 @@
 
 #include "app/diagnostics.h"
 #include "cli/options.h"
+#include "compare/baseline.h"
 
 struct sinks;
 
-/* Creates the files and writes the headers. `run` must outlive the sinks. */
+/* Creates the files and writes the headers. `run` and any `baseline` must outlive them. */
 struct sinks *sinks_open(const struct options *options, const struct run_info *run,
-                         struct diagnostics *diagnostics, struct error *error);
+                         struct baseline *baseline, struct diagnostics *diagnostics,
+                         struct error *error);
 /* From now until sinks_close, what a reader is not ready for waits in memory. */
 void sinks_stop_waiting(struct sinks *sinks);
 /* Whether that has grown so large that no more frames should be made. */
 bool sinks_congested(struct sinks *sinks);
 /* As session_rescue. */
 void sinks_rescue(struct sinks *sinks);
-/* The frame's profile must be named. */
+/* The frame's profile must be named. One with a seq of 0 is the baseline's. */
 void sinks_add(struct sinks *sinks, struct frame *frame);
 /* Whether any shows function names, and so is worth waiting for them. */
 bool sinks_need_names(const struct sinks *sinks);

@@ -200,10 +200,11 @@ static void note_circumstances(struct comparison *comparison)
         add_note(comparison, "functions are not compared: %s",
                  old ? "only the baseline has a profile; add --profile"
                      : "the baseline has no profile");
-    else if (old && !comparison->functions.setup)
-        add_note(comparison, "functions are not compared: the baseline sampled %s%s, not %s%s",
-                 old->setup.event, old->setup.user_only ? " in user mode" : "", new->setup.event,
-                 new->setup.user_only ? " in user mode" : "");
+    else if (old && !comparison->functions.comparable)
+        add_note(comparison, "functions are not compared: the baseline sampled %s, not %s",
+                 old->setup.event, new->setup.event);
+    else if (old && old->setup.user_only != new->setup.user_only)
+        add_note(comparison, "one side was sampled in user mode only, so lacks the kernel");
 }
 
 static size_t count_of(const struct comparison *comparison, const struct side *side)
@@ -234,14 +235,16 @@ void comparison_build(struct comparison *comparison, const struct sides *sides,
         if (quantity->kind != QUANTITY_ELAPSED || comparison->basis == BASIS_RUN)
             vec_push(&comparison->values, compare(comparison, quantity));
     task_changes_build(&comparison->tasks, sides, &comparison->quantities, view);
-    function_changes_build(&comparison->functions, sides);
+    struct profile_side before = side_profile(&comparison->sides.before, comparison->basis);
+    struct profile_side after = side_profile(&comparison->sides.after, comparison->basis);
+    profile_diff_build(&comparison->functions, &before, &after);
     note_circumstances(comparison);
 }
 
 void comparison_free(struct comparison *comparison)
 {
     task_changes_free(&comparison->tasks);
-    function_changes_free(&comparison->functions);
+    profile_diff_free(&comparison->functions);
     vec_free(&comparison->values);
     vec_free(&comparison->notes);
     quantity_list_free(&comparison->quantities);

@@ -1,8 +1,8 @@
 /* A measurement against its baseline: how each quantity changed, and who and what changed most. */
 #pragma once
 
-#include "compare/contributors.h"
 #include "compare/statistics.h"
+#include "compare/task_changes.h"
 
 /* The chance of any false verdict in a whole comparison. */
 #define COMPARISON_RISK 0.05
@@ -24,7 +24,7 @@ struct comparison {
     quantity_list quantities;
     VEC(struct compared) values;
     struct task_changes tasks;
-    struct function_changes functions;
+    struct profile_diff functions;
     VEC(const char *) notes; /* what else differs between the sides; untrusted */
     size_t sharing_count;    /* of the events and metrics that share a part of the risk */
     struct arena arena;

@@ -4,27 +4,6 @@
 
 #include "base/mem.h"
 
-void baseline_add(struct baseline *baseline, const struct frame *frame)
-{
-    sum_add(baseline->sum, frame);
-    series_add(&baseline->series, frame);
-}
-
-void baseline_finish(struct baseline *baseline)
-{
-    if (baseline->summary)
-        return;
-    baseline->summary = sum_take(baseline->sum);
-    series_finish(&baseline->series);
-}
-
-void baseline_free(struct baseline *baseline)
-{
-    sum_destroy(baseline->sum);
-    series_free(&baseline->series);
-    frame_release(baseline->summary);
-}
-
 void findings_add(struct findings *findings, const struct frame *frame)
 {
     findings->repeats |= frame->run_number > 0;
@@ -44,7 +23,7 @@ void findings_finish(struct findings *findings, struct frame *summary, const str
     if (!baseline || !baseline->summary || !summary)
         return;
     struct sides sides = {
-        .before = {baseline->run, &baseline->series, baseline->summary},
+        .before = {&baseline->run, &baseline->series, baseline->summary},
         .after = {findings->run, &findings->series, summary},
         .paired = baseline->paired,
     };

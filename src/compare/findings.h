@@ -4,23 +4,10 @@
  */
 #pragma once
 
+#include "compare/baseline.h"
 #include "compare/comparison.h"
 #include "compare/runs.h"
 #include "table/expectation.h"
-
-/* A recording, or the runs of another command. Set `run` and `sum`; the rest starts as zeroes. */
-struct baseline {
-    const struct run_info *run;
-    bool paired;
-    struct sum *sum;
-    struct series series;
-    struct frame *summary; /* once finished; NULL if nothing was added */
-};
-
-void baseline_add(struct baseline *baseline, const struct frame *frame);
-/* After the last frame. A second call does nothing. */
-void baseline_finish(struct baseline *baseline);
-void baseline_free(struct baseline *baseline);
 
 /* Set the first three; the rest starts as zeroes. */
 struct findings {
@@ -34,7 +21,7 @@ struct findings {
 };
 
 void findings_add(struct findings *findings, const struct frame *frame);
-/* `summary`, the sum of those frames or NULL, must outlive the findings. */
+/* `summary`, the sum of those frames or NULL, must last while they are read. */
 void findings_finish(struct findings *findings, struct frame *summary, const struct view *view);
 struct statistic_source findings_statistics(struct findings *findings);
 void findings_free(struct findings *findings);

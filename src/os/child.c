@@ -1,6 +1,7 @@
 #include "os/child.h"
 
 #include <errno.h>
+#include <sched.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -63,13 +64,13 @@ static void wait_at_gate(int gate_fd)
 }
 
 /* Returns in both processes, each with its end of the gate; `pid` is 0 in the child. */
-static bool fork_with_gate(struct child *child, struct error *error)
+static bool fork_with_gate(struct child *child, bool as_sibling, struct error *error)
 {
     int gate[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, gate) != 0)
         return error_fail(error, "cannot start a process: %s", strerror(errno));
-    pid_t parent = getpid();
-    pid_t pid = fork();
+    pid_t parent = as_sibling ? getppid() : getpid();
+    pid_t pid = as_sibling ? (pid_t)syscall(SYS_clone, CLONE_PARENT | SIGCHLD, 0, 0, 0, 0) : fork();
     if (pid < 0) {
         error_fail(error, "cannot start a process: %s", strerror(errno));
         close(gate[0]);
@@ -111,7 +112,7 @@ bool child_hold(struct child *child, const struct child_config *config, struct e
     const char *name = config->argv[0];
     struct strbuf path = {0};
     int code = find_program(name, &path);
-    bool ok = code == 0 && fork_with_gate(child, error);
+    bool ok = code == 0 && fork_with_gate(child, config->as_sibling, error);
     if (ok && child->pid == 0)
         become(path.bytes, config, child->gate_fd);
     strbuf_free(&path);
@@ -127,7 +128,7 @@ bool child_hold(struct child *child, const struct child_config *config, struct e
 bool child_hold_call(struct child *child, int (*run)(void *context), void *context,
                      struct error *error)
 {
-    if (!fork_with_gate(child, error))
+    if (!fork_with_gate(child, false, error))
         return false;
     if (child->pid == 0) {
         wait_at_gate(child->gate_fd);

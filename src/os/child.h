@@ -24,7 +24,8 @@ struct child {
 
 struct child_config {
     char *const *argv;
-    int streams[3]; /* its stdin, stdout and stderr; -1 to inherit ours */
+    int streams[3];  /* its stdin, stdout and stderr; -1 to inherit ours */
+    bool as_sibling; /* a child of our parent: see fork_server.h */
 };
 
 /* A command that is not found, or cannot be run, is an error of that kind. */

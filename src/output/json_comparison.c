@@ -100,18 +100,19 @@ static void write_tasks(struct strbuf *out, const struct task_changes *tasks)
     json_close(out, ']');
 }
 
-static void write_functions(struct strbuf *out, const struct function_changes *functions)
+static void write_functions(struct strbuf *out, const struct profile_diff *functions)
 {
     json_open(out, "symbols", '[');
-    VEC_FOREACH (change, &functions->list) {
+    VEC_FOREACH (change, &functions->changes) {
+        if (change->before == 0 && change->after == 0)
+            continue;
         json_open(out, NULL, '{');
         json_string(out, "symbol", change->function.symbol);
+        json_string(out, "signature", change->function.signature);
         json_string(out, "object", change->function.object->name);
-        write_presence(out, change->presence);
+        write_presence(out, presence_of_function(change));
         json_number(out, "before", change->before);
         json_number(out, "after", change->after);
-        json_count(out, "before_samples", change->before_samples);
-        json_count(out, "after_samples", change->after_samples);
         json_close(out, '}');
     }
     json_close(out, ']');

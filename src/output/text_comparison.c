@@ -1,5 +1,6 @@
 #include "output/text_comparison.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
@@ -257,46 +258,44 @@ static void write_tasks(struct page *page, const struct task_changes *tasks, boo
         strbuf_printf(page->out, "  and %zu more\n", tasks->list.count - TASK_LIMIT);
 }
 
-static void add_function(struct page *page, const struct function_change *change,
+static void add_function(struct page *page, const struct profile_change *change,
                          struct notation notation)
 {
     struct value before = {.number = change->before}, after = {.number = change->after};
     add_number(page, before, notation);
     add_number(page, after, notation);
     add_difference(page, before, after, notation);
-    strbuf_printf(&page->cell, "%.0f, %.0f", (double)change->before_samples,
-                  (double)change->after_samples);
-    end_cell(page);
     sheet_add(&page->sheet, change->function.object->name);
-    const char *symbol = change->function.symbol;
-    profile_name_shorten(&page->cell, symbol ? symbol : "[unknown]", FUNCTION_WIDTH,
-                         page->ascii ? "..." : "…");
-    if (change->presence != PRESENT_ON_BOTH)
-        strbuf_puts(&page->cell,
-                    change->presence == PRESENT_BEFORE ? " (only before)" : " (only after)");
+    const char *label = change->function.symbol ? change->function.label : "[unknown]";
+    profile_name_shorten(&page->cell, label, FUNCTION_WIDTH, page->ascii ? "..." : "…");
+    enum presence presence = presence_of_function(change);
+    if (presence != PRESENT_ON_BOTH)
+        strbuf_puts(&page->cell, presence == PRESENT_BEFORE ? " (only before)" : " (only after)");
     end_cell(page);
 }
 
-static void write_functions(struct page *page, const struct function_changes *functions,
-                            bool per_second)
+static void write_functions(struct page *page, const struct profile_diff *diff, bool per_second)
 {
-    if (!functions->list.count)
+    if (!diff->changes.count)
         return;
-    strbuf_puts(page->out, "\n  functions that gained and lost most, by their samples of ");
-    text_append_safe(page->out, functions->setup->event, page->ascii);
-    strbuf_putc(page->out, '\n');
-    static const char *const titles[] = {"BEFORE", "AFTER", "DIFFERENCE", "SAMPLES"};
+    strbuf_printf(page->out,
+                  "\n  functions that gained and lost most, from %" PRIu64 " and %" PRIu64
+                  " samples of ",
+                  diff->before.samples, diff->after.samples);
+    text_append_safe(page->out, diff->after.setup->event, page->ascii);
+    strbuf_puts(page->out, "; no verdicts\n");
+    static const char *const titles[] = {"BEFORE", "AFTER", "DIFFERENCE"};
     for (size_t i = 0; i < ARRAY_COUNT(titles); i++)
         add_title(page, TEXT_RIGHT, titles[i]);
     add_title(page, TEXT_LEFT, "OBJECT");
     add_title(page, TEXT_LEFT, "FUNCTION");
-    const struct function_change *first = functions->list.items;
+    const struct profile_change *first = diff->changes.items;
     struct notation notation =
-        notation_of(functions->setup->unit == WEIGHT_EVENTS ? NULL : "ns", true, per_second,
+        notation_of(diff->after.setup->unit == WEIGHT_EVENTS ? NULL : "ns", true, per_second,
                     fmax(first->before, first->after), page->ascii);
     for (int sign = 1; sign >= -1; sign -= 2) {
         size_t shown = 0;
-        VEC_FOREACH (change, &functions->list)
+        VEC_FOREACH (change, &diff->changes)
             if (ORDER(change->after, change->before) == sign && shown++ < FUNCTION_LIMIT)
                 add_function(page, change, notation);
     }
@@ -338,6 +337,5 @@ void text_comparison_write(struct strbuf *out, const struct comparison *comparis
     write_functions(&page, &comparison->functions, comparison->basis == BASIS_SECOND);
     strbuf_putc(out, '\n');
     write_values(&page, comparison);
-    end_sheet(&page);
     strbuf_free(&page.cell);
 }

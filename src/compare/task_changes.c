@@ -1,11 +1,8 @@
-#include "compare/contributors.h"
+#include "compare/task_changes.h"
 
 #include <math.h>
 #include <string.h>
-#include <strings.h>
 
-#include "base/hash.h"
-#include "profile/report.h"
 #include "table/table.h"
 
 static struct value mean_for_basis(const struct quantity *quantity, enum basis basis,
@@ -93,64 +90,4 @@ void task_changes_free(struct task_changes *changes)
     vec_free(&changes->quantities);
     vec_free(&changes->list);
     arena_free(&changes->arena);
-}
-
-static void add_functions(struct function_changes *changes, struct map *index,
-                          const struct sides *sides, enum presence presence)
-{
-    const struct side *side = presence == PRESENT_BEFORE ? &sides->before : &sides->after;
-    struct profile_report report;
-    profile_report_build(&report,
-                         &(struct profile_query){.frames = &side->summary, .frame_count = 1},
-                         PROFILE_BY_FUNCTION);
-    double divisor = sides_basis(sides) == BASIS_RUN ? (double)side->series->runs.count
-                                                     : (double)report.totals.elapsed_ns / 1e9;
-    VEC_FOREACH (entry, &report.entries) {
-        if (!entry->samples)
-            continue;
-        uint64_t key =
-            hash_text(hash_text(0, entry->function.object->name), entry->function.symbol);
-        bool added;
-        struct map_entry *slot = map_insert(index, key, &added);
-        if (added) {
-            slot->number = changes->list.count;
-            vec_push(&changes->list,
-                     (struct function_change){.function = entry->function, .presence = presence});
-        }
-        struct function_change *change = &changes->list.items[slot->number];
-        if (change->presence != presence)
-            change->presence = PRESENT_ON_BOTH;
-        bool before = presence == PRESENT_BEFORE;
-        *(before ? &change->before : &change->after) += (double)entry->weight / divisor;
-        *(before ? &change->before_samples : &change->after_samples) += entry->samples;
-    }
-    profile_report_free(&report);
-}
-
-static int order_functions(const void *left, const void *right)
-{
-    const struct function_change *a = left, *b = right;
-    int order = ORDER(fabs(b->after - b->before), fabs(a->after - a->before));
-    return order ? order : ORDER(a->function.key, b->function.key);
-}
-
-void function_changes_build(struct function_changes *changes, const struct sides *sides)
-{
-    *changes = (struct function_changes){0};
-    const struct profile *before = sides->before.summary->profile;
-    const struct profile *after = sides->after.summary->profile;
-    if (!before || !after || strcasecmp(before->setup.event, after->setup.event) != 0 ||
-        before->setup.user_only != after->setup.user_only)
-        return;
-    changes->setup = &after->setup;
-    struct map index = {0};
-    add_functions(changes, &index, sides, PRESENT_AFTER);
-    add_functions(changes, &index, sides, PRESENT_BEFORE);
-    map_free(&index);
-    vec_sort(&changes->list, order_functions);
-}
-
-void function_changes_free(struct function_changes *changes)
-{
-    vec_free(&changes->list);
 }

@@ -1,10 +1,8 @@
-/* Where a change comes from: the tasks and functions of both sides, the largest difference first.
- */
+/* The tasks of both sides of a comparison, the largest difference in CPU time first. */
 #pragma once
 
 #include "compare/quantity.h"
 #include "compare/sides.h"
-#include "profile/query.h"
 #include "table/view.h"
 
 /* All the tasks of one name, user or cgroup. On a side without them, they did nothing. */
@@ -24,18 +22,3 @@ struct task_changes {
 void task_changes_build(struct task_changes *changes, const struct sides *sides,
                         const quantity_list *quantities, const struct view *view);
 void task_changes_free(struct task_changes *changes);
-
-struct function_change {
-    struct profile_function function;
-    enum presence presence;
-    double before, after; /* its own weight for the basis */
-    uint64_t before_samples, after_samples;
-};
-
-struct function_changes {
-    const struct profile_setup *setup; /* NULL unless both sides sampled the same */
-    VEC(struct function_change) list;
-};
-
-void function_changes_build(struct function_changes *changes, const struct sides *sides);
-void function_changes_free(struct function_changes *changes);

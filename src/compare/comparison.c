@@ -198,7 +198,7 @@ static void note_circumstances(struct comparison *comparison)
     const struct profile *old = before->summary->profile, *new = after->summary->profile;
     if (!old != !new)
         add_note(comparison, "functions are not compared: %s",
-                 old ? "only the baseline has a profile; add --profile"
+                 old ? "only the baseline has a profile; add -g or -F"
                      : "the baseline has no profile");
     else if (old && !comparison->functions.comparable)
         add_note(comparison, "functions are not compared: the baseline sampled %s, not %s",

@@ -159,11 +159,13 @@ static void add_interval(struct page *page, const struct change *change)
 {
     if (isnan(change->low)) {
         strbuf_putc(&page->cell, '-');
+    } else if (isnan(change->high)) {
+        strbuf_puts(&page->cell, "above ");
+        put_percent(page, change->low);
     } else {
         put_percent(page, change->low);
-        strbuf_puts(&page->cell, isnan(change->high) ? " or more" : " to ");
-        if (!isnan(change->high))
-            put_percent(page, change->high);
+        strbuf_puts(&page->cell, " to ");
+        put_percent(page, change->high);
     }
     end_cell(page);
 }

@@ -4,31 +4,106 @@
 # Prints the values that option $2 of program $1 can take.
 _ratetop_values() {
     case $2 in
-    -e | --event | --list | --list-names) "$1" --list-names 2>/dev/null ;;
-    --sample-event) echo off-cpu && "$1" --list-names 2>/dev/null ;;
+    --list | --list-names) "$1" --list-names 2>/dev/null ;;
+    # BEGIN options bash values
     -p | --pid) ps -e -o pid= ;;
     -u | --user) compgen -u ;;
-    --source) echo auto cpu task proc ;;
+    -e | --event) "$1" --list-names 2>/dev/null ;;
+    --preset) echo default cpu cache branch memory scheduler syscalls io power topdown ;;
+    --source) echo auto bpf cpu task proc ;;
     -k | --clock) echo monotonic monotonic_raw ;;
+    --sample-event) echo off-cpu && "$1" --list-names 2>/dev/null ;;
     --call-graph) echo fp dwarf none ;;
     --group-by) echo process thread name user cgroup ;;
-    --per) echo wall cpu ;;
-    --preset) echo default cpu cache branch memory scheduler syscalls io power topdown ;;
     -s | --sort) echo cpu sys pid name user ;;
+    --per) echo wall cpu ;;
+    # END options
     esac
 }
 
+declare -ga _ratetop_flags=(
+    # BEGIN options bash flags
+    -a --all-cpus
+    -i --no-inherit
+    --children
+    --no-children
+    -f --full
+    --topdown
+    --waits
+    --syscalls
+    --no-commands
+    --exact
+    -g --stacks
+    --no-profile
+    --debuginfod
+    -H --threads
+    --per-thread
+    --tree
+    --idle
+    -A --no-aggr
+    -B --big-num
+    --no-big-num
+    --ascii
+    --no-color
+    -b --batch
+    -j --json
+    --summary
+    --force
+    --list
+    --list-names
+    --doctor
+    -h --help
+    -V --version
+    # END options
+)
+
+declare -ga _ratetop_valued=(
+    # BEGIN options bash valued
+    -C --cpu
+    -p --pid
+    -t --tid
+    -u --user
+    -G --cgroup
+    -e --event
+    -M --metric
+    --preset
+    --source
+    -I --interval
+    -d --refresh
+    -D --delay
+    -n --iterations
+    --duration
+    -k --clock
+    --control
+    -F --frequency
+    -c --period
+    --sample-event
+    --call-graph
+    -m --mmap-pages
+    --group-by
+    -s --sort
+    --filter
+    --top
+    --per
+    --history
+    -x --csv
+    -o --output
+    --expect
+    --record
+    --replay
+    --folded
+    --flamegraph
+    --prometheus
+    -r --repeat
+    --warmup
+    --versus
+    --baseline
+    --config
+    # END options
+)
+
 _ratetop() {
-    local flags='
-        -a --all-cpus --no-inherit --exact -g --stacks --no-profile --debuginfod -H --threads
-        --ascii --no-color -b --batch -j --json --summary --force --list --list-names --doctor
-        -h --help -V --version'
-    local valued='
-        -C --cpu -p --pid -t --tid -u --user -G --cgroup -e --event -M --metric --preset
-        --source -I --interval -d --refresh -D --delay -n --iterations --duration -k --clock
-        --control -F --frequency -c --period --sample-event --call-graph -m --mmap-pages
-        --group-by -s --sort --filter --top --per --history -x --csv -o --output --expect
-        --record --replay --folded --prometheus --config'
+    local flags=${_ratetop_flags[*]} valued=" ${_ratetop_valued[*]}"
 
     # COMP_WORDS is split at each : and =, which event names hold, so the line is split afresh.
     local line=${COMP_LINE:0:COMP_POINT} words option='' word

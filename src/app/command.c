@@ -29,6 +29,7 @@ static const struct {
     {"waits", COMMAND_WAITS, "on or off"},
     {"syscalls", COMMAND_SYSCALLS, "on or off"},
     {"off-cpu", COMMAND_OFF_CPU, "on or off"},
+    {"save-flamegraph", COMMAND_SAVE_FLAMEGRAPH, NULL},
     {"quit", COMMAND_QUIT, NULL},
 };
 

@@ -26,6 +26,7 @@ enum command_kind {
     COMMAND_OFF_CPU,    /* "off" goes back to the event that was sampled before */
     COMMAND_IDLE_TASKS, /* "on" or "off" */
     COMMAND_SEEK,       /* reads a recording ahead until so many frames are in, or to the "end" */
+    COMMAND_SAVE_FLAMEGRAPH, /* of all that was sampled so far */
     COMMAND_QUIT,
 };
 

@@ -386,6 +386,9 @@ struct feed *live_open(struct feed_host *host, pid_t command_pid, struct error *
               selection_init(&live->selection, options, live->feed.catalog, error) &&
               profiling_init(&live->profiling, live->feed.catalog, options, error) &&
               targeting_resolve(os_real(), options, command_pid, &live->target, &words, error);
+    /* What was printed before the screen opened is hidden behind it. */
+    for (size_t i = 0; !options->batch && i < options->warnings.count; i++)
+        add_note(live, options->warnings.items[i]);
     if (words.note.length)
         add_note(live, words.note.bytes);
     ok = ok && open_collector(live, error);

@@ -6,6 +6,7 @@
 #include "app/baseline_file.h"
 #include "app/session_parts.h"
 #include "app/signalling.h"
+#include "app/snapshot.h"
 #include "base/mem.h"
 #include "cli/argument.h"
 #include "os/signals.h"
@@ -193,12 +194,27 @@ void session_rescue(struct session *session)
         sinks_rescue(session->sinks);
 }
 
+static bool save_whole_flamegraph(struct session *session, struct error *error)
+{
+    struct frame *sum =
+        session->totals ? sum_snapshot(session->totals) : sinks_snapshot(session->sinks);
+    struct strbuf path = {0};
+    bool ok = snapshot_save_flamegraph(sum, session->host.state.run->target, &path, error);
+    if (ok)
+        diagnostics_say(&session->host.diagnostics, "saved a flame graph as %s", path.bytes);
+    strbuf_free(&path);
+    frame_release(sum);
+    return ok;
+}
+
 bool session_command(struct session *session, const struct command *command, struct error *error)
 {
     if (command->kind == COMMAND_QUIT) {
         session->host.done = true;
         return true;
     }
+    if (command->kind == COMMAND_SAVE_FLAMEGRAPH)
+        return save_whole_flamegraph(session, error);
     if (!session->feed->calls->command(session->feed, command, error))
         return false;
     if (command->kind == COMMAND_ZERO || command->kind == COMMAND_SEEK)

@@ -33,8 +33,7 @@ struct sinks {
     struct output *outputs[OUTPUT_COUNT];
     struct recording_writer *recorder;
     struct spool *main_spool, *recorder_spool;
-    pthread_t owner;
-    bool recorder_busy;
+    pthread_mutex_t recorder_lock; /* against sinks_rescue on another thread */
     VEC(struct expectation *) expectations;
     struct sum *summary; /* NULL where nothing would use it */
     struct findings findings;
@@ -182,8 +181,8 @@ struct sinks *sinks_open(const struct options *options, const struct run_info *r
         .diagnostics = diagnostics,
         .main_spool = spool_create(),
         .recorder_spool = spool_create(),
-        .owner = pthread_self(),
         .findings = {.run = run, .baseline = baseline, .repeats = options->repeat > 0},
+        .recorder_lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP,
     };
     if (!check_sort(options, run, error) || !parse_expectations(sinks, options, run, error) ||
         !files_check(options, error) || !open_recorder(sinks, options, error) ||
@@ -215,9 +214,9 @@ bool sinks_congested(struct sinks *sinks)
 void sinks_rescue(struct sinks *sinks)
 {
     spool_flush(sinks->main_spool, RESCUE_PATIENCE_NS);
-    spool_flush(sinks->recorder_spool, RESCUE_PATIENCE_NS);
-    if (!pthread_equal(pthread_self(), sinks->owner) || sinks->recorder_busy ||
-        spool_backlog(sinks->recorder_spool))
+    struct timespec soon = {.tv_sec = time(NULL) + 2};
+    if (pthread_mutex_timedlock(&sinks->recorder_lock, &soon) != 0 ||
+        !spool_flush(sinks->recorder_spool, RESCUE_PATIENCE_NS))
         return; /* its frames replay all the same, as those of a recording cut short */
     spool_stop(sinks->recorder_spool);
     recording_finish(sinks->recorder, NULL);
@@ -230,10 +229,10 @@ void sinks_add(struct sinks *sinks, struct frame *frame)
         return;
     }
     struct error error;
-    sinks->recorder_busy = true;
+    pthread_mutex_lock(&sinks->recorder_lock);
     if (sinks->recorder && !recording_append(sinks->recorder, frame, &error))
         drop_recorder(sinks, &error);
-    sinks->recorder_busy = false;
+    pthread_mutex_unlock(&sinks->recorder_lock);
     for (struct output **output = sinks->outputs; output < sinks->outputs + OUTPUT_COUNT;
          output++) {
         if (*output)
@@ -243,6 +242,11 @@ void sinks_add(struct sinks *sinks, struct frame *frame)
         sum_add(sinks->summary, frame);
         findings_add(&sinks->findings, frame);
     }
+}
+
+struct frame *sinks_snapshot(const struct sinks *sinks)
+{
+    return sinks->summary ? sum_snapshot(sinks->summary) : NULL;
 }
 
 bool sinks_need_names(const struct sinks *sinks)

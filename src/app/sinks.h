@@ -22,6 +22,8 @@ bool sinks_congested(struct sinks *sinks);
 void sinks_rescue(struct sinks *sinks);
 /* The frame's profile must be named. One with a seq of 0 is the baseline's. */
 void sinks_add(struct sinks *sinks, struct frame *frame);
+/* The summary so far, for the caller to release; NULL if there is none. */
+struct frame *sinks_snapshot(const struct sinks *sinks);
 /* Whether any shows function names, and so is worth waiting for them. */
 bool sinks_need_names(const struct sinks *sinks);
 /* Whether one has failed or lost its reader, which ends the run. */

@@ -1,6 +1,7 @@
 #include "base/mem.h"
 
 #include <malloc.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,6 +10,7 @@
 #include "base/error.h"
 
 #define LARGE_BLOCK_BYTES (1 << 20)
+#define RESERVE_BYTES (64 << 10)
 
 /* Left alone, glibc raises both limits to the largest block ever freed, and then keeps those. */
 void mem_prepare(void)
@@ -21,21 +23,29 @@ void mem_prepare(void)
 
 /* An allocation knows no caller to hand its failure to. */
 static struct {
+    pthread_mutex_t lock;
     void (*call)(void *context);
     void *context;
-} rescue; // NOLINT(cppcoreguidelines-avoid-non-const-global-variables)
+    void *reserve;                                           /* freed for the call to use */
+} rescue = {.lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP}; // NOLINT(*-non-const-global-variables)
 
 void mem_on_exhaustion(void (*call)(void *context), void *context)
 {
+    pthread_mutex_lock(&rescue.lock);
+    free(rescue.reserve);
+    rescue.reserve = call ? malloc(RESERVE_BYTES) : NULL;
     rescue.context = context;
     rescue.call = call;
+    pthread_mutex_unlock(&rescue.lock);
 }
 
 static void *or_exit(void *block)
 {
     if (block)
         return block;
-    void (*call)(void *) = __atomic_exchange_n(&rescue.call, NULL, __ATOMIC_SEQ_CST);
+    pthread_mutex_lock(&rescue.lock); /* for good: other threads that fail wait here for the exit */
+    void (*call)(void *) = rescue.call;
+    mem_on_exhaustion(NULL, rescue.context);
     if (call)
         call(rescue.context);
     fputs("ratetop: out of memory; raise ulimit -v, or lower --history or --mmap-pages\n", stderr);

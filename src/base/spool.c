@@ -158,12 +158,14 @@ size_t spool_backlog(struct spool *spool)
     return bytes;
 }
 
-void spool_flush(struct spool *spool, uint64_t patience_ns)
+bool spool_flush(struct spool *spool, uint64_t patience_ns)
 {
     /* Memory can run out inside spool_write, which holds the lock. */
     struct timespec soon = {.tv_sec = time(NULL) + 2};
     if (!spool || pthread_mutex_timedlock(&spool->lock, &soon) != 0)
-        return;
+        return !spool;
     wait_until_written(spool, patience_ns);
+    bool written = !backlog(spool);
     pthread_mutex_unlock(&spool->lock);
+    return written;
 }

@@ -22,5 +22,5 @@ int spool_stop(struct spool *spool);
 int spool_write(struct spool *spool, int fd, const struct strbuf *bytes);
 /* The bytes that are not written yet. */
 size_t spool_backlog(struct spool *spool);
-/* Waits up to that long for an empty backlog, and allocates nothing. */
-void spool_flush(struct spool *spool, uint64_t patience_ns);
+/* Waits up to that long for an empty backlog, and says if it came. Allocates nothing. */
+bool spool_flush(struct spool *spool, uint64_t patience_ns);

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "cli/option_value.h"
+#include "cli/perf_habits.h"
 
 #define FIELD(member) offsetof(struct options, member)
 #define WHOLE 0
@@ -25,7 +26,7 @@ const struct option_spec option_table[] = {
      .manual = "The tasks of these users, by name or number. Repeatable"},
     {"cgroup", 'G', OPTION_TARGET | OPTION_LIVE, "CGROUP", option_text, FIELD(cgroup),
      .help = "a cgroup, by path, unit or container id", .values = "@cgroups"},
-    {"no-inherit", 0, OPTION_DEFAULT | OPTION_LIVE, NULL, option_flag, FIELD(no_inherit),
+    {"no-inherit", 'i', OPTION_DEFAULT | OPTION_LIVE, NULL, option_flag, FIELD(no_inherit),
      .help = "do not follow child processes"},
     {"children", 0, OPTION_DEFAULT | OPTION_LIVE | OPTION_SINCE_0_2, NULL, option_children,
      FIELD(children), .help = "with -p: also descendants that already run",
@@ -296,6 +297,7 @@ bool option_apply(struct options *options, const struct setting *setting, struct
 bool option_blame(const struct setting *setting, struct error *error)
 {
     const struct option_spec *spec = setting->spec;
+    perf_habits_explain(setting, error);
     if (setting->place)
         return error_prefix(error, "%s: %s", setting->place, spec->name);
     if (spec->letter)

@@ -7,6 +7,7 @@
 #include "cli/argument.h"
 #include "cli/config.h"
 #include "cli/option_table.h"
+#include "cli/perf_habits.h"
 #include "store/history.h"
 
 /* getopt_long gives this plus its index for a long option, and its letter for a short one. */
@@ -36,6 +37,8 @@ static void keep_abbreviations(struct grammar *grammar, const struct option_spec
             if (strncmp(other->name, spec->name, length) == 0)
                 ++*(other->traits & OPTION_SINCE_0_2 ? &newer : &older);
         }
+        for (const struct perf_spelling *other = perf_spellings; other->name; other++)
+            newer += strncmp(other->name, spec->name, length) == 0;
         if (older == 1 && newer)
             add_name(grammar, arena_strndup(&grammar->arena, spec->name, length), spec);
     }
@@ -52,6 +55,8 @@ static void grammar_init(struct grammar *grammar)
         if (!(spec->traits & OPTION_SINCE_0_2))
             keep_abbreviations(grammar, spec);
     }
+    for (const struct perf_spelling *spelling = perf_spellings; spelling->name; spelling++)
+        add_name(grammar, spelling->name, option_find(spelling->ours));
     vec_push(&grammar->names, (struct option){0});
 }
 
@@ -83,9 +88,14 @@ static bool explain_refusal(struct options *options, const char *word, struct er
             error_usage(error, "it takes no value");
         return option_blame(&(struct setting){.spec = spec}, error);
     }
+    const char letter[] = {'-', (char)optopt, '\0'};
+    const char *typed = optopt ? letter : arena_strndup(&options->arena, word, strcspn(word, "="));
+    const char *equivalent = perf_habits_equivalent(typed);
+    if (equivalent)
+        return error_usage(error, "perf's %s is no option here: %s", typed, equivalent);
     if (optopt)
-        return error_usage(error, "unknown option -%c; see ratetop --help", optopt);
-    const char *name = arena_strndup(&options->arena, word + 2, strcspn(word + 2, "="));
+        return error_usage(error, "unknown option %s; see ratetop --help", typed);
+    const char *name = typed + 2;
     const struct option_spec *nearest = option_nearest(name);
     if (nearest)
         return error_usage(error, "unknown option --%.80s; did you mean --%s?", name,
@@ -208,7 +218,9 @@ static bool check_needs(const struct options *options, struct error *error)
     if (argument_is_stream(options->baseline_path))
         return error_usage(error, "--baseline reads a file, not stdin: save the recording first");
     if (options_given(options, "children") && !options->processes.count)
-        return error_usage(error, "--children only adds to the processes of -p");
+        return error_usage(
+            error,
+            "--children only adds to the processes of -p; for a profile with callers, use -g");
     if (options->full && options->no_commands &&
         (options->view.filter || !options->processes.count))
         return error_usage(error,
@@ -292,6 +304,7 @@ bool options_parse(struct options *options, int argc, char *const *argv, struct 
     if (!ok || !check_whole(options, error))
         return false;
     add_implications(options);
+    perf_habits_warn(options);
     return true;
 }
 

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from harness import count, needs_perf, wait_until
+from harness import count, needs_cpu_wide, needs_perf, wait_until
 
 MS = 1_000_000
 
@@ -146,3 +146,19 @@ def test_a_change_of_events_does_not_make_n_overshoot(lab):
     control.send("add-event page-faults")
     control.send("add-event major-faults")
     assert len(process.finish(10).report.intervals) == 2
+
+
+@needs_cpu_wide
+def test_a_flame_graph_can_be_saved_and_off_cpu_returns_to_the_event_before(lab):
+    control = lab.control()
+    process = lab.start("-j", "-I", 20, "--sample-event", "page-faults", "-c", 3, control.option,
+                        "-p", lab.workload("faulter", 5000).pid)
+    process.interval(lambda interval: interval["profile"]["samples"])
+    for _ in range(2):
+        control.send("save-flamegraph")
+    assert ["<svg" in path.read_text() for path in lab.directory.glob("*.svg")] == [True, True]
+    control.send("off-cpu on")
+    process.interval(lambda interval: interval["profile"]["event"] == "off-cpu")
+    control.send("off-cpu off")
+    profile = process.interval(lambda each: each["profile"]["event"] == "page-faults")["profile"]
+    assert (profile["mode"], profile["value"]) == ("period", 3)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import PROJECT, has_pmu, perf_allowed
+from harness import BUILD, PROJECT, has_pmu, perf_allowed
 
 COMPLETIONS = PROJECT / "contrib/completions"
 
@@ -52,7 +52,17 @@ def run_shell(lab, *words):
 
 def test_the_man_page_and_the_docs_have_the_options_of_help(options):
     assert find_options(r"\.TP\n", man_section("OPTIONS")) == options
-    assert find_options(r"\| ", text_of("docs/usage.md").replace("`", "")) == options
+    tables = text_of("docs/usage.md").split("\n## Options\n")[1].split("\n## ")[0]
+    assert find_options(r"\| ", tables.replace("`", "")) == options
+
+
+@pytest.mark.parametrize("path", [PROJECT / "docs/ratetop.1", PROJECT / "docs/usage.md",
+                                  *sorted(COMPLETIONS.iterdir())], ids=lambda path: path.name)
+def test_the_lists_of_options_are_current(lab, path):
+    with path.open() as old:
+        fresh = lab.spawn(BUILD / "option-lists", stdin=old).finish()
+    assert "BEGIN options" in fresh.stdout
+    assert (fresh.status, fresh.stdout) == (0, path.read_text()), "run make option-lists"
 
 
 def test_the_man_page_renders_without_warnings(lab):
@@ -60,7 +70,7 @@ def test_the_man_page_renders_without_warnings(lab):
 
 
 def test_the_man_page_and_the_docs_have_the_keys():
-    bindings = re.findall(r"^    \{\{(.*?)\}, [\".]", text_of("ui/actions.c"), re.MULTILINE)
+    bindings = re.findall(r"^    \{\{(.*?)\}, [\".]", text_of("ui/bindings.c"), re.MULTILINE)
     keys = set(re.findall(r"(?<!\()'(\S)'", " ".join(bindings)))
     assert {"q", "m", "{"} <= keys
     tags = " ".join(re.findall(r"^\.B (.*)", man_section("KEYS"), re.MULTILINE)).split()

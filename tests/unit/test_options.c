@@ -151,9 +151,10 @@ static void an_error_in_the_file_names_its_line(void **state)
 
 static void the_file_can_write_and_fetch_nothing(void **state)
 {
-    static const char *const lines[] = {"output = x",     "record = x",       "folded = x",
-                                        "prometheus = x", "control = fifo:x", "debuginfod = yes",
-                                        "force = yes",    "config = x",       "pid = 1"};
+    static const char *const lines[] = {"output = x",       "record = x",       "folded = x",
+                                        "flamegraph = x",   "versus = x",       "prometheus = x",
+                                        "control = fifo:x", "debuginfod = yes", "force = yes",
+                                        "config = x",       "pid = 1"};
     for (size_t i = 0; i < ARRAY_COUNT(lines); i++)
         assert_refused(state, lines[i], "", "can only be given on the command line");
     assert_refused(state, "command = sh", "", "unknown option");
@@ -229,6 +230,20 @@ static void a_second_command_is_split_without_a_shell(void **state)
     arena_free(&arena);
 }
 
+static void perf_spellings_work_and_false_friends_warn(void **state)
+{
+    assert_true(
+        parse(state, "", "--interval-count 2 --inter 50 -i --per-thread --field-separator ,"));
+    assert_true(options.interval_limit == 2 && options.interval_ns == 50 * NS_PER_MS);
+    assert_true(options.no_inherit && options.view.group_by == GROUP_BY_THREAD);
+    assert_true(parse(state, "", "-e page-faults -c 100"));
+    assert_non_null(strstr(options.warnings.items[0], "--sample-event page-faults"));
+    assert_true(parse(state, "", "-e a:b --filter fd==1"));
+    assert_non_null(strstr(options.warnings.items[0], "counted unfiltered"));
+    assert_true(parse(state, "", "-e cs --sample-event cs -c 100 --filter nginx stat /"));
+    assert_int_equal(options.warnings.count, 0);
+}
+
 static int teardown(void **state)
 {
     options_free(&options);
@@ -251,6 +266,7 @@ int main(void)
         cmocka_unit_test(children_are_in_by_default_only_for_a_screen_alone),
         cmocka_unit_test(some_options_imply_others),
         cmocka_unit_test(a_second_command_is_split_without_a_shell),
+        cmocka_unit_test(perf_spellings_work_and_false_friends_warn),
     };
     return cmocka_run_group_tests(tests, tree_setup, teardown);
 }

@@ -126,7 +126,7 @@ static struct cell combined(enum field_id id, struct cell sum, struct cell term,
     if (field->kind == FIELD_GAUGE && axis == OVER_TIME)
         return quality_has_value(term.quality) ? term : sum;
     /* What may not be read can be any size, so the rest is no estimate of the whole. */
-    if (axis == OVER_TASKS && quality_worse(sum.quality, term.quality) == QUALITY_DENIED)
+    if (quality_worse(sum.quality, term.quality) == QUALITY_DENIED)
         return (struct cell){0, QUALITY_DENIED};
     struct cell result = cell_add(sum, term);
     if (field->kind == FIELD_CHANGE)

@@ -34,11 +34,6 @@ struct folding {
     struct map members;       /* how many, by folded id */
 };
 
-static uint64_t hash_name(uint64_t seed, const char name[TASK_NAME_SIZE])
-{
-    return hash_bytes(seed, name, strnlen(name, TASK_NAME_SIZE));
-}
-
 static uint64_t folded_id(uint64_t seed, const struct task_info *info)
 {
     return hash_text(hash_mix(seed, info->uid), info->cgroup) | FOLDED_ID_BIT;
@@ -46,12 +41,18 @@ static uint64_t folded_id(uint64_t seed, const struct task_info *info)
 
 static uint64_t process_fold_id(const struct task_info *info)
 {
-    return folded_id(hash_name(hash_name(0, info->process_name), info->parent_name), info);
+    return folded_id(hash_text(hash_text(0, task_process_name(info)), task_parent_name(info)), info);
 }
 
 static uint64_t thread_fold_id(const struct task_info *info)
 {
-    return folded_id(hash_name(info->process_id, info->name), info);
+    return folded_id(hash_text(info->process_id, info->name), info);
+}
+
+/* What a process did under an earlier name, user or cgroup folds with others of that label. */
+static uint64_t process_key(const struct task_info *info)
+{
+    return info->relabelled ? hash_mix(info->process_id, process_fold_id(info)) : info->process_id;
 }
 
 static bool rule_takes(struct rule rule, uint64_t born_ns, uint64_t ended_ns)
@@ -76,6 +77,16 @@ void fold_join(struct task_info *folded, const struct task_info *other)
     folded->ended_ns = u64_max(folded->ended_ns, other->ended_ns);
     if (folded->pid == 0 && folded->ppid != other->ppid)
         folded->ppid = 0;
+    if (!folded->command || !other->command || strcmp(folded->command, other->command) != 0)
+        folded->command = NULL;
+}
+
+static void join_rows(struct frame *frame, struct row *sum, const struct row *row)
+{
+    field_set gaps = row_fields_to_add(frame, sum) & ~field_values_given(sum->fields);
+    row_combine_fields(frame, sum, NULL, gaps, OVER_TASKS);
+    row_combine_fields(frame, sum, row->fields, row_fields_to_add(frame, row), OVER_TASKS);
+    row_add(sum, row, frame->event_count);
 }
 
 static void join_equal_rows(struct frame *frame)
@@ -96,10 +107,12 @@ static void join_equal_rows(struct frame *frame)
         struct task_row *joined = &frame->tasks.items[new_task[i]];
         if (new_task[i] == kept) {
             *joined = *task;
+            if (joined->info.pid == 0 && joined->info.id & FOLDED_ID_BIT)
+                joined->row.process = NULL; /* the memory of one would pass for that of all */
             kept++;
         } else {
             fold_join(&joined->info, &task->info);
-            row_add(&joined->row, &task->row, frame->event_count);
+            join_rows(frame, &joined->row, &task->row);
         }
     }
     frame->tasks.count = kept;
@@ -123,7 +136,7 @@ static bool is_shared(const struct folding *folding, uint64_t id)
 static void note_process(struct folding *folding, const struct task_info *info)
 {
     bool added;
-    struct map_entry *place = map_insert(&folding->process_index, info->process_id, &added);
+    struct map_entry *place = map_insert(&folding->process_index, process_key(info), &added);
     if (added) {
         place->number = folding->processes.count;
         vec_push(&folding->processes, (struct process){.born_ns = info->born_ns});
@@ -145,7 +158,7 @@ static bool process_may_fold(const struct folding *folding, const struct process
 
 static struct process *folding_process(const struct folding *folding, const struct task_info *info)
 {
-    const struct map_entry *place = map_find(&folding->process_index, info->process_id);
+    const struct map_entry *place = map_find(&folding->process_index, process_key(info));
     if (!place || !folding->processes.items)
         return NULL;
     struct process *process = &folding->processes.items[place->number];
@@ -183,6 +196,7 @@ static bool rename_member(const struct folding *folding, struct task_info *info)
         info->pid = info->tid = 0;
         info->folded = !process->counted;
         info->thread_count = 0;
+        info->relabelled = false;
         info->process_exited = true;
         memcpy(info->name, info->process_name, TASK_NAME_SIZE);
         process->counted = true;
@@ -193,6 +207,7 @@ static bool rename_member(const struct folding *folding, struct task_info *info)
     info->id = thread_fold_id(info);
     info->tid = 0;
     info->folded = 1;
+    info->relabelled = false;
     return true;
 }
 
@@ -244,6 +259,7 @@ static void rename_to_thread_pool(struct task_info *info)
     info->id = thread_fold_id(info);
     info->tid = 0;
     info->folded = (uint32_t)u64_max(info->folded, 1);
+    info->relabelled = false;
 }
 
 static int most_cpu_first(const void *left, const void *right)

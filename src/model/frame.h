@@ -70,6 +70,7 @@ struct task_info {
     uint64_t born_ns;      /* 0 if it was there before we looked */
     uint64_t ended_ns;     /* 0 while the thread lives */
     bool process_exited;
+    bool ours; /* ratetop itself or what started it, whose command lines hold the filter */
     bool relabelled;           /* in a sum: what it did under an earlier name, user or cgroup */
     char name[TASK_NAME_SIZE]; /* raw bytes from the task, like the next two */
     char process_name[TASK_NAME_SIZE];
@@ -200,6 +201,8 @@ uint64_t frame_field_ns(const struct frame *frame, enum field_id id);
 field_set frame_row_fields(const struct frame *frame);
 const struct field_values *row_values_of(const struct row *row, enum field_id id);
 struct field_values *row_room_for(struct frame *frame, struct row *row, enum field_id id);
+struct field_values *frame_machine_room(struct frame *frame);
+void frame_set_missed_ns(struct frame *frame, enum field_id id, uint64_t ns);
 /* Those of the row's own block that count in a sum. A task that ran and lacks one leaves a gap. */
 field_set row_fields_to_add(const struct frame *frame, const struct row *row);
 void row_combine_fields(struct frame *frame, struct row *sum, const struct field_values *term,

@@ -76,17 +76,30 @@ const struct breakdown *row_breakdown(const struct row *row, enum field_id id)
     return field_values_breakdown(row_values_of(row, id), id);
 }
 
-void frame_set_machine(struct frame *frame, enum field_id id, struct cell cell)
+struct field_values *frame_machine_room(struct frame *frame)
 {
     if (!frame->machine)
         frame->machine =
             field_values_create(frame->fields & fields_of_owner(OWNER_MACHINE), &frame->arena);
-    field_values_set(frame->machine, id, cell);
+    return frame->machine;
+}
+
+void frame_set_machine(struct frame *frame, enum field_id id, struct cell cell)
+{
+    field_values_set(frame_machine_room(frame), id, cell);
 }
 
 struct cell frame_get_machine(const struct frame *frame, enum field_id id)
 {
     return row_get(frame, &(struct row){.fields = frame->machine}, id);
+}
+
+void frame_set_missed_ns(struct frame *frame, enum field_id id, uint64_t ns)
+{
+    if (ns && !frame->field_missed_ns)
+        frame->field_missed_ns = arena_alloc(&frame->arena, FIELD_COUNT * sizeof(uint64_t));
+    if (frame->field_missed_ns)
+        frame->field_missed_ns[id] = ns;
 }
 
 uint64_t frame_field_ns(const struct frame *frame, enum field_id id)

@@ -45,3 +45,28 @@ struct row row_sum_finish(struct row_sum *sum)
         sum->row.counts = arena_alloc(sum->arena, sum->frame->event_count * sizeof(struct cell));
     return sum->row;
 }
+
+/* Scaling leaves a zero exact. */
+static struct cell zero_like(struct cell cell)
+{
+    return (struct cell){0, cell.quality == QUALITY_SCALED ? QUALITY_EXACT : cell.quality};
+}
+
+struct row row_of_nothing(const struct frame *frame, struct arena *arena)
+{
+    const struct row *like = frame->tasks.count ? &frame->tasks.items[0].row : &frame->total;
+    field_set zeroes = frame->fields & fields_of_owner(OWNER_THREAD) & ~fields_of_moment();
+    struct row row = {
+        .cpu_ns = zero_like(like->cpu_ns),
+        .system_ns = zero_like(like->system_ns),
+        .counts = arena_alloc(arena, frame->event_count * sizeof(struct cell)),
+        .fields = field_values_create(zeroes, arena),
+    };
+    for (size_t i = 0; i < frame->event_count; i++)
+        row.counts[i] = zero_like(like->counts[i]);
+    /* It was asleep, but nobody says on what. */
+    field_set asleep = FIELD_RANGE(FIELD_WAIT_LOCK, FIELD_WAIT_OTHER) | FIELD_BIT(FIELD_ASLEEP_IN);
+    FIELD_FOREACH (id, zeroes & ~asleep)
+        field_values_set(row.fields, id, zero_like(row_get(frame, like, id)));
+    return row;
+}

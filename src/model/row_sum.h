@@ -17,3 +17,6 @@ struct row_sum {
 void row_sum_add(struct row_sum *sum, const struct row *row);
 /* Frees what it needed while adding. Without a term, gives exact zeroes and no fields. */
 struct row row_sum_finish(struct row_sum *sum);
+
+/* What a task that the frame does not list did: zero, but only where its tasks have values. */
+struct row row_of_nothing(const struct frame *frame, struct arena *arena);

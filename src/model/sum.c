@@ -7,6 +7,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/hash.h"
 #include "base/mem.h"
 #include "model/fold.h"
 #include "model/levels.h"
@@ -16,6 +17,7 @@ enum {
     ENDED_TASKS_KEPT = SUM_TASK_LIMIT / 4,
     TASKS_KEPT = SUM_TASK_LIMIT * 8,
     NOTE_LIMIT = 32,
+    METRICS_KEPT = 256,
     SPARE_ARENA_BYTES = 256 << 10,
     NO_EVENT = -1,
 };
@@ -23,9 +25,12 @@ enum {
 struct sum {
     struct frame *frame;
     struct map task_index;    /* place in the frame, by id */
+    struct map former_index; /* the same for relabelled rows, by id and label */
     struct map newest_thread; /* place of the row last described, by process id */
     struct levels levels;
+    uint64_t field_ns[FIELD_COUNT];
     size_t profile_limit_bytes;
+    bool keeps_idle;
     size_t pool_at_bytes, fold_at_count, copy_at_bytes; /* when each is next due */
     bool pooled_tasks, pooled_profile, changed_profile, dropped_events;
 };
@@ -43,13 +48,19 @@ struct sum *sum_create(size_t profile_limit_bytes)
     return sum;
 }
 
+void sum_keep_idle(struct sum *sum)
+{
+    sum->keeps_idle = true;
+}
+
 void sum_clear(struct sum *sum)
 {
     frame_release(sum->frame);
     map_free(&sum->task_index);
+    map_free(&sum->former_index);
     map_free(&sum->newest_thread);
     levels_free(&sum->levels);
-    *sum = (struct sum){.profile_limit_bytes = sum->profile_limit_bytes};
+    *sum = (struct sum){.profile_limit_bytes = sum->profile_limit_bytes, .keeps_idle = sum->keeps_idle};
 }
 
 void sum_destroy(struct sum *sum)
@@ -59,7 +70,7 @@ void sum_destroy(struct sum *sum)
     free(sum);
 }
 
-static void combine_row(struct row *sum, const struct row *row, const struct event_match *match,
+static void combine_counts(struct row *sum, const struct row *row, const struct event_match *match,
                         bool first)
 {
     struct cell counts[FRAME_EVENT_LIMIT];
@@ -70,6 +81,55 @@ static void combine_row(struct row *sum, const struct row *row, const struct eve
     (first ? row_copy : row_add)(sum, &aligned, match->count);
 }
 
+/* Adds a row of `frame` to one of `sum`. The fields of its process are left out. */
+static void combine_row(struct frame *sum, struct row *summed, const struct frame *frame,
+                        const struct row *row, const struct event_match *match, bool first)
+{
+    combine_counts(summed, row, match, first);
+    row_combine_fields(sum, summed, row->fields, row_fields_to_add(frame, row), OVER_TIME);
+}
+
+/* `done` holds the processes of the row's frame that are in the sum already. */
+static void combine_process(struct frame *sum, struct row *summed, const struct row *row,
+                            struct map *done)
+{
+    bool added = false;
+    if (row->process && row->process->fields)
+        map_insert(done, (uintptr_t)row->process, &added);
+    if (added)
+        row_combine_fields(sum, summed, row->process->fields,
+                           field_values_given(row->process->fields), OVER_TIME);
+}
+
+static void combine_machine(struct frame *sum, const struct frame *frame)
+{
+    if (frame->machine)
+        field_values_combine(frame_machine_room(sum), &sum->arena, frame->machine,
+                             field_values_given(frame->machine), OVER_TIME);
+}
+
+/* The sum has the events of all its frames, so it has all their metrics too. */
+static void combine_metrics(struct frame *sum, const struct frame *frame)
+{
+    struct run_metric all[METRICS_KEPT];
+    size_t count = 0;
+    bool changed = frame->metrics && !sum->metrics;
+    for (; sum->metrics && count < sum->metric_count; count++)
+        all[count] = sum->metrics[count];
+    for (size_t i = 0; frame->metrics && i < frame->metric_count; i++) {
+        size_t at = 0;
+        while (at < count && strcasecmp(all[at].name, frame->metrics[i].name) != 0)
+            at++;
+        if (at == METRICS_KEPT || (at < count && !strcmp(all[at].formula, frame->metrics[i].formula)))
+            continue;
+        all[at] = frame->metrics[i];
+        count += at == count;
+        changed = true;
+    }
+    if (changed)
+        frame_set_metrics(sum, all, count);
+}
+
 static void combine_totals(struct frame *sum, const struct frame *frame,
                            const struct event_match *match, bool first)
 {
@@ -78,6 +138,8 @@ static void combine_totals(struct frame *sum, const struct frame *frame,
         sum->interval_count = 0;
     }
     sum->seq = frame->seq;
+    sum->run_number = frame->run_number;
+    sum->induced_unknown |= frame->induced_unknown;
     sum->interval_ns = frame->interval_ns;
     memcpy(sum->clocks, frame->clocks, sizeof sum->clocks);
     sum->interval_count = u64_sum(sum->interval_count, frame->interval_count);
@@ -87,9 +149,11 @@ static void combine_totals(struct frame *sum, const struct frame *frame,
     sum->own_cpu_ns = u64_sum(sum->own_cpu_ns, frame->own_cpu_ns);
     sum->induced_cpu_ns = u64_sum(sum->induced_cpu_ns, frame->induced_cpu_ns);
     sum->spawns = first ? frame->spawns : cell_add(sum->spawns, frame->spawns);
-    combine_row(&sum->total, &frame->total, match, first);
-    combine_row(&sum->idle, &frame->idle, match, first);
-    combine_row(&sum->unattributed, &frame->unattributed, match, first);
+    combine_row(sum, &sum->total, frame, &frame->total, match, first);
+    combine_row(sum, &sum->idle, frame, &frame->idle, match, first);
+    combine_row(sum, &sum->unattributed, frame, &frame->unattributed, match, first);
+    combine_machine(sum, frame);
+    combine_metrics(sum, frame);
 }
 
 /* Both lists ascend, so one walk pairs them. */
@@ -110,7 +174,7 @@ static void combine_cpus(struct frame *sum, const struct frame *frame,
         struct cpu_row *summed = &sum->cpus.items[at];
         summed->core_type = cpu->core_type;
         summed->offline = cpu->offline && (first || summed->offline);
-        combine_row(&summed->row, &cpu->row, match, first);
+        combine_row(sum, &summed->row, frame, &cpu->row, match, first);
     }
 }
 
@@ -131,26 +195,31 @@ static struct event_match match_events(const struct frame_event *events, size_t 
     return match;
 }
 
-/* All but the profile, with columns for these events. Tasks keep their places. */
+/* All but the profile, with columns for these events and fields. Tasks keep their places. */
 static struct frame *copy_counts(const struct frame *frame, const struct frame_event *events,
-                                 size_t event_count)
+                                 size_t event_count, field_set fields)
 {
-    struct frame *copy = frame_create(events, event_count);
+    struct frame *copy = frame_create_with_fields(events, event_count, fields);
     struct event_match match = match_events(events, event_count, frame);
     combine_totals(copy, frame, &match, true);
     combine_cpus(copy, frame, &match);
     vec_reserve(&copy->tasks, frame->tasks.count);
-    VEC_FOREACH (task, &frame->tasks)
-        combine_row(&frame_add_task(copy, &task->info)->row, &task->row, &match, true);
+    struct map processes = {0};
+    VEC_FOREACH (task, &frame->tasks) {
+        struct row *row = &frame_add_task(copy, &task->info)->row;
+        combine_row(copy, row, frame, &task->row, &match, true);
+        combine_process(copy, row, &task->row, &processes);
+    }
+    map_free(&processes);
     VEC_FOREACH (note, &frame->notes)
         frame_add_note(copy, *note);
     return copy;
 }
 
-static void replace_frame(struct sum *sum, const struct frame_event *events, size_t event_count)
+static void replace_frame(struct sum *sum, const struct frame_event *events, size_t event_count, field_set fields)
 {
     struct frame *old = sum->frame;
-    sum->frame = copy_counts(old, events, event_count);
+    sum->frame = copy_counts(old, events, event_count, fields);
     sum->frame->profile = old->profile;
     old->profile = NULL;
     frame_release(old);
@@ -164,14 +233,14 @@ static struct frame_event unmeasured(struct frame_event event)
 }
 
 /* Past the limit, the events that came first and are no longer counted make room. */
-static void adopt_events(struct sum *sum, const struct frame *frame)
+static void adopt_columns(struct sum *sum, const struct frame *frame)
 {
     const struct frame *old = sum->frame;
     struct event_match known = match_events(frame->events, frame->event_count, old);
     size_t new_count = 0;
     for (size_t i = 0; i < known.count; i++)
         new_count += known.source[i] == NO_EVENT;
-    if (new_count == 0)
+    if (new_count == 0 && !(frame->fields & ~old->fields))
         return;
 
     struct event_match current = match_events(old->events, old->event_count, frame);
@@ -188,7 +257,7 @@ static void adopt_events(struct sum *sum, const struct frame *frame)
     for (size_t i = 0; i < known.count; i++)
         if (known.source[i] == NO_EVENT)
             events[count++] = unmeasured(frame->events[i]);
-    replace_frame(sum, events, count);
+    replace_frame(sum, events, count, old->fields | frame->fields);
 }
 
 static const char *newer_text(struct frame *sum, const char *old, const char *text)
@@ -227,31 +296,79 @@ static void describe_task(struct frame *sum, struct task_info *known, const stru
     struct task_info newest = *info;
     newest.user = newer_text(sum, known->user, info->user);
     newest.cgroup = newer_text(sum, known->cgroup, info->cgroup);
+    bool same_process = strcmp(known->process_name, info->process_name) == 0;
+    bool same_parent = strcmp(known->parent_name, info->parent_name) == 0;
+    newest.full_name = newer_text(sum, same_process ? known->full_name : NULL, info->full_name);
+    newest.full_parent_name = newer_text(sum, same_parent ? known->full_parent_name : NULL, info->full_parent_name);
+    newest.command = newer_text(sum, same_process ? known->command : NULL, info->command);
     if (info->folded)
         fold_join(&newest, known);
     *known = newest;
 }
 
+static bool texts_differ(const char *a, const char *b)
+{
+    return a && b && strcmp(a, b) != 0;
+}
+
+static bool names_differ(const struct task_info *a, const struct task_info *b)
+{
+    return texts_differ(a->process_name, b->process_name) || texts_differ(a->full_name, b->full_name);
+}
+
+/* Learning what was unknown is no change; nor is the exec or setuid that follows a fork. */
+static bool is_relabelled(const struct task_info *known, const struct task_info *info,
+                          uint64_t now_ns)
+{
+    if (info->folded || (info->born_ns && u64_excess(now_ns, info->born_ns) < FOLD_LIFETIME_NS))
+        return false;
+    bool both_uids = known->uid != TASK_UID_UNKNOWN && info->uid != TASK_UID_UNKNOWN;
+    return (both_uids && known->uid != info->uid) || texts_differ(known->cgroup, info->cgroup) ||
+           names_differ(known, info);
+}
+
+static uint64_t label_key(const struct task_info *info)
+{
+    return hash_text(hash_text(hash_mix(info->id, info->uid), info->cgroup), task_process_name(info));
+}
+
+/* Sets the task's row aside, and gives the entry of the one for its new label, if it had that before. */
+static const struct map_entry *relabel(struct sum *sum, uint64_t place, const struct task_info *info)
+{
+    struct task_info *known = &sum->frame->tasks.items[place].info;
+    known->relabelled = true;
+    map_insert(&sum->former_index, label_key(known), NULL)->number = place;
+    return map_find(&sum->former_index, label_key(info));
+}
+
 /* The task's place in the sum. One that did nothing gets a row only if it has been sampled. */
 static uint32_t add_task(struct sum *sum, const struct frame *frame, const struct task_row *task,
-                         const struct event_match *match, bool sampled)
+                         const struct event_match *match, bool sampled, struct map *processes)
 {
     /* A task that vanished before its last work was read has no values, but its sum is short. */
     bool vanished = task->info.ended_ns && task->row.cpu_ns.quality == QUALITY_NOT_COUNTED;
     bool active = sampled || vanished || row_is_active(&task->row, frame->event_count);
-    struct map_entry *entry = map_find(&sum->task_index, task->info.id);
-    if (!entry && !active)
+    const struct map_entry *entry = map_find(&sum->task_index, task->info.id);
+    if (!entry && !active && !sum->keeps_idle)
         return 0;
-    uint32_t place = (uint32_t)(entry ? entry->number : sum->frame->tasks.count);
-    if (entry) {
-        describe_task(sum->frame, &sum->frame->tasks.items[place].info, &task->info);
-    } else {
-        map_insert(&sum->task_index, task->info.id, NULL)->number = place;
+    if (entry && is_relabelled(&sum->frame->tasks.items[entry->number].info, &task->info, frame->start_ns))
+        entry = relabel(sum, entry->number, &task->info);
+    bool first = !entry;
+    uint32_t place = (uint32_t)(first ? sum->frame->tasks.count : entry->number);
+    if (first)
         frame_add_task(sum->frame, &task->info);
-    }
-    if (active)
-        combine_row(&sum->frame->tasks.items[place].row, &task->row, match, !entry);
-    map_insert(&sum->newest_thread, task->info.process_id, NULL)->number = place;
+    else
+        describe_task(sum->frame, &sum->frame->tasks.items[place].info, &task->info);
+    struct row *row = &sum->frame->tasks.items[place].row;
+    if (active || first)
+        combine_row(sum->frame, row, frame, &task->row, match, first);
+    else
+        row_combine_fields(sum->frame, row, task->row.fields,
+                           field_values_given(task->row.fields) & fields_of_moment(), OVER_TIME);
+    combine_process(sum->frame, row, &task->row, processes);
+    map_insert(&sum->task_index, task->info.id, NULL)->number = place;
+    if (!task->info.relabelled)
+        map_insert(&sum->newest_thread, task->info.process_id, NULL)->number = place;
     return place;
 }
 
@@ -289,8 +406,10 @@ static void add_tasks(struct sum *sum, const struct frame *frame, const struct e
         VEC_FOREACH (hit, &profile->hits)
             sampled[hit->task] = true;
     }
+    struct map processes = {0};
     for (size_t i = 0; i < frame->tasks.count; i++)
-        new_task[i] = add_task(sum, frame, &frame->tasks.items[i], match, sampled[i]);
+        new_task[i] = add_task(sum, frame, &frame->tasks.items[i], match, sampled[i], &processes);
+    map_free(&processes);
     if (profile)
         add_profile(sum, profile, new_task);
     free(sampled);
@@ -308,7 +427,12 @@ static void update_processes(const struct sum *sum, struct frame *frame)
         task->info.ppid = newest.ppid;
         task->info.thread_count = newest.thread_count;
         task->info.process_exited |= newest.process_exited;
-        memcpy(task->info.process_name, newest.process_name, TASK_NAME_SIZE);
+        task->info.relabelled |= names_differ(&task->info, &newest);
+        task->info.full_parent_name = newest.full_parent_name;
+        if (!task->info.relabelled && newest.full_name)
+            task->info.full_name = newest.full_name;
+        if (!task->info.relabelled && newest.command)
+            task->info.command = newest.command;
         memcpy(task->info.parent_name, newest.parent_name, TASK_NAME_SIZE);
     }
 }
@@ -324,10 +448,18 @@ static void shrink_tasks(struct sum *sum)
     }
     map_clear(&sum->newest_thread);
     map_clear(&sum->task_index);
-    for (size_t i = 0; i < frame->tasks.count; i++)
-        map_insert(&sum->task_index, frame->tasks.items[i].info.id, NULL)->number = i;
+    map_clear(&sum->former_index);
+    for (size_t i = 0; i < frame->tasks.count; i++) {
+        const struct task_info *info = &frame->tasks.items[i].info;
+        bool added;
+        struct map_entry *entry = map_insert(&sum->task_index, info->id, &added);
+        if (added || !info->relabelled)
+            entry->number = i;
+        if (info->relabelled)
+            map_insert(&sum->former_index, label_key(info), NULL)->number = i;
+    }
     sum->fold_at_count = 2 * frame->tasks.count;
-    replace_frame(sum, frame->events, frame->event_count);
+    replace_frame(sum, frame->events, frame->event_count, frame->fields);
 }
 
 /* The earliest notes say what is missing from the run, the latest what just happened: keep both. */
@@ -347,16 +479,18 @@ void sum_add(struct sum *sum, const struct frame *frame)
 {
     bool first = !sum->frame;
     if (first) {
-        sum->frame = frame_create(frame->events, frame->event_count);
+        sum->frame = frame_create_with_fields(frame->events, frame->event_count, frame->fields);
         for (size_t i = 0; i < frame->event_count; i++)
             sum->frame->events[i] = unmeasured(sum->frame->events[i]);
     } else {
-        adopt_events(sum, frame);
+        adopt_columns(sum, frame);
     }
     struct event_match match = match_events(sum->frame->events, sum->frame->event_count, frame);
     combine_totals(sum->frame, frame, &match, first);
     combine_cpus(sum->frame, frame, &match);
     add_event_times(sum->frame, frame, &match);
+    FIELD_FOREACH (id, frame->fields)
+        sum->field_ns[id] = u64_sum(sum->field_ns[id], frame_field_ns(frame, id));
     add_levels(sum, frame, &match);
     add_tasks(sum, frame, &match);
     add_notes(sum->frame, frame);
@@ -364,13 +498,28 @@ void sum_add(struct sum *sum, const struct frame *frame)
     if (sum->frame->tasks.count > u64_max(SUM_TASK_LIMIT, sum->fold_at_count))
         shrink_tasks(sum);
     if (sum->frame->arena.total_bytes > sum->copy_at_bytes + SPARE_ARENA_BYTES)
-        replace_frame(sum, sum->frame->events, sum->frame->event_count);
+        replace_frame(sum, sum->frame->events, sum->frame->event_count, sum->frame->fields);
+}
+
+static void settle_fields(const struct sum *sum, struct frame *frame)
+{
+    FIELD_FOREACH (id, frame->fields)
+        frame_set_missed_ns(frame, id, u64_excess(frame->elapsed_ns, sum->field_ns[id]));
+    /* How things stand now is not part of what a task did under an earlier label. */
+    VEC_FOREACH (task, &frame->tasks) {
+        if (!task->info.relabelled)
+            continue;
+        task->row.process = NULL;
+        FIELD_FOREACH (id, field_values_given(task->row.fields) & fields_of_moment())
+            row_set(frame, &task->row, id, (struct cell){0, QUALITY_NOT_COUNTED});
+    }
 }
 
 static struct frame *finish(const struct sum *sum, struct frame *frame)
 {
     levels_settle(&sum->levels, frame);
     update_processes(sum, frame);
+    settle_fields(sum, frame);
     if (sum->pooled_tasks)
         frame_add_note(frame, "too many tasks to list: the smallest are pooled in " FOLD_POOL_NAME
                               " and " FOLD_THREAD_POOL_NAME);
@@ -389,7 +538,7 @@ struct frame *sum_snapshot(const struct sum *sum)
 {
     if (!sum->frame)
         return NULL;
-    struct frame *copy = copy_counts(sum->frame, sum->frame->events, sum->frame->event_count);
+    struct frame *copy = copy_counts(sum->frame, sum->frame->events, sum->frame->event_count, sum->frame->fields);
     if (sum->frame->profile) {
         copy->profile = profile_create(&sum->frame->profile->setup);
         profile_merge(copy->profile, sum->frame->profile, NULL);

@@ -6,6 +6,10 @@
  * time is estimated, and an event's measured_ns says for how long. A level event holds its mean
  * over time, in the total and the CPUs. Rows add up as they do in a frame.
  *
+ * Fields combine as their kinds say (model/field.h). Work keeps the label that it was done under:
+ * a task whose process name, user or cgroup changed has one row for each, all with its id, and all
+ * but the latest are `relabelled`.
+ *
  * Memory is bounded, and no count or weight is ever dropped to keep it so. Past SUM_TASK_LIMIT rows
  * ended tasks are folded by name and parent, and the smallest of them pooled (model/fold.h); past
  * its limit a profile loses detail in its lightest hits (model/profile_merge.h). A note says so.
@@ -26,6 +30,8 @@ struct sum;
 struct sum *sum_create(size_t profile_limit_bytes);
 /* Accepts NULL. */
 void sum_destroy(struct sum *sum);
+/* From now on, tasks that did nothing get rows too. */
+void sum_keep_idle(struct sum *sum);
 void sum_clear(struct sum *sum);
 
 /*

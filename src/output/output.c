@@ -26,10 +26,9 @@ struct output *output_open(const struct output_config *config, struct error *err
     if ((writer->check && !writer->check(config, error)) ||
         !sink_open(&sink, config->path, writer->replaces_file, error))
         return NULL;
+    sink.spool = config->spool;
     struct output *output = mem_zeroed(1, sizeof *output);
     *output = (struct output){.config = *config, .writer = writer, .sink = sink};
-    /* Whether frames list idle tasks is up to the screen, which must not change what is written. */
-    output->config.view.show_idle = false;
     output->context = (struct writer_context){
         .config = &output->config,
         .text = &output->text,

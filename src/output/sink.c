@@ -10,7 +10,6 @@
 
 #include "base/mem.h"
 
-/* Returns 0 or an errno. */
 /* Its name does not end as the real file's does, so that a collector passes it over. */
 static int create_beside(const char *path, struct strbuf *temporary)
 {
@@ -88,7 +87,7 @@ enum output_status sink_write(const struct sink *sink, const struct strbuf *text
 {
     if (text->length == 0)
         return OUTPUT_OK;
-    int failure = sink->fd < 0 ? replace_file(sink->path, text) : strbuf_write(text, sink->fd);
+    int failure = sink->fd < 0 ? replace_file(sink->path, text) : spool_write(sink->spool, sink->fd, text);
     if (!failure)
         return OUTPUT_OK;
     if (failure == EPIPE)

@@ -7,6 +7,7 @@
 struct sink {
     char *path; /* NULL for stdout */
     int fd;     /* -1 for a file that is replaced */
+    struct spool *spool; /* or NULL */
 };
 
 /* Needs no sink_close if it fails. */

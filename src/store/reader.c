@@ -27,6 +27,7 @@ struct recording_reader {
     uint64_t sound_offset; /* everything before it has been delivered or reported */
     uint64_t frame_count;
     VEC(struct frame_place) places; /* where it can seek */
+    bool hides_commands;
     bool damaged;
     bool ended;
 };
@@ -172,6 +173,24 @@ void recording_close(struct recording_reader *reader)
     free(reader);
 }
 
+void recording_hide_commands(struct recording_reader *reader)
+{
+    reader->hides_commands = true;
+    reader->run.fields &= ~FIELD_BIT(FIELD_COMMAND);
+}
+
+static struct frame *unpack_frame(struct recording_reader *reader, const void *bytes, size_t size,
+                                  bool with_profile, struct error *error)
+{
+    struct frame *frame = packer_unpack_frame(&reader->packer, bytes, size, with_profile, error);
+    if (frame && reader->hides_commands) {
+        frame->fields &= ~FIELD_BIT(FIELD_COMMAND);
+        VEC_FOREACH (task, &frame->tasks)
+            task->info.command = NULL;
+    }
+    return frame;
+}
+
 const struct run_info *recording_run(const struct recording_reader *reader)
 {
     return &reader->run;
@@ -230,7 +249,7 @@ static enum recording_status take_frame(struct recording_reader *reader,
 {
     uint64_t offset = reader->scanner.offset;
     struct error fault = {0};
-    *frame = packer_unpack_frame(&reader->packer, payload(reader), envelope->size, true, &fault);
+    *frame = unpack_frame(reader, payload(reader), envelope->size, true, &fault);
     consume_record(reader, envelope);
     if (!*frame)
         return report_skip(reader, offset, fault.message, error);
@@ -295,7 +314,7 @@ struct frame *recording_reread(struct recording_reader *reader, uint64_t index, 
     struct frame *frame = NULL;
     if (pread(reader->scanner.fd, bytes, size, (off_t)place->offset) == (ssize_t)size &&
         envelope_holds(&place->envelope, bytes))
-        frame = packer_unpack_frame(&reader->packer, bytes, size, with_profile, NULL);
+        frame = unpack_frame(reader, bytes, size, with_profile, NULL);
     free(bytes);
     return frame;
 }

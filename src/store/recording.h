@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/spool.h"
 #include "model/run.h"
 
 #define RECORDING_FORMAT 1
@@ -16,6 +17,8 @@ struct recording_writer;
  * left as it is until recording_begin. Call it before anything is launched.
  */
 struct recording_writer *recording_create(const char *path, bool force, struct error *error);
+/* Writes go through it from now on. Stop it before recording_finish. */
+void recording_use_spool(struct recording_writer *writer, struct spool *spool);
 /* Once, before the first frame. */
 bool recording_begin(struct recording_writer *writer, const struct run_info *run,
                      struct error *error);
@@ -35,7 +38,7 @@ struct recording_reader;
 
 enum recording_status {
     RECORDING_FRAME,  /* here is the next one */
-    RECORDING_WAIT,   /* only from a pipe: call again when recording_fd is readable */
+    RECORDING_WAIT,   /* call again: at once for a file, else when recording_fd is readable */
     RECORDING_DAMAGE, /* `error` says what was skipped or is missing; call again for the rest */
     RECORDING_END,    /* and so on every later call */
 };
@@ -47,8 +50,11 @@ struct recording_reader *recording_open_fd(int fd, const char *name, struct erro
 /* Accepts NULL. */
 void recording_close(struct recording_reader *reader);
 
+/* Frames come without command lines from now on. */
+void recording_hide_commands(struct recording_reader *reader);
+
 const struct run_info *recording_run(const struct recording_reader *reader);
-/* True for a regular file, which never makes one wait, and which epoll refuses. */
+/* True for a regular file, which epoll refuses. */
 bool recording_can_seek(const struct recording_reader *reader);
 int recording_fd(const struct recording_reader *reader);
 

@@ -7,7 +7,7 @@
 
 enum {
     READ_SIZE = 32 << 10,
-    PIPE_SKIP_LIMIT = 1 << 20,
+    SKIP_LIMIT = 1 << 20,
 };
 
 const char *scanner_bytes(const struct scanner *scanner)
@@ -76,8 +76,8 @@ static void skip_damaged_record(struct scanner *scanner, size_t size)
 enum scan_result scanner_find_record(struct scanner *scanner, struct envelope *envelope)
 {
     for (uint64_t start = scanner->offset;;) {
-        /* A pipe full of rubbish must not keep the caller from its other work. */
-        if (!scanner->can_seek && !scanner->ended && scanner->offset - start > PIPE_SKIP_LIMIT &&
+        /* Input full of rubbish must not keep the caller from its other work. */
+        if (!scanner->ended && scanner->offset - start > SKIP_LIMIT &&
             scanner_available(scanner) < ENVELOPE_HEADER_SIZE)
             return SCAN_WAIT;
         enum scan_result result = scanner_fill(scanner, ENVELOPE_HEADER_SIZE);

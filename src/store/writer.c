@@ -16,6 +16,7 @@
 
 struct recording_writer {
     int fd;
+    struct spool *spool;
     char *name;
     bool created;   /* the file is ours, and may be removed again */
     bool replacing; /* the file was there, and is still as it was */
@@ -80,6 +81,11 @@ struct recording_writer *recording_create(const char *path, bool force, struct e
     return NULL;
 }
 
+void recording_use_spool(struct recording_writer *writer, struct spool *spool)
+{
+    writer->spool = spool;
+}
+
 static bool fail(struct recording_writer *writer, const char *cause, struct error *error)
 {
     if (writer->frame_count == 0)
@@ -95,7 +101,7 @@ static bool fail(struct recording_writer *writer, const char *cause, struct erro
 static bool write_all(struct recording_writer *writer, const struct strbuf *bytes,
                       struct error *error)
 {
-    int cause = strbuf_write(bytes, writer->fd);
+    int cause = spool_write(writer->spool, writer->fd, bytes);
     if (!cause)
         return true;
     writer->pipe_closed = cause == EPIPE;

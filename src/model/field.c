@@ -47,11 +47,11 @@ const struct field field_table[FIELD_COUNT] = {
     [FIELD_READ_BYTES] = {
         .name = "read_bytes", .unit = UNIT_BYTES,
         .help = "bytes read from storage",
-        .shown = SHOWN_PER_SECOND, .column = "read", .title = "READ", .prometheus = "read_bytes"},
+        .shown = SHOWN_PER_SECOND, .column = "read", .title = "DISKRD", .prometheus = "read_bytes"},
     [FIELD_WRITE_BYTES] = {
         .name = "write_bytes", .unit = UNIT_BYTES,
         .help = "bytes written to storage, or left in memory to be written",
-        .shown = SHOWN_PER_SECOND, .column = "write", .title = "WRITE",
+        .shown = SHOWN_PER_SECOND, .column = "write", .title = "DISKWR",
         .prometheus = "write_bytes"},
     [FIELD_STATE] = {
         .name = "state", .kind = FIELD_LETTER,
@@ -103,11 +103,11 @@ const struct field field_table[FIELD_COUNT] = {
     [FIELD_RUNQ_LATENCY] = {
         .name = "runq_latency", .kind = FIELD_HISTOGRAM, .unit = UNIT_NS,
         .help = "single waits for a CPU",
-        .column = "runq_latency", .title = "LAT", .prometheus = "runq_latency_seconds"},
+        .base = FIELD_RUNQ_LATENCY_MAX_NS, .title = "LAT", .prometheus = "runq_latency_seconds"},
     [FIELD_RUNQ_LATENCY_MAX_NS] = {
         .name = "runq_latency.max_ns", .kind = FIELD_PEAK, .unit = UNIT_NS,
         .help = "the longest single wait for a CPU",
-        .column = "runq_latency.max_ns", .title = "LAT-MAX",
+        .title = "LAT-MAX",
         .prometheus = "runq_latency_max_seconds"},
     [FIELD_ASLEEP_IN] = {
         .name = "asleep_in", .kind = FIELD_BREAKDOWN,
@@ -198,6 +198,19 @@ size_t field_part_count(enum field_id id)
     while (count < FIELD_PART_LIMIT && field_table[id].parts[count])
         count++;
     return count;
+}
+
+unsigned field_state_rank(char letter)
+{
+    static const char least_first[] = "XZISPtTDR";
+    const char *found = memchr(least_first, letter, sizeof least_first - 1);
+    return found ? 2 + (unsigned)(found - least_first) : 1;
+}
+
+char field_state_letter(double stored)
+{
+    bool is_letter = (stored >= 'A' && stored <= 'Z') || (stored >= 'a' && stored <= 'z');
+    return is_letter ? (char)stored : '?';
 }
 
 unsigned field_divisor(enum field_id id)

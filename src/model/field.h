@@ -79,8 +79,9 @@ typedef uint64_t field_set;
 #define FIELDS_WAITS FIELD_RANGE(FIELD_WAIT_RUNNING, FIELD_QUEUED_BEHIND)
 #define FIELDS_SYSCALLS FIELD_BIT(FIELD_SYSCALLS)
 #define FIELDS_MACHINE FIELD_RANGE(FIELD_LOAD_1, FIELD_CPU_LIMIT_MILLICPUS)
+#define FIELDS_ALL FIELD_RANGE(0, FIELD_COUNT - 1)
 /* All that needs no hook in the kernel. */
-#define FIELDS_DEFAULT (FIELD_RANGE(0, FIELD_COUNT - 1) & ~(FIELDS_WAITS | FIELDS_SYSCALLS))
+#define FIELDS_DEFAULT (FIELDS_ALL & ~(FIELDS_WAITS | FIELDS_SYSCALLS))
 
 /* How values combine: over the tasks of a row, and over time. */
 enum field_kind {
@@ -131,12 +132,12 @@ struct field {
     enum field_owner owner;
     enum field_unit unit;
     enum field_shown shown;
-    enum field_id base;       /* for SHOWN_PERCENT_OF_BASE */
+    enum field_id base;       /* for SHOWN_PERCENT_OF_BASE; of a histogram, its exact maximum */
     const char *percent_name; /* outputs also give the percentage, under this name */
     const char *array;        /* in JSON it is the next item of this array instead */
-    const char *column;       /* the name to sort by; NULL for a field without a column */
-    const char *title;
-    const char *prometheus; /* the metric, less "ratetop_" and "_total"; NULL for none */
+    const char *column;       /* a short name to sort by; with "%" after it, the percentage's */
+    const char *title;        /* NULL for a field without a column */
+    const char *prometheus;   /* the metric, less "ratetop_" and "_total"; NULL for none */
     /* Of a breakdown: what its keys are, and its numbers. Entries go by the last, largest first. */
     const char *key;
     const char *parts[FIELD_PART_LIMIT];
@@ -163,5 +164,9 @@ field_set fields_of_moment(void);
 /* The field of exactly that name, or FIELD_COUNT. */
 enum field_id field_find(const char *name);
 size_t field_part_count(enum field_id id);
+/* Larger for a busier state, and above 0 for any. */
+unsigned field_state_rank(char letter);
+/* A stored state as a letter that is safe to show; '?' if it is none. */
+char field_state_letter(double stored);
 /* What a stored value is divided by: 100 for hundredths. */
 unsigned field_divisor(enum field_id id);

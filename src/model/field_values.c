@@ -1,7 +1,5 @@
 #include "model/field_values.h"
 
-#include <string.h>
-
 union slot {
     uint64_t number;
     struct histogram *histogram;
@@ -97,11 +95,9 @@ const struct breakdown *field_values_breakdown(const struct field_values *values
 }
 
 /* A process with one running thread is running. */
-static size_t business(struct cell state)
+static unsigned business(struct cell state)
 {
-    static const char least_first[] = "XZISPtTDR";
-    const char *found = memchr(least_first, (int)state.value, sizeof least_first - 1);
-    return !quality_has_value(state.quality) ? 0 : found ? 2 + (size_t)(found - least_first) : 1;
+    return quality_has_value(state.quality) ? field_state_rank((char)state.value) : 0;
 }
 
 static struct cell combined(enum field_id id, struct cell sum, struct cell term,

@@ -41,7 +41,8 @@ static uint64_t folded_id(uint64_t seed, const struct task_info *info)
 
 static uint64_t process_fold_id(const struct task_info *info)
 {
-    return folded_id(hash_text(hash_text(0, task_process_name(info)), task_parent_name(info)), info);
+    return folded_id(hash_text(hash_text(0, task_process_name(info)), task_parent_name(info)),
+                     info);
 }
 
 static uint64_t thread_fold_id(const struct task_info *info)

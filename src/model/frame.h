@@ -70,8 +70,8 @@ struct task_info {
     uint64_t born_ns;      /* 0 if it was there before we looked */
     uint64_t ended_ns;     /* 0 while the thread lives */
     bool process_exited;
-    bool ours; /* ratetop itself or what started it, whose command lines hold the filter */
-    bool relabelled;           /* in a sum: what it did under an earlier name, user or cgroup */
+    bool ours;       /* ratetop itself or what started it, whose command lines hold the filter */
+    bool relabelled; /* in a sum: what it did under an earlier name, user or cgroup */
     char name[TASK_NAME_SIZE]; /* raw bytes from the task, like the next two */
     char process_name[TASK_NAME_SIZE];
     char parent_name[TASK_NAME_SIZE];

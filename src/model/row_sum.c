@@ -7,9 +7,12 @@ static void add_fields(struct row_sum *sum, const struct row *row)
                          OVER_TASKS);
     if (!row->process || !row->process->fields || row->process == sum->last_process)
         return;
+    bool added = true;
+    if (sum->last_process) { /* the threads of one process need no map */
+        map_insert(&sum->processes, (uintptr_t)sum->last_process, NULL);
+        map_insert(&sum->processes, (uintptr_t)row->process, &added);
+    }
     sum->last_process = row->process;
-    bool added;
-    map_insert(&sum->processes, (uintptr_t)row->process, &added);
     if (added)
         field_values_combine(values, sum->arena, row->process->fields,
                              field_values_given(row->process->fields), OVER_TASKS);
@@ -44,6 +47,15 @@ struct row row_sum_finish(struct row_sum *sum)
     if (sum->term_count == 0)
         sum->row.counts = arena_alloc(sum->arena, sum->frame->event_count * sizeof(struct cell));
     return sum->row;
+}
+
+struct row row_of_tasks(const struct frame *frame, const uint32_t *tasks, size_t count,
+                        struct arena *arena)
+{
+    struct row_sum sum = {.frame = frame, .arena = arena};
+    for (size_t i = 0; i < count; i++)
+        row_sum_add(&sum, &frame->tasks.items[tasks[i]].row);
+    return row_sum_finish(&sum);
 }
 
 /* Scaling leaves a zero exact. */

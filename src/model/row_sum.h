@@ -18,5 +18,8 @@ void row_sum_add(struct row_sum *sum, const struct row *row);
 /* Frees what it needed while adding. Without a term, gives exact zeroes and no fields. */
 struct row row_sum_finish(struct row_sum *sum);
 
+/* The sum of some of the frame's tasks, by index. */
+struct row row_of_tasks(const struct frame *frame, const uint32_t *tasks, size_t count,
+                        struct arena *arena);
 /* What a task that the frame does not list did: zero, but only where its tasks have values. */
 struct row row_of_nothing(const struct frame *frame, struct arena *arena);

@@ -25,7 +25,7 @@ enum {
 struct sum {
     struct frame *frame;
     struct map task_index;    /* place in the frame, by id */
-    struct map former_index; /* the same for relabelled rows, by id and label */
+    struct map former_index;  /* the same for relabelled rows, by id and label */
     struct map newest_thread; /* place of the row last described, by process id */
     struct levels levels;
     uint64_t field_ns[FIELD_COUNT];
@@ -60,7 +60,8 @@ void sum_clear(struct sum *sum)
     map_free(&sum->former_index);
     map_free(&sum->newest_thread);
     levels_free(&sum->levels);
-    *sum = (struct sum){.profile_limit_bytes = sum->profile_limit_bytes, .keeps_idle = sum->keeps_idle};
+    *sum = (struct sum){.profile_limit_bytes = sum->profile_limit_bytes,
+                        .keeps_idle = sum->keeps_idle};
 }
 
 void sum_destroy(struct sum *sum)
@@ -71,7 +72,7 @@ void sum_destroy(struct sum *sum)
 }
 
 static void combine_counts(struct row *sum, const struct row *row, const struct event_match *match,
-                        bool first)
+                           bool first)
 {
     struct cell counts[FRAME_EVENT_LIMIT];
     for (size_t i = 0; i < match->count; i++)
@@ -120,7 +121,8 @@ static void combine_metrics(struct frame *sum, const struct frame *frame)
         size_t at = 0;
         while (at < count && strcasecmp(all[at].name, frame->metrics[i].name) != 0)
             at++;
-        if (at == METRICS_KEPT || (at < count && !strcmp(all[at].formula, frame->metrics[i].formula)))
+        if (at == METRICS_KEPT ||
+            (at < count && !strcmp(all[at].formula, frame->metrics[i].formula)))
             continue;
         all[at] = frame->metrics[i];
         count += at == count;
@@ -216,7 +218,8 @@ static struct frame *copy_counts(const struct frame *frame, const struct frame_e
     return copy;
 }
 
-static void replace_frame(struct sum *sum, const struct frame_event *events, size_t event_count, field_set fields)
+static void replace_frame(struct sum *sum, const struct frame_event *events, size_t event_count,
+                          field_set fields)
 {
     struct frame *old = sum->frame;
     sum->frame = copy_counts(old, events, event_count, fields);
@@ -299,7 +302,8 @@ static void describe_task(struct frame *sum, struct task_info *known, const stru
     bool same_process = strcmp(known->process_name, info->process_name) == 0;
     bool same_parent = strcmp(known->parent_name, info->parent_name) == 0;
     newest.full_name = newer_text(sum, same_process ? known->full_name : NULL, info->full_name);
-    newest.full_parent_name = newer_text(sum, same_parent ? known->full_parent_name : NULL, info->full_parent_name);
+    newest.full_parent_name =
+        newer_text(sum, same_parent ? known->full_parent_name : NULL, info->full_parent_name);
     newest.command = newer_text(sum, same_process ? known->command : NULL, info->command);
     if (info->folded)
         fold_join(&newest, known);
@@ -313,7 +317,8 @@ static bool texts_differ(const char *a, const char *b)
 
 static bool names_differ(const struct task_info *a, const struct task_info *b)
 {
-    return texts_differ(a->process_name, b->process_name) || texts_differ(a->full_name, b->full_name);
+    return texts_differ(a->process_name, b->process_name) ||
+           texts_differ(a->full_name, b->full_name);
 }
 
 /* Learning what was unknown is no change; nor is the exec or setuid that follows a fork. */
@@ -329,11 +334,14 @@ static bool is_relabelled(const struct task_info *known, const struct task_info 
 
 static uint64_t label_key(const struct task_info *info)
 {
-    return hash_text(hash_text(hash_mix(info->id, info->uid), info->cgroup), task_process_name(info));
+    return hash_text(hash_text(hash_mix(info->id, info->uid), info->cgroup),
+                     task_process_name(info));
 }
 
-/* Sets the task's row aside, and gives the entry of the one for its new label, if it had that before. */
-static const struct map_entry *relabel(struct sum *sum, uint64_t place, const struct task_info *info)
+/* Sets the task's row aside, and gives the entry of the one for its new label, if it had that
+ * before. */
+static const struct map_entry *relabel(struct sum *sum, uint64_t place,
+                                       const struct task_info *info)
 {
     struct task_info *known = &sum->frame->tasks.items[place].info;
     known->relabelled = true;
@@ -351,7 +359,8 @@ static uint32_t add_task(struct sum *sum, const struct frame *frame, const struc
     const struct map_entry *entry = map_find(&sum->task_index, task->info.id);
     if (!entry && !active && !sum->keeps_idle)
         return 0;
-    if (entry && is_relabelled(&sum->frame->tasks.items[entry->number].info, &task->info, frame->start_ns))
+    if (entry &&
+        is_relabelled(&sum->frame->tasks.items[entry->number].info, &task->info, frame->start_ns))
         entry = relabel(sum, entry->number, &task->info);
     bool first = !entry;
     uint32_t place = (uint32_t)(first ? sum->frame->tasks.count : entry->number);
@@ -538,7 +547,8 @@ struct frame *sum_snapshot(const struct sum *sum)
 {
     if (!sum->frame)
         return NULL;
-    struct frame *copy = copy_counts(sum->frame, sum->frame->events, sum->frame->event_count, sum->frame->fields);
+    struct frame *copy =
+        copy_counts(sum->frame, sum->frame->events, sum->frame->event_count, sum->frame->fields);
     if (sum->frame->profile) {
         copy->profile = profile_create(&sum->frame->profile->setup);
         profile_merge(copy->profile, sum->frame->profile, NULL);

@@ -20,7 +20,7 @@ struct output_config {
     enum output_format format;
     const char *path;      /* NULL or "-" for stdout; Prometheus needs a file */
     const char *separator; /* of CSV; "\\t" stands for a tab */
-    struct spool *spool; /* writes go through it; may be NULL */
+    struct spool *spool;   /* writes go through it; may be NULL */
     bool summary_only;
     bool ascii;
     bool per_cpu;       /* text has a line for each CPU, whatever the target */

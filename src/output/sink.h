@@ -5,8 +5,8 @@
 #include "output/output.h"
 
 struct sink {
-    char *path; /* NULL for stdout */
-    int fd;     /* -1 for a file that is replaced */
+    char *path;          /* NULL for stdout */
+    int fd;              /* -1 for a file that is replaced */
     struct spool *spool; /* or NULL */
 };
 

@@ -4,12 +4,12 @@
 #include <string.h>
 #include <strings.h>
 
+#include "table/field_column.h"
 #include "table/metric.h"
 #include "table/title.h"
 
 enum {
-    NUMBER_WIDTH = 6, /* "~39.2k" */
-    DURATION_WIDTH = 7,
+    TREE_DEPTH_DRAWN = 12,
 };
 
 static void describe_id(const struct table_row *row, bool ascii, struct strbuf *out)
@@ -21,8 +21,19 @@ static void describe_id(const struct table_row *row, bool ascii, struct strbuf *
         strbuf_printf(out, "%d", row->tid ? row->tid : row->pid);
 }
 
+static void draw_branches(const struct table_row *row, bool ascii, struct strbuf *out)
+{
+    for (uint32_t depth = 1; depth < row->depth && depth < TREE_DEPTH_DRAWN; depth++)
+        strbuf_puts(out, !(row->branches >> depth & 1) ? "  " : ascii ? "| " : "│ ");
+    if (row->depth > 0 && row->last_sibling)
+        strbuf_puts(out, ascii ? "`-" : "└─");
+    else if (row->depth > 0)
+        strbuf_puts(out, ascii ? "|-" : "├─");
+}
+
 static void describe_name(const struct table_row *row, bool ascii, struct strbuf *out)
 {
+    draw_branches(row, ascii, out);
     text_append_safe(out, row->name, ascii);
     if (row->cpu) {
         strbuf_printf(out, "%d", row->cpu->cpu);
@@ -30,7 +41,9 @@ static void describe_name(const struct table_row *row, bool ascii, struct strbuf
             strbuf_puts(out, row->cpu->core_type == 'P' ? " P" : " E");
         if (row->cpu->offline)
             strbuf_puts(out, " (offline)");
-    } else if (row->parent_name && *row->parent_name) {
+    } else if (row->collapsed) {
+        strbuf_printf(out, " (+%u)", row->hidden_count);
+    } else if (row->parent_name && *row->parent_name && row->depth == 0) {
         strbuf_puts(out, ascii ? " <- " : " ← ");
         text_append_safe(out, row->parent_name, ascii);
     } else if (row->exited && !row->folded) {
@@ -45,17 +58,24 @@ static void describe_user(const struct table_row *row, bool ascii, struct strbuf
     text_append_safe(out, row->user ? row->user : "", ascii);
 }
 
+static void describe_command(const struct table_row *row, bool ascii, struct strbuf *out)
+{
+    text_append_safe(out, row->command ? row->command : "", ascii);
+}
+
 static struct value get_time(const struct column *column, const struct frame *frame,
                              const struct row *row)
 {
+    (void)column;
     (void)frame;
-    return value_of_cell(column->kind == COLUMN_CPU ? row->cpu_ns : row->system_ns);
+    return value_of_cell(row->cpu_ns);
 }
 
 static struct value get_percent(const struct column *column, const struct frame *frame,
                                 const struct row *row)
 {
-    return value_percent(frame, column->kind == COLUMN_CPU ? row->cpu_ns : row->system_ns);
+    (void)column;
+    return value_percent(frame, row->cpu_ns);
 }
 
 static struct value get_total(const struct column *column, const struct frame *frame,
@@ -118,21 +138,25 @@ static const struct column fixed_columns[] = {
      .name = "cpu",
      .title = "CPU%",
      .unit = "%",
-     .width = NUMBER_WIDTH,
+     .width = COLUMN_NUMBER_WIDTH,
      .help = "time on a CPU, user and kernel; 100 is one busy CPU",
      .align = TEXT_RIGHT,
      .event = -1,
      .get = get_percent},
-    {.kind = COLUMN_SYSTEM,
-     .name = "sys",
-     .title = "SYS%",
-     .unit = "%",
-     .width = NUMBER_WIDTH,
-     .help = "the part of CPU time spent in the kernel; an estimate from ticks",
-     .align = TEXT_RIGHT,
-     .secondary = true,
-     .event = -1,
-     .get = get_percent},
+};
+
+static const struct column command_column = {
+    .kind = COLUMN_COMMAND,
+    .name = "command",
+    .title = "COMMAND",
+    .unit = "",
+    .width = 15,
+    .help = "its command line",
+    .align = TEXT_LEFT,
+    .secondary = true,
+    .event = -1,
+    .needs = FIELD_BIT(FIELD_COMMAND),
+    .describe = describe_command,
 };
 
 static void add_fixed(struct columns *columns, const struct view *view)
@@ -147,12 +171,16 @@ static void add_fixed(struct columns *columns, const struct view *view)
     for (size_t i = 0; i < ARRAY_COUNT(fixed_columns); i++) {
         struct column *column = vec_push(&columns->list, fixed_columns[i]);
         if (view->totals && column->get) {
-            column->title = column->kind == COLUMN_CPU ? "CPU TIME" : "SYS TIME";
+            column->title = "CPU TIME";
             column->unit = "ns";
             column->width = strlen(column->title);
             column->get = get_time;
         }
     }
+    struct column *system =
+        vec_push(&columns->list, field_column_of(columns, FIELD_SYSTEM_NS, view));
+    system->kind = COLUMN_SYSTEM;
+    system->name = field_table[FIELD_SYSTEM_NS].column;
     columns->list.items[COLUMN_ID].title = titles[view->group_by].id;
     columns->list.items[COLUMN_NAME].title = titles[view->group_by].name;
 }
@@ -168,8 +196,9 @@ static const char *keep(struct columns *columns, struct strbuf *text)
 static void add_numeric(struct columns *columns, struct column column)
 {
     column.align = TEXT_RIGHT;
-    column.width = u64_max(text_width(column.title, false),
-                           strcmp(column.unit, "ns") == 0 ? DURATION_WIDTH : NUMBER_WIDTH);
+    column.width =
+        u64_max(text_width(column.title, false),
+                strcmp(column.unit, "ns") == 0 ? COLUMN_DURATION_WIDTH : COLUMN_NUMBER_WIDTH);
     vec_push(&columns->list, column);
 }
 
@@ -223,6 +252,7 @@ static void add_metric(struct columns *columns, const struct run_metric *metric,
                              .unit = "",
                              .help = arena_strdup(&columns->arena, metric->formula),
                              .event = -1,
+                             .needs = formula ? formula_fields(formula) : 0,
                              .formula = formula,
                              .get = get_metric,
                          });
@@ -252,11 +282,16 @@ void columns_build(struct columns *columns, const struct frame *frame, const str
     for (size_t i = 0; i < frame->event_count; i++)
         add_event(columns, i, view);
     add_metrics(columns, view);
+    field_set fields = frame->fields | view->fields;
+    field_columns_add(columns, fields & ~FIELD_BIT(FIELD_SYSTEM_NS), view);
+    if (fields & FIELD_BIT(FIELD_COMMAND))
+        vec_push(&columns->list, command_column);
 }
 
 struct frame *columns_build_for_run(struct columns *columns, const struct run_info *run)
 {
-    struct frame *frame = frame_create(run->events.items, run->events.count);
+    struct frame *frame =
+        frame_create_with_fields(run->events.items, run->events.count, run->fields);
     struct view view = {.metrics = run->metrics.items, .metric_count = run->metrics.count};
     columns_build(columns, frame, &view);
     return frame;
@@ -289,6 +324,14 @@ int columns_find(const struct columns *columns, const char *name, struct error *
     VEC_FOREACH (column, &columns->list)
         if (same_but_for_basis(column->name, name) || same_but_for_basis(column->title, name))
             return (int)(column - columns->list.items);
+    VEC_FOREACH (column, &columns->list) {
+        if (column->kind != COLUMN_FIELD && column->kind != COLUMN_SYSTEM)
+            continue;
+        const struct field *field = &field_table[column->field];
+        if (!strcasecmp(field->name, name) ||
+            (field->column && same_but_for_basis(field->column, name)))
+            return (int)(column - columns->list.items);
+    }
     struct strbuf names = {0};
     VEC_FOREACH (column, &columns->list)
         strbuf_printf(&names, "%s%s", names.length ? ", " : "", column->name);
@@ -302,17 +345,34 @@ bool column_name_is_fixed(const char *name)
     for (size_t i = 0; i < ARRAY_COUNT(fixed_columns); i++)
         if (strcasecmp(fixed_columns[i].name, name) == 0)
             return true;
-    return false;
+    return strcasecmp(field_table[FIELD_SYSTEM_NS].column, name) == 0;
 }
 
 bool columns_check_sort(const struct run_info *run, const char *sort, struct error *error)
 {
     struct columns columns;
-    struct frame *frame = columns_build_for_run(&columns, run);
+    struct run_info with_all_fields = *run;
+    with_all_fields.fields = FIELDS_ALL;
+    struct frame *frame = columns_build_for_run(&columns, &with_all_fields);
     bool found = !sort || columns_find(&columns, sort, error) >= 0;
     columns_free(&columns);
     frame_release(frame);
     return found;
+}
+
+field_set view_fields(const struct view *view)
+{
+    struct frame *frame = frame_create_with_fields(NULL, 0, FIELDS_ALL);
+    struct columns columns;
+    columns_build(&columns, frame, view);
+    int sorted = view->sort ? columns_find(&columns, view->sort, NULL) : -1;
+    field_set fields = sorted < 0 ? 0 : columns.list.items[sorted].needs;
+    VEC_FOREACH (column, &columns.list)
+        if (column->kind == COLUMN_METRIC)
+            fields |= column->needs;
+    columns_free(&columns);
+    frame_release(frame);
+    return fields | (view->filter && view->filter_commands ? FIELD_BIT(FIELD_COMMAND) : 0);
 }
 
 struct value columns_value(const struct columns *columns, size_t column, const struct row *row)
@@ -325,8 +385,13 @@ struct units_text column_format_value(const struct column *column, struct value 
 {
     if (strcmp(column->unit, "ns") == 0 && value.number >= 0 && value.number < 0x1p64)
         return value_marked(value, units_duration((uint64_t)value.number, ascii));
-    if (column->get == get_percent && value.number < 999.95)
+    bool percent = strcmp(column->unit, "%") == 0 && column->kind != COLUMN_EVENT;
+    if (percent && *value_mark(value.quality) && value.number > 0 && value.number < 0.05)
+        return value_marked(value, (struct units_text){"<0.1"});
+    if (percent && value.number < 999.95)
         return value_marked(value, units_grouped(value.number, 1));
+    if (column->kind == COLUMN_FIELD)
+        return field_column_format(column, value);
     if (column->kind == COLUMN_METRIC && fabs(value.number) >= 0.1 && fabs(value.number) < 9.995)
         return value_marked(value, units_grouped(value.number, 2));
     return value_compact(value);

@@ -1,12 +1,17 @@
 /*
  * The one table of columns behind the screen, text, JSON, CSV, sorting and help. In order: the id,
- * the name, the user, CPU time, its system part, each of the frame's events, then the metrics.
+ * the name, the user, CPU time, its system part, each of the frame's events, the metrics, the
+ * other fields of model/field.h, and the command line.
  */
 #pragma once
 
 #include "base/text.h"
 #include "table/formula.h"
+#include "table/reading.h"
 #include "table/row.h"
+
+#define COLUMN_NUMBER_WIDTH 6 /* "~39.2k" */
+#define COLUMN_DURATION_WIDTH 7
 
 enum column_kind {
     COLUMN_ID,
@@ -16,23 +21,29 @@ enum column_kind {
     COLUMN_SYSTEM,
     COLUMN_EVENT,
     COLUMN_METRIC,
+    COLUMN_FIELD,
+    COLUMN_COMMAND,
 };
 
 /* Its text is untrusted, since events and metrics can come from a recording. */
 struct column {
     const char *name;  /* stable: "pid", "name", "user", "cpu", "sys", an event's or metric's */
     const char *title; /* "CPU%", "FAULTS/s", "ENERGY-PKG W" */
-    const char *unit;  /* of its values in this view: "%", "/s", "/cpu-s", "W", "ns" or "" */
-    const char *help;  /* one line */
-    size_t width;      /* cells for the title and any value; for text, the least that is useful */
+    const char
+        *unit; /* of its values in this view: "%", "/s", "/cpu-s", "W", "ns", "B", "B/s" or "" */
+    const char *help; /* one line */
+    size_t width;     /* cells for the title and any value; for text, the least that is useful */
     enum column_kind kind;
     enum text_align align;
-    bool secondary; /* the first to go where room is short */
-    int event;      /* its index in the frame, or -1 */
+    bool secondary;      /* the first to go where room is short */
+    int event;           /* its index in the frame, or -1 */
+    enum field_id field; /* of COLUMN_FIELD and COLUMN_SYSTEM, like the next */
+    struct reading reading;
+    field_set needs; /* what must be read for it to have values */
     struct formula *formula;
-    /* NULL but for the id, the name and the user. */
+    /* NULL but for the id, the name, the user and the command. */
     void (*describe)(const struct table_row *row, bool ascii, struct strbuf *out);
-    /* NULL for the id, the name and the user. */
+    /* NULL for those four. */
     struct value (*get)(const struct column *column, const struct frame *frame,
                         const struct row *row);
 };
@@ -56,6 +67,9 @@ int columns_find(const struct columns *columns, const char *name, struct error *
 bool column_name_is_fixed(const char *name);
 /* Checks -s before there is a frame. */
 bool columns_check_sort(const struct run_info *run, const char *sort, struct error *error);
+
+/* The fields that a view sorts by, filters by, or names in a metric. */
+field_set view_fields(const struct view *view);
 
 /* Empty for the id, the name and the user. Takes any row of the frame, a CPU's too. */
 struct value columns_value(const struct columns *columns, size_t column, const struct row *row);

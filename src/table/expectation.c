@@ -107,6 +107,24 @@ static bool parse_side(struct side *side, const char **cursor, const struct run_
     return true;
 }
 
+/* In "page-faults/s < 1500/s" the limit is a rate, not 1500 divided by the run's length. */
+static bool match_rate_limit(struct side *measured, struct side *limit, struct error *error)
+{
+    const char *basis;
+    if (!formula_match_rate_limit(measured->formula, limit->formula, &basis) ||
+        (*basis && measured->statistic))
+        return error_usage(
+            error, "'%.40s' is a rate and '%.40s' is not one of that kind; write the plain number",
+            limit->text, measured->text);
+    struct strbuf text = {0};
+    bool compound = *basis && strpbrk(measured->text, " +");
+    strbuf_printf(&text, "%s%s%s%s", compound ? "(" : "", measured->text, compound ? ")" : "",
+                  basis);
+    free(measured->text);
+    measured->text = strbuf_take(&text);
+    return true;
+}
+
 /* Whether "cpu% < 5%" means 5 or 0.05 would be a guess. */
 static bool check_percentages(const struct side sides[2], struct error *error)
 {
@@ -136,6 +154,9 @@ static bool parse(struct expectation *expectation, const char *at, const struct 
         return false;
     if (*at)
         return error_usage(error, "unexpected '%.40s'; give each comparison on its own", at);
+    if (!match_rate_limit(&sides[0], &sides[1], error) ||
+        !match_rate_limit(&sides[1], &sides[0], error))
+        return false;
     if (formula_is_constant(sides[0].formula) && formula_is_constant(sides[1].formula))
         return error_usage(error, "it compares nothing that is measured");
     return check_percentages(sides, error);
@@ -168,6 +189,12 @@ void expectation_list_events(const struct expectation *expectation, struct strbu
 {
     formula_list_events(expectation->sides[0].formula, events);
     formula_list_events(expectation->sides[1].formula, events);
+}
+
+field_set expectation_fields(const struct expectation *expectation)
+{
+    return formula_fields(expectation->sides[0].formula) |
+           formula_fields(expectation->sides[1].formula);
 }
 
 bool expectation_needs_baseline(const struct expectation *expectation)

@@ -35,6 +35,7 @@ struct expectation *expectation_parse(const char *text, const struct run_metric 
                                       size_t metric_count, struct error *error);
 /* Accepts NULL. */
 void expectation_destroy(struct expectation *expectation);
+field_set expectation_fields(const struct expectation *expectation);
 /* As formula_list_events. */
 void expectation_list_events(const struct expectation *expectation, struct strbuf *events);
 bool expectation_needs_baseline(const struct expectation *expectation);

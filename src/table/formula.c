@@ -28,6 +28,15 @@ void formula_list_events(const struct formula *formula, struct strbuf *events)
     }
 }
 
+field_set formula_fields(const struct formula *formula)
+{
+    field_set fields = 0;
+    VEC_FOREACH (step, &formula->steps)
+        if (step->operation == PUSH_READING)
+            fields |= reading_fields(step->reading);
+    return fields;
+}
+
 bool formula_is_countable(const struct formula *formula, const struct frame *frame)
 {
     VEC_FOREACH (event, &formula->events) {
@@ -43,6 +52,45 @@ bool formula_is_constant(const struct formula *formula)
     VEC_FOREACH (step, &formula->steps)
         if (step->operation != PUSH_NUMBER && step->operation < APPLY_ADD)
             return false;
+    return true;
+}
+
+static bool is_second(const struct step *step)
+{
+    return (step->operation == PUSH_ELAPSED_TIME || step->operation == PUSH_CPU_TIME) &&
+           step->number == 1e9;
+}
+
+static bool has_operation(const struct formula *formula, enum operation operation)
+{
+    VEC_FOREACH (step, &formula->steps)
+        if (step->operation == operation)
+            return true;
+    return false;
+}
+
+bool formula_match_rate_limit(struct formula *measured, struct formula *limit, const char **basis)
+{
+    *basis = "";
+    size_t count = limit->steps.count;
+    if (count < 3 || limit->steps.items[count - 1].operation != APPLY_DIVIDE)
+        return true;
+    struct step second = limit->steps.items[count - 2];
+    limit->steps.count -= 2;
+    if (!is_second(&second) || !formula_is_constant(limit)) {
+        limit->steps.count = count;
+        return true;
+    }
+    if (has_operation(measured, second.operation))
+        return true;
+    bool on_cpu = second.operation == PUSH_CPU_TIME;
+    if (has_operation(measured, on_cpu ? PUSH_ELAPSED_TIME : PUSH_CPU_TIME) ||
+        has_operation(measured, PUSH_CPU_PERCENT) || measured->steps.count + 2 > FORMULA_STEP_LIMIT)
+        return false;
+    vec_push(&measured->steps, second);
+    vec_push(&measured->steps, (struct step){.operation = APPLY_DIVIDE});
+    measured->uses_cpu_time |= on_cpu;
+    *basis = on_cpu ? "/cpu-s" : "/s";
     return true;
 }
 
@@ -64,6 +112,19 @@ static struct value event_operand(const struct formula *formula, const char *nam
     return value;
 }
 
+/* Likewise for a field. */
+static struct value reading_operand(struct reading reading, const struct frame *frame,
+                                    const struct row *row)
+{
+    struct value value = reading_value(reading, frame, row);
+    uint64_t measured_ns = frame_field_ns(frame, reading.field);
+    field_set not_sums = fields_of_moment() | fields_of_kind(FIELD_PEAK);
+    if (reading.form == READING_AMOUNT && !(not_sums & FIELD_BIT(reading.field)) && measured_ns &&
+        measured_ns < frame->elapsed_ns)
+        value.number *= (double)frame->elapsed_ns / (double)measured_ns;
+    return value;
+}
+
 static struct value operand(const struct formula *formula, const struct step *step,
                             const struct frame *frame, const struct row *row)
 {
@@ -77,6 +138,8 @@ static struct value operand(const struct formula *formula, const struct step *st
     }
     case PUSH_ELAPSED_TIME:
         return (struct value){.number = (double)frame->elapsed_ns / step->number};
+    case PUSH_READING:
+        return reading_operand(step->reading, frame, row);
     case PUSH_CPU_PERCENT:
         return value_percent(frame, row->cpu_ns);
     default:

@@ -23,6 +23,7 @@ void formula_destroy(struct formula *formula);
  * Those that form a ratio come as a {group}, so that they are counted over the same time.
  */
 void formula_list_events(const struct formula *formula, struct strbuf *events);
+field_set formula_fields(const struct formula *formula);
 /* Whether the frame has every event that it needs, open. */
 bool formula_is_countable(const struct formula *formula, const struct frame *frame);
 

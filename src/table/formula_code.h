@@ -2,6 +2,7 @@
 #pragma once
 
 #include "table/formula.h"
+#include "table/reading.h"
 
 enum operation {
     PUSH_NUMBER,
@@ -9,6 +10,7 @@ enum operation {
     PUSH_CPU_TIME,     /* in units of `number` ns */
     PUSH_ELAPSED_TIME, /* likewise */
     PUSH_CPU_PERCENT,
+    PUSH_READING,
     APPLY_ADD,
     APPLY_SUBTRACT,
     APPLY_MULTIPLY,
@@ -20,6 +22,7 @@ struct step {
     enum operation operation;
     uint32_t event; /* index into the formula's events */
     double number;
+    struct reading reading;
 };
 
 /* Bit N stands for a formula's event N. */
@@ -42,5 +45,10 @@ struct formula *formula_parse_prefix(const char **cursor, const struct run_metri
                                      size_t metric_count, struct error *error);
 /* Whether the language itself gives this name a meaning. */
 bool formula_is_keyword(const char *name);
+/*
+ * Makes a limit such as "1500/s" the plain rate that it reads as, and `measured` a rate too if it
+ * is not. Sets *basis to what `measured` gained: "/s", "/cpu-s" or "". False if their bases differ.
+ */
+bool formula_match_rate_limit(struct formula *measured, struct formula *limit, const char **basis);
 /* Whether it is made of numbers alone. */
 bool formula_is_constant(const struct formula *formula);

@@ -133,6 +133,9 @@ static bool parse_name(struct parser *parser, event_set *used)
     for (const struct run_metric *builtin = metric_builtins; builtin->name; builtin++)
         if (strcasecmp(name, builtin->name) == 0)
             return parse_metric(parser, builtin, 0, used);
+    struct reading reading;
+    if (reading_find(name, &reading))
+        return emit(parser, (struct step){.operation = PUSH_READING, .reading = reading});
     return emit_event(parser, name, used);
 }
 

@@ -17,7 +17,7 @@ uint64_t table_row_key(const struct task_info *task, enum group_by group_by)
     if (group_by == GROUP_BY_THREAD)
         identity = task->id;
     else if (group_by == GROUP_BY_NAME)
-        identity = hash_text(0, task->process_name);
+        identity = hash_text(0, task_process_name(task));
     else if (group_by == GROUP_BY_USER)
         identity = task->uid;
     else if (group_by == GROUP_BY_CGROUP)

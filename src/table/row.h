@@ -21,6 +21,7 @@ struct table_row {
     const char *parent_name; /* of folded processes, else NULL */
     const char *user;        /* NULL where unknown or not the same for all its tasks */
     const char *cgroup;      /* the whole path; likewise */
+    const char *command;     /* likewise */
     int32_t pid;             /* 0 for folded processes, groups and sums */
     int32_t tid;             /* 0 unless the row is one thread */
     int32_t ppid;            /* -1 for groups and sums */
@@ -29,6 +30,14 @@ struct table_row {
     uint32_t member_count;   /* the processes of a group, or the rows behind ROW_OTHERS; else 0 */
     bool exited;             /* all of it */
     bool active;
+    bool has_children; /* this and the next five are set in a tree */
+    bool collapsed;    /* its tasks and counts are those of its whole branch */
+    bool last_sibling;
+    uint32_t depth;
+    uint32_t branches;     /* bit N: its ancestor at depth N has a later sibling */
+    uint32_t hidden_count; /* the descendants of a collapsed row */
+    uint32_t tie_rank;
+    uint64_t parent_key; /* in a tree; else 0 */
     struct row row;
     const uint32_t *tasks; /* indexes of the frame's tasks behind a ROW_TASKS row */
     size_t task_count;

@@ -5,9 +5,37 @@
 
 #include "base/hash.h"
 #include "base/mem.h"
+#include "model/row_sum.h"
+#include "table/order.h"
+#include "table/tree.h"
 
-/* Keys are odd, so clearing this bit parts the tasks outside the zoom from their row's others. */
-#define KEY_INSIDE_ZOOM UINT64_C(1)
+static bool is_group(enum group_by group_by)
+{
+    return group_by != GROUP_BY_PROCESS && group_by != GROUP_BY_THREAD;
+}
+
+static bool holds(const char *text, const char *part)
+{
+    return text && strcasestr(text, part);
+}
+
+static bool command_holds(const struct task_info *task, const struct view *view)
+{
+    return view->filter_commands && !task->ours && holds(task->command, view->filter);
+}
+
+/* Tasks that are not chosen get a row apart from the others of their key, which is left out. */
+static bool is_chosen(const struct task_info *task, const struct view *view)
+{
+    if (view->zoom.active && table_row_key(task, view->zoom.group_by) != view->zoom.key)
+        return false;
+    if (!view->filter || !view->filter_commands || !is_group(view->group_by))
+        return true;
+    const char *label = view->group_by == GROUP_BY_NAME   ? task_process_name(task)
+                        : view->group_by == GROUP_BY_USER ? task->user
+                                                          : task->cgroup;
+    return holds(label, view->filter) || command_holds(task, view);
+}
 
 /* Makes a row for each key, and lists its tasks. */
 static void gather(struct table *table, const struct view *view)
@@ -15,11 +43,13 @@ static void gather(struct table *table, const struct view *view)
     const struct frame *frame = table->frame;
     uint32_t *row_of_task = mem_zeroed(frame->tasks.count + 1, sizeof *row_of_task);
     struct map row_of_key = {0};
+    if (view->group_by == GROUP_BY_THREAD)
+        vec_reserve(&table->rows, frame->tasks.count);
     for (size_t i = 0; i < frame->tasks.count; i++) {
         const struct task_info *task = &frame->tasks.items[i].info;
         uint64_t key = table_row_key(task, view->group_by);
-        if (view->zoom.active && table_row_key(task, view->zoom.group_by) != view->zoom.key)
-            key &= ~KEY_INSIDE_ZOOM;
+        if (!is_chosen(task, view))
+            key &= ~TABLE_KEY_CHOSEN;
         bool added;
         struct map_entry *entry = map_insert(&row_of_key, key, &added);
         if (added) {
@@ -50,40 +80,46 @@ static const struct task_row *task_of(const struct table *table, const struct ta
     return &table->frame->tasks.items[row->tasks[nth]];
 }
 
-/* A sum starts as its first term: from an exact 0, a term without a value would give a false 0. */
-static void own_counts(struct table *table, struct row *row)
-{
-    row->counts =
-        arena_copy(&table->arena, row->counts, table->frame->event_count * sizeof *row->counts);
-}
-
 static const char *if_equal(const char *a, const char *b)
 {
-    return a && b && strcmp(a, b) == 0 ? a : NULL;
+    return a && b && (a == b || strcmp(a, b) == 0) ? a : NULL;
 }
 
-static void add_up(struct table *table, struct table_row *row)
+/* A process or thread is labelled as it was last; a group by what all its work had in common. */
+static void label(const struct table *table, struct table_row *row, bool by_latest)
 {
-    const struct task_row *first = task_of(table, row, 0);
-    row->row = first->row;
-    row->user = first->info.user;
-    row->cgroup = first->info.cgroup;
-    if (row->task_count > 1)
-        own_counts(table, &row->row);
-    for (size_t i = 1; i < row->task_count; i++) {
-        const struct task_row *task = task_of(table, row, i);
-        row_add(&row->row, &task->row, table->frame->event_count);
-        row->user = if_equal(row->user, task->info.user);
-        row->cgroup = if_equal(row->cgroup, task->info.cgroup);
+    bool any_latest = false, first = true;
+    for (size_t i = 0; by_latest && !any_latest && i < row->task_count; i++)
+        any_latest = !task_of(table, row, i)->info.relabelled;
+    for (size_t i = 0; i < row->task_count; i++) {
+        const struct task_info *task = &task_of(table, row, i)->info;
+        if (any_latest && task->relabelled)
+            continue;
+        row->user = first ? task->user : if_equal(row->user, task->user);
+        row->cgroup = first ? task->cgroup : if_equal(row->cgroup, task->cgroup);
+        row->command = first ? task->command : if_equal(row->command, task->command);
+        first = false;
     }
-    row->active = row_is_active(&row->row, table->frame->event_count);
+}
+
+/* In a sum, the latest description wins, and a leader's, since it has the name after exec. */
+static const struct task_info *representative(const struct table *table,
+                                              const struct table_row *row)
+{
+    const struct task_info *best = &task_of(table, row, 0)->info;
+    for (size_t i = 1; i < row->task_count; i++) {
+        const struct task_info *task = &task_of(table, row, i)->info;
+        if (task->relabelled != best->relabelled ? best->relabelled : task->tid == task->pid)
+            best = task;
+    }
+    return best;
 }
 
 static void identify_thread(const struct table *table, struct table_row *row)
 {
-    const struct task_info *task = &task_of(table, row, 0)->info;
-    row->name = task->name;
-    row->parent_name = task->pid ? NULL : task->parent_name;
+    const struct task_info *task = representative(table, row);
+    row->name = task_name(task);
+    row->parent_name = task->pid ? NULL : task_parent_name(task);
     row->pid = task->pid;
     row->tid = task->tid;
     row->ppid = task->ppid;
@@ -93,14 +129,13 @@ static void identify_thread(const struct table *table, struct table_row *row)
 
 static void identify_process(const struct table *table, struct table_row *row)
 {
+    const struct task_info *best = representative(table, row);
+    row->name = task_process_name(best);
+    row->parent_name = best->pid ? NULL : task_parent_name(best);
+    row->pid = best->pid;
+    row->ppid = best->ppid;
     for (size_t i = 0; i < row->task_count; i++) {
         const struct task_info *task = &task_of(table, row, i)->info;
-        if (i == 0 || task->tid == task->pid) { /* in a sum, the leader has the name after exec */
-            row->name = task->process_name;
-            row->parent_name = task->pid ? NULL : task->parent_name;
-            row->pid = task->pid;
-            row->ppid = task->ppid;
-        }
         row->folded += task->pid ? 0 : task->folded;
         row->thread_count = (uint32_t)u64_max(row->thread_count, task->thread_count);
         row->exited |= task->process_exited || !task->pid;
@@ -111,7 +146,7 @@ static const char *group_name(struct table *table, const struct task_info *task,
                               enum group_by group_by)
 {
     if (group_by == GROUP_BY_NAME)
-        return task->process_name;
+        return task_process_name(task);
     if (group_by == GROUP_BY_USER && task->user)
         return task->user;
     struct strbuf name = {0};
@@ -155,120 +190,70 @@ static bool passes_filter(const struct table *table, const struct table_row *row
     if (!filter || strcasestr(row->name, filter) || is_number(filter, row->pid) ||
         is_number(filter, row->tid))
         return true;
-    if (view->group_by == GROUP_BY_THREAD)
-        return strcasestr(task_of(table, row, 0)->info.process_name, filter) != NULL;
-    return view->group_by == GROUP_BY_CGROUP && row->cgroup && strcasestr(row->cgroup, filter);
+    if (is_group(view->group_by))
+        return view->filter_commands ||
+               (view->group_by == GROUP_BY_CGROUP && holds(row->cgroup, filter));
+    const struct task_info *task = representative(table, row);
+    return holds(task_process_name(task), filter) || command_holds(task, view);
 }
 
-static void leave_out(struct table *table, const struct table_row *row)
+/* Takes its tasks one by one, since rows of threads share their process's memory. */
+static void leave_out(struct table *table, struct row_sum *others, const struct table_row *row)
 {
-    struct table_row *others = &table->others;
     if (!row->active)
         return;
-    if (others->member_count++ == 0) {
-        others->row = row->row;
-        others->active = true;
-        own_counts(table, &others->row);
-    } else {
-        row_add(&others->row, &row->row, table->frame->event_count);
-    }
+    table->others.member_count++;
+    for (size_t i = 0; i < row->task_count; i++)
+        row_sum_add(others, &task_of(table, row, i)->row);
 }
 
 /* Completes the gathered rows, and keeps those that the view shows. */
-static void select_rows(struct table *table, const struct view *view)
+static void select_rows(struct table *table, const struct view *view, struct row_sum *others)
 {
     struct map seen_processes = {0};
-    size_t kept = 0;
+    uint8_t *fates = mem_zeroed(table->rows.count + 1, sizeof *fates);
     VEC_FOREACH (row, &table->rows) {
-        add_up(table, row);
+        row->row = row_of_tasks(table->frame, row->tasks, row->task_count, &table->arena);
+        row->active = row_is_active(&row->row, table->frame->event_count);
+        label(table, row, !is_group(view->group_by));
         if (view->group_by == GROUP_BY_THREAD)
             identify_thread(table, row);
         else if (view->group_by == GROUP_BY_PROCESS)
             identify_process(table, row);
         else
             identify_group(table, row, view->group_by, &seen_processes);
-        if ((row->key & KEY_INSIDE_ZOOM) && (row->active || view->show_idle) &&
+        if ((row->key & TABLE_KEY_CHOSEN) && (row->active || view->show_idle) &&
             passes_filter(table, row, view))
-            table->rows.items[kept++] = *row;
-        else
-            leave_out(table, row);
+            fates[row - table->rows.items] = FATE_SHOWN;
+    }
+    if (table->tree)
+        tree_link(table, view, fates);
+    size_t kept = 0;
+    for (size_t i = 0; i < table->rows.count; i++) {
+        if (fates[i] == FATE_SHOWN)
+            table->rows.items[kept++] = table->rows.items[i];
+        else if (fates[i] == FATE_LEFT_OUT)
+            leave_out(table, others, &table->rows.items[i]);
     }
     table->rows.count = kept;
+    free(fates);
     map_free(&seen_processes);
 }
 
-/* What a row is sorted by, worked out once. */
-struct rank {
-    const struct table_row *row;
-    const char *text;
-    double number;
-    bool known;
-    bool descending;
-};
-
-static int break_tie(const struct table_row *a, const struct table_row *b)
-{
-    int order = ORDER(b->row.cpu_ns.value, a->row.cpu_ns.value);
-    order = order ? order : strcmp(a->name, b->name);
-    order = order ? order : ORDER(a->pid, b->pid);
-    order = order ? order : ORDER(a->tid, b->tid);
-    return order ? order : ORDER(a->key, b->key);
-}
-
-static int compare_ranks(const void *left, const void *right)
-{
-    const struct rank *a = left, *b = right;
-    if (a->known != b->known) /* empty cells go last in either direction */
-        return a->known ? -1 : 1;
-    int order = a->text && b->text ? strcasecmp(a->text, b->text) : ORDER(a->number, b->number);
-    if (order)
-        return (order < 0) != a->descending ? -1 : 1;
-    return break_tie(a->row, b->row);
-}
-
-static struct rank rank_row(const struct table *table, const struct table_row *row)
-{
-    struct rank rank = {.row = row, .descending = table->descending, .known = true};
-    enum column_kind kind = table->columns.list.items[table->sort_column].kind;
-    if (kind == COLUMN_ID) {
-        rank.number = row->tid ? row->tid : row->pid ? (double)row->pid : row->member_count;
-        rank.known = rank.number > 0;
-    } else if (kind == COLUMN_NAME || kind == COLUMN_USER) {
-        rank.text = kind == COLUMN_NAME ? row->name : row->user;
-        rank.known = rank.text != NULL;
-    } else {
-        struct value value = columns_value(&table->columns, table->sort_column, &row->row);
-        rank.number = value.number;
-        rank.known = value_is_known(value);
-    }
-    return rank;
-}
-
-static void sort_rows(struct table *table, const struct view *view)
+static void sort_flat(struct table *table, const struct view *view)
 {
     int column = view->sort ? columns_find(&table->columns, view->sort, NULL) : -1;
     table->sort_column = column < 0 ? COLUMN_CPU : (size_t)column;
     table->descending =
         (table->columns.list.items[table->sort_column].get != NULL) != view->reverse;
+    order_sort(table);
+}
 
-    VEC(struct rank) ranks = {0};
-    vec_reserve(&ranks, table->rows.count);
-    VEC_FOREACH (row, &table->rows)
-        vec_push(&ranks, rank_row(table, row));
-    vec_sort(&ranks, compare_ranks);
-
-    struct table_row *unsorted = table->rows.items;
-    size_t shown = view->top ? u64_min(view->top, ranks.count) : ranks.count;
-    memset(&table->rows, 0, sizeof table->rows);
-    vec_reserve(&table->rows, shown);
-    VEC_FOREACH (rank, &ranks) {
-        if (table->rows.count < shown)
-            vec_push(&table->rows, *rank->row);
-        else
-            leave_out(table, rank->row);
-    }
-    free(unsorted);
-    vec_free(&ranks);
+void table_sort(struct table *table, const struct view *view)
+{
+    sort_flat(table, view);
+    if (table->tree)
+        tree_arrange(table);
 }
 
 void table_build(struct table *table, const struct frame *frame, const struct view *view)
@@ -276,16 +261,29 @@ void table_build(struct table *table, const struct frame *frame, const struct vi
     size_t events = frame->event_count;
     *table = (struct table){
         .frame = frame,
+        .tree = view->tree && !is_group(view->group_by),
         .idle = table_row_of_sum(ROW_IDLE, &frame->idle, events),
         .unattributed = table_row_of_sum(ROW_UNATTRIBUTED, &frame->unattributed, events),
         .total = table_row_of_sum(ROW_TOTAL, &frame->total, events),
+        .others = table_row_of_sum(ROW_OTHERS, &(struct row){.counts = NULL}, 0),
     };
-    struct row nothing = {.counts = arena_alloc(&table->arena, events * sizeof(struct cell))};
-    table->others = table_row_of_sum(ROW_OTHERS, &nothing, events);
+    struct row_sum others = {.frame = frame, .arena = &table->arena};
     columns_build(&table->columns, frame, view);
     gather(table, view);
-    select_rows(table, view);
-    sort_rows(table, view);
+    select_rows(table, view, &others);
+    order_rank_ties(table);
+    sort_flat(table, view);
+    /* Before the tree is arranged, so that it keeps the top rows and not the first branch. */
+    if (view->top && table->rows.count > view->top) {
+        for (size_t i = view->top; i < table->rows.count; i++)
+            leave_out(table, &others, &table->rows.items[i]);
+        table->rows.count = view->top;
+        order_rank_ties(table);
+    }
+    if (table->tree)
+        tree_arrange(table);
+    table->others.row = row_sum_finish(&others);
+    table->others.active = table->others.member_count > 0;
 }
 
 void table_free(struct table *table)

@@ -12,7 +12,9 @@ const char *value_mark(enum quality quality)
 struct units_text value_marked(struct value value, struct units_text digits)
 {
     struct units_text marked = {"-"};
-    if (value_is_known(value))
+    if (*value_mark(value.quality) && value.number == 0)
+        marked.text[0] = VALUE_NONE_SEEN;
+    else if (value_is_known(value))
         snprintf(marked.text, sizeof marked.text, "%s%.38s", value_mark(value.quality),
                  digits.text);
     return marked;

@@ -21,9 +21,12 @@ static inline struct value value_none(const char *why)
     return (struct value){.quality = QUALITY_NOT_COUNTED, .why = why};
 }
 
+/* An inexact zero: none was seen, and there may have been a few. */
+#define VALUE_NONE_SEEN '.'
+
 /* "~" for a scaled or estimated value, else "". */
 const char *value_mark(enum quality quality);
-/* The value's digits behind its mark, or "-". */
+/* The value's digits behind its mark, VALUE_NONE_SEEN or "-". */
 struct units_text value_marked(struct value value, struct units_text digits);
 /* "39.2k", "~39.2k" or "-". */
 struct units_text value_compact(struct value value);
@@ -36,6 +39,6 @@ struct value value_busy_total(const struct frame *frame, const struct row *row, 
 struct value value_rate(const struct frame *frame, const struct row *row, size_t event);
 struct value value_cpu_rate(const struct frame *frame, const struct row *row, size_t event);
 struct value value_of_cell(struct cell cell);
-/* A row's cpu_ns or system_ns as a percentage of one CPU. */
+/* A row's cpu_ns, or any other time, as a percentage of one CPU. */
 struct value value_percent(const struct frame *frame, struct cell time_ns);
 struct value value_spawn_rate(const struct frame *frame);

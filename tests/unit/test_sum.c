@@ -172,7 +172,7 @@ static void a_sum_folds_what_no_single_frame_could(void **state)
     frame_release(total);
 }
 
-static void tasks_add_by_id_and_the_newest_description_wins(void **state)
+static void tasks_add_by_id_and_work_keeps_its_label(void **state)
 {
     (void)state;
     struct sum *sum = sum_create(SUM_NO_PROFILE);
@@ -194,9 +194,11 @@ static void tasks_add_by_id_and_the_newest_description_wins(void **state)
     assert_true(total->seq == 3 && total->interval_count == 3 && total->elapsed_ns == 3 * NS_PER_S);
     assert_null(total->profile);
     assert_null(frames_find_task(total, "asleep"));
-    assert_cell(frames_find_task(total, "make")->row.counts[0], 3, QUALITY_EXACT);
+    assert_cell(frames_find_task(total, "sh")->row.counts[0], 1, QUALITY_EXACT);
+    assert_true(frames_find_task(total, "sh")->info.relabelled);
+    assert_cell(frames_find_task(total, "make")->row.counts[0], 2, QUALITY_EXACT);
     assert_cell(frames_find_task(total, "reused")->row.counts[0], 4, QUALITY_EXACT);
-    assert_string_equal(frames_find_task(total, "helper")->info.process_name, "make");
+    assert_string_equal(frames_find_task(total, "helper")->info.process_name, "helper");
     assert_true(frames_find_task(total, "helper")->info.process_exited);
     frame_release(total);
 }
@@ -447,7 +449,7 @@ int main(void)
         cmocka_unit_test(a_folded_row_counts_processes_not_threads),
         cmocka_unit_test(short_threads_fold_within_their_process),
         cmocka_unit_test(a_sum_folds_what_no_single_frame_could),
-        cmocka_unit_test(tasks_add_by_id_and_the_newest_description_wins),
+        cmocka_unit_test(tasks_add_by_id_and_work_keeps_its_label),
         cmocka_unit_test(events_that_come_and_go_keep_their_rates),
         cmocka_unit_test(an_event_without_values_never_reads_zero),
         cmocka_unit_test(levels_are_means_over_time_and_cpus_stay_in_order),

@@ -1,0 +1,174 @@
+#include "table/reading.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <strings.h>
+
+const unsigned reading_percentiles[] = {50, 99, 0};
+
+/* What follows `start` in `name`, or NULL. */
+static const char *after(const char *name, const char *start)
+{
+    return start && strncasecmp(name, start, strlen(start)) == 0 ? name + strlen(start) : NULL;
+}
+
+static bool is_spelled(const char *name, const char *start, const char *end)
+{
+    const char *rest = after(name, start);
+    return rest && strcasecmp(rest, end) == 0;
+}
+
+static bool is_percentage(const struct field *field)
+{
+    return field->shown == SHOWN_PERCENT_OF_TIME || field->shown == SHOWN_PERCENT_OF_BASE;
+}
+
+static bool match_member(const char *member, struct reading *reading)
+{
+    const struct field *field = &field_table[reading->field];
+    for (unsigned part = 0; part < field_part_count(reading->field); part++) {
+        reading->detail = part;
+        if (strcasecmp(member, field->parts[part]) == 0)
+            return true;
+    }
+    if (field->kind != FIELD_HISTOGRAM)
+        return false;
+    for (const unsigned *percent = reading_percentiles; *percent; percent++) {
+        char name[16];
+        snprintf(name, sizeof name, "p%u_ns", *percent);
+        if (strcasecmp(member, name) == 0) {
+            *reading = (struct reading){reading->field, READING_PERCENTILE, *percent};
+            return true;
+        }
+    }
+    return strcasecmp(member, "count") == 0;
+}
+
+static bool match_field(const char *name, enum field_id id, struct reading *reading)
+{
+    const struct field *field = &field_table[id];
+    if (field->owner == OWNER_MACHINE && after(name, "machine."))
+        name = after(name, "machine.");
+    *reading = (struct reading){.field = id, .form = READING_PERCENT};
+    if (is_percentage(field) &&
+        (is_spelled(name, field->percent_name, "") || is_spelled(name, field->column, "%")))
+        return true;
+    reading->form = READING_AMOUNT;
+    const char *rest = after(name, field->name);
+    if (!rest)
+        return false;
+    return *rest == '.' ? match_member(rest + 1, reading)
+                        : !*rest && field->kind != FIELD_HISTOGRAM;
+}
+
+bool reading_find(const char *name, struct reading *reading)
+{
+    field_set words = fields_of_kind(FIELD_TEXT) | fields_of_kind(FIELD_LETTER);
+    FIELD_FOREACH (id, FIELDS_ALL & ~words)
+        if (match_field(name, id, reading))
+            return true;
+    return false;
+}
+
+struct reading reading_shown(enum field_id id)
+{
+    const struct field *field = &field_table[id];
+    return (struct reading){.field = id,
+                            .form = is_percentage(field)               ? READING_PERCENT
+                                    : field->shown == SHOWN_PER_SECOND ? READING_PER_SECOND
+                                                                       : READING_AMOUNT};
+}
+
+field_set reading_fields(struct reading reading)
+{
+    const struct field *field = &field_table[reading.field];
+    bool has_base = field->shown == SHOWN_PERCENT_OF_BASE || field->kind == FIELD_HISTOGRAM;
+    return FIELD_BIT(reading.field) | (has_base ? FIELD_BIT(field->base) : 0);
+}
+
+static const char *explain(const struct frame *frame, enum field_id id, enum quality quality)
+{
+    if (quality == QUALITY_EXACT)
+        return NULL;
+    if (!(frame->fields & FIELD_BIT(id)))
+        return FIELD_BIT(id) & FIELDS_WAITS      ? "waits were not measured; use --waits"
+               : FIELD_BIT(id) & FIELDS_SYSCALLS ? "system calls were not counted; use --syscalls"
+                                                 : "it was not measured";
+    if (quality == QUALITY_DENIED)
+        return "this user may not read it";
+    if (quality == QUALITY_UNSUPPORTED)
+        return "this kernel or source cannot tell";
+    if (quality_has_value(quality))
+        return frame_field_ns(frame, id) < frame->elapsed_ns ? "measured for only part of the time"
+                                                             : "estimated";
+    return field_table[id].owner == OWNER_CGROUP ? "no CPU quota is known for this row"
+                                                 : "not measured for this row";
+}
+
+static struct value amount(const struct frame *frame, const struct row *row, enum field_id id,
+                           unsigned part)
+{
+    const struct field *field = &field_table[id];
+    struct cell cell =
+        field->owner == OWNER_MACHINE ? frame_get_machine(frame, id) : row_get(frame, row, id);
+    if (field->kind == FIELD_HISTOGRAM)
+        cell.value = histogram_total(row_histogram(row, id));
+    else if (field->kind == FIELD_BREAKDOWN)
+        cell.value = breakdown_total(row_breakdown(row, id), part);
+    double number = field->kind == FIELD_CHANGE ? (double)(int64_t)cell.value : (double)cell.value;
+    return (struct value){number / field_divisor(id), cell.quality,
+                          explain(frame, id, cell.quality)};
+}
+
+static struct value divided(struct value value, double factor, double divisor, const char *if_zero)
+{
+    if (!value_is_known(value))
+        return value;
+    if (divisor == 0)
+        return value_none(if_zero);
+    value.number = value.number * factor / divisor;
+    return value;
+}
+
+static struct value percentile(struct reading reading, const struct frame *frame,
+                               const struct row *row)
+{
+    struct value value = amount(frame, row, reading.field, 0);
+    if (!value_is_known(value))
+        return value;
+    if (value.number == 0)
+        return value_none("it never waited");
+    uint64_t ns = histogram_percentile_ns(row_histogram(row, reading.field), reading.detail);
+    struct cell longest = row_get(frame, row, field_table[reading.field].base);
+    value.number = (double)(longest.value ? u64_min(ns, longest.value) : ns);
+    return value;
+}
+
+struct value reading_value(struct reading reading, const struct frame *frame, const struct row *row)
+{
+    static const char no_time[] = "there is no time to divide by";
+    const struct field *field = &field_table[reading.field];
+    if (reading.form == READING_PERCENTILE)
+        return percentile(reading, frame, row);
+    struct value value = amount(frame, row, reading.field, reading.detail);
+    if (reading.form == READING_AMOUNT)
+        return value;
+    if (reading.form == READING_PERCENT && field->shown == SHOWN_PERCENT_OF_BASE) {
+        /* A cgroup in which nothing runs has no periods, and so none that hit the limit. */
+        struct value base = amount(frame, row, field->base, 0);
+        return value_is_known(base) ? divided(value, 100, base.number ? base.number : 1, NULL)
+                                    : base;
+    }
+    return divided(value, reading.form == READING_PERCENT ? 100 : (double)NS_PER_S,
+                   (double)frame_field_ns(frame, reading.field), no_time);
+}
+
+struct value value_of_field(const struct frame *frame, const struct row *row, enum field_id id)
+{
+    return amount(frame, row, id, 0);
+}
+
+struct value value_shown(const struct frame *frame, const struct row *row, enum field_id id)
+{
+    return reading_value(reading_shown(id), frame, row);
+}

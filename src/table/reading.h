@@ -1,0 +1,34 @@
+/* A number that can be read off a field: its amount, its rate, a percentile, one of its parts. */
+#pragma once
+
+#include "table/value.h"
+
+enum reading_form {
+    READING_AMOUNT, /* of a histogram, its count; of a breakdown, the total of one part */
+    READING_PER_SECOND,
+    READING_PERCENT,
+    READING_PERCENTILE,
+};
+
+struct reading {
+    enum field_id field;
+    enum reading_form form;
+    unsigned detail; /* which part, or which percentile */
+};
+
+/* The percentiles that a histogram is summed up by. Ends with 0. */
+extern const unsigned reading_percentiles[];
+
+/* By its name in JSON and formulas, in any letter case: "runq_ns", "runq%", "syscalls.errors". */
+bool reading_find(const char *name, struct reading *reading);
+/* What the field's column holds. */
+struct reading reading_shown(enum field_id id);
+field_set reading_fields(struct reading reading);
+/* A field of the machine ignores the row. */
+struct value reading_value(struct reading reading, const struct frame *frame,
+                           const struct row *row);
+
+/* In the field's unit: a load of 0.25, a change of -4096. */
+struct value value_of_field(const struct frame *frame, const struct row *row, enum field_id id);
+/* As it is shown: a percentage, a rate or the amount. */
+struct value value_shown(const struct frame *frame, const struct row *row, enum field_id id);

@@ -52,6 +52,7 @@ lint    clang-format              clang-tools-extra   -
 lint    clang-tidy                -                   -
 lint    shellcheck                ShellCheck          shellcheck
 lint    flake8                    python3-flake8      flake8
+old     mmdebstrap                -                   -
 fuzz    libclang-rt-dev           compiler-rt         compiler-rt
 deb     build-essential           -                   -
 deb     debhelper                 -                   -
@@ -65,6 +66,7 @@ groups_of() {
     test-pmu) echo test pmu ;;
     lint) echo test lint ;;
     fuzz | fuzz-*) echo test fuzz ;;
+    check-*) echo old ;;
     deb | extras) echo "$1" ;;
     esac
 }

@@ -38,7 +38,7 @@
 
 /* `item` points to each item in turn. The loop must not grow the array. */
 #define VEC_FOREACH(item, vec)                                                                     \
-    for (__typeof__(&*(vec)->items) item = (vec)->items;                                           \
+    for (__typeof__(*(vec)->items) *item = (vec)->items;                                           \
          item && item < (vec)->items + (vec)->count; item++)
 
 __attribute__((returns_nonnull)) void *vec_grow(void *items, size_t *capacity, size_t wanted,

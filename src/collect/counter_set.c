@@ -34,7 +34,7 @@ static int open_counter(const struct counter_set *set, const struct perf_port *p
                         struct perf_event_attr attr, int leader_fd)
 {
     attr.inherit = set->place.inherit != INHERIT_NONE;
-    attr.inherit_thread = set->place.inherit == INHERIT_THREADS;
+    perf_attr_set_inherit_thread(&attr, set->place.inherit == INHERIT_THREADS);
     return perf_open(port, &attr, set->place.tid, set->place.cpu, leader_fd);
 }
 

@@ -37,8 +37,8 @@ static int add_event(struct tap *tap, struct task *root, int cpu)
     if (!tap_attr_on(tap, cpu, &attr))
         return 0;
     attr.inherit = root != NULL;
-    attr.inherit_thread =
-        root && !collection->scope.target->follow_children && scope_is_named(&collection->scope);
+    perf_attr_set_inherit_thread(&attr, root && !collection->scope.target->follow_children &&
+                                            scope_is_named(&collection->scope));
     struct tap_event event = {.fd = perf_open(port, &attr, root ? root->tid : -1, cpu, -1)};
     int status = event.fd < 0 ? event.fd : perf_get_id(port, event.fd, &event.id);
     if (status == 0)

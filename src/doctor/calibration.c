@@ -1,17 +1,14 @@
 #include "doctor/calibration.h"
 
 #include <errno.h>
-#include <poll.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "cli/argument.h"
-#include "os/child.h"
+#include "doctor/trial.h"
 
 #define POOL_PAGES 250
-#define POLL_MS 5
 /* What the workload's own code and its exit may add. */
 #define SPARE_FAULTS (CALIBRATION_FAULTS / 50)
 #define SPARE_SWITCHES 10
@@ -61,44 +58,6 @@ static int work(void *context)
     return EXIT_SUCCESS;
 }
 
-static void count_child(struct collector *collector, struct child *child,
-                        struct calibration *counted)
-{
-    collector_start(collector);
-    child_release(child);
-    while (!child_check(child)) {
-        poll(&(struct pollfd){.fd = collector_fd(collector), .events = POLLIN}, 1, POLL_MS);
-        collector_poll(collector);
-    }
-    collector_stop(collector);
-    collector_flush(collector);
-
-    struct frame *frame = collector_take(collector);
-    struct cell missing = {.quality = QUALITY_NOT_COUNTED};
-    counted->faults = frame ? frame->total.counts[0] : missing;
-    counted->switches = frame ? frame->total.counts[1] : missing;
-    counted->cpu_ns = frame ? frame->total.cpu_ns : missing;
-    frame_release(frame);
-}
-
-static bool measure(struct collector_config config, struct child *child,
-                    struct calibration *counted, struct error *error)
-{
-    struct target target = {.kind = TARGET_TASKS};
-    vec_push(&target.pids, child->pid);
-    config.target = &target;
-    struct collector *collector = collector_open(&config, error);
-    bool ok = collector != NULL;
-    if (ok && strcmp(collector_source_name(collector), argument_sources[config.source]) != 0)
-        ok = error_fail(error, "ratetop would use %s instead", collector_source_name(collector));
-    if (ok)
-        count_child(collector, child, counted);
-    if (collector)
-        collector_close(collector);
-    vec_free(&target.pids);
-    return ok && (child->exit_status == 0 || error_fail(error, "the workload failed"));
-}
-
 bool calibration_run(const struct os *os, struct catalog *catalog, enum source_kind source,
                      struct calibration *calibration, struct error *error)
 {
@@ -106,22 +65,18 @@ bool calibration_run(const struct os *os, struct catalog *catalog, enum source_k
         mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (shared == MAP_FAILED)
         return error_fail(error, "cannot map memory: %s", strerror(errno));
-    event_list events = {0};
-    struct child child = {0};
-    struct collector_config config = {.os = os,
-                                      .source = source,
-                                      .events = &events,
-                                      .clock = CLOCK_MONOTONIC,
-                                      .interval_ns = NS_PER_S,
-                                      .exact = true};
-    bool ok = catalog_parse(catalog, "page-faults,context-switches", &events, error) &&
-              child_hold_call(&child, work, shared, error) &&
-              measure(config, &child, shared, error);
-    child_finish(&child);
+    pid_t pid;
+    struct trial trial = {os, catalog, source, "page-faults,context-switches", work, shared};
+    struct frame *frame = trial_run(&trial, &pid, error);
     *calibration = *shared;
-    event_list_free(&events);
     munmap(shared, sizeof *shared);
-    return ok;
+    if (!frame)
+        return false;
+    calibration->faults = frame->total.counts[0];
+    calibration->switches = frame->total.counts[1];
+    calibration->cpu_ns = frame->total.cpu_ns;
+    frame_release(frame);
+    return true;
 }
 
 static bool is_within(struct cell cell, uint64_t least, uint64_t most)

@@ -13,6 +13,7 @@
 #include "base/version.h"
 #include "cli/argument.h"
 #include "doctor/calibration.h"
+#include "doctor/hardware.h"
 #include "doctor/resolution.h"
 #include "os/lines.h"
 #include "os/mounts.h"
@@ -35,7 +36,7 @@ struct doctor {
     struct catalog *catalog;
     struct cpulist cpus;
     bool ascii;
-    bool lacks_own_tasks, lacks_machine;
+    bool lacks_own_tasks, lacks_machine, lacks_hardware;
     struct strbuf *out;
     struct strbuf detail; /* of the line being made */
 };
@@ -83,7 +84,14 @@ static bool check_machine(struct doctor *doctor)
 
 static bool check_hardware(struct doctor *doctor)
 {
-    return catalog_probe(doctor->catalog, "cycles", &doctor->detail) < SUPPORT_UNSUPPORTED;
+    doctor->lacks_hardware =
+        catalog_probe(doctor->catalog, "cycles", &doctor->detail) >= SUPPORT_UNSUPPORTED;
+    if (!doctor->lacks_hardware && perf_probe_counter(doctor->os).silent) {
+        doctor->lacks_hardware = true;
+        strbuf_clear(&doctor->detail);
+        strbuf_puts(&doctor->detail, REFUSAL_SILENT_COUNTERS);
+    }
+    return !doctor->lacks_hardware;
 }
 
 static bool check_tracepoints(struct doctor *doctor)
@@ -197,6 +205,8 @@ static void write_checks(struct doctor *doctor)
     strbuf_printf(doctor->out,
                   "ratetop " RATETOP_VERSION " as uid %u on Linux %s, %s, CPUs online: %zu\n",
                   geteuid(), system.release, system.machine, cpulist_count(&doctor->cpus));
+    hardware_describe(doctor->os, &doctor->detail);
+    write_line(doctor, "", "processor");
     for (size_t i = 0; i < ARRAY_COUNT(checks); i++) {
         bool ok = checks[i].check(doctor);
         if (!doctor->detail.length)
@@ -222,28 +232,97 @@ static void describe_calibration(struct doctor *doctor, const struct calibration
     strbuf_printf(detail, " of %s", units_duration(got->own_cpu_ns, doctor->ascii).text);
 }
 
-static bool write_calibration(struct doctor *doctor, enum source_kind source)
+enum verdict {
+    VERDICT_UNAVAILABLE,
+    VERDICT_OK,
+    VERDICT_WRONG,
+};
+
+/* Each of these tries once, and describes the result in `detail` or says why there is none. */
+typedef enum verdict attempt(struct doctor *doctor, enum source_kind source, struct error *error);
+
+static enum verdict calibrate(struct doctor *doctor, enum source_kind source, struct error *error)
 {
     struct calibration got;
+    if (!calibration_run(doctor->os, doctor->catalog, source, &got, error))
+        return VERDICT_UNAVAILABLE;
+    describe_calibration(doctor, &got);
+    return calibration_is_right(&got) ? VERDICT_OK : VERDICT_WRONG;
+}
+
+static enum verdict count_loop(struct doctor *doctor, enum source_kind source, struct error *error)
+{
+    struct loop_counts got;
+    if (!hardware_count_loop(doctor->os, doctor->catalog, source, &got, error))
+        return VERDICT_UNAVAILABLE;
+    if (!quality_has_value(got.total.quality)) {
+        error_fail(error, "no counter was free; stop other profilers");
+        return VERDICT_UNAVAILABLE;
+    }
+    const struct {
+        const char *label;
+        struct cell cell;
+    } figures[] = {{"total ", got.total},
+                   {", task rows ", got.rows},
+                   {", first task ", got.parent},
+                   {", cycles ", got.cycles}};
+    for (size_t i = 0; i < ARRAY_COUNT(figures); i++) {
+        strbuf_puts(&doctor->detail, figures[i].label);
+        describe_cell(&doctor->detail, figures[i].cell, units_grouped_count(figures[i].cell.value));
+    }
+    return hardware_loop_is_right(&got) ? VERDICT_OK : VERDICT_WRONG;
+}
+
+static enum verdict share_loop(struct doctor *doctor, enum source_kind source, struct error *error)
+{
+    struct loop_shares got;
+    (void)source;
+    if (!hardware_share_loop(doctor->os, doctor->catalog, &got, error))
+        return VERDICT_UNAVAILABLE;
+    for (size_t i = 0; i < got.count; i++) {
+        strbuf_printf(&doctor->detail, "%s%s ", i ? ", " : "", topdown_names[i]);
+        if (value_is_known(got.shares[i]))
+            strbuf_printf(&doctor->detail, "%.1f%%", got.shares[i].number);
+        else
+            strbuf_putc(&doctor->detail, '-');
+    }
+    if (value_is_known(got.of_slots))
+        strbuf_printf(&doctor->detail, "; together %.1f%% of slots", got.of_slots.number);
+    return hardware_shares_are_right(&got) ? VERDICT_OK : VERDICT_WRONG;
+}
+
+/* The subject is the source's name unless one is given. Returns false if the result is wrong. */
+static bool write_attempt(struct doctor *doctor, attempt *try, enum source_kind source,
+                          const char *subject)
+{
+    static const char *const words[] = {"no", "ok", "WRONG"};
     struct error error;
+    enum verdict verdict = VERDICT_WRONG;
+    for (int tries = 0; verdict == VERDICT_WRONG && tries < CALIBRATION_TRIES; tries++) {
+        strbuf_clear(&doctor->detail);
+        verdict = try(doctor, source, &error);
+    }
     bool refused = (source == SOURCE_CPU && doctor->lacks_machine) ||
                    (source == SOURCE_TASK && doctor->lacks_own_tasks);
-    bool available = true, right = false;
-    for (int tries = 0; available && !right && tries < CALIBRATION_TRIES; tries++) {
-        available = calibration_run(doctor->os, doctor->catalog, source, &got, &error);
-        right = available && calibration_is_right(&got);
-    }
-    if (available)
-        describe_calibration(doctor, &got);
-    else if (refused)
+    if (verdict == VERDICT_UNAVAILABLE && refused)
         strbuf_printf(&doctor->detail, "needs \"%s\", above",
                       source == SOURCE_CPU ? "whole machine" : "own tasks");
-    else
+    else if (verdict == VERDICT_UNAVAILABLE)
         strbuf_puts(&doctor->detail, error.message);
-    char subject[32];
-    snprintf(subject, sizeof subject, "source %s", argument_sources[source]);
-    write_line(doctor, !available ? "no" : right ? "ok" : "WRONG", subject);
-    return right || !available;
+    char name[32];
+    snprintf(name, sizeof name, "source %s", argument_sources[source]);
+    write_line(doctor, words[verdict], subject ? subject : name);
+    return verdict != VERDICT_WRONG;
+}
+
+static bool write_hardware(struct doctor *doctor)
+{
+    strbuf_printf(doctor->out, "Hardware counters on two tasks, of %s and %s instructions\n",
+                  units_grouped_count(LOOP_INSTRUCTIONS).text,
+                  units_grouped_count(UINT64_C(2) * LOOP_INSTRUCTIONS).text);
+    bool right = write_attempt(doctor, count_loop, SOURCE_CPU, NULL);
+    right &= write_attempt(doctor, count_loop, SOURCE_TASK, NULL);
+    return write_attempt(doctor, share_loop, SOURCE_TASK, "top-down") && right;
 }
 
 static void write_resolutions(struct doctor *doctor)
@@ -275,10 +354,12 @@ bool doctor_write(const struct os *os, bool ascii, struct strbuf *out, struct er
                   units_duration(CALIBRATION_CPU_NS, ascii).text);
     bool all_right = true;
     for (enum source_kind source = SOURCE_CPU; source <= SOURCE_PROC; source++)
-        all_right &= write_calibration(&doctor, source);
+        all_right &= write_attempt(&doctor, calibrate, source, NULL);
+    if (!doctor.lacks_hardware)
+        all_right &= write_hardware(&doctor);
     write_resolutions(&doctor);
     strbuf_free(&doctor.detail);
     catalog_destroy(doctor.catalog);
-    return all_right ||
-           error_fail(error, "a source miscounts on this machine: choose another with --source");
+    return all_right || error_fail(error, "a source miscounts on this machine: choose another with "
+                                          "--source, and put this report in a bug");
 }

@@ -76,7 +76,7 @@ static int list_and_close(int fd, void (*take)(void *list, const char *name), vo
         return fd;
     _Alignas(struct dirent64) char buffer[16384];
     ssize_t got;
-    while ((got = getdents64(fd, buffer, sizeof buffer)) > 0) {
+    while ((got = syscall(SYS_getdents64, fd, buffer, sizeof buffer)) > 0) {
         for (ssize_t at = 0; at < got;) {
             const struct dirent64 *entry = (const void *)(buffer + at);
             if (entry->d_name[0] != '.')

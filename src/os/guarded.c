@@ -2,11 +2,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/openat2.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+#include "os/compat.h"
 
 /* Trades an O_PATH descriptor for a readable one of the very same file. */
 static int open_if_regular(int handle, struct stat *status)

@@ -9,6 +9,7 @@
 #include <time.h>
 
 #include "base/common.h"
+#include "os/compat.h"
 
 struct os {
     const char *proc_root; /* "/proc" */
@@ -25,6 +26,8 @@ struct os {
     int (*clock_read)(void *context, clockid_t clock, uint64_t *ns);
     /* Returns a real descriptor, close-on-exec. */
     int (*file_open)(void *context, const char *path, int flags);
+
+    size_t page_size; /* 0 for this machine's */
 };
 
 const struct os *os_real(void);

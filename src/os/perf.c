@@ -13,6 +13,7 @@ enum {
     MOST_SPARE_DESCRIPTORS = 256,
     FEWEST_SPARE_DESCRIPTORS = 12,
     USUAL_MAX_SAMPLE_RATE = 100000,
+    PROBE_READS = 16,
 };
 
 void perf_port_init(struct perf_port *port, const struct os *os, clockid_t clock)
@@ -139,4 +140,35 @@ uint64_t perf_max_sample_rate(const struct os *os)
 bool perf_is_denial(int status)
 {
     return status == -EACCES || status == -EPERM;
+}
+
+/* The quickest of a few reads, which no interrupt has lengthened; or UINT64_MAX. */
+static uint64_t time_read(const struct os *os, struct perf_event_attr attr,
+                          struct perf_group_reading *last)
+{
+    struct perf_port port = {os, CLOCK_MONOTONIC, INT_MAX};
+    attr.exclude_kernel = attr.exclude_hv = 1;
+    attr.read_format = PERF_GROUP_FORMAT;
+    int fd = perf_open(&port, &attr, 0, -1, -1);
+    uint64_t least_ns = UINT64_MAX;
+    for (int i = 0; fd >= 0 && i < PROBE_READS; i++) {
+        uint64_t before_ns = os_now_ns(os, CLOCK_MONOTONIC);
+        if (perf_read_group(&port, fd, last) == 0)
+            least_ns = u64_min(least_ns, os_now_ns(os, CLOCK_MONOTONIC) - before_ns);
+    }
+    perf_close(&port, &fd);
+    return least_ns;
+}
+
+struct counter_probe perf_probe_counter(const struct os *os)
+{
+    struct perf_event_attr cycles = {.type = PERF_TYPE_HARDWARE,
+                                     .config = PERF_COUNT_HW_CPU_CYCLES};
+    struct perf_group_reading reading = {0};
+    uint64_t hardware_ns = time_read(os, cycles, &reading);
+    if (hardware_ns == UINT64_MAX)
+        return (struct counter_probe){0};
+    bool silent = reading.running_ns > 0 && reading.values[0].count == 0;
+    uint64_t software_ns = time_read(os, perf_software_attr(PERF_COUNT_SW_DUMMY), &reading);
+    return (struct counter_probe){true, silent, u64_excess(hardware_ns, software_ns)};
 }

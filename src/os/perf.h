@@ -61,3 +61,13 @@ bool perf_has_stalled(uint64_t enabled_ns, uint64_t waited_ns);
 uint64_t perf_max_sample_rate(const struct os *os);
 
 bool perf_is_denial(int status);
+
+/* What the cycle counter does when this thread tries it. */
+struct counter_probe {
+    bool opened;
+    bool silent;      /* it runs and counts nothing, as a guest's may */
+    uint64_t read_ns; /* beyond a software event's: tens of ns, or microseconds where it traps */
+};
+
+/* Takes under a millisecond. */
+struct counter_probe perf_probe_counter(const struct os *os);

@@ -4,6 +4,9 @@
 #include "base/strbuf.h"
 #include "os/os.h"
 
+#define REFUSAL_SILENT_COUNTERS                                                                    \
+    "the counters open but count nothing; in a VM, the host may be using them itself"
+
 /* What the refused call asked for, from least to most privileged. */
 enum perf_access {
     ACCESS_OWN_TASKS,

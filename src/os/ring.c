@@ -2,18 +2,60 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/mem.h"
+#include "os/file.h"
 
 /* Releasing each record would bounce the control page's cache line between CPUs. */
 #define RELEASE_EVERY_BYTES 16384
 /* Records are long out of the cache when they are read, and each one says where the next is. */
 #define PREFETCH_BYTES 1024
 
+#define CAPABILITY_IPC_LOCK 14
+
+size_t ring_page_size(const struct os *os)
+{
+    return os->page_size ? os->page_size : (size_t)sysconf(_SC_PAGESIZE);
+}
+
+size_t ring_pages_for(const struct os *os, uint64_t bytes)
+{
+    size_t pages = 1;
+    while (pages <= bytes / ring_page_size(os) / 2)
+        pages *= 2;
+    return pages;
+}
+
+static bool may_lock_any_amount(const struct os *os)
+{
+    int64_t paranoid = 0;
+    struct strbuf status = {0};
+    file_read_number(os, &paranoid, "%s/sys/kernel/perf_event_paranoid", os->proc_root);
+    file_read(os, &status, "%s/self/status", os->proc_root);
+    const char *held = strstr(strbuf_text(&status), "\nCapEff:");
+    bool capable =
+        held && strtoull(held + strlen("\nCapEff:"), NULL, 16) >> CAPABILITY_IPC_LOCK & 1;
+    strbuf_free(&status);
+    return capable || paranoid < 0;
+}
+
+uint64_t ring_budget_bytes(const struct os *os, size_t cpu_count)
+{
+    int64_t allowance_kib;
+    struct rlimit limit = {0};
+    getrlimit(RLIMIT_MEMLOCK, &limit);
+    if (limit.rlim_cur == RLIM_INFINITY || may_lock_any_amount(os) ||
+        file_read_number(os, &allowance_kib, "%s/sys/kernel/perf_event_mlock_kb", os->proc_root) <
+            0)
+        return UINT64_MAX;
+    return ((uint64_t)allowance_kib << 10) + limit.rlim_cur / u64_max(cpu_count, 1);
+}
+
 int ring_map(struct ring *ring, const struct os *os, int fd, size_t pages)
 {
-    size_t page_size = (size_t)sysconf(_SC_PAGESIZE);
+    size_t page_size = ring_page_size(os);
     size_t mapped_size = (pages + 1) * page_size;
     void *memory;
     int status = os->perf_map(os->context, fd, mapped_size, &memory);

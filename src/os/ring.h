@@ -14,6 +14,12 @@ struct ring {
     uint64_t *unwrapped; /* the copy of a record that straddles the end */
 };
 
+size_t ring_page_size(const struct os *os);
+/* The pages of the largest ring within `bytes`; at least one. A page may have 64 KiB. */
+size_t ring_pages_for(const struct os *os, uint64_t bytes);
+/* The locked memory that this user's rings may take on each of so many CPUs, or UINT64_MAX. */
+uint64_t ring_budget_bytes(const struct os *os, size_t cpu_count);
+
 /* `pages` is a power of two. Returns 0 or -errno. */
 int ring_map(struct ring *ring, const struct os *os, int fd, size_t pages);
 void ring_unmap(struct ring *ring, const struct os *os);

@@ -7,9 +7,7 @@
 #include <ucontext.h>
 #include <unistd.h>
 
-#ifndef SYS_pidfd_send_signal
-#define SYS_pidfd_send_signal 424
-#endif
+#include "os/compat.h"
 
 static const int ending_signals[] = {SIGINT, SIGTERM, SIGQUIT, SIGHUP};
 

@@ -3,7 +3,7 @@
 PMU := $(BUILD)/pmu
 PMU_SYSROOT := $(abspath $(PMU)/.sysroot)
 PMU_LIBRARIES := $(PMU_SYSROOT)/usr/lib/aarch64-linux-gnu
-PMU_CC := aarch64-linux-gnu-gcc
+PMU_CC ?= aarch64-linux-gnu-gcc
 PMU_PROGRAMS := $(patsubst tests/pmu/guest/%.c,$(PMU)/guest/%,$(wildcard tests/pmu/guest/*.c))
 
 .PHONY: test-pmu pmu-guest pmu-tools

@@ -1,5 +1,7 @@
 """Hardware counts against loops of known length."""
 
+import re
+
 import pytest
 from emulator import boot
 from harness.report import check_rows_add_up, count, parse_line
@@ -43,6 +45,8 @@ def alone():
         loop 100000000 &
         keep turns ratetop -j -I 10 --source task -e '{",".join(copies(12))}' -- loop 80000000
         wait
+        keep doctor ratetop --doctor
+        keep topdown ratetop -j --topdown -- true
         keep listing ratetop --list -j
         loop -n attached -s 97 100000000 &
         keep attach ratetop -j -I 50 -p $! -e {INSTRUCTIONS},cycles
@@ -123,6 +127,20 @@ def test_the_listing_marks_what_opens(alone):
     states = {entry["name"]: entry["state"] for entry in map(parse_line, lines)}
     assert states["cycles"] == states["INST_RETIRED"] == states["armv8_pmuv3/cpu_cycles/"] == "ok"
     assert states["cache-misses"] == "unsupported"
+
+
+def test_the_doctor_checks_the_counters_and_names_the_processor(alone):
+    report = alone.files["doctor.stdout"]
+    assert alone.status("doctor") == 0, report
+    assert "MIDR 0x411fd070; PMU armv8_pmuv3" in report
+    hardware = report.split("Hardware counters on")[1]
+    for source in SOURCES:
+        assert re.search(rf"ok +source {source} +total 60,0\d\d,\d+, task rows 60,0", hardware)
+    assert re.search("no +top-down", hardware)
+
+
+def test_a_core_without_slot_events_has_no_top_down(alone):
+    assert alone.status("topdown") == 1 and "stalled slots" in alone.stderr("topdown")
 
 
 def test_a_cpu_unknown_to_libpfm_keeps_generic_and_sysfs_names():

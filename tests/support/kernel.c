@@ -230,7 +230,7 @@ void kernel_boot(struct kernel *kernel, const char *online_cpus)
     struct os *os = &kernel->tree.os;
     *os =
         (struct os){os->proc_root, os->sys_root, kernel,      open_event, control_event, read_event,
-                    map_ring,      unmap_ring,   close_event, read_clock, open_file};
+                    map_ring,      unmap_ring,   close_event, read_clock, open_file,     0};
 }
 
 void kernel_halt(struct kernel *kernel)

@@ -7,6 +7,7 @@
 #include <cmocka.h>
 
 #include "doctor/calibration.h"
+#include "doctor/hardware.h"
 
 static const struct calibration right = {
     .faults = {CALIBRATION_FAULTS + 20, QUALITY_EXACT},
@@ -41,11 +42,47 @@ static void a_missing_count_is_not_wrong_unless_all_are(void **state)
     assert_false(calibration_is_right(&got));
 }
 
+static void a_loop_that_is_miscounted_or_misattributed_is_wrong(void **state)
+{
+    const uint64_t n = LOOP_INSTRUCTIONS;
+    const struct loop_counts good = {{3 * n + 900, 0}, {n + 500, 0}, {3 * n + 900, 0}, {n, 0}};
+    (void)state;
+    assert_true(hardware_loop_is_right(&good));
+    struct loop_counts got;
+    struct cell *cells[] = {&got.total, &got.parent, &got.rows};
+    for (size_t i = 0; i < ARRAY_COUNT(cells); i++) {
+        got = good;
+        cells[i]->value -= cells[i]->value / 50;
+        assert_false(hardware_loop_is_right(&got));
+        *cells[i] = (struct cell){0, QUALITY_NOT_COUNTED};
+        assert_false(hardware_loop_is_right(&got));
+    }
+    got = good;
+    got.cycles.value = 0;
+    assert_false(hardware_loop_is_right(&got));
+}
+
+static void shares_that_miss_their_slots_are_wrong(void **state)
+{
+    struct loop_shares got = {
+        {{.number = 30}, {.number = 1}, {.number = 40}, {.number = 29}}, 4, {.number = 102.6}};
+    (void)state;
+    assert_true(hardware_shares_are_right(&got));
+    got.of_slots.number = 80;
+    assert_false(hardware_shares_are_right(&got));
+    got.of_slots = value_none("no such event");
+    assert_true(hardware_shares_are_right(&got));
+    got.shares[3] = value_none("invalid");
+    assert_false(hardware_shares_are_right(&got));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(any_count_that_is_off_is_wrong),
         cmocka_unit_test(a_missing_count_is_not_wrong_unless_all_are),
+        cmocka_unit_test(a_loop_that_is_miscounted_or_misattributed_is_wrong),
+        cmocka_unit_test(shares_that_miss_their_slots_are_wrong),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -41,7 +41,8 @@ def test_a_command_line_is_searched_but_not_that_of_ratetop_or_its_shell(lab):
 
 
 def test_descendants_that_already_run_are_taken_in_or_noted(lab):
-    master = lab.spawn("sh", "-c", '("$0" 1000 & echo $! >pid; wait) & wait', lab.program("faulter"))
+    master = lab.spawn("sh", "-c", '("$0" 1000 & echo $! >pid; wait) & wait',
+                       lab.program("faulter"))
     path = lab.directory / "pid"
     worker = int(wait_until(lambda: path.exists() and path.read_text(), "the worker"))
     assert worker in pids(lab.measure("-p", master.pid, "--children", *BRIEFLY))

@@ -194,12 +194,21 @@ void session_rescue(struct session *session)
         sinks_rescue(session->sinks);
 }
 
+bool session_save_flamegraph(struct session *session, const struct profile_side *profile,
+                             const struct profile_side *baseline, struct strbuf *path,
+                             struct error *error)
+{
+    return snapshot_save_flamegraph(profile, baseline, session->host.state.run->target, path,
+                                    error);
+}
+
 static bool save_whole_flamegraph(struct session *session, struct error *error)
 {
     struct frame *sum =
         session->totals ? sum_snapshot(session->totals) : sinks_snapshot(session->sinks);
     struct strbuf path = {0};
-    bool ok = snapshot_save_flamegraph(sum, session->host.state.run->target, &path, error);
+    struct profile_side profile = {.query = {.frames = &sum, .frame_count = sum != NULL}};
+    bool ok = session_save_flamegraph(session, &profile, NULL, &path, error);
     if (ok)
         diagnostics_say(&session->host.diagnostics, "saved a flame graph as %s", path.bytes);
     strbuf_free(&path);

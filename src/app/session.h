@@ -9,6 +9,7 @@
 #include "event/catalog.h"
 #include "model/field.h"
 #include "model/run.h"
+#include "profile/diff.h"
 #include "store/history.h"
 #include "symbol/annotate.h"
 
@@ -98,6 +99,10 @@ void session_want_fields(struct session *session, field_set fields);
 /* Signals the process of a task of `frame`, and never a later one with its pid. Not in a replay. */
 bool session_send_signal(struct session *session, const struct frame *frame,
                          const struct task_info *task, int number, struct error *error);
+/* Writes a new SVG file in the working directory, and gives its name. `baseline` may be NULL. */
+bool session_save_flamegraph(struct session *session, const struct profile_side *profile,
+                             const struct profile_side *baseline, struct strbuf *path,
+                             struct error *error);
 
 const struct session_state *session_state(const struct session *session);
 /* 0 unless the phase is PHASE_WAITING. */

@@ -8,6 +8,16 @@
 
 #include "output/flamegraph.h"
 
+static bool has_samples(const struct profile_query *query)
+{
+    for (size_t i = 0; i < query->frame_count; i++) {
+        const struct profile *profile = query->frames[i]->profile;
+        if (profile && profile->hits.count)
+            return true;
+    }
+    return false;
+}
+
 /* Never replaces a file. */
 static int create_new(struct strbuf *path)
 {
@@ -26,18 +36,18 @@ static int create_new(struct strbuf *path)
     }
 }
 
-bool snapshot_save_flamegraph(struct frame *sum, const char *subject, struct strbuf *path,
-                              struct error *error)
+bool snapshot_save_flamegraph(const struct profile_side *profile,
+                              const struct profile_side *baseline, const char *subject,
+                              struct strbuf *path, struct error *error)
 {
-    if (!sum || !sum->profile || !sum->profile->hits.count)
+    if (!has_samples(&profile->query))
         return error_usage(error,
                            "there are no samples to draw: set a frequency, or wait for some");
     int fd = create_new(path);
     int failure = fd < 0 ? errno : 0;
     if (fd >= 0) {
         struct strbuf svg = {0};
-        struct profile_side side = {.query = {.frames = &sum, .frame_count = 1}};
-        flamegraph_write(&svg, &side, NULL, subject);
+        flamegraph_write(&svg, profile, baseline, subject);
         failure = strbuf_write(&svg, fd);
         strbuf_free(&svg);
         if (close(fd) != 0 && !failure)

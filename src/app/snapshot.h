@@ -3,8 +3,9 @@
 
 #include "base/error.h"
 #include "base/strbuf.h"
-#include "model/frame.h"
+#include "profile/diff.h"
 
-/* To a new file in the working directory, whose name it puts in `path`. `sum` may be NULL. */
-bool snapshot_save_flamegraph(struct frame *sum, const char *subject, struct strbuf *path,
-                              struct error *error);
+/* To a new file in the working directory, whose name it puts in `path`. */
+bool snapshot_save_flamegraph(const struct profile_side *profile,
+                              const struct profile_side *baseline, const char *subject,
+                              struct strbuf *path, struct error *error);

@@ -10,6 +10,7 @@
 #include "base/hash.h"
 #include "base/mem.h"
 #include "model/fold.h"
+#include "model/gaps.h"
 #include "model/levels.h"
 #include "model/profile_merge.h"
 
@@ -28,6 +29,7 @@ struct sum {
     struct map former_index;  /* the same for relabelled rows, by id and label */
     struct map newest_thread; /* place of the row last described, by process id */
     struct levels levels;
+    struct gaps gaps;
     uint64_t field_ns[FIELD_COUNT];
     size_t profile_limit_bytes;
     bool keeps_idle;
@@ -60,6 +62,7 @@ void sum_clear(struct sum *sum)
     map_free(&sum->former_index);
     map_free(&sum->newest_thread);
     levels_free(&sum->levels);
+    gaps_free(&sum->gaps);
     *sum = (struct sum){.profile_limit_bytes = sum->profile_limit_bytes,
                         .keeps_idle = sum->keeps_idle};
 }
@@ -87,7 +90,8 @@ static void combine_row(struct frame *sum, struct row *summed, const struct fram
                         const struct row *row, const struct event_match *match, bool first)
 {
     combine_counts(summed, row, match, first);
-    row_combine_fields(sum, summed, row->fields, row_fields_to_add(frame, row), OVER_TIME);
+    field_set fields = first ? field_values_given(row->fields) : row_fields_to_add(frame, row);
+    row_combine_fields(sum, summed, row->fields, fields, OVER_TIME);
 }
 
 /* `done` holds the processes of the row's frame that are in the sum already. */
@@ -338,6 +342,11 @@ static uint64_t label_key(const struct task_info *info)
                      task_process_name(info));
 }
 
+static uint64_t gap_key(const struct task_info *info)
+{
+    return hash_text(info->id, info->process_name);
+}
+
 /* Sets the task's row aside, and gives the entry of the one for its new label, if it had that
  * before. */
 static const struct map_entry *relabel(struct sum *sum, uint64_t place,
@@ -369,6 +378,13 @@ static uint32_t add_task(struct sum *sum, const struct frame *frame, const struc
     else
         describe_task(sum->frame, &sum->frame->tasks.items[place].info, &task->info);
     struct row *row = &sum->frame->tasks.items[place].row;
+    if (active)
+        gaps_add(&sum->gaps, gap_key(&task->info), frame, &task->row);
+    if (first) /* so that what it lacks now counts as a gap later */
+        row_combine_fields(sum->frame, row, NULL,
+                           row_fields_to_add(frame, &task->row) &
+                               ~field_values_given(task->row.fields),
+                           OVER_TIME);
     if (active || first)
         combine_row(sum->frame, row, frame, &task->row, match, first);
     else
@@ -397,7 +413,11 @@ static void add_profile(struct sum *sum, const struct profile *profile, const ui
     }
     if (!summed)
         summed = profile_create(&profile->setup);
-    profile_merge(summed, profile, new_task);
+    /* The largest is the whole run's, which only files show: they have no offsets or CPUs. */
+    if (sum->profile_limit_bytes == SUM_LARGE_PROFILE)
+        profile_merge_functions(summed, profile, new_task);
+    else
+        profile_merge(summed, profile, new_task);
     if (profile_bytes(summed) > u64_max(sum->profile_limit_bytes, sum->pool_at_bytes)) {
         summed = profile_pool(summed, sum->profile_limit_bytes);
         sum->pool_at_bytes = profile_bytes(summed) / 2 * 3;
@@ -458,15 +478,20 @@ static void shrink_tasks(struct sum *sum)
     map_clear(&sum->newest_thread);
     map_clear(&sum->task_index);
     map_clear(&sum->former_index);
+    struct gaps gaps = {0};
     for (size_t i = 0; i < frame->tasks.count; i++) {
         const struct task_info *info = &frame->tasks.items[i].info;
         bool added;
         struct map_entry *entry = map_insert(&sum->task_index, info->id, &added);
+        if (added)
+            gaps_copy(&gaps, &sum->gaps, gap_key(info), frame);
         if (added || !info->relabelled)
             entry->number = i;
         if (info->relabelled)
             map_insert(&sum->former_index, label_key(info), NULL)->number = i;
     }
+    gaps_free(&sum->gaps);
+    sum->gaps = gaps;
     sum->fold_at_count = 2 * frame->tasks.count;
     replace_frame(sum, frame->events, frame->event_count, frame->fields);
 }
@@ -510,14 +535,15 @@ void sum_add(struct sum *sum, const struct frame *frame)
         replace_frame(sum, sum->frame->events, sum->frame->event_count, sum->frame->fields);
 }
 
-static void settle_fields(const struct sum *sum, struct frame *frame)
+static void settle_rows(const struct sum *sum, struct frame *frame)
 {
     FIELD_FOREACH (id, frame->fields)
         frame_set_missed_ns(frame, id, u64_excess(frame->elapsed_ns, sum->field_ns[id]));
-    /* How things stand now is not part of what a task did under an earlier label. */
     VEC_FOREACH (task, &frame->tasks) {
+        gaps_settle(&sum->gaps, gap_key(&task->info), frame, &task->row, &frame->unattributed);
         if (!task->info.relabelled)
             continue;
+        /* How things stand now is not part of what a task did under an earlier label. */
         task->row.process = NULL;
         FIELD_FOREACH (id, field_values_given(task->row.fields) & fields_of_moment())
             row_set(frame, &task->row, id, (struct cell){0, QUALITY_NOT_COUNTED});
@@ -528,7 +554,9 @@ static struct frame *finish(const struct sum *sum, struct frame *frame)
 {
     levels_settle(&sum->levels, frame);
     update_processes(sum, frame);
-    settle_fields(sum, frame);
+    settle_rows(sum, frame);
+    if (frame->run_number > 1) /* one row for the command, not one for each run */
+        fold_ended(frame);
     if (sum->pooled_tasks)
         frame_add_note(frame, "too many tasks to list: the smallest are pooled in " FOLD_POOL_NAME
                               " and " FOLD_THREAD_POOL_NAME);

@@ -3,6 +3,32 @@
 
 #include "base/cpulist.h"
 #include "store/codec.h"
+#include "store/section.h"
+
+/* Recordings store these. Sections come in this order, and only the last of a frame's repeats. */
+enum run_section {
+    RUN_DESCRIPTION = 1,
+    RUN_EVENTS,
+    RUN_METRICS,
+    RUN_FIELDS,
+};
+
+enum frame_section {
+    SECTION_COLUMNS = 1,
+    SECTION_TIMES,
+    SECTION_CPUS,
+    SECTION_TASKS,
+    SECTION_COUNTS,
+    SECTION_NOTES,
+    SECTION_METRICS,
+    SECTION_FIELD,
+};
+
+enum task_flag {
+    TASK_PROCESS_EXITED = 1,
+    TASK_OURS = 2,
+    TASK_RELABELLED = 4,
+};
 
 static void put_event(struct wire_out *out, const struct frame_event *event)
 {
@@ -44,36 +70,84 @@ static void put_events(struct wire_out *out, const struct frame_event *events, s
         put_event(out, &events[i]);
 }
 
-void codec_put_run(struct wire_out *out, const struct run_info *run)
+static void put_metrics(struct wire_out *out, const struct run_metric *metrics, size_t count)
 {
-    const char *texts[] = {run->version, run->clock, run->source, run->target, run->host};
-    for (size_t i = 0; i < ARRAY_COUNT(texts); i++)
-        wire_put_text(out, texts[i] ? texts[i] : "", WIRE_TEXT_LIMIT);
-    wire_put(out, run->whole_machine);
-    wire_put(out, run->has_pmu);
-    put_events(out, run->events.items, run->events.count);
-    wire_put_count(out, run->metrics.count, CODEC_METRIC_LIMIT, "too many derived columns");
-    VEC_FOREACH (metric, &run->metrics) {
-        wire_put_text(out, metric->name, WIRE_NAME_LIMIT);
-        wire_put_text(out, metric->formula, WIRE_TEXT_LIMIT);
+    wire_put_count(out, count, CODEC_METRIC_LIMIT, "too many derived columns");
+    for (size_t i = 0; i < count; i++) {
+        wire_put_text(out, metrics[i].name, WIRE_NAME_LIMIT);
+        wire_put_text(out, metrics[i].formula, WIRE_TEXT_LIMIT);
     }
 }
 
-void codec_get_run(struct wire_in *in, struct run_info *run)
+static struct run_metric get_metric(struct wire_in *in)
 {
-    in->arena = &run->arena;
+    const char *name = wire_get_required_text(in, WIRE_NAME_LIMIT);
+    return (struct run_metric){name, wire_get_required_text(in, WIRE_TEXT_LIMIT)};
+}
+
+void codec_put_run(struct wire_out *part, const struct run_info *run)
+{
+    struct wire_out out = {0};
+    const char *texts[] = {run->version, run->clock, run->source, run->target, run->host};
+    for (size_t i = 0; i < ARRAY_COUNT(texts); i++)
+        wire_put_text(&out, texts[i] ? texts[i] : "", WIRE_TEXT_LIMIT);
+    wire_put(&out, run->whole_machine);
+    wire_put(&out, run->has_pmu);
+    wire_put(&out, run->launched);
+    section_put(part, RUN_DESCRIPTION, &out);
+    put_events(&out, run->events.items, run->events.count);
+    section_put(part, RUN_EVENTS, &out);
+    put_metrics(&out, run->metrics.items, run->metrics.count);
+    section_put(part, RUN_METRICS, &out);
+    codec_put_declarations(&out);
+    codec_put_field_set(&out, run->fields);
+    section_put(part, RUN_FIELDS, &out);
+}
+
+static void get_description(struct wire_in *in, struct run_info *run)
+{
     const char **texts[] = {&run->version, &run->clock, &run->source, &run->target, &run->host};
     for (size_t i = 0; i < ARRAY_COUNT(texts); i++)
         *texts[i] = wire_get_required_text(in, WIRE_TEXT_LIMIT);
     run->whole_machine = wire_get_up_to(in, 1);
     run->has_pmu = wire_get_up_to(in, 1);
-    for (size_t left = wire_get_count(in, FRAME_EVENT_LIMIT); left > 0; left--)
-        vec_push(&run->events, get_event(in));
-    for (size_t left = wire_get_count(in, CODEC_METRIC_LIMIT); left > 0; left--) {
-        const char *name = wire_get_required_text(in, WIRE_NAME_LIMIT);
-        const char *formula = wire_get_required_text(in, WIRE_TEXT_LIMIT);
-        vec_push(&run->metrics, (struct run_metric){name, formula});
+    run->launched = wire_get_up_to(in, 1);
+}
+
+/* Whether to read the section: it is known, and in its place. */
+static bool is_next(struct wire_in *in, uint64_t tag, uint64_t last_known, uint64_t *reached)
+{
+    if (tag == 0 || tag > last_known)
+        return false;
+    if (tag <= *reached)
+        wire_refuse(in, "a section is repeated or out of order");
+    *reached = tag;
+    return !in->fault;
+}
+
+void codec_get_run(struct wire_in *part, struct run_info *run, struct field_numbering *numbering)
+{
+    part->arena = &run->arena;
+    *numbering = (struct field_numbering){.declared = true};
+    struct wire_in in;
+    for (uint64_t tag, reached = 0; section_open(part, &tag, &in); section_close(part, &in)) {
+        if (!is_next(&in, tag, RUN_FIELDS, &reached))
+            continue;
+        if (tag == RUN_DESCRIPTION) {
+            get_description(&in, run);
+        } else if (tag == RUN_EVENTS) {
+            for (size_t left = wire_get_count(&in, FRAME_EVENT_LIMIT); left > 0; left--)
+                vec_push(&run->events, get_event(&in));
+        } else if (tag == RUN_METRICS) {
+            for (size_t left = wire_get_count(&in, CODEC_METRIC_LIMIT); left > 0; left--)
+                vec_push(&run->metrics, get_metric(&in));
+        } else {
+            codec_get_declarations(&in, numbering);
+            run->fields = codec_get_field_set(&in, numbering);
+        }
     }
+    if (!run->version)
+        wire_refuse(part, "the run is not described");
 }
 
 static void put_cell(struct wire_out *out, struct cell cell)
@@ -89,20 +163,42 @@ static struct cell get_cell(struct wire_in *in)
     return (struct cell){quality_has_value(quality) ? wire_get(in) : 0, quality};
 }
 
-static void put_row(struct wire_out *out, const struct row *row, size_t event_count)
+static void put_columns(struct wire_out *out, const struct frame *frame)
 {
-    put_cell(out, row->cpu_ns);
-    put_cell(out, row->system_ns);
-    for (size_t i = 0; i < event_count; i++)
-        put_cell(out, row->counts[i]);
+    put_events(out, frame->events, frame->event_count);
+    codec_put_field_set(out, frame->fields);
 }
 
-static void get_row(struct wire_in *in, struct row *row, size_t event_count)
+/* The frame's rows depend on this section, so it makes the frame. */
+static struct frame *get_columns(struct wire_in *in, const struct field_numbering *numbering)
 {
-    row->cpu_ns = get_cell(in);
-    row->system_ns = get_cell(in);
-    for (size_t i = 0; i < event_count; i++)
-        row->counts[i] = get_cell(in);
+    static const struct frame_event blank_events[FRAME_EVENT_LIMIT];
+    struct frame *frame = frame_create(blank_events, wire_get_count(in, FRAME_EVENT_LIMIT));
+    in->arena = &frame->arena;
+    for (size_t i = 0; i < frame->event_count; i++)
+        frame->events[i] = get_event(in);
+    frame->fields = codec_get_field_set(in, numbering);
+    return frame;
+}
+
+static void put_counts(struct wire_out *out, const struct frame *frame)
+{
+    for (size_t i = 0; i < codec_row_count(frame); i++) {
+        const struct row *row = codec_row(frame, i);
+        put_cell(out, row->cpu_ns);
+        for (size_t event = 0; event < frame->event_count; event++)
+            put_cell(out, row->counts[event]);
+    }
+}
+
+static void get_counts(struct wire_in *in, struct frame *frame)
+{
+    for (size_t i = 0; i < codec_row_count(frame) && !in->fault; i++) {
+        struct row *row = codec_row(frame, i);
+        row->cpu_ns = get_cell(in);
+        for (size_t event = 0; event < frame->event_count; event++)
+            row->counts[event] = get_cell(in);
+    }
 }
 
 static void put_times(struct wire_out *out, const struct frame *frame)
@@ -121,6 +217,9 @@ static void put_times(struct wire_out *out, const struct frame *frame)
         wire_put_near(out, frame->clocks[i].value_ns, frame->clocks[i].reference_ns);
         wire_put(out, frame->clocks[i].error_ns);
     }
+    put_cell(out, frame->spawns);
+    wire_put(out, frame->induced_unknown);
+    wire_put(out, frame->run_number);
 }
 
 static void get_times(struct wire_in *in, struct frame *frame)
@@ -139,6 +238,9 @@ static void get_times(struct wire_in *in, struct frame *frame)
         frame->clocks[i].value_ns = wire_get_near(in, frame->clocks[i].reference_ns);
         frame->clocks[i].error_ns = wire_get(in);
     }
+    frame->spawns = get_cell(in);
+    frame->induced_unknown = wire_get_up_to(in, 1);
+    frame->run_number = wire_get(in);
 }
 
 static void put_cpus(struct wire_out *out, const struct frame *frame)
@@ -149,7 +251,6 @@ static void put_cpus(struct wire_out *out, const struct frame *frame)
         wire_put(out, (uint32_t)(cpu->cpu - next));
         wire_put(out, (uint8_t)cpu->core_type);
         wire_put(out, cpu->offline);
-        put_row(out, &cpu->row, frame->event_count);
         next = cpu->cpu + 1;
     }
 }
@@ -164,7 +265,6 @@ static void get_cpus(struct wire_in *in, struct frame *frame)
         if (cpu->core_type && cpu->core_type != 'P' && cpu->core_type != 'E')
             wire_refuse(in, "a CPU is of an unknown type");
         cpu->offline = wire_get_up_to(in, 1);
-        get_row(in, &cpu->row, frame->event_count);
     }
 }
 
@@ -181,12 +281,16 @@ static void put_task(struct wire_out *out, const struct task_info *info,
     wire_put(out, info->thread_count);
     wire_put(out, info->born_ns);
     wire_put(out, info->ended_ns);
-    wire_put(out, info->process_exited);
+    wire_put(out, info->process_exited * TASK_PROCESS_EXITED | info->ours * TASK_OURS |
+                      info->relabelled * TASK_RELABELLED);
     wire_put_text(out, info->name, TASK_NAME_SIZE - 1);
     wire_put_text(out, info->process_name, TASK_NAME_SIZE - 1);
     wire_put_text(out, info->parent_name, TASK_NAME_SIZE - 1);
     wire_put_text(out, info->user, WIRE_NAME_LIMIT);
     wire_put_text(out, info->cgroup, WIRE_NAME_LIMIT);
+    wire_put_text(out, info->full_name, WIRE_NAME_LIMIT);
+    wire_put_text(out, info->full_parent_name, WIRE_NAME_LIMIT);
+    wire_put_text(out, info->command, WIRE_TEXT_LIMIT);
 }
 
 static void get_task_name(struct wire_in *in, char name[TASK_NAME_SIZE])
@@ -207,67 +311,118 @@ static void get_task(struct wire_in *in, struct task_info *info, const struct ta
     info->thread_count = (uint32_t)wire_get_up_to(in, UINT32_MAX);
     info->born_ns = wire_get(in);
     info->ended_ns = wire_get(in);
-    info->process_exited = wire_get_up_to(in, 1);
+    uint64_t flags = wire_get(in);
+    info->process_exited = flags & TASK_PROCESS_EXITED;
+    info->ours = flags & TASK_OURS;
+    info->relabelled = flags & TASK_RELABELLED;
     get_task_name(in, info->name);
     get_task_name(in, info->process_name);
     get_task_name(in, info->parent_name);
     info->user = wire_get_text(in, WIRE_NAME_LIMIT);
     info->cgroup = wire_get_text(in, WIRE_NAME_LIMIT);
+    info->full_name = wire_get_text(in, WIRE_NAME_LIMIT);
+    info->full_parent_name = wire_get_text(in, WIRE_NAME_LIMIT);
+    info->command = wire_get_text(in, WIRE_TEXT_LIMIT);
 }
 
 static const struct task_info no_task;
 
-/* Descriptions first and counts after, since like compresses best beside like. */
 static void put_tasks(struct wire_out *out, const struct frame *frame)
 {
     wire_put_count(out, frame->tasks.count, CODEC_TASK_LIMIT, "too many tasks");
     VEC_FOREACH (task, &frame->tasks)
         put_task(out, &task->info, task == frame->tasks.items ? &no_task : &task[-1].info);
-    VEC_FOREACH (task, &frame->tasks)
-        put_row(out, &task->row, frame->event_count);
 }
 
 static void get_tasks(struct wire_in *in, struct frame *frame)
 {
     size_t count = wire_get_count(in, CODEC_TASK_LIMIT);
     for (size_t i = 0; i < count && !in->fault; i++) {
-        struct task_row *task = frame_add_task(frame, &no_task);
-        get_task(in, &task->info, i == 0 ? &no_task : &task[-1].info);
+        struct task_info info = {0};
+        get_task(in, &info, i == 0 ? &no_task : &frame->tasks.items[i - 1].info);
+        /* Its text is in the frame already. */
+        struct task_row *task =
+            frame_add_task(frame, &(struct task_info){.process_id = info.process_id});
+        task->info = info;
+        if (info.relabelled)
+            task->row.process = NULL;
     }
-    VEC_FOREACH (task, &frame->tasks)
-        get_row(in, &task->row, frame->event_count);
+    map_free(&frame->process_index);
 }
 
-void codec_put_counts(struct wire_out *out, const struct frame *frame)
+static void put_notes(struct wire_out *out, const struct frame *frame)
 {
-    put_events(out, frame->events, frame->event_count);
-    put_times(out, frame);
-    put_cell(out, frame->spawns);
-    put_row(out, &frame->total, frame->event_count);
-    put_row(out, &frame->idle, frame->event_count);
-    put_row(out, &frame->unattributed, frame->event_count);
-    put_cpus(out, frame);
-    put_tasks(out, frame);
     wire_put_count(out, frame->notes.count, CODEC_NOTE_LIMIT, "too many notes");
     VEC_FOREACH (note, &frame->notes)
         wire_put_text(out, *note, WIRE_TEXT_LIMIT);
 }
 
-struct frame *codec_get_counts(struct wire_in *in)
+static void get_notes(struct wire_in *in, struct frame *frame)
 {
-    static const struct frame_event blank_events[FRAME_EVENT_LIMIT];
-    struct frame *frame = frame_create(blank_events, wire_get_count(in, FRAME_EVENT_LIMIT));
-    in->arena = &frame->arena;
-    for (size_t i = 0; i < frame->event_count; i++)
-        frame->events[i] = get_event(in);
-    get_times(in, frame);
-    frame->spawns = get_cell(in);
-    get_row(in, &frame->total, frame->event_count);
-    get_row(in, &frame->idle, frame->event_count);
-    get_row(in, &frame->unattributed, frame->event_count);
-    get_cpus(in, frame);
-    get_tasks(in, frame);
     for (size_t left = wire_get_count(in, CODEC_NOTE_LIMIT); left > 0; left--)
         vec_push(&frame->notes, wire_get_required_text(in, WIRE_TEXT_LIMIT));
-    return frame;
+}
+
+static void put_frame_metrics(struct wire_out *out, const struct frame *frame)
+{
+    put_metrics(out, frame->metrics, frame->metric_count);
+}
+
+static void get_frame_metrics(struct wire_in *in, struct frame *frame)
+{
+    frame->metric_count = wire_get_count(in, CODEC_METRIC_LIMIT);
+    struct run_metric *metrics = arena_alloc(&frame->arena, frame->metric_count * sizeof *metrics);
+    for (size_t i = 0; i < frame->metric_count; i++)
+        metrics[i] = get_metric(in);
+    frame->metrics = metrics;
+}
+
+static const struct {
+    void (*put)(struct wire_out *out, const struct frame *frame);
+    void (*get)(struct wire_in *in, struct frame *frame);
+} sections[SECTION_FIELD] = {
+    [SECTION_COLUMNS] = {put_columns, NULL},
+    [SECTION_TIMES] = {put_times, get_times},
+    [SECTION_CPUS] = {put_cpus, get_cpus},
+    [SECTION_TASKS] = {put_tasks, get_tasks},
+    [SECTION_COUNTS] = {put_counts, get_counts},
+    [SECTION_NOTES] = {put_notes, get_notes},
+    [SECTION_METRICS] = {put_frame_metrics, get_frame_metrics},
+};
+
+void codec_put_counts(struct wire_out *part, const struct frame *frame)
+{
+    for (unsigned tag = SECTION_COLUMNS; tag < SECTION_FIELD; tag++) {
+        if (tag == SECTION_METRICS && !frame->metrics)
+            continue;
+        struct wire_out out = {0};
+        sections[tag].put(&out, frame);
+        section_put(part, tag, &out);
+    }
+    codec_put_fields(part, SECTION_FIELD, frame);
+}
+
+struct frame *codec_get_counts(struct wire_in *part, const struct field_numbering *numbering)
+{
+    struct frame *frame = NULL;
+    struct field_reading fields = {.numbering = numbering};
+    bool has_counts = false;
+    struct wire_in in;
+    for (uint64_t tag, reached = 0; section_open(part, &tag, &in); section_close(part, &in)) {
+        reached -= tag == SECTION_FIELD && reached == SECTION_FIELD;
+        if (!is_next(&in, tag, SECTION_FIELD, &reached))
+            continue;
+        if (tag == SECTION_COLUMNS) {
+            frame = get_columns(&in, numbering);
+            part->arena = &frame->arena;
+        } else if (frame && tag == SECTION_FIELD) {
+            codec_get_field(&in, frame, &fields);
+        } else if (frame) {
+            sections[tag].get(&in, frame);
+            has_counts |= tag == SECTION_COUNTS;
+        }
+    }
+    if (!has_counts)
+        wire_refuse(part, "a frame has no counts");
+    return frame ? frame : frame_create(NULL, 0);
 }

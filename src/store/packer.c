@@ -4,6 +4,7 @@
 
 #include "base/mem.h"
 #include "store/codec.h"
+#include "store/format1.h"
 
 /* The fastest ordinary level: frames are small, and higher ones gain little on them. */
 #define COMPRESSION_LEVEL 1
@@ -113,7 +114,9 @@ struct frame *packer_unpack_frame(struct packer *packer, const void *bytes, size
                                   bool with_profile, struct error *error)
 {
     struct input input = {.packed = bytes, .packed_size = size};
-    struct frame *frame = codec_get_counts(open_input(packer, &input));
+    struct wire_in *counts = open_input(packer, &input);
+    struct frame *frame = packer->reads_format_1 ? format1_get_counts(counts)
+                                                 : codec_get_counts(counts, &packer->numbering);
     bool sound = close_input(&input, false, error);
     if (sound && with_profile && input.packed_size > 0) {
         frame->profile = codec_get_profile(open_input(packer, &input), frame->tasks.count);
@@ -129,6 +132,9 @@ bool packer_unpack_run(struct packer *packer, const void *bytes, size_t size, st
                        struct error *error)
 {
     struct input input = {.packed = bytes, .packed_size = size};
-    codec_get_run(open_input(packer, &input), run);
+    if (packer->reads_format_1)
+        format1_get_run(open_input(packer, &input), run);
+    else
+        codec_get_run(open_input(packer, &input), run, &packer->numbering);
     return close_input(&input, true, error);
 }

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/strbuf.h"
 #include "model/run.h"
+#include "store/codec_fields.h"
 
 /* Of counts, of a profile or of a run, before compression. */
 #define PACKER_PART_LIMIT ((size_t)32 << 20)
@@ -15,6 +16,8 @@
 struct packer {
     struct ZSTD_CCtx_s *compressor;
     struct ZSTD_DCtx_s *decompressor;
+    bool reads_format_1;
+    struct field_numbering numbering; /* from the run that it unpacked last */
 };
 
 void packer_free(struct packer *packer);

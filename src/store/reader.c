@@ -85,12 +85,13 @@ static bool read_signature(struct recording_reader *reader, struct error *error)
     if (!whole)
         return fail_in_header(reader, error);
     uint32_t format = envelope_load_u32(scanner_bytes(scanner) + ENVELOPE_MAGIC_SIZE);
-    if (format != RECORDING_FORMAT)
+    if (format < 1 || format > RECORDING_FORMAT)
         return error_fail(error,
                           "%s is a recording of format %" PRIu32 ", and ratetop " RATETOP_VERSION
-                          " reads format %d: %s",
+                          " reads formats 1 to %d: %s",
                           reader->name, format, RECORDING_FORMAT,
                           format > RECORDING_FORMAT ? "use a newer ratetop" : "it is damaged");
+    reader->packer.reads_format_1 = format == 1;
     scanner_consume(scanner, ENVELOPE_SIGNATURE_SIZE);
     return true;
 }

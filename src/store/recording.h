@@ -8,7 +8,7 @@
 #include "base/spool.h"
 #include "model/run.h"
 
-#define RECORDING_FORMAT 1
+#define RECORDING_FORMAT 2 /* what is written; format 1 is read too */
 
 struct recording_writer;
 

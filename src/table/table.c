@@ -5,6 +5,7 @@
 
 #include "base/hash.h"
 #include "base/mem.h"
+#include "model/gaps.h"
 #include "model/row_sum.h"
 #include "table/order.h"
 #include "table/tree.h"
@@ -240,6 +241,51 @@ static void select_rows(struct table *table, const struct view *view, struct row
     map_free(&seen_processes);
 }
 
+static bool has_estimate(const struct table *table, const struct row *row)
+{
+    for (size_t i = 0; i < table->frame->event_count; i++)
+        if (row->counts[i].quality == QUALITY_ESTIMATED)
+            return true;
+    FIELD_FOREACH (id, field_values_given(row->fields) & ~FIELD_BIT(FIELD_SYSTEM_NS))
+        if (field_values_get(row->fields, id).quality == QUALITY_ESTIMATED)
+            return true;
+    return false;
+}
+
+/* Empties the cells of rows whose tasks mostly have no value: see model/gaps.h. */
+static void settle_gaps(struct table *table)
+{
+    VEC_FOREACH (row, &table->rows) {
+        if (row->task_count < 2 || !has_estimate(table, &row->row))
+            continue;
+        struct gaps gaps = {0};
+        for (size_t i = 0; i < row->task_count; i++)
+            gaps_add(&gaps, 0, table->frame, &task_of(table, row, i)->row);
+        gaps_settle(&gaps, 0, table->frame, &row->row, NULL);
+        gaps_free(&gaps);
+    }
+}
+
+/* What such a cell held is unattributed, so that the rows still add up. */
+static void move_to_unattributed(struct table *table)
+{
+    size_t events = table->frame->event_count;
+    struct row *rest = &table->unattributed.row;
+    rest->counts = arena_copy(&table->arena, rest->counts, events * sizeof *rest->counts);
+    VEC_FOREACH (row, &table->rows) {
+        for (size_t event = 0; row->task_count > 1 && event < events; event++) {
+            for (size_t i = 0;
+                 !quality_has_value(row->row.counts[event].quality) && i < row->task_count; i++) {
+                struct cell count = task_of(table, row, i)->row.counts[event];
+                if (count.value)
+                    rest->counts[event] = cell_add(rest->counts[event],
+                                                   (struct cell){count.value, QUALITY_ESTIMATED});
+            }
+        }
+    }
+    table->unattributed.active = row_is_active(rest, events);
+}
+
 static void sort_flat(struct table *table, const struct view *view)
 {
     int column = view->sort ? columns_find(&table->columns, view->sort, NULL) : -1;
@@ -271,6 +317,7 @@ void table_build(struct table *table, const struct frame *frame, const struct vi
     columns_build(&table->columns, frame, view);
     gather(table, view);
     select_rows(table, view, &others);
+    settle_gaps(table);
     order_rank_ties(table);
     sort_flat(table, view);
     /* Before the tree is arranged, so that it keeps the top rows and not the first branch. */
@@ -282,6 +329,7 @@ void table_build(struct table *table, const struct frame *frame, const struct vi
     }
     if (table->tree)
         tree_arrange(table);
+    move_to_unattributed(table);
     table->others.row = row_sum_finish(&others);
     table->others.active = table->others.member_count > 0;
 }

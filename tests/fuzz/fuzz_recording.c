@@ -1,6 +1,7 @@
 /*
  * Checksums and compression would stop nearly every mutation, so the first byte picks how deep the
- * input goes in: as a whole file, or as the plain bytes of a run or of a frame.
+ * input goes in: as a whole file, or as the plain bytes of a run or of a frame
+ * (R and F in format 1, r and f in format 2).
  */
 #include <string.h>
 #include <sys/mman.h>
@@ -8,8 +9,10 @@
 
 #include "model/sum.h"
 #include "store/codec.h"
+#include "store/format1.h"
 #include "store/history.h"
 #include "store/packer.h"
+#include "table/table.h"
 #include "tests/support/frame_text.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
@@ -27,7 +30,15 @@ static void use_frame(struct frame *frame, struct history *history)
     struct sum *sum = sum_create(4096);
     sum_add(sum, frame);
     sum_add(sum, copy);
-    frame_release(sum_snapshot(sum));
+    struct frame *summed = sum_snapshot(sum);
+    for (enum group_by group_by = 0; group_by < GROUP_BY_COUNT; group_by++) {
+        struct table table;
+        table_build(
+            &table, summed,
+            &(struct view){.group_by = group_by, .tree = true, .sort = "runq_latency.p99_ns"});
+        table_free(&table);
+    }
+    frame_release(summed);
     sum_destroy(sum);
     frame_release(copy);
     strbuf_free(&bytes);
@@ -54,21 +65,26 @@ static void read_file(const uint8_t *data, size_t size, struct history *history)
     recording_close(reader);
 }
 
-static void read_run(const uint8_t *data, size_t size)
+static void read_run(const uint8_t *data, size_t size, bool old)
 {
     struct wire_in in = {.at = data, .end = data + size};
     struct run_info run = {0};
-    codec_get_run(&in, &run);
+    struct field_numbering numbering;
+    if (old)
+        format1_get_run(&in, &run);
+    else
+        codec_get_run(&in, &run, &numbering);
     if (!wire_in_finish(&in))
         free(frame_text_of_run(&run));
     run_info_free(&run);
 }
 
-/* The profile is whatever follows the counts. */
-static void read_frame(const uint8_t *data, size_t size, struct history *history)
+/* In format 1 the profile is whatever follows the counts. */
+static void read_frame(const uint8_t *data, size_t size, bool old, struct history *history)
 {
     struct wire_in counts = {.at = data, .end = data + size};
-    struct frame *frame = codec_get_counts(&counts);
+    struct frame *frame =
+        old ? format1_get_counts(&counts) : codec_get_counts(&counts, &(struct field_numbering){0});
     struct wire_in profile = {.at = counts.at, .end = counts.end};
     counts.end = counts.at;
     if (profile.at < profile.end)
@@ -82,10 +98,10 @@ static void read_frame(const uint8_t *data, size_t size, struct history *history
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct history *history = history_create(4096);
-    if (size > 0 && data[0] == 'R')
-        read_run(data + 1, size - 1);
-    else if (size > 0 && data[0] == 'F')
-        read_frame(data + 1, size - 1, history);
+    if (size > 0 && (data[0] == 'R' || data[0] == 'r'))
+        read_run(data + 1, size - 1, data[0] == 'R');
+    else if (size > 0 && (data[0] == 'F' || data[0] == 'f'))
+        read_frame(data + 1, size - 1, data[0] == 'F', history);
     else
         read_file(data, size, history);
     history_destroy(history);

@@ -41,13 +41,52 @@ static void put_cell(struct strbuf *out, struct cell cell)
     strbuf_printf(out, " %" PRIu64 ":%s", cell.value, quality_word(cell.quality));
 }
 
+static void put_fields(struct strbuf *out, const struct field_values *values, field_set fields)
+{
+    FIELD_FOREACH (id, field_values_given(values) & fields) {
+        strbuf_printf(out, " %s", field_table[id].name);
+        put_cell(out, field_values_get(values, id));
+        for (unsigned i = 0; field_table[id].kind == FIELD_HISTOGRAM && i < HISTOGRAM_BUCKETS; i++)
+            if (histogram_at(field_values_histogram(values, id), i))
+                NUMBERS(out, " bucket", i, histogram_at(field_values_histogram(values, id), i));
+        if (field_table[id].kind != FIELD_BREAKDOWN)
+            continue;
+        const struct breakdown *breakdown = field_values_breakdown(values, id);
+        for (size_t i = 0; i < breakdown_count(breakdown); i++) {
+            put_text(out, breakdown->entries[i].key);
+            put_numbers(out, "", breakdown->entries[i].values, field_part_count(id));
+        }
+    }
+}
+
+/* What format 1 does not have comes last, and only where it is set. */
 static void put_row(struct strbuf *out, const char *label, const struct row *row, size_t events)
 {
     strbuf_puts(out, label);
     put_cell(out, row->cpu_ns);
-    put_cell(out, row->system_ns);
+    put_cell(out, field_values_get(row->fields, FIELD_SYSTEM_NS));
     for (size_t i = 0; i < events; i++)
         put_cell(out, row->counts[i]);
+    put_fields(out, row->fields, FIELDS_ALL & ~FIELD_BIT(FIELD_SYSTEM_NS));
+    put_fields(out, row->process ? row->process->fields : NULL, FIELDS_ALL);
+}
+
+static void put_field_names(struct strbuf *out, field_set fields, const uint64_t *missed_ns)
+{
+    FIELD_FOREACH (id, fields & ~FIELD_BIT(FIELD_SYSTEM_NS)) {
+        strbuf_printf(out, "\nfield %s", field_table[id].name);
+        if (missed_ns && missed_ns[id])
+            NUMBERS(out, " missed", missed_ns[id]);
+    }
+}
+
+static void put_metrics(struct strbuf *out, const struct run_metric *metrics, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        strbuf_puts(out, "\nmetric");
+        put_text(out, metrics[i].name);
+        put_text(out, metrics[i].formula);
+    }
 }
 
 static void put_task(struct strbuf *out, const struct task_info *info)
@@ -59,6 +98,13 @@ static void put_task(struct strbuf *out, const struct task_info *info)
     put_text(out, info->parent_name);
     put_text(out, info->user);
     put_text(out, info->cgroup);
+    if (info->full_name || info->full_parent_name || info->command || info->ours ||
+        info->relabelled) {
+        put_text(out, info->full_name);
+        put_text(out, info->full_parent_name);
+        put_text(out, info->command);
+        NUMBERS(out, "", info->ours, info->relabelled);
+    }
 }
 
 static void put_profile(struct strbuf *out, const struct profile *profile)
@@ -111,6 +157,11 @@ char *frame_text(const struct frame *frame)
         strbuf_puts(&out, "\nnote");
         put_text(&out, *note);
     }
+    if (frame->run_number || frame->induced_unknown)
+        NUMBERS(&out, "\nmore", frame->run_number, frame->induced_unknown);
+    put_field_names(&out, frame->fields, frame->field_missed_ns);
+    put_fields(&out, frame->machine, FIELDS_ALL);
+    put_metrics(&out, frame->metrics, frame->metric_count);
     if (frame->profile)
         put_profile(&out, frame->profile);
     return strbuf_take(&out);
@@ -125,11 +176,8 @@ char *frame_text_of_run(const struct run_info *run)
         put_text(&out, texts[i]);
     VEC_FOREACH (event, &run->events)
         put_event(&out, event);
-    VEC_FOREACH (metric, &run->metrics) {
-        strbuf_puts(&out, "\nmetric");
-        put_text(&out, metric->name);
-        put_text(&out, metric->formula);
-    }
+    put_metrics(&out, run->metrics.items, run->metrics.count);
+    put_field_names(&out, run->fields, NULL);
     return strbuf_take(&out);
 }
 

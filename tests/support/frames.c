@@ -87,6 +87,7 @@ struct run_info frames_run(const struct frame *frame)
 {
     struct run_info run = {RATETOP_VERSION, "monotonic", "cpu",
                            "all tasks",     "testhost",  .whole_machine = true};
+    run.fields = frame->fields;
     for (size_t i = 0; i < frame->event_count; i++)
         vec_push(&run.events, frame_event_copy(&frame->events[i], &run.arena));
     return run;
@@ -124,10 +125,10 @@ static struct cell random_cell(uint64_t *state, enum quality quality)
 }
 
 /* An event without a value in the total has none in any row. */
-static void fill_row(uint64_t *state, struct row *row, const struct frame *frame)
+static void fill_row(uint64_t *state, struct row *row, struct frame *frame)
 {
     row->cpu_ns = random_cell(state, one_in(state, 8) ? QUALITY_ESTIMATED : QUALITY_EXACT);
-    row->system_ns = (struct cell){row->cpu_ns.value / 3, QUALITY_ESTIMATED};
+    row_set(frame, row, FIELD_SYSTEM_NS, (struct cell){row->cpu_ns.value / 3, QUALITY_ESTIMATED});
     for (size_t i = 0; i < frame->event_count; i++) {
         enum quality quality = frame->events[i].state;
         if (quality_has_value(quality) && row != &frame->unattributed && one_in(state, 8))
@@ -159,6 +160,35 @@ static struct frame *begin_random(uint64_t *state, uint64_t seq)
     return begin(seq, events, count);
 }
 
+/* `row` is NULL for the machine. */
+static void fill_fields(uint64_t *state, struct frame *frame, struct row *row)
+{
+    FIELD_FOREACH (id, frame->fields & ~fields_of_kind(FIELD_TEXT) & ~FIELD_BIT(FIELD_SYSTEM_NS)) {
+        const struct field *field = &field_table[id];
+        if ((field->owner == OWNER_MACHINE) != (row == NULL) || one_in(state, 12))
+            continue;
+        enum quality quality = one_in(state, 12)
+                                   ? (enum quality)frames_random_below(state, QUALITY_DENIED + 1)
+                                   : QUALITY_EXACT;
+        struct cell cell = random_cell(state, quality);
+        if (field->kind == FIELD_CHANGE && one_in(state, 2))
+            cell.value = -cell.value;
+        if (!row) {
+            frame_set_machine(frame, id, cell);
+            continue;
+        }
+        row_set(frame, row, id, cell);
+        for (uint64_t left = frames_random_below(state, 4); left > 0; left--) {
+            uint32_t buckets[HISTOGRAM_BUCKETS] = {0};
+            buckets[frames_random_below(state, HISTOGRAM_BUCKETS)] = 7;
+            if (field->kind == FIELD_HISTOGRAM)
+                row_add_buckets(frame, row, id, buckets);
+            else if (field->kind == FIELD_BREAKDOWN)
+                row_add_entry(frame, row, id, random_text(state), COUNTS(left, 1, cell.value));
+        }
+    }
+}
+
 static void add_random_task(uint64_t *state, struct frame *frame, int32_t pid, bool short_lived)
 {
     struct task_info info = process_info(pid, random_text(state));
@@ -171,13 +201,16 @@ static void add_random_task(uint64_t *state, struct frame *frame, int32_t pid, b
         info.user = random_text_or_null(state);
         info.cgroup = random_text_or_null(state);
     }
-    if (one_in(state, 3)) {
+    if (pid % 3 == 0) {
         info.pid = 2;
         info.process_id = 2;
         info.process_exited = false;
     }
     struct task_row *task = frame_add_task(frame, &info);
     fill_row(state, &task->row, frame);
+    fill_fields(state, frame, &task->row);
+    if (one_in(state, 3))
+        frame_describe_process(frame, task, NULL, random_text(state));
     row_add(&frame->total, &task->row, frame->event_count);
 }
 
@@ -214,6 +247,8 @@ static void add_random_profile(uint64_t *state, struct frame *frame)
 struct frame *frames_random(uint64_t *state, uint64_t seq)
 {
     struct frame *frame = begin_random(state, seq);
+    frame->fields = FIELDS_DEFAULT | (one_in(state, 2) ? FIELDS_WAITS | FIELDS_SYSCALLS : 0);
+    fill_fields(state, frame, NULL);
     frame->elapsed_ns += frames_random_below(state, NS_PER_MS);
     frame->suspended_ns = one_in(state, 20) ? NS_PER_S : 0;
     frame->spawns = random_cell(state, one_in(state, 4) ? QUALITY_NOT_COUNTED : QUALITY_EXACT);
@@ -221,7 +256,8 @@ struct frame *frames_random(uint64_t *state, uint64_t seq)
     frame->induced_cpu_ns = frames_random_below(state, NS_PER_MS);
     fill_row(state, &frame->unattributed, frame);
     fill_row(state, &frame->idle, frame);
-    frame->idle.cpu_ns.value = frame->idle.system_ns.value = 0;
+    frame->idle.cpu_ns.value = 0;
+    row_set(frame, &frame->idle, FIELD_SYSTEM_NS, (struct cell){0, QUALITY_ESTIMATED});
     row_copy(&frame->total, &frame->unattributed, frame->event_count);
     row_add(&frame->total, &frame->idle, frame->event_count);
     for (int32_t cpu = 0; cpu < 4; cpu++) {

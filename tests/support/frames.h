@@ -5,7 +5,7 @@
 
 /*
  * An empty frame of one second, the `seq`th of its run, with plain events named in a list such as
- * "page-faults,context-switches".
+ * "page-faults,context-switches". Add to its `fields` before it has rows.
  */
 struct frame *frames_begin(uint64_t seq, const char *event_names);
 

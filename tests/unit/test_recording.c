@@ -325,7 +325,7 @@ static void other_files_are_refused_by_name(void **state)
         {"hello, world", "sample is not a ratetop recording"},
         {"PERFILE2....", "perf report"},
         {"{\"type\":\"hea", "JSON output"},
-        {"\x89RATETOP\2\0\0\0", "of format 2, and ratetop"},
+        {"\x89RATETOP\3\0\0\0", "of format 3, and ratetop"},
     };
     for (size_t i = 0; i < ARRAY_COUNT(cases); i++) {
         struct outcome outcome = read_bytes(cases[i][0], ENVELOPE_SIGNATURE_SIZE);
@@ -359,7 +359,7 @@ static void sizes_beyond_the_limits_are_refused(void **state)
     strbuf_append(&packed, huge, sizeof huge - 1);
     assert_refused(&packed, "beyond the limit of 32 MiB");
 
-    char many_events[200] = {FRAME_EVENT_LIMIT + 1};
+    char many_events[200] = {1, 100, FRAME_EVENT_LIMIT + 1}; /* the first section, and its size */
     strbuf_clear(&packed);
     char *room = strbuf_reserve(&packed, 400);
     strbuf_set_length(&packed, ZSTD_compress(room, 400, many_events, sizeof many_events, 1));

@@ -1,0 +1,21 @@
+/*
+ * A sum of terms of which some have no value is an estimate only while those terms are the lesser
+ * part. They are weighed by CPU time: past half of it, the sum gets no value either.
+ */
+#pragma once
+
+#include "model/frame.h"
+
+/* The CPU time that rows spent without a value. All zeroes is an empty one. */
+struct gaps {
+    struct map cpu_ns; /* by row and column */
+};
+
+/* Notes what a row of `frame` lacks and its total has. `key` names the sum that it goes to. */
+void gaps_add(struct gaps *gaps, uint64_t key, const struct frame *frame, const struct row *row);
+/* Takes the values from such a sum, which is a row of `frame`. Counts go to `rest`, if not NULL. */
+void gaps_settle(const struct gaps *gaps, uint64_t key, const struct frame *frame, struct row *sum,
+                 struct row *rest);
+/* Copies what `from` has for a key, to forget the others. */
+void gaps_copy(struct gaps *gaps, const struct gaps *from, uint64_t key, const struct frame *frame);
+void gaps_free(struct gaps *gaps);

@@ -1,0 +1,38 @@
+/* Fields on the wire. The run declares them by name, and frames go by their place in that list. */
+#pragma once
+
+#include "model/frame.h"
+#include "store/wire.h"
+
+#define CODEC_FIELD_LIMIT 256
+#define CODEC_KEY_LIMIT 96
+
+/* What a recording's numbers for fields mean. All zeroes stands for this program's own. */
+struct field_numbering {
+    bool declared;
+    size_t count;
+    uint8_t ids[CODEC_FIELD_LIMIT]; /* FIELD_COUNT for one that is not known here */
+};
+
+void codec_put_declarations(struct wire_out *out);
+void codec_get_declarations(struct wire_in *in, struct field_numbering *numbering);
+
+void codec_put_field_set(struct wire_out *out, field_set fields);
+/* Leaves out those that are not known. */
+field_set codec_get_field_set(struct wire_in *in, const struct field_numbering *numbering);
+
+/* The frame's rows in wire order: total, idle, unattributed, the CPUs, the tasks. */
+size_t codec_row_count(const struct frame *frame);
+struct row *codec_row(const struct frame *frame, size_t place);
+
+/* Appends a section with this tag for each field of the frame. */
+void codec_put_fields(struct wire_out *part, unsigned tag, const struct frame *frame);
+
+struct field_reading {
+    const struct field_numbering *numbering;
+    field_set done;
+    size_t entry_count; /* of all breakdowns */
+};
+
+/* Reads one of those sections into a frame that has all its rows. */
+void codec_get_field(struct wire_in *in, struct frame *frame, struct field_reading *reading);

@@ -11,9 +11,12 @@
 #include "ui/panes/tasks.h"
 #include "ui/panes/timeline.h"
 #include "ui/ui.h"
+#include "ui/panes/signal.h"
+#include "ui/panes/why.h"
+#include "ui/panes/syscalls.h"
 
 #define IN(pane) (1U << PANE_##pane)
-#define MAIN (IN(TASKS) | IN(PROFILE) | IN(OUTPUT) | IN(METERS))
+#define MAIN (IN(TASKS) | IN(PROFILE) | IN(WHY) | IN(SYSCALLS) | IN(OUTPUT) | IN(METERS))
 #define PROFILES (IN(PROFILE) | IN(CALLS) | IN(FLAME) | IN(ANNOTATE))
 #define ALL 0
 #define PAGES (~MAIN)
@@ -29,7 +32,7 @@ static const struct action actions[] = {
     {{INPUT_PAGE_DOWN}, .run = handle_move, MOTION_PAGE_DOWN},
     {{INPUT_HOME}, .run = handle_move, MOTION_FIRST},
     {{INPUT_END}, .run = handle_move, MOTION_LAST},
-    {{INPUT_LEFT}, "← →", "move the columns", handle_move, .argument = MOTION_LEFT},
+    {{INPUT_LEFT}, "← →", "move the columns; fold and unfold a branch of the tree", handle_move, .argument = MOTION_LEFT},
     {{INPUT_RIGHT}, .run = handle_move, MOTION_RIGHT},
     {{INPUT_ENTER}, "Enter", "zoom into a process, thread, CPU or function", tasks_zoom,
      .panes = IN(TASKS), {"zoom", 2, ALL}},
@@ -40,36 +43,51 @@ static const struct action actions[] = {
     {{INPUT_ENTER}, "Enter", .run = flame_zoom, .panes = IN(FLAME), {"zoom", 2, ALL}},
     {{INPUT_ENTER}, "Enter", .run = events_count, .panes = IN(EVENTS),
      {"add/drop column", 2, ALL}},
+    {{INPUT_ENTER}, "Enter", .run = why_show_stacks, .panes = IN(WHY), {"its stacks", 1, ALL}},
+    {{INPUT_ENTER}, "Enter", .run = signal_pick, .panes = IN(SIGNAL), {"send", 1, ALL}},
     {{INPUT_TAB}, "Tab", .run = events_sample, .panes = IN(EVENTS), {"profile it", 2, ALL}},
     {{INPUT_ESCAPE, INPUT_BACKSPACE}, "Esc", "back", handle_back,
      .bar = {"back", 1, PAGES}},
     {{INPUT_TAB}, "Tab", "next pane; Shift-Tab: the one before", handle_focus, 1, MAIN,
-     .bar = {"pane", 3, ALL}},
+     .bar = {"pane", 4, ALL}},
     {{INPUT_BACK_TAB}, .run = handle_focus, -1, MAIN},
     {{'1'}, "1", "a table of the CPUs", handle_page, PANE_CPUS, .bar = {"CPUs", 3, IN(METERS)}},
     {{'o'}, "o", "the command's output", handle_page, PANE_OUTPUT,
      .bar = {"full/small", 2, IN(OUTPUT)}},
     {{INPUT_CONTROL('l')}, "Ctrl-L", "redraw", .run = handle_repaint},
 
-    {{'/'}, "/", "filter by name or pid; search a flame graph", handle_find,
-     .bar = {"find", 4, IN(TASKS) | IN(PROFILE) | IN(FLAME)}, .section = "Tasks"},
+    {{'/'}, "/", "filter by name, command line or pid; search a flame graph", handle_find,
+     .bar = {"find", 2, IN(TASKS) | IN(PROFILE) | IN(FLAME)}, .section = "Tasks"},
     {{'<', '>'}, "<>", .run = profile_flip_order, .panes = IN(PROFILE),
      {"self/incl", 8, ALL}},
+    {{'<'}, "<>", .run = syscalls_sort, -1, IN(SYSCALLS), {"sort", 2, ALL}},
+    {{'>'}, .run = syscalls_sort, 1, IN(SYSCALLS)},
     {{'<'}, "<>", "sort by the column to the left, to the right", handle_sort, -1,
-     .bar = {"sort", 5, IN(TASKS) | IN(CPUS)}},
+     .bar = {"sort", 2, IN(TASKS) | IN(CPUS)}},
     {{'>'}, .run = handle_sort, 1},
     {{'R'}, "R", "reverse the order", .run = handle_reverse},
     {{'H'}, "H", "threads or processes", handle_threads, .bar = {"threads", 8, IN(TASKS)}},
     {{'g'}, "g", .run = profile_regroup, .panes = IN(PROFILE), {"group", 5, ALL}},
     {{'g'}, "g", "group by name, user, cgroup; a profile by object, thread", handle_group,
      .bar = {"group", 8, IN(TASKS)}},
+    {{'t', INPUT_F5}, "t F5", "tree of processes", handle_tree, .bar = {"tree", 3, IN(TASKS)}},
+    {{'l'}, "l", "names or whole command lines", handle_commands, .bar = {"commands", 7, IN(TASKS)}},
+    {{'x', INPUT_F9}, "x F9", "send a signal to the selected process", signal_open,
+     .bar = {"signal", 6, IN(TASKS)}},
     {{'i'}, "i", "list idle tasks too", .run = handle_idle},
     {{'T'}, "T", "rates, or totals since the start", handle_totals,
      .bar = {"totals", 9, IN(TASKS)}},
     {{'w'}, "w", "rates per wall second or per CPU second", .run = handle_basis},
 
+    {{'y'}, "y", "why: where each task's time went. Tab, then Enter on a state, shows its stacks",
+     handle_detail, PANE_WHY, .bar = {"why", 2, IN(TASKS) | IN(WHY)}, .section = "Why is it slow?"},
+    {{'s'}, "s", "system calls of the selected row", handle_detail, PANE_SYSCALLS,
+     .bar = {"syscalls", 5, IN(TASKS) | IN(WHY) | IN(SYSCALLS)}},
+    {{'O'}, "O", "profile time off the CPU, or on it", handle_off_cpu,
+     .bar = {"off-CPU", 6, IN(WHY) | IN(PROFILE) | IN(FLAME)}},
+
     {{'m'}, "m", "sample by frequency or by period", handle_command, COMMAND_TOGGLE_SAMPLING,
-     .bar = {"freq/period", 2, IN(TASKS) | IN(PROFILE)}, .section = "Profile"},
+     .bar = {"freq/period", 4, IN(TASKS) | IN(PROFILE)}, .section = "Profile"},
     {{'F'}, "F", "type a frequency", handle_question, .argument = COMMAND_FREQUENCY},
     {{'c'}, "c", "type a period", handle_question, .argument = COMMAND_PERIOD},
     {{'+', '='}, "+ -", "sample more, less densely", handle_command, .argument = COMMAND_DENSER},
@@ -79,7 +97,8 @@ static const struct action actions[] = {
     {{'C'}, "C", "call stacks: by frame pointers, by DWARF, off", handle_call_stacks,
      .bar = {"stacks", 5, IN(PROFILE) | IN(CALLS) | IN(FLAME)}},
     {{'f'}, "f", "flame graph", handle_page, PANE_FLAME,
-     .bar = {"flame", 5, IN(TASKS) | IN(PROFILE) | IN(CALLS)}},
+     .bar = {"flame", 2, IN(TASKS) | IN(PROFILE) | IN(CALLS)}},
+    {{'v'}, "v", "save the flame graph as an SVG file", flame_save, .bar = {"save", 2, IN(FLAME)}},
     {{'a'}, "a", "annotate: a function's source lines and instructions", annotate_open,
      .bar = {"annotate", 3, IN(PROFILE) | IN(CALLS) | IN(FLAME)}},
     {{'n'}, "n", "next match in a flame graph, next hot instruction", flame_next_match,
@@ -99,10 +118,12 @@ static const struct action actions[] = {
 
     {{' '}, "Space", "pause the view, while counting goes on; back to live", timeline_pause,
      .bar = {"pause", 6, MAIN | IN(FLAME)}, .section = "Time"},
-    {{'['}, "[]", "one interval back, forth", timeline_step, -1, .bar = {"rewind", 3, MAIN}},
+    {{'['}, "[]", "one interval back, forth", timeline_step, -1, .bar = {"rewind", 5, MAIN}},
     {{']'}, .run = timeline_step, 1},
     {{'{'}, "{}", "to the peak before, after", timeline_seek_peak, .argument = -1},
     {{'}'}, .run = timeline_seek_peak, 1},
+    {{'b'}, "b", "baseline: show the change from the moment on screen; Esc ends that", handle_baseline,
+     .bar = {"baseline", 8, IN(TASKS) | PROFILES}},
     {{'L'}, "L", "back to live, or to the end of a recording", .run = timeline_to_end},
 
     {{'q', INPUT_F10}, "q F10", "quit", handle_command, COMMAND_QUIT,

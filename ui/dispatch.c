@@ -3,6 +3,7 @@
 #include "ui/panes/keybar.h"
 #include "ui/panes/tasks.h"
 #include "ui/panes/timeline.h"
+#include "ui/panes/status.h"
 
 #define WHEEL_ROWS 3
 
@@ -21,6 +22,16 @@ static void answer_question(struct ui *ui, uint32_t key)
         ui_command(ui, question->command, prompt->text);
     else if (prompt == &task_view_level(&ui->tasks)->filter && prompt->text[0])
         tasks_select_first(ui);
+}
+
+static void confirm(struct ui *ui, struct input input)
+{
+    void (*on_yes)(struct ui *) = ui->confirmation.on_yes;
+    ui->confirmation.on_yes = NULL;
+    if ((input.key == 'y' || input.key == 'Y') && !input.pasted)
+        on_yes(ui);
+    else
+        ui_say(ui, INK_TEXT, "cancelled");
 }
 
 static void press(struct ui *ui, uint32_t key)
@@ -66,8 +77,11 @@ void dispatch_input(struct ui *ui, struct input input)
     if (input.key == 0)
         return;
     ui->message.until_ns = 0;
+    status_dismiss_notes(ui);
     ui->answers_key = true;
-    if (ui->question.label) {
+    if (ui->confirmation.on_yes) {
+        confirm(ui, input);
+    } else if (ui->question.label) {
         answer_question(ui, input.key);
     } else if (input.pasted) {
         const struct pane *pane = ui_pane(ui, ui_active_pane(ui));

@@ -16,15 +16,22 @@
 #include "ui/panes/profile.h"
 #include "ui/panes/tasks.h"
 #include "ui/panes/timeline.h"
+#include "ui/panes/status.h"
+#include "ui/panes/machine.h"
+#include "ui/panes/signal.h"
+#include "ui/panes/why.h"
+#include "ui/panes/syscalls.h"
 
 #define ROOMY_HEIGHT 16
+#define MACHINE_LEAST_HEIGHT 9
 #define COUNTDOWN_STEP_NS (100 * NS_PER_MS)
 #define BACKLOG_STEP_NS (10 * NS_PER_MS)
 
 static const struct pane *const panes[PANE_COUNT] = {
     [PANE_TASKS] = &tasks_pane,       [PANE_METERS] = &meters_pane, [PANE_CPUS] = &cpus_pane,
     [PANE_PROFILE] = &profile_pane,   [PANE_CALLS] = &calls_pane,   [PANE_FLAME] = &flame_pane,
-    [PANE_ANNOTATE] = &annotate_pane, [PANE_EVENTS] = &events_pane, [PANE_HELP] = &help_pane,
+    [PANE_ANNOTATE] = &annotate_pane, [PANE_EVENTS] = &events_pane, [PANE_WHY] = &why_pane, [PANE_SYSCALLS] = &syscalls_pane, [PANE_SIGNAL] = &signal_pane,
+    [PANE_HELP] = &help_pane,
     [PANE_OUTPUT] = &output_pane,
 };
 
@@ -41,6 +48,10 @@ struct display {
     struct events_pane events;
     struct help_pane help;
     struct output_pane output;
+    struct why_pane why;
+    struct syscalls_pane syscalls;
+    struct signal_pane signal;
+    struct status status;
     struct keybar keybar;
 };
 
@@ -60,6 +71,10 @@ struct ui *display_create(struct session *session, const struct options *options
     ui->events = &display->events;
     ui->help = &display->help;
     ui->output = &display->output;
+    ui->why = &display->why;
+    ui->syscalls = &display->syscalls;
+    ui->signal = &display->signal;
+    ui->status = &display->status;
     ui->keybar = &display->keybar;
     ui_init(ui, session, options);
     return ui;
@@ -71,6 +86,7 @@ void display_destroy(struct ui *ui)
         if (panes[id]->free)
             panes[id]->free(ui);
     vec_free(&ui->keybar->buttons);
+    status_free(ui->status);
     ui_free(ui);
     free(ui);
 }
@@ -86,7 +102,7 @@ uint64_t display_redraw_after_ns(const struct ui *ui)
 
 static struct layout arrange(struct ui *ui)
 {
-    const struct frame *frame = playhead_frame(&ui->playhead);
+    const struct frame *frame = ui_frame(ui);
     const struct zoom_level *level = task_view_level(&ui->tasks);
     /* A machine's tasks come and go; sizing their pane to fit would make the screen jump. */
     bool crowded = ui->state->run->whole_machine && ui->tasks.depth == 0;
@@ -96,7 +112,9 @@ static struct layout arrange(struct ui *ui)
         .height = ui->canvas.height,
         .timeline = frame && (ui->playhead.held || replaying),
         .plot = ui->tasks.depth > 0,
-        .profile = ui_can_focus(ui, PANE_PROFILE),
+        .detail = ui_can_focus(ui, ui->detail) ? ui->detail : PANE_TASKS,
+.machine = machine_is_known(ui),
+.status_rows = status_prepare(ui),
         .output = ui_can_focus(ui, PANE_OUTPUT),
         .cpu_count = frame ? (int)u64_min(frame->cpus.count, CPULIST_LIMIT) : 0,
         .task_rows = crowded ? INT16_MAX : (int)u64_min(level->most_lines, INT16_MAX),
@@ -112,6 +130,7 @@ static void draw_tiles(struct ui *ui)
         tiles[PANE_TASKS] = (struct rect){0};
         tiles[ui->focus] = tasks;
     }
+    machine_draw(ui, ui->layout.machine);
     for (int id = 0; id < PANE_TILE_COUNT; id++) {
         if (rect_is_empty(tiles[id]))
             continue;
@@ -122,18 +141,40 @@ static void draw_tiles(struct ui *ui)
     }
 }
 
+/* Nothing is read for a column that has no place. */
+static void want_fields(struct ui *ui)
+{
+    const struct table *table = &ui->tasks.table;
+    if (!table->frame || ui->task_grid->slots.count == 0)
+        return;
+    struct view view = task_view_view(&ui->tasks, ui->state);
+    /* The status tells of starving and throttling, with or without their columns. */
+    field_set fields = view_fields(&view) | grid_fields(ui->task_grid, table) | FIELD_BIT(FIELD_COMMAND) |
+                       FIELD_BIT(FIELD_RUNQ_NS) | FIELDS_QUOTA;
+    if (fields & FIELDS_RSS)
+        fields |= FIELDS_RSS;
+    if (ui->canvas.height >= MACHINE_LEAST_HEIGHT)
+        fields |= FIELDS_MACHINE;
+    if (task_view_level(&ui->tasks)->subset.by_cpu)
+        fields |= FIELD_BIT(FIELD_LAST_CPU);
+    if (ui_active_pane(ui) == PANE_CPUS)
+        fields |= grid_fields(&ui->cpus->grid, table);
+    session_want_fields(ui->session, fields & FIELDS_DEFAULT & ~ui->barred_fields);
+}
+
 void display_draw(struct ui *ui)
 {
     ui->layout = arrange(ui);
     trend_sync(&ui->trend, ui->session, &ui->playhead, &ui->tasks,
-               ui->tasks.depth > 0 ? ui->canvas.width : 0);
+               ui->tasks.depth > 0 ? ui->canvas.width : 0, ui->answers_key);
     header_draw(ui, ui->layout.header);
-    header_draw_note(ui, ui->layout.note);
     timeline_draw(ui, ui->layout.timeline);
     if (ui->page_count > 0)
         ui_pane(ui, ui_active_pane(ui))->draw(ui, ui->layout.body);
     else
         draw_tiles(ui);
+    status_draw(ui, ui->layout.status);
     keybar_draw(ui, ui->layout.bar);
+    want_fields(ui);
     ui->answers_key = false;
 }

@@ -23,15 +23,31 @@ void handle_question(struct ui *ui, int kind)
                                              .command = questions[i].command};
 }
 
-void handle_idle(struct ui *ui, UNUSED int unused)
+/* Shows the pane under the tasks and measures for it; once it shows, undoes both. */
+void handle_detail(struct ui *ui, int pane)
 {
-    bool wanted = !ui->tasks.show_idle;
-    /* A recording has the idle tasks that it has. */
-    if (ui->state->origin == ORIGIN_LIVE &&
-        !ui_command(ui, COMMAND_IDLE_TASKS, wanted ? "on" : "off"))
+    bool show = ui->detail != (enum pane_id)pane || ui->page_count > 0;
+    bool measuring = pane == PANE_WHY ? ui->state->waits : ui->state->syscalls;
+    bool live = ui->state->origin == ORIGIN_LIVE && ui->state->phase != PHASE_ENDED;
+    if (live && show != measuring &&
+        !ui_command(ui, pane == PANE_WHY ? COMMAND_WAITS : COMMAND_SYSCALLS, show ? "on" : "off"))
         return;
-    ui->tasks.show_idle = wanted;
-    ui_say(ui, INK_TEXT, "idle tasks are %s", wanted ? "listed" : "hidden");
+    enum pane_id other = pane == PANE_WHY ? PANE_SYSCALLS : PANE_WHY;
+    bool measures_other = pane == PANE_WHY ? ui->state->syscalls : ui->state->waits;
+    /* What is still measured stays in sight, since it costs the watched tasks. */
+    ui->detail = show ? (enum pane_id)pane : live && measures_other ? other : PANE_PROFILE;
+    ui->page_count = 0;
+    task_view_level(&ui->tasks)->list.shift = 0;
+}
+
+void handle_off_cpu(struct ui *ui, UNUSED int unused)
+{
+    bool wanted = !ui->state->off_cpu;
+    if (!ui_command(ui, COMMAND_OFF_CPU, wanted ? "on" : "off"))
+        return;
+    ui->detour.turned_on_off_cpu = ui->detour.turned_off_off_cpu = false;
+    ui->detail = PANE_PROFILE;
+    ui_say(ui, INK_TEXT, wanted ? "profiling time off the CPU; O goes back" : "profiling time on the CPU");
 }
 
 void handle_profile_column(struct ui *ui, UNUSED int unused)
@@ -43,9 +59,9 @@ void handle_profile_column(struct ui *ui, UNUSED int unused)
     if (column->kind == COLUMN_METRIC)
         ui_say(ui, INK_WARNING, "%s is a formula; sort by one of its events, or press e",
                column->name);
-    else
-        ui_command(ui, COMMAND_SAMPLE_EVENT,
-                   column->event >= 0 ? table->frame->events[column->event].name : "default");
+    else if (ui_command(ui, COMMAND_SAMPLE_EVENT,
+                   column->event >= 0 ? table->frame->events[column->event].name : "default"))
+        ui->detail = PANE_PROFILE;
 }
 
 void handle_call_stacks(struct ui *ui, UNUSED int unused)

@@ -35,8 +35,10 @@ void handle_back(struct ui *ui, UNUSED int unused)
         ui->tasks.depth--;
     else if (ui->playhead.held)
         ui->playhead.held = false;
-    else
+    else if (level->selected_key || !baseline_frame(&ui->tasks.baseline))
         handle_move(ui, MOTION_FIRST);
+    else
+        baseline_set(&ui->tasks.baseline, NULL, 0, false);
 }
 
 void handle_focus(struct ui *ui, int step)
@@ -71,8 +73,7 @@ void handle_find(struct ui *ui, UNUSED int unused)
 void handle_sort(struct ui *ui, int step)
 {
     const struct table *table = &ui->tasks.table;
-    int count = (int)table->columns.list.count;
-    if (count == 0)
+    if (!table->frame)
         return;
     /* The CPUs start in their own order, which the first key gives up for the sort column. */
     if (ui_active_pane(ui) == PANE_CPUS && !ui->cpus->sorted) {
@@ -80,10 +81,7 @@ void handle_sort(struct ui *ui, int step)
         return;
     }
     const struct grid *grid = ui_active_pane(ui) == PANE_CPUS ? &ui->cpus->grid : ui->task_grid;
-    int column = (int)table->sort_column;
-    do
-        column = (column + step + count) % count;
-    while (grid_column_is_empty(grid, table, (size_t)column));
+    size_t column = grid_next_column(grid, table, step);
     task_view_set_sort(&ui->tasks, table->columns.list.items[column].name);
 }
 
@@ -113,6 +111,46 @@ void handle_group(struct ui *ui, UNUSED int unused)
 {
     int next = int_max((int)task_view_level(&ui->tasks)->group_by + 1, GROUP_BY_NAME);
     regroup(ui, (enum group_by)(next % GROUP_BY_COUNT));
+}
+
+void handle_idle(struct ui *ui, UNUSED int unused)
+{
+    ui->tasks.show_idle = !ui->tasks.show_idle;
+    ui_say(ui, INK_TEXT, "idle tasks are %s", ui->tasks.show_idle ? "listed" : "hidden");
+}
+
+void handle_tree(struct ui *ui, UNUSED int unused)
+{
+    ui->tasks.tree = !ui->tasks.tree;
+    if (!ui->tasks.tree)
+        return;
+    if (task_view_level(&ui->tasks)->group_by > GROUP_BY_THREAD)
+        regroup(ui, GROUP_BY_PROCESS);
+    ui_say(ui, INK_TEXT, "← folds a branch and → unfolds it");
+}
+
+void handle_commands(struct ui *ui, UNUSED int unused)
+{
+    if (ui->barred_fields & FIELD_BIT(FIELD_COMMAND))
+        ui_say(ui, INK_TEXT, "--no-commands leaves command lines out");
+    else
+        ui->shows_commands = !ui->shows_commands;
+}
+
+void handle_baseline(struct ui *ui, UNUSED int unused)
+{
+    struct baseline *baseline = &ui->tasks.baseline;
+    const struct playhead *playhead = &ui->playhead;
+    const struct frame *frame = playhead_frame(playhead);
+    if (!frame)
+        return;
+    if (baseline_frame(baseline) && !baseline->recorded && baseline_frame(baseline)->seq == frame->seq) {
+        baseline_set(baseline, NULL, 0, false);
+        return;
+    }
+    baseline_set(baseline, playhead->window, playhead->window_count, false);
+    ui->tasks.totals = ui->samples.since_start = false;
+    ui_say(ui, INK_TEXT, "figures now show the change from %s; Esc ends that", ui_baseline_name(ui).text);
 }
 
 /* Totals reach to the present, so they cannot stand beside a moment of the past. */

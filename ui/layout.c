@@ -2,6 +2,7 @@
 
 #define METER_LEAST_WIDTH 19
 #define METER_ROOMY_WIDTH 38
+#define MACHINE_ONE_LINE_WIDTH 150
 #define LIST_HEADING_ROWS 2
 #define LIST_LEAST_ROWS 6
 
@@ -56,23 +57,52 @@ static int meter_rows(const struct layout_request *request, int height)
     return layout_cpu_grid(int_max(request->cpu_count, 1), request->width, most_rows).rows;
 }
 
-struct layout layout_compute(const struct layout_request *request)
+static int machine_rows(const struct layout_request *request, int height)
 {
-    struct rect rest = {0, 0, int_max(request->width, 0), int_max(request->height, 0)};
-    struct layout layout = {0};
-    layout.header = rect_cut_top(&rest, rest.height >= 2);
-    layout.bar = rect_cut_bottom(&rest, rest.height >= 3);
-    layout.note = rect_cut_top(&rest, rest.height >= 7);
-    layout.timeline = rect_cut_top(&rest, request->timeline && rest.height >= 6 ? 2 : 0);
-    layout.body = rest;
-    layout.tiles[PANE_METERS] = rect_cut_top(&rest, meter_rows(request, rest.height));
+    if (!request->machine || request->plot || height < 7)
+        return 0;
+    return request->width < MACHINE_ONE_LINE_WIDTH && height >= 17 ? 2 : 1;
+}
+
+/* Returns the lowest tile. */
+static struct rect *place_tiles(struct layout *layout, const struct layout_request *request)
+{
+    struct rect rest = layout->body;
+    struct rect *tiles = layout->tiles;
+    struct rect *lowest = &tiles[PANE_TASKS];
+    int height = rest.height;
+    tiles[PANE_METERS] = rect_cut_top(&rest, meter_rows(request, height));
+    layout->machine = rect_cut_top(&rest, machine_rows(request, height));
     if (request->output && rest.height >= LIST_LEAST_ROWS)
-        layout.tiles[PANE_OUTPUT] = rect_cut_bottom(&rest, int_max(rest.height / 4, 3));
-    if (request->profile && rest.height >= 2 * LIST_LEAST_ROWS - 1) {
+        tiles[PANE_OUTPUT] = rect_cut_bottom(&rest, int_max(rest.height / 4, 3));
+    if (request->detail != PANE_TASKS && rest.height >= 2 * LIST_LEAST_ROWS - 1) {
         int tasks = int_clamp(request->task_rows + LIST_HEADING_ROWS, LIST_HEADING_ROWS + 1,
                               rest.height * 11 / 20);
-        layout.tiles[PANE_PROFILE] = rect_cut_bottom(&rest, rest.height - tasks);
+        lowest = &tiles[request->detail];
+        *lowest = rect_cut_bottom(&rest, rest.height - tasks);
     }
-    layout.tiles[PANE_TASKS] = rest;
+    tiles[PANE_TASKS] = rest;
+    return tiles[PANE_OUTPUT].height > 0 ? &tiles[PANE_OUTPUT] : lowest;
+}
+
+struct layout layout_compute(const struct layout_request *request)
+{
+    struct layout layout = {.body = {0, 0, int_max(request->width, 0), int_max(request->height, 0)}};
+    struct rect *body = &layout.body;
+    layout.header = rect_cut_top(body, body->height >= 2);
+    layout.bar = rect_cut_bottom(body, body->height >= 3);
+    layout.timeline = rect_cut_top(body, request->timeline && body->height >= 7 ? 2 : 0);
+    int status_rows = int_clamp(request->status_rows, 0, (body->height - 2) / 2);
+
+    /* The status comes and goes, so where it can it takes from the lowest tile and moves none. */
+    struct layout steady = layout;
+    struct rect *lowest = place_tiles(&steady, request);
+    if (lowest->height - status_rows >= LIST_LEAST_ROWS - 2) {
+        rect_cut_bottom(lowest, status_rows);
+        steady.status = rect_cut_bottom(&steady.body, status_rows);
+        return steady;
+    }
+    layout.status = rect_cut_bottom(body, status_rows);
+    place_tiles(&layout, request);
     return layout;
 }

@@ -7,14 +7,16 @@ struct layout_request {
     int width, height;
     bool timeline;
     bool plot; /* in place of the meters */
-    bool profile;
+    enum pane_id detail; /* the pane under the tasks; PANE_TASKS for none */
     bool output;
     int cpu_count;
-    int task_rows; /* the tasks leave what they do not need to the profile */
+    bool machine;    /* memory, load and pressure */
+    int status_rows; /* that the status would like */
+    int task_rows; /* the tasks leave what they do not need to the detail */
 };
 
 struct layout {
-    struct rect header, note, timeline, bar;
+    struct rect header, timeline, machine, status, bar;
     struct rect body; /* all of the tiles, for a view that fills the screen */
     struct rect tiles[PANE_TILE_COUNT];
 };

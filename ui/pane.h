@@ -11,7 +11,9 @@ struct ui;
 enum pane_id {
     /* These share the main screen, in the order of Tab. */
     PANE_TASKS,
-    PANE_PROFILE,
+    PANE_PROFILE, /* one of these three is under the tasks */
+    PANE_WHY,
+    PANE_SYSCALLS,
     PANE_OUTPUT,
     PANE_METERS,
     /* These fill it, as the output can too. */
@@ -20,6 +22,7 @@ enum pane_id {
     PANE_FLAME,
     PANE_ANNOTATE,
     PANE_EVENTS,
+    PANE_SIGNAL,
     PANE_HELP,
     PANE_COUNT,
 };

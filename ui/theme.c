@@ -21,7 +21,6 @@ static const struct {
     [INK_RULE] = {{242, OWN, 0}, {OWN, OWN, STYLE_FAINT}, 0},
     [INK_ACCENT] = {{33, OWN, 0}, {CYAN, OWN, 0}, 0},
     [INK_LOW] = {{35, OWN, 0}, {GREEN, OWN, 0}, 0},
-    [INK_MEDIUM] = {{172, OWN, 0}, {YELLOW, OWN, 0}, 0},
     [INK_HIGH] = {{197, OWN, 0}, {RED, OWN, 0}, 0},
     [INK_USER] = {{32, OWN, 0}, {CYAN, OWN, 0}, 0},
     [INK_KERNEL] = {{134, OWN, 0}, {MAGENTA, OWN, 0}, 0},
@@ -41,6 +40,17 @@ static const struct {
     [INK_FLAME_KERNEL + 2] = {{16, 177, 0}, {WHITE, MAGENTA, 0}, 0},
     [INK_FLAME_KERNEL + 3] = {{16, 183, 0}, {WHITE, MAGENTA, 0}, 0},
     [INK_FLAME_MATCH] = {{16, 86, STYLE_BOLD}, {WHITE, RED, 0}, STYLE_BOLD | STYLE_UNDERLINE},
+    [INK_ON_GREEN] = {{16, 71, 0}, {BLACK, GREEN, 0}, 0},
+    [INK_ON_RED] = {{231, 160, 0}, {WHITE, RED, 0}, 0},
+    [INK_ON_PINK] = {{231, 162, 0}, {WHITE, MAGENTA, 0}, 0},
+    [INK_ON_ORANGE] = {{16, 209, 0}, {BLACK, YELLOW, 0}, 0},
+    [INK_ON_PURPLE] = {{231, 97, 0}, {WHITE, MAGENTA, 0}, 0},
+    [INK_ON_BLUE] = {{231, 26, 0}, {WHITE, BLUE, 0}, 0},
+    [INK_ON_TEAL] = {{16, 73, 0}, {BLACK, CYAN, 0}, 0},
+    [INK_ON_PALE_BLUE] = {{16, 111, 0}, {BLACK, CYAN, 0}, 0},
+    [INK_ON_PALE_RED] = {{16, 217, 0}, {BLACK, YELLOW, 0}, 0},
+    [INK_ON_GREY] = {{16, 248, 0}, {BLACK, WHITE, 0}, 0},
+    [INK_ON_SLATE] = {{231, 60, 0}, {WHITE, BLUE, 0}, 0},
 };
 
 struct theme_look theme_look(enum ink ink, int colors)
@@ -54,9 +64,7 @@ struct theme_look theme_look(enum ink ink, int colors)
 
 enum ink theme_load_ink(double load)
 {
-    if (load >= 0.85)
-        return INK_HIGH;
-    return load >= 0.5 ? INK_MEDIUM : INK_LOW;
+    return load >= 0.85 ? INK_HIGH : INK_LOW;
 }
 
 char theme_ascii(uint32_t code)
@@ -69,7 +77,7 @@ char theme_ascii(uint32_t code)
         {U'▁', '_'}, {U'▂', '.'}, {U'▃', ':'}, {U'▄', '-'}, {U'▅', '='}, {U'▆', '+'}, {U'▇', '*'},
         {U'█', '#'}, {U'▏', '|'}, {U'■', '#'}, {U'▼', 'v'}, {U'▲', '^'}, {U'▸', '>'}, {U'←', '<'},
         {U'→', '>'}, {U'↑', '^'}, {U'↓', 'v'}, {U'‹', '<'}, {U'›', '>'}, {U'×', 'x'}, {U'…', '>'},
-        {U'·', '.'}, {U'µ', 'u'}, {U'●', '*'}, {U'✓', '+'},
+        {U'·', '.'}, {U'µ', 'u'}, {U'●', '*'}, {U'✓', '+'}, {U'├', '|'}, {U'└', '`'}, {U'Δ', 'd'},
     };
     for (size_t i = 0; i < ARRAY_COUNT(twins); i++)
         if (twins[i].code == code)

@@ -11,12 +11,11 @@ enum ink {
     INK_DIM,  /* units, zeroes, what has ended */
     INK_RULE, /* lines and the empty part of a bar */
     INK_ACCENT,
-    INK_LOW, /* load, in three steps */
-    INK_MEDIUM,
-    INK_HIGH,
+    INK_LOW,  /* load; what has fallen */
+    INK_HIGH, /* load near its limit; what has risen or keeps a task waiting */
     INK_USER,
     INK_KERNEL,
-    INK_WARNING, /* also every value that is not exact */
+    INK_WARNING, /* doubt alone: a value that is not exact, a note */
     INK_ERROR,
     INK_SELECTED,
     INK_BADGE_LIVE,
@@ -26,6 +25,18 @@ enum ink {
     INK_FLAME_USER,
     INK_FLAME_KERNEL = INK_FLAME_USER + 4,
     INK_FLAME_MATCH = INK_FLAME_KERNEL + 4,
+    /* Backgrounds for the parts of stacked bars, and for change in a flame graph. */
+    INK_ON_GREEN,
+    INK_ON_RED,
+    INK_ON_PINK,
+    INK_ON_ORANGE,
+    INK_ON_PURPLE,
+    INK_ON_BLUE,
+    INK_ON_TEAL,
+    INK_ON_PALE_BLUE,
+    INK_ON_PALE_RED,
+    INK_ON_GREY,
+    INK_ON_SLATE,
     INK_COUNT,
 };
 

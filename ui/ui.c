@@ -1,5 +1,6 @@
 #include "ui/ui.h"
 
+#include <stdio.h>
 #include <time.h>
 
 #define MESSAGE_NS (4 * NS_PER_S)
@@ -14,17 +15,39 @@ static uint64_t now_ns(void)
     return os_now_ns(os_real(), CLOCK_MONOTONIC);
 }
 
+/* A recording has the idle tasks that it has. */
+static void ask_for_idle_tasks(struct ui *ui)
+{
+    bool wanted = ui->seeks_target || task_view_needs_idle(&ui->tasks);
+    if (wanted != ui->reads_idle && ui->state->origin == ORIGIN_LIVE)
+        session_command(ui->session, &(struct command){COMMAND_IDLE_TASKS, wanted ? "on" : "off"}, NULL);
+    ui->reads_idle = wanted;
+}
+
 void ui_init(struct ui *ui, struct session *session, const struct options *options)
 {
     ui->session = session;
     ui->state = session_state(session);
     ui->canvas.ascii = options->ascii;
+    ui->detail = options->waits ? PANE_WHY : options->syscalls ? PANE_SYSCALLS : PANE_PROFILE;
     ui->call_graph = options->call_graph;
     bool attached = options->processes.count > 0 || options->tids.count > 0;
     task_view_init(&ui->tasks, &options->view,
                    !ui->state->run->whole_machine && (attached || options->command));
-    ui->seeks_target =
-        attached && session_command(session, &(struct command){COMMAND_IDLE_TASKS, "on"}, NULL);
+    ui->seeks_target = attached;
+    ui->reads_idle = options->view.show_idle;
+    ui->events_chosen = options->events.count > 0 || options->preset;
+    ui->first_columns_serial = ui->state->columns_serial;
+    ui->barred_fields = options->no_commands ? FIELD_BIT(FIELD_COMMAND) : 0;
+    if (ui->state->origin == ORIGIN_LIVE)
+        ui->tasks.fields = FIELDS_DEFAULT & ~ui->barred_fields;
+    struct frame *baseline = session_baseline(session);
+    if (baseline) {
+        baseline_set(&ui->tasks.baseline, &baseline, 1, true);
+        if (ui->tasks.levels[0].group_by <= GROUP_BY_THREAD)
+            ui->tasks.levels[0].group_by = GROUP_BY_NAME;
+    }
+    ask_for_idle_tasks(ui);
 }
 
 void ui_free(struct ui *ui)
@@ -34,24 +57,106 @@ void ui_free(struct ui *ui)
     task_view_free(&ui->tasks);
     playhead_free(&ui->playhead);
     canvas_free(&ui->canvas);
+    strbuf_free(&ui->confirmation.text);
+    strbuf_free(&ui->scratch);
     strbuf_free(&ui->message.text);
+}
+
+/* The last interval of a target is a fragment, and says little. */
+static void show_whole_run_at_end(struct ui *ui)
+{
+    if (ui->saw_end || ui->state->phase != PHASE_ENDED || ui->state->origin != ORIGIN_LIVE)
+        return;
+    ui->saw_end = true;
+    if (!ui->playhead.held)
+        ui->tasks.totals = ui->samples.since_start = true;
+}
+
+static bool is_open(const struct ui *ui, enum pane_id page)
+{
+    for (int i = 0; i < ui->page_count; i++)
+        if (ui->pages[i] == page)
+            return true;
+    return false;
+}
+
+static void end_detour(struct ui *ui)
+{
+    if (!ui->detour.open || is_open(ui, PANE_FLAME))
+        return;
+    if (ui->detour.turned_on_off_cpu || ui->detour.turned_off_off_cpu)
+        session_command(ui->session, &(struct command){COMMAND_OFF_CPU, ui->detour.turned_on_off_cpu ? "off" : "on"}, NULL);
+    if (ui->detour.turned_on_stacks &&
+        session_command(ui->session, &(struct command){COMMAND_CALL_GRAPH, "none"}, NULL))
+        ui->call_graph = CALL_GRAPH_NONE;
+    ui->detour = (__typeof__(ui->detour)){0};
+    ui->samples.wait = PROFILE_WAIT_ANY;
 }
 
 void ui_sync(struct ui *ui)
 {
     ui->state = session_state(ui->session);
+    end_detour(ui);
+    show_whole_run_at_end(ui);
     playhead_sync(&ui->playhead, ui->session, ui->tasks.totals || ui->samples.since_start);
     task_view_sync(&ui->tasks, &ui->playhead, ui->state);
     sample_filter_sync(&ui->samples, &ui->playhead, &ui->tasks);
-    if (ui->seeks_target && ui->tasks.table.frame) {
-        ui->seeks_target = false;
-        if (!ui->tasks.show_idle)
-            session_command(ui->session, &(struct command){COMMAND_IDLE_TASKS, "off"}, NULL);
-    }
+    if (!ui->first_start_ns && ui->tasks.table.frame)
+        ui->first_start_ns = ui->tasks.table.frame->start_ns;
+    ui->seeks_target &= !ui->tasks.table.frame;
+    ask_for_idle_tasks(ui);
     if (!ui_can_focus(ui, ui->focus))
         ui->focus = PANE_TASKS;
     if (ui->message.until_ns && now_ns() >= ui->message.until_ns)
         ui->message.until_ns = 0;
+}
+
+bool ui_shows_whole_run(const struct ui *ui)
+{
+    return ui->saw_end && ui->tasks.totals && ui->playhead.totals;
+}
+
+const struct frame *ui_frame(const struct ui *ui)
+{
+    return ui_shows_whole_run(ui) ? ui->playhead.totals : playhead_frame(&ui->playhead);
+}
+
+const char *ui_absence_of(struct ui *ui, field_set fields, bool measuring, const char *option)
+{
+    const struct frame *frame = ui->tasks.table.frame;
+    if (frame && (frame->fields & fields))
+        return NULL;
+    strbuf_clear(&ui->scratch);
+    if (ui->state->origin != ORIGIN_LIVE)
+        strbuf_printf(&ui->scratch, "This was recorded without %s.", option);
+    else if (measuring && !ui->playhead.held && ui->state->phase != PHASE_ENDED)
+        strbuf_puts(&ui->scratch, "The first figures come with the next interval.");
+    else
+        strbuf_printf(&ui->scratch, "It was not measured at this time; %s does so from the start.", option);
+    return strbuf_text(&ui->scratch);
+}
+
+struct units_text ui_time_of_day(const struct frame *frame)
+{
+    time_t seconds = (time_t)(frame->clocks[FRAME_CLOCK_WALL].value_ns / NS_PER_S);
+    struct tm local;
+    struct units_text text = {""};
+    if (localtime_r(&seconds, &local))
+        snprintf(text.text, sizeof text.text, "%02d:%02d:%02d", local.tm_hour, local.tm_min, local.tm_sec);
+    return text;
+}
+
+struct units_text ui_baseline_name(const struct ui *ui)
+{
+    const struct baseline *baseline = &ui->tasks.baseline;
+    return baseline->recorded ? (struct units_text){"the recording"} : ui_time_of_day(baseline_frame(baseline));
+}
+
+const char *const *ui_notes(const struct ui *ui, size_t *count)
+{
+    const struct frame *frame = ui_frame(ui);
+    *count = frame ? frame->notes.count : ui->state->note_count;
+    return frame ? frame->notes.items : ui->state->notes;
 }
 
 enum pane_id ui_active_pane(const struct ui *ui)
@@ -61,12 +166,14 @@ enum pane_id ui_active_pane(const struct ui *ui)
 
 bool ui_can_focus(const struct ui *ui, enum pane_id tile)
 {
-    const struct frame *frame = playhead_frame(&ui->playhead);
+    const struct frame *frame = ui_frame(ui);
     const struct strbuf *output = session_command_output(ui->session);
     const bool can[PANE_TILE_COUNT] = {
         [PANE_TASKS] = true,
         [PANE_PROFILE] =
-            ui->state->sampling || ui->state->sampling_error || (frame && frame->profile),
+ui->detail == PANE_PROFILE && (ui->state->sampling || ui->state->sampling_error || (frame && frame->profile)),
+        [PANE_WHY] = ui->detail == PANE_WHY,
+        [PANE_SYSCALLS] = ui->detail == PANE_SYSCALLS,
         [PANE_OUTPUT] = output && output->length > 0,
         [PANE_METERS] = frame && frame->cpus.count > 0 && ui->tasks.depth == 0,
     };
@@ -82,6 +189,37 @@ void ui_open_page(struct ui *ui, enum pane_id page)
     ui->page_count = at + 1;
 }
 
+void ui_show_stacks_of(struct ui *ui, enum field_id state)
+{
+    static const enum profile_wait waits[FIELD_COUNT] = {
+        [FIELD_WAIT_QUEUED] = PROFILE_WAIT_RUNNABLE, [FIELD_WAIT_THROTTLED] = PROFILE_WAIT_RUNNABLE,
+        [FIELD_WAIT_DISK] = PROFILE_WAIT_DISK, [FIELD_WAIT_LOCK] = PROFILE_WAIT_LOCK,
+        [FIELD_WAIT_INPUT] = PROFILE_WAIT_INPUT, [FIELD_WAIT_TIMER] = PROFILE_WAIT_TIMER,
+        [FIELD_WAIT_CHILD] = PROFILE_WAIT_CHILD, [FIELD_WAIT_STOPPED] = PROFILE_WAIT_STOPPED,
+        [FIELD_WAIT_OTHER] = PROFILE_WAIT_OTHER,
+    };
+    bool off_cpu = state != FIELD_WAIT_RUNNING;
+    const struct frame *frame = ui_frame(ui);
+    if (ui->state->origin != ORIGIN_LIVE || ui->playhead.held || ui->state->phase == PHASE_ENDED) {
+        if (!frame->profile || (frame->profile->setup.unit == WEIGHT_WAIT_NS) != off_cpu) {
+            ui_say(ui, INK_TEXT, "%s stacks were not sampled at this time", off_cpu ? "off-CPU" : "on-CPU");
+            return;
+        }
+    } else {
+        bool switches = off_cpu != ui->state->off_cpu;
+        if (switches && !ui_command(ui, COMMAND_OFF_CPU, off_cpu ? "on" : "off"))
+            return;
+        ui->detour.turned_on_off_cpu = switches && off_cpu;
+        ui->detour.turned_off_off_cpu = switches && !off_cpu;
+        ui->detour.turned_on_stacks = ui->call_graph == CALL_GRAPH_NONE && ui_command(ui, COMMAND_CALL_GRAPH, "fp");
+        if (ui->detour.turned_on_stacks)
+            ui->call_graph = CALL_GRAPH_FP;
+    }
+    ui->detour.open = true;
+    ui->samples.wait = waits[state];
+    ui_open_page(ui, PANE_FLAME);
+}
+
 void ui_say(struct ui *ui, style look, const char *format, ...)
 {
     struct message *message = &ui->message;
@@ -94,7 +232,17 @@ void ui_say(struct ui *ui, style look, const char *format, ...)
         if (message->text.bytes[i] == '\n')
             message->text.bytes[i] = ' ';
     message->look = look;
-    message->until_ns = now_ns() + (look == INK_ERROR ? 3 : 1) * MESSAGE_NS;
+    message->until_ns = now_ns() + (look == INK_ERROR ? 3 : look == INK_WARNING ? 2 : 1) * MESSAGE_NS;
+}
+
+void ui_confirm(struct ui *ui, void (*on_yes)(struct ui *ui), const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    strbuf_clear(&ui->confirmation.text);
+    strbuf_vprintf(&ui->confirmation.text, format, arguments);
+    va_end(arguments);
+    ui->confirmation.on_yes = on_yes;
 }
 
 bool ui_command(struct ui *ui, enum command_kind kind, const char *argument)

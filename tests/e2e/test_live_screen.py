@@ -120,7 +120,7 @@ def test_a_sleeping_target_keeps_its_row(lab, user):
 
 def test_a_commands_output_has_a_pane_and_the_screen_outlives_it(lab):
     terminal = lab.screen(*FAST, "sh", "-c", r"seq 100; printf '\033[1mdone\033[0m\n'; exit 4")
-    assert "[1m" not in terminal.wait_for(r"ENDED[\s\S]*status 4[\s\S]*^ done$").split("\n", 1)[1]
+    assert "[1m" not in terminal.wait_for(r"ENDED[\s\S]*^ done\n.*status 4").split("\n", 1)[1]
     terminal.keys("o", "Home")
     terminal.wait_for(r"^ 1\n 2\n")
     terminal.keys("q")

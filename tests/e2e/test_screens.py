@@ -23,7 +23,7 @@ def trimmed(screen):
 
 def replay(lab, recording, size, **how):
     terminal = lab.screen("--replay", BUILD / f"screen/{recording}.rec", size=size, **how)
-    terminal.wait_for("ratetop")
+    terminal.wait_for("CPU%")
     terminal.keys("L")
     terminal.wait_for("ENDED")
     return terminal

@@ -2,7 +2,7 @@
 
 .PHONY: screenshot
 
-test-programs: $(patsubst %,$(BUILD)/screen/%.rec,build many_cpus names)
+test-programs: $(patsubst %,$(BUILD)/screen/%.rec,build many_cpus names service)
 
 $(BUILD)/screen/record_scene: $(BUILD)/sanitized/tests/screen/record_scene.o \
 		$(BUILD)/sanitized/libtested.a

@@ -150,10 +150,8 @@ static void go_to_hot(struct annotate_pane *pane, const struct listing *listing,
 static void draw_listing(struct ui *ui, const struct listing *listing, struct rect area)
 {
     struct annotate_pane *pane = ui->annotate;
-    if (listing->note) {
-        struct pen pen = pen_next_line(&ui->canvas, &area);
-        pen_printf(&pen, INK_WARNING, " %s", listing->note);
-    }
+    if (listing->note)
+        chrome_hint(&ui->canvas, &area, INK_WARNING, listing->note);
     if (listing->lines.count == 0)
         return;
     draw_hot_lines(ui, listing, &area);

@@ -7,6 +7,8 @@
 #include "ui/ui.h"
 #include "ui/widgets/chart.h"
 #include "ui/widgets/chrome.h"
+#include "ui/panes/cells.h"
+#include "ui/panes/topdown.h"
 
 static int compare_ranks(const void *a, const void *b)
 {
@@ -32,22 +34,32 @@ static bool put_in_order(struct cpus_pane *pane, const struct table *table)
     return sorted;
 }
 
+static void draw_chart(struct ui *ui, const struct table_row *row, size_t index, struct rect area)
+{
+    if (ui->cpus->grid.chart == CHART_TOPDOWN) {
+        topdown_draw_bar(pen_at(&ui->canvas, area), &ui->tasks.table.columns, &row->row);
+        return;
+    }
+    double loads[TREND_SPARK_LIMIT];
+    trend_of_cpu(&ui->trend, index, loads, area.width);
+    chart_plot(&ui->canvas, area, &(struct series){loads, area.width, 1, .load = true});
+}
+
 static void draw_table(struct ui *ui, struct rect area)
 {
     struct cpus_pane *pane = ui->cpus;
     const struct table *table = &ui->tasks.table;
     bool sorted = put_in_order(pane, table);
-    grid_fit(&pane->grid, table, rect_cut_top(&area, area.height > 1), &pane->list.shift, false);
-    grid_draw_heading(&pane->grid, &ui->canvas, table, sorted, table->frame->interval_ns);
+    grid_fit(&pane->grid, table, ui->tasks.table_stamp,
+             (struct grid_request){.heading = rect_cut_top(&area, area.height > 1), .events_first = true}, &pane->list.shift);
+    cells_draw_heading(&pane->grid, &ui->canvas, table, sorted);
     list_place(&pane->list, pane->order.count, area);
     for (int line = pane->list.top; line < list_end(&pane->list); line++) {
         size_t index = pane->order.items[line].index;
         struct table_row row = table_row_of_cpu(&table->frame->cpus.items[index]);
-        struct rect spark = grid_draw_row(&pane->grid, &ui->canvas, table, &row,
-                                          list_row_area(&pane->list, line).y);
-        double loads[TREND_SPARK_LIMIT];
-        trend_of_cpu(&ui->trend, index, loads, spark.width);
-        chart_plot(&ui->canvas, spark, &(struct series){loads, spark.width, 1, true});
+        int y = list_row_area(&pane->list, line).y;
+        cells_draw_row(&pane->grid, &ui->canvas, table, &row, y, (struct cell_marks){0});
+        draw_chart(ui, &row, index, grid_chart_area(&pane->grid, y));
     }
     chrome_selection(&ui->canvas, &pane->list, grid_text_width(&pane->grid), true);
 }

@@ -9,13 +9,20 @@
 #include "ui/ui.h"
 #include "ui/widgets/chrome.h"
 
+#define SLIGHT_CHANGE 0.1
+#define LARGE_CHANGE 0.4
+
 static struct flame_pane *synced(struct ui *ui)
 {
     struct flame_pane *pane = ui->flame;
     if (pane->stamp != ui->samples.stamp) {
         pane->stamp = ui->samples.stamp;
         profile_tree_free(&pane->tree);
-        profile_tree_build(&pane->tree, &ui->samples.query, true);
+        if (ui->samples.compares)
+            profile_tree_compare(&pane->tree, &(struct profile_side){ui->samples.baseline_query, 0},
+                                 &(struct profile_side){ui->samples.query, 0}, true);
+        else
+            profile_tree_build(&pane->tree, &ui->samples.query, true);
     }
     return pane;
 }
@@ -31,7 +38,7 @@ static const char *name_of(const struct profile_node *node)
         return "all";
     if (node->process_name)
         return node->process_name;
-    return node->function.symbol ? node->function.symbol : node->function.object->name;
+    return node->function.symbol ? node->function.label : node->function.object->name;
 }
 
 static bool matches(const struct flame_pane *pane, const struct profile_node *node)
@@ -51,10 +58,28 @@ static struct rect place_node(const struct flame_pane *pane, const struct profil
     return (struct rect){line.x + left, line.y, right - left, 1};
 }
 
+/* From -1 for a path that is gone to 1 for a new one. */
+static double change_of(const struct profile_node *node)
+{
+    return ((double)node->weight - node->before) / fmax(fmax((double)node->weight, node->before), 1);
+}
+
+static style look_of_change(const struct profile_node *node)
+{
+    double change = change_of(node);
+    if (fabs(change) < SLIGHT_CHANGE)
+        return INK_ON_GREY;
+    if (change > 0)
+        return change < LARGE_CHANGE ? INK_ON_PALE_RED : INK_ON_RED;
+    return change > -LARGE_CHANGE ? INK_ON_PALE_BLUE : INK_ON_BLUE;
+}
+
 static style look_of(const struct flame_pane *pane, const struct profile_node *node)
 {
     if (matches(pane, node))
         return INK_FLAME_MATCH;
+    if (pane->tree.compared)
+        return look_of_change(node);
     if (!node->function.object)
         return INK_DIM | STYLE_REVERSE;
     unsigned shade = (unsigned)(hash_text(0, name_of(node)) % FLAME_SHADES);
@@ -62,7 +87,7 @@ static style look_of(const struct flame_pane *pane, const struct profile_node *n
 }
 
 static void draw_node(struct canvas *canvas, const struct profile_node *node, struct rect place,
-                      style look)
+                      style look, bool compared)
 {
     struct pen pen = pen_at(canvas, place);
     pen_restyle(pen, look);
@@ -70,6 +95,8 @@ static void draw_node(struct canvas *canvas, const struct profile_node *node, st
         pen_text(&pen, look, "▏");
     if (pen.room.width < 2)
         return;
+    if (compared && fabs(change_of(node)) >= SLIGHT_CHANGE)
+        pen_text(&pen, look, change_of(node) > 0 ? "+" : "-");
     if (node->function.symbol)
         samples_draw_name(&pen, look, &node->function);
     else
@@ -96,11 +123,15 @@ static void draw_detail(const struct flame_pane *pane, const struct profile_node
 {
     const struct profile_totals *totals = &pane->tree.totals;
     if (pane->search.text[0])
-        pen_right(&pen, INK_WARNING, "  \"%s\" in %.1f%% ", pane->search.text,
+        pen_right(&pen, INK_ACCENT, "  \"%s\" in %.1f%% ", pane->search.text,
                   100 * profile_share(totals, matched_weight(pane)));
     pen_printf(&pen, STYLE_BOLD, " %.1f%%", 100 * profile_share(totals, node->weight));
     pen_whole(&pen, INK_DIM, " (self %.1f%%)", 100 * profile_share(totals, node->self_weight));
-    pen_printf(&pen, INK_ACCENT | STYLE_BOLD, " %s", name_of(node));
+    if (pane->tree.compared && node->before < 0.5)
+        pen_whole(&pen, INK_HIGH, " new");
+    else if (pane->tree.compared)
+        pen_whole(&pen, STYLE_BOLD, " change %+.0f%%", 100 * ((double)node->weight / node->before - 1));
+    pen_printf(&pen, INK_ACCENT | STYLE_BOLD, " %s%s", name_of(node), node->function.inlined ? " [inlined]" : "");
     if (node->function.symbol)
         pen_printf(&pen, INK_DIM, "  %s", node->function.object->name);
 }
@@ -111,6 +142,7 @@ static void draw(struct ui *ui, struct rect area)
     if (!samples_draw_heading(ui, &area, true, "flame graph", &pane->tree.totals))
         return;
     samples_offer_stacks(ui, &area, &pane->tree.totals);
+    samples_tell_baseline(ui, &area, pane->tree.compared);
     const struct profile_node *selected = node_of(pane, pane->selected_path);
     const struct profile_node *zoomed = node_of(pane, pane->zoomed_path);
     draw_detail(pane, selected, pen_next_line(&ui->canvas, &area));
@@ -122,7 +154,7 @@ static void draw(struct ui *ui, struct rect area)
         struct rect place = place_node(pane, zoomed, node);
         if (place.width > 0)
             draw_node(&ui->canvas, node, place,
-                      node == selected ? INK_SELECTED | STYLE_BOLD : look_of(pane, node));
+                      node == selected ? INK_SELECTED | STYLE_BOLD : look_of(pane, node), pane->tree.compared);
     }
 }
 
@@ -225,6 +257,24 @@ const struct profile_function *flame_selected_function(struct ui *ui)
 {
     const struct profile_node *node = node_of(synced(ui), ui->flame->selected_path);
     return node->function.key ? &node->function : NULL;
+}
+
+void flame_save(struct ui *ui, UNUSED int unused)
+{
+    const struct sample_filter *samples = &ui->samples;
+    if (synced(ui)->tree.totals.samples == 0) {
+        ui_say(ui, INK_TEXT, "there are no samples to save");
+        return;
+    }
+    struct profile_side before = {samples->baseline_query, 0};
+    struct strbuf path = {0};
+    struct error error = {0};
+    if (session_save_flamegraph(ui->session, &(struct profile_side){samples->query, 0},
+                                ui->flame->tree.compared ? &before : NULL, &path, &error))
+        ui_say(ui, INK_TEXT, "saved %s", strbuf_text(&path));
+    else
+        ui_say(ui, INK_ERROR, "%s", error.message);
+    strbuf_free(&path);
 }
 
 static void free_pane(struct ui *ui)

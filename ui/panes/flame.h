@@ -21,3 +21,5 @@ void flame_zoom(struct ui *ui, int unused);
 void flame_next_match(struct ui *ui, int unused);
 /* NULL where no function is selected. Valid until the next ui_sync. */
 const struct profile_function *flame_selected_function(struct ui *ui);
+/* Writes what it shows, or would show, as an SVG file. */
+void flame_save(struct ui *ui, int unused);

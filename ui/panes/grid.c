@@ -1,19 +1,146 @@
 #include "ui/panes/grid.h"
 
+#include <string.h>
+
+#include "ui/panes/topdown.h"
 #include "ui/state/trend.h"
-#include "ui/widgets/chrome.h"
 
-#define GAP 2
 #define NAME_LEAST_WIDTH 10
-#define NAME_FAIR_WIDTH 20
-#define NAME_MOST_WIDTH 36
-#define SPARK_LEAST_WIDTH 9
+#define NAME_FAIR_WIDTH 19
+#define NAME_ROOMY_WIDTH 30
+#define COLUMN_MOST_WIDTH 36
+#define SPARK_LEAST_WIDTH 8
+#define BAR_LEAST_WIDTH 12
+#define BAR_MOST_WIDTH 60
+#define FIRST_EVENTS 2
 
-static bool take(int *room, int width)
+/* Who gets room first. */
+enum rank {
+    RANK_VITAL,
+    RANK_ASKED_FOR,
+    RANK_FIRST_EVENTS,
+    RANK_QUEUE,
+    RANK_MEMORY,
+    RANK_CHART, /* no column has it: a sparkline takes its turn here */
+    RANK_STATE,
+    RANK_OTHER_EVENTS,
+    RANK_USER,
+    RANK_GROWTH,
+    RANK_WIDER_NAME, /* likewise */
+    RANK_DETAIL,
+    RANK_DISK,
+    RANK_THREADS,
+    RANK_NEVER,
+};
+
+/* The screen's order of fields, from left to right. CPU time follows the first two. */
+static const struct {
+    enum field_id first, last;
+    enum rank rank, rank_in_waits;
+} fields[] = {
+    {FIELD_STATE, FIELD_STATE, RANK_STATE, RANK_DETAIL},
+    {FIELD_THREADS, FIELD_THREADS, RANK_THREADS, RANK_DETAIL},
+    {FIELD_SYSTEM_NS, FIELD_SYSTEM_NS, RANK_DETAIL, RANK_NEVER},
+    {FIELD_RUNQ_NS, FIELD_RUNQ_NS, RANK_QUEUE, RANK_NEVER},
+    {FIELD_THROTTLED_PERIODS, FIELD_THROTTLED_PERIODS, RANK_ASKED_FOR, RANK_DETAIL},
+    {FIELD_WAIT_QUEUED, FIELD_WAIT_OTHER, RANK_NEVER, RANK_ASKED_FOR},
+    {FIELD_RUNQ_LATENCY, FIELD_RUNQ_LATENCY_MAX_NS, RANK_NEVER, RANK_DISK},
+    {FIELD_RSS_BYTES, FIELD_RSS_BYTES, RANK_MEMORY, RANK_NEVER},
+    {FIELD_RSS_CHANGE_BYTES, FIELD_RSS_CHANGE_BYTES, RANK_GROWTH, RANK_NEVER},
+    {FIELD_READ_BYTES, FIELD_WRITE_BYTES, RANK_DISK, RANK_NEVER},
+    {FIELD_SYSCALLS, FIELD_SYSCALLS, RANK_ASKED_FOR, RANK_ASKED_FOR},
+};
+
+/* These get a column only once they have been more than nothing. */
+#define ONLY_IF_NOTABLE                                                                            \
+    (FIELD_BIT(FIELD_THROTTLED_PERIODS) | (FIELDS_WAIT_STATES & ~FIELD_BIT(FIELD_WAIT_QUEUED)))
+
+static bool is_field(const struct column *column)
 {
-    bool fits = width <= *room;
-    *room -= fits ? width : 0;
-    return fits;
+    return column->kind == COLUMN_FIELD || column->kind == COLUMN_SYSTEM;
+}
+
+/* ARRAY_COUNT(fields) for a field that is not listed. */
+static size_t entry_of(enum field_id id)
+{
+    size_t i = 0;
+    while (i < ARRAY_COUNT(fields) && (id < fields[i].first || id > fields[i].last))
+        i++;
+    return i;
+}
+
+/* Larger is further right. */
+static uint64_t position_of(const struct table *table, size_t index)
+{
+    const struct column *column = &table->columns.list.items[index];
+    uint64_t place = column->kind < COLUMN_CPU    ? 0
+                     : column->kind == COLUMN_CPU ? 2 * entry_of(FIELD_SYSTEM_NS)
+                     : is_field(column)           ? 2 * entry_of(column->field) + 1
+                                                  : 2 * ARRAY_COUNT(fields) + 2;
+    return place << 32 | index;
+}
+
+static void survey(struct grid *grid, const struct table *table)
+{
+    const struct frame *frame = table->frame;
+    field_set open = frame->fields & ~FIELDS_MACHINE & ~FIELD_BIT(FIELD_COMMAND) & ~grid->had_value;
+    FIELD_FOREACH (id, open) {
+        VEC_FOREACH (task, &frame->tasks) {
+            if (quality_has_value(row_get(frame, &task->row, id).quality)) {
+                grid->had_value |= FIELD_BIT(id);
+                break;
+            }
+        }
+    }
+    for (size_t i = 0; i < table->rows.count && !grid->saw_activity; i++)
+        grid->saw_activity =
+            table->rows.items[i].row.cpu_ns.value > 0 && !table->rows.items[i].exited;
+    FIELD_FOREACH (id, frame->fields & ONLY_IF_NOTABLE & grid->had_value & ~grid->was_notable) {
+        uint64_t least = id == FIELD_THROTTLED_PERIODS ? 1 : frame->elapsed_ns / 200;
+        VEC_FOREACH (row, &table->rows)
+            if (row->active && row_get(frame, &row->row, id).value >= least)
+                grid->was_notable |= FIELD_BIT(id);
+    }
+}
+
+static enum rank rank_of_field(const struct grid *grid, enum field_id id)
+{
+    const struct grid_request *request = &grid->request;
+    if (!request->tasks)
+        return id == FIELD_SYSTEM_NS ? RANK_DETAIL : RANK_NEVER;
+    field_set bit = FIELD_BIT(id);
+    if (!(grid->had_value & bit) || (bit & ONLY_IF_NOTABLE & ~grid->was_notable) ||
+        id == FIELD_WAIT_RUNNING || (id == FIELD_SYSCALLS && !request->syscalls))
+        return RANK_NEVER;
+    if (entry_of(id) == ARRAY_COUNT(fields))
+        return request->waits ? RANK_NEVER : RANK_THREADS;
+    return request->waits ? fields[entry_of(id)].rank_in_waits : fields[entry_of(id)].rank;
+}
+
+static enum rank rank_of(const struct grid *grid, const struct table *table, size_t index)
+{
+    const struct column *column = &table->columns.list.items[index];
+    const struct grid_request *request = &grid->request;
+    if (column->kind <= COLUMN_CPU)
+        return column->kind != COLUMN_NAME && column->kind != COLUMN_CPU && !request->tasks
+                   ? RANK_NEVER
+               : column->kind == COLUMN_USER ? RANK_USER
+                                             : RANK_VITAL;
+    if (is_field(column))
+        return rank_of_field(grid, column->field);
+    if (column->kind == COLUMN_COMMAND || request->waits)
+        return RANK_NEVER;
+    if (column->kind == COLUMN_METRIC)
+        return topdown_is_column(column) ? RANK_MEMORY : RANK_ASKED_FOR;
+    const struct frame_event *events = table->frame->events;
+    if (!quality_has_value(events[column->event].state))
+        return RANK_NEVER;
+    if (grid->chart == CHART_TOPDOWN)
+        return RANK_THREADS;
+    int before = 0;
+    for (int i = 0; i < column->event; i++)
+        before += quality_has_value(events[i].state);
+    return request->events_first || before < FIRST_EVENTS ? RANK_FIRST_EVENTS : RANK_OTHER_EVENTS;
 }
 
 static void grow(int *room, int *width, int most)
@@ -23,51 +150,35 @@ static void grow(int *room, int *width, int most)
     *room -= extra;
 }
 
-static bool place(struct grid *grid, const struct table *table, size_t column, int *room)
+/* A number seldom fills its column, so one cell parts two columns unless a title or text would
+ * touch. */
+static int gap_before(const struct column *column, int width)
 {
-    int width = (int)u64_min(table->columns.list.items[column].width, NAME_MOST_WIDTH);
-    if (!take(room, width + GAP))
+    return column->kind != COLUMN_ID &&
+                   (column->align == TEXT_LEFT || (int)strlen(column->title) >= width) && width > 1
+               ? 1
+               : 0;
+}
+
+static bool place(struct grid *grid, const struct table *table, size_t index, int *room)
+{
+    const struct column *column = &table->columns.list.items[index];
+    int width = (int)u64_min(column->width, COLUMN_MOST_WIDTH);
+    if (grid->request.signs && column->get && width > 1)
+        width = int_max(width, COLUMN_DURATION_WIDTH);
+    int needed = gap_before(column, width) + width + 1;
+    if (needed > *room)
         return false;
-    vec_push(&grid->slots, (struct grid_slot){.column = column, .width = width});
+    *room -= needed;
+    vec_push(&grid->slots, (struct grid_slot){.column = index, .width = width});
     return true;
 }
 
-/* The order in which columns get room. */
-enum tier {
-    TIER_ORDINARY,
-    TIER_SECONDARY,
-    TIER_EMPTY, /* gets none */
-};
-
-static bool has_system_time(const struct frame *frame)
+static void place_rank(struct grid *grid, const struct table *table, enum rank rank, int *skip,
+                       int *room)
 {
-    VEC_FOREACH (task, &frame->tasks)
-        if (quality_has_value(task->row.system_ns.quality))
-            return true;
-    return false;
-}
-
-bool grid_column_is_empty(const struct grid *grid, const struct table *table, size_t index)
-{
-    const struct column *column = &table->columns.list.items[index];
-    if (column->kind == COLUMN_SYSTEM)
-        return !grid->had_system_time;
-    return column->event >= 0 && !quality_has_value(table->frame->events[column->event].state);
-}
-
-static enum tier tier_of(const struct grid *grid, const struct table *table, size_t index)
-{
-    if (grid_column_is_empty(grid, table, index))
-        return TIER_EMPTY;
-    return table->columns.list.items[index].secondary ? TIER_SECONDARY : TIER_ORDINARY;
-}
-
-/* Places the columns of one tier that are not there in any case. */
-static void place_rest(struct grid *grid, const struct table *table, enum tier tier, bool tasks,
-                       int *skip, int *room)
-{
-    for (size_t i = tasks ? COLUMN_USER : COLUMN_CPU; i < table->columns.list.count; i++) {
-        if (i == table->sort_column || tier_of(grid, table, i) != tier)
+    for (size_t i = COLUMN_USER; i < table->columns.list.count; i++) {
+        if (i == table->sort_column || rank_of(grid, table, i) != rank)
             continue;
         if (*skip > 0)
             --*skip;
@@ -76,151 +187,138 @@ static void place_rest(struct grid *grid, const struct table *table, enum tier t
     }
 }
 
-static int compare_slots(const void *a, const void *b)
+static void reserve_chart(struct grid *grid, int *room, int least, int wanted)
 {
-    return ORDER(((const struct grid_slot *)a)->column, ((const struct grid_slot *)b)->column);
+    if (*room <= least)
+        return;
+    --*room;
+    grow(room, &grid->chart_width, int_max(least, wanted));
 }
 
-static void choose_columns(struct grid *grid, const struct table *table, int shift, bool tasks)
+static void choose_columns(struct grid *grid, const struct table *table, int shift)
 {
-    int room = grid->heading.width - 1;
+    const struct grid_request *request = &grid->request;
+    int whole = request->heading.width;
+    int room = whole - 3; /* less the selection's mark, and a cell on each side of the name */
     int name_width = 0;
+    bool bar = grid->chart != CHART_SPARKLINE;
     grid->slots.count = 0;
-    grid->spark_width = 0;
+    grid->chart_width = 0;
     grid->more_left = shift > 0;
     grid->more_right = false;
-    if (table->sort_column >= (tasks ? COLUMN_USER : COLUMN_CPU))
+    if (table->sort_column >= (request->tasks ? COLUMN_USER : COLUMN_CPU))
         place(grid, table, table->sort_column, &room);
-    room -= GAP - 1;
     grow(&room, &name_width, NAME_LEAST_WIDTH);
-    if (tasks)
+    if (request->tasks)
         place(grid, table, COLUMN_ID, &room);
-    grow(&room, &name_width, tasks ? NAME_FAIR_WIDTH : NAME_LEAST_WIDTH + 6);
-    if (grid->heading.width >= 80 && take(&room, SPARK_LEAST_WIDTH))
-        grid->spark_width = SPARK_LEAST_WIDTH;
-    place_rest(grid, table, TIER_ORDINARY, tasks, &shift, &room);
-    bool lacks_ordinary = grid->more_right;
-    if (!grid->more_left && tasks)
-        grow(&room, &name_width, NAME_FAIR_WIDTH + 4);
-    place_rest(grid, table, TIER_SECONDARY, tasks, &shift, &room);
-    grow(&room, &name_width, tasks ? NAME_FAIR_WIDTH + 8 : 0);
-    if (grid->spark_width > 0 || (room >= SPARK_LEAST_WIDTH && !lacks_ordinary))
-        grow(&room, &grid->spark_width, TREND_SPARK_LIMIT);
-    grow(&room, &name_width, tasks ? NAME_MOST_WIDTH : 0);
+    if (bar)
+        reserve_chart(grid, &room, int_min(BAR_LEAST_WIDTH, whole / 5), whole / 4);
+    if (request->tasks)
+        grow(&room, &name_width,
+             request->commands ? whole * 11 / 20
+             : request->tree   ? whole / 3
+             : bar             ? whole / 5
+                               : int_min(NAME_FAIR_WIDTH, whole / 3));
+    for (enum rank rank = 0; rank < RANK_NEVER; rank++) {
+        if (rank == RANK_CHART && !bar)
+            reserve_chart(grid, &room, SPARK_LEAST_WIDTH, 0);
+        if (rank == RANK_WIDER_NAME && request->tasks && !grid->more_left)
+            grow(&room, &name_width, NAME_ROOMY_WIDTH);
+        place_rank(grid, table, rank, &shift, &room);
+    }
+    /* What is left is shared between the chart and the name, which has a command line to show. */
+    if (grid->chart_width > 0)
+        grow(&room, &grid->chart_width,
+             int_min(grid->chart_width + (request->tasks ? room / 2 : room),
+                     bar ? BAR_MOST_WIDTH : TREND_SPARK_LIMIT));
+    grow(&room, &name_width, request->tasks ? whole : NAME_FAIR_WIDTH);
     vec_push(&grid->slots, (struct grid_slot){.column = COLUMN_NAME, .width = name_width});
 }
 
-void grid_fit(struct grid *grid, const struct table *table, struct rect heading, int *shift,
-              bool tasks)
+static int compare_slots(const void *a, const void *b, void *table)
 {
-    grid->heading = heading;
-    grid->had_system_time = grid->had_system_time || !tasks || has_system_time(table->frame);
+    return ORDER(position_of(table, ((const struct grid_slot *)a)->column),
+                 position_of(table, ((const struct grid_slot *)b)->column));
+}
+
+void grid_fit(struct grid *grid, const struct table *table, uint64_t stamp,
+              struct grid_request request, int *shift)
+{
+    grid->request = request;
+    grid->chart = request.waits                          ? CHART_WAITS
+                  : topdown_has_columns(&table->columns) ? CHART_TOPDOWN
+                                                         : CHART_SPARKLINE;
+    if (stamp != grid->surveyed_stamp)
+        survey(grid, table);
+    grid->surveyed_stamp = stamp;
     /* Shifting stops at the first place that shows the last column. */
     int wanted = int_min(*shift, (int)table->columns.list.count);
     for (*shift = 0;; ++*shift) {
-        choose_columns(grid, table, *shift, tasks);
+        choose_columns(grid, table, *shift);
         if (*shift == wanted || !grid->more_right)
             break;
     }
-    vec_sort(&grid->slots, compare_slots);
-    int x = heading.x + 1;
+    qsort_r(grid->slots.items, grid->slots.count, sizeof *grid->slots.items, compare_slots,
+            (void *)table);
+    int x = request.heading.x + 1;
     VEC_FOREACH (slot, &grid->slots) {
-        slot->x = x;
-        x += slot->width + GAP - (slot->column == COLUMN_NAME);
+        slot->x = x + gap_before(&table->columns.list.items[slot->column], slot->width);
+        x = slot->x + slot->width + 1;
     }
 }
 
-static struct rect spark_area(const struct grid *grid, int y)
+size_t grid_next_column(const struct grid *grid, const struct table *table, int step)
 {
-    const struct grid_slot *last = &grid->slots.items[grid->slots.count - 1];
-    return (struct rect){last->x + last->width + GAP, y, grid->spark_width, 1};
+    /* Unsigned distances wrap around, as the choice does at either end. */
+    uint64_t from = position_of(table, table->sort_column);
+    uint64_t nearest = UINT64_MAX;
+    size_t next = table->sort_column;
+    for (size_t i = 0; i < table->columns.list.count; i++) {
+        uint64_t distance = step > 0 ? position_of(table, i) - from : from - position_of(table, i);
+        if (distance > 0 && distance < nearest && rank_of(grid, table, i) != RANK_NEVER) {
+            nearest = distance;
+            next = i;
+        }
+    }
+    return next;
 }
 
-static void draw_cell(struct pen *pen, const struct column *column, style look, const char *text)
+field_set grid_fields(const struct grid *grid, const struct table *table)
 {
-    if (column->align == TEXT_LEFT || !pen_right(pen, look, "%s", text))
-        pen_text(pen, look, text);
+    field_set needs = grid->saw_activity ? 0 : FIELDS_DEFAULT;
+    VEC_FOREACH (slot, &grid->slots)
+        if (slot->column < table->columns.list.count)
+            needs |= table->columns.list.items[slot->column].needs;
+    return needs;
 }
 
-void grid_draw_heading(const struct grid *grid, struct canvas *canvas, const struct table *table,
-                       bool sorted, uint64_t interval_ns)
+bool grid_shows_field(const struct grid *grid, const struct table *table, enum field_id id)
 {
-    if (rect_is_empty(grid->heading))
-        return;
-    int y = grid->heading.y;
     VEC_FOREACH (slot, &grid->slots) {
         const struct column *column = &table->columns.list.items[slot->column];
-        bool key = sorted && slot->column == table->sort_column;
-        style look = key ? INK_ACCENT | STYLE_BOLD : CHROME_HEADING;
-        struct pen pen = pen_at(canvas, (struct rect){slot->x, y, slot->width, 1});
-        draw_cell(&pen, column, look, column->title);
-        int end = column->align == TEXT_LEFT ? pen.room.x : slot->x + slot->width;
-        pen = pen_at(canvas, (struct rect){end, y, key, 1});
-        pen_text(&pen, look, table->descending ? "▼" : "▲");
+        if (is_field(column) && column->field == id)
+            return true;
     }
-    struct pen pen = pen_at(canvas, spark_area(grid, y));
-    pen_whole(&pen, CHROME_HEADING, "LAST %s",
-              units_duration(interval_ns * (uint64_t)grid->spark_width, canvas->ascii).text);
-    pen = pen_at(canvas, grid->heading);
-    pen_repeat(&pen, INK_ACCENT, U'‹', grid->more_left);
-    struct pen edge = pen_cut_right(&pen, grid->more_right);
-    if (edge.room.width > 0 && canvas_row(canvas, y)[edge.room.x].code == ' ')
-        pen_text(&edge, INK_ACCENT, "›");
+    return false;
 }
 
-style grid_value_style(const struct column *column, struct value value)
+struct rect grid_chart_area(const struct grid *grid, int y)
 {
-    if (!value_is_known(value) || value.number == 0)
-        return INK_DIM;
-    /* The system share is always an estimate: marking it in colour too would only be noise. */
-    if (value.quality >= QUALITY_SCALED && column->kind != COLUMN_SYSTEM)
-        return INK_WARNING;
-    return INK_TEXT;
-}
-
-static style cell_style(const struct table *table, size_t index, const struct table_row *row)
-{
-    const struct column *column = &table->columns.list.items[index];
-    bool plain = row->kind == ROW_TASKS || row->kind == ROW_CPU;
-    style weight = row->kind == ROW_TOTAL ? STYLE_BOLD : 0;
-    if (column->get) {
-        struct value value = columns_value(&table->columns, index, &row->row);
-        style look = grid_value_style(column, value);
-        if (look == INK_TEXT && column->kind == COLUMN_CPU && plain && column->unit[0] == '%' &&
-            value.number >= 5)
-            return (style)(theme_load_ink(value.number / 100) | STYLE_BOLD);
-        return look | weight;
-    }
-    if (column->kind == COLUMN_ID && row->folded)
-        return INK_ACCENT;
-    if (column->kind != COLUMN_NAME)
-        return INK_DIM;
-    bool faded = !plain || !row->active || (row->exited && !row->folded);
-    return weight ? weight : faded ? INK_DIM : INK_TEXT;
-}
-
-struct rect grid_draw_row(struct grid *grid, struct canvas *canvas, const struct table *table,
-                          const struct table_row *row, int y)
-{
-    VEC_FOREACH (slot, &grid->slots) {
-        struct pen pen = pen_at(canvas, (struct rect){slot->x, y, slot->width, 1});
-        strbuf_clear(&grid->text);
-        columns_format(&table->columns, slot->column, row, canvas->ascii, &grid->text);
-        draw_cell(&pen, &table->columns.list.items[slot->column],
-                  cell_style(table, slot->column, row), strbuf_text(&grid->text));
-    }
-    return spark_area(grid, y);
+    const struct grid_slot *last = &grid->slots.items[grid->slots.count - 1];
+    return (struct rect){last->x + last->width + 2, y, grid->chart_width, 1};
 }
 
 int grid_text_width(const struct grid *grid)
 {
-    return grid->spark_width ? spark_area(grid, 0).x - 1 - grid->heading.x : grid->heading.width;
+    const struct rect *heading = &grid->request.heading;
+    return grid->chart_width ? grid_chart_area(grid, 0).x - 1 - heading->x : heading->width;
 }
 
 int grid_column_at(const struct grid *grid, int x, int y)
 {
     VEC_FOREACH (slot, &grid->slots)
-        if (rect_contains((struct rect){slot->x, grid->heading.y, slot->width + 1, 1}, x, y))
+        if (rect_contains((struct rect){slot->x, grid->request.heading.y, slot->width + 1, 1}, x,
+                          y))
             return (int)slot->column;
     return -1;
 }

@@ -1,43 +1,59 @@
-/* A table's columns fitted to a width, for the tasks and for the CPUs. */
+/* Which of a table's columns fit a width, and where they go. For the tasks and for the CPUs. */
 #pragma once
 
 #include "table/table.h"
-#include "ui/canvas.h"
+#include "ui/rect.h"
 
 struct grid_slot {
     size_t column;
-    int x, width; /* the cell after it is for the sort arrow */
+    int x, width; /* the cell after it is for an arrow */
+};
+
+/* What is drawn at the right end of each row. */
+enum grid_chart {
+    CHART_SPARKLINE,
+    CHART_WAITS,
+    CHART_TOPDOWN,
+};
+
+struct grid_request {
+    struct rect heading;
+    bool tasks; /* else CPUs */
+    bool waits, syscalls, commands, tree;
+    bool events_first; /* the user chose them */
+    bool signs;        /* values are changes */
 };
 
 /* All zeroes is an empty one. */
 struct grid {
-    VEC(struct grid_slot) slots;
-    int spark_width; /* at the right end; may be 0 */
+    struct grid_request request;
+    VEC(struct grid_slot) slots; /* from left to right */
+    enum grid_chart chart;
+    int chart_width; /* may be 0 */
     bool more_left, more_right;
-    bool
-        had_system_time; /* in any frame so far: resting tasks have none, and it must not flicker */
-    struct rect heading;
+
+    /* Over all frames so far, so that columns do not flicker. */
+    field_set had_value, was_notable;
+    bool saw_activity; /* until then, had_value says little of what the source can give */
+    uint64_t surveyed_stamp;
     struct strbuf text; /* scratch */
 };
 
-/* Whether nothing in it could be measured. It then has a place only as the sort column. */
-bool grid_column_is_empty(const struct grid *grid, const struct table *table, size_t index);
 /*
  * The name and the sort column always get a place; the others as they fit, after `*shift` of them,
- * which this bounds. Without `tasks` there is no id and no user.
+ * which this bounds. `stamp` changes whenever the table's rows do.
  */
-void grid_fit(struct grid *grid, const struct table *table, struct rect heading, int *shift,
-              bool tasks);
-void grid_draw_heading(const struct grid *grid, struct canvas *canvas, const struct table *table,
-                       bool sorted, uint64_t interval_ns);
-/* Returns the room for the row's sparkline. */
-struct rect grid_draw_row(struct grid *grid, struct canvas *canvas, const struct table *table,
-                          const struct table_row *row, int y);
-/* Up to the sparklines, whose colours a highlight would hide. */
+void grid_fit(struct grid *grid, const struct table *table, uint64_t stamp,
+              struct grid_request request, int *shift);
+/* The column to sort by that is `step` (1 or -1) from the present one. */
+size_t grid_next_column(const struct grid *grid, const struct table *table, int step);
+/* What must be read for the columns that have a place. */
+field_set grid_fields(const struct grid *grid, const struct table *table);
+bool grid_shows_field(const struct grid *grid, const struct table *table, enum field_id id);
+
+struct rect grid_chart_area(const struct grid *grid, int y);
+/* Up to the chart, whose colours a highlight would hide. */
 int grid_text_width(const struct grid *grid);
 /* The column whose heading is there, or -1. */
 int grid_column_at(const struct grid *grid, int x, int y);
 void grid_free(struct grid *grid);
-
-/* How a value looks: what is not exact stands out, and zeroes recede. */
-style grid_value_style(const struct column *column, struct value value);

@@ -1,7 +1,6 @@
-/* The two lines at the top: what is measured and how, and the one thing most worth knowing. */
+/* The top line: what is measured, when, and at what cost. */
 #pragma once
 
 #include "ui/pane.h"
 
 void header_draw(struct ui *ui, struct rect area);
-void header_draw_note(struct ui *ui, struct rect area);

@@ -20,13 +20,6 @@ struct writer {
     struct strbuf piece;
 };
 
-const char *const *help_notes(const struct ui *ui, size_t *count)
-{
-    const struct frame *frame = playhead_frame(&ui->playhead);
-    *count = frame ? frame->notes.count : ui->state->note_count;
-    return frame ? frame->notes.items : ui->state->notes;
-}
-
 void help_explain_value(const struct columns *columns, size_t column, struct value value,
                         struct strbuf *out)
 {
@@ -77,7 +70,7 @@ static void write_item(struct writer *writer, style look, const char *term, cons
 static void write_notes(struct ui *ui, struct writer *writer)
 {
     size_t count;
-    const char *const *notes = help_notes(ui, &count);
+    const char *const *notes = ui_notes(ui, &count);
     bool failed = ui->message.look == INK_ERROR;
     if (count > 0 || failed)
         write_heading(writer, "Notes");
@@ -123,6 +116,11 @@ static void write_legend(struct ui *ui, struct writer *writer)
     static const char *const legend[][2] = {
         {"~", "scaled or estimated"},
         {"-", "not measured, which is not the same as 0"},
+        {"↑", "after RSS: resident memory has been growing steadily"},
+        {"1/501", "after a bar: it covers the 1 busy thread of 501"},
+        {"R Q T D", "in a bar: running, queued for a CPU, throttled by a quota, waiting for disk"},
+        {"l i t c s o", "asleep on a lock, input, a timer, a child; stopped; other"},
+        {"!2", "in the top line: there are two notes, listed here"},
         {"×397", "that many short-lived tasks in one row"},
         {"idle", "what happened while a CPU had no task: interrupts, its own switches"},
         {"unattributed", "counted, but no task could be named; all rows add up to the total"},

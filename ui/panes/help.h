@@ -11,8 +11,6 @@ struct help_pane {
 
 extern const struct pane help_pane;
 
-/* Those of the frame on screen or, before the first, of the run. */
-const char *const *help_notes(const struct ui *ui, size_t *count);
 /* Replaces `out` by why the value is not exact. */
 void help_explain_value(const struct columns *columns, size_t column, struct value value,
                         struct strbuf *out);

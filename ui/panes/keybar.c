@@ -67,11 +67,15 @@ void keybar_draw(struct ui *ui, struct rect area)
     const struct question *question = &ui->question;
     struct pen pen = pen_at(&ui->canvas, area);
     ui->keybar->buttons.count = 0;
-    if (question->label) {
+    if (ui->confirmation.on_yes) {
+        struct pen text = pen_cut_left(&pen, int_min(pen_measure(&pen, strbuf_text(&ui->confirmation.text)) + 1, pen.room.width - 4));
+        pen_printf(&text, INK_ERROR, " %s", strbuf_text(&ui->confirmation.text));
+        pen_text(&pen, STYLE_BOLD, " y/n");
+    } else if (question->label) {
         pen_printf(&pen, INK_ACCENT | STYLE_BOLD, " %s: ", question->label);
         prompt_draw(question->target ? question->target : &question->answer, &pen);
         pen_right(&pen, INK_DIM, "  %s ", question->hint);
-    } else if (ui->message.until_ns && rect_is_empty(ui->layout.note)) {
+    } else if (ui->message.until_ns && rect_is_empty(ui->layout.status)) {
         pen_text(&pen, ui->message.look, strbuf_text(&ui->message.text));
     } else {
         draw_actions(ui, pen);

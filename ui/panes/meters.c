@@ -7,9 +7,10 @@
 #include "ui/panes/cpus.h"
 #include "ui/ui.h"
 #include "ui/widgets/chart.h"
+#include "ui/panes/cells.h"
+#include "ui/panes/topdown.h"
 
 #define BAR_FAIR_WIDTH 20
-#define BAR_MOST_WIDTH 40
 #define SPARK_WIDTH 12
 #define RATE_WIDTH 6
 
@@ -33,7 +34,13 @@ static int rate_width(const struct column *column)
 /* The task view's columns read the same frame as the meters, except while it shows totals. */
 static const struct columns *rate_columns(const struct ui *ui)
 {
-    return ui->tasks.totals || !ui->tasks.table.frame ? NULL : &ui->tasks.table.columns;
+    return (ui->tasks.totals && !ui_shows_whole_run(ui)) || !ui->tasks.table.frame ? NULL : &ui->tasks.table.columns;
+}
+
+/* Events and metrics follow each other, from COLUMN_EVENT on. */
+static bool is_rate(const struct columns *columns, size_t column)
+{
+    return column < columns->list.count && columns->list.items[column].kind <= COLUMN_METRIC;
 }
 
 static bool is_worth_showing(const struct columns *columns, size_t column)
@@ -50,7 +57,7 @@ static bool is_worth_showing(const struct columns *columns, size_t column)
 static int rates_width(const struct columns *columns, int room)
 {
     int width = 0;
-    for (size_t i = COLUMN_EVENT; columns && i < columns->list.count; i++) {
+    for (size_t i = COLUMN_EVENT; columns && is_rate(columns, i); i++) {
         if (!is_worth_showing(columns, i))
             continue;
         if (width + rate_width(&columns->list.items[i]) > room)
@@ -62,7 +69,7 @@ static int rates_width(const struct columns *columns, int room)
 
 static void draw_rates(const struct columns *columns, const struct row *row, struct pen pen)
 {
-    for (size_t i = COLUMN_EVENT; columns && i < columns->list.count && pen.room.width > 0; i++) {
+    for (size_t i = COLUMN_EVENT; columns && is_rate(columns, i) && pen.room.width > 0; i++) {
         const struct column *column = &columns->list.items[i];
         if (!is_worth_showing(columns, i))
             continue;
@@ -70,14 +77,14 @@ static void draw_rates(const struct columns *columns, const struct row *row, str
         struct pen cell = pen_cut_left(&pen, rate_width(column));
         pen_skip(&cell, 2);
         pen_text(&cell, INK_DIM, column->title);
-        pen_right(&cell, grid_value_style(column, value), "%s",
+        pen_right(&cell, cells_value_style(column, value), "%s",
                   column_format_value(column, value, pen.canvas->ascii).text);
     }
 }
 
 static void draw_meter(struct ui *ui, const struct meter *meter, struct pen pen)
 {
-    const struct frame *frame = playhead_frame(&ui->playhead);
+    const struct frame *frame = ui_frame(ui);
     struct value percent = value_percent(frame, meter->row->cpu_ns);
     if (meter->offline) {
         pen_text(&pen, INK_DIM, "offline");
@@ -86,7 +93,12 @@ static void draw_meter(struct ui *ui, const struct meter *meter, struct pen pen)
     int spare = pen.room.width - BAR_FAIR_WIDTH - RATE_WIDTH;
     int spark_width = spare > SPARK_WIDTH ? SPARK_WIDTH + 1 : 0;
     int rates = rates_width(rate_columns(ui), spare - spark_width);
-    int bar_width = int_min(pen.room.width - RATE_WIDTH - spark_width - rates, BAR_MOST_WIDTH);
+    bool topdown = rate_columns(ui) && topdown_has_columns(rate_columns(ui));
+    if (topdown) {
+        spark_width = 0;
+        rates = pen.room.width / 2;
+    }
+    int bar_width = pen.room.width - RATE_WIDTH - spark_width - rates;
     chart_meter(pen_cut_left(&pen, bar_width), percent.number / 100 / meter->cpus,
                 load_of(frame, meter->row->system_ns) / meter->cpus);
     struct pen number = pen_cut_left(&pen, RATE_WIDTH);
@@ -96,8 +108,11 @@ static void draw_meter(struct ui *ui, const struct meter *meter, struct pen pen)
     else
         pen_right(&number, INK_DIM, "-");
     struct pen spark = pen_cut_left(&pen, spark_width);
-    chart_plot(&ui->canvas, spark.room, &(struct series){meter->history, SPARK_WIDTH, 1, true});
-    draw_rates(rate_columns(ui), meter->row, pen_cut_left(&pen, rates));
+    chart_plot(&ui->canvas, spark.room, &(struct series){meter->history, SPARK_WIDTH, 1, .load = true});
+    if (topdown)
+        topdown_draw_bar(pen, rate_columns(ui), meter->row);
+    else
+        draw_rates(rate_columns(ui), meter->row, pen_cut_left(&pen, rates));
 }
 
 /* Where the source cannot tell CPUs apart. */
@@ -139,6 +154,7 @@ static void draw_meters(struct ui *ui, const struct frame *frame, struct rect ar
             pen_text(&pen, cpu->core_type == 'P' ? INK_ACCENT : INK_DIM,
                      cpu->core_type == 'P' ? " P" : " E");
         pen_skip(&pen, 1);
+        pen_cut_right(&pen, 1);
         struct meter meter = {.row = &cpu->row, .offline = cpu->offline, .cpus = 1};
         trend_of_cpu(&ui->trend, (size_t)i, meter.history, SPARK_WIDTH);
         draw_meter(ui, &meter, pen);
@@ -181,7 +197,7 @@ static void draw_heat(struct ui *ui, const struct frame *frame, struct rect area
 
 static void draw(struct ui *ui, struct rect area)
 {
-    const struct frame *frame = playhead_frame(&ui->playhead);
+    const struct frame *frame = ui_frame(ui);
     struct meters_pane *meters = ui->meters;
     if (!frame)
         return;
@@ -212,7 +228,7 @@ static void move(struct ui *ui, enum motion motion)
         [MOTION_LEFT] = -right,
         [MOTION_RIGHT] = right,
     };
-    int count = (int)playhead_frame(&ui->playhead)->cpus.count;
+    int count = (int)ui_frame(ui)->cpus.count;
     ui->meters->cursor = int_clamp(ui->meters->cursor + steps[motion], 0, count - 1);
 }
 
@@ -233,7 +249,7 @@ static bool click(struct ui *ui, int x, int y)
 
 void meters_zoom(struct ui *ui, UNUSED int unused)
 {
-    const struct frame *frame = playhead_frame(&ui->playhead);
+    const struct frame *frame = ui_frame(ui);
     if ((size_t)ui->meters->cursor < frame->cpus.count)
         cpus_zoom_into(ui, frame->cpus.items[ui->meters->cursor].cpu);
 }

@@ -40,7 +40,8 @@ static void draw_legend(struct ui *ui, struct plot *plot, size_t charted, struct
     pen_right(&pen, CHROME_HEADING, "%*s%*s%*s", FIGURE_WIDTH, "MIN", FIGURE_WIDTH, "MEAN",
               FIGURE_WIDTH, "MAX");
     for (size_t i = COLUMN_CPU; i < plot->columns.list.count && area.height > 0; i++) {
-        if (plot->columns.list.items[i].secondary && i != charted)
+        const struct column *column = &plot->columns.list.items[i];
+        if (i != charted && (column->secondary || column->kind > COLUMN_METRIC))
             continue;
         struct series_spread spread = read_column(ui, plot, i);
         const double numbers[] = {spread.most, spread.mean, spread.least};

@@ -1,5 +1,6 @@
 #include "ui/panes/profile.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -25,6 +26,17 @@ static bool passes_filter(const struct profile_pane *pane, const struct profile_
            (entry->function.object && strcasestr(entry->function.object->name, text));
 }
 
+static void list_changes(struct profile_pane *pane, const struct sample_filter *samples)
+{
+    profile_diff_build(&pane->diff, &(struct profile_side){samples->baseline_query, 0},
+                       &(struct profile_side){samples->query, 0});
+    if (!pane->diff.comparable)
+        return;
+    pane->report.entries.count = 0;
+    VEC_FOREACH (change, &pane->diff.changes)
+        vec_push(&pane->report.entries, (struct profile_entry){.key = change->function.key, .function = change->function});
+}
+
 static void sync_report(struct ui *ui)
 {
     struct profile_pane *pane = ui->profile;
@@ -37,6 +49,10 @@ static void sync_report(struct ui *ui)
     profile_report_build(&pane->report, &ui->samples.query, pane->grouping);
     if (pane->inclusive_order)
         profile_report_sort_inclusive(&pane->report);
+    profile_diff_free(&pane->diff);
+    pane->diff = (struct profile_diff){0};
+    if (ui->samples.compares && pane->grouping == PROFILE_BY_FUNCTION)
+        list_changes(pane, &ui->samples);
     size_t kept = 0;
     pane->list.cursor = 0;
     VEC_FOREACH (entry, &pane->report.entries) {
@@ -44,6 +60,8 @@ static void sync_report(struct ui *ui)
             continue;
         if (entry->key == pane->selected_key)
             pane->list.cursor = (int)kept;
+        if (pane->diff.comparable)
+            pane->diff.changes.items[kept] = pane->diff.changes.items[entry - pane->report.entries.items];
         pane->report.entries.items[kept++] = *entry;
     }
     pane->report.entries.count = kept;
@@ -68,7 +86,11 @@ static void draw_headings(const struct profile_pane *pane, struct pen pen)
     const style key = INK_ACCENT | STYLE_BOLD;
     bool wide = pen.room.width >= 50;
     pen_skip(&pen, 1);
-    if (shows_inclusive(pane)) {
+    if (pane->diff.comparable) {
+        pen_printf(&pen, key, "%*s", RATE_WIDTH, "CHANGE");
+        if (wide)
+            pen_printf(&pen, CHROME_HEADING, "%*s", RATE_WIDTH, "WAS");
+    } else if (shows_inclusive(pane)) {
         pen_printf(&pen, pane->inclusive_order ? CHROME_HEADING : key, "%*s", SHARE_WIDTH, "SELF");
         pen_printf(&pen, pane->inclusive_order ? key : CHROME_HEADING, "%*s", SHARE_WIDTH, "INCL");
     } else {
@@ -77,7 +99,7 @@ static void draw_headings(const struct profile_pane *pane, struct pen pen)
     if (wide)
         samples_draw_rate_heading(&pen, &pane->report.totals);
     if (pane->filter.text[0])
-        pen_right(&pen, INK_WARNING, " filter: %s ", pane->filter.text);
+        pen_right(&pen, INK_ACCENT, " filter: %s ", pane->filter.text);
     if (pane->grouping == PROFILE_BY_FUNCTION)
         samples_draw_function(pen, NULL, 0);
     else
@@ -121,23 +143,48 @@ static void draw_entry(const struct profile_pane *pane, const struct profile_ent
         draw_group(pane, entry, pen, bar);
 }
 
+/* A weight for each second, in the unit of samples_draw_rate. */
+static void draw_rate(struct pen *pen, const struct profile_pane *pane, style look, const char *sign, double weight)
+{
+    struct pen cell = pen_cut_left(pen, RATE_WIDTH);
+    if (pane->report.totals.setup->unit == WEIGHT_EVENTS)
+        pen_right(&cell, look, "%s%s", sign, units_compact(weight).text);
+    else
+        pen_right(&cell, look, "%s%.1f", sign, 100 * weight / (double)NS_PER_S);
+}
+
+static void draw_change(const struct profile_pane *pane, const struct profile_change *change, struct pen pen)
+{
+    const struct profile_change *largest = &pane->diff.changes.items[0];
+    double delta = change->after - change->before;
+    bool wide = pen.room.width >= 49;
+    draw_rate(&pen, pane, delta > 0 ? INK_HIGH : delta < 0 ? INK_LOW : INK_DIM,
+              delta > 0 ? "+" : delta < 0 ? "-" : "", fabs(delta));
+    if (wide) {
+        draw_rate(&pen, pane, INK_DIM, "", change->before);
+        draw_rate(&pen, pane, INK_TEXT, "", change->after);
+    }
+    samples_draw_function(pen, &change->function, fabs(delta) / fmax(fabs(largest->after - largest->before), 1e-9));
+}
+
 static void draw(struct ui *ui, struct rect area)
 {
     struct profile_pane *pane = ui->profile;
     bool focused = ui->focus == PANE_PROFILE;
-    const struct profile_entry *selected = selected_entry(ui);
+    sync_report(ui);
     if (!samples_draw_heading(ui, &area, focused, "profile", &pane->report.totals))
         return;
+    if (!pane->diff.comparable && pane->grouping == PROFILE_BY_FUNCTION)
+        samples_tell_baseline(ui, &area, false);
     draw_headings(pane, pen_at(&ui->canvas, rect_cut_top(&area, area.height > 1)));
-    if (focused && selected && pane->grouping == PROFILE_BY_FUNCTION && area.height > 2 &&
-        selected->function.state == FUNCTION_UNKNOWN && selected->function.object->hint) {
-        struct pen pen = pen_at(&ui->canvas, rect_cut_bottom(&area, 1));
-        pen_printf(&pen, INK_WARNING, " %s", selected->function.object->hint);
-    }
     list_place(&pane->list, pane->report.entries.count, area);
-    for (int row = pane->list.top; row < list_end(&pane->list); row++)
-        draw_entry(pane, &pane->report.entries.items[row],
-                   chrome_row(&ui->canvas, &pane->list, row));
+    for (int row = pane->list.top; row < list_end(&pane->list); row++) {
+        struct pen pen = chrome_row(&ui->canvas, &pane->list, row);
+        if (pane->diff.comparable)
+            draw_change(pane, &pane->diff.changes.items[row], pen);
+        else
+            draw_entry(pane, &pane->report.entries.items[row], pen);
+    }
     if (focused || pane->selected_key)
         chrome_selection(&ui->canvas, &pane->list, area.width, focused);
 }
@@ -217,6 +264,7 @@ void profile_flip_order(struct ui *ui, UNUSED int unused)
 
 static void free_pane(struct ui *ui)
 {
+    profile_diff_free(&ui->profile->diff);
     profile_report_free(&ui->profile->report);
 }
 

@@ -1,6 +1,7 @@
 /* The heaviest functions, objects or threads of the selected row. */
 #pragma once
 
+#include "profile/diff.h"
 #include "profile/report.h"
 #include "ui/pane.h"
 #include "ui/widgets/prompt.h"
@@ -12,6 +13,7 @@ struct profile_pane {
     uint64_t selected_key; /* 0 follows the heaviest */
     struct list list;
     struct profile_report report;
+    struct profile_diff diff; /* if it is comparable, the report's entries are its changes */
     uint64_t stamp;
 };
 

@@ -41,7 +41,7 @@ static void draw_title(struct ui *ui, struct pen title, const struct profile_tot
     struct units_text length = units_duration(totals->elapsed_ns, ui->canvas.ascii);
     if (setup && !tag_density(&title, setup))
         strbuf_printf(overflow, " %s,", setup->event);
-    if (totals->setup && !chrome_tag_right(&title, ui->samples.since_start ? INK_WARNING : INK_DIM,
+    if (totals->setup && !chrome_tag_right(&title, ui->samples.since_start ? INK_ACCENT : INK_DIM,
                                            "%s %s", span, length.text))
         strbuf_printf(overflow, " %s %s,", span, length.text);
     chrome_rule(&title);
@@ -50,6 +50,11 @@ static void draw_title(struct ui *ui, struct pen title, const struct profile_tot
 /* What makes the shares less than they seem comes first, where it is never cut off. */
 static void draw_warnings(const struct ui *ui, struct pen *pen, const struct profile_totals *totals)
 {
+    static const char *const waits[] = {
+        [PROFILE_WAIT_RUNNABLE] = "CPU", [PROFILE_WAIT_DISK] = "disk", [PROFILE_WAIT_LOCK] = "lock",
+        [PROFILE_WAIT_INPUT] = "input", [PROFILE_WAIT_TIMER] = "timer", [PROFILE_WAIT_CHILD] = "child",
+        [PROFILE_WAIT_STOPPED] = "stopped", [PROFILE_WAIT_OTHER] = "other",
+    };
     const struct profile_setup *setup = totals->setup;
     if (totals->lost > 0)
         pen_whole(pen, INK_ERROR, " lost %s ", units_compact((double)totals->lost).text);
@@ -58,6 +63,8 @@ static void draw_warnings(const struct ui *ui, struct pen *pen, const struct pro
     if (totals->samples > 0 && totals->samples < PROFILE_ROUGH_SAMPLES)
         pen_whole(pen, INK_WARNING, " rough: only %u sample%s ", (unsigned)totals->samples,
                   totals->samples == 1 ? "" : "s");
+    if (ui->samples.wait != PROFILE_WAIT_ANY && setup->unit == WEIGHT_WAIT_NS)
+        pen_whole(pen, INK_ACCENT | STYLE_BOLD, " only %s waits ", waits[ui->samples.wait]);
     if (ui->samples.hide_kernel || ui->samples.hide_user)
         pen_whole(pen, INK_WARNING, " %s hidden ",
                   ui->samples.hide_kernel ? "kernel" : "user code");
@@ -69,7 +76,7 @@ static void draw_warnings(const struct ui *ui, struct pen *pen, const struct pro
 static bool samples_only_own_tasks(const struct ui *ui)
 {
     const struct run_info *run = ui->state->run;
-    return run->whole_machine && run->source && strcmp(run->source, "cpu") != 0;
+    return run->whole_machine && run->source && strcmp(run->source, "cpu") != 0 && strcmp(run->source, "bpf") != 0;
 }
 
 static void draw_achieved(const struct ui *ui, struct pen *pen, const struct profile_totals *totals)
@@ -121,14 +128,7 @@ bool samples_draw_heading(struct ui *ui, struct rect *area, bool focused, const 
                           const struct profile_totals *totals)
 {
     struct strbuf text = {0};
-    strbuf_puts(&text, name);
-    if (ui->samples.subset.label[0]) {
-        strbuf_puts(&text, ": ");
-        text_append_clipped(&text, ui->samples.subset.label, (size_t)area->width / 4,
-                            ui->canvas.ascii);
-    }
-    struct pen title = chrome_title(&ui->canvas, area, focused, strbuf_text(&text));
-    strbuf_clear(&text);
+    struct pen title = chrome_title_about(&ui->canvas, area, focused, name, ui->samples.subset.label);
     draw_title(ui, title, totals, &text);
     const char *why = absence(ui, totals);
     if (!why) {
@@ -143,7 +143,7 @@ bool samples_draw_heading(struct ui *ui, struct rect *area, bool focused, const 
     if (!why && totals->samples == 0)
         why = totals->setup->unit == WEIGHT_WAIT_NS
                   ? "No wait ended in this time."
-                  : "No samples in this time. To see where a task waits: e, then off-cpu.";
+                  : "No samples in this time. To see where a task waits: O.";
     if (why)
         chrome_empty(&ui->canvas, *area, why);
     return !why;
@@ -153,13 +153,26 @@ void samples_offer_stacks(struct ui *ui, struct rect *area, const struct profile
 {
     if (totals->setup->call_graph)
         return;
-    const char *text = " Call stacks are off: C turns them on.";
+    const char *text = "Call stacks are off: C turns them on.";
     if (ui->state->origin != ORIGIN_LIVE)
-        text = " This was recorded without call stacks (-g).";
+        text = "This was recorded without call stacks (-g).";
     else if (ui->state->sampling && ui->state->sampling->call_graph)
-        text = " Call stacks come with the next interval.";
+        text = "Call stacks come with the next interval.";
+    chrome_hint(&ui->canvas, area, INK_WARNING, text);
+}
+
+void samples_tell_baseline(struct ui *ui, struct rect *area, bool compared)
+{
+    if (!baseline_frame(&ui->tasks.baseline) || area->height < 3)
+        return;
     struct pen pen = pen_next_line(&ui->canvas, area);
-    pen_text(&pen, INK_WARNING, text);
+    if (!compared) {
+        pen_text(&pen, INK_WARNING, " Not compared: the baseline has no such samples.");
+        return;
+    }
+    pen_printf(&pen, INK_ACCENT | STYLE_BOLD, " change from %s", ui_baseline_name(ui).text);
+    if (ui_active_pane(ui) == PANE_FLAME)
+        pen_whole(&pen, INK_DIM, ": red and + for more, blue and - for less");
 }
 
 void samples_draw_share(struct pen *pen, double share)
@@ -189,7 +202,7 @@ void samples_draw_rate_heading(struct pen *pen, const struct profile_totals *tot
 const char *samples_function_name(const struct profile_function *function)
 {
     if (function->symbol)
-        return function->symbol;
+        return function->label ? function->label : function->symbol;
     return function->state == FUNCTION_PENDING ? "(loading symbols)" : "(unknown)";
 }
 
@@ -199,6 +212,8 @@ void samples_draw_name(struct pen *pen, style look, const struct profile_functio
     profile_name_shorten(&name, samples_function_name(function), (size_t)pen->room.width,
                          pen->canvas->ascii ? "..." : "…");
     pen_text(pen, look, strbuf_text(&name));
+    if (function->inlined)
+        pen_whole(pen, look, " [i]");
     strbuf_free(&name);
 }
 
@@ -222,8 +237,10 @@ void samples_draw_function(struct pen pen, const struct profile_function *functi
     }
     const struct profile_object *object = function->object;
     samples_draw_name(&name, function->symbol ? INK_TEXT : INK_DIM, function);
-    if (function->state == FUNCTION_UNKNOWN && object->hint)
-        pen_printf(&name, INK_DIM, " %s", object->hint);
+    /* A hint ends in its fix, so it is shown whole or not at all. */
+    if (function->state == FUNCTION_UNKNOWN && object->hint &&
+        !pen_whole(&name, INK_DIM, " %s", object->hint))
+        pen_whole(&name, INK_DIM, " select it for a fix");
     chart_bar(chart, bar, samples_ink(object));
     pen_text(&pen, object->kernel ? INK_KERNEL : INK_DIM, object->name);
 }

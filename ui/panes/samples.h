@@ -16,6 +16,8 @@ bool samples_draw_heading(struct ui *ui, struct rect *area, bool focused, const 
                           const struct profile_totals *totals);
 /* Where call stacks are off, takes a line of `area` to say how to turn them on. */
 void samples_offer_stacks(struct ui *ui, struct rect *area, const struct profile_totals *totals);
+/* With a baseline, takes a line to say whether what follows is compared with it. */
+void samples_tell_baseline(struct ui *ui, struct rect *area, bool compared);
 
 /* Each takes its width of the pen. */
 void samples_draw_share(struct pen *pen, double share);

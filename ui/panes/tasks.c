@@ -2,9 +2,16 @@
 
 #include <math.h>
 
+#include "ui/panes/cells.h"
+#include "ui/panes/topdown.h"
+#include "ui/panes/waits.h"
 #include "ui/ui.h"
 #include "ui/widgets/chart.h"
 #include "ui/widgets/chrome.h"
+
+#define SLIGHT_PERCENT 5
+#define NOISE_PERCENT 0.5
+#define SPARK_HEADROOM 1.2
 
 const char *tasks_absence(const struct ui *ui)
 {
@@ -22,12 +29,20 @@ static void draw_title(struct ui *ui, struct pen *title)
     const struct task_view *tasks = &ui->tasks;
     const struct zoom_level *level = task_view_level(&ui->tasks);
     const struct frame *frame = tasks->table.frame;
-    if (level->filter.text[0] && !chrome_tag(title, INK_WARNING, "filter: %s", level->filter.text))
-        chrome_tag(title, INK_WARNING, "filtered");
+    if (level->filter.text[0] && !chrome_tag(title, INK_ACCENT, "filter: %s", level->filter.text))
+        chrome_tag(title, INK_ACCENT, "filtered");
     if (level->group_by != GROUP_BY_PROCESS)
         chrome_tag(title, INK_TEXT, "by %s", group_by_word(level->group_by));
+    if (level->subset.by_cpu &&
+        !chrome_tag(title, INK_TEXT, "seen on this CPU; their figures cover all CPUs"))
+        chrome_tag(title, INK_TEXT, "seen here");
+    if (baseline_frame(&tasks->baseline))
+        chrome_tag(title, INK_ACCENT | STYLE_BOLD, "change from %s", ui_baseline_name(ui).text);
     if (tasks->totals)
-        chrome_tag(title, INK_WARNING, "totals of %s",
+        chrome_tag(title, INK_ACCENT, "%s %s",
+                   ui_shows_whole_run(ui)             ? "whole run,"
+                   : baseline_frame(&tasks->baseline) ? "over"
+                                                      : "totals of",
                    units_duration(frame->elapsed_ns, ui->canvas.ascii).text);
     chrome_tag_position(title, &level->list);
     struct value spawns = value_spawn_rate(frame);
@@ -35,38 +50,58 @@ static void draw_title(struct ui *ui, struct pen *title)
         chrome_tag_right(title, INK_ACCENT, "%s spawns/s", value_compact(spawns).text);
 }
 
-static struct series read_series(const struct ui *ui, int line, double *values)
+/* Each row has its own scale, so that a quiet task's ups and downs show too. */
+static void draw_sparkline(struct ui *ui, const struct table_row *row, struct rect area)
 {
-    const struct task_view *tasks = &ui->tasks;
-    size_t column = task_view_charted_column(tasks);
-    struct series series = {values, ui->task_grid->spark_width, .load = column == COLUMN_CPU};
-    if (line == 0)
-        trend_of_sum(&ui->trend, column, values, series.count);
-    else if (tasks->lines.items[line]->kind == ROW_OTHERS)
-        series.count = 0;
+    size_t column = task_view_charted_column(&ui->tasks);
+    double values[TREND_SPARK_LIMIT];
+    if (row->kind == ROW_OTHERS || row->collapsed || rect_is_empty(area))
+        return;
+    if (row->kind == ROW_TOTAL)
+        trend_of_sum(&ui->trend, column, values, area.width);
     else
-        trend_of_row(&ui->trend, tasks->lines.items[line]->key, values, series.count);
-    series.ceiling = fmax(series_spread(values, NULL, series.count).most, series.load ? 100 : 0);
-    return series;
+        trend_of_row(&ui->trend, row->key, column, values, area.width);
+    double most = series_spread(values, NULL, area.width).most;
+    bool percent =
+        column == COLUMN_CPU || ui->tasks.table.columns.list.items[column].unit[0] == '%';
+    bool slight = percent && most < SLIGHT_PERCENT;
+    if (most > 0)
+        chart_plot(&ui->canvas, area,
+                   &(struct series){values, area.width,
+                                    fmax(most, percent ? NOISE_PERCENT : 0) * SPARK_HEADROOM,
+                                    .faint = slight});
 }
 
-static void draw_rows(struct ui *ui, const struct list *list)
+static void draw_row(struct ui *ui, const struct table_row *row, int y)
 {
-    double values[TREND_SPARK_LIMIT];
-    /* The rows below the sum share a scale, so that their heights compare. */
-    double ceiling = 0;
-    for (int line = int_max(list->top, 1); line < list_end(list); line++)
-        ceiling = fmax(ceiling, read_series(ui, line, values).ceiling);
-    for (int line = list->top; line < list_end(list); line++) {
-        struct rect spark = grid_draw_row(ui->task_grid, &ui->canvas, &ui->tasks.table,
-                                          ui->tasks.lines.items[line], list_row_area(list, line).y);
-        struct series series = read_series(ui, line, values);
-        if (line == 0)
-            series.load = false;
-        else
-            series.ceiling = series.load ? 100 : ceiling;
-        chart_plot(&ui->canvas, spark, &series);
+    const struct task_view *tasks = &ui->tasks;
+    struct grid *grid = ui->task_grid;
+    struct cell_marks marks = {grid->request.signs ? &tasks->baseline : NULL,
+                               row->pid > 0 && trend_steady_growth(&ui->trend, row->key) > 0};
+    cells_draw_row(grid, &ui->canvas, &tasks->table, row, y, marks);
+    struct rect chart = grid_chart_area(grid, y);
+    if (grid->chart == CHART_WAITS) {
+        struct busy_waits waits = waits_of_busy_threads(tasks, row);
+        waits_draw_bar(pen_at(&ui->canvas, chart), &waits);
+    } else if (grid->chart == CHART_TOPDOWN) {
+        topdown_draw_bar(pen_at(&ui->canvas, chart), &tasks->table.columns, &row->row);
+    } else {
+        draw_sparkline(ui, row, chart);
     }
+}
+
+static struct grid_request request_of(const struct ui *ui, struct rect heading)
+{
+    return (struct grid_request){
+        .heading = heading,
+        .tasks = true,
+        .waits = ui->detail == PANE_WHY,
+        .syscalls = ui->detail == PANE_SYSCALLS,
+        .commands = ui->shows_commands,
+        .tree = ui->tasks.tree,
+        .events_first = ui->events_chosen || ui->state->columns_serial != ui->first_columns_serial,
+        .signs = baseline_frame(&ui->tasks.baseline) != NULL,
+    };
 }
 
 static void draw(struct ui *ui, struct rect area)
@@ -77,11 +112,13 @@ static void draw(struct ui *ui, struct rect area)
     struct rect top = rect_cut_top(&area, area.height > 2);
     struct pen title = chrome_title(&ui->canvas, &top, focused, "tasks");
     if (table->frame) {
-        grid_fit(ui->task_grid, table, rect_cut_top(&area, area.height > 1), &list->shift, true);
+        grid_fit(ui->task_grid, table, ui->tasks.table_stamp,
+                 request_of(ui, rect_cut_top(&area, area.height > 1)), &list->shift);
         list_place(list, ui->tasks.lines.count, area);
         draw_title(ui, &title);
-        grid_draw_heading(ui->task_grid, &ui->canvas, table, true, table->frame->interval_ns);
-        draw_rows(ui, list);
+        cells_draw_heading(ui->task_grid, &ui->canvas, table, true);
+        for (int line = list->top; line < list_end(list); line++)
+            draw_row(ui, ui->tasks.lines.items[line], list_row_area(list, line).y);
         chrome_selection(&ui->canvas, list, grid_text_width(ui->task_grid), focused);
     } else {
         chrome_empty(&ui->canvas, area, tasks_absence(ui));
@@ -91,6 +128,9 @@ static void draw(struct ui *ui, struct rect area)
 
 static void move(struct ui *ui, enum motion motion)
 {
+    if ((motion == MOTION_LEFT || motion == MOTION_RIGHT) &&
+        task_view_fold(&ui->tasks, motion == MOTION_LEFT))
+        return;
     list_move(&task_view_level(&ui->tasks)->list, motion);
     task_view_select_cursor(&ui->tasks);
 }

@@ -4,17 +4,24 @@
 #include "profile/query.h"
 #include "ui/state/task_view.h"
 
+typedef VEC(uint64_t) task_id_list;
+
 /* All zeroes is the recent window, with nothing hidden. */
 struct sample_filter {
     bool since_start;
     bool hide_kernel, hide_user;
+    enum profile_wait wait;
 
     struct subset subset;
     bool has_tasks; /* false for a row such as idle */
     struct profile_query query;
     struct cell cpu_ns; /* that the subset used while it was sampled */
     uint64_t stamp;     /* what was built from the query is stale once this has changed */
-    VEC(uint64_t) task_ids;
+    task_id_list task_ids;
+
+    bool compares; /* there is a baseline, and the next two are of the same tasks in it */
+    struct profile_query baseline_query;
+    task_id_list baseline_task_ids;
 };
 
 /* Does nothing unless an input has changed. */

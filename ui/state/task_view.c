@@ -1,5 +1,6 @@
 #include "ui/state/task_view.h"
 
+#include <math.h>
 #include <stdio.h>
 
 #include "base/hash.h"
@@ -14,7 +15,8 @@ void task_view_init(struct task_view *tasks, const struct view *view, bool keeps
         .totals = view->totals,
         .per_cpu_second = view->per_cpu_second,
         .show_idle = view->show_idle,
-        .keeps_processes = keeps_processes,
+        .tree = view->tree,
+.keeps_processes = keeps_processes,
     };
     tasks->levels[0].group_by = view->group_by;
     snprintf(tasks->levels[0].filter.text, PROMPT_SIZE, "%s", view->filter ? view->filter : "");
@@ -25,8 +27,9 @@ void task_view_free(struct task_view *tasks)
     free(tasks->sort);
     table_free(&tasks->table);
     vec_free(&tasks->lines);
-    vec_free(&tasks->padded.tasks);
-    arena_free(&tasks->text);
+    listed_tasks_free(&tasks->listed);
+    baseline_set(&tasks->baseline, NULL, 0, false);
+    map_free(&tasks->collapsed);
     frame_release(tasks->targets);
     for (size_t i = 0; i < ZOOM_DEPTH_LIMIT; i++)
         frame_release(tasks->levels[i].anchor);
@@ -48,7 +51,11 @@ struct view task_view_view(const struct task_view *tasks, const struct session_s
         .top = tasks->top,
         .zoom = level->subset.tasks,
         .show_idle = true,
-        .totals = tasks->totals,
+        .filter_commands = true,
+.tree = tasks->tree,
+.collapsed = &tasks->collapsed,
+.fields = tasks->fields,
+.totals = tasks->totals && !baseline_frame(&tasks->baseline),
         .per_cpu_second = tasks->per_cpu_second,
         .metrics = state->metrics,
         .metric_count = state->metric_count,
@@ -63,102 +70,44 @@ void task_view_set_sort(struct task_view *tasks, const char *column_name)
     tasks->reverse = false;
 }
 
+static bool sorts_by(const struct task_view *tasks, field_set fields)
+{
+    const struct table *table = &tasks->table;
+    const struct column *column = table->frame ? &table->columns.list.items[table->sort_column] : NULL;
+    return column && column->kind == COLUMN_FIELD && (fields & FIELD_BIT(column->field));
+}
+
+/* The biggest process, or the one that is searched for, may well be asleep. */
+static bool lists_idle(const struct task_view *tasks)
+{
+    return tasks->show_idle || tasks->levels[tasks->depth].filter.text[0] ||
+           sorts_by(tasks, FIELD_BIT(FIELD_RSS_BYTES) | FIELD_BIT(FIELD_THREADS));
+}
+
+bool task_view_needs_idle(const struct task_view *tasks)
+{
+    return tasks->tree || lists_idle(tasks);
+}
+
 size_t task_view_charted_column(const struct task_view *tasks)
 {
     const struct table *table = &tasks->table;
-    if (table->columns.list.items[table->sort_column].get)
+    if (table->columns.list.items[table->sort_column].get && !sorts_by(tasks, FIELD_BIT(FIELD_STATE)))
         return table->sort_column;
     return (size_t)columns_find(&table->columns, "cpu", NULL);
 }
 
-/* Whether the task's row is new to `keys`, which then has it. */
-static bool claim_row(struct task_view *tasks, struct map *keys, const struct task_info *task)
+static void keep_targets(struct task_view *tasks, const struct frame *frame)
 {
-    const struct zoom_level *level = task_view_level(tasks);
-    bool added = false;
-    if (subset_has_task(&level->subset, task))
-        map_insert(keys, table_row_key(task, level->group_by), &added);
-    return added;
-}
-
-static void add_resting(struct task_view *tasks, struct map *keys, const struct task_info *task)
-{
-    uint64_t end_ns = tasks->padded.start_ns + tasks->padded.elapsed_ns;
-    if ((task->born_ns <= end_ns || tasks->padded.interval_count > 1) &&
-        claim_row(tasks, keys, task))
-        vec_push(&tasks->padded.tasks, (struct task_row){*task, tasks->nothing.row});
-}
-
-/* `kept` may be NULL, and may be released before the table is. */
-static void add_kept(struct task_view *tasks, struct map *keys, const struct frame *kept)
-{
-    for (size_t i = 0; kept && i < kept->tasks.count; i++) {
-        struct task_info task = kept->tasks.items[i].info;
-        task.user = arena_strdup(&tasks->text, task.user);
-        task.cgroup = arena_strdup(&tasks->text, task.cgroup);
-        add_resting(tasks, keys, &task);
-    }
-}
-
-static bool was_fleeting(const struct task_info *task)
-{
-    return task->ended_ns && task->born_ns && task->ended_ns - task->born_ns < NS_PER_S;
-}
-
-static void add_recent(struct task_view *tasks, struct map *keys, const struct playhead *playhead)
-{
-    struct map fleeting = {0}; /* older frames still list these as alive */
-    for (size_t i = playhead->window_count; i-- > 0;) {
-        const struct frame *past = playhead->window[i];
-        for (size_t j = 0; j < past->tasks.count; j++) {
-            const struct task_row *task = &past->tasks.items[j];
-            if (!row_is_active(&task->row, past->event_count) || task->info.folded)
-                continue;
-            if (was_fleeting(&task->info))
-                map_insert(&fleeting, task->info.id, NULL);
-            else if (!map_find(&fleeting, task->info.id))
-                add_resting(tasks, keys, &task->info);
-        }
-    }
-    map_free(&fleeting);
-}
-
-static void pad_frame(struct task_view *tasks, const struct frame *frame,
-                      const struct playhead *playhead)
-{
-    __typeof__(tasks->padded.tasks) rows = tasks->padded.tasks;
-    rows.count = 0;
-    tasks->padded = *frame;
-    tasks->padded.tasks = rows;
-    arena_free(&tasks->text);
-    subset_sum_of_nothing(&tasks->nothing, frame);
-
-    struct map keys = {0};
-    VEC_FOREACH (task, &frame->tasks) {
-        bool kept = tasks->keeps_processes && task->info.tid == task->info.pid;
-        if (tasks->show_idle || kept || row_is_active(&task->row, frame->event_count)) {
-            vec_push(&tasks->padded.tasks, *task);
-            claim_row(tasks, &keys, &task->info);
-        }
-    }
-    add_recent(tasks, &keys, playhead);
-    for (int i = tasks->depth; i >= 0; i--)
-        add_kept(tasks, &keys, tasks->levels[i].anchor);
-    add_kept(tasks, &keys, tasks->targets);
-    map_free(&keys);
-}
-
-static void keep_targets(struct task_view *tasks)
-{
-    struct frame *targets = frame_create(NULL, 0);
+    struct frame *targets = listed_tasks_create_kept();
     struct map seen = {0};
-    const struct frame *const newest_first[] = {&tasks->padded, tasks->targets};
+    const struct frame *const newest_first[] = {frame, tasks->targets};
     for (size_t i = 0; i < ARRAY_COUNT(newest_first) && newest_first[i]; i++) {
         VEC_FOREACH (task, &newest_first[i]->tasks) {
             bool added;
             map_insert(&seen, task->info.process_id, &added);
             if (added && !task->info.process_exited && task->info.pid != 0)
-                frame_add_task(targets, &task->info)->info.folded = 0;
+                listed_tasks_keep(targets, newest_first[i], task);
         }
     }
     map_free(&seen);
@@ -171,28 +120,77 @@ static void anchor_selection(struct task_view *tasks)
 {
     struct zoom_level *level = task_view_level(tasks);
     const struct table_row *line = task_view_selected(tasks);
+    const struct frame *frame = &tasks->listed.frame;
     if (level->selected_key && line->key != level->selected_key)
         return; /* its row is filtered out, or not born yet */
     frame_release(level->anchor);
     level->anchor = NULL;
     if (line->kind == ROW_TASKS && line->task_count > 0) {
-        level->anchor = frame_create(NULL, 0);
-        frame_add_task(level->anchor, &tasks->padded.tasks.items[line->tasks[0]].info)
-            ->info.folded = 0;
+        level->anchor = listed_tasks_create_kept();
+        listed_tasks_keep(level->anchor, frame, &frame->tasks.items[line->tasks[0]]);
     }
 }
 
-static void list_lines(struct task_view *tasks, const struct frame *frame, bool whole_machine)
+static void list_tasks(struct task_view *tasks, const struct frame *frame, const struct playhead *playhead)
+{
+    const struct zoom_level *level = task_view_level(tasks);
+    struct frame *kept[ZOOM_DEPTH_LIMIT + 2];
+    size_t count = 0;
+    for (int i = tasks->depth; i >= 0; i--)
+        kept[count++] = tasks->levels[i].anchor;
+    kept[count++] = tasks->targets;
+    /* What has gone since the baseline is a change too. */
+    if (!tasks->baseline.recorded || (level->group_by > GROUP_BY_THREAD && tasks->depth == 0))
+        kept[count++] = tasks->baseline.active;
+    listed_tasks_build(&tasks->listed, frame, playhead,
+                       &(struct listing_rules){.subset = &level->subset, .group_by = level->group_by,
+                           .idle = lists_idle(tasks), .leaders = tasks->keeps_processes,
+                           .ancestors = tasks->tree, .kept = kept, .kept_count = count});
+    tasks->sum_line = table_row_of_sum(ROW_TOTAL, &frame->total, frame->event_count);
+    tasks->sum_line.row = subset_sum(&level->subset, frame, &tasks->listed.arena);
+    if (tasks->keeps_processes)
+        keep_targets(tasks, frame);
+}
+
+struct ranked_line {
+    const struct table_row *row;
+    double change;
+};
+
+static int compare_changes(const void *a, const void *b)
+{
+    const struct ranked_line *first = a, *second = b;
+    int order = ORDER(second->change, first->change);
+    return order ? order : ORDER(first->row, second->row);
+}
+
+/* The largest change first, up or down. */
+static void list_by_change(struct task_view *tasks)
+{
+    const struct table *table = &tasks->table;
+    VEC(struct ranked_line) ranked = {0};
+    VEC_FOREACH (row, &table->rows) {
+        double change = fabs(baseline_change(&tasks->baseline, &table->columns, table->sort_column, row).number);
+        vec_push(&ranked, (struct ranked_line){row, tasks->reverse ? -change : change});
+    }
+    vec_sort(&ranked, compare_changes);
+    VEC_FOREACH (line, &ranked)
+        vec_push(&tasks->lines, line->row);
+    vec_free(&ranked);
+}
+
+static void list_lines(struct task_view *tasks, bool whole_machine)
 {
     struct zoom_level *level = task_view_level(tasks);
     const struct table *table = &tasks->table;
     bool zoomed = level->subset.by_cpu || level->subset.tasks.active;
-    subset_sum(&tasks->sum, &level->subset, frame);
-    tasks->sum_line = table->total;
-    tasks->sum_line.row = tasks->sum.row;
+    tasks->lines.count = 0;
     vec_push(&tasks->lines, &tasks->sum_line);
-    for (size_t i = 0; !level->subset.by_cpu && i < table->rows.count; i++)
-        vec_push(&tasks->lines, &table->rows.items[i]);
+    if (tasks->baseline.matches && !tasks->tree && task_view_charted_column(tasks) == table->sort_column)
+        list_by_change(tasks);
+    else
+        VEC_FOREACH (row, &table->rows)
+            vec_push(&tasks->lines, row);
     if (!zoomed && table->others.member_count > 0)
         vec_push(&tasks->lines, &table->others);
     if (!zoomed && whole_machine)
@@ -208,34 +206,47 @@ static void list_lines(struct task_view *tasks, const struct frame *frame, bool 
             level->list.cursor = (int)i;
 }
 
+/* Three steps, each redone only if its inputs have changed: the tasks, their rows, the order. */
+static bool sync_steps(struct task_view *tasks, const struct playhead *playhead,
+                       const struct session_state *state)
+{
+    const struct zoom_level *level = task_view_level(tasks);
+    const uint64_t listing[] = {playhead->serial, (uint64_t)tasks->depth, level->group_by, tasks->totals,
+                               lists_idle(tasks), tasks->tree, tasks->baseline.serial};
+    const uint64_t grouping[] = {state->columns_serial, tasks->per_cpu_second, tasks->collapsed_serial, tasks->fields};
+    uint64_t listed_stamp = subset_hash(hash_bytes(0, listing, sizeof listing), &level->subset);
+    uint64_t table_stamp = hash_text(hash_bytes(listed_stamp, grouping, sizeof grouping), level->filter.text);
+    uint64_t order_stamp = hash_text(hash_mix(table_stamp, tasks->reverse), tasks->sort);
+    if (order_stamp == tasks->order_stamp)
+        return false;
+    const struct frame *frame = tasks->totals ? playhead->totals : playhead_frame(playhead);
+    struct view view = task_view_view(tasks, state);
+    if (frame && table_stamp == tasks->table_stamp && !view.top) {
+        table_sort(&tasks->table, &view);
+    } else {
+        table_free(&tasks->table);
+        tasks->table = (struct table){0};
+        tasks->lines.count = 0;
+        if (frame && listed_stamp != tasks->listed_stamp)
+            list_tasks(tasks, frame, playhead);
+        if (frame)
+            table_build(&tasks->table, &tasks->listed.frame, &view);
+        baseline_arrange(&tasks->baseline, view, &level->subset);
+    }
+    tasks->listed_stamp = listed_stamp;
+    tasks->table_stamp = table_stamp;
+    tasks->order_stamp = order_stamp;
+    return frame != NULL;
+}
+
 void task_view_sync(struct task_view *tasks, const struct playhead *playhead,
                     const struct session_state *state)
 {
-    const struct zoom_level *level = task_view_level(tasks);
-    const uint64_t inputs[] = {playhead->serial, (uint64_t)tasks->depth, level->group_by,
-                               tasks->totals, tasks->show_idle};
-    const uint64_t looks[] = {state->columns_serial, tasks->reverse, tasks->per_cpu_second};
-    uint64_t padding_stamp = subset_hash(hash_bytes(0, inputs, sizeof inputs), &level->subset);
-    uint64_t table_stamp = hash_bytes(padding_stamp, looks, sizeof looks);
-    table_stamp = hash_text(hash_text(table_stamp, tasks->sort), level->filter.text);
-    if (table_stamp == tasks->table_stamp)
+    if (!sync_steps(tasks, playhead, state))
         return;
-    bool same_tasks = padding_stamp == tasks->padding_stamp;
-    tasks->padding_stamp = padding_stamp;
-    tasks->table_stamp = table_stamp;
-    table_free(&tasks->table);
-    tasks->table = (struct table){0};
-    tasks->lines.count = 0;
-    const struct frame *frame = tasks->totals ? playhead->totals : playhead_frame(playhead);
-    if (!frame)
-        return;
-    if (!same_tasks)
-        pad_frame(tasks, frame, playhead);
-    if (!same_tasks && tasks->keeps_processes)
-        keep_targets(tasks);
-    struct view view = task_view_view(tasks, state);
-    table_build(&tasks->table, &tasks->padded, &view);
-    list_lines(tasks, frame, state->run->whole_machine);
+    /* Only now is the sort column known, and it may call for the idle tasks. */
+    sync_steps(tasks, playhead, state);
+    list_lines(tasks, state->run->whole_machine);
     anchor_selection(tasks);
 }
 
@@ -283,4 +294,24 @@ void task_view_zoom_in(struct task_view *tasks, const struct subset *subset)
         .subset = *subset,
         .group_by = subset->tasks.active ? parts[subset->tasks.group_by] : outer->group_by,
     };
+}
+
+const struct task_info *task_view_process(const struct task_view *tasks, const struct table_row *row)
+{
+    if (row->kind != ROW_TASKS || row->pid <= 0 || row->task_count == 0)
+        return NULL;
+    return &tasks->table.frame->tasks.items[row->tasks[0]].info;
+}
+
+bool task_view_fold(struct task_view *tasks, bool folded)
+{
+    const struct table_row *row = task_view_selected(tasks);
+    if (!tasks->tree || !row || !row->has_children || row->collapsed == folded)
+        return false;
+    if (folded)
+        map_insert(&tasks->collapsed, row->key, NULL);
+    else
+        map_remove(&tasks->collapsed, row->key);
+    tasks->collapsed_serial++;
+    return true;
 }

@@ -1,14 +1,8 @@
-/*
- * The lines of the tasks pane: a table of the frame on screen, with the zoom and the selection.
- *
- * A frame lists only tasks that did something. So that rows do not flicker, those of the last few
- * seconds, the selected one and a target's processes stay in the table, and read 0.
- */
+/* The lines of the tasks pane: a table of the frame on screen, with the zoom and the selection. */
 #pragma once
 
-#include "table/table.h"
-#include "ui/state/playhead.h"
-#include "ui/state/subset.h"
+#include "ui/state/baseline.h"
+#include "ui/state/listed_tasks.h"
 #include "ui/widgets/list.h"
 #include "ui/widgets/prompt.h"
 
@@ -30,17 +24,19 @@ struct task_view {
     int depth; /* the index of the level on screen */
     char *sort;
     size_t top;
-    bool reverse, totals, per_cpu_second, show_idle;
-    bool keeps_processes;
+    bool reverse, totals, per_cpu_second, show_idle, tree;
+    bool keeps_processes; /* of a target: they keep their rows while they sleep */
+    field_set fields;     /* have columns even while they are not read */
+    struct map collapsed; /* the keys of the tree's folded rows */
+    uint64_t collapsed_serial;
+    struct baseline baseline;
 
     struct table table; /* its frame is NULL before the first */
     VEC(const struct table_row *) lines;
 
-    uint64_t padding_stamp, table_stamp;
-    struct frame padded;   /* borrows all but its list of tasks, */
-    struct arena text;     /* and the text of those that no frame on screen has */
+    uint64_t listed_stamp, table_stamp, order_stamp;
+    struct listed_tasks listed;
     struct frame *targets; /* one task of each process that is kept; or NULL */
-    struct subset_sum nothing, sum;
     struct table_row sum_line;
 };
 
@@ -49,6 +45,8 @@ void task_view_free(struct task_view *tasks);
 /* Does nothing unless an input has changed. */
 void task_view_sync(struct task_view *tasks, const struct playhead *playhead,
                     const struct session_state *state);
+/* Whether the view is incomplete without the tasks that did nothing. */
+bool task_view_needs_idle(const struct task_view *tasks);
 
 struct zoom_level *task_view_level(struct task_view *tasks);
 struct view task_view_view(const struct task_view *tasks, const struct session_state *state);
@@ -63,3 +61,7 @@ void task_view_select_cursor(struct task_view *tasks);
 /* False for a line that stands for no tasks of its own, such as idle. */
 bool task_view_selected_subset(const struct task_view *tasks, struct subset *subset);
 void task_view_zoom_in(struct task_view *tasks, const struct subset *subset);
+/* The first task of a row that is one process or one of its threads; else NULL. */
+const struct task_info *task_view_process(const struct task_view *tasks, const struct table_row *row);
+/* Folds or unfolds the selected branch of the tree. False if that changes nothing. */
+bool task_view_fold(struct task_view *tasks, bool folded);

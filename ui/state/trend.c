@@ -6,8 +6,11 @@
 #include "base/hash.h"
 #include "base/mem.h"
 #include "store/history.h"
+#include "model/row_sum.h"
 
 #define TASKS_PER_SLICE 5000
+#define CROWD_ROWS 256
+#define GROWTH_LEAST_POINTS 6
 
 struct filling {
     struct trend *trend;
@@ -18,6 +21,7 @@ struct filling {
 static void drop_detail(struct trend_point *point)
 {
     map_free(&point->rows);
+    vec_free(&point->values);
     free(point->loads);
     point->rows = (struct map){0};
     point->loads = NULL;
@@ -43,32 +47,53 @@ static double number_of(struct value value)
     return value_is_known(value) ? value.number : NAN;
 }
 
-/* An older frame may have had other events. */
-static double read_column(const struct columns *columns, int column, const struct row *row)
+/* An older frame may have had other columns. Gives -1 for one that it lacks. */
+static int *match_columns(const struct columns *shown, const struct columns *own, struct arena *arena)
 {
-    return column < 0 ? NAN : number_of(columns_value(columns, (size_t)column, row));
+    int *matches = arena_alloc(arena, shown->list.count * sizeof *matches);
+    for (size_t i = 0; i < shown->list.count; i++) {
+        const char *name = shown->list.items[i].name;
+        bool same = i < own->list.count && strcmp(own->list.items[i].name, name) == 0;
+        matches[i] = same ? (int)i : columns_find(own, name, NULL);
+    }
+    return matches;
 }
 
-static void keep_row(struct trend_point *point, const struct table *table, int column,
-                     const struct table_row *row)
+static void keep_row(struct trend_point *point, const struct columns *columns, const int *kept,
+                     const struct row *row)
 {
-    double number = read_column(&table->columns, column, &row->row);
-    if (number != point->absent)
-        memcpy(&map_insert(&point->rows, row->key, NULL)->number, &number, sizeof number);
+    for (size_t i = 0; i < point->stride; i++)
+        vec_push(&point->values, kept[i] < 0 ? NAN : (float)number_of(columns_value(columns, (size_t)kept[i], row)));
 }
 
-static void fill_detail(struct trend_point *point, const struct table *table, const char *name)
+static void keep_rows(struct trend_point *point, const struct table *table, const int *kept, struct arena *arena)
+{
+    struct row nothing = row_of_nothing(table->frame, arena);
+    keep_row(point, &table->columns, kept, &nothing);
+    const struct table_row *const sums[] = {&table->idle, &table->unattributed};
+    for (size_t i = 0; i < table->rows.count + ARRAY_COUNT(sums); i++) {
+        const struct table_row *row = i < table->rows.count ? &table->rows.items[i] : sums[i - table->rows.count];
+        if (!row->active)
+            continue;
+        map_insert(&point->rows, row->key, NULL)->number = point->values.count;
+        keep_row(point, &table->columns, kept, &row->row);
+    }
+}
+
+static void fill_detail(struct trend_point *point, const struct filling *filling,
+                        const struct table *table, const int *matches, struct arena *arena)
 {
     const struct frame *frame = table->frame;
-    int column = columns_find(&table->columns, name, NULL);
-    struct subset_sum nothing;
-    subset_sum_of_nothing(&nothing, frame);
-    point->detailed = true;
-    point->absent = read_column(&table->columns, column, &nothing.row);
+    size_t active = 0;
     VEC_FOREACH (row, &table->rows)
-        keep_row(point, table, column, row);
-    keep_row(point, table, column, &table->idle);
-    keep_row(point, table, column, &table->unattributed);
+        active += row->active;
+    int growth = filling->trend->growth_column;
+    point->detailed = true;
+    point->crowded = active > CROWD_ROWS;
+    point->charted = task_view_charted_column(filling->tasks);
+    const int few[] = {matches[point->charted], growth < 0 ? -1 : matches[growth]};
+    point->stride = point->crowded ? ARRAY_COUNT(few) : filling->tasks->table.columns.list.count;
+    keep_rows(point, table, point->crowded ? few : matches, arena);
 
     point->cpu_count = frame->cpus.count;
     point->loads = mem_zeroed(point->cpu_count + 1, sizeof *point->loads);
@@ -77,6 +102,14 @@ static void fill_detail(struct trend_point *point, const struct table *table, co
         point->loads[i] =
             cpu->offline ? NAN : number_of(value_percent(frame, cpu->row.cpu_ns)) / 100;
     }
+}
+
+/* Whether the table on screen holds all of that frame's rows, which saves building another. */
+static bool has_same_rows(const struct task_view *tasks, const struct frame *frame)
+{
+    const struct zoom_level *level = &tasks->levels[tasks->depth];
+    return !tasks->totals && tasks->table.frame->seq == frame->seq && !level->filter.text[0] &&
+           !level->subset.by_cpu && !tasks->top && !(tasks->tree && tasks->collapsed.count > 0);
 }
 
 static void fill_point(void *context, uint64_t position, const struct frame *frame)
@@ -91,24 +124,29 @@ static void fill_point(void *context, uint64_t position, const struct frame *fra
     point->seq = frame->seq;
     point->elapsed_ns = (double)frame->elapsed_ns;
 
-    struct table table = {0};
-    if (filling->trend->newest - position < TREND_SPARK_LIMIT) {
-        table_build(&table, frame, &filling->view);
-        fill_detail(point, &table, shown->list.items[task_view_charted_column(tasks)].name);
-    } else {
-        columns_build(&table.columns, frame, &filling->view);
-    }
-    struct subset_sum sum;
-    subset_sum(&sum, &tasks->levels[tasks->depth].subset, frame);
+    struct table own = {0};
+    const struct table *table = &own;
+    bool detailed = filling->trend->newest - position < TREND_SPARK_LIMIT;
+    if (has_same_rows(tasks, frame))
+        table = &tasks->table;
+    else if (detailed)
+        table_build(&own, frame, &filling->view);
+    else
+        columns_build(&own.columns, frame, &filling->view);
+    struct arena arena = {0};
+    const int *matches = match_columns(shown, &table->columns, &arena);
+    if (detailed)
+        fill_detail(point, filling, table, matches, &arena);
+    struct row sum = subset_sum(&tasks->levels[tasks->depth].subset, frame, &arena);
     point->sums = mem_zeroed(shown->list.count, sizeof *point->sums);
     for (size_t i = 0; i < shown->list.count; i++) {
-        int column = columns_find(&table.columns, shown->list.items[i].name, NULL);
         struct value value = {.quality = QUALITY_NOT_COUNTED};
-        if (column >= 0)
-            value = columns_value(&table.columns, (size_t)column, &sum.row);
+        if (matches[i] >= 0)
+            value = columns_value(&table->columns, (size_t)matches[i], &sum);
         point->sums[i] = (struct figure){number_of(value), value.quality};
     }
-    table_free(&table);
+    arena_free(&arena);
+    table_free(&own);
 }
 
 static const struct trend_point *point_at(const struct trend *trend, uint64_t age)
@@ -123,15 +161,16 @@ static bool is_missing(const struct trend *trend, const struct history *history,
     const struct frame_mark *mark =
         age <= trend->newest ? history_mark(history, trend->newest - age) : NULL;
     const struct trend_point *point = point_at(trend, age);
-    return mark &&
-           (!point || point->seq != mark->seq || (age < TREND_SPARK_LIMIT && !point->detailed));
+    if (!mark || !point || point->seq != mark->seq)
+        return mark != NULL;
+    return age < TREND_SPARK_LIMIT &&
+           (!point->detailed || (point->crowded && point->charted != trend->charted));
 }
 
 static uint64_t stamp_of(const struct task_view *tasks)
 {
     const struct zoom_level *level = &tasks->levels[tasks->depth];
-    const uint64_t inputs[] = {level->group_by, tasks->per_cpu_second,
-                               task_view_charted_column(tasks)};
+    const uint64_t inputs[] = {level->group_by, tasks->per_cpu_second};
     uint64_t stamp = subset_hash(hash_bytes(0, inputs, sizeof inputs), &level->subset);
     VEC_FOREACH (column, &tasks->table.columns.list)
         stamp = hash_text(stamp, column->name);
@@ -139,7 +178,7 @@ static uint64_t stamp_of(const struct task_view *tasks)
 }
 
 void trend_sync(struct trend *trend, struct session *session, const struct playhead *playhead,
-                const struct task_view *tasks, int depth)
+                const struct task_view *tasks, int depth, bool hurried)
 {
     trend->unfinished = false;
     if (!tasks->table.frame || !playhead_frame(playhead))
@@ -148,6 +187,11 @@ void trend_sync(struct trend *trend, struct session *session, const struct playh
     if (stamp != trend->stamp)
         trend_free(trend);
     trend->stamp = stamp;
+    trend->charted = task_view_charted_column(tasks);
+    trend->growth_column = -1;
+    VEC_FOREACH (column, &tasks->table.columns.list)
+        if (column->kind == COLUMN_FIELD && column->field == FIELD_RSS_CHANGE_BYTES)
+            trend->growth_column = (int)(column - tasks->table.columns.list.items);
     trend->newest = playhead->position;
     for (size_t i = 0; i < TREND_LIMIT; i++)
         if (trend->points[i].detailed &&
@@ -163,12 +207,14 @@ void trend_sync(struct trend *trend, struct session *session, const struct playh
     uint64_t end_age = first_age;
     while (end_age < u64_min(reach, first_age + slice) && is_missing(trend, history, end_age))
         end_age++;
-    if (end_age == first_age)
+    trend->unfinished = end_age > first_age && hurried && slice < TREND_SPARK_LIMIT;
+    if (end_age == first_age || trend->unfinished)
         return;
 
     struct filling filling = {trend, tasks, task_view_view(tasks, session_state(session))};
     filling.view.filter = NULL;
     filling.view.top = 0;
+    filling.view.tree = false;
     filling.view.totals = false;
     filling.view.show_idle = false;
     history_visit(history, trend->newest + 1 - end_age, trend->newest + 1 - first_age, fill_point,
@@ -179,15 +225,44 @@ void trend_sync(struct trend *trend, struct session *session, const struct playh
         trend->unfinished |= is_missing(trend, history, age);
 }
 
-void trend_of_row(const struct trend *trend, uint64_t key, double *values, int count)
+static double value_at(const struct trend *trend, uint64_t age, uint64_t key, size_t column)
 {
-    for (int i = 0; i < count; i++) {
-        const struct trend_point *point = point_at(trend, (uint64_t)(count - 1 - i));
-        const struct map_entry *entry = point ? map_find(&point->rows, key) : NULL;
-        values[i] = point && point->detailed ? point->absent : NAN;
-        if (entry)
-            memcpy(&values[i], &entry->number, sizeof values[i]);
+    const struct trend_point *point = point_at(trend, age);
+    if (!point || !point->detailed)
+        return NAN;
+    if (point->crowded && column != point->charted && (int)column != trend->growth_column)
+        return NAN;
+    const struct map_entry *entry = map_find(&point->rows, key);
+    size_t slot = point->crowded ? column != point->charted : column;
+    return point->values.items[(entry ? entry->number : 0) + slot];
+}
+
+void trend_of_row(const struct trend *trend, uint64_t key, size_t column, double *values, int count)
+{
+    for (int i = 0; i < count; i++)
+        values[i] = value_at(trend, (uint64_t)(count - 1 - i), key, column);
+}
+
+/* Steady means in each third of the time, and with little given back. */
+double trend_steady_growth(const struct trend *trend, uint64_t key)
+{
+    uint64_t count = 0;
+    while (count < TREND_SPARK_LIMIT && point_at(trend, count))
+        count++;
+    if (trend->growth_column < 0 || count < GROWTH_LEAST_POINTS)
+        return 0;
+    double thirds[3] = {0}, lost = 0, span_ns = 0;
+    for (uint64_t age = 0; age < count; age++) {
+        double rate = value_at(trend, age, key, (size_t)trend->growth_column);
+        double elapsed_ns = point_at(trend, age)->elapsed_ns;
+        double bytes = isnan(rate) ? 0 : rate * elapsed_ns / (double)NS_PER_S;
+        thirds[age * 3 / count] += bytes;
+        lost += fmax(-bytes, 0);
+        span_ns += elapsed_ns;
     }
+    double grown = thirds[0] + thirds[1] + thirds[2];
+    bool steady = fmin(thirds[0], fmin(thirds[1], thirds[2])) > grown / 10 && grown > 4 * lost;
+    return steady ? grown / span_ns * (double)NS_PER_S : 0;
 }
 
 void trend_of_cpu(const struct trend *trend, size_t cpu_index, double *values, int count)

@@ -18,8 +18,11 @@ struct trend_point {
     struct figure *sums; /* the zoomed subset's value in each of the task view's columns */
     /* The rest is kept only as far back as a sparkline reaches. */
     bool detailed;
-    struct map rows; /* the charted column by row key */
-    double absent;   /* its value in a row that is not there */
+    bool crowded;      /* too many rows to keep every column: it has growth and `charted` */
+    size_t charted;
+    size_t stride;     /* values for each row */
+    VEC(float) values; /* first those of a row that did nothing */
+    struct map rows;   /* where a row's values start, by its key */
     double *loads;   /* of each CPU, from 0 to 1 */
     size_t cpu_count;
 };
@@ -29,18 +32,25 @@ struct trend {
     struct trend_point points[TREND_LIMIT];
     uint64_t newest;
     uint64_t stamp;
+    size_t charted;
+    int growth_column; /* or -1 */
     bool unfinished; /* trend_sync has more to do */
 };
 
-/* `depth` is how many frames trend_of_sum is to reach back, at most TREND_LIMIT. */
+/*
+ * `depth` is how many frames trend_of_sum is to reach back, at most TREND_LIMIT. When `hurried`, it
+ * leaves the reading of past frames to the next call.
+ */
 void trend_sync(struct trend *trend, struct session *session, const struct playhead *playhead,
-                const struct task_view *tasks, int depth);
+                const struct task_view *tasks, int depth, bool hurried);
 void trend_free(struct trend *trend);
 
 /* Each writes `count` values, oldest first, with NAN for what is not known. */
-void trend_of_row(const struct trend *trend, uint64_t key, double *values, int count);
+void trend_of_row(const struct trend *trend, uint64_t key, size_t column, double *values, int count);
 void trend_of_cpu(const struct trend *trend, size_t cpu_index, double *values, int count);
 void trend_of_sum(const struct trend *trend, size_t column, double *values, int count);
 void trend_of_elapsed_ns(const struct trend *trend, double *values, int count);
 /* The worst quality among the values that trend_of_sum gives. */
 enum quality trend_quality(const struct trend *trend, size_t column, int count);
+/* Bytes a second, if the row's memory has grown steadily as far as sparklines reach; else 0. */
+double trend_steady_growth(const struct trend *trend, uint64_t key);

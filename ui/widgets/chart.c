@@ -81,6 +81,37 @@ void chart_plot(struct canvas *canvas, struct rect area, const struct series *se
         if (isnan(series->values[i]))
             continue;
         double fraction = series->ceiling > 0 ? series->values[i] / series->ceiling : 0;
-        draw_column(canvas, column, fraction, series->load ? theme_load_ink(fraction) : INK_ACCENT);
+        draw_column(canvas, column, fraction, series->load ? theme_load_ink(fraction) : series->faint ? INK_DIM : INK_ACCENT);
+    }
+}
+
+static void draw_part(struct pen pen, const struct stack_part *part)
+{
+    if (pen.canvas->colorless) {
+        pen_repeat(&pen, part->ink, (uint32_t)part->letter, pen.room.width);
+        return;
+    }
+    int length = pen_measure(&pen, part->word);
+    if (length <= pen.room.width) {
+        pen_repeat(&pen, part->ink, ' ', length < pen.room.width);
+        pen_text(&pen, part->ink, part->word);
+    } else {
+        pen_repeat(&pen, part->ink, (uint32_t)part->letter, 1);
+    }
+    pen_repeat(&pen, part->ink, ' ', pen.room.width);
+}
+
+void chart_stack(struct pen pen, const struct stack_part *parts, size_t count)
+{
+    double whole = 0;
+    for (size_t i = 0; i < count; i++)
+        whole += fmax(parts[i].amount, 0);
+    /* Rounding the edges, not the widths, makes the parts fill the room exactly. */
+    const struct rect room = pen.room;
+    double covered = 0;
+    for (size_t i = 0; i < count && whole > 0; i++) {
+        covered += fmax(parts[i].amount, 0);
+        int edge = room.x + (int)lround(covered / whole * room.width);
+        draw_part(pen_cut_left(&pen, edge - pen.room.x), &parts[i]);
     }
 }

@@ -15,6 +15,7 @@ struct series {
     int count;
     double ceiling; /* the value that fills the height */
     bool load;      /* colour by height; else all in the accent colour */
+    bool faint;     /* too small to deserve a colour */
 };
 
 struct series_spread {
@@ -25,3 +26,13 @@ struct series_spread {
 struct series_spread series_spread(const double *values, const double *weights, int count);
 /* One column for each value, the newest at the right. On one line it is a sparkline. */
 void chart_plot(struct canvas *canvas, struct rect area, const struct series *series);
+
+struct stack_part {
+    const char *word; /* written on the part where it fits */
+    char letter;      /* else this is; without colours it fills the part */
+    enum ink ink;
+    double amount;
+};
+
+/* Fills the pen's room with the parts in proportion; draws nothing if they are all 0. */
+void chart_stack(struct pen pen, const struct stack_part *parts, size_t count);

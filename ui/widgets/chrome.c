@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "base/text.h"
 #include "ui/widgets/paragraph.h"
 
 #define TAG_SIZE 512
@@ -11,6 +12,19 @@ struct pen chrome_title(struct canvas *canvas, struct rect *area, bool focused, 
     struct pen title = pen_next_line(canvas, area);
     pen_text(&title, INK_RULE, "─");
     pen_printf(&title, (focused ? INK_ACCENT : INK_TEXT) | STYLE_BOLD, " %s ", name);
+    return title;
+}
+
+struct pen chrome_title_about(struct canvas *canvas, struct rect *area, bool focused, const char *name, const char *subject)
+{
+    struct strbuf text = {0};
+    strbuf_puts(&text, name);
+    if (*subject) {
+        strbuf_puts(&text, ": ");
+        text_append_clipped(&text, subject, (size_t)area->width / 4, canvas->ascii);
+    }
+    struct pen title = chrome_title(canvas, area, focused, strbuf_text(&text));
+    strbuf_free(&text);
     return title;
 }
 
@@ -83,4 +97,12 @@ void chrome_empty(struct canvas *canvas, struct rect area, const char *text)
     rect_cut_left(&area, 2);
     rect_cut_right(&area, 1);
     paragraph_draw(canvas, &area, INK_DIM, text);
+}
+
+void chrome_hint(struct canvas *canvas, struct rect *area, style look, const char *text)
+{
+    struct rect rest = *area;
+    rect_cut_left(&rest, 1);
+    paragraph_draw(canvas, &rest, look, text);
+    rect_cut_top(area, area->height - rest.height);
 }

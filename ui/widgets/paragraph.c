@@ -38,3 +38,13 @@ void paragraph_draw(struct canvas *canvas, struct rect *area, style look, const 
     }
     strbuf_free(&line);
 }
+
+int paragraph_height(const char *text, int width, bool ascii)
+{
+    struct strbuf line = {0};
+    int height = 0;
+    for (; *text; height++)
+        text = paragraph_break(text, width, ascii, &line);
+    strbuf_free(&line);
+    return height;
+}

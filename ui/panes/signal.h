@@ -1,0 +1,15 @@
+/* Sending a signal to the selected process: pick one, then confirm. */
+#pragma once
+
+#include "model/frame.h"
+#include "ui/pane.h"
+
+struct signal_pane {
+    struct frame *target; /* holds the process as it was when the pane opened */
+    struct list list;
+};
+
+extern const struct pane signal_pane;
+
+void signal_open(struct ui *ui, int unused);
+void signal_pick(struct ui *ui, int unused);

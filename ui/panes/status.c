@@ -1,0 +1,175 @@
+#include "ui/panes/status.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#include "base/hash.h"
+#include "ui/panes/grid.h"
+#include "ui/panes/help.h"
+#include "ui/panes/meters.h"
+#include "ui/panes/profile.h"
+#include "ui/ui.h"
+#include "ui/widgets/paragraph.h"
+
+#define MARGIN 1
+#define COMMAND_MOST_ROWS 2
+#define SAID_NOTE_LIMIT 1024
+
+/* Notes that differ only in their numbers are one note. */
+static bool is_new_note(struct status *status, const char *note)
+{
+    uint64_t key = 0;
+    for (; *note; note++)
+        if (!isdigit((unsigned char)*note) && *note != ',' && *note != '.')
+            key = hash_mix(key, (unsigned char)*note);
+    bool added = false;
+    if (status->said_notes.count < SAID_NOTE_LIMIT)
+        map_insert(&status->said_notes, key, &added);
+    return added;
+}
+
+static void say_new_note(struct ui *ui)
+{
+    size_t count;
+    const char *const *notes = ui_notes(ui, &count);
+    for (size_t i = 0; i < count && !ui->message.until_ns; i++)
+        if (is_new_note(ui->status, notes[i]))
+            ui_say(ui, INK_WARNING, "! %s", notes[i]);
+}
+
+void status_dismiss_notes(struct ui *ui)
+{
+    size_t count;
+    const char *const *notes = ui_notes(ui, &count);
+    for (size_t i = 0; i < count; i++)
+        is_new_note(ui->status, notes[i]);
+}
+
+/* Each of these appends to the text, if it has something to say. */
+
+static void describe_cpu(struct ui *ui, struct status *status)
+{
+    const struct frame *frame = ui_frame(ui);
+    if (ui_active_pane(ui) != PANE_METERS || (size_t)ui->meters->cursor >= frame->cpus.count)
+        return;
+    const struct cpu_row *cpu = &frame->cpus.items[ui->meters->cursor];
+    strbuf_printf(&status->text, "cpu%d", cpu->cpu);
+    if (cpu->core_type)
+        strbuf_puts(&status->text, cpu->core_type == 'P' ? ", a P core," : ", an E core,");
+    if (cpu->offline)
+        strbuf_puts(&status->text, " is offline");
+    else
+        strbuf_printf(&status->text, " is %s%% busy",
+                      value_compact(value_percent(frame, cpu->row.cpu_ns)).text);
+}
+
+static void give_symbol_hint(struct ui *ui, struct status *status)
+{
+    const struct profile_function *function =
+        ui_active_pane(ui) == PANE_PROFILE ? profile_selected_function(ui) : NULL;
+    if (function && function->state == FUNCTION_UNKNOWN && function->object->hint)
+        strbuf_printf(&status->text, "%s: %s", function->object->name, function->object->hint);
+    status->look = INK_WARNING;
+}
+
+/* The row that the user has moved to, while the tasks have the focus; or NULL. */
+static const struct table_row *chosen_row(struct ui *ui)
+{
+    bool chosen = ui_active_pane(ui) == PANE_TASKS && task_view_level(&ui->tasks)->selected_key;
+    return chosen ? task_view_selected(&ui->tasks) : NULL;
+}
+
+/* Why a value is marked: the sort column's, or else the first on screen. */
+static void explain_mark(struct ui *ui, struct status *status)
+{
+    const struct table *table = &ui->tasks.table;
+    const struct table_row *row = chosen_row(ui);
+    for (size_t i = 0; row && i <= ui->task_grid->slots.count; i++) {
+        size_t index = i == 0 ? table->sort_column : ui->task_grid->slots.items[i - 1].column;
+        if (index >= table->columns.list.count)
+            continue;
+        const struct column *column = &table->columns.list.items[index];
+        /* Fields that a row has no use for, and system time, would be explained all the time. */
+        if (!column->get || (i > 0 && column->event < 0 && column->kind != COLUMN_CPU &&
+                             column->kind != COLUMN_METRIC))
+            continue;
+        struct value value = columns_value(&table->columns, index, &row->row);
+        if (baseline_frame(&ui->tasks.baseline))
+            value = baseline_change(&ui->tasks.baseline, &table->columns, index, row);
+        if (value.quality < QUALITY_SCALED)
+            continue;
+        help_explain_value(&table->columns, index, value, &ui->help->text);
+        strbuf_printf(&status->text, "%s %s: %s", value_is_known(value) ? "~" : "-", column->title,
+                      strbuf_text(&ui->help->text));
+        status->look = INK_WARNING;
+        return;
+    }
+}
+
+static void tell_growth(struct ui *ui, struct status *status)
+{
+    const struct table_row *row = chosen_row(ui);
+    double rate = row && row->pid > 0 ? trend_steady_growth(&ui->trend, row->key) : 0;
+    if (rate > 0 && rate < 0x1p63)
+        strbuf_printf(&status->text, "%s: resident memory is growing steadily, by %s a second",
+                      row->name, units_bytes((uint64_t)rate).text);
+    status->look = STYLE_BOLD;
+}
+
+static void tell_interruption(struct ui *ui, struct status *status)
+{
+    if (ui->state->interrupted && !ui->state->ending)
+        strbuf_puts(&status->text, "waiting for the command to end; Ctrl-C or q ends it");
+    status->look = STYLE_BOLD;
+}
+
+static void show_command(struct ui *ui, struct status *status)
+{
+    const struct table_row *row = chosen_row(ui);
+    const struct task_info *task = row ? task_view_process(&ui->tasks, row) : NULL;
+    int room = COMMAND_MOST_ROWS * int_max(ui->canvas.width - 12, 1);
+    if (task && task->command)
+        text_append_clipped(&status->text, task->command, (size_t)room, ui->canvas.ascii);
+    status->look = INK_DIM;
+}
+
+static void tell_ending(struct ui *ui, struct status *status)
+{
+    if (ui->state->ending && ui->page_count == 0)
+        strbuf_printf(&status->text, "%s; %s[ looks back, q quits", ui->state->ending,
+                      ui_shows_whole_run(ui) ? "this is the whole run; " : "");
+    status->look = STYLE_BOLD;
+}
+
+int status_prepare(struct ui *ui)
+{
+    static void (*const speakers[])(struct ui *, struct status *) = {
+        tell_interruption, describe_cpu, give_symbol_hint, tell_growth,
+        explain_mark,      show_command, tell_ending,
+    };
+    struct status *status = ui->status;
+    say_new_note(ui);
+    strbuf_clear(&status->text);
+    if (ui->message.until_ns) {
+        strbuf_puts(&status->text, strbuf_text(&ui->message.text));
+        status->look = ui->message.look;
+    }
+    for (size_t i = 0; i < ARRAY_COUNT(speakers) && status->text.length == 0; i++) {
+        status->look = INK_TEXT;
+        speakers[i](ui, status);
+    }
+    return paragraph_height(strbuf_text(&status->text), ui->canvas.width - MARGIN,
+                            ui->canvas.ascii);
+}
+
+void status_draw(struct ui *ui, struct rect area)
+{
+    rect_cut_left(&area, MARGIN);
+    paragraph_draw(&ui->canvas, &area, ui->status->look, strbuf_text(&ui->status->text));
+}
+
+void status_free(struct status *status)
+{
+    strbuf_free(&status->text);
+    map_free(&status->said_notes);
+}

@@ -1,0 +1,115 @@
+#include "ui/panes/syscalls.h"
+
+#include "ui/ui.h"
+#include "ui/widgets/chart.h"
+#include "ui/widgets/chrome.h"
+
+#define NUMBER_WIDTH 9
+#define NAME_WIDTH 24
+#define BAR_MOST_WIDTH 40
+#define WIDE 56
+
+enum part { CALLS, ERRORS, TIME, PART_COUNT };
+
+static void draw_headings(const struct ui *ui, struct pen pen)
+{
+    static const char *const titles[2][PART_COUNT] = {{"CALLS/s", "ERRORS/s", "TIME%"},
+                                                      {"CALLS", "ERRORS", "TIME"}};
+    pen_skip(&pen, 1);
+    bool wide = pen.room.width >= WIDE;
+    for (int part = 0; part < PART_COUNT; part++)
+        pen_printf(&pen, part == ui->syscalls->sort_part ? INK_ACCENT | STYLE_BOLD : CHROME_HEADING,
+                   "%*s", NUMBER_WIDTH, titles[ui->tasks.totals][part]);
+    if (wide)
+        pen_printf(&pen, CHROME_HEADING, "%*s", NUMBER_WIDTH, "EACH");
+    pen_text(&pen, CHROME_HEADING, "  CALL");
+}
+
+static struct units_text format_part(const struct ui *ui, enum part part, uint64_t value)
+{
+    double elapsed_ns = (double)u64_max(frame_field_ns(ui->tasks.table.frame, FIELD_SYSCALLS), 1);
+    if (ui->tasks.totals)
+        return part == TIME ? units_duration(value, ui->canvas.ascii) : units_compact((double)value);
+    return part == TIME ? units_grouped(100 * (double)value / elapsed_ns, 1)
+                        : units_compact((double)value * (double)NS_PER_S / elapsed_ns);
+}
+
+static void draw_call(const struct ui *ui, struct pen pen, const struct breakdown_entry *call,
+                      const char *mark, uint64_t most)
+{
+    bool wide = pen.room.width >= WIDE;
+    for (enum part part = 0; part < PART_COUNT; part++) {
+        struct pen cell = pen_cut_left(&pen, NUMBER_WIDTH);
+        uint64_t value = call->values[part];
+        style look = value == 0 ? INK_DIM : part == ERRORS ? INK_HIGH : INK_TEXT;
+        pen_right(&cell, look, "%s%s", mark, format_part(ui, part, value).text);
+    }
+    struct pen each = pen_cut_left(&pen, wide ? NUMBER_WIDTH : 0);
+    if (call->values[CALLS] > 0)
+        pen_right(&each, INK_TEXT, "%s",
+                  units_duration(call->values[TIME] / call->values[CALLS], pen.canvas->ascii).text);
+    pen_skip(&pen, 2);
+    struct pen name = pen_cut_left(&pen, NAME_WIDTH);
+    pen_text(&name, INK_TEXT, call->key);
+    chart_bar(pen_cut_left(&pen, int_min(pen.room.width - 1, BAR_MOST_WIDTH)),
+              (double)call->values[ui->syscalls->sort_part] / (double)u64_max(most, 1), INK_KERNEL);
+}
+
+static void draw_calls(struct ui *ui, const struct row *row, struct rect area)
+{
+    struct syscalls_pane *pane = ui->syscalls;
+    const struct breakdown *breakdown = row_breakdown(row, FIELD_SYSCALLS);
+    const char *mark = value_mark(row_get(ui->tasks.table.frame, row, FIELD_SYSCALLS).quality);
+    struct breakdown_entry *calls = breakdown_ranked(breakdown, (size_t)pane->sort_part);
+    draw_headings(ui, pen_at(&ui->canvas, rect_cut_top(&area, area.height > 1)));
+    list_place(&pane->list, breakdown_count(breakdown), area);
+    for (int line = pane->list.top; line < list_end(&pane->list); line++)
+        draw_call(ui, chrome_row(&ui->canvas, &pane->list, line), &calls[line], mark,
+                  calls[0].values[pane->sort_part]);
+    if (ui->focus == PANE_SYSCALLS)
+        chrome_selection(&ui->canvas, &pane->list, area.width, true);
+    free(calls);
+}
+
+static void draw(struct ui *ui, struct rect area)
+{
+    const struct table_row *row = task_view_selected(&ui->tasks);
+    struct pen title = chrome_title_about(&ui->canvas, &area, ui->focus == PANE_SYSCALLS,
+                                          "system calls", ui->samples.subset.label);
+    const char *absence = ui_absence_of(ui, FIELDS_SYSCALLS, ui->state->syscalls, "--syscalls");
+    if (!absence && breakdown_count(row_breakdown(&row->row, FIELD_SYSCALLS)) == 0)
+        absence = quality_has_value(row_get(ui->tasks.table.frame, &row->row, FIELD_SYSCALLS).quality)
+                      ? "This row made no system call in this time."
+                      : "No system calls were counted for this row.";
+    if (absence) {
+        chrome_empty(&ui->canvas, area, absence);
+    } else {
+        draw_calls(ui, &row->row, area);
+        chrome_tag_position(&title, &ui->syscalls->list);
+    }
+    chrome_rule(&title);
+}
+
+static void move(struct ui *ui, enum motion motion)
+{
+    list_move(&ui->syscalls->list, motion);
+}
+
+static bool click(struct ui *ui, int x, int y)
+{
+    list_click(&ui->syscalls->list, x, y);
+    return false;
+}
+
+static bool back(struct ui *ui)
+{
+    list_move(&ui->syscalls->list, MOTION_FIRST);
+    return false;
+}
+
+void syscalls_sort(struct ui *ui, int step)
+{
+    ui->syscalls->sort_part = (ui->syscalls->sort_part + step + PART_COUNT) % PART_COUNT;
+}
+
+const struct pane syscalls_pane = {.draw = draw, .move = move, .click = click, .back = back};

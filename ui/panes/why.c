@@ -1,0 +1,240 @@
+#include "ui/panes/why.h"
+
+#include "ui/panes/waits.h"
+#include "ui/ui.h"
+#include "ui/widgets/chrome.h"
+
+#define STATES_LEAST_WIDTH 28
+#define CALLS_LEAST_WIDTH 22
+#define LATENCY_LEAST_WIDTH 26
+#define NUMBER_WIDTH 8
+
+/* The selected row, with what every part of the pane needs of it. */
+struct subject {
+    const struct frame *frame;
+    const struct row *row;
+    struct busy_waits busy;
+    bool many; /* threads, so times read better as how many of them were in a state */
+};
+
+static void draw_time(struct pen *pen, const struct subject *subject, enum field_id id, uint64_t ns)
+{
+    struct pen cell = pen_cut_right(pen, NUMBER_WIDTH);
+    const char *mark = value_mark(row_get(subject->frame, subject->row, id).quality);
+    double threads = (double)ns / (double)u64_max(frame_field_ns(subject->frame, id), 1);
+    if (subject->many)
+        pen_right(&cell, INK_TEXT, "%s%.*f", mark, threads < 9.995 ? 2 : threads < 99.95, threads);
+    else
+        pen_right(&cell, INK_TEXT, "%s%.1f%%", mark, 100 * threads);
+}
+
+static void draw_time_heading(struct pen *pen, const struct subject *subject)
+{
+    pen_right(pen, CHROME_HEADING, "%*s", NUMBER_WIDTH, subject->many ? "THREADS" : "TIME");
+}
+
+static void list_states(struct why_pane *pane, const struct subject *subject)
+{
+    double longest_ns = 0;
+    bool found = false;
+    pane->list.count = pane->list.cursor = 0;
+    for (enum field_id id = FIELD_WAIT_RUNNING; id <= FIELD_WAIT_OTHER; id++) {
+        if (row_get(subject->frame, subject->row, id).value == 0 && id != pane->selected)
+            continue;
+        double ns = id == FIELD_WAIT_RUNNING ? 0 : subject->busy.ns[id - FIELD_WAIT_RUNNING];
+        if (id == pane->selected || (!found && ns > longest_ns))
+            pane->list.cursor = pane->list.count;
+        found |= id == pane->selected;
+        longest_ns = ns > longest_ns ? ns : longest_ns;
+        pane->listed[pane->list.count++] = id;
+    }
+}
+
+static void draw_state(struct pen pen, const struct subject *subject, enum field_id id)
+{
+    const struct stack_part *state = &wait_states[id - FIELD_WAIT_RUNNING];
+    const struct busy_waits *busy = &subject->busy;
+    double share = busy->all_ns > 0 ? busy->ns[id - FIELD_WAIT_RUNNING] / busy->all_ns : 0;
+    struct pen text = pen_cut_left(&pen, STATES_LEAST_WIDTH - 2);
+    if (subject->many)
+        pen_right(&text, share > 0 ? STYLE_BOLD : INK_DIM, "%6.1f%%", 100 * share);
+    draw_time(&text, subject, id, row_get(subject->frame, subject->row, id).value);
+    pen_repeat(&text, state->ink, (uint32_t)state->letter, 1);
+    pen_printf(&text, INK_TEXT, " %s", state->word);
+    pen_skip(&pen, 1);
+    chart_bar(pen, share < 0.005 ? 0 : share, INK_ACCENT);
+}
+
+static void draw_states(struct ui *ui, const struct subject *subject, struct rect area)
+{
+    struct why_pane *pane = ui->why;
+    struct pen line = pen_at(&ui->canvas, rect_cut_top(&area, area.height > 1));
+    struct pen pen = pen_cut_left(&line, STATES_LEAST_WIDTH - 1);
+    if (subject->many)
+        pen_right(&pen, CHROME_HEADING, "  SHARE");
+    draw_time_heading(&pen, subject);
+    pen_text(&pen, CHROME_HEADING, " STATE");
+    list_place(&pane->list, (size_t)pane->list.count, area);
+    if (ui->focus != PANE_WHY)
+        pane->list.top = 0;
+    for (int row = pane->list.top; row < list_end(&pane->list); row++)
+        draw_state(chrome_row(&ui->canvas, &pane->list, row), subject, pane->listed[row]);
+    if (ui->focus == PANE_WHY)
+        chrome_selection(&ui->canvas, &pane->list, STATES_LEAST_WIDTH - 1, true);
+}
+
+/* What it slept in or, while the state in question is `queued`, who had the CPU. */
+static void draw_causes(struct ui *ui, const struct subject *subject, struct rect area)
+{
+    const struct why_pane *pane = ui->why;
+    bool queued = pane->list.count > 0 && pane->listed[pane->list.cursor] == FIELD_WAIT_QUEUED &&
+                  row_breakdown(subject->row, FIELD_QUEUED_BEHIND);
+    enum field_id id = queued ? FIELD_QUEUED_BEHIND : FIELD_ASLEEP_IN;
+    const struct breakdown *breakdown = row_breakdown(subject->row, id);
+    struct pen pen = pen_next_line(&ui->canvas, &area);
+    draw_time_heading(&pen, subject);
+    pen_text(&pen, CHROME_HEADING, queued ? "BEHIND" : "ASLEEP IN");
+    if (!quality_has_value(row_get(subject->frame, subject->row, id).quality))
+        chrome_hint(&ui->canvas, &area, INK_DIM, "not measured: it needs the bpf source");
+    struct breakdown_entry *entries = breakdown_ranked(breakdown, 0);
+    for (size_t i = 0; i < breakdown_count(breakdown) && area.height > 0; i++) {
+        pen = pen_next_line(&ui->canvas, &area);
+        draw_time(&pen, subject, id, entries[i].values[0]);
+        if (*entries[i].key)
+            pen_printf(&pen, INK_TEXT, "%s%s", queued ? "cpu" : "", entries[i].key);
+        else
+            pen_text(&pen, INK_DIM, "(no call)");
+    }
+    free(entries);
+}
+
+static void draw_histogram(struct canvas *canvas, const struct histogram *histogram,
+                           struct rect area)
+{
+    unsigned width = (unsigned)int_min(area.width, HISTOGRAM_BUCKETS);
+    unsigned per_bar = (histogram->count + width - 1) / width;
+    unsigned bars = (histogram->count + per_bar - 1) / per_bar;
+    unsigned bar_width = (unsigned)int_min((int)(width / bars), 3);
+    double heights[HISTOGRAM_BUCKETS] = {0};
+    for (unsigned i = 0; i < histogram->count; i++)
+        for (unsigned x = 0; x < bar_width; x++)
+            heights[i / per_bar * bar_width + x] += (double)histogram->buckets[i];
+    int used = (int)(bars * bar_width);
+    struct pen axis = pen_at(canvas, rect_cut_bottom(&area, area.height > 1));
+    chart_plot(canvas, rect_cut_left(&area, used),
+               &(struct series){heights, used, series_spread(heights, NULL, used).most, false, false});
+    unsigned end = (unsigned)u64_min(histogram->first + bars * per_bar, HISTOGRAM_BUCKETS);
+    struct pen labels = pen_cut_left(&axis, int_max(used, 12));
+    pen_whole(&labels, INK_DIM, "%s ",
+              units_duration(histogram_bucket_start_ns(histogram->first), canvas->ascii).text);
+    pen_right(&labels, INK_DIM, "%s",
+              units_duration(histogram_bucket_start_ns(end), canvas->ascii).text);
+}
+
+static void draw_latency(struct ui *ui, const struct subject *subject, struct rect area)
+{
+    const struct histogram *histogram = row_histogram(subject->row, FIELD_RUNQ_LATENCY);
+    struct cell state = row_get(subject->frame, subject->row, FIELD_RUNQ_LATENCY);
+    struct cell max = row_get(subject->frame, subject->row, FIELD_RUNQ_LATENCY_MAX_NS);
+    uint64_t count = histogram_total(histogram);
+    struct pen pen = pen_next_line(&ui->canvas, &area);
+    pen_text(&pen, CHROME_HEADING, "WAITS FOR A CPU");
+    if (!quality_has_value(state.quality))
+        pen_text(&pen, INK_DIM, ": -");
+    else
+        pen_printf(&pen, INK_DIM, ": %s%s", value_mark(state.quality),
+                   units_compact((double)count).text);
+    if (count == 0)
+        return;
+    uint64_t max_ns = quality_has_value(max.quality) ? max.value : UINT64_MAX;
+    const struct {
+        const char *label;
+        uint64_t ns;
+    } figures[] = {{"p50", u64_min(histogram_percentile_ns(histogram, 50), max_ns)},
+                   {"p99", u64_min(histogram_percentile_ns(histogram, 99), max_ns)},
+                   {"max", max_ns}};
+    pen = pen_next_line(&ui->canvas, &area);
+    for (size_t i = 0; i < ARRAY_COUNT(figures) && figures[i].ns != UINT64_MAX; i++) {
+        struct units_text text = units_duration(figures[i].ns, ui->canvas.ascii);
+        if (4 + pen_measure(&pen, text.text) > pen.room.width)
+            pen = pen_next_line(&ui->canvas, &area);
+        pen_printf(&pen, INK_DIM, "%s ", figures[i].label);
+        pen_text(&pen, STYLE_BOLD, text.text);
+        pen_skip(&pen, 1);
+    }
+    if (!rect_is_empty(area))
+        draw_histogram(&ui->canvas, histogram, rect_cut_top(&area, 9));
+}
+
+static void draw_parts(struct ui *ui, const struct subject *subject, struct rect area)
+{
+    int spare = area.width - STATES_LEAST_WIDTH - CALLS_LEAST_WIDTH - LATENCY_LEAST_WIDTH - 1;
+    draw_states(ui, subject, rect_cut_left(&area, STATES_LEAST_WIDTH + int_clamp(spare / 3, 0, 30)));
+    if (spare >= 0) {
+        draw_causes(ui, subject, rect_cut_left(&area, CALLS_LEAST_WIDTH + int_min(spare / 5, 12)));
+        rect_cut_left(&area, 2);
+        draw_latency(ui, subject, area);
+    } else if (area.width >= CALLS_LEAST_WIDTH - 4) {
+        draw_causes(ui, subject, area);
+    }
+}
+
+static void draw(struct ui *ui, struct rect area)
+{
+    const struct table_row *row = task_view_selected(&ui->tasks);
+    struct pen title = chrome_title_about(&ui->canvas, &area, ui->focus == PANE_WHY, "why",
+                                          ui->samples.subset.label);
+    const char *absence = ui_absence_of(ui, FIELDS_WAIT_STATES, ui->state->waits, "--waits");
+    ui->why->list.count = 0;
+    if (absence) {
+        chrome_empty(&ui->canvas, area, absence);
+        chrome_rule(&title);
+        return;
+    }
+    struct subject subject = {ui->tasks.table.frame, &row->row,
+                              waits_of_busy_threads(&ui->tasks, row), false};
+    subject.many = subject.busy.threads != 1;
+    if (subject.busy.busy_threads < subject.busy.threads)
+        chrome_tag_right(&title, INK_DIM, "shares are of the busiest %s of %s threads",
+                         units_grouped_count(subject.busy.busy_threads).text,
+                         units_grouped_count(subject.busy.threads).text);
+    chrome_rule(&title);
+    list_states(ui->why, &subject);
+    if (ui->why->list.count == 0)
+        chrome_empty(&ui->canvas, area, "This row did not run in this interval.");
+    else
+        draw_parts(ui, &subject, area);
+}
+
+static void move(struct ui *ui, enum motion motion)
+{
+    struct why_pane *pane = ui->why;
+    list_move(&pane->list, motion);
+    if (pane->list.count > 0)
+        pane->selected = pane->listed[pane->list.cursor];
+}
+
+static bool click(struct ui *ui, int x, int y)
+{
+    struct why_pane *pane = ui->why;
+    enum field_id before = pane->selected;
+    if (!list_click(&pane->list, x, y))
+        return false;
+    pane->selected = pane->listed[pane->list.cursor];
+    return pane->selected == before;
+}
+
+static bool back(struct ui *ui)
+{
+    ui->why->selected = FIELD_COUNT;
+    return false;
+}
+
+void why_show_stacks(struct ui *ui, UNUSED int unused)
+{
+    const struct why_pane *pane = ui->why;
+    if (pane->list.count > 0)
+        ui_show_stacks_of(ui, pane->listed[pane->list.cursor]);
+}
+
+const struct pane why_pane = {.draw = draw, .move = move, .click = click, .back = back};

@@ -199,7 +199,9 @@ static bool list_idle_tasks(struct live *live, const char *text, struct error *e
     bool wanted;
     if (!argument_boolean(text, &wanted, error))
         return false;
-    collector_list_idle_tasks(live->collector, wanted);
+    const struct options *options = live->host->options;
+    bool is_written = options->view.show_idle && !options_screen_is_alone(options);
+    collector_list_idle_tasks(live->collector, wanted || is_written);
     return true;
 }
 
@@ -327,6 +329,7 @@ static bool open_collector(struct live *live, struct error *error)
     live->collector = collector_open(&config, error);
     if (!live->collector)
         return false;
+    collector_list_idle_tasks(live->collector, options->view.show_idle);
     publish(live);
     live->collector_watch = (struct watch){
         .fd = collector_fd(live->collector), .context = live, .on_ready = on_collector_ready};

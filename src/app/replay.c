@@ -247,6 +247,8 @@ struct feed *replay_open(struct feed_host *host, struct history *history, struct
         replay_close(&replay->feed);
         return NULL;
     }
+    if (host->options->no_commands)
+        recording_hide_commands(replay->reader);
     bool is_file = recording_can_seek(replay->reader);
     host->state = (struct session_state){
         .origin = is_file ? ORIGIN_RECORDING : ORIGIN_STREAM,

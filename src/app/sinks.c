@@ -102,6 +102,8 @@ static bool open_recorder(struct sinks *sinks, const struct options *options, st
     if (argument_is_stream(options->record_path) && isatty(STDOUT_FILENO))
         return error_usage(error, "--record - writes binary data: send it to a file or a pipe");
     sinks->recorder = recording_create(options->record_path, options->force, error);
+    if (sinks->recorder)
+        recording_use_spool(sinks->recorder, sinks->recorder_spool);
     return sinks->recorder != NULL;
 }
 
@@ -127,6 +129,7 @@ static bool open_outputs(struct sinks *sinks, const struct options *options, str
             .summary_only = i == MAIN_OUTPUT && options->summary_only,
             .ascii = options->ascii,
             .view = options->view,
+            .spool = i == MAIN_OUTPUT ? sinks->main_spool : NULL,
             .per_cpu = options->per_cpu,
             .plain_numbers = options->plain_numbers,
         };

@@ -343,13 +343,17 @@ bool options_given(const struct options *options, const char *name)
     return last && !last->place;
 }
 
+bool options_screen_is_alone(const struct options *options)
+{
+    return !options->batch && !options->record_path && !options->folded_path &&
+           !options->flamegraph_path && !options->prometheus_path && !options->expectations.count;
+}
+
 bool options_wants_children(const struct options *options)
 {
     if (options->children != CHILDREN_DEFAULT)
         return options->children == CHILDREN_YES;
-    return !options->batch && !options->no_inherit && !options->record_path &&
-           !options->folded_path && !options->flamegraph_path && !options->prometheus_path &&
-           !options->expectations.count;
+    return options_screen_is_alone(options) && !options->no_inherit;
 }
 
 bool options_stdout_is_taken(const struct options *options)

@@ -125,7 +125,9 @@ const struct setting *options_setting(const struct options *options, const char 
 bool options_blame(const struct options *options, const char *argument, struct error *error);
 /* Whether the command line itself, not the config file, has the option of this long name. */
 bool options_given(const struct options *options, const char *name);
-/* Whether -p takes in the descendants that already run. Settle `batch` first. */
+/* Whether the screen is the only output. Settle `batch` first, also for the next. */
+bool options_screen_is_alone(const struct options *options);
+/* Whether -p takes in the descendants that already run. */
 bool options_wants_children(const struct options *options);
 /* Whether --record, --folded or --flamegraph has stdout to itself. */
 bool options_stdout_is_taken(const struct options *options);

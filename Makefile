@@ -23,7 +23,19 @@ CFLAGS ?= -O2 -g
 PKG_CONFIG ?= pkg-config
 VERSION := $(shell sed -n 's/.*RATETOP_VERSION "\(.*\)"/\1/p' src/base/version.h)
 
-PACKAGES := ncursesw libdw libelf libzstd liblzma inih
+# The bpf source is built wherever its tools are. `make BPF=no` leaves it out.
+CLANG ?= clang
+BPFTOOL ?= $(shell PATH="$$PATH:/usr/sbin:/sbin" command -v bpftool)
+ifndef BPF
+BPF := $(if $(and $(BPFTOOL),$(shell command -v $(CLANG)),\
+	$(shell $(PKG_CONFIG) --atleast-version=1.0 libbpf 2>/dev/null && echo yes)),yes,no)
+endif
+# The arithmetic of its reports needs no libbpf, and is tested either way.
+NEED_LIBBPF := $(addprefix src/collect/bpf/,cpus.c fields.c identity.c program.c quality.c reader.c \
+	refusal.c rows.c source.c)
+LEFT_OUT := $(if $(filter yes,$(BPF)),src/collect/bpf/absent.c,$(NEED_LIBBPF))
+
+PACKAGES := ncursesw libdw libelf libzstd liblzma inih $(if $(filter yes,$(BPF)),libbpf)
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla \
 	$(if $(WERROR),-Werror)
 # Only capstone's header is used; the library is loaded when a function is first disassembled.
@@ -31,7 +43,7 @@ CAPSTONE ?= $(shell $(PKG_CONFIG) --exists capstone 2>/dev/null && echo yes)
 CAPSTONE_CFLAGS := $(if $(filter yes,$(CAPSTONE)),-DHAVE_CAPSTONE)
 PACKAGE_CFLAGS := $(filter -I%,$(shell $(PKG_CONFIG) --cflags $(PACKAGES) 2>/dev/null))
 OWN_CFLAGS := -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -pthread -Isrc -I. $(WARNINGS) \
-	$(PACKAGE_CFLAGS:-I%=-isystem %) $(CAPSTONE_CFLAGS)
+	$(PACKAGE_CFLAGS:-I%=-isystem %) $(CAPSTONE_CFLAGS) -isystem $(BUILD)/generated
 LIBS = -Wl,--as-needed $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -lpfm -liberty -lm -ldl -pthread
 
 # ratetop often runs as root on other people's data. Flags from the caller come later, and win.
@@ -42,7 +54,7 @@ FORTIFY = $(if $(filter-out -O0,$(lastword $(filter -O%,$(CFLAGS)))),\
 HARDENING_LDFLAGS ?= -pie -Wl,-z,relro,-z,now
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
-SOURCES := $(wildcard src/*/*.c src/*/*/*.c ui/*.c ui/*/*.c)
+SOURCES := $(filter-out $(LEFT_OUT),$(wildcard src/*/*.c src/*/*/*.c ui/*.c ui/*/*.c))
 LIBRARY_SOURCES := $(filter-out ui/main.c,$(SOURCES))
 SUPPORT_SOURCES := $(wildcard tests/support/*.c)
 UNITS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/*.c))

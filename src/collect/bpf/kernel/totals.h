@@ -1,0 +1,168 @@
+/* Copies the totals that the kernel keeps for a task. */
+#pragma once
+
+#include "collect/bpf/kernel/state.h"
+
+/* A pointer that the verifier knows is followed directly, which is several times faster. */
+#define GET(from, member) (known ? (from)->member : BPF_CORE_READ(from, member))
+/* For a member whose width differs among kernels. */
+#define GET_BITS(from, member)                                                                     \
+    (known ? BPF_CORE_READ_BITFIELD(from, member) : BPF_CORE_READ_BITFIELD_PROBED(from, member))
+
+/* The number that a `struct pid` has in our namespace, or 0. */
+CHECKED_ONCE int number_of(__u64 address)
+{
+    struct pid *pid = (struct pid *)address;
+    struct upid *ours = (void *)&pid->numbers[0] + findings.pid_level * 2 * sizeof(__u64);
+    __u64 words[2];
+    if (BPF_CORE_READ(pid, level) < findings.pid_level ||
+        bpf_probe_read_kernel(words, sizeof words, ours))
+        return 0;
+    return words[1] == findings.pid_namespace ? (int)words[0] : 0;
+}
+
+static __always_inline void copy_ids(struct totals *to, struct task_struct *task, bool known)
+{
+    struct task_struct *parent = GET(task, real_parent);
+    if (!findings.pid_level) {
+        to->tid = GET(task, pid);
+        to->pid = GET(task, tgid);
+        to->ppid = GET(parent, tgid);
+        return;
+    }
+    to->tid = number_of((__u64)BPF_CORE_READ(task, thread_pid));
+    to->pid = number_of((__u64)BPF_CORE_READ(task, group_leader, thread_pid));
+    to->ppid = number_of((__u64)BPF_CORE_READ(parent, group_leader, thread_pid));
+}
+
+static __always_inline void copy_labels(struct totals *to, struct task_struct *task, bool known)
+{
+    const struct cred *cred = GET(task, real_cred);
+    struct signal_struct *signal = GET(task, signal);
+    struct css_set *cgroups = GET(task, cgroups);
+    struct cgroup *cgroup = GET(cgroups, dfl_cgrp);
+    struct kernfs_node *node = GET(cgroup, kn);
+    to->uid = GET(cred, euid.val);
+    to->threads = GET(signal, nr_threads);
+    to->cgroup_id = GET(node, id);
+    struct task_group *group = GET(task, sched_task_group);
+    cgroup = GET(group, css.cgroup);
+    node = GET(cgroup, kn);
+    to->cpu_cgroup_id = GET(node, id);
+    to->born_ns = GET(task, start_time);
+    bpf_core_read(to->name, sizeof to->name, &task->comm);
+}
+
+static __always_inline void copy_state(struct totals *to, struct task_struct *task, bool known)
+{
+    __u32 flags = GET(task, flags);
+    to->state = GET(task, __state) | GET(task, exit_state);
+    to->flags = (flags & PF_EXITING) / PF_EXITING * TOTALS_EXITING |
+                (flags & PF_KTHREAD) / PF_KTHREAD * TOTALS_KERNEL_THREAD |
+                (GET_BITS(task, on_cpu) & 1) * TOTALS_ON_CPU |
+                ((GET_BITS(task, on_rq) + 3) / 4 & 1) * TOTALS_ON_QUEUE |
+                GET_BITS(task, in_iowait) * TOTALS_IN_IOWAIT;
+}
+
+/* In this order, a tick or a switch in between makes time late and never counts it twice. */
+static __always_inline void copy_times(struct totals *to, struct task_struct *task, bool known)
+{
+    struct cfs_rq *queue = GET(task, se.cfs_rq);
+    struct rq *rq = GET(queue, rq);
+    to->cpu = GET(rq, cpu);
+    to->cpu_ns = GET(task, se.sum_exec_runtime);
+    to->runq_ns = GET(task, sched_info.run_delay);
+    barrier();
+    __u64 billed_ns = GET(task, se.exec_start);
+    to->queued_since_ns = GET(task, sched_info.last_queued);
+    barrier();
+    /* Tasks are billed on a clock that leaves out interrupts and stolen time. */
+    billed_ns -= GET(rq, clock_task);
+    barrier();
+    to->billed_until_ns = billed_ns + GET(rq, clock);
+    to->user_tick_ns = GET(task, utime);
+    to->system_tick_ns = GET(task, stime);
+}
+
+static __always_inline void copy_totals(struct totals *to, struct task_struct *task, bool known)
+{
+    to->report.task = (__u64)task;
+    to->report.time_ns = bpf_ktime_get_ns();
+    copy_ids(to, task, known);
+    copy_labels(to, task, known);
+    copy_state(to, task, known);
+    copy_times(to, task, known);
+    to->switches = GET(task, nvcsw) + GET(task, nivcsw);
+    to->migrations = GET(task, se.nr_migrations);
+    if (bpf_core_field_exists(task->ioac.read_bytes)) {
+        to->read_bytes = GET(task, ioac.read_bytes);
+        to->write_bytes = GET(task, ioac.write_bytes);
+    }
+}
+
+/* Also sets the report's size. */
+CHECKED_ONCE int copy_counts(struct long_totals *to, __u64 address)
+{
+    __u64 counters_size = settings.counter_count * sizeof(struct counter_value);
+    if (!to || counters_size > sizeof to->counters)
+        return 0;
+    struct totals *totals = &to->totals;
+    totals->counts_address = address;
+    totals->report.size = sizeof *totals;
+    if (!address)
+        return 0;
+    totals->report.size += counters_size;
+    bpf_probe_read_kernel(totals->faults, sizeof totals->faults + counters_size,
+                          ((struct counts *)address)->faults);
+    return 0;
+}
+
+/* NULL for a task outside our pid namespace. */
+static __noinline struct totals *draft_totals(struct task_struct *task, __u32 kind)
+{
+    struct long_totals *whole = bpf_map_lookup_elem(&drafts, &kind);
+    if (!whole)
+        return NULL;
+    struct totals *draft = &whole->totals;
+    draft->report.kind = kind;
+    copy_totals(draft, task, true);
+    /* One that has been reaped has no number in any. */
+    if (!draft->tid && task->thread_pid)
+        return NULL;
+    /* Through memory, the pointer becomes a plain number for the verifier. */
+    volatile __u64 *address = &draft->counts_address;
+    *address = (__u64)bpf_task_storage_get(&task_counts, task, NULL, 0);
+    copy_counts(whole, *address);
+    return draft;
+}
+
+static __always_inline __u64 size_of_totals(const struct totals *totals)
+{
+    __u64 size = totals->report.size;
+    barrier_var(size);
+    return least(size, sizeof(struct long_totals));
+}
+
+static __always_inline __s64 sum_of_counter(struct percpu_counter *counter)
+{
+    __s64 sum = BPF_CORE_READ(counter, count);
+    void *shares = BPF_CORE_READ(counter, counters);
+    for (__u32 cpu = 0; cpu < cpu_count && cpu < CPU_LIMIT; cpu++) {
+        __s32 share; /* 0 if the read fails, as it does for a CPU that was never read */
+        bpf_probe_read_kernel(&share, sizeof share, shares + per_cpu_offsets[cpu]);
+        sum += share;
+    }
+    return sum;
+}
+
+static __always_inline __s64 resident_pages_of(struct mm_struct *mm)
+{
+    struct mm_struct___atomic *old = (void *)mm;
+    if (bpf_core_field_exists(old->rss_stat.count))
+        return BPF_CORE_READ(old, rss_stat.count[MM_FILEPAGES].counter) +
+               BPF_CORE_READ(old, rss_stat.count[MM_ANONPAGES].counter) +
+               BPF_CORE_READ(old, rss_stat.count[MM_SHMEMPAGES].counter);
+    return sum_of_counter(&mm->rss_stat[MM_FILEPAGES]) +
+           sum_of_counter(&mm->rss_stat[MM_ANONPAGES]) +
+           sum_of_counter(&mm->rss_stat[MM_SHMEMPAGES]);
+}

@@ -8,12 +8,12 @@
 #include "ui/panes/flame.h"
 #include "ui/panes/meters.h"
 #include "ui/panes/profile.h"
+#include "ui/panes/signal.h"
+#include "ui/panes/syscalls.h"
 #include "ui/panes/tasks.h"
 #include "ui/panes/timeline.h"
-#include "ui/ui.h"
-#include "ui/panes/signal.h"
 #include "ui/panes/why.h"
-#include "ui/panes/syscalls.h"
+#include "ui/ui.h"
 
 #define IN(pane) (1U << PANE_##pane)
 #define MAIN (IN(TASKS) | IN(PROFILE) | IN(WHY) | IN(SYSCALLS) | IN(OUTPUT) | IN(METERS))

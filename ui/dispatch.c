@@ -1,9 +1,9 @@
 #include "ui/dispatch.h"
 
 #include "ui/panes/keybar.h"
+#include "ui/panes/status.h"
 #include "ui/panes/tasks.h"
 #include "ui/panes/timeline.h"
-#include "ui/panes/status.h"
 
 #define WHEEL_ROWS 3
 

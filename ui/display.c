@@ -10,17 +10,17 @@
 #include "ui/panes/header.h"
 #include "ui/panes/help.h"
 #include "ui/panes/keybar.h"
+#include "ui/panes/machine.h"
 #include "ui/panes/meters.h"
 #include "ui/panes/output.h"
 #include "ui/panes/plot.h"
 #include "ui/panes/profile.h"
+#include "ui/panes/signal.h"
+#include "ui/panes/status.h"
+#include "ui/panes/syscalls.h"
 #include "ui/panes/tasks.h"
 #include "ui/panes/timeline.h"
-#include "ui/panes/status.h"
-#include "ui/panes/machine.h"
-#include "ui/panes/signal.h"
 #include "ui/panes/why.h"
-#include "ui/panes/syscalls.h"
 
 #define ROOMY_HEIGHT 16
 #define MACHINE_LEAST_HEIGHT 9
@@ -30,8 +30,8 @@
 static const struct pane *const panes[PANE_COUNT] = {
     [PANE_TASKS] = &tasks_pane,       [PANE_METERS] = &meters_pane, [PANE_CPUS] = &cpus_pane,
     [PANE_PROFILE] = &profile_pane,   [PANE_CALLS] = &calls_pane,   [PANE_FLAME] = &flame_pane,
-    [PANE_ANNOTATE] = &annotate_pane, [PANE_EVENTS] = &events_pane, [PANE_WHY] = &why_pane, [PANE_SYSCALLS] = &syscalls_pane, [PANE_SIGNAL] = &signal_pane,
-    [PANE_HELP] = &help_pane,
+    [PANE_ANNOTATE] = &annotate_pane, [PANE_EVENTS] = &events_pane, [PANE_WHY] = &why_pane,
+    [PANE_SYSCALLS] = &syscalls_pane, [PANE_SIGNAL] = &signal_pane, [PANE_HELP] = &help_pane,
     [PANE_OUTPUT] = &output_pane,
 };
 
@@ -113,8 +113,8 @@ static struct layout arrange(struct ui *ui)
         .timeline = frame && (ui->playhead.held || replaying),
         .plot = ui->tasks.depth > 0,
         .detail = ui_can_focus(ui, ui->detail) ? ui->detail : PANE_TASKS,
-.machine = machine_is_known(ui),
-.status_rows = status_prepare(ui),
+        .machine = machine_is_known(ui),
+        .status_rows = status_prepare(ui),
         .output = ui_can_focus(ui, PANE_OUTPUT),
         .cpu_count = frame ? (int)u64_min(frame->cpus.count, CPULIST_LIMIT) : 0,
         .task_rows = crowded ? INT16_MAX : (int)u64_min(level->most_lines, INT16_MAX),
@@ -149,8 +149,8 @@ static void want_fields(struct ui *ui)
         return;
     struct view view = task_view_view(&ui->tasks, ui->state);
     /* The status tells of starving and throttling, with or without their columns. */
-    field_set fields = view_fields(&view) | grid_fields(ui->task_grid, table) | FIELD_BIT(FIELD_COMMAND) |
-                       FIELD_BIT(FIELD_RUNQ_NS) | FIELDS_QUOTA;
+    field_set fields = view_fields(&view) | grid_fields(ui->task_grid, table) |
+                       FIELD_BIT(FIELD_COMMAND) | FIELD_BIT(FIELD_RUNQ_NS) | FIELDS_QUOTA;
     if (fields & FIELDS_RSS)
         fields |= FIELDS_RSS;
     if (ui->canvas.height >= MACHINE_LEAST_HEIGHT)

@@ -47,7 +47,8 @@ void handle_off_cpu(struct ui *ui, UNUSED int unused)
         return;
     ui->detour.turned_on_off_cpu = ui->detour.turned_off_off_cpu = false;
     ui->detail = PANE_PROFILE;
-    ui_say(ui, INK_TEXT, wanted ? "profiling time off the CPU; O goes back" : "profiling time on the CPU");
+    ui_say(ui, INK_TEXT,
+           wanted ? "profiling time off the CPU; O goes back" : "profiling time on the CPU");
 }
 
 void handle_profile_column(struct ui *ui, UNUSED int unused)
@@ -60,7 +61,7 @@ void handle_profile_column(struct ui *ui, UNUSED int unused)
         ui_say(ui, INK_WARNING, "%s is a formula; sort by one of its events, or press e",
                column->name);
     else if (ui_command(ui, COMMAND_SAMPLE_EVENT,
-                   column->event >= 0 ? table->frame->events[column->event].name : "default"))
+                        column->event >= 0 ? table->frame->events[column->event].name : "default"))
         ui->detail = PANE_PROFILE;
 }
 

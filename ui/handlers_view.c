@@ -144,13 +144,15 @@ void handle_baseline(struct ui *ui, UNUSED int unused)
     const struct frame *frame = playhead_frame(playhead);
     if (!frame)
         return;
-    if (baseline_frame(baseline) && !baseline->recorded && baseline_frame(baseline)->seq == frame->seq) {
+    if (baseline_frame(baseline) && !baseline->recorded &&
+        baseline_frame(baseline)->seq == frame->seq) {
         baseline_set(baseline, NULL, 0, false);
         return;
     }
     baseline_set(baseline, playhead->window, playhead->window_count, false);
     ui->tasks.totals = ui->samples.since_start = false;
-    ui_say(ui, INK_TEXT, "figures now show the change from %s; Esc ends that", ui_baseline_name(ui).text);
+    ui_say(ui, INK_TEXT, "figures now show the change from %s; Esc ends that",
+           ui_baseline_name(ui).text);
 }
 
 /* Totals reach to the present, so they cannot stand beside a moment of the past. */

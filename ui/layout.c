@@ -2,6 +2,7 @@
 
 #define METER_LEAST_WIDTH 19
 #define METER_ROOMY_WIDTH 38
+#define METER_FULL_WIDTH 80
 #define MACHINE_ONE_LINE_WIDTH 150
 #define LIST_HEADING_ROWS 2
 #define LIST_LEAST_ROWS 6
@@ -42,6 +43,8 @@ struct cpu_grid layout_cpu_grid(int cpu_count, int width, int most_rows)
         return heat_grid(cpu_count, width, most_rows);
     /* Spread out while the meters stay roomy: rows are scarcer than columns. */
     while (divide_up(cpu_count, columns) > 4 && width / (columns + 1) >= METER_ROOMY_WIDTH)
+        columns++;
+    while (columns < cpu_count && width / (columns + 1) >= METER_FULL_WIDTH)
         columns++;
     int rows = divide_up(cpu_count, columns);
     columns = divide_up(cpu_count, rows);
@@ -87,7 +90,8 @@ static struct rect *place_tiles(struct layout *layout, const struct layout_reque
 
 struct layout layout_compute(const struct layout_request *request)
 {
-    struct layout layout = {.body = {0, 0, int_max(request->width, 0), int_max(request->height, 0)}};
+    struct layout layout = {
+        .body = {0, 0, int_max(request->width, 0), int_max(request->height, 0)}};
     struct rect *body = &layout.body;
     layout.header = rect_cut_top(body, body->height >= 2);
     layout.bar = rect_cut_bottom(body, body->height >= 3);

@@ -6,13 +6,13 @@
 struct layout_request {
     int width, height;
     bool timeline;
-    bool plot; /* in place of the meters */
+    bool plot;           /* in place of the meters */
     enum pane_id detail; /* the pane under the tasks; PANE_TASKS for none */
     bool output;
     int cpu_count;
     bool machine;    /* memory, load and pressure */
     int status_rows; /* that the status would like */
-    int task_rows; /* the tasks leave what they do not need to the detail */
+    int task_rows;   /* the tasks leave what they do not need to the detail */
 };
 
 struct layout {

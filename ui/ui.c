@@ -20,7 +20,8 @@ static void ask_for_idle_tasks(struct ui *ui)
 {
     bool wanted = ui->seeks_target || task_view_needs_idle(&ui->tasks);
     if (wanted != ui->reads_idle && ui->state->origin == ORIGIN_LIVE)
-        session_command(ui->session, &(struct command){COMMAND_IDLE_TASKS, wanted ? "on" : "off"}, NULL);
+        session_command(ui->session, &(struct command){COMMAND_IDLE_TASKS, wanted ? "on" : "off"},
+                        NULL);
     ui->reads_idle = wanted;
 }
 
@@ -68,6 +69,7 @@ static void show_whole_run_at_end(struct ui *ui)
     if (ui->saw_end || ui->state->phase != PHASE_ENDED || ui->state->origin != ORIGIN_LIVE)
         return;
     ui->saw_end = true;
+    ui->message.until_ns = 0;
     if (!ui->playhead.held)
         ui->tasks.totals = ui->samples.since_start = true;
 }
@@ -85,7 +87,9 @@ static void end_detour(struct ui *ui)
     if (!ui->detour.open || is_open(ui, PANE_FLAME))
         return;
     if (ui->detour.turned_on_off_cpu || ui->detour.turned_off_off_cpu)
-        session_command(ui->session, &(struct command){COMMAND_OFF_CPU, ui->detour.turned_on_off_cpu ? "off" : "on"}, NULL);
+        session_command(
+            ui->session,
+            &(struct command){COMMAND_OFF_CPU, ui->detour.turned_on_off_cpu ? "off" : "on"}, NULL);
     if (ui->detour.turned_on_stacks &&
         session_command(ui->session, &(struct command){COMMAND_CALL_GRAPH, "none"}, NULL))
         ui->call_graph = CALL_GRAPH_NONE;
@@ -132,7 +136,8 @@ const char *ui_absence_of(struct ui *ui, field_set fields, bool measuring, const
     else if (measuring && !ui->playhead.held && ui->state->phase != PHASE_ENDED)
         strbuf_puts(&ui->scratch, "The first figures come with the next interval.");
     else
-        strbuf_printf(&ui->scratch, "It was not measured at this time; %s does so from the start.", option);
+        strbuf_printf(&ui->scratch, "It was not measured at this time; %s does so from the start.",
+                      option);
     return strbuf_text(&ui->scratch);
 }
 
@@ -142,14 +147,16 @@ struct units_text ui_time_of_day(const struct frame *frame)
     struct tm local;
     struct units_text text = {""};
     if (localtime_r(&seconds, &local))
-        snprintf(text.text, sizeof text.text, "%02d:%02d:%02d", local.tm_hour, local.tm_min, local.tm_sec);
+        snprintf(text.text, sizeof text.text, "%02d:%02d:%02d", local.tm_hour, local.tm_min,
+                 local.tm_sec);
     return text;
 }
 
 struct units_text ui_baseline_name(const struct ui *ui)
 {
     const struct baseline *baseline = &ui->tasks.baseline;
-    return baseline->recorded ? (struct units_text){"the recording"} : ui_time_of_day(baseline_frame(baseline));
+    return baseline->recorded ? (struct units_text){"the recording"}
+                              : ui_time_of_day(baseline_frame(baseline));
 }
 
 const char *const *ui_notes(const struct ui *ui, size_t *count)
@@ -171,7 +178,8 @@ bool ui_can_focus(const struct ui *ui, enum pane_id tile)
     const bool can[PANE_TILE_COUNT] = {
         [PANE_TASKS] = true,
         [PANE_PROFILE] =
-ui->detail == PANE_PROFILE && (ui->state->sampling || ui->state->sampling_error || (frame && frame->profile)),
+            ui->detail == PANE_PROFILE &&
+            (ui->state->sampling || ui->state->sampling_error || (frame && frame->profile)),
         [PANE_WHY] = ui->detail == PANE_WHY,
         [PANE_SYSCALLS] = ui->detail == PANE_SYSCALLS,
         [PANE_OUTPUT] = output && output->length > 0,
@@ -193,16 +201,17 @@ void ui_show_stacks_of(struct ui *ui, enum field_id state)
 {
     static const enum profile_wait waits[FIELD_COUNT] = {
         [FIELD_WAIT_QUEUED] = PROFILE_WAIT_RUNNABLE, [FIELD_WAIT_THROTTLED] = PROFILE_WAIT_RUNNABLE,
-        [FIELD_WAIT_DISK] = PROFILE_WAIT_DISK, [FIELD_WAIT_LOCK] = PROFILE_WAIT_LOCK,
-        [FIELD_WAIT_INPUT] = PROFILE_WAIT_INPUT, [FIELD_WAIT_TIMER] = PROFILE_WAIT_TIMER,
-        [FIELD_WAIT_CHILD] = PROFILE_WAIT_CHILD, [FIELD_WAIT_STOPPED] = PROFILE_WAIT_STOPPED,
+        [FIELD_WAIT_DISK] = PROFILE_WAIT_DISK,       [FIELD_WAIT_LOCK] = PROFILE_WAIT_LOCK,
+        [FIELD_WAIT_INPUT] = PROFILE_WAIT_INPUT,     [FIELD_WAIT_TIMER] = PROFILE_WAIT_TIMER,
+        [FIELD_WAIT_CHILD] = PROFILE_WAIT_CHILD,     [FIELD_WAIT_STOPPED] = PROFILE_WAIT_STOPPED,
         [FIELD_WAIT_OTHER] = PROFILE_WAIT_OTHER,
     };
     bool off_cpu = state != FIELD_WAIT_RUNNING;
     const struct frame *frame = ui_frame(ui);
     if (ui->state->origin != ORIGIN_LIVE || ui->playhead.held || ui->state->phase == PHASE_ENDED) {
         if (!frame->profile || (frame->profile->setup.unit == WEIGHT_WAIT_NS) != off_cpu) {
-            ui_say(ui, INK_TEXT, "%s stacks were not sampled at this time", off_cpu ? "off-CPU" : "on-CPU");
+            ui_say(ui, INK_TEXT, "%s stacks were not sampled at this time",
+                   off_cpu ? "off-CPU" : "on-CPU");
             return;
         }
     } else {
@@ -211,7 +220,8 @@ void ui_show_stacks_of(struct ui *ui, enum field_id state)
             return;
         ui->detour.turned_on_off_cpu = switches && off_cpu;
         ui->detour.turned_off_off_cpu = switches && !off_cpu;
-        ui->detour.turned_on_stacks = ui->call_graph == CALL_GRAPH_NONE && ui_command(ui, COMMAND_CALL_GRAPH, "fp");
+        ui->detour.turned_on_stacks =
+            ui->call_graph == CALL_GRAPH_NONE && ui_command(ui, COMMAND_CALL_GRAPH, "fp");
         if (ui->detour.turned_on_stacks)
             ui->call_graph = CALL_GRAPH_FP;
     }
@@ -232,7 +242,10 @@ void ui_say(struct ui *ui, style look, const char *format, ...)
         if (message->text.bytes[i] == '\n')
             message->text.bytes[i] = ' ';
     message->look = look;
-    message->until_ns = now_ns() + (look == INK_ERROR ? 3 : look == INK_WARNING ? 2 : 1) * MESSAGE_NS;
+    message->until_ns = now_ns() + (look == INK_ERROR     ? 3
+                                    : look == INK_WARNING ? 2
+                                                          : 1) *
+                                       MESSAGE_NS;
 }
 
 void ui_confirm(struct ui *ui, void (*on_yes)(struct ui *ui), const char *format, ...)

@@ -60,7 +60,7 @@ struct ui {
         bool open, turned_on_off_cpu, turned_off_off_cpu, turned_on_stacks;
     } detour;
 
-    enum pane_id detail; /* under the tasks: the profile, why or the system calls */
+    enum pane_id detail;            /* under the tasks: the profile, why or the system calls */
     enum pane_id focus;             /* on the main screen */
     enum pane_id pages[PANE_COUNT]; /* opened over it; the last one shows */
     int page_count;
@@ -115,11 +115,13 @@ const struct pane *ui_pane(const struct ui *ui, enum pane_id id);
 bool ui_can_focus(const struct ui *ui, enum pane_id tile);
 /* Opening a page that is open already closes those over it. */
 void ui_open_page(struct ui *ui, enum pane_id page);
-/* Opens the flame graph of one of FIELDS_WAIT_STATES, and samples what that needs while it is open. */
+/* Opens the flame graph of one of FIELDS_WAIT_STATES, and samples what that needs while it is open.
+ */
 void ui_show_stacks_of(struct ui *ui, enum field_id state);
 /* A failure is shown. Success is followed by ui_sync. */
 bool ui_command(struct ui *ui, enum command_kind kind, const char *argument);
 void ui_say(struct ui *ui, style look, const char *format, ...) PRINTF_LIKE(3, 4);
-void ui_confirm(struct ui *ui, void (*on_yes)(struct ui *ui), const char *format, ...) PRINTF_LIKE(3, 4);
+void ui_confirm(struct ui *ui, void (*on_yes)(struct ui *ui), const char *format, ...)
+    PRINTF_LIKE(3, 4);
 
 struct units_text ui_time_of_day(const struct frame *frame);

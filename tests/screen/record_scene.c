@@ -28,8 +28,10 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         struct frame *(*scene)(uint64_t);
-    } scenes[] = {
-        {"build", scene_build}, {"many_cpus", scene_many_cpus}, {"names", scene_hostile_names}, {"service", scene_service}};
+    } scenes[] = {{"build", scene_build},
+                  {"many_cpus", scene_many_cpus},
+                  {"names", scene_hostile_names},
+                  {"service", scene_service}};
     struct error error = {.message = "usage: record_scene build|many_cpus|names|service FILE"};
     for (size_t i = 0; argc == 3 && i < ARRAY_COUNT(scenes); i++)
         if (strcmp(argv[1], scenes[i].name) == 0 && record(scenes[i].scene, argv[2], &error))

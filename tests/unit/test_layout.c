@@ -42,7 +42,8 @@ static void panes_fill_every_size_without_overlap(void **state)
         for (int height = 0; height <= 60; height++)
             for (unsigned choice = 0; choice < 128; choice++)
                 assert_tiling(&(struct layout_request){
-                    width, height, choice & 1, choice & 2, choice & 4 ? PANE_PROFILE : PANE_TASKS, choice & 8, .machine = width % 2, .status_rows = width % 5,
+                    width, height, choice & 1, choice & 2, choice & 4 ? PANE_PROFILE : PANE_TASKS,
+                    choice & 8, .machine = width % 2, .status_rows = width % 5,
                     .cpu_count = cpu_counts[choice >> 5], .task_rows = choice & 16 ? 1 : 500});
 }
 

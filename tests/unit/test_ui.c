@@ -3,11 +3,13 @@
 
 static void every_view_is_safe_at_every_size(UNUSED void **state)
 {
-    static const char *const views[] = {"",  "j\n", "\t", "\t\t", "\t\t\t", "1",   "\t\n", "f/a\n",
-                                        "a", "e",   "?",  "o",    "[",      "/日", "TW",   "\tgg", "yj\t", "sj", "tlj", "jx\n", "[b]f", "[b]"};
+    static const char *const views[] = {
+        "",  "j\n", "\t",  "\t\t", "\t\t\t", "1",    "\t\n", "f/a\n", "a",    "e",    "?",
+        "o", "[",   "/日", "TW",   "\tgg",   "yj\t", "sj",   "tlj",   "jx\n", "[b]f", "[b]"};
     static const int widths[] = {0, 1, 2, 3, 5, 8, 12, 13, 19, 27, 40, 51, 80, 141, 200};
     static const int heights[] = {0, 1, 2, 3, 4, 5, 6, 7, 9, 10, 14, 24, 60};
-    struct frame *(*const scenes[])(uint64_t) = {scene_build, scene_many_cpus, scene_hostile_names, scene_service};
+    struct frame *(*const scenes[])(uint64_t) = {scene_build, scene_many_cpus, scene_hostile_names,
+                                                 scene_service};
     for (size_t i = 0; i < ARRAY_COUNT(views) * ARRAY_COUNT(scenes); i++) {
         struct session *session = begin(scenes[i % ARRAY_COUNT(scenes)], 3);
         strbuf_puts(&session->output, "one\n\033[1mtwo\033\n\t日本語\r\nthree\033[");

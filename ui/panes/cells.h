@@ -5,7 +5,8 @@
 #include "ui/panes/grid.h"
 #include "ui/state/baseline.h"
 
-void cells_draw_heading(const struct grid *grid, struct canvas *canvas, const struct table *table, bool sorted);
+void cells_draw_heading(const struct grid *grid, struct canvas *canvas, const struct table *table,
+                        bool sorted);
 
 struct cell_marks {
     const struct baseline *baseline; /* values are changes from it; or NULL */

@@ -3,12 +3,12 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "ui/panes/cells.h"
 #include "ui/panes/tasks.h"
+#include "ui/panes/topdown.h"
 #include "ui/ui.h"
 #include "ui/widgets/chart.h"
 #include "ui/widgets/chrome.h"
-#include "ui/panes/cells.h"
-#include "ui/panes/topdown.h"
 
 static int compare_ranks(const void *a, const void *b)
 {
@@ -51,7 +51,9 @@ static void draw_table(struct ui *ui, struct rect area)
     const struct table *table = &ui->tasks.table;
     bool sorted = put_in_order(pane, table);
     grid_fit(&pane->grid, table, ui->tasks.table_stamp,
-             (struct grid_request){.heading = rect_cut_top(&area, area.height > 1), .events_first = true}, &pane->list.shift);
+             (struct grid_request){.heading = rect_cut_top(&area, area.height > 1),
+                                   .events_first = true},
+             &pane->list.shift);
     cells_draw_heading(&pane->grid, &ui->canvas, table, sorted);
     list_place(&pane->list, pane->order.count, area);
     for (int line = pane->list.top; line < list_end(&pane->list); line++) {

@@ -61,7 +61,8 @@ static struct rect place_node(const struct flame_pane *pane, const struct profil
 /* From -1 for a path that is gone to 1 for a new one. */
 static double change_of(const struct profile_node *node)
 {
-    return ((double)node->weight - node->before) / fmax(fmax((double)node->weight, node->before), 1);
+    return ((double)node->weight - node->before) /
+           fmax(fmax((double)node->weight, node->before), 1);
 }
 
 static style look_of_change(const struct profile_node *node)
@@ -130,8 +131,10 @@ static void draw_detail(const struct flame_pane *pane, const struct profile_node
     if (pane->tree.compared && node->before < 0.5)
         pen_whole(&pen, INK_HIGH, " new");
     else if (pane->tree.compared)
-        pen_whole(&pen, STYLE_BOLD, " change %+.0f%%", 100 * ((double)node->weight / node->before - 1));
-    pen_printf(&pen, INK_ACCENT | STYLE_BOLD, " %s%s", name_of(node), node->function.inlined ? " [inlined]" : "");
+        pen_whole(&pen, STYLE_BOLD, " change %+.0f%%",
+                  100 * ((double)node->weight / node->before - 1));
+    pen_printf(&pen, INK_ACCENT | STYLE_BOLD, " %s%s", name_of(node),
+               node->function.inlined ? " [inlined]" : "");
     if (node->function.symbol)
         pen_printf(&pen, INK_DIM, "  %s", node->function.object->name);
 }
@@ -154,7 +157,8 @@ static void draw(struct ui *ui, struct rect area)
         struct rect place = place_node(pane, zoomed, node);
         if (place.width > 0)
             draw_node(&ui->canvas, node, place,
-                      node == selected ? INK_SELECTED | STYLE_BOLD : look_of(pane, node), pane->tree.compared);
+                      node == selected ? INK_SELECTED | STYLE_BOLD : look_of(pane, node),
+                      pane->tree.compared);
     }
 }
 

@@ -13,6 +13,7 @@
 #define BAR_LEAST_WIDTH 12
 #define BAR_MOST_WIDTH 60
 #define FIRST_EVENTS 2
+#define ROOMY_WIDTH 110
 
 /* Who gets room first. */
 enum rank {
@@ -150,14 +151,13 @@ static void grow(int *room, int *width, int most)
     *room -= extra;
 }
 
-/* A number seldom fills its column, so one cell parts two columns unless a title or text would
- * touch. */
-static int gap_before(const struct column *column, int width)
+/* One cell parts two columns. Where there is room to spare, titles and text get a second. */
+static int gap_before(const struct grid *grid, const struct column *column, int width)
 {
-    return column->kind != COLUMN_ID &&
-                   (column->align == TEXT_LEFT || (int)strlen(column->title) >= width) && width > 1
-               ? 1
-               : 0;
+    if (column->align == TEXT_LEFT)
+        return width > 1;
+    bool tight = grid->request.waits && grid->request.heading.width < ROOMY_WIDTH;
+    return !tight && column->kind != COLUMN_ID && width > 1 && (int)strlen(column->title) >= width;
 }
 
 static bool place(struct grid *grid, const struct table *table, size_t index, int *room)
@@ -166,7 +166,7 @@ static bool place(struct grid *grid, const struct table *table, size_t index, in
     int width = (int)u64_min(column->width, COLUMN_MOST_WIDTH);
     if (grid->request.signs && column->get && width > 1)
         width = int_max(width, COLUMN_DURATION_WIDTH);
-    int needed = gap_before(column, width) + width + 1;
+    int needed = gap_before(grid, column, width) + width + 1;
     if (needed > *room)
         return false;
     *room -= needed;
@@ -217,7 +217,7 @@ static void choose_columns(struct grid *grid, const struct table *table, int shi
         grow(&room, &name_width,
              request->commands ? whole * 11 / 20
              : request->tree   ? whole / 3
-             : bar             ? whole / 5
+             : bar             ? whole / 6
                                : int_min(NAME_FAIR_WIDTH, whole / 3));
     for (enum rank rank = 0; rank < RANK_NEVER; rank++) {
         if (rank == RANK_CHART && !bar)
@@ -229,7 +229,7 @@ static void choose_columns(struct grid *grid, const struct table *table, int shi
     /* What is left is shared between the chart and the name, which has a command line to show. */
     if (grid->chart_width > 0)
         grow(&room, &grid->chart_width,
-             int_min(grid->chart_width + (request->tasks ? room / 2 : room),
+             int_min(grid->chart_width + (request->tasks ? room * 2 / 3 : room),
                      bar ? BAR_MOST_WIDTH : TREND_SPARK_LIMIT));
     grow(&room, &name_width, request->tasks ? whole : NAME_FAIR_WIDTH);
     vec_push(&grid->slots, (struct grid_slot){.column = COLUMN_NAME, .width = name_width});
@@ -262,7 +262,7 @@ void grid_fit(struct grid *grid, const struct table *table, uint64_t stamp,
             (void *)table);
     int x = request.heading.x + 1;
     VEC_FOREACH (slot, &grid->slots) {
-        slot->x = x + gap_before(&table->columns.list.items[slot->column], slot->width);
+        slot->x = x + gap_before(grid, &table->columns.list.items[slot->column], slot->width);
         x = slot->x + slot->width + 1;
     }
 }

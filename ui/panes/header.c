@@ -51,7 +51,7 @@ static void draw_cost(const struct playhead *playhead, struct pen *pen)
     if (elapsed_ns > 0 && induced_unknown)
         pen_right(pen, INK_DIM, " own %.1f%%", 100 * own_ns / elapsed_ns);
     else if (elapsed_ns > 0 && !pen_right(pen, INK_DIM, " own %.1f%%, induced ~%.1f%%",
-                                     100 * own_ns / elapsed_ns, 100 * induced_ns / elapsed_ns))
+                                          100 * own_ns / elapsed_ns, 100 * induced_ns / elapsed_ns))
         pen_right(pen, INK_DIM, " cost ~%.1f%%", 100 * (own_ns + induced_ns) / elapsed_ns);
 }
 

@@ -68,7 +68,9 @@ void keybar_draw(struct ui *ui, struct rect area)
     struct pen pen = pen_at(&ui->canvas, area);
     ui->keybar->buttons.count = 0;
     if (ui->confirmation.on_yes) {
-        struct pen text = pen_cut_left(&pen, int_min(pen_measure(&pen, strbuf_text(&ui->confirmation.text)) + 1, pen.room.width - 4));
+        struct pen text =
+            pen_cut_left(&pen, int_min(pen_measure(&pen, strbuf_text(&ui->confirmation.text)) + 1,
+                                       pen.room.width - 4));
         pen_printf(&text, INK_ERROR, " %s", strbuf_text(&ui->confirmation.text));
         pen_text(&pen, STYLE_BOLD, " y/n");
     } else if (question->label) {

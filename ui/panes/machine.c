@@ -144,9 +144,14 @@ void machine_draw(struct ui *ui, struct rect area)
         return;
     const struct frame *frame = ui_frame(ui);
     bool two_lines = area.height > 1;
+    bool contained =
+        quality_has_value(frame_get_machine(frame, FIELD_MEMORY_LIMIT_BYTES).quality) ||
+        quality_has_value(frame_get_machine(frame, FIELD_CPU_LIMIT_MILLICPUS).quality);
     rect_cut_left(&area, 1);
     struct pen pen = pen_next_line(&ui->canvas, &area);
-    draw_memory(frame, &pen, two_lines ? area.width * 3 / 10 : (area.width - 120) / 2);
+    draw_memory(frame, &pen,
+                two_lines ? int_min(area.width * 3 / 10, area.width - (contained ? 62 : 0))
+                          : (area.width - 120) / 2);
     if (two_lines) {
         draw_limits(frame, &pen);
         draw_swap(frame, &pen);

@@ -4,11 +4,11 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "ui/panes/cells.h"
 #include "ui/panes/cpus.h"
+#include "ui/panes/topdown.h"
 #include "ui/ui.h"
 #include "ui/widgets/chart.h"
-#include "ui/panes/cells.h"
-#include "ui/panes/topdown.h"
 
 #define BAR_FAIR_WIDTH 20
 #define SPARK_WIDTH 12
@@ -34,7 +34,9 @@ static int rate_width(const struct column *column)
 /* The task view's columns read the same frame as the meters, except while it shows totals. */
 static const struct columns *rate_columns(const struct ui *ui)
 {
-    return (ui->tasks.totals && !ui_shows_whole_run(ui)) || !ui->tasks.table.frame ? NULL : &ui->tasks.table.columns;
+    return (ui->tasks.totals && !ui_shows_whole_run(ui)) || !ui->tasks.table.frame
+               ? NULL
+               : &ui->tasks.table.columns;
 }
 
 /* Events and metrics follow each other, from COLUMN_EVENT on. */
@@ -108,7 +110,8 @@ static void draw_meter(struct ui *ui, const struct meter *meter, struct pen pen)
     else
         pen_right(&number, INK_DIM, "-");
     struct pen spark = pen_cut_left(&pen, spark_width);
-    chart_plot(&ui->canvas, spark.room, &(struct series){meter->history, SPARK_WIDTH, 1, .load = true});
+    chart_plot(&ui->canvas, spark.room,
+               &(struct series){meter->history, SPARK_WIDTH, 1, .load = true});
     if (topdown)
         topdown_draw_bar(pen, rate_columns(ui), meter->row);
     else

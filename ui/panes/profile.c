@@ -34,7 +34,8 @@ static void list_changes(struct profile_pane *pane, const struct sample_filter *
         return;
     pane->report.entries.count = 0;
     VEC_FOREACH (change, &pane->diff.changes)
-        vec_push(&pane->report.entries, (struct profile_entry){.key = change->function.key, .function = change->function});
+        vec_push(&pane->report.entries,
+                 (struct profile_entry){.key = change->function.key, .function = change->function});
 }
 
 static void sync_report(struct ui *ui)
@@ -61,7 +62,8 @@ static void sync_report(struct ui *ui)
         if (entry->key == pane->selected_key)
             pane->list.cursor = (int)kept;
         if (pane->diff.comparable)
-            pane->diff.changes.items[kept] = pane->diff.changes.items[entry - pane->report.entries.items];
+            pane->diff.changes.items[kept] =
+                pane->diff.changes.items[entry - pane->report.entries.items];
         pane->report.entries.items[kept++] = *entry;
     }
     pane->report.entries.count = kept;
@@ -144,7 +146,8 @@ static void draw_entry(const struct profile_pane *pane, const struct profile_ent
 }
 
 /* A weight for each second, in the unit of samples_draw_rate. */
-static void draw_rate(struct pen *pen, const struct profile_pane *pane, style look, const char *sign, double weight)
+static void draw_rate(struct pen *pen, const struct profile_pane *pane, style look,
+                      const char *sign, double weight)
 {
     struct pen cell = pen_cut_left(pen, RATE_WIDTH);
     if (pane->report.totals.setup->unit == WEIGHT_EVENTS)
@@ -153,18 +156,26 @@ static void draw_rate(struct pen *pen, const struct profile_pane *pane, style lo
         pen_right(&cell, look, "%s%.1f", sign, 100 * weight / (double)NS_PER_S);
 }
 
-static void draw_change(const struct profile_pane *pane, const struct profile_change *change, struct pen pen)
+static void draw_change(const struct profile_pane *pane, const struct profile_change *change,
+                        struct pen pen)
 {
     const struct profile_change *largest = &pane->diff.changes.items[0];
     double delta = change->after - change->before;
     bool wide = pen.room.width >= 49;
-    draw_rate(&pen, pane, delta > 0 ? INK_HIGH : delta < 0 ? INK_LOW : INK_DIM,
-              delta > 0 ? "+" : delta < 0 ? "-" : "", fabs(delta));
+    draw_rate(&pen, pane,
+              delta > 0   ? INK_HIGH
+              : delta < 0 ? INK_LOW
+                          : INK_DIM,
+              delta > 0   ? "+"
+              : delta < 0 ? "-"
+                          : "",
+              fabs(delta));
     if (wide) {
         draw_rate(&pen, pane, INK_DIM, "", change->before);
         draw_rate(&pen, pane, INK_TEXT, "", change->after);
     }
-    samples_draw_function(pen, &change->function, fabs(delta) / fmax(fabs(largest->after - largest->before), 1e-9));
+    samples_draw_function(pen, &change->function,
+                          fabs(delta) / fmax(fabs(largest->after - largest->before), 1e-9));
 }
 
 static void draw(struct ui *ui, struct rect area)

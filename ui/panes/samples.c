@@ -51,8 +51,9 @@ static void draw_title(struct ui *ui, struct pen title, const struct profile_tot
 static void draw_warnings(const struct ui *ui, struct pen *pen, const struct profile_totals *totals)
 {
     static const char *const waits[] = {
-        [PROFILE_WAIT_RUNNABLE] = "CPU", [PROFILE_WAIT_DISK] = "disk", [PROFILE_WAIT_LOCK] = "lock",
-        [PROFILE_WAIT_INPUT] = "input", [PROFILE_WAIT_TIMER] = "timer", [PROFILE_WAIT_CHILD] = "child",
+        [PROFILE_WAIT_RUNNABLE] = "CPU",    [PROFILE_WAIT_DISK] = "disk",
+        [PROFILE_WAIT_LOCK] = "lock",       [PROFILE_WAIT_INPUT] = "input",
+        [PROFILE_WAIT_TIMER] = "timer",     [PROFILE_WAIT_CHILD] = "child",
         [PROFILE_WAIT_STOPPED] = "stopped", [PROFILE_WAIT_OTHER] = "other",
     };
     const struct profile_setup *setup = totals->setup;
@@ -76,7 +77,8 @@ static void draw_warnings(const struct ui *ui, struct pen *pen, const struct pro
 static bool samples_only_own_tasks(const struct ui *ui)
 {
     const struct run_info *run = ui->state->run;
-    return run->whole_machine && run->source && strcmp(run->source, "cpu") != 0 && strcmp(run->source, "bpf") != 0;
+    return run->whole_machine && run->source && strcmp(run->source, "cpu") != 0 &&
+           strcmp(run->source, "bpf") != 0;
 }
 
 static void draw_achieved(const struct ui *ui, struct pen *pen, const struct profile_totals *totals)
@@ -128,7 +130,8 @@ bool samples_draw_heading(struct ui *ui, struct rect *area, bool focused, const 
                           const struct profile_totals *totals)
 {
     struct strbuf text = {0};
-    struct pen title = chrome_title_about(&ui->canvas, area, focused, name, ui->samples.subset.label);
+    struct pen title =
+        chrome_title_about(&ui->canvas, area, focused, name, ui->samples.subset.label);
     draw_title(ui, title, totals, &text);
     const char *why = absence(ui, totals);
     if (!why) {

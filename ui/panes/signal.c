@@ -69,7 +69,8 @@ static void send_chosen(struct ui *ui)
     struct error error = {0};
     ui->page_count--;
     if (session_send_signal(ui->session, pane->target, task, choice->number, &error))
-        ui_say(ui, INK_TEXT, "sent %s to %d (%s)", choice->name, task->pid, task_process_name(task));
+        ui_say(ui, INK_TEXT, "sent %s to %d (%s)", choice->name, task->pid,
+               task_process_name(task));
     else
         ui_say(ui, INK_ERROR, "%s", error.message);
 }
@@ -87,7 +88,8 @@ void signal_pick(struct ui *ui, UNUSED int unused)
  */
 static struct frame *hold_target(struct ui *ui, const struct task_info *task)
 {
-    const struct frame *seen = ui->tasks.totals ? ui->playhead.totals : playhead_frame(&ui->playhead);
+    const struct frame *seen =
+        ui->tasks.totals ? ui->playhead.totals : playhead_frame(&ui->playhead);
     bool listed = false;
     VEC_FOREACH (row, &seen->tasks)
         listed |= row->info.process_id == task->process_id;

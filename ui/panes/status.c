@@ -12,6 +12,7 @@
 #include "ui/widgets/paragraph.h"
 
 #define MARGIN 1
+#define HINTS_LEAST_WIDTH 60
 #define COMMAND_MOST_ROWS 2
 #define SAID_NOTE_LIMIT 1024
 
@@ -135,8 +136,11 @@ static void show_command(struct ui *ui, struct status *status)
 
 static void tell_ending(struct ui *ui, struct status *status)
 {
-    if (ui->state->ending && ui->page_count == 0)
-        strbuf_printf(&status->text, "%s; %s[ looks back, q quits", ui->state->ending,
+    if (!ui->state->ending || ui->page_count > 0)
+        return;
+    strbuf_puts(&status->text, ui->state->ending);
+    if (ui->canvas.width >= HINTS_LEAST_WIDTH)
+        strbuf_printf(&status->text, "; %s[ looks back, q quits",
                       ui_shows_whole_run(ui) ? "this is the whole run; " : "");
     status->look = STYLE_BOLD;
 }
@@ -148,7 +152,8 @@ int status_prepare(struct ui *ui)
         explain_mark,      show_command, tell_ending,
     };
     struct status *status = ui->status;
-    say_new_note(ui);
+    if (!ui->state->ending)
+        say_new_note(ui);
     strbuf_clear(&status->text);
     if (ui->message.until_ns) {
         strbuf_puts(&status->text, strbuf_text(&ui->message.text));

@@ -9,7 +9,12 @@
 #define BAR_MOST_WIDTH 40
 #define WIDE 56
 
-enum part { CALLS, ERRORS, TIME, PART_COUNT };
+enum part {
+    CALLS,
+    ERRORS,
+    TIME,
+    PART_COUNT
+};
 
 static void draw_headings(const struct ui *ui, struct pen pen)
 {
@@ -29,7 +34,8 @@ static struct units_text format_part(const struct ui *ui, enum part part, uint64
 {
     double elapsed_ns = (double)u64_max(frame_field_ns(ui->tasks.table.frame, FIELD_SYSCALLS), 1);
     if (ui->tasks.totals)
-        return part == TIME ? units_duration(value, ui->canvas.ascii) : units_compact((double)value);
+        return part == TIME ? units_duration(value, ui->canvas.ascii)
+                            : units_compact((double)value);
     return part == TIME ? units_grouped(100 * (double)value / elapsed_ns, 1)
                         : units_compact((double)value * (double)NS_PER_S / elapsed_ns);
 }
@@ -78,9 +84,10 @@ static void draw(struct ui *ui, struct rect area)
                                           "system calls", ui->samples.subset.label);
     const char *absence = ui_absence_of(ui, FIELDS_SYSCALLS, ui->state->syscalls, "--syscalls");
     if (!absence && breakdown_count(row_breakdown(&row->row, FIELD_SYSCALLS)) == 0)
-        absence = quality_has_value(row_get(ui->tasks.table.frame, &row->row, FIELD_SYSCALLS).quality)
-                      ? "This row made no system call in this time."
-                      : "No system calls were counted for this row.";
+        absence =
+            quality_has_value(row_get(ui->tasks.table.frame, &row->row, FIELD_SYSCALLS).quality)
+                ? "This row made no system call in this time."
+                : "No system calls were counted for this row.";
     if (absence) {
         chrome_empty(&ui->canvas, area, absence);
     } else {

@@ -9,9 +9,9 @@
 #include "ui/widgets/chart.h"
 #include "ui/widgets/chrome.h"
 
-#define SLIGHT_PERCENT 5
+#define SLIGHT_SHARE 0.05
 #define NOISE_PERCENT 0.5
-#define SPARK_HEADROOM 1.2
+#define SPARK_LEAST_HEIGHT 0.5
 
 const char *tasks_absence(const struct ui *ui)
 {
@@ -50,26 +50,31 @@ static void draw_title(struct ui *ui, struct pen *title)
         chrome_tag_right(title, INK_ACCENT, "%s spawns/s", value_compact(spawns).text);
 }
 
-/* Each row has its own scale, so that a quiet task's ups and downs show too. */
+/*
+ * On one scale for all rows, quiet ones would be flat; each on its own, steady ones would all look
+ * alike. So a row's peak reaches a fair height at least, and more the nearer it is to `top`.
+ */
 static void draw_sparkline(struct ui *ui, const struct table_row *row, struct rect area)
 {
     size_t column = task_view_charted_column(&ui->tasks);
     double values[TREND_SPARK_LIMIT];
     if (row->kind == ROW_OTHERS || row->collapsed || rect_is_empty(area))
         return;
-    if (row->kind == ROW_TOTAL)
-        trend_of_sum(&ui->trend, column, values, area.width);
-    else
-        trend_of_row(&ui->trend, row->key, column, values, area.width);
-    double most = series_spread(values, NULL, area.width).most;
+    trend_of_sum(&ui->trend, column, values, area.width);
     bool percent =
         column == COLUMN_CPU || ui->tasks.table.columns.list.items[column].unit[0] == '%';
-    bool slight = percent && most < SLIGHT_PERCENT;
-    if (most > 0)
-        chart_plot(&ui->canvas, area,
-                   &(struct series){values, area.width,
-                                    fmax(most, percent ? NOISE_PERCENT : 0) * SPARK_HEADROOM,
-                                    .faint = slight});
+    double top = percent ? 100 : series_spread(values, NULL, area.width).most;
+    if (row->kind != ROW_TOTAL)
+        trend_of_row(&ui->trend, row->key, column, values, area.width);
+    double peak = series_spread(values, NULL, area.width).most;
+    if (!(peak > 0))
+        return;
+    double share = top > peak ? peak / top : 1;
+    double height = SPARK_LEAST_HEIGHT + (1 - SPARK_LEAST_HEIGHT) * share;
+    chart_plot(&ui->canvas, area,
+               &(struct series){values, area.width,
+                                fmax(peak, percent ? NOISE_PERCENT : 0) / height,
+                                .faint = share < SLIGHT_SHARE});
 }
 
 static void draw_row(struct ui *ui, const struct table_row *row, int y)

@@ -7,10 +7,10 @@
 
 /* Capital letters are for the states in which a thread has work to do. */
 const struct stack_part wait_states[WAIT_STATE_COUNT] = {
-    {"running", 'R', INK_ON_GREEN, 0},  {"queued", 'Q', INK_ON_RED, 0},
-    {"throttled", 'T', INK_ON_PINK, 0}, {"disk", 'D', INK_ON_ORANGE, 0},
-    {"lock", 'l', INK_ON_PURPLE, 0},    {"input", 'i', INK_ON_BLUE, 0},
-    {"timer", 't', INK_ON_SLATE, 0},    {"child", 'c', INK_ON_TEAL, 0},
+    {"running", 'R', INK_ON_GREEN, 0},    {"queued", 'Q', INK_ON_RED, 0},
+    {"throttled", 'T', INK_ON_PINK, 0},   {"disk", 'D', INK_ON_ORANGE, 0},
+    {"lock", 'l', INK_ON_PURPLE, 0},      {"input", 'i', INK_ON_BLUE, 0},
+    {"timer", 't', INK_ON_SLATE, 0},      {"child", 'c', INK_ON_TEAL, 0},
     {"stopped", 's', INK_ON_PALE_RED, 0}, {"other", 'o', INK_ON_GREY, 0},
 };
 

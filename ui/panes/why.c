@@ -5,9 +5,10 @@
 #include "ui/widgets/chrome.h"
 
 #define STATES_LEAST_WIDTH 28
-#define CALLS_LEAST_WIDTH 22
+#define CALLS_LEAST_WIDTH 21
 #define LATENCY_LEAST_WIDTH 26
 #define NUMBER_WIDTH 8
+#define BAR_LEAST_WIDTH 5
 
 /* The selected row, with what every part of the pane needs of it. */
 struct subject {
@@ -62,7 +63,9 @@ static void draw_state(struct pen pen, const struct subject *subject, enum field
     pen_repeat(&text, state->ink, (uint32_t)state->letter, 1);
     pen_printf(&text, INK_TEXT, " %s", state->word);
     pen_skip(&pen, 1);
-    chart_bar(pen, share < 0.005 ? 0 : share, INK_ACCENT);
+    pen_cut_right(&pen, 2);
+    if (pen.room.width >= BAR_LEAST_WIDTH)
+        chart_bar(pen, share < 0.005 ? 0 : share, INK_ACCENT);
 }
 
 static void draw_states(struct ui *ui, const struct subject *subject, struct rect area)
@@ -108,6 +111,15 @@ static void draw_causes(struct ui *ui, const struct subject *subject, struct rec
     free(entries);
 }
 
+/* To two digits: a bucket is a quarter wide. */
+static uint64_t rounded(uint64_t ns)
+{
+    uint64_t step = 1;
+    while (ns / step >= 100)
+        step *= 10;
+    return u64_sum(ns, step / 2) / step * step;
+}
+
 static void draw_histogram(struct canvas *canvas, const struct histogram *histogram,
                            struct rect area)
 {
@@ -121,14 +133,16 @@ static void draw_histogram(struct canvas *canvas, const struct histogram *histog
             heights[i / per_bar * bar_width + x] += (double)histogram->buckets[i];
     int used = (int)(bars * bar_width);
     struct pen axis = pen_at(canvas, rect_cut_bottom(&area, area.height > 1));
-    chart_plot(canvas, rect_cut_left(&area, used),
-               &(struct series){heights, used, series_spread(heights, NULL, used).most, false, false});
+    chart_plot(
+        canvas, rect_cut_left(&area, used),
+        &(struct series){heights, used, series_spread(heights, NULL, used).most, false, false});
     unsigned end = (unsigned)u64_min(histogram->first + bars * per_bar, HISTOGRAM_BUCKETS);
     struct pen labels = pen_cut_left(&axis, int_max(used, 12));
-    pen_whole(&labels, INK_DIM, "%s ",
-              units_duration(histogram_bucket_start_ns(histogram->first), canvas->ascii).text);
+    pen_whole(
+        &labels, INK_DIM, "%s ",
+        units_duration(rounded(histogram_bucket_start_ns(histogram->first)), canvas->ascii).text);
     pen_right(&labels, INK_DIM, "%s",
-              units_duration(histogram_bucket_start_ns(end), canvas->ascii).text);
+              units_duration(rounded(histogram_bucket_start_ns(end)), canvas->ascii).text);
 }
 
 static void draw_latency(struct ui *ui, const struct subject *subject, struct rect area)
@@ -155,7 +169,7 @@ static void draw_latency(struct ui *ui, const struct subject *subject, struct re
                    {"max", max_ns}};
     pen = pen_next_line(&ui->canvas, &area);
     for (size_t i = 0; i < ARRAY_COUNT(figures) && figures[i].ns != UINT64_MAX; i++) {
-        struct units_text text = units_duration(figures[i].ns, ui->canvas.ascii);
+        struct units_text text = units_duration(rounded(figures[i].ns), ui->canvas.ascii);
         if (4 + pen_measure(&pen, text.text) > pen.room.width)
             pen = pen_next_line(&ui->canvas, &area);
         pen_printf(&pen, INK_DIM, "%s ", figures[i].label);
@@ -169,9 +183,10 @@ static void draw_latency(struct ui *ui, const struct subject *subject, struct re
 static void draw_parts(struct ui *ui, const struct subject *subject, struct rect area)
 {
     int spare = area.width - STATES_LEAST_WIDTH - CALLS_LEAST_WIDTH - LATENCY_LEAST_WIDTH - 1;
-    draw_states(ui, subject, rect_cut_left(&area, STATES_LEAST_WIDTH + int_clamp(spare / 3, 0, 30)));
+    draw_states(ui, subject,
+                rect_cut_left(&area, STATES_LEAST_WIDTH + 1 + int_clamp(spare / 5, 0, 30)));
     if (spare >= 0) {
-        draw_causes(ui, subject, rect_cut_left(&area, CALLS_LEAST_WIDTH + int_min(spare / 5, 12)));
+        draw_causes(ui, subject, rect_cut_left(&area, CALLS_LEAST_WIDTH + int_min(spare / 3, 14)));
         rect_cut_left(&area, 2);
         draw_latency(ui, subject, area);
     } else if (area.width >= CALLS_LEAST_WIDTH - 4) {

@@ -28,13 +28,15 @@ static struct frame *list_active(const struct frame *frame, bool recorded)
     return active;
 }
 
-void baseline_set(struct baseline *baseline, struct frame *const *frames, size_t count, bool recorded)
+void baseline_set(struct baseline *baseline, struct frame *const *frames, size_t count,
+                  bool recorded)
 {
     drop_rows(baseline);
     frame_release(baseline->active);
     for (size_t i = 0; i < baseline->frame_count; i++)
         frame_release(baseline->frames[i]);
-    *baseline = (struct baseline){.frame_count = count, .recorded = recorded, .serial = baseline->serial + 1};
+    *baseline = (struct baseline){
+        .frame_count = count, .recorded = recorded, .serial = baseline->serial + 1};
     for (size_t i = 0; i < count; i++)
         baseline->frames[i] = frame_retain(frames[i]);
     if (count > 0)
@@ -77,7 +79,8 @@ static const struct row *row_before(const struct baseline *baseline, const struc
     if (row->kind == ROW_TOTAL)
         return &baseline->sum;
     if (row->kind == ROW_IDLE || row->kind == ROW_UNATTRIBUTED)
-        return row->kind == ROW_IDLE ? &baseline->table.idle.row : &baseline->table.unattributed.row;
+        return row->kind == ROW_IDLE ? &baseline->table.idle.row
+                                     : &baseline->table.unattributed.row;
     if (row->kind != ROW_TASKS || !baseline->matches)
         return NULL;
     const struct row *before = map_pointer(&baseline->rows, row->key);

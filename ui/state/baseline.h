@@ -8,8 +8,8 @@ struct baseline {
     struct frame *frames[PLAYHEAD_WINDOW_FRAMES]; /* oldest first; rows come from the last */
     size_t frame_count;
     struct frame *active; /* the tasks that did something in it, to be listed while they rest */
-    bool recorded;   /* of another run, whose ids of tasks mean nothing here */
-    uint64_t serial; /* changes with the frames */
+    bool recorded;        /* of another run, whose ids of tasks mean nothing here */
+    uint64_t serial;      /* changes with the frames */
 
     bool matches; /* rows of the current view can be found in it */
     struct table table;
@@ -19,7 +19,8 @@ struct baseline {
 };
 
 /* Retains the frames. With none, there is no baseline. */
-void baseline_set(struct baseline *baseline, struct frame *const *frames, size_t count, bool recorded);
+void baseline_set(struct baseline *baseline, struct frame *const *frames, size_t count,
+                  bool recorded);
 /* The frame that rows are compared with, or NULL. */
 struct frame *baseline_frame(const struct baseline *baseline);
 /* Whether the subset means the same in the baseline. */

@@ -77,7 +77,8 @@ static void add_resting(struct builder *builder, const struct frame *past,
 {
     struct frame *frame = &builder->listed->frame;
     struct arena *arena = &builder->listed->arena;
-    bool born = task->info.born_ns <= frame->start_ns + frame->elapsed_ns || frame->interval_count > 1;
+    bool born =
+        task->info.born_ns <= frame->start_ns + frame->elapsed_ns || frame->interval_count > 1;
     if (!born || !is_on_cpu(builder, past, task) || !claim_row(builder, &task->info))
         return;
     struct task_row resting = {task->info, resting_row(builder, past, task)};

@@ -10,9 +10,9 @@
 struct listing_rules {
     const struct subset *subset;
     enum group_by group_by;
-    bool idle;      /* list all that the frame has */
-    bool leaders;   /* list each process that the frame has */
-    bool ancestors; /* list those of each listed task, where the frame has them */
+    bool idle;                 /* list all that the frame has */
+    bool leaders;              /* list each process that the frame has */
+    bool ancestors;            /* list those of each listed task, where the frame has them */
     struct frame *const *kept; /* each may be NULL, and may be released afterwards */
     size_t kept_count;
 };

@@ -4,7 +4,8 @@
 
 #include "base/hash.h"
 
-static void list_tasks(const struct subset *subset, const struct frame *frame, struct map *listed, task_id_list *ids)
+static void list_tasks(const struct subset *subset, const struct frame *frame, struct map *listed,
+                       task_id_list *ids)
 {
     VEC_FOREACH (hit, &frame->profile->hits) {
         const struct task_info *task = &frame->tasks.items[hit->task].info;
@@ -33,7 +34,8 @@ static struct cell cpu_time(const struct subset *subset, const struct frame *fra
 }
 
 /* Fills in the filter of a query that has its frames. Returns the CPU time behind its samples. */
-static struct cell narrow(const struct sample_filter *samples, struct profile_query *query, task_id_list *ids)
+static struct cell narrow(const struct sample_filter *samples, struct profile_query *query,
+                          task_id_list *ids)
 {
     struct map listed = {0};
     struct cell cpu_ns = {0};
@@ -62,18 +64,20 @@ static struct cell narrow(const struct sample_filter *samples, struct profile_qu
     return cpu_ns;
 }
 
-void sample_filter_sync(struct sample_filter *samples, const struct playhead *playhead, const struct task_view *tasks)
+void sample_filter_sync(struct sample_filter *samples, const struct playhead *playhead,
+                        const struct task_view *tasks)
 {
     const struct baseline *baseline = &tasks->baseline;
     samples->has_tasks = task_view_selected_subset(tasks, &samples->subset);
-    const uint64_t inputs[] = {playhead->serial, samples->since_start, samples->hide_kernel,
-                               samples->hide_user, samples->wait, baseline->serial};
+    const uint64_t inputs[] = {playhead->serial,   samples->since_start, samples->hide_kernel,
+                               samples->hide_user, samples->wait,        baseline->serial};
     uint64_t stamp = subset_hash(hash_bytes(0, inputs, sizeof inputs), &samples->subset);
     if (stamp == samples->stamp)
         return;
     samples->stamp = stamp;
     samples->query.frames = samples->since_start ? &playhead->totals : playhead->window;
-    samples->query.frame_count = samples->since_start ? playhead->totals != NULL : playhead->window_count;
+    samples->query.frame_count =
+        samples->since_start ? playhead->totals != NULL : playhead->window_count;
     samples->cpu_ns = narrow(samples, &samples->query, &samples->task_ids);
     samples->compares = baseline_has_subset(baseline, &samples->subset);
     samples->baseline_query.frames = baseline->frames;

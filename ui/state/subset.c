@@ -1,8 +1,8 @@
 #include "ui/state/subset.h"
 
 #include "base/hash.h"
-#include "table/row.h"
 #include "model/row_sum.h"
+#include "table/row.h"
 
 bool subset_has_task(const struct subset *subset, const struct task_info *task)
 {

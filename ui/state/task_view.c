@@ -16,7 +16,7 @@ void task_view_init(struct task_view *tasks, const struct view *view, bool keeps
         .per_cpu_second = view->per_cpu_second,
         .show_idle = view->show_idle,
         .tree = view->tree,
-.keeps_processes = keeps_processes,
+        .keeps_processes = keeps_processes,
     };
     tasks->levels[0].group_by = view->group_by;
     snprintf(tasks->levels[0].filter.text, PROMPT_SIZE, "%s", view->filter ? view->filter : "");
@@ -52,10 +52,10 @@ struct view task_view_view(const struct task_view *tasks, const struct session_s
         .zoom = level->subset.tasks,
         .show_idle = true,
         .filter_commands = true,
-.tree = tasks->tree,
-.collapsed = &tasks->collapsed,
-.fields = tasks->fields,
-.totals = tasks->totals && !baseline_frame(&tasks->baseline),
+        .tree = tasks->tree,
+        .collapsed = &tasks->collapsed,
+        .fields = tasks->fields,
+        .totals = tasks->totals && !baseline_frame(&tasks->baseline),
         .per_cpu_second = tasks->per_cpu_second,
         .metrics = state->metrics,
         .metric_count = state->metric_count,
@@ -73,7 +73,8 @@ void task_view_set_sort(struct task_view *tasks, const char *column_name)
 static bool sorts_by(const struct task_view *tasks, field_set fields)
 {
     const struct table *table = &tasks->table;
-    const struct column *column = table->frame ? &table->columns.list.items[table->sort_column] : NULL;
+    const struct column *column =
+        table->frame ? &table->columns.list.items[table->sort_column] : NULL;
     return column && column->kind == COLUMN_FIELD && (fields & FIELD_BIT(column->field));
 }
 
@@ -92,7 +93,8 @@ bool task_view_needs_idle(const struct task_view *tasks)
 size_t task_view_charted_column(const struct task_view *tasks)
 {
     const struct table *table = &tasks->table;
-    if (table->columns.list.items[table->sort_column].get && !sorts_by(tasks, FIELD_BIT(FIELD_STATE)))
+    if (table->columns.list.items[table->sort_column].get &&
+        !sorts_by(tasks, FIELD_BIT(FIELD_STATE)))
         return table->sort_column;
     return (size_t)columns_find(&table->columns, "cpu", NULL);
 }
@@ -131,7 +133,8 @@ static void anchor_selection(struct task_view *tasks)
     }
 }
 
-static void list_tasks(struct task_view *tasks, const struct frame *frame, const struct playhead *playhead)
+static void list_tasks(struct task_view *tasks, const struct frame *frame,
+                       const struct playhead *playhead)
 {
     const struct zoom_level *level = task_view_level(tasks);
     struct frame *kept[ZOOM_DEPTH_LIMIT + 2];
@@ -143,9 +146,13 @@ static void list_tasks(struct task_view *tasks, const struct frame *frame, const
     if (!tasks->baseline.recorded || (level->group_by > GROUP_BY_THREAD && tasks->depth == 0))
         kept[count++] = tasks->baseline.active;
     listed_tasks_build(&tasks->listed, frame, playhead,
-                       &(struct listing_rules){.subset = &level->subset, .group_by = level->group_by,
-                           .idle = lists_idle(tasks), .leaders = tasks->keeps_processes,
-                           .ancestors = tasks->tree, .kept = kept, .kept_count = count});
+                       &(struct listing_rules){.subset = &level->subset,
+                                               .group_by = level->group_by,
+                                               .idle = lists_idle(tasks),
+                                               .leaders = tasks->keeps_processes,
+                                               .ancestors = tasks->tree,
+                                               .kept = kept,
+                                               .kept_count = count});
     tasks->sum_line = table_row_of_sum(ROW_TOTAL, &frame->total, frame->event_count);
     tasks->sum_line.row = subset_sum(&level->subset, frame, &tasks->listed.arena);
     if (tasks->keeps_processes)
@@ -170,7 +177,8 @@ static void list_by_change(struct task_view *tasks)
     const struct table *table = &tasks->table;
     VEC(struct ranked_line) ranked = {0};
     VEC_FOREACH (row, &table->rows) {
-        double change = fabs(baseline_change(&tasks->baseline, &table->columns, table->sort_column, row).number);
+        double change = fabs(
+            baseline_change(&tasks->baseline, &table->columns, table->sort_column, row).number);
         vec_push(&ranked, (struct ranked_line){row, tasks->reverse ? -change : change});
     }
     vec_sort(&ranked, compare_changes);
@@ -186,7 +194,8 @@ static void list_lines(struct task_view *tasks, bool whole_machine)
     bool zoomed = level->subset.by_cpu || level->subset.tasks.active;
     tasks->lines.count = 0;
     vec_push(&tasks->lines, &tasks->sum_line);
-    if (tasks->baseline.matches && !tasks->tree && task_view_charted_column(tasks) == table->sort_column)
+    if (tasks->baseline.matches && !tasks->tree &&
+        task_view_charted_column(tasks) == table->sort_column)
         list_by_change(tasks);
     else
         VEC_FOREACH (row, &table->rows)
@@ -211,11 +220,14 @@ static bool sync_steps(struct task_view *tasks, const struct playhead *playhead,
                        const struct session_state *state)
 {
     const struct zoom_level *level = task_view_level(tasks);
-    const uint64_t listing[] = {playhead->serial, (uint64_t)tasks->depth, level->group_by, tasks->totals,
-                               lists_idle(tasks), tasks->tree, tasks->baseline.serial};
-    const uint64_t grouping[] = {state->columns_serial, tasks->per_cpu_second, tasks->collapsed_serial, tasks->fields};
+    const uint64_t listing[] = {playhead->serial,      (uint64_t)tasks->depth, level->group_by,
+                                tasks->totals,         lists_idle(tasks),      tasks->tree,
+                                tasks->baseline.serial};
+    const uint64_t grouping[] = {state->columns_serial, tasks->per_cpu_second,
+                                 tasks->collapsed_serial, tasks->fields};
     uint64_t listed_stamp = subset_hash(hash_bytes(0, listing, sizeof listing), &level->subset);
-    uint64_t table_stamp = hash_text(hash_bytes(listed_stamp, grouping, sizeof grouping), level->filter.text);
+    uint64_t table_stamp =
+        hash_text(hash_bytes(listed_stamp, grouping, sizeof grouping), level->filter.text);
     uint64_t order_stamp = hash_text(hash_mix(table_stamp, tasks->reverse), tasks->sort);
     if (order_stamp == tasks->order_stamp)
         return false;
@@ -296,7 +308,8 @@ void task_view_zoom_in(struct task_view *tasks, const struct subset *subset)
     };
 }
 
-const struct task_info *task_view_process(const struct task_view *tasks, const struct table_row *row)
+const struct task_info *task_view_process(const struct task_view *tasks,
+                                          const struct table_row *row)
 {
     if (row->kind != ROW_TASKS || row->pid <= 0 || row->task_count == 0)
         return NULL;

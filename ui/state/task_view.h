@@ -62,6 +62,7 @@ void task_view_select_cursor(struct task_view *tasks);
 bool task_view_selected_subset(const struct task_view *tasks, struct subset *subset);
 void task_view_zoom_in(struct task_view *tasks, const struct subset *subset);
 /* The first task of a row that is one process or one of its threads; else NULL. */
-const struct task_info *task_view_process(const struct task_view *tasks, const struct table_row *row);
+const struct task_info *task_view_process(const struct task_view *tasks,
+                                          const struct table_row *row);
 /* Folds or unfolds the selected branch of the tree. False if that changes nothing. */
 bool task_view_fold(struct task_view *tasks, bool folded);

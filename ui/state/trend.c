@@ -5,8 +5,8 @@
 
 #include "base/hash.h"
 #include "base/mem.h"
-#include "store/history.h"
 #include "model/row_sum.h"
+#include "store/history.h"
 
 #define TASKS_PER_SLICE 5000
 #define CROWD_ROWS 256
@@ -48,7 +48,8 @@ static double number_of(struct value value)
 }
 
 /* An older frame may have had other columns. Gives -1 for one that it lacks. */
-static int *match_columns(const struct columns *shown, const struct columns *own, struct arena *arena)
+static int *match_columns(const struct columns *shown, const struct columns *own,
+                          struct arena *arena)
 {
     int *matches = arena_alloc(arena, shown->list.count * sizeof *matches);
     for (size_t i = 0; i < shown->list.count; i++) {
@@ -63,16 +64,20 @@ static void keep_row(struct trend_point *point, const struct columns *columns, c
                      const struct row *row)
 {
     for (size_t i = 0; i < point->stride; i++)
-        vec_push(&point->values, kept[i] < 0 ? NAN : (float)number_of(columns_value(columns, (size_t)kept[i], row)));
+        vec_push(&point->values,
+                 kept[i] < 0 ? NAN
+                             : (float)number_of(columns_value(columns, (size_t)kept[i], row)));
 }
 
-static void keep_rows(struct trend_point *point, const struct table *table, const int *kept, struct arena *arena)
+static void keep_rows(struct trend_point *point, const struct table *table, const int *kept,
+                      struct arena *arena)
 {
     struct row nothing = row_of_nothing(table->frame, arena);
     keep_row(point, &table->columns, kept, &nothing);
     const struct table_row *const sums[] = {&table->idle, &table->unattributed};
     for (size_t i = 0; i < table->rows.count + ARRAY_COUNT(sums); i++) {
-        const struct table_row *row = i < table->rows.count ? &table->rows.items[i] : sums[i - table->rows.count];
+        const struct table_row *row =
+            i < table->rows.count ? &table->rows.items[i] : sums[i - table->rows.count];
         if (!row->active)
             continue;
         map_insert(&point->rows, row->key, NULL)->number = point->values.count;

@@ -18,12 +18,12 @@ struct trend_point {
     struct figure *sums; /* the zoomed subset's value in each of the task view's columns */
     /* The rest is kept only as far back as a sparkline reaches. */
     bool detailed;
-    bool crowded;      /* too many rows to keep every column: it has growth and `charted` */
+    bool crowded; /* too many rows to keep every column: it has growth and `charted` */
     size_t charted;
     size_t stride;     /* values for each row */
     VEC(float) values; /* first those of a row that did nothing */
     struct map rows;   /* where a row's values start, by its key */
-    double *loads;   /* of each CPU, from 0 to 1 */
+    double *loads;     /* of each CPU, from 0 to 1 */
     size_t cpu_count;
 };
 
@@ -34,7 +34,7 @@ struct trend {
     uint64_t stamp;
     size_t charted;
     int growth_column; /* or -1 */
-    bool unfinished; /* trend_sync has more to do */
+    bool unfinished;   /* trend_sync has more to do */
 };
 
 /*
@@ -46,7 +46,8 @@ void trend_sync(struct trend *trend, struct session *session, const struct playh
 void trend_free(struct trend *trend);
 
 /* Each writes `count` values, oldest first, with NAN for what is not known. */
-void trend_of_row(const struct trend *trend, uint64_t key, size_t column, double *values, int count);
+void trend_of_row(const struct trend *trend, uint64_t key, size_t column, double *values,
+                  int count);
 void trend_of_cpu(const struct trend *trend, size_t cpu_index, double *values, int count);
 void trend_of_sum(const struct trend *trend, size_t column, double *values, int count);
 void trend_of_elapsed_ns(const struct trend *trend, double *values, int count);

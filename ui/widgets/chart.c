@@ -81,7 +81,10 @@ void chart_plot(struct canvas *canvas, struct rect area, const struct series *se
         if (isnan(series->values[i]))
             continue;
         double fraction = series->ceiling > 0 ? series->values[i] / series->ceiling : 0;
-        draw_column(canvas, column, fraction, series->load ? theme_load_ink(fraction) : series->faint ? INK_DIM : INK_ACCENT);
+        draw_column(canvas, column, fraction,
+                    series->load    ? theme_load_ink(fraction)
+                    : series->faint ? INK_DIM
+                                    : INK_ACCENT);
     }
 }
 

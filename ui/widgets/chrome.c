@@ -15,7 +15,8 @@ struct pen chrome_title(struct canvas *canvas, struct rect *area, bool focused, 
     return title;
 }
 
-struct pen chrome_title_about(struct canvas *canvas, struct rect *area, bool focused, const char *name, const char *subject)
+struct pen chrome_title_about(struct canvas *canvas, struct rect *area, bool focused,
+                              const char *name, const char *subject)
 {
     struct strbuf text = {0};
     strbuf_puts(&text, name);

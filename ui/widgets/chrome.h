@@ -9,7 +9,8 @@
 /* Takes the first line of `area`, and starts a rule with the name. End it with chrome_rule. */
 struct pen chrome_title(struct canvas *canvas, struct rect *area, bool focused, const char *name);
 /* The same as "name: subject". The subject may be empty. */
-struct pen chrome_title_about(struct canvas *canvas, struct rect *area, bool focused, const char *name, const char *subject);
+struct pen chrome_title_about(struct canvas *canvas, struct rect *area, bool focused,
+                              const char *name, const char *subject);
 /* Adds a part to a title, at its left or its right end, if all of it fits. */
 bool chrome_tag(struct pen *title, style look, const char *format, ...) PRINTF_LIKE(3, 4);
 bool chrome_tag_right(struct pen *title, style look, const char *format, ...) PRINTF_LIKE(3, 4);

@@ -322,6 +322,7 @@ static bool open_collector(struct live *live, struct error *error)
         .source = options->source,
         .events = &live->selection.events,
         .sampling = samples ? &live->profiling.sampling : NULL,
+        .fields = FIELDS_DEFAULT,
         .clock = options->clock,
         .interval_ns = options->interval_ns,
         .exact = options->exact,

@@ -113,7 +113,7 @@ static bool resolve_user(const char *user, struct target *target, struct error *
     if (uid >= UINT32_MAX)
         return error_usage(error, "-u/--user: there is no user '%.80s'; give a name or a uid",
                            user);
-    target->uid = (uid_t)uid;
+    vec_push(&target->uids, (uid_t)uid);
     return true;
 }
 
@@ -182,4 +182,5 @@ void targeting_free(struct target *target)
 {
     vec_free(&target->pids);
     vec_free(&target->tids);
+    vec_free(&target->uids);
 }

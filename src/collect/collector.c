@@ -8,31 +8,38 @@
 #include <unistd.h>
 
 #include "base/mem.h"
-#include "collect/choose.h"
+#include "collect/perf/tracker.h"
+#include "collect/planner.h"
+#include "collect/sample/sampler.h"
 #include "collect/seal.h"
 #include "os/clocks.h"
 
-#define FLUSH_STEP_NS NS_PER_MS
+#define FLUSH_STEP_NS (NS_PER_MS / 2)
+/* How long a frame waits for its last records, and then for names of users and command lines. */
+#define PATIENCE_NS (20 * NS_PER_MS)
+/* A large process can still be on CPU this long after its exit is reported. */
+#define ENDED_TASK_GRACE_NS (500 * NS_PER_MS)
 
 enum wake_reason {
-    WAKE_RING, /* what the stream's rings are added with */
-    WAKE_PATIENCE,
+    WAKE_WORK, /* what the stream's rings are added with */
     WAKE_TARGET_EXIT,
 };
 
 struct collector {
-    struct rig *rig;
-    struct collection *collection; /* the rig's */
+    struct context context;
+    struct plan plan;
+    struct sampler *sampler; /* the last of the context's sources */
     int epoll_fd;
-    int patience_fd; /* a timer for the closing interval's last records */
+    int timer_fd; /* for the next step with the closing interval */
     VEC(int) pidfds;
     VEC(struct frame *) ready;
-    uint64_t ledger_serial;
+    unsigned settled;         /* a bit for each source that is done with the closing interval */
+    uint64_t labels_until_ns; /* when it stops waiting for lookups; 0 before they are asked for */
     uint64_t frame_count;
     uint64_t own_cpu_ns;
     struct clock_pair clocks[FRAME_CLOCK_COUNT];
     struct error sampling_error;
-    bool list_idle;
+    bool started_once;
     bool target_ended;
 };
 
@@ -42,197 +49,248 @@ static void wake_on(const struct collector *collector, int fd, enum wake_reason 
     epoll_ctl(collector->epoll_fd, EPOLL_CTL_ADD, fd, &event);
 }
 
-static void arm_patience(const struct collector *collector, uint64_t wait_ns)
+static void wake_at(const struct collector *collector, uint64_t time_ns)
 {
+    uint64_t wait_ns = u64_max(u64_excess(time_ns, context_now_ns(&collector->context)), 1);
     struct itimerspec timer = {
         .it_value = {(time_t)(wait_ns / NS_PER_S), (long)(wait_ns % NS_PER_S)}};
-    timerfd_settime(collector->patience_fd, 0, &timer, NULL);
+    timerfd_settime(collector->timer_fd, 0, &timer, NULL);
 }
 
-static uint64_t patience_ns(const struct collector *collector)
+static void set_running(struct context *context, bool running)
 {
-    uint64_t longest_ns = 0;
-    VEC_FOREACH (source, &collector->rig->sources)
-        if ((*source)->ops->patience_ns)
-            longest_ns = u64_max(longest_ns, (*source)->ops->patience_ns(*source));
-    return longest_ns;
+    context->running = running;
+    SOURCES_CALL(context, set_running);
 }
 
-static void set_running(struct collector *collector, bool running)
+static void forget_ended(struct context *context, uint64_t now_ns)
 {
-    collector->collection->running = running;
-    RIG_CALL(collector->rig, set_running);
-    sampler_set_running(&collector->rig->sampler);
+    pid_list forgotten = {0};
+    registry_sweep(&context->registry, u64_excess(now_ns, ENDED_TASK_GRACE_NS), &forgotten);
+    VEC_FOREACH (pid, &forgotten)
+        if (context->tracks_mappings)
+            symbols_forget_process(context->symbols, *pid);
+    vec_free(&forgotten);
 }
 
-static bool settle_sources(const struct collector *collector, bool must)
+/* Returns when to try again, or SOURCE_SETTLED. */
+static uint64_t settle_sources(struct collector *collector, bool hurry)
 {
-    VEC_FOREACH (source, &collector->rig->sources)
-        if ((*source)->ops->settle &&
-            !(*source)->ops->settle(*source, collector->collection->closing, must))
-            return false;
-    return true;
-}
-
-/* A chosen process that did nothing reads 0, and so does every task when asked for. */
-static void add_idle_rows(const struct collector *collector, struct ledger *ledger)
-{
-    struct collection *collection = collector->collection;
-    VEC_FOREACH (task, &collection->scope.named)
-        if (!(*task)->ended_ns)
-            ledger_task_index(ledger, *task);
-    if (!collector->list_idle)
-        return;
-    MAP_FOREACH (entry, &collection->registry.tasks) {
-        struct task *task = entry->pointer;
-        if (!task->ended_ns && task->born_ns < ledger->end_ns &&
-            scope_contains(&collection->scope, task, ledger->end_ns))
-            ledger_task_index(ledger, task);
+    struct context *context = &collector->context;
+    uint64_t soonest_ns = SOURCE_SETTLED;
+    for (size_t i = 0; i < context->sources.count; i++) {
+        struct source *source = context->sources.items[i];
+        if (!source->ops->settle || (collector->settled & 1U << i))
+            continue;
+        uint64_t again_ns = source->ops->settle(source, context->closing, hurry);
+        if (again_ns == SOURCE_SETTLED)
+            collector->settled |= 1U << i;
+        else if (soonest_ns == SOURCE_SETTLED || again_ns < soonest_ns)
+            soonest_ns = again_ns;
     }
+    return soonest_ns;
 }
 
-static void try_to_seal(struct collector *collector, bool must)
+/* Likewise. A lookup that is stuck holds up one frame, and only for a moment. */
+static uint64_t await_labels(struct collector *collector, bool hurry)
 {
-    struct collection *collection = collector->collection;
-    struct ledger *ledger = collection->closing;
-    if (!ledger || !settle_sources(collector, must))
-        return;
-    add_idle_rows(collector, ledger);
-    struct frame *frame = seal_ledger(collection, ledger);
-    frame->seq = ++collector->frame_count;
-    vec_push(&collector->ready, frame);
-    sampler_learn(&collector->rig->sampler, frame);
-    collection->closing = NULL;
-    if (!collection->open)
-        set_running(collector, false);
-    rig_tidy(collector->rig, ledger);
-    ledger_destroy(ledger);
+    struct context *context = &collector->context;
+    uint64_t now_ns = context_now_ns(context);
+    if (!collector->labels_until_ns) {
+        seal_add_idle_rows(context, context->closing);
+        labels_request(&context->labels, &context->closing->tasks, now_ns);
+        collector->labels_until_ns = now_ns + PATIENCE_NS;
+    }
+    if (!hurry && now_ns < collector->labels_until_ns && lookups_awaited(context->labels.lookups))
+        return collector->labels_until_ns;
+    lookups_stop_waiting(context->labels.lookups);
+    labels_collect(&context->labels);
+    return SOURCE_SETTLED;
+}
+
+static void finish_interval(struct collector *collector)
+{
+    struct context *context = &collector->context;
+    struct interval *interval = context->closing;
+    struct frame *frame = interval->baseline ? NULL : seal_interval(context, interval);
+    context->closing = NULL;
+    if (!context->open)
+        set_running(context, false);
+    if (frame) {
+        frame->seq = ++collector->frame_count;
+        vec_push(&collector->ready, frame);
+        SOURCES_CALL(context, tidy, interval, frame);
+    }
+    forget_ended(context, interval->end_ns);
+    interval_destroy(interval);
+}
+
+/* Takes the closing interval a step further. Returns when to do so again, or SOURCE_SETTLED. */
+static uint64_t advance(struct collector *collector, bool hurry)
+{
+    const struct interval *interval = collector->context.closing;
+    if (!interval)
+        return SOURCE_SETTLED;
+    uint64_t again_ns = settle_sources(collector, hurry || interval->baseline);
+    if (again_ns == SOURCE_SETTLED && !interval->baseline)
+        again_ns = await_labels(collector, hurry);
+    if (again_ns == SOURCE_SETTLED)
+        finish_interval(collector);
+    else
+        wake_at(collector, again_ns);
+    return again_ns;
 }
 
 static void check_target(struct collector *collector)
 {
-    struct collection *collection = collector->collection;
-    collector->rig->member_exited = false;
-    collector->target_ended = scope_check_ended(&collection->scope, collection_now_ns(collection));
+    struct context *context = &collector->context;
+    collector->target_ended = scope_check_ended(&context->scope, context_now_ns(context));
 }
 
-static struct ledger *begin_ledger(struct collector *collector, uint64_t start_ns,
-                                   uint64_t error_ns)
+static struct interval *begin_interval(struct collector *collector, uint64_t start_ns,
+                                       uint64_t error_ns)
 {
-    struct ledger *ledger =
-        ledger_create(++collector->ledger_serial, collector->collection->measures.width);
-    ledger->start_ns = start_ns;
-    ledger->start_error_ns = error_ns;
-    ledger->end_ns = UINT64_MAX;
-    sampler_begin_ledger(&collector->rig->sampler, ledger);
-    return ledger;
+    struct interval *interval = interval_create(collector->context.events.width);
+    interval->start_ns = start_ns;
+    interval->start_error_ns = error_ns;
+    interval->unhooked = collector->context.hooked & ~collector->context.fields;
+    sampler_begin_interval(collector->sampler, interval);
+    return interval;
 }
 
-static void read_clocks(struct collector *collector, struct ledger *ledger)
+static void read_clocks(struct collector *collector, struct interval *interval)
 {
-    const struct perf_port *port = &collector->collection->port;
-    clocks_read_pairs(port->os, port->clock, ledger->clocks);
-    ledger->suspended_ns = clocks_suspended_ns(collector->clocks, ledger->clocks);
-    memcpy(collector->clocks, ledger->clocks, sizeof collector->clocks);
+    const struct perf_port *port = &collector->context.port;
+    clocks_read_pairs(port->os, port->clock, interval->clocks);
+    interval->suspended_ns = clocks_suspended_ns(collector->clocks, interval->clocks);
+    memcpy(collector->clocks, interval->clocks, sizeof collector->clocks);
     uint64_t own_cpu_ns = os_now_ns(port->os, CLOCK_PROCESS_CPUTIME_ID);
-    ledger->own_cpu_ns = u64_excess(own_cpu_ns, collector->own_cpu_ns);
+    interval->own_cpu_ns = u64_excess(own_cpu_ns, collector->own_cpu_ns);
     collector->own_cpu_ns = own_cpu_ns;
+}
+
+/* A group that is opened again may find fewer hardware counters free, and evict some events. */
+static void reopen_evicted(struct collector *collector, struct interval *interval)
+{
+    struct context *context = &collector->context;
+    SLOTS_FOREACH (slot, &context->events)
+        if (context->events.slots[slot].fresh)
+            cell_merge(&interval->total[slot], CELL_GAP);
+    planner_update(&collector->plan, context);
 }
 
 /* Reads every counter between two readings of the clock, whose middle ends the open interval. */
 static void end_interval(struct collector *collector, bool begin_next)
 {
-    struct collection *collection = collector->collection;
-    struct rig *rig = collector->rig;
-    struct ledger *ledger = collection->open;
-    rig_drain(rig);
-    uint64_t before_ns = collection_now_ns(collection);
-    RIG_CALL(rig, read, ledger);
-    ledger->end_error_ns = (collection_now_ns(collection) - before_ns + 1) / 2;
-    ledger->end_ns = before_ns + ledger->end_error_ns;
-    read_clocks(collector, ledger);
+    struct context *context = &collector->context;
+    struct interval *interval = context->open;
+    context_drain(context);
+    uint64_t before_ns = context_now_ns(context);
+    SOURCES_CALL(context, read, interval);
+    interval->end_error_ns = (context_now_ns(context) - before_ns + 1) / 2;
+    interval->end_ns = before_ns + interval->end_error_ns;
+    read_clocks(collector, interval);
+    if (context->fields & (FIELDS_QUOTA | FIELDS_WAITS | FIELDS_MACHINE))
+        quotas_read(&context->quotas, interval->end_ns);
+    interval->shown_count = context->events.shown_count;
+    memcpy(interval->shown_slots, context->events.shown_slots, sizeof interval->shown_slots);
 
-    collection->closing = ledger;
-    collection->open = NULL;
-    sampler_switch(&rig->sampler, ledger->end_ns);
+    context->closing = interval;
+    context->open = NULL;
+    collector->settled = 0;
+    collector->labels_until_ns = 0;
+    sampler_switch(collector->sampler, interval->end_ns);
     if (begin_next)
-        collection->open = begin_ledger(collector, ledger->end_ns, ledger->end_error_ns);
-    rig_drain(rig);
-    sampler_end_ledger(&rig->sampler, ledger);
-    sampler_retire(&rig->sampler);
-    rig_maintain(rig, ledger);
+        context->open = begin_interval(collector, interval->end_ns, interval->end_error_ns);
+    context_drain(context);
+    sampler_end_interval(collector->sampler, interval);
+    sampler_retire(collector->sampler);
+    context->cpus_changed = context_refresh_cpus(context);
+    SOURCES_CALL(context, after_read, interval);
+    if (interval_has_loss(interval, LOSS_CPU_REOPENED)) {
+        context->cpus_changed = true;
+        reopen_evicted(collector, interval);
+    }
+    advance(collector, false);
 }
 
-static void cut(struct collector *collector, bool begin_next)
+static bool cut(struct collector *collector, bool begin_next)
 {
-    collector_flush(collector);
-    if (!collector->collection->open)
-        return;
+    if (!collector->context.open || collector->context.closing)
+        return false;
     end_interval(collector, begin_next);
     check_target(collector);
-    try_to_seal(collector, false);
-    if (collector->collection->closing)
-        arm_patience(collector, patience_ns(collector));
+    return true;
 }
 
 uint64_t collector_start(struct collector *collector)
 {
-    struct collection *collection = collector->collection;
+    struct context *context = &collector->context;
+    if (context->open)
+        return context->open->start_ns;
     collector_flush(collector);
-    if (collection->open)
-        return collection->open->start_ns;
-    rig_drain(collector->rig);
-    set_running(collector, true);
-    /* Baselines are the reads that end an interval which nobody sees. */
-    collection->open = begin_ledger(collector, collection_now_ns(collection), 0);
+    context_drain(context);
+    set_running(context, true);
+    context->open = begin_interval(collector, context_now_ns(context), 0);
+    context->open->baseline = true;
     end_interval(collector, true);
-    settle_sources(collector, true);
-    ledger_destroy(collection->closing);
-    collection->closing = NULL;
-    MEASURES_FOREACH (slot, &collection->measures)
-        collection->measures.slots[slot].excess = 0;
-    return collection->open->start_ns;
+    /* A command must not run ahead of its baselines. */
+    if (!collector->started_once || context->scope.target->kind == TARGET_COMMAND)
+        collector_flush(collector);
+    collector->started_once = true;
+    SLOTS_FOREACH (slot, &context->events)
+        context->events.slots[slot].excess = 0;
+    return context->open->start_ns;
 }
 
-void collector_cut(struct collector *collector)
+bool collector_cut(struct collector *collector)
 {
-    cut(collector, true);
+    if (collector->context.closing) {
+        context_drain(&collector->context);
+        advance(collector, true);
+    }
+    return cut(collector, true);
 }
 
 void collector_stop(struct collector *collector)
 {
+    collector_flush(collector);
     cut(collector, false);
 }
 
 void collector_flush(struct collector *collector)
 {
-    struct collection *collection = collector->collection;
-    if (!collection->closing)
-        return;
-    uint64_t waited_ns = collection_now_ns(collection) - collection->closing->end_ns;
-    for (uint64_t limit_ns = patience_ns(collector);; waited_ns += FLUSH_STEP_NS) {
-        rig_drain(collector->rig);
-        try_to_seal(collector, waited_ns >= limit_ns);
-        if (!collection->closing)
-            break;
+    struct context *context = &collector->context;
+    for (uint64_t waited_ns = 0; context->closing;) {
+        context_drain(context);
+        if (advance(collector, waited_ns >= 2 * PATIENCE_NS) <= context_now_ns(context))
+            continue;
         usleep(FLUSH_STEP_NS / NS_PER_US);
+        waited_ns += FLUSH_STEP_NS;
     }
-    arm_patience(collector, 0);
 }
 
 void collector_poll(struct collector *collector)
 {
+    struct context *context = &collector->context;
     struct epoll_event events[64];
-    bool woken[WAKE_TARGET_EXIT + 1] = {0};
     int count = epoll_wait(collector->epoll_fd, events, ARRAY_COUNT(events), 0);
     for (int i = 0; i < count; i++)
-        woken[events[i].data.u32] = true;
-    rig_drain(collector->rig);
-    try_to_seal(collector, woken[WAKE_PATIENCE]);
-    if (woken[WAKE_TARGET_EXIT] || collector->rig->member_exited)
+        context->scope.member_exited |= events[i].data.u32 == WAKE_TARGET_EXIT;
+    context_drain(context);
+    advance(collector, false);
+    if (context->scope.member_exited)
         check_target(collector);
-    if (!collector->collection->running)
-        rig_tidy_stopped(collector->rig);
+    if (!context->running) { /* no interval is sealed, but tasks still come and go */
+        labels_collect(&context->labels);
+        forget_ended(context, context_now_ns(context));
+    }
+}
+
+size_t collector_pending(const struct collector *collector)
+{
+    const struct interval *closing = collector->context.closing;
+    return collector->ready.count + (closing && !closing->baseline);
 }
 
 struct frame *collector_take(struct collector *collector)
@@ -247,9 +305,9 @@ struct frame *collector_take(struct collector *collector)
 
 static void watch_for_exits(struct collector *collector)
 {
-    VEC_FOREACH (task, &collector->collection->scope.named) {
+    VEC_FOREACH (task, &collector->context.scope.named) {
         int fd = (int)syscall(SYS_pidfd_open, (*task)->process->pid, 0);
-        if (collector->pidfds.count && fd >= collector->collection->port.descriptor_limit) {
+        if (collector->pidfds.count && fd >= collector->context.port.descriptor_limit) {
             close(fd); /* the spare descriptors are for reading /proc */
             break;
         }
@@ -258,28 +316,55 @@ static void watch_for_exits(struct collector *collector)
     }
 }
 
+static void note_small_rings(struct context *context)
+{
+    for (size_t channel = 0; channel < CHANNEL_COUNT; channel++) {
+        struct error error;
+        if (!context->stream.channels[channel].shortage)
+            continue;
+        context_explain(context, context->stream.channels[channel].shortage, ACCESS_OWN_TASKS,
+                        &error);
+        notes_set(&context->notes, NOTE_RINGS, "rings were cut to %zu pages: %s",
+                  context->stream.channels[channel].pages, error.message);
+    }
+}
+
+static void close_descriptors(struct collector *collector)
+{
+    vec_push(&collector->pidfds, collector->timer_fd);
+    vec_push(&collector->pidfds, collector->epoll_fd);
+    VEC_FOREACH (fd, &collector->pidfds)
+        if (*fd >= 0)
+            close(*fd);
+    vec_free(&collector->pidfds);
+}
+
 struct collector *collector_open(const struct collector_config *config, struct error *error)
 {
     struct collector *collector = mem_zeroed(1, sizeof *collector);
+    struct context *context = &collector->context;
     collector->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
-    collector->patience_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
-    if (collector->epoll_fd < 0 || collector->patience_fd < 0)
-        error_fail(error, "cannot set up a wait: %s; raise ulimit -n", strerror(errno));
-    else
-        collector->rig = choose_rig(config, collector->epoll_fd, error);
-    if (!collector->rig) {
-        collector_close(collector);
+    collector->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
+    bool opened =
+        collector->epoll_fd >= 0 && collector->timer_fd >= 0
+            ? planner_open(&collector->plan, context, config, collector->epoll_fd, error)
+            : error_fail(error, "cannot set up a wait: %s; raise ulimit -n", strerror(errno));
+    if (!opened) {
+        close_descriptors(collector);
+        free(collector);
         return NULL;
     }
-    collector->collection = &collector->rig->collection;
-    wake_on(collector, collector->patience_fd, WAKE_PATIENCE);
+    collector->sampler = sampler_open(context);
+    vec_push(&context->sources, &collector->sampler->base);
+    wake_on(collector, collector->timer_fd, WAKE_WORK);
+    wake_on(collector, lookups_fd(context->labels.lookups), WAKE_WORK);
     watch_for_exits(collector);
+    collector_want(collector, config->fields, NULL);
     if (config->sampling &&
         !collector_set_sampling(collector, config->sampling, &collector->sampling_error) &&
-        collector->collection->kind != SOURCE_PROC)
-        notes_set(&collector->collection->notes, NOTE_PROFILE, "%s",
-                  collector->sampling_error.message);
-    rig_note_rings(collector->rig);
+        collector->plan.tracker)
+        notes_set(&context->notes, NOTE_PROFILE, "%s", collector->sampling_error.message);
+    note_small_rings(context);
     return collector;
 }
 
@@ -287,36 +372,29 @@ void collector_close(struct collector *collector)
 {
     if (!collector)
         return;
-    rig_destroy(collector->rig);
+    context_free(&collector->context);
     VEC_FOREACH (frame, &collector->ready)
         frame_release(*frame);
     vec_free(&collector->ready);
-    vec_push(&collector->pidfds, collector->patience_fd);
-    vec_push(&collector->pidfds, collector->epoll_fd);
-    VEC_FOREACH (fd, &collector->pidfds)
-        if (*fd >= 0)
-            close(*fd);
-    vec_free(&collector->pidfds);
+    close_descriptors(collector);
     free(collector);
 }
 
 const char *collector_source_name(const struct collector *collector)
 {
-    static const char *const names[] = {
-        [SOURCE_CPU] = "cpu", [SOURCE_TASK] = "task", [SOURCE_PROC] = "proc"};
-    return names[collector->collection->kind];
+    return collector->plan.name;
 }
 
 const struct frame_event *collector_events(const struct collector *collector, size_t *count)
 {
-    *count = collector->collection->measures.shown_count;
-    return collector->collection->measures.shown;
+    *count = collector->context.events.shown_count;
+    return collector->context.events.shown;
 }
 
 const char *const *collector_notes(const struct collector *collector, size_t *count)
 {
-    *count = collector->collection->notes.count;
-    return collector->collection->notes.lines;
+    *count = collector->context.notes.count;
+    return collector->context.notes.lines;
 }
 
 int collector_fd(const struct collector *collector)
@@ -331,29 +409,55 @@ bool collector_target_ended(const struct collector *collector)
 
 void collector_set_interval(struct collector *collector, uint64_t interval_ns)
 {
-    collector->collection->interval_ns = interval_ns;
+    collector->context.interval_ns = interval_ns;
 }
 
 void collector_list_idle_tasks(struct collector *collector, bool wanted)
 {
-    if (wanted && !collector->list_idle)
-        scope_add_threads(&collector->collection->scope, collection_now_ns(collector->collection));
-    collector->list_idle = wanted;
+    struct context *context = &collector->context;
+    if (wanted && !context->list_idle)
+        scope_add_threads(&context->scope, context_now_ns(context));
+    context->list_idle = wanted;
 }
 
-void collector_set_events(struct collector *collector, const event_list *events)
+bool collector_want(struct collector *collector, field_set fields, struct error *error)
+{
+    struct context *context = &collector->context;
+    const char *why = collector->plan.no_hooks.message;
+    field_set missing = fields & (FIELDS_WAITS | FIELDS_SYSCALLS) & ~context->hooked;
+    if (missing & FIELDS_SYSCALLS)
+        notes_set(&context->notes, NOTE_HOOKS, "system calls are not counted: %s", why);
+    else if (missing)
+        notes_set(&context->notes, NOTE_HOOKS, "why tasks sleep is not known: %s", why);
+    else
+        notes_clear(&context->notes, NOTE_HOOKS);
+    context->labels.commands = fields & FIELD_BIT(FIELD_COMMAND);
+    if (fields & (FIELDS_QUOTA | FIELDS_WAITS))
+        quotas_discover(&context->quotas);
+    bool attaches = fields & ~context->fields & context->hooked;
+    if (attaches)
+        collector_flush(collector);
+    if (fields != context->fields) {
+        context->fields = fields;
+        SOURCES_CALL(context, update);
+    }
+    if (attaches) /* its reads are the new hooks' baselines */
+        cut(collector, true);
+    return !(missing & FIELDS_SYSCALLS) || error_fail(error, "cannot count system calls: %s", why);
+}
+
+bool collector_set_events(struct collector *collector, const event_list *events)
 {
     collector_flush(collector);
-    rig_change_events(collector->rig, events);
-    /* This cut's reads are the new events' baselines. */
-    collector_cut(collector);
-    collector_flush(collector);
-    measures_show(&collector->collection->measures, events);
+    planner_set_events(&collector->plan, &collector->context, events);
+    bool ended = cut(collector, true); /* its reads are the new events' baselines */
+    event_table_show(&collector->context.events, events);
+    return ended;
 }
 
 const struct profile_setup *collector_sampling(const struct collector *collector)
 {
-    const struct sample_tap *current = collector->rig->sampler.current;
+    const struct sampling_event *current = collector->sampler->current;
     return current ? &current->setup : NULL;
 }
 
@@ -365,24 +469,24 @@ const struct error *collector_sampling_error(const struct collector *collector)
 bool collector_set_sampling(struct collector *collector, const struct sampling *sampling,
                             struct error *error)
 {
-    struct sampler *sampler = &collector->rig->sampler;
-    if (!rig_prepare_sampler(collector->rig, sampling, error))
+    struct context *context = &collector->context;
+    if (!collector->plan.tracker)
+        return error_fail(error, "no profile: %s", collector->plan.no_perf.message);
+    collector_flush(collector);
+    if (!tracker_add_mappings(collector->plan.tracker, error) ||
+        !sampler_prepare(collector->sampler, sampling, error))
         return false;
     collector->sampling_error = (struct error){0};
-    notes_clear(&collector->collection->notes, NOTE_PROFILE);
-    if (collector->collection->open && !sampler_next_is_alike(sampler)) {
-        collector_cut(collector); /* a profile has one event, so the cut is where they switch */
-        return true;
-    }
-    sampler_switch(sampler, collection_now_ns(collector->collection));
-    rig_drain(collector->rig);
-    sampler_retire(sampler);
+    notes_clear(&context->notes, NOTE_PROFILE);
+    /* A profile has one event, so another one starts with an interval. */
+    if (sampler_next_is_alike(collector->sampler) || !cut(collector, true))
+        sampler_switch_now(collector->sampler);
     return true;
 }
 
 static bool has_density(const struct collector *collector, struct error *error)
 {
-    const struct sample_tap *current = collector->rig->sampler.current;
+    const struct sampling_event *current = collector->sampler->current;
     if (!current && collector->sampling_error.kind)
         return error_fail(error, "%s", collector->sampling_error.message);
     if (!current)
@@ -394,7 +498,7 @@ static bool has_density(const struct collector *collector, struct error *error)
 bool collector_set_density(struct collector *collector, enum sample_mode mode, uint64_t value,
                            struct error *error)
 {
-    const struct sample_tap *current = collector->rig->sampler.current;
+    const struct sampling_event *current = collector->sampler->current;
     struct sampling sampling = current ? current->sampling : (struct sampling){0};
     sampling.mode = mode;
     sampling.value = value;
@@ -406,6 +510,6 @@ bool collector_toggle_sampling(struct collector *collector, struct error *error)
 {
     if (!has_density(collector, error))
         return false;
-    struct sampling sampling = sampler_toggled(&collector->rig->sampler);
+    struct sampling sampling = sampler_toggled(collector->sampler);
     return collector_set_sampling(collector, &sampling, error);
 }

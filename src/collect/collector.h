@@ -1,34 +1,12 @@
 /*
- * The live source of frames: chooses among the cpu, task and proc sources, follows tasks and runs
- * the sampler. It never blocks and keeps no schedule. The loop waits on collector_fd, calls
- * collector_cut at each tick, and after any call takes the frames that have become ready.
+ * The live source of frames, and the one owner of a run's sources and intervals. It keeps no
+ * schedule. The loop waits on collector_fd, calls collector_cut at each tick, and after any call
+ * takes the frames that have become ready. Slow work is done a few ms at a time in collector_poll.
  */
 #pragma once
 
 #include "base/error.h"
-#include "collect/sampling.h"
-#include "collect/target.h"
-#include "model/frame.h"
-#include "symbol/symbols.h"
-
-enum source_kind {
-    SOURCE_AUTO,
-    SOURCE_CPU,
-    SOURCE_TASK,
-    SOURCE_PROC,
-};
-
-struct collector_config {
-    const struct os *os;
-    struct symbols *symbols; /* borrowed, like `target`; needed only for sampling */
-    const struct target *target;
-    enum source_kind source;
-    const event_list *events;        /* copied */
-    const struct sampling *sampling; /* NULL for no profile */
-    clockid_t clock;
-    uint64_t interval_ns;
-    bool exact;
-};
+#include "collect/config.h"
 
 struct collector;
 
@@ -39,7 +17,7 @@ struct collector;
 struct collector *collector_open(const struct collector_config *config, struct error *error);
 void collector_close(struct collector *collector);
 
-/* "cpu", "task" or "proc". */
+/* "bpf", "cpu", "task" or "proc". */
 const char *collector_source_name(const struct collector *collector);
 /* The events as frames will have them, each with its state. Valid until they are changed. */
 const struct frame_event *collector_events(const struct collector *collector, size_t *count);
@@ -52,12 +30,17 @@ void collector_poll(struct collector *collector);
 
 /* Starts measured time, and returns its first instant. For a command, call it before release. */
 uint64_t collector_start(struct collector *collector);
-/* Ends an interval and begins the next. Its frame is ready within about 20 ms. */
-void collector_cut(struct collector *collector);
+/*
+ * Ends an interval and begins the next. Its frame is ready within about 20 ms, or after a scan of
+ * /proc. Returns false, and ends nothing, while the scan for the previous one is still running.
+ */
+bool collector_cut(struct collector *collector);
 /* Ends an interval and measured time. */
 void collector_stop(struct collector *collector);
-/* Waits those few ms, so that every interval that has ended can be taken. */
+/* Waits until every interval that has ended can be taken. */
 void collector_flush(struct collector *collector);
+/* How many intervals have ended and have not been taken. */
+size_t collector_pending(const struct collector *collector);
 /* The oldest ready frame, now the caller's, or NULL. Its profile's sites are still pending. */
 struct frame *collector_take(struct collector *collector);
 
@@ -70,8 +53,15 @@ bool collector_target_ended(const struct collector *collector);
 void collector_set_interval(struct collector *collector, uint64_t interval_ns);
 /* Whether frames also list tasks that did nothing. */
 void collector_list_idle_tasks(struct collector *collector, bool wanted);
-/* Ends the interval, and counts these from then on. Counters of events that stay run on. */
-void collector_set_events(struct collector *collector, const event_list *events);
+/*
+ * The fields that someone shows, sorts by or writes; others may not be read. One that needs a
+ * new hook ends the interval. Fails if system calls are among them and cannot be had, but the rest
+ * are still in force then.
+ */
+bool collector_want(struct collector *collector, field_set fields, struct error *error);
+/* Counts these from now on; counters of events that stay run on. Returns whether an interval ended.
+ */
+bool collector_set_events(struct collector *collector, const event_list *events);
 
 /* What is in force, or NULL when there is no profile; collector_sampling_error may say why. */
 const struct profile_setup *collector_sampling(const struct collector *collector);

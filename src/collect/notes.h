@@ -13,6 +13,7 @@ enum note_topic {
     NOTE_USER_ONLY,
     NOTE_EVENTS,
     NOTE_MULTIPLEXING,
+    NOTE_HOOKS,
     NOTE_PROFILE,
     NOTE_RINGS,
     NOTE_TOPIC_COUNT,

@@ -1,7 +1,9 @@
-/* From a complete ledger to a frame whose rows add up and whose cells say how good they are. */
+/* From a complete interval to a frame whose rows add up and whose cells say how good they are. */
 #pragma once
 
-#include "collect/collection.h"
+#include "collect/context.h"
 
-/* Takes the ledger's profile. The caller sets the frame's number. */
-struct frame *seal_ledger(struct collection *collection, struct ledger *ledger);
+/* Gives rows to the tasks that did nothing but are to be listed. */
+void seal_add_idle_rows(struct context *context, struct interval *interval);
+/* Takes the interval's profile. The caller sets the frame's number. */
+struct frame *seal_interval(struct context *context, struct interval *interval);

@@ -1,22 +1,18 @@
 #include "collect/usage.h"
 
-struct usage usage_of_stat(const struct proc_usage *stat)
-{
-    return (struct usage){{
-        [USAGE_CPU_NS] = {stat->user_ns + stat->system_ns, QUALITY_ESTIMATED},
-        [USAGE_SYSTEM_NS] = {stat->system_ns, QUALITY_ESTIMATED},
-        [USAGE_SWITCHES] = CELL_GAP,
-        [USAGE_MIGRATIONS] = CELL_GAP,
-        [USAGE_MINOR_FAULTS] = {stat->minor_faults, QUALITY_EXACT},
-        [USAGE_MAJOR_FAULTS] = {stat->major_faults, QUALITY_EXACT},
-    }};
-}
+/* Below this, a difference between two spans is part of an interval's read error. */
+#define LEAST_MARKED_SKEW_NS NS_PER_MS
+/* Scaled counts no longer add up to the kernel's totals, so small differences are only marked. */
+#define LEAST_SCALED_SKEW_NS (5 * NS_PER_MS)
 
-struct usage usage_unknown(void)
+enum usage_kind usage_kind_of(enum event_role role)
 {
-    struct usage unknown = {0};
-    usage_limit_quality(&unknown, QUALITY_NOT_COUNTED);
-    return unknown;
+    static const enum usage_kind kinds[] = {
+        [ROLE_CPU_TIME] = USAGE_CPU_NS,           [ROLE_SWITCHES] = USAGE_SWITCHES,
+        [ROLE_MIGRATIONS] = USAGE_MIGRATIONS,     [ROLE_FAULTS] = USAGE_FAULTS,
+        [ROLE_MINOR_FAULTS] = USAGE_MINOR_FAULTS, [ROLE_MAJOR_FAULTS] = USAGE_MAJOR_FAULTS,
+    };
+    return kinds[role];
 }
 
 struct usage usage_advance(struct usage *baseline, const struct usage *now)
@@ -32,6 +28,26 @@ struct usage usage_advance(struct usage *baseline, const struct usage *now)
     return added;
 }
 
+void usage_merge(struct usage *sum, const struct usage *more, unsigned kinds)
+{
+    for (size_t kind = 0; kind < USAGE_KIND_COUNT; kind++)
+        if (kinds & USAGE_BIT(kind))
+            cell_merge(&sum->of[kind], more->of[kind]);
+}
+
+void usage_mark(struct usage *usage, struct cell mark, unsigned kinds)
+{
+    for (size_t kind = 0; kind < USAGE_KIND_COUNT; kind++)
+        if (kinds & USAGE_BIT(kind))
+            cell_merge(&usage->of[kind], mark);
+}
+
+void usage_subtract(struct usage *usage, const struct usage *part)
+{
+    for (size_t kind = 0; kind < USAGE_KIND_COUNT; kind++)
+        usage->of[kind].value = u64_excess(usage->of[kind].value, part->of[kind].value);
+}
+
 bool usage_is_zero(const struct usage *usage)
 {
     for (size_t kind = 0; kind < USAGE_KIND_COUNT; kind++)
@@ -40,50 +56,22 @@ bool usage_is_zero(const struct usage *usage)
     return true;
 }
 
-void usage_limit_quality(struct usage *usage, enum quality quality)
+bool usage_fit_to_interval(struct usage *usage, uint64_t span_ns, uint64_t elapsed_ns,
+                           bool may_scale)
 {
-    for (size_t kind = 0; kind < USAGE_KIND_COUNT; kind++)
-        usage->of[kind].quality = quality_worse(usage->of[kind].quality, quality);
-}
-
-static struct cell cell_for(const struct usage *usage, enum event_role role)
-{
-    static const enum usage_kind kinds[] = {
-        [ROLE_CPU_TIME] = USAGE_CPU_NS,           [ROLE_SWITCHES] = USAGE_SWITCHES,
-        [ROLE_MIGRATIONS] = USAGE_MIGRATIONS,     [ROLE_FAULTS] = USAGE_MINOR_FAULTS,
-        [ROLE_MINOR_FAULTS] = USAGE_MINOR_FAULTS, [ROLE_MAJOR_FAULTS] = USAGE_MAJOR_FAULTS,
-    };
-    struct cell cell = usage->of[kinds[role]];
-    if (role == ROLE_FAULTS)
-        ledger_add(&cell, usage->of[USAGE_MAJOR_FAULTS]);
-    return cell;
-}
-
-static void add_system_time(const struct usage *usage, struct cell *cells)
-{
-    if (quality_has_value(usage->of[USAGE_SYSTEM_NS].quality))
-        ledger_add(&cells[SLOT_SYSTEM], usage->of[USAGE_SYSTEM_NS]);
-}
-
-void usage_add_to_total(const struct usage *usage, const struct measures *measures,
-                        struct ledger *ledger)
-{
-    MEASURES_FOREACH (slot, measures)
-        if (measures->slots[slot].total_from == FROM_PROC)
-            ledger_add(&ledger->total[slot], cell_for(usage, measures->slots[slot].event.role));
-    if (measures->slots[SLOT_CPU].total_from == FROM_PROC)
-        add_system_time(usage, ledger->total);
-}
-
-void usage_add_to_task(const struct usage *usage, const struct measures *measures,
-                       struct ledger *ledger, struct task *task)
-{
-    struct cell *cells = ledger_task(ledger, task);
-    MEASURES_FOREACH (slot, measures) {
-        const struct measure *measure = &measures->slots[slot];
-        bool has_counter = (measure->rows_from & FROM_THREADS) && task->counted_ns;
-        if ((measure->rows_from & FROM_PROC) && !has_counter)
-            ledger_add(&cells[slot], cell_for(usage, measure->event.role));
+    uint64_t skew_ns = u64_max(span_ns, elapsed_ns) - u64_min(span_ns, elapsed_ns);
+    /* Half of the 1% is left for the lag of a running thread's CPU time. */
+    if (skew_ns <= u64_max(elapsed_ns / 200, LEAST_MARKED_SKEW_NS))
+        return false;
+    bool scales = may_scale && span_ns && skew_ns > LEAST_SCALED_SKEW_NS;
+    for (size_t kind = 0; kind < USAGE_KIND_COUNT; kind++) {
+        struct cell *cell = &usage->of[kind];
+        if (!cell->value)
+            continue;
+        if (scales)
+            cell->value =
+                (uint64_t)((double)cell->value * (double)elapsed_ns / (double)span_ns + .5);
+        cell->quality = quality_worse(cell->quality, scales ? QUALITY_SCALED : QUALITY_ESTIMATED);
     }
-    add_system_time(usage, cells);
+    return true;
 }

@@ -1,34 +1,74 @@
-/* What /proc can count of a thread, a process or the machine, and its way into a ledger's cells. */
+/*
+ * The scheduler's account of a thread, a process or the machine: running totals that the kernel
+ * keeps anyway. /proc and the BPF program both read it; this turns it into an interval's share.
+ */
 #pragma once
 
-#include "collect/collection.h"
+#include "event/event.h"
+#include "model/cell.h"
+
+/* Merged into a cell, a gap says that some of its count is missing, and a doubt that it is inexact.
+ */
+#define CELL_GAP ((struct cell){0, QUALITY_NOT_COUNTED})
+#define CELL_DOUBT ((struct cell){0, QUALITY_ESTIMATED})
+
+/* Unlike cell_add, keeps a gap as the worst quality until cell_close. */
+static inline void cell_merge(struct cell *cell, struct cell more)
+{
+    cell->value = u64_sum(cell->value, more.value);
+    cell->quality = quality_worse(cell->quality, more.quality);
+}
+
+/* What was counted in spite of a gap is an estimate; a gap alone has no value. */
+static inline struct cell cell_close(struct cell cell)
+{
+    if (cell.value && !quality_has_value(cell.quality))
+        cell.quality = QUALITY_ESTIMATED;
+    return cell;
+}
+
+/* A running thread's CPU time lags by up to this much. */
+#define SCHEDULER_TICK_NS (4 * NS_PER_MS)
 
 enum usage_kind {
     USAGE_CPU_NS,
     USAGE_SYSTEM_NS,
-    USAGE_SWITCHES,
-    USAGE_MIGRATIONS,
+    USAGE_FAULTS,
     USAGE_MINOR_FAULTS,
     USAGE_MAJOR_FAULTS,
+    USAGE_SWITCHES,
+    USAGE_MIGRATIONS,
+    USAGE_RUNQ_NS,
+    USAGE_READ_BYTES,
+    USAGE_WRITE_BYTES,
     USAGE_KIND_COUNT,
 };
+
+/* Sets of kinds. */
+#define USAGE_BIT(kind) (1U << (kind))
+#define USAGE_ALL (USAGE_BIT(USAGE_KIND_COUNT) - 1)
+/* Those that a process's own totals in /proc have, ended threads included. */
+#define USAGE_OF_PROCESS (USAGE_BIT(USAGE_SWITCHES) - 1)
 
 struct usage {
     struct cell of[USAGE_KIND_COUNT];
 };
 
-/* CPU time from ticks, as an estimate; no switches or migrations. */
-struct usage usage_of_stat(const struct proc_usage *stat);
-/* What has been added since `baseline`, which moves up to `now`. */
-struct usage usage_advance(struct usage *baseline, const struct usage *now);
-struct usage usage_unknown(void);
-bool usage_is_zero(const struct usage *usage);
-/* Makes every cell at most this good. */
-void usage_limit_quality(struct usage *usage, enum quality quality);
+/* The kind that stands for an event. Not for ROLE_NONE. */
+enum usage_kind usage_kind_of(enum event_role role);
 
-/* To the total, for the measures whose total is from /proc. */
-void usage_add_to_total(const struct usage *usage, const struct measures *measures,
-                        struct ledger *ledger);
-/* To the task's row, for the measures that its own counters do not supply. */
-void usage_add_to_task(const struct usage *usage, const struct measures *measures,
-                       struct ledger *ledger, struct task *task);
+/* What has been added since `baseline`, which moves up to `now` and never down. */
+struct usage usage_advance(struct usage *baseline, const struct usage *now);
+void usage_merge(struct usage *sum, const struct usage *more, unsigned kinds);
+void usage_mark(struct usage *usage, struct cell mark, unsigned kinds);
+/* Takes `part` away, down to 0. */
+void usage_subtract(struct usage *usage, const struct usage *part);
+bool usage_is_zero(const struct usage *usage);
+
+/*
+ * For an account whose two reads were `span_ns` apart, in an interval of `elapsed_ns`. If that
+ * could put its rates 1% off it is marked or, with `may_scale`, stretched to the interval. Returns
+ * whether it was.
+ */
+bool usage_fit_to_interval(struct usage *usage, uint64_t span_ns, uint64_t elapsed_ns,
+                           bool may_scale);

@@ -32,7 +32,10 @@ static bool read_cpu_clock(struct subject *subject, uint64_t *ns)
 
 static bool read_schedstat(struct subject *subject, uint64_t *ns)
 {
-    return procfs_read_thread_cpu(&subject->procfs, subject->pid, subject->pid, ns);
+    struct proc_schedstat times = {0};
+    bool ok = procfs_read_schedstat(&subject->procfs, subject->pid, subject->pid, &times);
+    *ns = times.cpu_ns;
+    return ok;
 }
 
 static bool read_own_usage(struct subject *subject, uint64_t *ns)

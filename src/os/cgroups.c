@@ -24,6 +24,15 @@ void cgroups_init(struct cgroups *cgroups, const struct os *os)
     strbuf_free(&own);
 }
 
+void cgroups_init_for(struct cgroups *cgroups, const struct os *os, const char *controller)
+{
+    *cgroups = (struct cgroups){.os = os};
+    cgroups->v1 = mounts_find_controller(os, controller, &cgroups->place, &cgroups->root);
+    cgroups->mounted = cgroups->v1 || mounts_find(os, "cgroup2", &cgroups->place, &cgroups->root);
+    if (strcmp(strbuf_text(&cgroups->root), "/") == 0)
+        strbuf_clear(&cgroups->root);
+}
+
 void cgroups_free(struct cgroups *cgroups)
 {
     strbuf_free(&cgroups->place);
@@ -34,6 +43,23 @@ bool cgroup_contains(const char *ancestor, const char *path)
 {
     size_t length = strcmp(ancestor, "/") == 0 ? 0 : strlen(ancestor);
     return strncmp(ancestor, path, length) == 0 && (!path[length] || path[length] == '/');
+}
+
+bool cgroup_ascend(char *path)
+{
+    char *slash = strrchr(path, '/');
+    if (!slash || !path[1])
+        return false;
+    slash[slash == path] = '\0';
+    return true;
+}
+
+bool cgroups_read(const struct cgroups *cgroups, const char *path, const char *name,
+                  struct strbuf *text)
+{
+    return cgroups->mounted && cgroup_contains(strbuf_text(&cgroups->root), path) &&
+           !file_read_record(cgroups->os, text, "%s%s/%s", strbuf_text(&cgroups->place),
+                             path + cgroups->root.length, name);
 }
 
 static int open_directory(const struct cgroups *cgroups, const char *path)
@@ -57,6 +83,24 @@ uint64_t cgroups_id_of(const struct cgroups *cgroups, const char *path)
 
 typedef bool matcher(const struct dirent *entry, const void *wanted);
 
+/* Appends the path of each child to `found` if it matches, and otherwise to `others`. */
+static void sort_children(const struct cgroups *cgroups, const char *parent, matcher *matches,
+                          const void *wanted, name_list *found, name_list *others)
+{
+    int fd = open_directory(cgroups, parent);
+    DIR *directory = fd < 0 ? NULL : fdopendir(fd);
+    for (const struct dirent *entry; directory && (entry = readdir(directory));) {
+        if (entry->d_type != DT_DIR || !strcmp(entry->d_name, ".") || !strcmp(entry->d_name, ".."))
+            continue;
+        struct strbuf path = {0};
+        strbuf_printf(&path, "%s/%s", strcmp(parent, "/") == 0 ? "" : parent, entry->d_name);
+        name_list *list = matches && matches(entry, wanted) ? found : others;
+        vec_push(list, strbuf_take(&path));
+    }
+    if (directory)
+        closedir(directory);
+}
+
 /* Appends the path of each cgroup that matches, without looking inside those. */
 static void search(const struct cgroups *cgroups, matcher *matches, const void *wanted,
                    name_list *found)
@@ -65,22 +109,18 @@ static void search(const struct cgroups *cgroups, matcher *matches, const void *
     vec_push(&waiting, mem_strdup(strbuf_text(&cgroups->root)));
     while (waiting.count) {
         char *parent = waiting.items[--waiting.count];
-        int fd = open_directory(cgroups, parent);
-        DIR *directory = fd < 0 ? NULL : fdopendir(fd);
-        for (const struct dirent *entry; directory && (entry = readdir(directory));) {
-            if (entry->d_type != DT_DIR || !strcmp(entry->d_name, ".") ||
-                !strcmp(entry->d_name, ".."))
-                continue;
-            struct strbuf path = {0};
-            strbuf_printf(&path, "%s/%s", parent, entry->d_name);
-            name_list *list = matches(entry, wanted) ? found : &waiting;
-            vec_push(list, strbuf_take(&path));
-        }
-        if (directory)
-            closedir(directory);
+        sort_children(cgroups, parent, matches, wanted, found, &waiting);
         free(parent);
     }
     vec_free(&waiting);
+}
+
+void cgroups_list(const struct cgroups *cgroups, size_t limit, name_list *paths)
+{
+    size_t next = paths->count;
+    vec_push(paths, mem_strdup(cgroups->root.length ? cgroups->root.bytes : "/"));
+    for (; next < paths->count && paths->count < limit; next++)
+        sort_children(cgroups, paths->items[next], NULL, NULL, paths, paths);
 }
 
 static bool has_id(const struct dirent *entry, const void *id)

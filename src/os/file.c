@@ -33,7 +33,7 @@ int file_open(const struct os *os, int flags, const char *format, ...)
     return OPEN_VARIADIC(os, flags, format);
 }
 
-static int read_and_close(int fd, struct strbuf *out)
+static int read_and_close(int fd, bool one_piece, struct strbuf *out)
 {
     strbuf_clear(out);
     if (fd < 0)
@@ -43,6 +43,8 @@ static int read_and_close(int fd, struct strbuf *out)
         size_t room = u64_max(4096, out->length);
         got = read(fd, strbuf_reserve(out, room), room);
         strbuf_set_length(out, out->length + (got > 0 ? (size_t)got : 0));
+        if (one_piece && got > 0 && (size_t)got < room)
+            got = 0;
     } while (got > 0 && out->length <= FILE_SIZE_LIMIT);
     int status = got < 0 ? -errno : got > 0 ? -EFBIG : 0;
     close(fd);
@@ -51,13 +53,18 @@ static int read_and_close(int fd, struct strbuf *out)
 
 int file_read(const struct os *os, struct strbuf *out, const char *format, ...)
 {
-    return read_and_close(OPEN_VARIADIC(os, O_RDONLY, format), out);
+    return read_and_close(OPEN_VARIADIC(os, O_RDONLY, format), false, out);
+}
+
+int file_read_record(const struct os *os, struct strbuf *out, const char *format, ...)
+{
+    return read_and_close(OPEN_VARIADIC(os, O_RDONLY, format), true, out);
 }
 
 int file_read_number(const struct os *os, int64_t *number, const char *format, ...)
 {
     struct strbuf text = {0};
-    int status = read_and_close(OPEN_VARIADIC(os, O_RDONLY, format), &text);
+    int status = read_and_close(OPEN_VARIADIC(os, O_RDONLY, format), true, &text);
     if (status == 0) {
         char *end;
         long long parsed = strtoll(strbuf_text(&text), &end, 10);

@@ -16,6 +16,10 @@ typedef VEC(pid_t) pid_list;
 int file_open(const struct os *os, int flags, const char *format, ...) PRINTF_LIKE(3, 4);
 /* Replaces the content of `out` with the whole file. */
 int file_read(const struct os *os, struct strbuf *out, const char *format, ...) PRINTF_LIKE(3, 4);
+/* The same for a file that the kernel writes in one piece, which spares the read that finds its
+ * end. */
+int file_read_record(const struct os *os, struct strbuf *out, const char *format, ...)
+    PRINTF_LIKE(3, 4);
 int file_read_number(const struct os *os, int64_t *number, const char *format, ...)
     PRINTF_LIKE(3, 4);
 

@@ -9,3 +9,6 @@
  * directory of the file system that shows there. False if there is none.
  */
 bool mounts_find(const struct os *os, const char *type, struct strbuf *place, struct strbuf *root);
+/* The same for the cgroup v1 tree that has this controller. */
+bool mounts_find_controller(const struct os *os, const char *controller, struct strbuf *place,
+                            struct strbuf *root);

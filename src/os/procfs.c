@@ -3,7 +3,10 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "os/procfs_parse.h"
@@ -26,8 +29,8 @@ static bool read_task_file(struct procfs *procfs, pid_t pid, pid_t tid, const ch
 {
     const struct os *os = procfs->os;
     procfs->status =
-        tid ? file_read(os, &procfs->text, "%s/%d/task/%d/%s", os->proc_root, pid, tid, name)
-            : file_read(os, &procfs->text, "%s/%d/%s", os->proc_root, pid, name);
+        tid ? file_read_record(os, &procfs->text, "%s/%d/task/%d/%s", os->proc_root, pid, tid, name)
+            : file_read_record(os, &procfs->text, "%s/%d/%s", os->proc_root, pid, name);
     return !procfs->status;
 }
 
@@ -77,10 +80,22 @@ bool procfs_read_sched(struct procfs *procfs, pid_t pid, pid_t tid, struct proc_
            procfs_parse_sched(strbuf_text(&procfs->text), sched);
 }
 
-bool procfs_read_thread_cpu(struct procfs *procfs, pid_t pid, pid_t tid, uint64_t *ns)
+bool procfs_read_schedstat(struct procfs *procfs, pid_t pid, pid_t tid,
+                           struct proc_schedstat *schedstat)
 {
-    return read_task_file(procfs, pid, tid, "schedstat") &&
-           procfs_parse_field(strbuf_text(&procfs->text), "", ns, 1);
+    uint64_t numbers[2];
+    if (!read_task_file(procfs, pid, tid, "schedstat") ||
+        !procfs_parse_field(strbuf_text(&procfs->text), "", numbers, ARRAY_COUNT(numbers)))
+        return false;
+    *schedstat = (struct proc_schedstat){numbers[0], numbers[1]};
+    return true;
+}
+
+bool procfs_read_io(struct procfs *procfs, pid_t pid, pid_t tid, struct proc_io *io)
+{
+    return read_task_file(procfs, pid, tid, "io") &&
+           procfs_parse_field(strbuf_text(&procfs->text), "\nread_bytes:", &io->read_bytes, 1) &&
+           procfs_parse_field(strbuf_text(&procfs->text), "\nwrite_bytes:", &io->write_bytes, 1);
 }
 
 bool procfs_read_process_cpu(struct procfs *procfs, pid_t pid, uint64_t *ns)
@@ -90,17 +105,25 @@ bool procfs_read_process_cpu(struct procfs *procfs, pid_t pid, uint64_t *ns)
     return !procfs->os->clock_read(procfs->os->context, clock, ns);
 }
 
-const char *procfs_read_cgroup(struct procfs *procfs, pid_t pid, pid_t tid)
+bool procfs_read_zombie_cpu(pid_t pid, uint64_t *ns)
+{
+    siginfo_t info = {0};
+    struct rusage usage;
+    /* The C library's waitid leaves out the last argument. */
+    if (syscall(SYS_waitid, P_PID, pid, &info, WEXITED | WNOHANG | WNOWAIT, &usage) < 0 ||
+        info.si_pid != pid)
+        return false;
+    *ns = (uint64_t)(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * NS_PER_S +
+          (uint64_t)(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * NS_PER_US;
+    return true;
+}
+
+bool procfs_read_cgroups(struct procfs *procfs, pid_t pid, pid_t tid, struct proc_cgroups *cgroups)
 {
     if (!read_task_file(procfs, pid, tid, "cgroup") || !procfs->text.length)
-        return NULL;
-    char *text = procfs->text.bytes;
-    char *path = strncmp(text, "0::", 3) == 0 ? text : strstr(text, "\n0::");
-    if (!path)
-        return NULL;
-    path = strchr(path, ':') + 2;
-    path[strcspn(path, "\n")] = '\0';
-    return path;
+        return false;
+    procfs_parse_cgroups(procfs->text.bytes, cgroups);
+    return true;
 }
 
 bool procfs_read_machine(struct procfs *procfs, struct proc_machine *machine)

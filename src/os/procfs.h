@@ -26,12 +26,13 @@ struct proc_usage {
 
 struct proc_stat {
     char name[PROCFS_NAME_SIZE];
-    bool running;
+    char state;  /* 'R' is running or ready to, 'D' a sleep that no signal ends */
     bool ending; /* exiting, or a zombie */
     pid_t ppid;
     uint32_t thread_count; /* a zombie leader is among them */
     uint64_t start_ticks;  /* with the id, it identifies a task */
     int last_cpu;
+    uint64_t resident_pages;
     struct proc_usage own;
     struct proc_usage reaped; /* of the children that the process has waited for */
 };
@@ -44,12 +45,30 @@ struct proc_status {
 
 struct proc_sched {
     uint64_t switches;
+    uint64_t sleeps; /* the switches that it asked for */
     uint64_t migrations;
+};
+
+/* The first lags by up to a tick while the thread runs; the second grows when a wait ends. */
+struct proc_schedstat {
+    uint64_t cpu_ns;
+    uint64_t runq_ns;
+};
+
+struct proc_io {
+    uint64_t read_bytes, write_bytes; /* of storage */
+};
+
+/* Any may be NULL. Valid until the next read. */
+struct proc_cgroups {
+    const char *unified;
+    const char *cpu, *memory; /* in the v1 trees of those controllers */
 };
 
 struct proc_cpu_times {
     int cpu;
     uint64_t user_ns, system_ns, idle_ns, stolen_ns; /* in steps of a tick */
+    uint64_t iowait_ns;                              /* a part of idle_ns */
 };
 
 struct proc_machine {
@@ -72,12 +91,15 @@ bool procfs_read_status(struct procfs *procfs, pid_t id, struct proc_status *sta
 /* Whether that is the effective user. Much cheaper than the status, but false is no sure answer. */
 bool procfs_is_owned_by(const struct procfs *procfs, pid_t pid, uid_t uid);
 bool procfs_read_sched(struct procfs *procfs, pid_t pid, pid_t tid, struct proc_sched *sched);
-/* From schedstat. It lags by up to a tick while the thread runs. */
-bool procfs_read_thread_cpu(struct procfs *procfs, pid_t pid, pid_t tid, uint64_t *ns);
-/* From the CPU-time clock, which includes ended threads and lags alike. */
+bool procfs_read_schedstat(struct procfs *procfs, pid_t pid, pid_t tid,
+                           struct proc_schedstat *schedstat);
+/* Only for a task that we may trace. */
+bool procfs_read_io(struct procfs *procfs, pid_t pid, pid_t tid, struct proc_io *io);
+/* From the CPU-time clock, which includes ended threads and lags as schedstat does. */
 bool procfs_read_process_cpu(struct procfs *procfs, pid_t pid, uint64_t *ns);
-/* The v2 path, valid until the next read, or NULL. */
-const char *procfs_read_cgroup(struct procfs *procfs, pid_t pid, pid_t tid);
+/* For a child of ours that has ended: its CPU time with that of all it reaped, not cut to ticks. */
+bool procfs_read_zombie_cpu(pid_t pid, uint64_t *ns);
+bool procfs_read_cgroups(struct procfs *procfs, pid_t pid, pid_t tid, struct proc_cgroups *cgroups);
 bool procfs_read_machine(struct procfs *procfs, struct proc_machine *machine);
 bool procfs_read_machine_faults(struct procfs *procfs, uint64_t *all, uint64_t *major);
 /* Inside one, tasks outside it show in records as pid 0. */

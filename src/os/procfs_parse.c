@@ -17,6 +17,7 @@ enum stat_field {
     STAT_REAPED_SYSTEM,
     STAT_THREADS = 20,
     STAT_START = 22,
+    STAT_RESIDENT = 24,
     STAT_LAST_CPU = 39,
 };
 
@@ -80,12 +81,13 @@ bool procfs_parse_stat(const char *text, uint64_t tick_ns, struct proc_stat *sta
         !take_numbers(close + 3, field + STAT_PPID, ARRAY_COUNT(field) - STAT_PPID))
         return false;
     *stat = (struct proc_stat){
-        .running = close[2] == 'R',
+        .state = close[2],
         .ending = close[2] == 'Z' || close[2] == 'X' || (field[STAT_FLAGS] & FLAG_EXITING),
         .ppid = as_int(field[STAT_PPID]),
         .thread_count = (uint32_t)as_int(field[STAT_THREADS]),
         .start_ticks = field[STAT_START],
         .last_cpu = as_int(field[STAT_LAST_CPU]),
+        .resident_pages = field[STAT_RESIDENT],
         .own = {field[STAT_MINOR_FAULTS], field[STAT_MAJOR_FAULTS], field[STAT_USER] * tick_ns,
                 field[STAT_SYSTEM] * tick_ns},
         .reaped = {field[STAT_REAPED_MINOR_FAULTS], field[STAT_REAPED_MAJOR_FAULTS],
@@ -113,7 +115,25 @@ bool procfs_parse_sched(const char *text, struct proc_sched *sched)
     /* The first line has the raw name, which is shorter than this rule. */
     const char *fields = strstr(text, "--------------------\n");
     return fields && procfs_parse_field(fields, "\nse.nr_migrations ", &sched->migrations, 1) &&
-           procfs_parse_field(fields, "\nnr_switches ", &sched->switches, 1);
+           procfs_parse_field(fields, "\nnr_switches ", &sched->switches, 1) &&
+           procfs_parse_field(fields, "\nnr_voluntary_switches ", &sched->sleeps, 1);
+}
+
+void procfs_parse_cgroups(char *text, struct proc_cgroups *cgroups)
+{
+    *cgroups = (struct proc_cgroups){0};
+    for (char *path; (path = strsep(&text, "\n"));) { /* "ID:CONTROLLER,CONTROLLER:PATH" */
+        strsep(&path, ":");
+        char *controllers = strsep(&path, ":");
+        for (const char *name; path && (name = strsep(&controllers, ","));) {
+            if (!*name)
+                cgroups->unified = path;
+            else if (strcmp(name, "cpu") == 0)
+                cgroups->cpu = path;
+            else if (strcmp(name, "memory") == 0)
+                cgroups->memory = path;
+        }
+    }
 }
 
 bool procfs_parse_machine(const char *text, uint64_t tick_ns, struct proc_machine *machine)
@@ -131,6 +151,7 @@ bool procfs_parse_machine(const char *text, uint64_t tick_ns, struct proc_machin
                 .system_ns = (field[CPU_SYSTEM] + field[CPU_IRQ] + field[CPU_SOFTIRQ]) * tick_ns,
                 .idle_ns = (field[CPU_IDLE] + field[CPU_IOWAIT]) * tick_ns,
                 .stolen_ns = field[CPU_STEAL] * tick_ns,
+                .iowait_ns = field[CPU_IOWAIT] * tick_ns,
             });
     }
     return machine->cpus.count && procfs_parse_field(text, "\nctxt ", &machine->switches, 1) &&

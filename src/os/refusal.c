@@ -230,3 +230,13 @@ void refusal_explain_ring(const struct os *os, struct strbuf *out)
     if (limit.rlim_cur != RLIM_INFINITY)
         strbuf_printf(out, " or ulimit -l (%ju)", (uintmax_t)limit.rlim_cur / 1024);
 }
+
+void refusal_explain_memory(struct strbuf *out)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY)
+        strbuf_printf(out, "out of address space: ulimit -v is %llu KiB; raise it",
+                      (unsigned long long)limit.rlim_cur >> 10);
+    else
+        strbuf_puts(out, "the kernel is out of memory; free some, or raise the cgroup's limit");
+}

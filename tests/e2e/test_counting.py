@@ -349,12 +349,9 @@ def test_a_setuid_exec_is_no_exit_and_no_false_zero(lab, source, user):
     result = lab.run("-j", "--source", source, "-I", "200ms", "--", program, "-d", 1, 1000,
                      user=user)
     middle = result.report.intervals[1:4]
-    if (source, user) == ("task", NOBODY):
-        assert [count(interval["total"]) for interval in middle] == [None] * 3
-        assert "setuid" in result.stderr
-    else:
-        assert median([rate(interval["total"]) for interval in middle]) == approx(1000, rel=0.06)
-        assert not rows_of(middle[1], name="setuid")[0]["exited"]
+    assert ("setuid" in result.stderr) == ((source, user) == ("task", NOBODY))
+    assert median([rate(interval["total"]) for interval in middle]) == approx(1000, rel=0.06)
+    assert not rows_of(middle[1], name="setuid")[0]["exited"]
 
 
 @needs_cpu_wide
@@ -404,7 +401,12 @@ def test_what_lost_records_hide_is_unattributed(lab):
     report = ratetop.stop().report
     check_sums(report)
     assert count(report.summary["total"], SWITCHES) >= switches * 0.99
-    assert count(report.summary["unattributed"], SWITCHES) >= switches - 10_000
+    # One end is reaped unread. The other is an orphan, whose account may still be there.
+    [lost] = [interval for interval in report.intervals
+              if count(interval["total"], SWITCHES) > switches / 2]
+    for row in rows_of(lost, name="pingpong") + rows_of(lost, name="pong"):
+        assert count(row, SWITCHES) in (None, approx(switches / 2, rel=0.05))
+    assert count(lost["unattributed"], SWITCHES) >= switches / 2 * 0.95
 
 
 @pytest.mark.parametrize("clock", ["monotonic", "monotonic_raw"])

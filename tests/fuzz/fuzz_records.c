@@ -7,7 +7,7 @@
 #include <string.h>
 
 #include "base/mem.h"
-#include "collect/trace.h"
+#include "collect/sample/trace.h"
 #include "os/record.h"
 #include "os/ring.h"
 

@@ -54,7 +54,8 @@ struct kernel_task {
     const char *cgroup;
     bool withheld; /* no sample of it is written, and none is reported lost */
     bool gone;     /* it has exited, but is still on its CPU */
-    uint64_t start_ns, cpu_ns, switches, faults;
+    int last_cpu;
+    uint64_t start_ns, cpu_ns, switches, migrations, faults;
 };
 
 struct kernel {

@@ -135,9 +135,9 @@ static void print_stat(const struct kernel *kernel, const struct kernel_task *ta
     }
     strbuf_printf(text,
                   "%d (%s) S %d 0 0 0 -1 0 %" PRIu64 " 0 0 0 %" PRIu64 " 0 0 0 20 0 %d 0 %" PRIu64
-                  " 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 17 0 0 0\n",
+                  " 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 17 %d 0 0\n",
                   task->tid, task->name, task->ppid, faults, ticks(cpu_ns), threads,
-                  ticks(task->start_ns));
+                  ticks(task->start_ns), task->last_cpu);
 }
 
 static void print_task_file(struct kernel *kernel, const char *path, struct strbuf *text)
@@ -154,6 +154,11 @@ static void print_task_file(struct kernel *kernel, const char *path, struct strb
         print_stat(kernel, task, whole_process, text);
     else if (strcmp(end, "/schedstat") == 0)
         strbuf_printf(text, "%" PRIu64 " 0 0\n", task->cpu_ns);
+    else if (strcmp(end, "/sched") == 0)
+        strbuf_printf(text,
+                      "%s\n--------------------\nse.nr_migrations : %" PRIu64
+                      "\nnr_switches : %" PRIu64 "\nnr_voluntary_switches : %" PRIu64 "\n",
+                      task->name, task->migrations, task->switches, task->switches);
     else if (strcmp(end, "/cgroup") == 0)
         strbuf_printf(text, "0::%s\n", task->cgroup);
     else if (strcmp(end, "/status") == 0)

@@ -146,7 +146,11 @@ void kernel_switch(struct kernel *kernel, int cpu, pid_t tid)
         *previous = (struct kernel_task){0};
     else if (previous && previous->gone) /* its counts stay in its process's */
         previous->tid = 0;
-    kernel->cpus[cpu].running = kernel_find_task(kernel, tid);
+    struct kernel_task *next = kernel->cpus[cpu].running = kernel_find_task(kernel, tid);
+    if (next) {
+        next->migrations += next->last_cpu != cpu;
+        next->last_cpu = cpu;
+    }
 }
 
 static void report_task(struct kernel *kernel, int cpu, uint32_t type,

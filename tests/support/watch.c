@@ -25,6 +25,7 @@ struct watch *watch_create(const char *online_cpus)
     watch->config = (struct collector_config){.os = &kernel->tree.os,
                                               .target = &watch->target,
                                               .events = &watch->events,
+                                              .fields = FIELDS_DEFAULT & ~FIELD_BIT(FIELD_COMMAND),
                                               .clock = CLOCK_MONOTONIC,
                                               .interval_ns = NS_PER_S};
     return watch;

@@ -40,8 +40,8 @@ static void a_late_thread_is_in_the_total_once(void **state)
     const struct frame *frame = watch_cut(watch);
     assert_exact(frame->total.counts[0], 113);
     assert_exact(watch_row(watch, APP)->counts[0], 10);
-    assert_cell(watch_row(watch, CHILD)->counts[0], 100, QUALITY_ESTIMATED);
-    assert_exact(frame->unattributed.counts[0], 3);
+    assert_exact(watch_row(watch, CHILD)->counts[0], 103);
+    assert_exact(frame->unattributed.counts[0], 0);
 
     kernel_fault(&watch->kernel, 1, 8);
     kernel_exit(&watch->kernel, 1);
@@ -221,7 +221,7 @@ static void each_refusal_steps_down_and_still_counts(void **state)
     } levels[] = {
         {0, "cpu", QUALITY_EXACT, QUALITY_EXACT, NULL},
         {1, "task", QUALITY_EXACT, QUALITY_EXACT, "perf_event_paranoid=0"},
-        {2, "task", QUALITY_USER_ONLY, QUALITY_USER_ONLY, "perf_event_paranoid=0"},
+        {2, "task", QUALITY_EXACT, QUALITY_USER_ONLY, "perf_event_paranoid=0"},
         {3, "proc", QUALITY_EXACT, QUALITY_DENIED, "perf_event_paranoid is 3"},
     };
     (void)state;

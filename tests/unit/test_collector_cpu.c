@@ -68,8 +68,9 @@ static void records_without_a_tid_go_to_the_task_that_exited(void **state)
     watch_run(watch, 1, 0, 0, 1);
     const struct frame *frame = watch_cut(watch);
     assert_exact(watch_row(watch, CHILD)->counts[FAULTS], 42);
-    assert_exact(watch_row(watch, CHILD)->cpu_ns, 26 * MS);
-    assert_exact(frame->unattributed.cpu_ns, 0);
+    /* Its account went with it, and perf's clock is not the scheduler's. */
+    assert_cell(watch_row(watch, CHILD)->cpu_ns, 26 * MS, QUALITY_ESTIMATED);
+    assert_int_equal(frame->unattributed.cpu_ns.value, 0);
     assert_exact(frame->spawns, 1);
 }
 
@@ -139,7 +140,7 @@ static void ping_pong(struct watch *watch, int turns, uint64_t turn_ns, bool pol
     }
 }
 
-static void what_lost_records_hide_is_unattributed(void **state)
+static void what_lost_records_hide_comes_from_the_account(void **state)
 {
     struct watch *watch = *state;
     watch->kernel.most_ring_pages = 1;
@@ -151,9 +152,9 @@ static void what_lost_records_hide_is_unattributed(void **state)
             kernel_switch(&watch->kernel, 0, 0);
         const struct frame *frame = watch_cut(watch);
         assert_exact(frame->total.counts[FAULTS], 3000);
-        assert_int_equal(frame->unattributed.counts[FAULTS].quality, QUALITY_ESTIMATED);
-        assert_in_range(frame->unattributed.counts[FAULTS].value, 2000, 2999);
-        assert_int_equal(watch_row(watch, APP)->counts[FAULTS].quality, QUALITY_ESTIMATED);
+        assert_cell(frame->unattributed.counts[FAULTS], 0, QUALITY_ESTIMATED);
+        assert_exact(watch_row(watch, APP)->counts[FAULTS], 1000);
+        assert_exact(watch_row(watch, OTHER)->counts[FAULTS], 2000);
         assert_int_equal(frame->idle.counts[FAULTS].value, 0);
         assert_true(watch_has_note(watch, "records were lost"));
         assert_true(watch_has_note(watch, "rings were cut to 1 pages"));
@@ -205,7 +206,7 @@ static void records_that_wrap_a_small_ring_are_all_counted(void **state)
     assert_exact(watch_row(watch, OTHER)->cpu_ns, 450 * MS);
 }
 
-static void the_work_of_a_task_without_samples_is_unattributed(void **state)
+static void the_work_of_a_task_without_samples_comes_from_its_account(void **state)
 {
     struct watch *watch = *state;
     kernel_find_task(&watch->kernel, OTHER)->withheld = true;
@@ -216,12 +217,13 @@ static void the_work_of_a_task_without_samples_is_unattributed(void **state)
     const struct frame *frame = watch_cut(watch);
     assert_exact(watch_row(watch, APP)->counts[FAULTS], 4);
     assert_exact(frame->total.counts[FAULTS], 904);
-    assert_int_equal(frame->unattributed.counts[FAULTS].value, 900);
-    assert_cell(frame->unattributed.cpu_ns, 300 * MS, QUALITY_ESTIMATED);
+    assert_exact(watch_row(watch, OTHER)->counts[FAULTS], 900);
+    assert_exact(watch_row(watch, OTHER)->cpu_ns, 300 * MS);
+    assert_int_equal(frame->total.cpu_ns.value, 310 * MS);
     assert_false(watch_has_note(watch, "--exact"));
 }
 
-static void the_task_after_one_without_samples_is_estimated(void **state)
+static void the_task_after_one_without_samples_is_not_charged_for_it(void **state)
 {
     struct watch *watch = *state;
     kernel_find_task(&watch->kernel, OTHER)->withheld = true;
@@ -230,8 +232,8 @@ static void the_task_after_one_without_samples_is_estimated(void **state)
     watch_run(watch, 0, APP, 4, 100);
     watch_run(watch, 0, 0, 0, 1);
     watch_cut(watch);
-    assert_cell(watch_row(watch, APP)->cpu_ns, 100 * MS, QUALITY_ESTIMATED);
-    assert_int_equal(watch_row(watch, APP)->counts[FAULTS].quality, QUALITY_ESTIMATED);
+    assert_exact(watch_row(watch, APP)->cpu_ns, 100 * MS);
+    assert_exact(watch_row(watch, APP)->counts[FAULTS], 4);
     assert_exact(watch_row(watch, APP)->counts[SWITCHES], 1);
 }
 
@@ -273,8 +275,9 @@ static void the_governor_engages_and_returns(void **state)
     assert_exact(frame->total.counts[FAULTS], 18000);
     assert_exact(frame->total.counts[SWITCHES], 12000);
     assert_cell(frame->total.cpu_ns, 240 * MS, QUALITY_ESTIMATED);
-    assert_int_equal(watch_row(watch, APP)->cpu_ns.quality, QUALITY_ESTIMATED);
-    assert_in_range(watch_row(watch, APP)->cpu_ns.value, 110 * MS, 130 * MS);
+    assert_exact(watch_row(watch, APP)->cpu_ns, 120 * MS);
+    assert_exact(watch_row(watch, APP)->counts[FAULTS], 6000);
+    assert_exact(watch_row(watch, OTHER)->counts[FAULTS], 12000);
     assert_true(watch_has_note(watch, "--exact"));
 
     for (int i = 0; i < 2; i++) {
@@ -338,7 +341,7 @@ static void a_cpu_that_returns_within_an_interval_is_noticed(void **state)
     kernel_set_online(&watch->kernel, 1, true);
     watch_run(watch, 1, APP, 500, 5);
     watch_run(watch, 1, 0, 0, 1);
-    assert_cell(watch_cut(watch)->total.counts[FAULTS], 1000, QUALITY_ESTIMATED);
+    assert_cell(watch_cut(watch)->total.counts[FAULTS], 1500, QUALITY_ESTIMATED);
     assert_true(watch_has_note(watch, "went offline"));
     expect_cpu_1_to_count_again(watch);
 }
@@ -434,11 +437,11 @@ int main(void)
         WATCH_TEST(without_an_exit_they_go_to_the_process_or_to_nobody),
         WATCH_TEST(a_reused_pid_gets_a_row_of_its_own),
         cmocka_unit_test(a_counter_that_steps_back_gives_no_spike),
-        WATCH_TEST(what_lost_records_hide_is_unattributed),
+        WATCH_TEST(what_lost_records_hide_comes_from_the_account),
         WATCH_TEST(a_child_whose_birth_was_lost_is_found_again),
         WATCH_TEST(records_that_wrap_a_small_ring_are_all_counted),
-        WATCH_TEST(the_work_of_a_task_without_samples_is_unattributed),
-        WATCH_TEST(the_task_after_one_without_samples_is_estimated),
+        WATCH_TEST(the_work_of_a_task_without_samples_comes_from_its_account),
+        WATCH_TEST(the_task_after_one_without_samples_is_not_charged_for_it),
         WATCH_TEST(a_late_timer_is_not_taken_for_idleness),
         WATCH_TEST(a_throttled_cpu_is_estimated),
         WATCH_TEST(the_governor_engages_and_returns),

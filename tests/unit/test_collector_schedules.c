@@ -81,15 +81,16 @@ static void check_frame(const struct frame *frame, const struct tally *tallies,
     }
     assert_true(frames_rows_add_up(frame));
     assert_exact(frame->total.counts[0], sum.faults);
-    assert_exact(frame->total.cpu_ns, sum.cpu_ns);
+    assert_int_equal(frame->total.cpu_ns.value, sum.cpu_ns);
     if (source != SOURCE_CPU)
         return;
     assert_exact(frame->unattributed.counts[0], 0);
     VEC_FOREACH (task, &frame->tasks) {
-        if (task->info.folded)
+        if (task->info.folded || !task->info.tid)
             continue;
         assert_exact(task->row.counts[0], tallies[task->info.tid - APP].faults);
-        assert_exact(task->row.cpu_ns, tallies[task->info.tid - APP].cpu_ns);
+        assert_cell(task->row.cpu_ns, tallies[task->info.tid - APP].cpu_ns,
+                    task->info.ended_ns ? QUALITY_ESTIMATED : QUALITY_EXACT);
     }
 }
 

@@ -6,7 +6,7 @@
 
 #include <cmocka.h>
 
-#include "collect/governor.h"
+#include "collect/cpu/governor.h"
 
 struct cpu {
     struct governor governor;

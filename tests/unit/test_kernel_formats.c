@@ -186,7 +186,7 @@ static void no_name_shifts_the_fields_of_stat(void **state)
                  names[i]);
         assert_true(procfs_parse_stat(text, TICK_NS, &stat));
         assert_string_equal(stat.name, names[i]);
-        assert_false(stat.running || stat.ending);
+        assert_false(stat.state == 'R' || stat.ending);
         assert_int_equal(stat.ppid, 7);
         assert_int_equal(stat.own.minor_faults, 100);
         assert_int_equal(stat.own.major_faults, 3);

@@ -5,7 +5,7 @@
 
 #include <cmocka.h>
 
-#include "collect/trace.h"
+#include "collect/sample/trace.h"
 
 static struct trace capture(uint16_t cpu_mode, const uint64_t *chain, size_t length, bool user_only)
 {

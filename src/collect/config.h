@@ -1,0 +1,28 @@
+/* What a collector is asked to measure. */
+#pragma once
+
+#include "collect/sampling.h"
+#include "model/frame.h"
+#include "symbol/symbols.h"
+#include "task/target.h"
+
+enum source_kind {
+    SOURCE_AUTO,
+    SOURCE_CPU,
+    SOURCE_TASK,
+    SOURCE_PROC,
+    SOURCE_BPF,
+};
+
+struct collector_config {
+    const struct os *os;
+    struct symbols *symbols; /* borrowed, like `target`; needed only for sampling */
+    const struct target *target;
+    enum source_kind source;
+    const event_list *events;        /* copied */
+    const struct sampling *sampling; /* NULL for no profile */
+    field_set fields;                /* wanted at first: see collector_want */
+    clockid_t clock;
+    uint64_t interval_ns;
+    bool exact;
+};

@@ -1,0 +1,141 @@
+/* What the sources share, and the interface through which the collector runs them. */
+#pragma once
+
+#include "collect/config.h"
+#include "collect/interval.h"
+#include "collect/notes.h"
+#include "collect/perf/stream.h"
+#include "collect/quota.h"
+#include "os/refusal.h"
+#include "os/topology.h"
+#include "task/scope.h"
+
+/* Whose births, names and exits perf's records report. */
+enum tracking {
+    TRACKING_NONE,
+    TRACKING_SOME,    /* the followed tasks, which are not all of the target */
+    TRACKING_TARGET,  /* the followed tasks, which are */
+    TRACKING_MACHINE, /* everyone's: CPU-wide events are allowed */
+};
+
+struct context {
+    struct perf_port port;
+    struct procfs procfs;
+    struct topology topology;
+    struct cpulist counted_cpus; /* those of the target that are online */
+    struct cpulist shown_cpus;   /* those that have ever been */
+    struct registry registry;
+    struct labels labels;
+    struct scope scope;
+    struct quotas quotas;
+    struct stream stream;
+    struct symbols *symbols;
+    struct event_table events;
+    struct notes notes;
+    VEC(struct source *) sources;
+
+    enum tracking tracking;
+    task_list followed; /* the tasks that per-task events reach */
+    bool tracks_mappings;
+    bool splits_cpus;  /* some source can say what the target did on each CPU */
+    bool hidden_tasks; /* /proc keeps other users' tasks from us */
+    field_set hooked;  /* of FIELDS_WAITS and FIELDS_SYSCALLS, those that some source can give */
+
+    field_set fields; /* those that are wanted */
+    uint64_t interval_ns;
+    bool exact;
+    bool list_idle;
+    bool running;             /* counters are enabled */
+    bool spare_counter;       /* leave a hardware counter for the sampler */
+    bool cpus_changed;        /* some came or went in the closing interval */
+    struct interval *open;    /* the one under way, or NULL */
+    struct interval *closing; /* one that has ended but is not complete yet, or NULL */
+};
+
+/* A source embeds this first. */
+struct source {
+    const struct source_ops *ops;
+    struct context *context;
+};
+
+#define SOURCE_SETTLED 0
+
+/* Every operation but `close` is optional. Each runs on the sources in their order. */
+struct source_ops {
+    void (*close)(struct source *source);
+
+    /* Names itself as a provider of a fresh event, or refuses the event, or leaves it alone. */
+    void (*offer)(struct source *source, struct counted_event *counted);
+    /* Follows a change of the events or the wanted fields, and opens its own fresh events. */
+    void (*update)(struct source *source);
+    /* Follows a change of `running`. A baseline interval comes next. */
+    void (*set_running)(struct source *source);
+
+    /* These come in this order for each interval, as it ends. */
+    /* Reads counters. The time that this takes is the frame's read error. */
+    void (*read)(struct source *source, struct interval *interval);
+    /* Once the records from before the read have been handled. */
+    void (*after_read)(struct source *source, struct interval *interval);
+    /*
+     * Does a few ms of slow work, or waits for records unless it must `hurry`. Returns when to call
+     * it again, or SOURCE_SETTLED; it is then not called again for this interval.
+     */
+    uint64_t (*settle)(struct source *source, struct interval *interval, bool hurry);
+    /* Every row is there now: marks those that it did not cover. */
+    void (*qualify)(struct source *source, struct interval *interval);
+    /* Sets the fields that it provides. The frame has the interval's rows and their counts. */
+    void (*add_fields)(struct source *source, struct interval *interval, struct frame *frame);
+    /* The frame is sealed. */
+    void (*tidy)(struct source *source, const struct interval *interval, const struct frame *frame);
+
+    void (*on_record)(struct source *source, const struct record *record, int cpu,
+                      enum channel channel);
+    /* The waiting records have all been handled. */
+    void (*on_drained)(struct source *source);
+    /* A task that has inherited nothing from us is followed from now on. */
+    void (*on_adopted)(struct source *source, struct task *task);
+    /* Tasks have joined `followed`, or some in it have ended and are about to leave. */
+    void (*on_followed_change)(struct source *source);
+};
+
+/* Calls the operation on each source that has it. */
+#define SOURCES_CALL(context, operation, ...)                                                      \
+    VEC_FOREACH (each_source, &(context)->sources)                                                 \
+        if ((*each_source)->ops->operation)                                                        \
+    (*each_source)->ops->operation(*each_source, ##__VA_ARGS__)
+
+/* Fails for a target that does not exist or cannot be seen. Free it even then. */
+bool context_init(struct context *context, const struct collector_config *config, int epoll_fd,
+                  struct error *error);
+/* Closes the sources too. */
+void context_free(struct context *context);
+
+uint64_t context_now_ns(const struct context *context);
+/* The interval that covers this instant, or NULL if it was not measured. */
+struct interval *context_interval_at(const struct context *context, uint64_t time_ns);
+/* Hands every waiting record to the sources. */
+void context_drain(struct context *context);
+/* Rereads which CPUs are online, and returns whether that has changed. */
+bool context_refresh_cpus(struct context *context);
+
+static inline bool context_sees_births(const struct context *context)
+{
+    return context->tracking >= TRACKING_TARGET;
+}
+
+/* Whether a record will report this task's end, so that nothing else may. */
+static inline bool context_tracks(const struct context *context, const struct task *task)
+{
+    return context->tracking == TRACKING_MACHINE || task->followed;
+}
+
+/* Opens the event once, to see whether it can be. Returns 0 or -errno. */
+int context_probe(struct context *context, struct counted_event *counted, bool cpu_wide);
+/* Sets `error` to the cause and fix of a failed open or stream_cover, and returns false. */
+bool context_explain(const struct context *context, int status, enum perf_access access,
+                     struct error *error);
+/* Marks the event as one that cannot be counted, for that reason. */
+void context_refuse(const struct context *context, struct counted_event *counted, int status,
+                    enum perf_access access);
+/* Notes that events which opened alone did not open in their groups. */
+void context_note_unopened(struct context *context, const struct error *cause);

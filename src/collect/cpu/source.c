@@ -1,0 +1,279 @@
+#include "collect/cpu/source.h"
+
+#include <errno.h>
+
+#include "base/mem.h"
+#include "collect/cpu/members.h"
+
+/* How much later than its period a timer's record may arrive. */
+#define TIMER_SLACK_NS (2 * NS_PER_MS)
+
+struct cpu_source {
+    struct source base;
+    attribution_list cpus;
+    bool in_pid_namespace;
+};
+
+static int open_cpu(struct cpu_source *source, int cpu)
+{
+    struct context *context = source->base.context;
+    while (source->cpus.count <= (size_t)cpu)
+        vec_push(&source->cpus, (struct cpu_attribution){0});
+    struct cpu_attribution *split = &source->cpus.items[cpu];
+    *split = (struct cpu_attribution){.context = context,
+                                      .timer_ns = attribution_timer_ns(context, false)};
+    return cpu_group_open(&split->group, &context->stream, cpu, split->timer_ns);
+}
+
+static void offer(struct source *base, struct counted_event *counted)
+{
+    struct context *context = base->context;
+    if (counted->event.kind == EVENT_DEVICE)
+        return;
+    int status = counted->event.role == ROLE_CPU_TIME ? 0 : context_probe(context, counted, true);
+    if (status < 0) {
+        context_refuse(context, counted, status, ACCESS_CPU_WIDE);
+        return;
+    }
+    counted->rows_from = FROM_CPU_GROUP;
+    counted->total_from = scope_is_machine(&context->scope) ? FROM_CPU_GROUP : FROM_ROWS;
+}
+
+static void update(struct source *base)
+{
+    cpu_members_update(base->context, &((struct cpu_source *)base)->cpus);
+}
+
+static void set_running(struct source *base)
+{
+    OPEN_CPUS_FOREACH (split, &((struct cpu_source *)base)->cpus) {
+        cpu_group_set_enabled(&split->group, base->context->running);
+        split->read_ns = 0;
+        split->running = RUNNING_UNKNOWN;
+    }
+}
+
+static void read_cpus(struct source *base, struct interval *interval)
+{
+    (void)interval;
+    OPEN_CPUS_FOREACH (split, &((struct cpu_source *)base)->cpus)
+        attribution_read(split);
+}
+
+static void close_broken_cpus(struct cpu_source *source, struct interval *interval)
+{
+    OPEN_CPUS_FOREACH (split, &source->cpus) {
+        if (!split->broken)
+            continue;
+        if (split->cut_pending)
+            attribution_give_up(split, interval);
+        cpu_group_close(&split->group);
+    }
+}
+
+static void open_missing_cpus(struct cpu_source *source, struct interval *interval)
+{
+    struct context *context = source->base.context;
+    bool opened = false;
+    CPULIST_FOREACH (cpu, &context->counted_cpus) {
+        if ((size_t)cpu < source->cpus.count && source->cpus.items[cpu].group.members.count)
+            continue;
+        bool is_open =
+            stream_cover(&context->stream, CHANNEL_TASKS, &context->topology.online) == 0 &&
+            open_cpu(source, cpu) == 0;
+        struct cpu_attribution absent = {.context = context, .group.cpu = cpu};
+        attribution_mark(&absent, interval, CELL_GAP);
+        interval_report_loss(interval, LOSS_CPU_REOPENED);
+        interval_note_blind_cpu(interval, cpu, 0, UINT64_MAX);
+        if (is_open)
+            cpu_group_set_enabled(&source->cpus.items[cpu].group, true);
+        opened |= is_open;
+    }
+    if (opened)
+        update(&source->base);
+}
+
+static void after_read(struct source *base, struct interval *interval)
+{
+    struct cpu_source *source = (struct cpu_source *)base;
+    OPEN_CPUS_FOREACH (split, &source->cpus) {
+        if (split->broken)
+            continue;
+        attribution_review(split);
+        uint64_t longest_ns = base->context->interval_ns / 2;
+        if (split->timer_ns > longest_ns)
+            attribution_adjust_timer(split);
+    }
+    close_broken_cpus(source, interval);
+    open_missing_cpus(source, interval);
+}
+
+static uint64_t patience_ns(const struct cpu_source *source)
+{
+    uint64_t longest_ns = 0;
+    OPEN_CPUS_FOREACH (split, &source->cpus)
+        longest_ns = u64_max(longest_ns, split->timer_ns);
+    return longest_ns + TIMER_SLACK_NS;
+}
+
+/*
+ * Tasks outside our pid namespace look like the idle task, and those that the kernel protects leave
+ * no records. Only /proc/stat can tell their time from idle time, give or take its steps.
+ */
+static void add_unseen_time(const struct cpu_source *source, struct interval *interval)
+{
+    const struct context *context = source->base.context;
+    CPULIST_FOREACH (cpu, &context->counted_cpus) {
+        struct cell *busy = &interval_cpu_counts(interval, cpu)[SLOT_CPU];
+        const struct interval_cpu *ticks = interval_cpu(interval, cpu);
+        uint64_t unseen_ns = u64_excess(ticks->busy_ns, busy->value + ticks->unrecorded_ns);
+        if (source->in_pid_namespace ||
+            (ticks->hides_tasks && unseen_ns > 2 * context->procfs.tick_ns))
+            cell_merge(busy, (struct cell){unseen_ns, QUALITY_ESTIMATED});
+    }
+    if (!source->in_pid_namespace)
+        return;
+    for (size_t slot = SLOT_FIRST_EVENT; slot < SLOT_LIMIT; slot++)
+        interval->idle[slot] = CELL_GAP;
+    interval_report_loss(interval, LOSS_OUTSIDE_NAMESPACE);
+}
+
+static void add_up_cpus(const struct context *context, struct interval *interval)
+{
+    CPULIST_FOREACH (cpu, &context->shown_cpus) {
+        struct cell *cells = interval_cpu_counts(interval, cpu);
+        SLOTS_FOREACH (slot, &context->events) {
+            const struct counted_event *counted = &context->events.slots[slot];
+            if (counted->rows_from != FROM_CPU_GROUP)
+                continue;
+            if (!event_part_on(&counted->event, cpu))
+                cells[slot] = (struct cell){0, QUALITY_UNSUPPORTED};
+            else if (counted->total_from == FROM_CPU_GROUP)
+                cell_merge(&interval->total[slot], cells[slot]);
+            else /* what the CPU missed of the target is missing from the sum of the rows */
+                cell_merge(&interval->total[slot], (struct cell){0, cells[slot].quality});
+        }
+    }
+}
+
+static uint64_t settle(struct source *base, struct interval *interval, bool hurry)
+{
+    struct cpu_source *source = (struct cpu_source *)base;
+    struct context *context = base->context;
+    uint64_t until_ns = interval->end_ns + patience_ns(source);
+    /* With none of the target left, it does not matter who ran across the read. */
+    bool waits = !hurry && context_now_ns(context) < until_ns && !scope_has_ended(&context->scope);
+    OPEN_CPUS_FOREACH (split, &source->cpus) {
+        if (split->cut_pending && waits)
+            return until_ns;
+        if (split->cut_pending)
+            attribution_give_up(split, interval);
+    }
+    context->stream.channels[CHANNEL_TASKS].overflowed = false;
+    return SOURCE_SETTLED;
+}
+
+static bool may_have_run_unseen(const struct interval *interval, const struct interval_row *row,
+                                const struct task *task)
+{
+    struct cell migrations = row->usage.of[USAGE_MIGRATIONS];
+    bool stayed =
+        row->cpu >= 0 && row->accounted && migrations.quality == QUALITY_EXACT && !migrations.value;
+    for (size_t i = 0; i < interval->cpus.count; i++) {
+        const struct interval_cpu *cpu = &interval->cpus.items[i];
+        if (cpu->blind && (!stayed || (size_t)row->cpu == i) &&
+            task->born_ns < cpu->blind_until_ns &&
+            (!task->ended_ns || task->ended_ns > cpu->blind_from_ns))
+            return true;
+    }
+    return false;
+}
+
+/* How far the row's counters can be trusted, judged by the share of its CPU time that they saw. */
+static struct cell coverage_of(const struct context *context, struct interval *interval,
+                               size_t index)
+{
+    const struct interval_row *row = &interval->rows.items[index];
+    const struct task *task = interval->tasks.items[index];
+    struct cell account = row->usage.of[USAGE_CPU_NS];
+    uint64_t seen_ns = interval_row_counts(interval, index)[SLOT_CPU].value;
+    if (may_have_run_unseen(interval, row, task))
+        return row->accounted && seen_ns >= account.value / 2 ? CELL_DOUBT : CELL_GAP;
+    if (row->cpu < 0)
+        return (struct cell){0};
+    struct interval_cpu *cpu = interval_cpu(interval, row->cpu);
+    cpu->unrecorded_ns += u64_excess(account.value, seen_ns);
+    /* One that first ran between the read and the scan of /proc is in the next interval's records.
+     */
+    bool withheld = cpu->hides_tasks && account.value && !seen_ns &&
+                    !(context->open && interval_has_task(context->open, task));
+    return withheld ? CELL_GAP : (struct cell){0};
+}
+
+static void qualify(struct source *base, struct interval *interval)
+{
+    const struct context *context = base->context;
+    for (size_t i = 0; i < interval->tasks.count; i++) {
+        struct cell mark = coverage_of(context, interval, i);
+        struct cell *cells = interval_row_counts(interval, i);
+        SLOTS_FOREACH (slot, &context->events) {
+            if (context->events.slots[slot].rows_from != FROM_CPU_GROUP)
+                continue;
+            if (!quality_has_value(mark.quality)) /* a small part would be a false estimate */
+                cells[slot].value = 0;
+            cell_merge(&cells[slot], mark);
+        }
+    }
+    if (scope_is_machine(&context->scope)) {
+        add_unseen_time((struct cpu_source *)base, interval);
+        usage_mark(&interval->total_usage, CELL_GAP, USAGE_ALL);
+    }
+    add_up_cpus(context, interval);
+}
+
+static void on_record(struct source *base, const struct record *record, int cpu,
+                      enum channel channel)
+{
+    struct cpu_source *source = (struct cpu_source *)base;
+    if (channel != CHANNEL_TASKS)
+        return;
+    if ((size_t)cpu < source->cpus.count && source->cpus.items[cpu].group.members.count)
+        attribution_on_record(&source->cpus.items[cpu], record);
+}
+
+static void close_source(struct source *base)
+{
+    struct cpu_source *source = (struct cpu_source *)base;
+    VEC_FOREACH (split, &source->cpus)
+        cpu_group_close(&split->group);
+    vec_free(&source->cpus);
+    free(source);
+}
+
+struct source *cpu_source_open(struct context *context, struct error *error)
+{
+    static const struct source_ops ops = {
+        .close = close_source,
+        .offer = offer,
+        .update = update,
+        .set_running = set_running,
+        .read = read_cpus,
+        .after_read = after_read,
+        .settle = settle,
+        .qualify = qualify,
+        .on_record = on_record,
+    };
+    struct cpu_source *source = mem_zeroed(1, sizeof *source);
+    source->base = (struct source){&ops, context};
+    source->in_pid_namespace = procfs_in_pid_namespace(&context->procfs);
+    CPULIST_FOREACH (cpu, &context->counted_cpus) {
+        int status = open_cpu(source, cpu);
+        if (status < 0 && status != -ENODEV) {
+            context_explain(context, status, ACCESS_CPU_WIDE, error);
+            close_source(&source->base);
+            return NULL;
+        }
+    }
+    context->splits_cpus = true;
+    return &source->base;
+}

@@ -1,0 +1,147 @@
+#include "collect/interval.h"
+
+#include <string.h>
+
+#include "base/mem.h"
+
+const char *loss_note(enum loss loss)
+{
+    static const char *const notes[LOSS_COUNT] = {
+        [LOSS_GOVERNED] = "tasks switch so often that some counts have no task rows, to keep "
+                          "overhead low; --exact counts them all",
+        [LOSS_RECORDS] = "task records were lost, and what they hid is unattributed; ratetop was "
+                         "stopped or short of CPU",
+        [LOSS_THROTTLED] = "the kernel throttled a CPU's counters; raise the sysctl "
+                           "kernel.perf_event_max_sample_rate",
+        [LOSS_CPU_REOPENED] = "a CPU went offline, came back or lost its counters, so part of its "
+                              "interval was not counted",
+        [LOSS_OUTSIDE_NAMESPACE] = "tasks outside this pid namespace are unattributed; run in the "
+                                   "host's namespace to see them",
+        [LOSS_PROC_UNREADABLE] = "part of /proc could not be read, so some counts are missing; "
+                                 "ratetop may be short of descriptors or memory",
+    };
+    return notes[loss];
+}
+
+struct interval *interval_create(size_t width)
+{
+    struct interval *interval = mem_zeroed(1, sizeof *interval);
+    interval->width = width;
+    interval->end_ns = UINT64_MAX;
+    return interval;
+}
+
+void interval_destroy(struct interval *interval)
+{
+    if (!interval)
+        return;
+    task_list_free(&interval->tasks);
+    vec_free(&interval->rows);
+    vec_free(&interval->task_counts);
+    map_free(&interval->row_of_task);
+    vec_free(&interval->cpus);
+    vec_free(&interval->cpu_counts);
+    if (interval->profile)
+        profile_destroy(interval->profile);
+    free(interval);
+}
+
+#define EXTEND_WITH_ZEROES(vec, wanted)                                                            \
+    do {                                                                                           \
+        size_t new_count = (wanted);                                                               \
+        if (new_count > (vec)->count) {                                                            \
+            vec_reserve(vec, new_count);                                                           \
+            memset((vec)->items + (vec)->count, 0,                                                 \
+                   (new_count - (vec)->count) * vec_item_size(vec));                               \
+            (vec)->count = new_count;                                                              \
+        }                                                                                          \
+    } while (0)
+
+static void spread_rows(struct cell *cells, size_t row_count, size_t narrow, size_t wide)
+{
+    for (size_t row = row_count; row-- > 0;) {
+        memmove(cells + row * wide, cells + row * narrow, narrow * sizeof *cells);
+        memset(cells + row * wide + narrow, 0, (wide - narrow) * sizeof *cells);
+    }
+}
+
+void interval_adopt_events(struct interval *interval, const struct event_table *events)
+{
+    size_t cpu_count = interval->cpu_counts.count / interval->width;
+    EXTEND_WITH_ZEROES(&interval->task_counts, interval->tasks.count * events->width);
+    EXTEND_WITH_ZEROES(&interval->cpu_counts, cpu_count * events->width);
+    spread_rows(interval->task_counts.items, interval->tasks.count, interval->width, events->width);
+    spread_rows(interval->cpu_counts.items, cpu_count, interval->width, events->width);
+    interval->width = events->width;
+    SLOTS_FOREACH (slot, events)
+        for (size_t row = 0; events->slots[slot].fresh && row < interval->tasks.count; row++)
+            interval_row_counts(interval, row)[slot] = (struct cell){0};
+}
+
+bool interval_has_task(const struct interval *interval, const struct task *task)
+{
+    return map_find(&interval->row_of_task, task->id) != NULL;
+}
+
+uint32_t interval_row_index(struct interval *interval, struct task *task)
+{
+    bool added;
+    struct map_entry *entry = map_insert(&interval->row_of_task, task->id, &added);
+    if (added) {
+        entry->number = interval->tasks.count;
+        vec_push(&interval->tasks, task_retain(task));
+        vec_push(&interval->rows, (struct interval_row){.cpu = -1});
+        EXTEND_WITH_ZEROES(&interval->task_counts, interval->tasks.count * interval->width);
+    }
+    return (uint32_t)entry->number;
+}
+
+struct interval_row *interval_row(struct interval *interval, struct task *task)
+{
+    size_t index = interval_row_index(interval, task);
+    return &interval->rows.items[index];
+}
+
+struct cell *interval_task_counts(struct interval *interval, struct task *task)
+{
+    size_t index = interval_row_index(interval, task);
+    return interval_row_counts(interval, index);
+}
+
+struct interval_cpu *interval_cpu(struct interval *interval, int cpu)
+{
+    EXTEND_WITH_ZEROES(&interval->cpus, (size_t)cpu + 1);
+    return &interval->cpus.items[cpu];
+}
+
+struct cell *interval_cpu_counts(struct interval *interval, int cpu)
+{
+    EXTEND_WITH_ZEROES(&interval->cpu_counts, ((size_t)cpu + 1) * interval->width);
+    return interval->cpu_counts.items + (size_t)cpu * interval->width;
+}
+
+void interval_note_blind_cpu(struct interval *interval, int cpu, uint64_t from_ns,
+                             uint64_t until_ns)
+{
+    struct interval_cpu *noted = interval_cpu(interval, cpu);
+    noted->blind_from_ns = noted->blind ? u64_min(noted->blind_from_ns, from_ns) : from_ns;
+    noted->blind_until_ns = u64_max(noted->blind_until_ns, until_ns);
+    noted->blind = true;
+}
+
+void interval_fit_usage(struct interval *interval, struct usage *usage, uint64_t span_ns,
+                        bool may_scale)
+{
+    uint64_t elapsed_ns = interval_elapsed_ns(interval);
+    uint64_t skew_ns = u64_max(span_ns, elapsed_ns) - u64_min(span_ns, elapsed_ns);
+    if (!usage_fit_to_interval(usage, span_ns, elapsed_ns, may_scale))
+        interval->end_error_ns = u64_max(interval->end_error_ns, skew_ns / 2);
+}
+
+void interval_mark_totals(struct interval *interval, const struct event_table *events,
+                          unsigned providers, struct cell mark)
+{
+    SLOTS_FOREACH (slot, events)
+        if (events->slots[slot].total_from & providers)
+            cell_merge(&interval->total[slot], mark);
+}

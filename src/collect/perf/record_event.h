@@ -1,0 +1,43 @@
+/*
+ * One event that writes records, opened wherever the target can run: on each CPU where that is
+ * allowed, and otherwise on each CPU for each followed task, whose descendants inherit it.
+ */
+#pragma once
+
+#include "collect/context.h"
+
+struct record_fd {
+    int fd;
+    uint64_t id;
+    struct task *root; /* NULL for a CPU-wide one */
+    uint64_t lost;     /* records that it could not write, as far as it has been asked */
+};
+
+struct record_event {
+    struct context *context;
+    enum channel channel;
+    struct perf_event_attr attr;
+    const struct event *event; /* if set, it supplies each CPU's type and config */
+    bool enabled;
+    VEC(struct record_fd) events;
+    struct map root_ids; /* by event id */
+    struct map claims;   /* by task: the id of the one root whose records count for it */
+};
+
+/* The attribute that is opened on that CPU; false where its event does not exist. */
+bool record_event_attr_on(const struct record_event *records, int cpu,
+                          struct perf_event_attr *attr);
+
+/* Set the fields up to `enabled` first. May drain the stream. Returns 0 or -errno. */
+int record_event_open(struct record_event *records, const struct cpulist *cpus);
+/* Adds a task that does not inherit it: on every CPU or on none. Returns 0 or -errno. */
+int record_event_add_root(struct record_event *records, struct task *task);
+void record_event_close(struct record_event *records);
+void record_event_enable(struct record_event *records, bool enabled);
+/* Closes the events whose task has ended with all its descendants. */
+void record_event_collect_garbage(struct record_event *records);
+
+bool record_event_wrote(const struct record_event *records, const struct record *record);
+/* A task born while the event was being opened has it twice. This is true for one of the two. */
+bool record_event_speaks_for(struct record_event *records, const struct record *record,
+                             const struct task *task);

@@ -1,0 +1,292 @@
+#include "collect/planner.h"
+
+#include <string.h>
+
+#include "collect/counters/sources.h"
+#include "collect/cpu/source.h"
+#include "collect/perf/following.h"
+#include "collect/perf/tracker.h"
+#include "collect/proc/sources.h"
+
+enum {
+    FORK_RING_PAGES = 16,
+    SWITCH_RING_PAGES = 128,
+    MOST_CPUS_WITH_FULL_RINGS = 32,
+    /* Beyond this, reading every thread's counters costs more than watching the CPUs. */
+    MOST_THREADS_TO_FOLLOW = 512,
+    NOTED_NAMES_LENGTH = 60,
+};
+
+struct attempt {
+    struct plan *plan;
+    struct context *context;
+    const struct collector_config *config;
+    int epoll_fd;
+    bool target_missing;
+    struct error error; /* of the last one that failed */
+};
+
+static void offer(const struct plan *plan, struct context *context, size_t slot)
+{
+    struct counted_event *counted = &context->events.slots[slot];
+    const struct event *event = &counted->event;
+    if (event->unavailable) {
+        counted_event_refuse(counted, event->denied ? QUALITY_DENIED : QUALITY_UNSUPPORTED,
+                             event->unavailable);
+    } else if (event_table_values_slot(&context->events, slot) == slot) {
+        VEC_FOREACH (source, &context->sources)
+            if ((*source)->ops->offer && quality_has_value(counted->state))
+                (*source)->ops->offer(*source, counted);
+        if (quality_has_value(counted->state) && !counted->total_from && event->role == ROLE_NONE)
+            counted_event_refuse(counted, plan->stepped_down ? QUALITY_DENIED : QUALITY_UNSUPPORTED,
+                                 plan->no_perf.message);
+    } else if (event->role != ROLE_CPU_TIME) {
+        counted->state = QUALITY_ESTIMATED;
+        counted_event_set_why(counted,
+                              "a clock cannot tell user from kernel time: this is all CPU time");
+    }
+}
+
+/* One line, for the events that share the first reason. */
+static void note_events(struct context *context, enum note_topic topic,
+                        bool (*is_affected)(enum quality state), const char *verdict)
+{
+    struct strbuf names = {0};
+    const char *why = NULL;
+    SLOTS_FOREACH (slot, &context->events) {
+        const struct counted_event *counted = &context->events.slots[slot];
+        if (!is_affected(counted->state) || (why && strcmp(why, counted->why) != 0))
+            continue;
+        if (names.length < NOTED_NAMES_LENGTH)
+            strbuf_printf(&names, "%s%s", why ? ", " : "", counted->event.name);
+        else if (names.bytes[names.length - 1] != '.')
+            strbuf_puts(&names, ", ...");
+        why = counted->why;
+    }
+    if (why)
+        notes_set(&context->notes, topic, "%s%s: %s", names.bytes, verdict, why);
+    else
+        notes_clear(&context->notes, topic);
+    strbuf_free(&names);
+}
+
+static bool is_uncounted(enum quality state)
+{
+    return !quality_has_value(state);
+}
+
+static bool is_user_only(enum quality state)
+{
+    return state == QUALITY_USER_ONLY;
+}
+
+void planner_update(const struct plan *plan, struct context *context)
+{
+    SOURCES_CALL(context, update);
+    SLOTS_FOREACH (slot, &context->events) {
+        perf_close(&context->port, &context->events.slots[slot].probe_fd);
+        context->events.slots[slot].fresh = false;
+    }
+    note_events(context, NOTE_USER_ONLY, is_user_only, "");
+    if (!plan->stepped_down) /* or the note on the source has said why */
+        note_events(context, NOTE_EVENTS, is_uncounted, " not counted");
+    event_table_describe(&context->events);
+}
+
+static void add_events(const struct plan *plan, struct context *context, const event_list *list)
+{
+    event_table_add(&context->events, list);
+    if (context->open)
+        interval_adopt_events(context->open, &context->events);
+    SLOTS_FOREACH (slot, &context->events)
+        if (context->events.slots[slot].fresh)
+            offer(plan, context, slot);
+    planner_update(plan, context);
+}
+
+void planner_set_events(const struct plan *plan, struct context *context, const event_list *events)
+{
+    /* Dropped first, to free their counters and before their slots are used again. */
+    event_table_keep_only(&context->events, events);
+    event_table_show(&context->events, events);
+    SOURCES_CALL(context, update);
+    add_events(plan, context, events);
+}
+
+static bool add_source(struct context *context, struct source *source)
+{
+    if (source)
+        vec_push(&context->sources, source);
+    return source != NULL;
+}
+
+static bool add_tracker(struct attempt *attempt, bool cpu_wide, size_t ring_pages)
+{
+    attempt->context->stream.channels[CHANNEL_TASKS].pages = ring_pages;
+    attempt->plan->tracker =
+        tracker_open(attempt->context, attempt->config, cpu_wide, &attempt->error);
+    return attempt->plan->tracker != NULL;
+}
+
+static bool open_proc(struct attempt *attempt)
+{
+    struct context *context = attempt->context;
+    return add_source(context, proc_scan_open(context)) &&
+           add_source(context, proc_machine_open(context));
+}
+
+static bool open_cpu(struct attempt *attempt)
+{
+    struct context *context = attempt->context;
+    bool many_cpus = cpulist_count(&context->topology.online) > MOST_CPUS_WITH_FULL_RINGS;
+    return add_tracker(attempt, true, SWITCH_RING_PAGES >> many_cpus) &&
+           add_source(context, cpu_source_open(context, &attempt->error)) &&
+           add_source(context, per_cpu_open(context)) && open_proc(attempt);
+}
+
+static bool open_task(struct attempt *attempt)
+{
+    struct context *context = attempt->context;
+    return add_tracker(attempt, false, FORK_RING_PAGES) &&
+           add_source(context, per_thread_open(context)) &&
+           add_source(context, per_cpu_open(context)) && open_proc(attempt);
+}
+
+static bool open_bpf(struct attempt *attempt)
+{
+    return error_fail(&attempt->error, "this ratetop was built without BPF");
+}
+
+static const struct {
+    const char *name;
+    bool (*open)(struct attempt *attempt);
+} recipes[] = {
+    [SOURCE_CPU] = {"cpu", open_cpu},
+    [SOURCE_TASK] = {"task", open_task},
+    [SOURCE_PROC] = {"proc", open_proc},
+    [SOURCE_BPF] = {"bpf", open_bpf},
+};
+
+static bool begin(struct attempt *attempt)
+{
+    if (attempt->target_missing)
+        return false;
+    attempt->target_missing =
+        !context_init(attempt->context, attempt->config, attempt->epoll_fd, &attempt->error);
+    if (attempt->target_missing)
+        context_free(attempt->context);
+    return !attempt->target_missing;
+}
+
+static bool try_source(struct attempt *attempt, enum source_kind kind)
+{
+    const struct sampling *sampling = attempt->config->sampling;
+    if (!begin(attempt))
+        return false;
+    attempt->plan->name = recipes[kind].name;
+    attempt->plan->tracker = NULL;
+    attempt->context->spare_counter = sampling && !sampling->off_cpu &&
+                                      (!sampling->event || sampling->event->kind == EVENT_HARDWARE);
+    if (!recipes[kind].open(attempt)) {
+        context_free(attempt->context);
+        return false;
+    }
+    add_events(attempt->plan, attempt->context, attempt->config->events);
+    event_table_show(&attempt->context->events, attempt->config->events);
+    return true;
+}
+
+static bool has_too_many_threads(struct attempt *attempt)
+{
+    if (!begin(attempt))
+        return false;
+    size_t thread_count = scope_named_thread_count(&attempt->context->scope);
+    bool cheap = following_is_cheap(attempt->context, attempt->config, thread_count);
+    context_free(attempt->context);
+    return !cheap || thread_count > MOST_THREADS_TO_FOLLOW;
+}
+
+static bool has_crowded_out_events(const struct context *context)
+{
+    SLOTS_FOREACH (slot, &context->events)
+        if (context->events.slots[slot].crowded_out)
+            return true;
+    return false;
+}
+
+static bool choose_for_named(struct attempt *attempt)
+{
+    if ((attempt->config->target->kind == TARGET_COMMAND || has_too_many_threads(attempt)) &&
+        try_source(attempt, SOURCE_CPU)) {
+        if (!has_crowded_out_events(attempt->context))
+            return true;
+        context_free(attempt->context); /* per-task counters can take turns and still have rows */
+    }
+    if (try_source(attempt, SOURCE_TASK))
+        return true;
+    struct error refusal = attempt->error;
+    /* CAP_PERFMON allows this even for a task that may not be traced. */
+    bool opened = try_source(attempt, SOURCE_CPU);
+    if (!attempt->target_missing)
+        attempt->error = refusal;
+    return opened;
+}
+
+static bool choose_for_many(struct attempt *attempt)
+{
+    if (try_source(attempt, SOURCE_CPU))
+        return true;
+    struct error refusal = attempt->error;
+    bool opened = !target_names_cpus(attempt->config->target) && try_source(attempt, SOURCE_TASK);
+    if (opened)
+        notes_set(&attempt->context->notes, NOTE_SOURCE, "others' tasks are read from /proc: %s",
+                  refusal.message);
+    else if (!attempt->target_missing)
+        attempt->error = refusal;
+    return opened;
+}
+
+static bool step_down_to_proc(struct attempt *attempt)
+{
+    struct plan *plan = attempt->plan;
+    plan->stepped_down = true;
+    plan->no_perf = attempt->error;
+    if (!try_source(attempt, SOURCE_PROC))
+        return false;
+    notes_set(&attempt->context->notes, NOTE_SOURCE,
+              "reading /proc (no profile or short-lived tasks): %s", plan->no_perf.message);
+    return true;
+}
+
+static bool choose(struct attempt *attempt)
+{
+    const struct target *target = attempt->config->target;
+    enum source_kind forced = attempt->config->source;
+    if (forced == SOURCE_TASK && target_names_cpus(target))
+        return error_usage(&attempt->error,
+                           "the task source cannot tell CPUs apart; leave out -C or --source task");
+    if (forced != SOURCE_AUTO) {
+        if (try_source(attempt, forced))
+            return true;
+        if (!attempt->target_missing)
+            error_prefix(&attempt->error, "cannot use that --source");
+        return false;
+    }
+    bool follows = target_is_named(target) && !target_names_cpus(target);
+    return (follows ? choose_for_named(attempt) : choose_for_many(attempt)) ||
+           step_down_to_proc(attempt);
+}
+
+bool planner_open(struct plan *plan, struct context *context, const struct collector_config *config,
+                  int epoll_fd, struct error *error)
+{
+    struct attempt attempt = {plan, context, config, .epoll_fd = epoll_fd};
+    *plan = (struct plan){0};
+    error_fail(&plan->no_perf,
+               "/proc has only CPU time, switches, migrations and faults; use --source auto");
+    error_fail(&plan->no_hooks, "only the bpf source has that; use --source auto");
+    bool opened = choose(&attempt);
+    if (!opened && error)
+        *error = attempt.error;
+    return opened;
+}

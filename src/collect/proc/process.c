@@ -1,0 +1,182 @@
+#include "collect/proc/process.h"
+
+/* Up to so many threads of a chosen process are all looked at for waits. */
+#define MOST_THREADS_LOOKED_AT 1024
+
+bool proc_sums_processes(const struct context *context)
+{
+    const struct target *target = context->scope.target;
+    return !scope_is_machine(&context->scope) && !target->tids.count && !target_names_cpus(target);
+}
+
+void proc_note_missed_rows(const struct context *context, struct interval *interval)
+{
+    SLOTS_FOREACH (slot, &context->events) {
+        const struct counted_event *counted = &context->events.slots[slot];
+        if (counted->total_from == FROM_ROWS && counted->event.role != ROLE_NONE &&
+            counted->rows_from != FROM_CPU_GROUP)
+            cell_merge(&interval->total[slot], CELL_GAP);
+    }
+}
+
+/* A process that has run may have changed its user or cgroup, at a moment that nobody knows. */
+static void check_membership(struct polled_process *process, struct context *context,
+                             struct interval *interval, bool comparable)
+{
+    bool was_member = process->baselined;
+    process->baselined =
+        scope_is_named(&context->scope) ||
+        scope_contains_now(&context->scope, process->leader, context_now_ns(context));
+    if (process->baselined == was_member || !comparable || process->newborn ||
+        scope_is_named(&context->scope) || scope_is_machine(&context->scope))
+        return;
+    usage_mark(&interval->total_usage, CELL_GAP, USAGE_ALL);
+    proc_note_missed_rows(context, interval);
+}
+
+static struct usage advance_own(struct polled_process *process, const struct proc_stat *stat,
+                                uint64_t clock_ns)
+{
+    struct usage own = proc_usage_of(&stat->own);
+    own.of[USAGE_CPU_NS] = (struct cell){clock_ns, QUALITY_EXACT};
+    return usage_advance(&process->own, &own);
+}
+
+static struct usage advance_reaped(struct polled_process *process, const struct context *context,
+                                   const struct proc_stat *stat, uint64_t clock_ns)
+{
+    struct usage reaped = proc_usage_of(&stat->reaped);
+    uint64_t all_ns;
+    if (process->ending && context->scope.target->kind == TARGET_COMMAND &&
+        reaped.of[USAGE_FAULTS].value && procfs_read_zombie_cpu(process->leader->tid, &all_ns))
+        reaped.of[USAGE_CPU_NS].value = u64_excess(all_ns, clock_ns);
+    return usage_advance(&process->reaped, &reaped);
+}
+
+/* Work between the reads of a process and of its threads must not look like an ended thread's. */
+static void rebase_after_threads(struct polled_process *process, struct procfs *procfs)
+{
+    struct proc_stat stat;
+    uint64_t clock_ns;
+    process->ahead = (struct usage){0};
+    if (process->threads.ended_ns &&
+        procfs_read_process_cpu(procfs, process->leader->tid, &clock_ns) &&
+        procfs_read_stat(procfs, process->leader->tid, 0, &stat))
+        advance_own(process, &stat, clock_ns);
+}
+
+static void charge_ended_threads(struct polled_process *process, const struct thread_poll *poll,
+                                 struct usage rest)
+{
+    struct context *context = poll->context;
+    struct usage added = rest;
+    usage_merge(&process->ahead, &poll->added, USAGE_OF_PROCESS);
+    usage_subtract(&rest, &process->ahead);
+    usage_subtract(&process->ahead, &added);
+    if (!process->threads.ended_ns || !(rest.of[USAGE_CPU_NS].value || rest.of[USAGE_FAULTS].value))
+        return;
+    proc_note_missed_rows(context, poll->interval);
+    if (target_names_cpus(context->scope.target) ||
+        (scope_is_named(&context->scope) && !process->leader->process->chosen))
+        return;
+    if (!process->stand_in)
+        process->stand_in = registry_make_stand_in(&context->registry, process->leader->process);
+    task_set_label(&process->stand_in->cgroup, process->leader->cgroup);
+    task_set_label(&process->stand_in->cpu_cgroup, process->leader->cpu_cgroup);
+    struct interval_row *row = interval_row(poll->interval, process->stand_in);
+    row->usage = rest;
+    row->accounted = true;
+}
+
+static void read_files(struct polled_process *process, struct thread_poll *poll, uint64_t now_ns)
+{
+    struct context *context = poll->context;
+    struct interval *interval = poll->interval;
+    const struct proc_stat *stat = poll->stat;
+    if (poll->measured)
+        process->resident_change = (int64_t)stat->resident_pages - (int64_t)process->resident_pages;
+    process->resident_pages = stat->resident_pages;
+    process->thread_count = process->ending ? 0 : stat->thread_count;
+    struct usage added = advance_own(process, stat, poll->clock_ns);
+    struct usage newly_reaped = advance_reaped(process, context, stat, poll->clock_ns);
+    proc_threads_poll(&process->threads, poll);
+    if (!poll->measured) {
+        rebase_after_threads(process, &context->procfs);
+        return;
+    }
+    if (poll->missed)
+        proc_note_missed_rows(context, interval);
+    charge_ended_threads(process, poll, added);
+    interval->spawns.value +=
+        process->newborn && !context_sees_births(context) && !scope_is_machine(&context->scope);
+    if (!proc_sums_processes(context))
+        return;
+    if (poll->lagging)
+        cell_merge(&added.of[USAGE_CPU_NS], CELL_DOUBT);
+    if (!process->newborn && !process->ending)
+        usage_fit_to_interval(&added, now_ns - poll->checked_ns, interval_elapsed_ns(interval),
+                              false);
+    usage_merge(&interval->total_usage, &added, USAGE_OF_PROCESS);
+    process->newly_reaped = newly_reaped;
+}
+
+void polled_process_poll(struct polled_process *process, struct context *context,
+                         struct interval *interval, bool comparable)
+{
+    const struct task *leader = process->leader;
+    struct proc_stat stat;
+    struct thread_poll poll = {
+        context,
+        interval,
+        leader->tid,
+        &stat,
+        .checked_ns = process->checked_ns,
+        .measured = comparable && (process->baselined || process->newborn),
+        .thorough = (context->fields & FIELDS_WAITS) && scope_is_named(&context->scope) &&
+                    process->thread_count <= MOST_THREADS_LOOKED_AT,
+    };
+    process->listed = procfs_read_process_cpu(&context->procfs, leader->tid, &poll.clock_ns);
+    process->checked_ns = context_now_ns(context);
+    process->covered = poll.measured && process->listed;
+    if (!process->listed || (poll.checked_ns && poll.clock_ns == process->threads.clock_ns &&
+                             !process->threads.waiting && !poll.thorough))
+        return;
+    process->listed = procfs_read_stat(&context->procfs, leader->tid, 0, &stat) &&
+                      (!leader->start_ticks || leader->start_ticks == stat.start_ticks);
+    if (!process->listed) {
+        proc_note_failure(context, interval);
+        process->covered = false;
+        return;
+    }
+    process->ending = stat.ending && stat.thread_count <= 1;
+    check_membership(process, context, interval, comparable);
+    process->covered &= process->baselined;
+    if (process->baselined)
+        read_files(process, &poll, process->checked_ns);
+    else
+        process->threads.clock_ns = poll.clock_ns;
+}
+
+void polled_process_end(struct polled_process *process, struct context *context,
+                        struct interval *interval)
+{
+    struct thread_poll poll = {.context = context, .interval = interval};
+    proc_threads_end(&process->threads, &poll);
+    if (poll.missed)
+        proc_note_missed_rows(context, interval);
+    if (process->baselined && !process->ending && proc_sums_processes(context))
+        usage_mark(&interval->total_usage, CELL_GAP, USAGE_ALL);
+    if (!context_tracks(context, process->leader))
+        registry_end(&context->registry, process->leader, context_now_ns(context));
+    process->resident_change = -(int64_t)process->resident_pages;
+    process->resident_pages = 0;
+    process->thread_count = 0;
+}
+
+void polled_process_free(struct polled_process *process)
+{
+    proc_threads_free(&process->threads);
+    task_release(process->leader);
+    task_release(process->stand_in);
+    free(process);
+}

@@ -1,0 +1,39 @@
+/*
+ * One process as /proc shows it. Its CPU clock is asked first, and its files are read only if it
+ * has run. Its own totals outlast its threads, so what those miss goes to a stand-in row.
+ */
+#pragma once
+
+#include "collect/proc/threads.h"
+
+struct polled_process {
+    struct task *leader;
+    struct task *stand_in; /* or NULL */
+    struct proc_threads threads;
+    uint64_t checked_ns;
+    struct usage own, reaped; /* baselines */
+    struct usage ahead;       /* by how much its threads' rows lead `own`, which is read first */
+    struct usage newly_reaped;
+    uint64_t resident_pages;
+    int64_t resident_change;
+    uint32_t thread_count;
+    bool listed;
+    bool newborn;   /* since the last scan */
+    bool baselined; /* it was in the target when it was last read */
+    bool covered;   /* the last scan accounts for its whole interval */
+    bool ending;
+    bool reaps_strangers; /* a child from outside the target has just gone */
+};
+
+/* With `comparable`, the previous scan left baselines. Clears `listed` if the process has gone. */
+void polled_process_poll(struct polled_process *process, struct context *context,
+                         struct interval *interval, bool comparable);
+/* It has gone. */
+void polled_process_end(struct polled_process *process, struct context *context,
+                        struct interval *interval);
+void polled_process_free(struct polled_process *process);
+
+/* Whether the target's total is that of its processes. */
+bool proc_sums_processes(const struct context *context);
+/* Some task's work is in no row: marks the totals that are only the sum of rows from /proc. */
+void proc_note_missed_rows(const struct context *context, struct interval *interval);

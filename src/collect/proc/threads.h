@@ -1,0 +1,54 @@
+/* The threads of one process as /proc shows them, each with the baseline of its account. */
+#pragma once
+
+#include "collect/context.h"
+
+struct polled_thread {
+    struct task *task;
+    struct usage baseline;
+    uint64_t read_ns;
+    uint64_t sleeps;
+    uint64_t runq_credit_ns;
+    int last_cpu;
+    char state;
+    bool listed;
+    bool was_active; /* at its last read */
+    bool has_worked; /* in measured time */
+    bool ending;
+};
+
+struct proc_threads {
+    VEC(struct polled_thread) threads; /* by tid */
+    uint64_t clock_ns;                 /* the process's, just before they were last read */
+    uint64_t ended_ns;                 /* at least this much of it is that of ended threads */
+    bool waiting;                      /* one was ready to run, or waiting for a disk */
+};
+
+/* One look at a process's threads. */
+struct thread_poll {
+    struct context *context;
+    struct interval *interval;
+    pid_t pid;
+    const struct proc_stat *stat; /* of the process, just read, like its CPU clock */
+    uint64_t clock_ns;
+    uint64_t checked_ns; /* when the process was last looked at */
+    bool measured;       /* else it only takes baselines */
+    bool thorough;       /* also look whether threads that did not run are waiting to */
+
+    struct usage added; /* by all the threads that were read */
+    bool lagging;       /* one is running, and the interval is too short to hide that */
+    bool missed;        /* one has ended unread */
+};
+
+/* Reads the threads that have run, and adds what they did to the interval. */
+void proc_threads_poll(struct proc_threads *known, struct thread_poll *poll);
+/* The process has gone. */
+void proc_threads_end(struct proc_threads *known, struct thread_poll *poll);
+void proc_threads_free(struct proc_threads *known);
+const struct polled_thread *proc_threads_find(const struct proc_threads *known,
+                                              const struct task *task);
+
+/* What a stat file has. CPU time is from ticks, so it is an estimate. */
+struct usage proc_usage_of(const struct proc_usage *stat);
+/* After a failed read of /proc: reports the loss, unless the task had simply gone. */
+void proc_note_failure(const struct context *context, struct interval *interval);

@@ -1,0 +1,188 @@
+#include "collect/reconcile.h"
+
+/* perf's clock misses up to about this much at each switch. */
+#define MISSED_AT_A_SWITCH_NS (2 * NS_PER_US)
+/* Rows with perf's CPU time are off by a tenth at most, so this share of them leaves a total exact.
+ */
+#define HARMLESS_ESTIMATED_SHARE 10
+
+static bool is_exact(struct cell cell)
+{
+    return cell.quality == QUALITY_EXACT;
+}
+
+/* Of two that may each miss something. */
+static struct cell larger(struct cell counter, struct cell account)
+{
+    if (!quality_has_value(counter.quality))
+        return account;
+    if (!quality_has_value(account.quality))
+        return counter;
+    return (struct cell){u64_max(counter.value, account.value), QUALITY_ESTIMATED};
+}
+
+static struct cell more_exact(struct cell counter, struct cell account)
+{
+    return is_exact(counter) ? counter : is_exact(account) ? account : larger(counter, account);
+}
+
+static struct cell choose_cpu_time(struct cell counter, const struct usage *usage)
+{
+    struct cell account = cell_close(usage->of[USAGE_CPU_NS]);
+    struct cell switches = usage->of[USAGE_SWITCHES];
+    if (is_exact(account) || !quality_has_value(counter.quality))
+        return account;
+    /* The account of a running task lags by up to a tick. perf's clock does not, so it sets bounds.
+     */
+    uint64_t ns = larger(counter, account).value;
+    bool complete = is_exact(counter) || counter.value + SCHEDULER_TICK_NS >= account.value;
+    if (complete && quality_has_value(switches.quality))
+        ns = u64_min(ns, counter.value + switches.value * MISSED_AT_A_SWITCH_NS);
+    return (struct cell){ns, QUALITY_ESTIMATED};
+}
+
+/*
+ * Faults in user mode are the least that perf's event can be. The account also has those inside
+ * system calls, and pages that the kernel maps unasked, so it is exact only where the two agree.
+ */
+static struct cell choose_beside_user_mode(struct cell counter, struct cell account)
+{
+    if (!quality_has_value(account.quality))
+        return counter;
+    if (!is_exact(account))
+        return larger(counter, account);
+    uint64_t apart = u64_max(account.value, counter.value) - u64_min(account.value, counter.value);
+    return (struct cell){account.value,
+                         apart <= account.value / 100 ? QUALITY_EXACT : QUALITY_ESTIMATED};
+}
+
+static struct cell choose(const struct counted_event *counted, struct cell counter,
+                          const struct usage *usage)
+{
+    enum event_role role = counted->event.role;
+    counter = cell_close(counter);
+    if (role == ROLE_NONE)
+        return counter;
+    if (role == ROLE_CPU_TIME)
+        return choose_cpu_time(counter, usage);
+    struct cell account = cell_close(usage->of[usage_kind_of(role)]);
+    if (counted->user_only && is_exact(counter))
+        return choose_beside_user_mode((struct cell){counter.value, QUALITY_USER_ONLY}, account);
+    return more_exact(counter, account);
+}
+
+/* The CPU's own figure and the machine's have perf's CPU time for this row, and need the same cure.
+ */
+static void correct_cpu_time(struct interval *interval, int cpu, uint64_t counted_ns,
+                             uint64_t chosen_ns)
+{
+    struct cell *total = &interval->total[SLOT_CPU];
+    total->value = u64_excess(total->value + chosen_ns, counted_ns);
+    if (cpu < 0)
+        return;
+    struct cell *busy = &interval_cpu_counts(interval, cpu)[SLOT_CPU];
+    busy->value = u64_excess(busy->value + chosen_ns, counted_ns);
+}
+
+static bool misses_switches(const struct interval *interval)
+{
+    return interval_has_loss(interval, LOSS_RECORDS) || interval_has_loss(interval, LOSS_GOVERNED);
+}
+
+static void choose_row(const struct counted_event *counted, struct interval *interval, size_t index,
+                       size_t slot)
+{
+    const struct interval_row *row = &interval->rows.items[index];
+    struct cell *cell = &interval_row_counts(interval, index)[slot];
+    struct cell counter = counted->rows_from ? *cell : CELL_GAP;
+    *cell = choose(counted, counter, &row->usage);
+    /* What records missed is in the CPU's figure already, though in no row's counter. */
+    if (slot == SLOT_CPU && counted->rows_from == FROM_CPU_GROUP &&
+        quality_has_value(cell->quality) && !misses_switches(interval))
+        correct_cpu_time(interval, row->cpu, counter.value, cell->value);
+}
+
+/* A stand-in has what /proc missed of its process's threads, of which perf may have seen some. */
+static void deduct_from_stand_ins(const struct counted_event *counted, struct interval *interval,
+                                  size_t slot, const struct map *stand_ins)
+{
+    enum usage_kind kind = usage_kind_of(counted->event.role);
+    for (size_t i = 0; i < interval->tasks.count; i++) {
+        const struct task *task = interval->tasks.items[i];
+        const struct map_entry *stand_in = map_find(stand_ins, task->process->id);
+        struct cell account = interval->rows.items[i].usage.of[kind];
+        uint64_t seen = u64_excess(interval_row_counts(interval, i)[slot].value, account.value);
+        if (!stand_in || !task->tid || is_exact(account) || !seen)
+            continue;
+        struct cell *rest = &interval->rows.items[stand_in->number].usage.of[kind];
+        *rest = (struct cell){u64_excess(rest->value, seen),
+                              quality_worse(rest->quality, QUALITY_ESTIMATED)};
+    }
+}
+
+static void choose_rows(const struct counted_event *counted, struct interval *interval, size_t slot)
+{
+    struct map stand_ins = {0}; /* their rows, by process id */
+    for (size_t i = 0; i < interval->tasks.count; i++) {
+        if (interval->tasks.items[i]->tid)
+            choose_row(counted, interval, i, slot);
+        else
+            map_insert(&stand_ins, interval->tasks.items[i]->process->id, NULL)->number = i;
+    }
+    if (stand_ins.count && counted->event.role != ROLE_NONE)
+        deduct_from_stand_ins(counted, interval, slot, &stand_ins);
+    MAP_FOREACH (entry, &stand_ins)
+        choose_row(counted, interval, entry->number, slot);
+    map_free(&stand_ins);
+}
+
+static struct cell choose_total(const struct counted_event *counted, struct interval *interval,
+                                size_t slot, struct cell rows, uint64_t estimated)
+{
+    struct cell counter = counted->total_from ? interval->total[slot] : CELL_GAP;
+    if (counted->total_from == FROM_ROWS)
+        counter = (struct cell){rows.value, quality_worse(rows.quality, counter.quality)};
+    if (counted->partial_total)
+        cell_merge(&counter, CELL_DOUBT);
+    if (counted->total_from == FROM_ROWS && counted->event.role != ROLE_NONE)
+        return more_exact(cell_close(counter),
+                          cell_close(interval->total_usage.of[usage_kind_of(counted->event.role)]));
+    if (slot != SLOT_CPU || counted->total_from != FROM_CPU_GROUP)
+        return choose(counted, counter, &interval->total_usage);
+    /* The rows have put the scheduler's time into this total already. */
+    if (estimated > counter.value / HARMLESS_ESTIMATED_SHARE)
+        cell_merge(&counter, CELL_DOUBT);
+    return more_exact(cell_close(counter), cell_close(interval->total_usage.of[USAGE_CPU_NS]));
+}
+
+/* The two are read at different instants, so rows can lead; the next total pays that back. */
+static uint64_t cover_rows(struct counted_event *counted, uint64_t total, uint64_t parts)
+{
+    uint64_t reported = u64_max(parts, u64_excess(total, counted->excess));
+    counted->excess = u64_excess(parts, total);
+    return reported;
+}
+
+struct cell reconcile_slot(struct context *context, struct interval *interval, size_t slot)
+{
+    struct counted_event *counted = &context->events.slots[slot];
+    choose_rows(counted, interval, slot);
+    struct cell rows = {0};
+    uint64_t estimated = 0;
+    for (size_t i = 0; i < interval->tasks.count; i++) {
+        struct cell cell = interval_row_counts(interval, i)[slot];
+        cell_merge(&rows, cell);
+        estimated += is_exact(cell) ? 0 : cell.value;
+    }
+
+    struct cell *total = &interval->total[slot];
+    *total = choose_total(counted, interval, slot, rows, estimated);
+    uint64_t parts = u64_sum(rows.value, interval->idle[slot].value);
+    total->value = cover_rows(counted, total->value, parts);
+    *total = cell_close(*total);
+
+    struct cell rest = {total->value - parts, total->quality};
+    if (misses_switches(interval))
+        cell_merge(&rest, CELL_DOUBT);
+    return rest;
+}

@@ -1,0 +1,260 @@
+#include "collect/sample/sampler.h"
+
+#include "base/mem.h"
+#include "collect/cost.h"
+#include "model/rate.h"
+
+#define FADING 0.5
+
+bool sampler_prepare(struct sampler *sampler, const struct sampling *sampling, struct error *error)
+{
+    sampler->next = sampling_event_open(sampler->base.context, sampling, error);
+    return sampler->next != NULL;
+}
+
+bool sampler_next_is_alike(const struct sampler *sampler)
+{
+    return sampler->current && sampler->current->setup.unit == sampler->next->setup.unit &&
+           event_same(&sampler->current->event, &sampler->next->event);
+}
+
+void sampler_switch(struct sampler *sampler, uint64_t time_ns)
+{
+    if (!sampler->next)
+        return;
+    struct interval *open = sampler->base.context->open;
+    if (!sampler_next_is_alike(sampler))
+        sampler->weight = sampler->cpu_ns = 0;
+    else if (open && open->profile)
+        profile_set_setup(open->profile, &sampler->next->setup);
+    sampler->retiring = sampler->current;
+    sampler->current = sampler->next;
+    sampler->next = NULL;
+    sampler->current->from_ns = time_ns;
+    if (sampler->retiring) {
+        sampler->retiring->until_ns = time_ns;
+        record_event_enable(&sampler->retiring->records,
+                            false); /* which waits for a sample being written */
+    }
+}
+
+void sampler_retire(struct sampler *sampler)
+{
+    struct interval *open = sampler->base.context->open;
+    if (!sampler->retiring)
+        return;
+    if (open && open->profile)
+        open->profile->lost += sampling_event_take_losses(sampler->retiring);
+    if (!sampler->current->sampling.off_cpu)
+        off_cpu_clear(&sampler->off_cpu);
+    sampling_event_close(sampler->retiring);
+    sampler->retiring = NULL;
+}
+
+void sampler_switch_now(struct sampler *sampler)
+{
+    sampler_switch(sampler, context_now_ns(sampler->base.context));
+    context_drain(sampler->base.context);
+    sampler_retire(sampler);
+}
+
+static double events_per_cpu_s(const struct sampler *sampler)
+{
+    const struct event *event = &sampler->current->event;
+    const struct counted_event *counted = event_table_find(&sampler->base.context->events, event);
+    if (event->kind == EVENT_CLOCK)
+        return NS_PER_S;
+    if (counted && counted->per_cpu_s > 0)
+        return counted->per_cpu_s;
+    if (sampler->weight > 0 && sampler->cpu_ns > 0)
+        return sampler->weight * NS_PER_S / sampler->cpu_ns;
+    /* Nothing has happened yet, so any density keeps that; these are the usual magnitudes. */
+    return event->kind == EVENT_HARDWARE ? NS_PER_S : SAMPLING_DEFAULT_HZ;
+}
+
+struct sampling sampler_toggled(const struct sampler *sampler)
+{
+    struct sampling sampling = sampler->current->sampling;
+    sampling.mode = sampling.mode == SAMPLE_FREQUENCY ? SAMPLE_PERIOD : SAMPLE_FREQUENCY;
+    sampling.value = rate_convert_density(sampler->current->setup.value, events_per_cpu_s(sampler));
+    return sampling;
+}
+
+static void set_running(struct source *source)
+{
+    struct sampler *sampler = (struct sampler *)source;
+    if (sampler->current)
+        record_event_enable(&sampler->current->records, sampler->base.context->running);
+    off_cpu_clear(&sampler->off_cpu);
+}
+
+static void on_adopted(struct source *source, struct task *task)
+{
+    struct sampler *sampler = (struct sampler *)source;
+    if (sampler->current)
+        record_event_add_root(&sampler->current->records, task);
+}
+
+static struct sampling_event *writer_of(const struct sampler *sampler, const struct record *record)
+{
+    struct sampling_event *writer = sampler->current;
+    if (writer && record->time_ns < writer->from_ns)
+        writer = sampler->retiring;
+    return writer && record_event_wrote(&writer->records, record) ? writer : NULL;
+}
+
+static void on_sample(struct sampler *sampler, const struct sampling_event *writer,
+                      const struct record *record, struct task *task, int cpu,
+                      struct interval *interval)
+{
+    struct sample sample;
+    struct trace trace;
+    pid_t pid = task->process->pid;
+    if (!record_parse_sample(record, &writer->records.attr, &sample))
+        return;
+    /* Every wait ends in the scheduler, which says nothing unless whole stacks were asked for. */
+    bool user_only = writer->sampling.off_cpu && writer->sampling.call_graph == CALL_GRAPH_NONE;
+    trace_capture(&trace, sampler->base.context->symbols, record, &sample, pid, user_only);
+    bool interrupts = writer->event.kind == EVENT_CLOCK || writer->event.kind == EVENT_HARDWARE;
+    interval->induced_cpu_ns += interrupts ? COST_OF_INTERRUPT_NS : COST_OF_SOFTWARE_SAMPLE_NS;
+    if (writer->sampling.off_cpu) {
+        off_cpu_begin(&sampler->off_cpu, task, &trace, cpu, record->time_ns);
+        return;
+    }
+    struct profile_hit hit = {
+        .task = interval_row_index(interval, task),
+        .cpu = cpu,
+        .stack = trace_locate(trace.addresses, trace.depth, trace.kernel_depth,
+                              sampler->base.context->symbols, pid, interval->profile),
+        .samples = 1,
+        .weight = writer->fixed_weight ? writer->fixed_weight : sample.period,
+    };
+    profile_add_hit(interval->profile, &hit);
+}
+
+static void on_loss(struct sampler *sampler, const struct record *record, struct interval *interval)
+{
+    sampler->losses_suspected = true;
+    if (interval && interval->profile && !sampling_event_counts_losses(sampler->current))
+        interval->profile->lost += record->lost;
+    off_cpu_clear(&sampler->off_cpu);
+}
+
+static void on_record(struct source *source, const struct record *record, int cpu,
+                      enum channel channel)
+{
+    struct sampler *sampler = (struct sampler *)source;
+    struct context *context = source->context;
+    if (channel != CHANNEL_SAMPLES)
+        return;
+    struct interval *interval = context_interval_at(context, record->time_ns);
+    if (record->kind == RECORD_LOST && sampler->current) {
+        on_loss(sampler, record, interval);
+        return;
+    }
+    struct sampling_event *writer = writer_of(sampler, record);
+    if (!writer || !interval || !interval->profile || record->kind == RECORD_OTHER)
+        return;
+    if (record->kind == RECORD_THROTTLE) {
+        interval->profile->throttled++;
+        return;
+    }
+    struct task *task =
+        registry_resolve(&context->registry, record->pid, record->tid, cpu, record->time_ns);
+    if (!task || !scope_contains(&context->scope, task, record->time_ns) ||
+        !record_event_speaks_for(&writer->records, record, task))
+        return;
+    if (record->kind == RECORD_SAMPLE)
+        on_sample(sampler, writer, record, task, cpu, interval);
+    else if (record->kind == RECORD_SWITCH_IN)
+        off_cpu_end(&sampler->off_cpu, task, record->time_ns);
+}
+
+void sampler_begin_interval(const struct sampler *sampler, struct interval *interval)
+{
+    if (!sampler->current)
+        return;
+    interval->profile = profile_create(&sampler->current->setup);
+    const struct interval *previous = sampler->base.context->closing;
+    if (previous && previous->profile)
+        profile_reserve(interval->profile, previous->profile->hits.count / 8 * 9);
+}
+
+void sampler_end_interval(struct sampler *sampler, struct interval *interval)
+{
+    if (!interval->profile)
+        return;
+    /* The record of a loss waits for the next one that fits, which may never come. */
+    bool *overflowed = &sampler->base.context->stream.channels[CHANNEL_SAMPLES].overflowed;
+    uint64_t lost = 0;
+    struct sampling_event *writer = sampler->retiring ? sampler->retiring : sampler->current;
+    bool may_never_fit = writer->sampling.call_graph == CALL_GRAPH_DWARF;
+    if (sampler->losses_suspected || *overflowed || may_never_fit)
+        lost = sampling_event_take_losses(writer);
+    sampler->losses_suspected = *overflowed = false;
+    interval->profile->lost += lost;
+    if (lost)
+        off_cpu_clear(&sampler->off_cpu);
+    off_cpu_cut(&sampler->off_cpu, interval);
+    record_event_collect_garbage(&sampler->current->records);
+}
+
+/* A CPU that has come online has no sampling event yet. */
+static uint64_t follow_cpus(struct source *source, struct interval *interval, bool hurry)
+{
+    struct sampler *sampler = (struct sampler *)source;
+    struct context *context = source->context;
+    (void)interval;
+    (void)hurry;
+    if (!sampler->current || !(context->cpus_changed || sampler->stale))
+        return SOURCE_SETTLED;
+    struct sampling sampling = sampler->current->sampling;
+    struct error error;
+    sampler->stale = !sampler_prepare(sampler, &sampling, &error);
+    if (sampler->stale) {
+        notes_set(&context->notes, NOTE_PROFILE, "the profile misses a CPU that came online: %s",
+                  error.message);
+    } else {
+        notes_clear(&context->notes, NOTE_PROFILE);
+        sampler_switch_now(sampler);
+    }
+    return SOURCE_SETTLED;
+}
+
+static void learn_rate(struct source *source, const struct interval *interval,
+                       const struct frame *frame)
+{
+    struct sampler *sampler = (struct sampler *)source;
+    (void)interval;
+    if (!frame->profile || frame->start_ns + frame->elapsed_ns <= sampler->current->from_ns ||
+        !frame->profile->weight)
+        return;
+    sampler->weight = sampler->weight * FADING + (double)frame->profile->weight;
+    sampler->cpu_ns = sampler->cpu_ns * FADING + (double)frame->total.cpu_ns.value;
+}
+
+static void close_sampler(struct source *source)
+{
+    struct sampler *sampler = (struct sampler *)source;
+    sampling_event_close(sampler->current);
+    sampling_event_close(sampler->next);
+    sampling_event_close(sampler->retiring);
+    off_cpu_clear(&sampler->off_cpu);
+    free(sampler);
+}
+
+struct sampler *sampler_open(struct context *context)
+{
+    static const struct source_ops ops = {
+        .close = close_sampler,
+        .set_running = set_running,
+        .settle = follow_cpus,
+        .tidy = learn_rate,
+        .on_record = on_record,
+        .on_adopted = on_adopted,
+    };
+    struct sampler *sampler = mem_zeroed(1, sizeof *sampler);
+    sampler->base = (struct source){&ops, context};
+    sampler->off_cpu = (struct off_cpu){.context = context, .symbols = context->symbols};
+    return sampler;
+}

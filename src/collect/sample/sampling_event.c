@@ -1,0 +1,247 @@
+#include "collect/sample/sampling_event.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+#include "base/mem.h"
+#include "event/catalog.h"
+
+enum {
+    USER_STACK_BYTES = 16384,
+    SMALL_RING_PAGES = 64, /* with the task ring, within an ordinary user's 516 KiB for each CPU */
+    LARGE_RING_PAGES = 512,
+    MOST_CPUS_WITH_LARGE_RINGS = 32,
+};
+
+static bool parse_event(const struct os *os, const char *name, bool needs_pmu, struct event *event)
+{
+    struct catalog *catalog = catalog_create(os);
+    event_list parsed = {0};
+    bool found = (!needs_pmu || catalog_has_pmu(catalog)) &&
+                 catalog_parse(catalog, name, &parsed, NULL) && parsed.count == 1;
+    if (found)
+        event_copy(event, &parsed.items[0]);
+    event_list_free(&parsed);
+    catalog_destroy(catalog);
+    return found;
+}
+
+static void choose_density(const struct context *context, struct sampling *sampling)
+{
+    enum event_kind kind = sampling->event->kind;
+    if (sampling->off_cpu) {
+        sampling->mode = SAMPLE_PERIOD;
+        sampling->value = 1;
+    } else if (!sampling->value && (kind == EVENT_CLOCK || kind == EVENT_HARDWARE)) {
+        sampling->mode = SAMPLE_FREQUENCY;
+        sampling->value = SAMPLING_DEFAULT_HZ;
+    } else if (!sampling->value) { /* frequency mode misjudges bursts */
+        const struct counted_event *counted = event_table_find(&context->events, sampling->event);
+        sampling->mode = SAMPLE_PERIOD;
+        sampling->value =
+            u64_max(counted ? (uint64_t)(counted->per_s / SAMPLING_DEFAULT_HZ) : 0, 1);
+    }
+}
+
+static bool set_density(struct sampling_event *sampled, struct error *error)
+{
+    struct perf_event_attr *attr = &sampled->records.attr;
+    struct profile_setup *setup = &sampled->setup;
+    bool clock = sampled->event.kind == EVENT_CLOCK;
+    if (setup->mode == SAMPLE_FREQUENCY) {
+        setup->value =
+            u64_min(setup->value, perf_max_sample_rate(sampled->records.context->port.os));
+        if (clock)
+            setup->value = u64_min(setup->value, NS_PER_S / SAMPLING_LEAST_CLOCK_PERIOD_NS);
+    } else if (clock && setup->value < SAMPLING_LEAST_CLOCK_PERIOD_NS) {
+        return error_usage(error,
+                           "a period of %" PRIu64 " ns is shorter than the kernel's timer "
+                           "can be; use 10us or more",
+                           setup->value);
+    } else if (setup->value > INT64_MAX) {
+        return error_usage(error, "a period of %" PRIu64 " is too long; use one under 2^63",
+                           setup->value);
+    }
+    if (setup->mode == SAMPLE_FREQUENCY && !clock) {
+        attr->freq = 1;
+        attr->sample_freq = setup->value;
+        attr->sample_type |= PERF_SAMPLE_PERIOD;
+    } else { /* with PERF_SAMPLE_PERIOD, a software event would be sampled every time */
+        attr->sample_period = setup->mode == SAMPLE_PERIOD ? setup->value : NS_PER_S / setup->value;
+        sampled->fixed_weight = attr->sample_period;
+    }
+    return true;
+}
+
+static bool set_call_graph(struct sampling_event *sampled, struct error *error)
+{
+    struct perf_event_attr *attr = &sampled->records.attr;
+    sampled->setup.call_graph =
+        sampled->sampling.call_graph != CALL_GRAPH_NONE || sampled->sampling.off_cpu;
+    if (sampled->setup.call_graph)
+        attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
+    if (sampled->sampling.call_graph != CALL_GRAPH_DWARF)
+        return true;
+    attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+    attr->sample_regs_user = symbols_register_mask();
+    attr->sample_stack_user = USER_STACK_BYTES;
+    attr->exclude_callchain_user = 1;
+    return attr->sample_regs_user ||
+           error_fail(error, "DWARF stacks cannot be unwound on this architecture; use -g");
+}
+
+static int probe(const struct sampling_event *sampled)
+{
+    const struct context *context = sampled->records.context;
+    struct perf_event_attr attr;
+    CPULIST_FOREACH (cpu, &context->counted_cpus) {
+        if (!record_event_attr_on(&sampled->records, cpu, &attr))
+            continue;
+        int fd = perf_open(&context->port, &attr, context->tracking == TRACKING_MACHINE ? -1 : 0,
+                           cpu, -1);
+        int status = fd < 0 ? fd : 0;
+        perf_close(&context->port, &fd);
+        return status;
+    }
+    return -ENOENT;
+}
+
+/* Gives up what this user may not have, and what this kernel lacks. */
+static int negotiate(struct sampling_event *sampled)
+{
+    struct perf_event_attr *attr = &sampled->records.attr;
+    const struct event *event = &sampled->event;
+    int status = probe(sampled);
+    if (status == -EINVAL) {
+        attr->read_format = 0;
+        status = probe(sampled);
+    }
+    if (perf_is_denial(status) && !event->privilege_typed && !event->needs_kernel) {
+        attr->exclude_kernel = attr->exclude_hv = attr->exclude_callchain_kernel = 1;
+        status = probe(sampled);
+    }
+    sampled->setup.user_only = attr->exclude_kernel;
+    return status;
+}
+
+static size_t ring_pages(const struct sampling_event *sampled)
+{
+    const struct context *context = sampled->records.context;
+    bool floods = sampled->sampling.call_graph == CALL_GRAPH_DWARF ||
+                  (sampled->setup.mode == SAMPLE_PERIOD && sampled->event.kind != EVENT_CLOCK);
+    if (sampled->sampling.ring_pages)
+        return sampled->sampling.ring_pages;
+    return floods && cpulist_count(&context->counted_cpus) <= MOST_CPUS_WITH_LARGE_RINGS
+               ? LARGE_RING_PAGES
+               : SMALL_RING_PAGES;
+}
+
+static bool check_event(const struct event *event, struct error *error)
+{
+    if (event->unavailable)
+        return error_fail(error, "%s", event->unavailable);
+    if (event->kind == EVENT_DEVICE || event->kind == EVENT_FREE_RUNNING)
+        return error_fail(error, "its PMU can only count; use -e to count it");
+    return true;
+}
+
+static bool open_event(struct sampling_event *sampled, struct error *error)
+{
+    struct context *context = sampled->records.context;
+    const struct event *event = &sampled->event;
+    struct sampling *sampling = &sampled->sampling;
+    sampling->event = event;
+    choose_density(context, sampling);
+    sampled->setup = (struct profile_setup){
+        .event = sampling->off_cpu ? "off-cpu" : event->name,
+        .unit = sampling->off_cpu            ? WEIGHT_WAIT_NS
+                : event->kind == EVENT_CLOCK ? WEIGHT_CPU_NS
+                                             : WEIGHT_EVENTS,
+        .mode = sampling->mode,
+        .value = sampling->value,
+        .asked = sampling->value,
+    };
+    if (!check_event(event, error))
+        return false;
+    struct perf_event_attr *attr = &sampled->records.attr;
+    *attr = event->parts.items[0].attr;
+    attr->exclude_idle = event->kind == EVENT_CLOCK;
+    attr->exclude_callchain_kernel = attr->exclude_kernel;
+    attr->context_switch = sampling->off_cpu;
+    attr->read_format = PERF_FORMAT_LOST;
+    if (!set_density(sampled, error) || !set_call_graph(sampled, error))
+        return false;
+
+    int status = negotiate(sampled);
+    if (!context->stream.channels[CHANNEL_SAMPLES].pages)
+        context->stream.channels[CHANNEL_SAMPLES].pages = ring_pages(sampled);
+    if (status == 0)
+        status = record_event_open(&sampled->records, &context->counted_cpus);
+    return status == 0 || context_explain(context, status, ACCESS_KERNEL, error);
+}
+
+/* `fallback` names the event unless the sampling does. */
+static struct sampling_event *open_or_explain(struct context *context,
+                                              const struct sampling *sampling, const char *fallback,
+                                              bool needs_pmu, struct error *error)
+{
+    struct sampling_event *sampled = mem_zeroed(1, sizeof *sampled);
+    *sampled = (struct sampling_event){
+        .sampling = *sampling,
+        .records = {.context = context,
+                    .channel = CHANNEL_SAMPLES,
+                    .event = &sampled->event,
+                    .enabled = context->running},
+        .from_ns = UINT64_MAX,
+        .until_ns = UINT64_MAX,
+    };
+    if (!fallback)
+        event_copy(&sampled->event, sampling->event);
+    if (fallback && !parse_event(context->port.os, fallback, needs_pmu, &sampled->event)) {
+        error_fail(error, "cannot sample %s: this machine does not have it", fallback);
+    } else if (open_event(sampled, error)) {
+        return sampled;
+    } else {
+        error_prefix(error, "cannot sample %s", sampled->setup.event);
+    }
+    sampling_event_close(sampled);
+    return NULL;
+}
+
+struct sampling_event *sampling_event_open(struct context *context, const struct sampling *sampling,
+                                           struct error *error)
+{
+    if (sampling->off_cpu || sampling->event)
+        return open_or_explain(context, sampling, sampling->off_cpu ? "context-switches" : NULL,
+                               false, error);
+    struct sampling_event *cycles = open_or_explain(context, sampling, "cycles", true, NULL);
+    return cycles ? cycles : open_or_explain(context, sampling, "cpu-clock", false, error);
+}
+
+void sampling_event_close(struct sampling_event *sampled)
+{
+    if (!sampled)
+        return;
+    record_event_close(&sampled->records);
+    event_free(&sampled->event);
+    free(sampled);
+}
+
+bool sampling_event_counts_losses(const struct sampling_event *sampled)
+{
+    return sampled->records.attr.read_format & PERF_FORMAT_LOST;
+}
+
+uint64_t sampling_event_take_losses(struct sampling_event *sampled)
+{
+    uint64_t added = 0;
+    VEC_FOREACH (event, &sampled->records.events) {
+        uint64_t lost;
+        if (!sampling_event_counts_losses(sampled) ||
+            perf_read_lost(&sampled->records.context->port, event->fd, &lost) < 0)
+            continue;
+        added += u64_excess(lost, event->lost);
+        event->lost = u64_max(lost, event->lost);
+    }
+    return added;
+}

@@ -1,0 +1,11 @@
+/* The fields that follow from the account and the registry, under every source. */
+#pragma once
+
+#include "collect/context.h"
+
+/* For the row of that index, which has its CPU time. A source may then set better values. */
+void task_fields_set(struct context *context, const struct interval *interval, size_t index,
+                     struct frame *frame);
+void task_fields_set_total(struct context *context, struct frame *frame);
+/* It comes from ticks, so it is an estimate, and is kept within the row's CPU time. */
+void task_fields_set_system_time(struct frame *frame, struct row *row, struct cell system_ns);

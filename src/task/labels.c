@@ -1,0 +1,269 @@
+#include "task/labels.h"
+
+#include <limits.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/hash.h"
+#include "base/mem.h"
+
+enum {
+    CACHE_LIMIT = 4096,
+    /* A process can rewrite its command line, so this many known ones are read again each time. */
+    COMMANDS_RENEWED = 24,
+    /* A script's name follows its interpreter and that one's option. */
+    WORDS_WITH_A_NAME = 3,
+};
+
+/* A creator's labels may be this old when they pass to its child. */
+#define INHERITED_AGE_NS (100 * NS_PER_MS)
+#define COMMAND_AGE_NS (500 * NS_PER_MS)
+
+void labels_init(struct labels *labels, struct registry *registry)
+{
+    const struct os *os = registry->procfs->os;
+    *labels = (struct labels){.registry = registry, .lookups = lookups_create(os->proc_root)};
+    cgroups_init(&labels->cgroups, os);
+    struct proc_stat stat;
+    for (pid_t pid = getpid(); pid > 0 && procfs_read_stat(registry->procfs, pid, pid, &stat);
+         pid = stat.ppid)
+        vec_push(&labels->ours, pid);
+}
+
+static void empty_cache(struct map *cache)
+{
+    MAP_FOREACH (entry, cache)
+        free(entry->pointer);
+    map_free(cache);
+}
+
+void labels_free(struct labels *labels)
+{
+    lookups_destroy(labels->lookups);
+    empty_cache(&labels->cgroup_paths);
+    empty_cache(&labels->user_names);
+    cgroups_free(&labels->cgroups);
+    vec_free(&labels->ours);
+}
+
+static struct map_entry *cache_entry(struct map *cache, uint64_t key, bool *missing)
+{
+    if (cache->count >= CACHE_LIMIT)
+        empty_cache(cache);
+    return map_insert(cache, key, missing);
+}
+
+static bool is_due(uint64_t *read_ns, uint64_t now_ns, uint64_t max_age_ns)
+{
+    if (*read_ns && u64_excess(now_ns, *read_ns) < max_age_ns)
+        return false;
+    *read_ns = u64_max(now_ns, 1);
+    return true;
+}
+
+void labels_refresh_user(struct labels *labels, struct process *process, uint64_t now_ns,
+                         uint64_t max_age_ns)
+{
+    struct procfs *procfs = labels->registry->procfs;
+    struct proc_status status;
+    if (process->exited || !is_due(&process->uid_read_ns, now_ns, max_age_ns))
+        return;
+    bool unchanged =
+        process->uid != TASK_UID_UNKNOWN && procfs_is_owned_by(procfs, process->pid, process->uid);
+    if (!unchanged && procfs_read_status(procfs, process->pid, &status))
+        process->uid = status.uid;
+}
+
+void labels_refresh_cgroup(struct labels *labels, struct task *task, uint64_t now_ns,
+                           uint64_t max_age_ns)
+{
+    struct proc_cgroups paths;
+    if (task->ended_ns || !is_due(&task->cgroup_read_ns, now_ns, max_age_ns) ||
+        !procfs_read_cgroups(labels->registry->procfs, task->process->pid, task->tid, &paths))
+        return;
+    task_set_label(&task->cpu_cgroup, paths.cpu);
+    if (paths.unified && !(task->cgroup && task->cgroup_id))
+        task_set_label(&task->cgroup, paths.unified);
+}
+
+static char *find_cgroup(struct labels *labels, const struct task *task, uint64_t id)
+{
+    if (id == cgroups_id_of(&labels->cgroups, "/"))
+        return mem_strdup("/");
+    struct proc_cgroups likely;
+    if (procfs_read_cgroups(labels->registry->procfs, task->process->pid, task->tid, &likely) &&
+        likely.unified && cgroups_id_of(&labels->cgroups, likely.unified) == id)
+        return mem_strdup(likely.unified);
+    struct strbuf path = {0};
+    return cgroups_find_id(&labels->cgroups, id, &path) ? strbuf_take(&path) : NULL;
+}
+
+void labels_set_cgroup_id(struct labels *labels, struct task *task, uint64_t id)
+{
+    if (id == task->cgroup_id)
+        return;
+    bool missing;
+    struct map_entry *entry = cache_entry(&labels->cgroup_paths, id, &missing);
+    if (missing)
+        entry->pointer = find_cgroup(labels, task, id);
+    task->cgroup_id = id;
+    task->cgroup_read_ns = 0;
+    task_set_label(&task->cgroup, entry->pointer);
+}
+
+static bool name_may_be_cut(const struct process *process)
+{
+    return process->name[TASK_NAME_SIZE - 2] != '\0';
+}
+
+static const char *find_long_name(const struct process *process, const char *word, const char *end)
+{
+    for (int i = 0; i < WORDS_WITH_A_NAME && word < end; i++, word += strlen(word) + 1) {
+        const char *name = basename(word);
+        if (strncmp(name, process->name, TASK_NAME_SIZE - 1) == 0 && strlen(name) <= NAME_MAX)
+            return name;
+    }
+    return NULL;
+}
+
+void labels_set_command(struct process *process, const char *words, size_t length)
+{
+    while (length && !words[length - 1]) /* a title that was rewritten is padded with them */
+        length--;
+    if (!length)
+        return;
+    char *command = memcpy(mem_zeroed(length + 1, 1), words, length);
+    if (name_may_be_cut(process))
+        task_set_label(&process->long_name, find_long_name(process, command, command + length));
+    for (size_t i = 0; i < length; i++)
+        command[i] = command[i] ? command[i] : ' ';
+    free(process->command);
+    process->command = command;
+}
+
+void labels_inherit(struct labels *labels, struct task *creator, struct task *child,
+                    uint64_t now_ns)
+{
+    struct process *process = child->process;
+    labels_refresh_user(labels, creator->process, now_ns, INHERITED_AGE_NS);
+    labels_refresh_cgroup(labels, creator, now_ns, INHERITED_AGE_NS);
+    if (process->uid == TASK_UID_UNKNOWN)
+        process->uid = creator->process->uid;
+    if (!process->command && !process->exec_count && process != creator->process) {
+        task_set_label(&process->command, creator->process->command);
+        task_set_label(&process->long_name, creator->process->long_name);
+    }
+    if (!child->cgroup) {
+        task_set_label(&child->cgroup, creator->cgroup);
+        task_set_label(&child->cpu_cgroup, creator->cpu_cgroup);
+        child->cgroup_id = creator->cgroup_id;
+    }
+}
+
+/* An answer is of no use if the pid has since passed to another process or program. */
+static uint64_t program_tag(const struct process *process)
+{
+    return hash_mix(process->id, process->exec_count);
+}
+
+static void ask_command(struct labels *labels, struct process *process, uint64_t now_ns)
+{
+    lookups_add(labels->lookups, (struct lookup_job){.kind = LOOKUP_COMMAND,
+                                                     .id = (uint32_t)process->pid,
+                                                     .tag = program_tag(process),
+                                                     .urgent = !process->command_asked_ns});
+    process->command_asked_ns = now_ns;
+}
+
+static void ask_user_name(struct labels *labels, uint32_t uid)
+{
+    bool missing;
+    cache_entry(&labels->user_names, uid, &missing);
+    if (missing && uid != TASK_UID_UNKNOWN)
+        lookups_add(labels->lookups,
+                    (struct lookup_job){.kind = LOOKUP_USER_NAME, .id = uid, .urgent = true});
+}
+
+/* Keeps the processes whose command lines are the oldest, in that order. */
+static void keep_oldest(struct process *oldest[COMMANDS_RENEWED], struct process *process)
+{
+    const struct process *youngest = oldest[COMMANDS_RENEWED - 1];
+    if (youngest && youngest->command_asked_ns <= process->command_asked_ns)
+        return;
+    size_t at = 0;
+    for (; oldest[at] && oldest[at]->command_asked_ns <= process->command_asked_ns; at++)
+        if (oldest[at] == process)
+            return;
+    memmove(oldest + at + 1, oldest + at, (COMMANDS_RENEWED - 1 - at) * sizeof *oldest);
+    oldest[at] = process;
+}
+
+void labels_request(struct labels *labels, const task_list *tasks, uint64_t now_ns)
+{
+    struct process *oldest[COMMANDS_RENEWED] = {0};
+    VEC_FOREACH (task, tasks) {
+        struct process *process = (*task)->process;
+        if (process->uid == TASK_UID_UNKNOWN)
+            labels_refresh_user(labels, process, now_ns, UINT64_MAX);
+        if (!(*task)->cgroup_read_ns && (*task)->tid)
+            labels_refresh_cgroup(labels, *task, now_ns, UINT64_MAX);
+        ask_user_name(labels, process->uid);
+        if (process->exited || !(labels->commands || name_may_be_cut(process)))
+            continue;
+        if (!process->command_asked_ns)
+            ask_command(labels, process, now_ns);
+        else if (labels->commands && process->command &&
+                 u64_excess(now_ns, process->command_asked_ns) > COMMAND_AGE_NS)
+            keep_oldest(oldest, process);
+    }
+    for (size_t i = 0; i < COMMANDS_RENEWED && oldest[i]; i++)
+        ask_command(labels, oldest[i], now_ns);
+    lookups_dispatch(labels->lookups);
+}
+
+void labels_collect(struct labels *labels)
+{
+    for (struct lookup_job job; lookups_take(labels->lookups, &job); free(job.text)) {
+        if (job.kind == LOOKUP_USER_NAME) {
+            struct map_entry *entry = map_insert(&labels->user_names, job.id, NULL);
+            free(entry->pointer);
+            entry->pointer = job.text;
+            job.text = NULL;
+            continue;
+        }
+        const struct task *leader = registry_find(labels->registry, (pid_t)job.id);
+        if (leader && job.tag == program_tag(leader->process))
+            labels_set_command(leader->process, job.text, job.length);
+    }
+}
+
+struct task_info labels_describe(const struct labels *labels, const struct task *task)
+{
+    const struct process *process = task->process;
+    struct task_info info = {
+        .id = task->id,
+        .process_id = process->id,
+        .pid = process->pid,
+        .tid = task->tid,
+        .ppid = process->ppid,
+        .uid = process->uid,
+        .thread_count = process->thread_count,
+        .born_ns = task->born_ns,
+        .ended_ns = task->ended_ns,
+        .process_exited = process->exited,
+        .user = map_pointer(&labels->user_names, process->uid),
+        .cgroup = task->cgroup,
+        .full_name = process->long_name,
+        .command = labels->commands ? process->command : NULL,
+    };
+    const struct task *parent = registry_find(labels->registry, process->ppid);
+    bool has_parent = parent && !parent->process->exited;
+    info.full_parent_name = has_parent ? parent->process->long_name : NULL;
+    memcpy(info.name, task->name, TASK_NAME_SIZE);
+    memcpy(info.process_name, process->name, TASK_NAME_SIZE);
+    memcpy(info.parent_name, has_parent ? parent->process->name : process->parent_name,
+           TASK_NAME_SIZE);
+    VEC_FOREACH (pid, &labels->ours)
+        info.ours |= *pid == process->pid;
+    return info;
+}

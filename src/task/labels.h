@@ -1,0 +1,43 @@
+/*
+ * What describes a task besides its name: its user, its cgroup and its command line. Each can
+ * change with no record, so they are read again in every interval in which the task works.
+ */
+#pragma once
+
+#include "os/cgroups.h"
+#include "task/lookups.h"
+#include "task/registry.h"
+
+struct labels {
+    struct registry *registry;
+    struct cgroups cgroups;
+    struct lookups *lookups;
+    struct map cgroup_paths; /* by id; NULL for an id that is not in the tree */
+    struct map user_names;   /* by uid; NULL while it is being looked up, or if there is none */
+    pid_list ours;           /* ratetop and its ancestors */
+    bool commands;           /* whether command lines are wanted */
+};
+
+void labels_init(struct labels *labels, struct registry *registry);
+void labels_free(struct labels *labels);
+
+/* Each reads /proc unless it has done so within `max_age_ns`. */
+void labels_refresh_user(struct labels *labels, struct process *process, uint64_t now_ns,
+                         uint64_t max_age_ns);
+void labels_refresh_cgroup(struct labels *labels, struct task *task, uint64_t now_ns,
+                           uint64_t max_age_ns);
+/* From a record, which is right even for a task that has since gone. */
+void labels_set_cgroup_id(struct labels *labels, struct task *task, uint64_t id);
+/* `words` each end in a NUL, but for a last one that was cut. */
+void labels_set_command(struct process *process, const char *words, size_t length);
+
+/* A child starts as its creator is, which is all that will be known of one that soon ends. */
+void labels_inherit(struct labels *labels, struct task *creator, struct task *child,
+                    uint64_t now_ns);
+
+/* Starts the lookups that these tasks' rows need; lookups_awaited says when they have ended. */
+void labels_request(struct labels *labels, const task_list *tasks, uint64_t now_ns);
+/* Takes in the answers that have come. */
+void labels_collect(struct labels *labels);
+/* Its text is borrowed, until the next change to the task or request. */
+struct task_info labels_describe(const struct labels *labels, const struct task *task);

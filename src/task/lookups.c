@@ -1,0 +1,196 @@
+#include "task/lookups.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <pthread.h>
+#include <pwd.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "base/mem.h"
+#include "base/vec.h"
+#include "os/os.h"
+
+enum {
+    MOST_THREADS = 8,
+    STACK_BYTES = 256 << 10,
+};
+
+/* When no job has begun for this long, every thread is taken to be stuck, and one more starts. */
+#define STUCK_AFTER_NS (50 * NS_PER_MS)
+
+struct lookups {
+    pthread_mutex_t lock;
+    pthread_cond_t work;
+    char *proc_root;
+    int ready_fd;
+    VEC(struct lookup_job) waiting, finished;
+    size_t urgent_count;
+    size_t thread_count, idle_count;
+    uint64_t progress_ns;
+    bool closed; /* the last thread then frees this */
+};
+
+static void free_lookups(struct lookups *lookups)
+{
+    VEC_FOREACH (job, &lookups->finished)
+        free(job->text);
+    vec_free(&lookups->finished);
+    vec_free(&lookups->waiting);
+    if (lookups->ready_fd >= 0)
+        close(lookups->ready_fd);
+    free(lookups->proc_root);
+    free(lookups);
+}
+
+static void find_user_name(struct lookup_job *job)
+{
+    struct passwd account, *found = NULL;
+    char text[4096];
+    if (getpwuid_r(job->id, &account, text, sizeof text, &found) == 0 && found)
+        job->text = mem_strdup(found->pw_name);
+}
+
+static void read_command(const char *proc_root, struct lookup_job *job)
+{
+    char path[PATH_MAX], text[LOOKUP_TEXT_LIMIT];
+    snprintf(path, sizeof path, "%s/%u/cmdline", proc_root, job->id);
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return;
+    ssize_t length = read(fd, text, sizeof text);
+    close(fd);
+    if (length <= 0)
+        return;
+    job->text = mem_copy(text, (size_t)length);
+    job->length = (size_t)length;
+}
+
+static void *work(void *context)
+{
+    struct lookups *lookups = context;
+    pthread_mutex_lock(&lookups->lock);
+    while (!lookups->closed) {
+        if (!lookups->waiting.count) {
+            lookups->idle_count++;
+            pthread_cond_wait(&lookups->work, &lookups->lock);
+            lookups->idle_count--;
+            continue;
+        }
+        struct lookup_job job = lookups->waiting.items[--lookups->waiting.count];
+        lookups->progress_ns = os_now_ns(os_real(), CLOCK_MONOTONIC);
+        pthread_mutex_unlock(&lookups->lock);
+        if (job.kind == LOOKUP_USER_NAME)
+            find_user_name(&job);
+        else
+            read_command(lookups->proc_root, &job);
+        pthread_mutex_lock(&lookups->lock);
+        vec_push(&lookups->finished, job);
+        if (job.urgent && lookups->urgent_count && !--lookups->urgent_count)
+            eventfd_write(lookups->ready_fd, 1);
+    }
+    bool last = !--lookups->thread_count;
+    pthread_mutex_unlock(&lookups->lock);
+    if (last)
+        free_lookups(lookups);
+    return NULL;
+}
+
+/* Signals are the loop's to take, so the thread starts with all of them blocked. */
+static void start_thread(struct lookups *lookups)
+{
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+    pthread_attr_setstacksize(&attributes, STACK_BYTES);
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    pthread_t thread;
+    lookups->thread_count += pthread_create(&thread, &attributes, work, lookups) == 0;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    pthread_attr_destroy(&attributes);
+}
+
+struct lookups *lookups_create(const char *proc_root)
+{
+    struct lookups *lookups = mem_zeroed(1, sizeof *lookups);
+    *lookups = (struct lookups){.lock = PTHREAD_MUTEX_INITIALIZER,
+                                .work = PTHREAD_COND_INITIALIZER,
+                                .proc_root = mem_strdup(proc_root),
+                                .ready_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
+    return lookups;
+}
+
+void lookups_destroy(struct lookups *lookups)
+{
+    if (!lookups)
+        return;
+    pthread_mutex_lock(&lookups->lock);
+    lookups->closed = true;
+    if (lookups->ready_fd >= 0)
+        close(lookups->ready_fd);
+    lookups->ready_fd = -1;
+    bool unused = !lookups->thread_count;
+    pthread_cond_broadcast(&lookups->work);
+    pthread_mutex_unlock(&lookups->lock);
+    if (unused)
+        free_lookups(lookups);
+}
+
+void lookups_add(struct lookups *lookups, struct lookup_job job)
+{
+    pthread_mutex_lock(&lookups->lock);
+    vec_push(&lookups->waiting, job);
+    lookups->urgent_count += job.urgent;
+    pthread_mutex_unlock(&lookups->lock);
+}
+
+void lookups_dispatch(struct lookups *lookups)
+{
+    uint64_t now_ns = os_now_ns(os_real(), CLOCK_MONOTONIC);
+    pthread_mutex_lock(&lookups->lock);
+    if (lookups->waiting.count && lookups->idle_count) {
+        pthread_cond_signal(&lookups->work);
+    } else if (lookups->waiting.count && lookups->thread_count < MOST_THREADS &&
+               now_ns - lookups->progress_ns > STUCK_AFTER_NS) {
+        lookups->progress_ns = now_ns;
+        start_thread(lookups);
+    }
+    pthread_mutex_unlock(&lookups->lock);
+}
+
+bool lookups_take(struct lookups *lookups, struct lookup_job *job)
+{
+    pthread_mutex_lock(&lookups->lock);
+    bool any = lookups->finished.count > 0;
+    if (any)
+        *job = lookups->finished.items[--lookups->finished.count];
+    pthread_mutex_unlock(&lookups->lock);
+    return any;
+}
+
+bool lookups_awaited(struct lookups *lookups)
+{
+    pthread_mutex_lock(&lookups->lock);
+    bool awaited = lookups->urgent_count > 0;
+    pthread_mutex_unlock(&lookups->lock);
+    return awaited;
+}
+
+void lookups_stop_waiting(struct lookups *lookups)
+{
+    pthread_mutex_lock(&lookups->lock);
+    lookups->urgent_count = 0;
+    VEC_FOREACH (job, &lookups->waiting)
+        job->urgent = false;
+    pthread_mutex_unlock(&lookups->lock);
+}
+
+int lookups_fd(const struct lookups *lookups)
+{
+    return lookups->ready_fd;
+}

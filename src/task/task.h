@@ -1,0 +1,74 @@
+/* A thread and its process, as far as we know them. Shared by reference count. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "model/frame.h"
+
+struct process {
+    uint64_t id;
+    pid_t pid;
+    pid_t ppid;
+    char name[TASK_NAME_SIZE];
+    char parent_name[TASK_NAME_SIZE];
+    uint32_t uid;
+    uint64_t uid_read_ns;
+    char *command;             /* words joined by spaces; NULL while unknown */
+    char *long_name;           /* the word of the command that `name` is the start of, or NULL */
+    uint64_t command_asked_ns; /* 0 if not since the last exec */
+    uint32_t exec_count;
+    uint64_t seen_ns; /* thread_count includes what happened before this */
+    uint32_t thread_count;
+    struct task *live_threads; /* those that we know of */
+    bool exited;
+    bool chosen; /* it is a target, or descends from one */
+    size_t references;
+};
+
+struct task {
+    uint64_t id;
+    pid_t tid;            /* 0 for the stand-in for a process's ended threads */
+    uint32_t incarnation; /* how often another thread has taken over this tid by an exec */
+    struct process *process;
+    struct task *previous_live, *next_live;
+    char name[TASK_NAME_SIZE];
+    uint64_t seen_ns;
+    uint64_t start_ticks; /* 0 where /proc was never asked */
+    uint64_t born_ns;
+    uint64_t ended_ns;
+    char *cgroup;       /* its v2 path */
+    char *cpu_cgroup;   /* its path in the cpu controller's v1 tree, where there is one */
+    uint64_t cgroup_id; /* 0 unless the kernel's records supply it */
+    uint64_t cgroup_read_ns;
+    bool chosen;
+    bool followed;       /* per-task perf events reach it */
+    bool birth_recorded; /* a fork can be reported twice */
+    bool exit_recorded;  /* stays so even if /proc shows its id alive again */
+    bool end_reported;   /* a frame has shown it as ended */
+    size_t references;
+};
+
+typedef VEC(struct task *) task_list;
+
+static inline bool task_is_leader(const struct task *task)
+{
+    return task->tid == task->process->pid;
+}
+
+/* With one reference, and in no list yet. */
+struct task *task_create(uint64_t id, struct process *process, pid_t tid, const char *name);
+struct task *task_retain(struct task *task);
+/* Accepts NULL. */
+void task_release(struct task *task);
+/* Releases each task, and empties the list. */
+void task_list_free(task_list *tasks);
+
+/* The process takes its leader's name. */
+void task_set_name(struct task *task, const char *name);
+/* Replaces a text label with a copy of `text`, which may be NULL. */
+void task_set_label(char **label, const char *text);
+
+/* It runs another program now, whose command line is not known yet. */
+void process_note_exec(struct process *process);
+/* Its name, also where the kernel keeps only the first 15 bytes. */
+const char *process_full_name(const struct process *process);

@@ -8,7 +8,7 @@ _Static_assert(FIELD_COUNT < 64, "a field_set has a bit for each field");
     {                                                                                              \
         .name = "waits." state, .help = (help_text), .unit = UNIT_NS,                              \
         .shown = SHOWN_PERCENT_OF_TIME, .column = "waits." state, .title = (title_text),           \
-        .prometheus = "wait_seconds",                                                              \
+        .prometheus = "wait_seconds", .label = "state", .family_help = "time in each state",       \
     }
 
 #define LOAD(minutes)                                                                              \
@@ -38,7 +38,7 @@ const struct field field_table[FIELD_COUNT] = {
         .name = "system_ns_estimate", .unit = UNIT_NS,
         .help = "the part of CPU time spent in the kernel; an estimate from ticks",
         .shown = SHOWN_PERCENT_OF_TIME, .column = "sys", .title = "SYS",
-        .prometheus = "system_seconds_estimate"},
+        .prometheus = "system_estimate_seconds"},
     [FIELD_RUNQ_NS] = {
         .name = "runq_ns", .unit = UNIT_NS,
         .help = "time ready to run but not on a CPU",
@@ -103,7 +103,7 @@ const struct field field_table[FIELD_COUNT] = {
     [FIELD_RUNQ_LATENCY] = {
         .name = "runq_latency", .kind = FIELD_HISTOGRAM, .unit = UNIT_NS,
         .help = "single waits for a CPU",
-        .base = FIELD_RUNQ_LATENCY_MAX_NS, .title = "LAT", .prometheus = "runq_latency_seconds"},
+        .base = FIELD_RUNQ_LATENCY_MAX_NS, .title = "LAT", .prometheus = "runq_latency"},
     [FIELD_RUNQ_LATENCY_MAX_NS] = {
         .name = "runq_latency.max_ns", .kind = FIELD_PEAK, .unit = UNIT_NS,
         .help = "the longest single wait for a CPU",
@@ -112,7 +112,7 @@ const struct field field_table[FIELD_COUNT] = {
     [FIELD_ASLEEP_IN] = {
         .name = "asleep_in", .kind = FIELD_BREAKDOWN,
         .help = "time asleep, by system call",
-        .key = "syscall", .parts = {"ns"}, .prometheus = "asleep"},
+        .key = "syscall", .parts = {"ns"}, .prometheus = "asleep", .label = "syscall"},
     [FIELD_QUEUED_BEHIND] = {
         .name = "queued_behind", .kind = FIELD_BREAKDOWN,
         .help = "time waiting for a CPU, by that CPU and the task that had it",
@@ -122,7 +122,7 @@ const struct field field_table[FIELD_COUNT] = {
         .help = "system calls",
         .key = "name", .parts = {"calls", "errors", "ns"},
         .shown = SHOWN_PER_SECOND, .column = "syscalls", .title = "SYSCALL",
-        .prometheus = "syscall"},
+        .prometheus = "syscall", .label = "syscall"},
 
     [FIELD_LOAD_1] = LOAD("1"),
     [FIELD_LOAD_5] = LOAD("5"),

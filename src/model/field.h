@@ -138,6 +138,8 @@ struct field {
     const char *column;       /* a short name to sort by; with "%" after it, the percentage's */
     const char *title;        /* NULL for a field without a column */
     const char *prometheus;   /* the metric, less "ratetop_" and "_total"; NULL for none */
+    const char *label;        /* its label for a breakdown's key, or for the b of "a.b" */
+    const char *family_help;  /* where several fields share the metric, told apart by that label */
     /* Of a breakdown: what its keys are, and its numbers. Entries go by the last, largest first. */
     const char *key;
     const char *parts[FIELD_PART_LIMIT];

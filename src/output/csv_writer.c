@@ -1,6 +1,7 @@
 /* RFC 4180, one record for each row. The columns are those of the run's start, and stay. */
 #include <string.h>
 
+#include "output/members.h"
 #include "output/number.h"
 #include "output/writer.h"
 #include "table/table.h"
@@ -15,6 +16,7 @@ struct csv {
     bool in_record;
     struct columns header; /* of its frame, which has no rows */
     struct frame *header_frame;
+    struct members members;
     struct strbuf scratch;
 };
 
@@ -85,6 +87,13 @@ static void end_record(struct csv *csv)
     csv->in_record = false;
 }
 
+/* A reading at one moment is right or absent. */
+static bool has_quality(const struct member *member)
+{
+    field_set without = fields_of_moment() | fields_of_kind(FIELD_TEXT);
+    return member->leads && !(without & FIELD_BIT(member->reading.field));
+}
+
 static void write_header(const struct writer_context *context)
 {
     static const char *const fields[] = {
@@ -117,12 +126,24 @@ static void write_header(const struct writer_context *context)
     for (size_t i = 0; i < ARRAY_COUNT(fields); i++)
         write_plain(csv, fields[i]);
     VEC_FOREACH (column, &csv->header.list) {
-        if (column->kind < COLUMN_EVENT)
+        if (column->kind != COLUMN_EVENT && column->kind != COLUMN_METRIC)
             continue;
         write_plain(csv, defuse(csv, column->name, ""));
         if (column->kind == COLUMN_EVENT)
             write_plain(csv, defuse(csv, column->name, "/s"));
         write_plain(csv, defuse(csv, column->name, " quality"));
+    }
+    write_plain(csv, "run");
+    members_add(&csv->members, context->run->fields & ~FIELD_BIT(FIELD_SYSTEM_NS));
+    VEC_FOREACH (member, &csv->members.list) {
+        /* A metric may have the name of a field, and no two columns may. */
+        bool taken = false;
+        VEC_FOREACH (metric, &context->run->metrics)
+            taken |= strcmp(metric->name, member->name) == 0;
+        write_plain(csv, defuse(csv, member->name, taken ? " (built in)" : ""));
+        if (has_quality(member))
+            write_plain(csv, defuse(csv, field_table[member->reading.field].name,
+                                    taken ? " (built in) quality" : " quality"));
     }
     end_record(csv);
 }
@@ -165,6 +186,30 @@ static void write_event(struct csv *csv, const struct frame *frame, const struct
     write_quality(csv, found < 0 ? QUALITY_NOT_COUNTED : row->counts[event].quality);
 }
 
+/* The machine's fields stand in the total's record. */
+static void write_member(struct csv *csv, const struct member *member, const struct frame *frame,
+                         const struct table_row *shown)
+{
+    enum field_id id = member->reading.field;
+    bool applies = field_table[id].owner != OWNER_MACHINE || shown->kind == ROW_TOTAL;
+    enum quality quality =
+        applies ? value_of_field(frame, &shown->row, id).quality : QUALITY_NOT_COUNTED;
+    if (member->kind == MEMBER_COMMAND) {
+        write_name(csv, shown->command);
+    } else if (!quality_has_value(quality)) {
+        write_plain(csv, "");
+    } else if (member->kind == MEMBER_ENTRIES) {
+        struct strbuf entries = {0};
+        member_write_entries(&entries, NULL, id, frame, &shown->row);
+        write_name(csv, strbuf_text(&entries));
+        strbuf_free(&entries);
+    } else {
+        write_plain(csv, member_text(member, frame, &shown->row).text);
+    }
+    if (has_quality(member))
+        write_quality(csv, quality == QUALITY_NOT_COUNTED ? QUALITY_EXACT : quality);
+}
+
 static void write_row(struct csv *csv, const struct frame *frame, const struct table_row *shown,
                       const char *type)
 {
@@ -174,7 +219,7 @@ static void write_row(struct csv *csv, const struct frame *frame, const struct t
     write_plain(csv, number_of_cell(row->cpu_ns).text);
     write_plain(csv, number_of_value(value_percent(frame, row->cpu_ns)).text);
     write_quality(csv, row->cpu_ns.quality);
-    write_plain(csv, number_of_cell(row->system_ns).text);
+    write_plain(csv, number_of_cell(row_get(frame, row, FIELD_SYSTEM_NS)).text);
     VEC_FOREACH (column, &csv->header.list) {
         if (column->kind == COLUMN_EVENT) {
             write_event(csv, frame, row, column->name);
@@ -184,6 +229,9 @@ static void write_row(struct csv *csv, const struct frame *frame, const struct t
             write_quality(csv, value.quality);
         }
     }
+    write_count(csv, frame->run_number, frame->run_number && strcmp(type, "interval") == 0);
+    VEC_FOREACH (member, &csv->members.list)
+        write_member(csv, member, frame, shown);
     end_record(csv);
 }
 
@@ -222,11 +270,13 @@ static void free_state(void *state)
     struct csv *csv = state;
     columns_free(&csv->header);
     frame_release(csv->header_frame);
+    vec_free(&csv->members.list);
     strbuf_free(&csv->scratch);
 }
 
 const struct writer csv_writer = {
     .state_size = sizeof(struct csv),
+    .fields = FIELDS_DEFAULT,
     .check = check_separator,
     .begin = write_header,
     .interval = write_interval,

@@ -1,6 +1,11 @@
 /* JSON Lines: a header, the intervals and a summary. docs/output.md lists the fields. */
+#include <string.h>
+
+#include "compare/findings.h"
 #include "model/rate.h"
 #include "output/json.h"
+#include "output/json_comparison.h"
+#include "output/json_fields.h"
 #include "output/number.h"
 #include "output/writer.h"
 #include "profile/report.h"
@@ -8,6 +13,13 @@
 
 enum {
     JSON_FORMAT = 1
+};
+
+/* A frame's rows on their way out. */
+struct rows {
+    struct strbuf *out;
+    struct table table;
+    struct members members; /* of the rows that stand for tasks */
 };
 
 static void write_event_fields(struct strbuf *out, const struct frame_event *event)
@@ -61,12 +73,16 @@ static void write_quality(struct strbuf *out, const char *key, enum quality qual
         json_string(out, key, quality_word(quality));
 }
 
-static void write_metrics_and_quality(struct strbuf *out, const struct table *table,
-                                      const struct row *row)
+static void write_metrics_and_quality(const struct rows *rows, const struct row *row,
+                                      bool with_fields)
 {
+    struct strbuf *out = rows->out;
+    const struct table *table = &rows->table;
     const struct frame *frame = table->frame;
     struct strbuf qualities = {0}, reasons = {0};
     write_quality(&qualities, "cpu_ns", row->cpu_ns.quality);
+    if (with_fields)
+        json_fields_write(out, &qualities, &rows->members, frame, row);
     json_open(out, "metrics", '{');
     VEC_FOREACH (column, &table->columns.list) {
         if (column->kind == COLUMN_EVENT)
@@ -88,12 +104,14 @@ static void write_metrics_and_quality(struct strbuf *out, const struct table *ta
 }
 
 /* Ends the object that the caller has opened and named. */
-static void finish_row(struct strbuf *out, const struct table *table, const struct row *row)
+static void finish_row(const struct rows *rows, const struct row *row, bool with_fields)
 {
-    const struct frame *frame = table->frame;
+    struct strbuf *out = rows->out;
+    const struct frame *frame = rows->table.frame;
     json_literal(out, "cpu_ns", number_of_cell(row->cpu_ns).text);
     json_value(out, "cpu_pct", value_percent(frame, row->cpu_ns));
-    json_literal(out, "system_ns_estimate", number_of_cell(row->system_ns).text);
+    json_literal(out, "system_ns_estimate",
+                 number_of_cell(row_get(frame, row, FIELD_SYSTEM_NS)).text);
     json_open(out, "counts", '{');
     for (size_t i = 0; i < frame->event_count; i++)
         json_literal(out, frame->events[i].name, number_of_count(frame, row, i).text);
@@ -102,16 +120,17 @@ static void finish_row(struct strbuf *out, const struct table *table, const stru
     for (size_t i = 0; i < frame->event_count; i++)
         json_value(out, frame->events[i].name, value_rate(frame, row, i));
     json_close(out, '}');
-    write_metrics_and_quality(out, table, row);
+    write_metrics_and_quality(rows, row, with_fields);
     json_close(out, '}');
 }
 
-static void write_sum(struct strbuf *out, const struct table *table, const struct table_row *sum)
+static void write_sum(const struct rows *rows, const struct table_row *sum)
 {
+    struct strbuf *out = rows->out;
     json_open(out, row_kind_word(sum->kind), '{');
     if (sum->member_count)
         json_count(out, "rows", sum->member_count);
-    finish_row(out, table, &sum->row);
+    finish_row(rows, &sum->row, sum->kind == ROW_TOTAL || sum->kind == ROW_OTHERS);
 }
 
 static void write_id(struct strbuf *out, const char *key, int32_t id, bool known)
@@ -122,8 +141,9 @@ static void write_id(struct strbuf *out, const char *key, int32_t id, bool known
         json_literal(out, key, "");
 }
 
-static void write_task(struct strbuf *out, const struct table *table, const struct table_row *task)
+static void write_task(const struct rows *rows, const struct table_row *task)
 {
+    struct strbuf *out = rows->out;
     json_open(out, NULL, '{');
     write_id(out, "pid", task->pid, task->pid > 0);
     write_id(out, "tid", task->tid, task->tid > 0);
@@ -138,16 +158,24 @@ static void write_task(struct strbuf *out, const struct table *table, const stru
         json_count(out, "processes", task->member_count);
     json_string(out, "user", task->user);
     json_string(out, "cgroup", task->cgroup);
-    finish_row(out, table, &task->row);
+    if (rows->table.frame->fields & FIELD_BIT(FIELD_COMMAND))
+        json_string(out, "command", task->command);
+    if (rows->table.tree)
+        json_count(out, "depth", task->depth);
+    finish_row(rows, &task->row, true);
 }
 
-static void write_rows(struct strbuf *out, const struct table *table)
+static void write_rows(struct strbuf *out, const struct frame *frame, const struct view *view)
 {
-    write_sum(out, table, &table->total);
-    write_sum(out, table, &table->idle);
-    write_sum(out, table, &table->unattributed);
+    struct rows rows = {.out = out};
+    const struct table *table = &rows.table;
+    table_build(&rows.table, frame, view);
+    members_add(&rows.members, frame_row_fields(frame) & ~FIELD_BIT(FIELD_SYSTEM_NS));
+    write_sum(&rows, &table->total);
+    write_sum(&rows, &table->idle);
+    write_sum(&rows, &table->unattributed);
     if (table->others.member_count)
-        write_sum(out, table, &table->others);
+        write_sum(&rows, &table->others);
     json_open(out, "cpus", '[');
     VEC_FOREACH (cpu, &table->frame->cpus) {
         json_open(out, NULL, '{');
@@ -156,13 +184,49 @@ static void write_rows(struct strbuf *out, const struct table *table)
             json_string(out, "core_type", (char[]){cpu->core_type, '\0'});
         if (cpu->offline)
             json_bool(out, "offline", true);
-        finish_row(out, table, &cpu->row);
+        finish_row(&rows, &cpu->row, false);
     }
     json_close(out, ']');
     json_open(out, "tasks", '[');
     VEC_FOREACH (task, &table->rows)
-        write_task(out, table, task);
+        write_task(&rows, task);
     json_close(out, ']');
+    vec_free(&rows.members.list);
+    table_free(&rows.table);
+}
+
+static void write_machine(struct strbuf *out, const struct frame *frame)
+{
+    struct members members = {0};
+    members_add(&members, frame->fields & fields_of_owner(OWNER_MACHINE));
+    if (members.list.count == 0)
+        return;
+    struct strbuf qualities = {0};
+    json_open(out, "machine", '{');
+    json_fields_write(out, &qualities, &members, frame, &frame->total);
+    if (qualities.length)
+        strbuf_printf(out, ",\"quality\":{%s}", strbuf_text(&qualities));
+    json_close(out, '}');
+    strbuf_free(&qualities);
+    vec_free(&members.list);
+}
+
+/* Those that the header does not have, since the preset changed on the way. */
+static void write_new_metrics(struct strbuf *out, const struct frame *frame,
+                              const struct run_info *run)
+{
+    struct strbuf formulas = {0};
+    for (size_t i = 0; frame->metrics && i < frame->metric_count; i++) {
+        const struct run_metric *metric = &frame->metrics[i];
+        bool known = false;
+        VEC_FOREACH (first, &run->metrics)
+            known |= !strcmp(first->name, metric->name) && !strcmp(first->formula, metric->formula);
+        if (!known)
+            json_string(&formulas, metric->name, metric->formula);
+    }
+    if (formulas.length)
+        strbuf_printf(out, ",\"metrics\":{%s}", strbuf_text(&formulas));
+    strbuf_free(&formulas);
 }
 
 static void write_symbols(struct strbuf *out, const struct profile_report *report, bool call_graph)
@@ -172,6 +236,7 @@ static void write_symbols(struct strbuf *out, const struct profile_report *repor
         const struct profile_function *function = &entry->function;
         json_open(out, NULL, '{');
         json_string(out, "symbol", function->symbol);
+        json_string(out, "signature", function->signature);
         json_string(out, "object", function->object->name);
         json_count(out, "samples", entry->samples);
         json_count(out, "weight", entry->weight);
@@ -253,7 +318,10 @@ static void write_conditions(struct strbuf *out, const struct frame *frame)
     if (quality_has_value(frame->spawns.quality))
         write_quality(out, "spawns_quality", frame->spawns.quality);
     json_count(out, "own_cpu_ns", frame->own_cpu_ns);
-    json_count(out, "induced_cpu_ns_estimate", frame->induced_cpu_ns);
+    json_literal(out, "induced_cpu_ns_estimate",
+                 frame->induced_unknown
+                     ? ""
+                     : number_of_cell((struct cell){.value = frame->induced_cpu_ns}).text);
     json_open(out, "events", '[');
     for (size_t i = 0; i < frame->event_count; i++) {
         const struct frame_event *event = &frame->events[i];
@@ -266,20 +334,26 @@ static void write_conditions(struct strbuf *out, const struct frame *frame)
     json_close(out, ']');
 }
 
-static void write_frame(const struct writer_context *context, struct frame *frame, const char *type)
+static void write_frame(const struct writer_context *context, struct frame *frame, bool is_summary)
 {
     struct strbuf *out = context->text;
+    const struct findings *findings = context->config->findings;
     json_open(out, NULL, '{');
-    json_string(out, "type", type);
+    json_string(out, "type", is_summary ? "summary" : "interval");
     json_count(out, "seq", frame->seq);
     json_count(out, "intervals", frame->interval_count);
+    if (frame->run_number && !is_summary)
+        json_count(out, "run", frame->run_number);
     write_time(out, frame);
     write_conditions(out, frame);
-    struct table table;
-    table_build(&table, frame, &context->config->view);
-    write_rows(out, &table);
-    table_free(&table);
+    write_new_metrics(out, frame, context->run);
+    write_machine(out, frame);
+    write_rows(out, frame, &context->config->view);
     write_profile(out, frame);
+    if (is_summary && findings) {
+        json_runs_write(out, findings->runs);
+        json_comparison_write(out, findings->comparison);
+    }
     json_open(out, "notes", '[');
     VEC_FOREACH (note, &frame->notes)
         json_string(out, NULL, *note);
@@ -288,15 +362,16 @@ static void write_frame(const struct writer_context *context, struct frame *fram
 
 static void write_interval(const struct writer_context *context, struct frame *frame)
 {
-    write_frame(context, frame, "interval");
+    write_frame(context, frame, false);
 }
 
 static void write_summary(const struct writer_context *context, struct frame *summary)
 {
-    write_frame(context, summary, "summary");
+    write_frame(context, summary, true);
 }
 
 const struct writer json_writer = {
+    .fields = FIELDS_DEFAULT,
     .begin = write_header,
     .interval = write_interval,
     .summary = write_summary,

@@ -19,6 +19,15 @@ struct units_text number_of_cell(struct cell cell)
     return number;
 }
 
+struct units_text number_styled(struct units_text grouped, bool plain)
+{
+    struct units_text number = {""};
+    for (size_t from = 0, to = 0; grouped.text[from]; from++)
+        if (!plain || grouped.text[from] != ',')
+            number.text[to++] = grouped.text[from];
+    return number;
+}
+
 struct units_text number_of_count(const struct frame *frame, const struct row *row, size_t event)
 {
     return frame->events[event].scale == 1 ? number_of_cell(row->counts[event])

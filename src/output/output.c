@@ -3,6 +3,7 @@
 #include "base/mem.h"
 #include "output/sink.h"
 #include "output/writer.h"
+#include "table/column.h"
 
 struct output {
     struct output_config config;
@@ -12,15 +13,26 @@ struct output {
     struct sink sink;
 };
 
+static const struct writer *const writers[] = {
+    [OUTPUT_TEXT] = &text_writer,
+    [OUTPUT_JSON] = &json_writer,
+    [OUTPUT_CSV] = &csv_writer,
+    [OUTPUT_FOLDED] = &folded_writer,
+    [OUTPUT_PROMETHEUS] = &prometheus_writer,
+    [OUTPUT_FLAMEGRAPH] = &flamegraph_writer,
+};
+
+field_set output_fields(const struct output_config *config, const struct run_info *run)
+{
+    struct view view = config->view;
+    view.metrics = run->metrics.items;
+    view.metric_count = run->metrics.count;
+    field_set written = writers[config->format]->fields;
+    return written ? written | view_fields(&view) : 0;
+}
+
 struct output *output_open(const struct output_config *config, struct error *error)
 {
-    static const struct writer *const writers[] = {
-        [OUTPUT_TEXT] = &text_writer,
-        [OUTPUT_JSON] = &json_writer,
-        [OUTPUT_CSV] = &csv_writer,
-        [OUTPUT_FOLDED] = &folded_writer,
-        [OUTPUT_PROMETHEUS] = &prometheus_writer,
-    };
     const struct writer *writer = writers[config->format];
     struct sink sink;
     if ((writer->check && !writer->check(config, error)) ||
@@ -49,12 +61,14 @@ void output_close(struct output *output)
     free(output);
 }
 
-/* Clears the text, and takes the run's metrics afresh, since they move when one is added. */
-static const struct writer_context *prepare(struct output *output)
+/* Clears the text, and takes the metrics afresh, since they change. `frame` may be NULL. */
+static const struct writer_context *prepare(struct output *output, const struct frame *frame)
 {
     strbuf_clear(&output->text);
-    output->config.view.metrics = output->context.run->metrics.items;
-    output->config.view.metric_count = output->context.run->metrics.count;
+    const struct run_info *run = output->context.run;
+    bool own = frame && frame->metrics;
+    output->config.view.metrics = own ? frame->metrics : run->metrics.items;
+    output->config.view.metric_count = own ? frame->metric_count : run->metrics.count;
     return &output->context;
 }
 
@@ -62,7 +76,7 @@ enum output_status output_begin(struct output *output, const struct run_info *ru
                                 struct error *error)
 {
     output->context.run = run;
-    const struct writer_context *context = prepare(output);
+    const struct writer_context *context = prepare(output, NULL);
     if (output->writer->begin)
         output->writer->begin(context);
     return sink_write(&output->sink, &output->text, error);
@@ -71,7 +85,7 @@ enum output_status output_begin(struct output *output, const struct run_info *ru
 enum output_status output_interval(struct output *output, struct frame *frame, struct error *error)
 {
     const struct writer *writer = output->writer;
-    const struct writer_context *context = prepare(output);
+    const struct writer_context *context = prepare(output, frame);
     if (writer->observe)
         writer->observe(context, frame);
     if (writer->interval && (!output->config.summary_only || writer->replaces_file))
@@ -82,7 +96,8 @@ enum output_status output_interval(struct output *output, struct frame *frame, s
 /* A summary of no time at all, in which nothing has a value. */
 static struct frame *create_empty_summary(const struct run_info *run)
 {
-    struct frame *frame = frame_create(run->events.items, run->events.count);
+    struct frame *frame =
+        frame_create_with_fields(run->events.items, run->events.count, run->fields);
     frame->interval_count = 0;
     frame->spawns.quality = QUALITY_NOT_COUNTED;
     struct row *rows[] = {&frame->total, &frame->idle, &frame->unattributed};
@@ -98,7 +113,7 @@ static struct frame *create_empty_summary(const struct run_info *run)
 
 enum output_status output_summary(struct output *output, struct frame *summary, struct error *error)
 {
-    const struct writer_context *context = prepare(output);
+    const struct writer_context *context = prepare(output, summary);
     struct frame *frame = summary ? frame_retain(summary) : create_empty_summary(context->run);
     if (output->writer->summary)
         output->writer->summary(context, frame);

@@ -8,19 +8,23 @@
 #include "base/spool.h"
 #include "table/view.h"
 
+struct findings;
+
 enum output_format {
     OUTPUT_TEXT,
     OUTPUT_JSON,
     OUTPUT_CSV,
     OUTPUT_FOLDED,     /* the summary's stacks */
     OUTPUT_PROMETHEUS, /* replaces its file at each interval */
+    OUTPUT_FLAMEGRAPH, /* the summary's stacks as an SVG */
 };
 
 struct output_config {
     enum output_format format;
-    const char *path;      /* NULL or "-" for stdout; Prometheus needs a file */
-    const char *separator; /* of CSV; "\\t" stands for a tab */
-    struct spool *spool;   /* writes go through it; may be NULL */
+    const char *path;                /* NULL or "-" for stdout; Prometheus needs a file */
+    const char *separator;           /* of CSV; "\\t" stands for a tab */
+    struct spool *spool;             /* writes go through it; may be NULL */
+    const struct findings *findings; /* finished before the summary; may be NULL */
     bool summary_only;
     bool ascii;
     bool per_cpu;       /* text has a line for each CPU, whatever the target */
@@ -35,6 +39,10 @@ enum output_status {
 };
 
 struct output;
+
+/* The fields that it writes, sorts by or filters by. Waits and system calls only if it names one.
+ */
+field_set output_fields(const struct output_config *config, const struct run_info *run);
 
 /* Checks the configuration and creates the file, close-on-exec. NULL on failure. */
 struct output *output_open(const struct output_config *config, struct error *error);

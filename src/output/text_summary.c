@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "model/rate.h"
+#include "output/number.h"
 #include "output/sheet.h"
 #include "table/title.h"
 
@@ -10,6 +11,7 @@ struct summary {
     struct sheet sheet;
     const struct frame *frame;
     const struct spreads *spreads;
+    bool plain;
     struct strbuf scratch;
 };
 
@@ -17,8 +19,8 @@ static void add_with_unit(struct summary *summary, struct value value, struct un
                           const char *unit)
 {
     strbuf_clear(&summary->scratch);
-    strbuf_puts(&summary->scratch, value_marked(value, digits).text);
-    if (unit && value_is_known(value))
+    strbuf_puts(&summary->scratch, value_marked(value, number_styled(digits, summary->plain)).text);
+    if (unit && value_is_known(value) && (value.number != 0 || !*value_mark(value.quality)))
         strbuf_printf(&summary->scratch, "%s%s", *unit == '%' ? "" : " ", unit);
     sheet_add(&summary->sheet, strbuf_text(&summary->scratch));
 }
@@ -36,9 +38,9 @@ static void add_number(struct summary *summary, struct value value, const char *
 static void add_extreme(struct summary *summary, const struct column *column, struct value value)
 {
     strbuf_clear(&summary->scratch);
-    strbuf_printf(&summary->scratch, "%s%s",
-                  column_format_value(column, value, summary->sheet.ascii).text,
-                  *column->unit == '%' ? "%" : "");
+    strbuf_printf(
+        &summary->scratch, "%s%s", column_format_value(column, value, summary->sheet.ascii).text,
+        *column->unit == '%' && (value.number != 0 || !*value_mark(value.quality)) ? "%" : "");
     sheet_add(&summary->sheet, strbuf_text(&summary->scratch));
 }
 
@@ -79,9 +81,9 @@ static void add_remark(struct summary *summary, struct value value, const struct
 }
 
 static void add_time(struct summary *summary, const struct column *column, const char *name,
-                     struct cell time_ns)
+                     struct value total)
 {
-    struct value total = value_of_cell(time_ns), percent = value_percent(summary->frame, time_ns);
+    struct value percent = column->get(column, summary->frame, &summary->frame->total);
     sheet_add(&summary->sheet, name);
     add_with_unit(summary, total, units_grouped(total.number / 1e6, 2), "ms");
     add_with_unit(summary, percent, units_grouped(percent.number, 1), "%");
@@ -109,6 +111,28 @@ static void add_event(struct summary *summary, const struct column *column)
     add_remark(summary, total, event);
 }
 
+/* A thread's counters, less the waits, which have a table of their own. */
+static void add_field(struct summary *summary, const struct column *column)
+{
+    const struct frame *frame = summary->frame;
+    const struct field *field = &field_table[column->field];
+    struct value total = value_of_field(frame, &frame->total, column->field);
+    if (!value_is_known(total) || field->kind != FIELD_COUNTER || field->owner != OWNER_THREAD ||
+        FIELD_BIT(column->field) & FIELDS_WAITS)
+        return;
+    if (field->unit == UNIT_NS) {
+        add_time(summary, column, column->kind == COLUMN_SYSTEM ? "  in the kernel" : field->column,
+                 total);
+        return;
+    }
+    sheet_add(&summary->sheet, field->name);
+    add_with_unit(summary, total, units_grouped(total.number, 0), NULL);
+    add_number(summary, value_shown(frame, &frame->total, column->field), NULL);
+    sheet_add(&summary->sheet, "");
+    add_spread(summary, column);
+    add_remark(summary, total, NULL);
+}
+
 static void add_metric(struct summary *summary, const struct column *column)
 {
     struct value value = column->get(column, summary->frame, &summary->frame->total);
@@ -121,10 +145,14 @@ static void add_metric(struct summary *summary, const struct column *column)
 }
 
 void text_summary_write(struct strbuf *out, const struct columns *columns,
-                        const struct spreads *spreads, bool per_cpu_second, bool ascii)
+                        const struct spreads *spreads, const struct output_config *config)
 {
+    bool per_cpu_second = config->view.per_cpu_second;
     const struct frame *frame = columns->frame;
-    struct summary summary = {.sheet.ascii = ascii, .frame = frame, .spreads = spreads};
+    struct summary summary = {.sheet.ascii = config->ascii,
+                              .plain = config->plain_numbers,
+                              .frame = frame,
+                              .spreads = spreads};
     bool varied = spreads_find(spreads, &columns->list.items[COLUMN_CPU]) != NULL;
     const char *titles[] = {
         "EVENT",
@@ -148,9 +176,9 @@ void text_summary_write(struct strbuf *out, const struct columns *columns,
 
     VEC_FOREACH (column, &columns->list) {
         if (column->kind == COLUMN_CPU)
-            add_time(&summary, column, "CPU time", frame->total.cpu_ns);
-        else if (column->kind == COLUMN_SYSTEM && quality_has_value(frame->total.system_ns.quality))
-            add_time(&summary, column, "  in the kernel", frame->total.system_ns);
+            add_time(&summary, column, "CPU time", value_of_cell(frame->total.cpu_ns));
+        else if (column->kind == COLUMN_SYSTEM || column->kind == COLUMN_FIELD)
+            add_field(&summary, column);
         else if (column->kind == COLUMN_EVENT)
             add_event(&summary, column);
         else if (column->kind == COLUMN_METRIC)

@@ -3,15 +3,14 @@
 #include <string.h>
 
 #include "base/hash.h"
-#include "output/sheet.h"
+#include "compare/findings.h"
+#include "output/text_comparison.h"
 #include "output/text_profile.h"
 #include "output/text_summary.h"
-#include "output/writer.h"
-#include "table/table.h"
+#include "output/text_tables.h"
 
 enum {
-    NAME_WIDTH = 24,
-    NAME_WIDTH_LIMIT = 48,
+    INTERVAL_SYSCALLS = 10,
     INTERVAL_FUNCTIONS = 10,
     SUMMARY_FUNCTIONS = 25,
 };
@@ -82,78 +81,18 @@ static void write_notes(const struct writer_context *context, const struct frame
     for (size_t i = 0; i < frame->event_count; i++)
         if (explain_events(&explanation, frame, i))
             write_note(context, &current, strbuf_text(&explanation));
+    if (context->config->per_cpu && frame->cpus.count == 0 && frame->interval_count)
+        write_note(context, &current,
+                   "-A has no effect: this source cannot tell CPUs apart for this target");
     strbuf_free(&explanation);
     map_free(&state->said);
     state->said = current;
 }
 
-/* A secondary column is left out where it would say nothing. */
-static bool is_shown(const struct table *table, const struct column *column)
-{
-    if (column == &table->columns.list.items[table->sort_column] || !column->secondary)
-        return true;
-    VEC_FOREACH (row, &table->rows)
-        if (column->get ? value_is_known(column->get(column, table->frame, &row->row))
-                        : row->user && row->user != row->name)
-            return true;
-    return false;
-}
-
-struct task_sheet {
-    struct sheet sheet;
-    const struct table *table;
-    VEC(size_t) shown; /* the table's columns that it has */
-    struct strbuf cell, clipped;
-};
-
-static void add_row(struct task_sheet *tasks, const struct table_row *row)
-{
-    VEC_FOREACH (column, &tasks->shown) {
-        strbuf_clear(&tasks->cell);
-        strbuf_clear(&tasks->clipped);
-        columns_format(&tasks->table->columns, *column, row, tasks->sheet.ascii, &tasks->cell);
-        text_append_clipped(&tasks->clipped, strbuf_text(&tasks->cell), NAME_WIDTH_LIMIT,
-                            tasks->sheet.ascii);
-        sheet_add(&tasks->sheet, strbuf_text(&tasks->clipped));
-    }
-}
-
-static void write_table(const struct writer_context *context, const struct table *table)
-{
-    struct task_sheet tasks = {.sheet.ascii = context->config->ascii, .table = table};
-    VEC_FOREACH (column, &table->columns.list) {
-        if (!is_shown(table, column))
-            continue;
-        vec_push(&tasks.shown, (size_t)(column - table->columns.list.items));
-        sheet_add_column(&tasks.sheet, column->align,
-                         column->kind == COLUMN_NAME                ? NAME_WIDTH
-                         : column->get || column->kind == COLUMN_ID ? column->width
-                                                                    : 0);
-        sheet_add(&tasks.sheet, column->title);
-    }
-    VEC_FOREACH (row, &table->rows)
-        add_row(&tasks, row);
-    const struct table_row *sums[] = {&table->others, &table->idle, &table->unattributed};
-    for (size_t i = 0; i < ARRAY_COUNT(sums); i++)
-        if (sums[i]->active)
-            add_row(&tasks, sums[i]);
-    add_row(&tasks, &table->total);
-    if (context->run->whole_machine) {
-        VEC_FOREACH (cpu, &table->frame->cpus) {
-            struct table_row row = table_row_of_cpu(cpu);
-            add_row(&tasks, &row);
-        }
-    }
-    sheet_finish(&tasks.sheet, context->text);
-    vec_free(&tasks.shown);
-    strbuf_free(&tasks.cell);
-    strbuf_free(&tasks.clipped);
-}
-
 /* Ends the line that introduces a frame. */
 static void write_circumstances(struct strbuf *out, const struct frame *frame, bool ascii)
 {
-    strbuf_printf(out, "%.6fs %s%s", (double)frame->elapsed_ns / 1e9, ascii ? "+-" : "±",
+    strbuf_printf(out, "%.6fs (timed to within %s)", (double)frame->elapsed_ns / 1e9,
                   units_duration(frame->read_error_ns, ascii).text);
     struct value spawns = value_spawn_rate(frame);
     if (spawns.number > 0)
@@ -172,8 +111,10 @@ static void write_interval(const struct writer_context *context, struct frame *f
     write_notes(context, frame);
     struct table table;
     table_build(&table, frame, &context->config->view);
-    write_table(context, &table);
+    text_write_tasks(context, &table);
+    text_write_waits(context, &table);
     table_free(&table);
+    text_write_syscalls(context, frame, INTERVAL_SYSCALLS);
     text_profile_write(context->text, frame, INTERVAL_FUNCTIONS, ascii);
 }
 
@@ -194,6 +135,21 @@ static void observe(const struct writer_context *context, const struct frame *fr
     columns_free(&columns);
 }
 
+/* One task's totals are the run's, which follow anyway. */
+static void write_task_totals(const struct writer_context *context, const struct table *rates)
+{
+    struct view view = context->config->view;
+    bool several = rates->rows.count + rates->others.active + rates->unattributed.active > 1;
+    if (view.totals || !(several || context->config->per_cpu))
+        return;
+    view.totals = true;
+    view.sort = rates->columns.list.items[rates->sort_column].name;
+    struct table table;
+    table_build(&table, rates->frame, &view);
+    text_write_totals(context, &table);
+    table_free(&table);
+}
+
 /* The events come last, where they stay in sight however many tasks there were. */
 static void write_summary(const struct writer_context *context, struct frame *summary)
 {
@@ -212,21 +168,30 @@ static void write_summary(const struct writer_context *context, struct frame *su
 
     struct table table;
     table_build(&table, summary, &config->view);
-    write_table(context, &table);
-    table_free(&table);
+    text_write_tasks(context, &table);
+    write_task_totals(context, &table);
+    text_write_waits(context, &table);
+    text_write_syscalls(context, summary, BREAKDOWN_LIMIT);
     text_profile_write(out, summary, SUMMARY_FUNCTIONS, config->ascii);
 
     struct columns columns;
     build_rate_columns(&columns, context, summary);
     strbuf_putc(out, '\n');
-    text_summary_write(out, &columns, &state->spreads, config->view.per_cpu_second, config->ascii);
+    text_summary_write(out, &columns, &state->spreads, config);
     columns_free(&columns);
+    text_write_causes(context, &table);
+    table_free(&table);
     strbuf_printf(out, "\n  ratetop used %s of CPU time",
                   units_duration(summary->own_cpu_ns, config->ascii).text);
-    if (summary->induced_cpu_ns)
+    if (summary->induced_cpu_ns && !summary->induced_unknown)
         strbuf_printf(out, ", and cost the watched tasks ~%s",
                       units_duration(summary->induced_cpu_ns, config->ascii).text);
     strbuf_putc(out, '\n');
+    if (config->findings) {
+        text_runs_write(out, config->findings->runs, config->ascii, config->plain_numbers);
+        text_comparison_write(out, config->findings->comparison, config->ascii,
+                              config->plain_numbers);
+    }
 }
 
 static void free_state(void *untyped)
@@ -238,6 +203,7 @@ static void free_state(void *untyped)
 
 const struct writer text_writer = {
     .state_size = sizeof(struct text_state),
+    .fields = FIELDS_DEFAULT & ~(FIELDS_MACHINE | FIELD_BIT(FIELD_LAST_CPU)),
     .begin = write_beginning,
     .observe = observe,
     .interval = write_interval,

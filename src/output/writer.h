@@ -5,7 +5,7 @@
 #include "output/output.h"
 
 struct writer_context {
-    const struct output_config *config; /* its view has the run's metrics */
+    const struct output_config *config; /* its view has the metrics in force */
     const struct run_info *run;
     struct strbuf *text;
     void *state; /* the writer's own: state_size bytes, zeroed at first */
@@ -14,6 +14,7 @@ struct writer_context {
 /* Any function may be NULL. */
 struct writer {
     size_t state_size;
+    field_set fields;   /* those that it writes without being asked */
     bool replaces_file; /* each text is the whole file, not an addition to it */
     bool (*check)(const struct output_config *config, struct error *error);
     void (*begin)(const struct writer_context *context);
@@ -24,4 +25,5 @@ struct writer {
     void (*free_state)(void *state);
 };
 
-extern const struct writer text_writer, json_writer, csv_writer, folded_writer, prometheus_writer;
+extern const struct writer text_writer, json_writer, csv_writer, folded_writer, prometheus_writer,
+    flamegraph_writer;

@@ -55,7 +55,8 @@ def test_hostile_names_stay_text_in_every_format(lab, recording):
     assert not re.search("[\0-\t\v-\x1f\x7f-\x9f\u202e]", text)
     assert "␛[31mred" in text and "a␊b" in text and "a日本語日��" in text
     pids = {"PID", *(str(workload.pid) for workload in workloads)}
-    table = [line for line in text.splitlines() if pids & set(line.split()[:1])]
+    totals = text.split("Totals\n")[1]
+    table = [line for line in totals.splitlines() if pids & set(line.split()[:1])]
     assert len(table) == len(pids) and len({cells(line) for line in table}) == 1
 
     ascii_text = output(replay("-b", "--summary", env={"LC_ALL": "C"}))

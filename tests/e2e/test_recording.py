@@ -65,7 +65,7 @@ def test_the_file_is_private_and_as_documented(lab):
     lab.measure("-I", "10ms", "-n", 3, "--record", path)
     data = path.read_bytes()
     assert path.stat().st_mode & 0o777 == 0o600
-    assert data[:12] == b"\x89RATETOP\1\0\0\0"
+    assert data[:12] == b"\x89RATETOP\2\0\0\0"
     assert b"".join(kind for kind, _ in record_ends(data)) == b"RFFFE"
 
     refused = lab.run("-j", "-n", 1, "--record", path, "--", "touch", "started")

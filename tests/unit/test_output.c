@@ -15,7 +15,7 @@
 #include <unistd.h>
 
 #include "model/sum.h"
-#include "output/books.h"
+#include "output/exposition.h"
 #include "output/output.h"
 #include "tests/support/frames.h"
 
@@ -101,14 +101,14 @@ static void test_text_columns_stay_in_line_under_any_name(void **state)
     size_t header_width = 0, rows = 0;
     char *rest = written->text;
     for (char *line; (line = strsep(&rest, "\n"));) {
-        if (strstr(line, "FAULTS/s"))
+        if (strstr(line, "FAULTS"))
             header_width = text_width(line, false);
         if (strstr(line, " 777") && !strstr(line, "page-faults")) {
             assert_int_equal(text_width(line, false), header_width);
             rows++;
         }
     }
-    assert_int_equal(rows, 2 * ARRAY_COUNT(names));
+    assert_int_equal(rows, 3 * ARRAY_COUNT(names)); /* the interval, the summary, its totals */
     free(written);
 }
 
@@ -130,7 +130,7 @@ static void test_json_has_null_for_the_unmeasured_and_accounts_for_the_hidden(vo
     assert_has(written, "\"name\":\"a\\\"\\u000a�\"");
     assert_has(written, "\"others\":{\"rows\":1,\"cpu_ns\":1,");
     assert_has(written, "\"suspended_ns\":42");
-    assert_has(written, "{\"symbol\":\"leaf\",\"object\":\"app\",\"samples\":3,\"weight\":3000000");
+    assert_has(written, "{\"symbol\":\"leaf\",\"signature\":\"leaf\",\"object\":\"app\",\"samples\":3,\"weight\":3000000");
     assert_null(strstr(written->text, "hidden"));
     free(written);
 }
@@ -145,7 +145,7 @@ static void test_csv_defuses_names_and_keeps_its_columns(void **state)
                   FRAMES(one_task(1, "=\"a\"\r\n", 3), changed));
     assert_has(written, ".\"'=\"\"a\"\"␍␊\".");
     assert_has(written, ".\"' -2\".");
-    assert_has(written, "...not-counted\r\n");
+    assert_has(written, "...not-counted.\r\n");
     size_t separators = 0, expected = 0;
     bool quoted = false;
     for (const char *at = written->text; *at; at++) {
@@ -197,25 +197,25 @@ static void test_prometheus_accumulates_in_base_units(void **state)
 static void test_prometheus_groups_are_bounded_and_still_add_up(void **state)
 {
     (void)state;
-    struct books books = {0};
+    struct exposition set = {0};
     for (uint64_t seq = 1; seq <= 1000; seq++) {
         struct frame *frame = one_task(seq, units_grouped_count(seq).text, 1);
-        books_add(&books, frame, &(struct view){0});
+        exposition_add(&set, frame, &(struct view){0});
         frame_release(frame);
     }
-    assert_int_equal(books.group_count, BOOKS_GROUP_LIMIT);
+    assert_int_equal(set.group_count, EXPOSITION_GROUP_LIMIT);
     double faults = 0;
-    VEC_FOREACH (account, &books.accounts)
-        faults += account->scope == SCOPE_TASK ? account->amounts.items[1] : 0;
+    VEC_FOREACH (subject, &set.subjects)
+        faults += subject->scope == SCOPE_TASK ? subject->amounts.items[1] : 0;
     assert_float_equal(faults, 1000, 0);
 
     struct frame *later = one_task(1001, "newcomer", 1);
-    later->elapsed_ns = 2 * BOOKS_QUIET_NS;
-    books_add(&books, later, &(struct view){0});
-    books_add(&books, later, &(struct view){0});
-    assert_int_equal(books.group_count, 1);
+    later->elapsed_ns = 2 * EXPOSITION_QUIET_NS;
+    exposition_add(&set, later, &(struct view){0});
+    exposition_add(&set, later, &(struct view){0});
+    assert_int_equal(set.group_count, 1);
     frame_release(later);
-    books_free(&books);
+    exposition_free(&set);
 }
 
 static void test_prometheus_replaces_only_regular_files(void **state)

@@ -1,0 +1,338 @@
+#include "output/exposition.h"
+
+#include <math.h>
+#include <string.h>
+#include <strings.h>
+
+#include "base/hash.h"
+#include "base/mem.h"
+
+enum {
+    KEY_LIMIT = 4 * BREAKDOWN_LIMIT,
+};
+
+static const struct family cpu_time = {"busy_seconds_total", "Time on a CPU, user and kernel",
+                                       false};
+static const struct family events = {"events_total", "Events counted", false};
+static const struct family seconds = {"event_seconds_total", "Time counted by an event", false};
+static const struct family joules = {"event_joules_total", "Energy counted by an event", false};
+static const struct family bytes = {"event_bytes_total", "Data counted by an event", false};
+static const struct family level = {"event_level", "The last reading of a level event", true};
+
+static const struct base_unit {
+    const char *unit;
+    const struct family *family;
+    double factor;
+} base_units[] = {
+    {"ns", &seconds, 1e-9},   {"us", &seconds, 1e-6},  {"ms", &seconds, 1e-3},
+    {"msec", &seconds, 1e-3}, {"Joules", &joules, 1},  {"Bytes", &bytes, 1},
+    {"KiB", &bytes, 0x1p10},  {"MiB", &bytes, 0x1p20}, {"MB", &bytes, 1e6},
+};
+
+/* Where one number of a row goes. */
+struct route {
+    size_t quantity; /* 0 where there is no room for it */
+    double factor;
+    struct reading reading;
+};
+
+/* One frame on its way into the set. */
+struct posting {
+    struct exposition *set;
+    const struct frame *frame;
+    struct route events[FRAME_EVENT_LIMIT];
+    VEC(struct route) fields;
+    struct strbuf labels;
+};
+
+void exposition_append_label(struct strbuf *labels, const char *key, const char *value)
+{
+    struct strbuf inert = {0};
+    text_append_inert(&inert, value);
+    strbuf_printf(labels, "%s%s=\"", labels->length ? "," : "", key);
+    for (const char *at = strbuf_text(&inert); *at; at++) {
+        if (*at == '"' || *at == '\\')
+            strbuf_putc(labels, '\\');
+        strbuf_putc(labels, *at);
+    }
+    strbuf_putc(labels, '"');
+    strbuf_free(&inert);
+}
+
+/* Its place. A new one is counted in *count, and past `limit` of those there is no room: 0. */
+static size_t find_quantity(struct exposition *set, struct family family, const char *labels,
+                            size_t *count, size_t limit)
+{
+    uint64_t key = hash_text(hash_text(0, family.name), labels);
+    const struct map_entry *entry = map_find(&set->quantity_index, key);
+    if (entry)
+        return entry->number;
+    if (count && *count >= limit)
+        return 0;
+    if (count)
+        ++*count;
+    size_t place = 0;
+    while (place < set->families.count && strcmp(set->families.items[place].name, family.name) != 0)
+        place++;
+    if (place == set->families.count)
+        vec_push(&set->families,
+                 (struct family){arena_strdup(&set->arena, family.name),
+                                 arena_strdup(&set->arena, family.help), family.gauge});
+    map_insert(&set->quantity_index, key, NULL)->number = set->quantities.count;
+    vec_push(&set->quantities,
+             (struct quantity){.family = place, .labels = arena_strdup(&set->arena, labels)});
+    return set->quantities.count - 1;
+}
+
+static struct base_unit base_unit_of(const struct frame_event *event)
+{
+    for (size_t i = 0; event->unit && !event->level && i < ARRAY_COUNT(base_units); i++)
+        if (strcasecmp(event->unit, base_units[i].unit) == 0)
+            return base_units[i];
+    return (struct base_unit){NULL, event->level ? &level : &events, 1};
+}
+
+static void route_event(struct posting *posting, size_t index)
+{
+    struct exposition *set = posting->set;
+    const struct frame_event *event = &posting->frame->events[index];
+    struct base_unit base = base_unit_of(event);
+    strbuf_clear(&posting->labels);
+    exposition_append_label(&posting->labels, "event", event->name);
+    if (event->unit && !base.unit)
+        exposition_append_label(&posting->labels, "unit", event->unit);
+    size_t place = find_quantity(set, *base.family, posting->labels.bytes, &set->event_count,
+                                 FRAME_EVENT_LIMIT);
+    if (!place)
+        return;
+    set->quantities.items[place].has_quality = true;
+    set->quantities.items[place].quality = posting->frame->total.counts[index].quality;
+    posting->events[index] = (struct route){.quantity = place, .factor = base.factor};
+}
+
+/* Only a breakdown's entries have a `key`; there is room for a bounded number of those. */
+static struct route route_of(struct exposition *set, struct reading reading, const char *key)
+{
+    const struct field *field = &field_table[reading.field];
+    const char *part = field->parts[field->kind == FIELD_BREAKDOWN ? reading.detail : 0];
+    bool percentile = reading.form == READING_PERCENTILE;
+    bool in_ns = part ? strcmp(part, "ns") == 0
+                      : field->unit == UNIT_NS && (percentile || field->kind != FIELD_HISTOGRAM);
+    bool gauge = percentile || field->kind == FIELD_GAUGE || field->kind == FIELD_PEAK;
+    struct strbuf name = {0}, labels = {0};
+    strbuf_puts(&name, field->prometheus);
+    if (percentile)
+        strbuf_printf(&name, "_p%u_seconds", reading.detail);
+    else if (part || field->kind == FIELD_HISTOGRAM)
+        strbuf_printf(&name, "_%s", in_ns ? "seconds" : part ? part : "samples");
+    strbuf_puts(&name, gauge ? "" : "_total");
+    if (key)
+        exposition_append_label(&labels, field->label, key);
+    else if (field->family_help)
+        exposition_append_label(&labels, field->label, strchr(field->name, '.') + 1);
+    struct family family = {strbuf_text(&name),
+                            field->family_help ? field->family_help : field->help, gauge};
+    size_t place =
+        find_quantity(set, family, strbuf_text(&labels), key ? &set->key_count : NULL, KEY_LIMIT);
+    strbuf_free(&name);
+    strbuf_free(&labels);
+    return (struct route){place, in_ns ? 1e-9 : 1, reading};
+}
+
+static void route_fields(struct posting *posting)
+{
+    FIELD_FOREACH (id, posting->frame->fields) {
+        const struct field *field = &field_table[id];
+        for (unsigned part = 0; field->prometheus && part < u64_max(field_part_count(id), 1);
+             part++)
+            vec_push(&posting->fields,
+                     route_of(posting->set, (struct reading){id, READING_AMOUNT, part}, NULL));
+        for (const unsigned *percent = reading_percentiles; *percent; percent++)
+            if (field->prometheus && field->kind == FIELD_HISTOGRAM)
+                vec_push(&posting->fields,
+                         route_of(posting->set, (struct reading){id, READING_PERCENTILE, *percent},
+                                  NULL));
+    }
+}
+
+static void post_amount(struct exposition *set, struct subject *subject, struct route route,
+                        struct value value)
+{
+    if (!value_is_known(value))
+        return;
+    struct quantity *quantity = &set->quantities.items[route.quantity];
+    while (subject->amounts.count <= route.quantity)
+        vec_push(&subject->amounts, NAN);
+    double *amount = &subject->amounts.items[route.quantity];
+    *amount = (isnan(*amount) ? 0 : *amount) + value.number * route.factor;
+    quantity->quality = quality_worse(quantity->quality, value.quality);
+}
+
+static void post_entries(struct exposition *set, struct subject *subject, struct reading reading,
+                         const struct row *row)
+{
+    const struct breakdown *breakdown = row_breakdown(row, reading.field);
+    for (size_t i = 0; i < breakdown_count(breakdown); i++) {
+        const struct breakdown_entry *entry = &breakdown->entries[i];
+        struct route route = route_of(set, reading, *entry->key ? entry->key : "none");
+        if (route.quantity)
+            post_amount(set, subject, route,
+                        (struct value){.number = (double)entry->values[reading.detail]});
+    }
+}
+
+/* The total has a series for each key of a breakdown; a group has their sum. */
+static void post_fields(struct posting *posting, struct subject *subject,
+                        const struct table_row *row)
+{
+    VEC_FOREACH (route, &posting->fields) {
+        const struct field *field = &field_table[route->reading.field];
+        bool adds = field->owner != OWNER_CGROUP && field->kind != FIELD_PEAK &&
+                    route->reading.form == READING_AMOUNT;
+        if ((field->owner == OWNER_MACHINE && row->kind != ROW_TOTAL) ||
+            (row->kind == ROW_OTHERS && !adds))
+            continue;
+        if (field->kind == FIELD_BREAKDOWN && row->kind == ROW_TOTAL)
+            post_entries(posting->set, subject, route->reading, &row->row);
+        else
+            post_amount(posting->set, subject, *route,
+                        reading_value(route->reading, posting->frame, &row->row));
+    }
+}
+
+/*
+ * Adds the row to the subject of posting->labels, unless that is a new group and there is no room.
+ * Names that are alike once made safe share a subject: a repeated series spoils the whole file.
+ */
+static bool post_row(struct posting *posting, const struct table_row *row, size_t group_limit)
+{
+    struct exposition *set = posting->set;
+    const char *labels = strbuf_text(&posting->labels);
+    uint64_t key = hash_text(0, labels);
+    struct map_entry *entry = map_find(&set->subject_index, key);
+    if (!entry) {
+        bool is_group = row->kind == ROW_TASKS;
+        if (is_group && set->group_count >= group_limit)
+            return false;
+        set->group_count += is_group;
+        entry = map_insert(&set->subject_index, key, NULL);
+        entry->number = set->subjects.count;
+        enum scope scope = row->kind == ROW_TOTAL ? SCOPE_TOTAL : row->cpu ? SCOPE_CPU : SCOPE_TASK;
+        vec_push(
+            &set->subjects,
+            (struct subject){.scope = scope, .is_group = is_group, .labels = mem_strdup(labels)});
+    }
+    struct subject *subject = &set->subjects.items[entry->number];
+    subject->active_ns = set->measured_ns;
+    post_amount(set, subject, (struct route){.factor = 1e-9}, value_of_cell(row->row.cpu_ns));
+    for (size_t i = 0; i < posting->frame->event_count; i++)
+        if (posting->events[i].quantity)
+            post_amount(set, subject, posting->events[i],
+                        value_total(posting->frame, &row->row, i));
+    post_fields(posting, subject, row);
+    return true;
+}
+
+static void post_as(struct posting *posting, const struct table_row *row, enum row_kind kind)
+{
+    struct table_row renamed = *row;
+    renamed.kind = kind;
+    strbuf_clear(&posting->labels);
+    if (row->cpu)
+        strbuf_printf(&posting->labels, "cpu=\"%d\"", row->cpu->cpu);
+    else if (kind != ROW_TOTAL)
+        exposition_append_label(&posting->labels, "row", row_kind_word(kind));
+    post_row(posting, &renamed, 0);
+}
+
+static void post_tasks(struct posting *posting, const struct view *given)
+{
+    bool kept = given->group_by == GROUP_BY_CGROUP || given->group_by == GROUP_BY_USER;
+    struct view view = {.group_by = kept ? given->group_by : GROUP_BY_NAME,
+                        .filter = given->filter,
+                        .filter_commands = given->filter_commands,
+                        .show_idle = given->show_idle};
+    struct table table;
+    table_build(&table, posting->frame, &view);
+    post_as(posting, &table.total, ROW_TOTAL);
+    post_as(posting, &table.idle, ROW_IDLE);
+    post_as(posting, &table.unattributed, ROW_UNATTRIBUTED);
+    if (table.others.member_count)
+        post_as(posting, &table.others, ROW_OTHERS);
+    VEC_FOREACH (row, &table.rows) {
+        strbuf_clear(&posting->labels);
+        exposition_append_label(&posting->labels, "row", row_kind_word(ROW_TASKS));
+        exposition_append_label(&posting->labels, group_by_word(view.group_by),
+                                view.group_by == GROUP_BY_CGROUP && row->cgroup ? row->cgroup
+                                                                                : row->name);
+        if (!post_row(posting, row, given->top ? given->top : EXPOSITION_GROUP_LIMIT))
+            post_as(posting, row, ROW_OTHERS);
+    }
+    table_free(&table);
+}
+
+static void free_subject(struct subject *subject)
+{
+    free(subject->labels);
+    vec_free(&subject->amounts);
+}
+
+static void forget_quiet_groups(struct exposition *set)
+{
+    size_t kept = 0;
+    map_clear(&set->subject_index);
+    VEC_FOREACH (subject, &set->subjects) {
+        if (subject->is_group && set->measured_ns - subject->active_ns >= 2 * EXPOSITION_QUIET_NS) {
+            free_subject(subject);
+            set->group_count--;
+            continue;
+        }
+        map_insert(&set->subject_index, hash_text(0, subject->labels), NULL)->number = kept;
+        set->subjects.items[kept++] = *subject;
+    }
+    set->subjects.count = kept;
+}
+
+static void forget_gauges(struct exposition *set)
+{
+    VEC_FOREACH (subject, &set->subjects)
+        for (size_t i = 0; i < subject->amounts.count; i++)
+            if (set->families.items[set->quantities.items[i].family].gauge)
+                subject->amounts.items[i] = NAN;
+}
+
+void exposition_add(struct exposition *set, const struct frame *frame, const struct view *view)
+{
+    forget_quiet_groups(set);
+    set->measured_ns = u64_sum(set->measured_ns, frame->elapsed_ns);
+    find_quantity(set, cpu_time, "", NULL, 0);
+    set->quantities.items[0].has_quality = true;
+    forget_gauges(set);
+    VEC_FOREACH (quantity, &set->quantities)
+        quantity->quality = QUALITY_NOT_COUNTED;
+    set->quantities.items[0].quality = frame->total.cpu_ns.quality;
+
+    struct posting posting = {.set = set, .frame = frame};
+    for (size_t i = 0; i < frame->event_count; i++)
+        route_event(&posting, i);
+    route_fields(&posting);
+    VEC_FOREACH (cpu, &frame->cpus) {
+        struct table_row row = table_row_of_cpu(cpu);
+        post_as(&posting, &row, ROW_CPU);
+    }
+    post_tasks(&posting, view);
+    vec_free(&posting.fields);
+    strbuf_free(&posting.labels);
+}
+
+void exposition_free(struct exposition *set)
+{
+    VEC_FOREACH (subject, &set->subjects)
+        free_subject(subject);
+    vec_free(&set->quantities);
+    vec_free(&set->subjects);
+    vec_free(&set->families);
+    map_free(&set->quantity_index);
+    map_free(&set->subject_index);
+    arena_free(&set->arena);
+}

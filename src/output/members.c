@@ -1,0 +1,88 @@
+#include "output/members.h"
+
+#include <stdio.h>
+
+#include "output/json.h"
+#include "output/number.h"
+
+PRINTF_LIKE(4, 5)
+static void add(struct members *members, enum member_kind kind, struct reading reading,
+                const char *name_format, ...)
+{
+    const struct member *last =
+        members->list.count ? &members->list.items[members->list.count - 1] : NULL;
+    struct member member = {
+        .kind = kind, .reading = reading, .leads = !last || last->reading.field != reading.field};
+    va_list arguments;
+    va_start(arguments, name_format);
+    vsnprintf(member.name, sizeof member.name, name_format, arguments);
+    va_end(arguments);
+    vec_push(&members->list, member);
+}
+
+void members_add(struct members *members, field_set fields)
+{
+    FIELD_FOREACH (id, fields) {
+        const struct field *field = &field_table[id];
+        struct reading amount = {.field = id};
+        if (field->kind == FIELD_HISTOGRAM) {
+            add(members, MEMBER_NUMBER, amount, "%s.count", field->name);
+            for (const unsigned *percent = reading_percentiles; *percent; percent++)
+                add(members, MEMBER_NUMBER, (struct reading){id, READING_PERCENTILE, *percent},
+                    "%s.p%u_ns", field->name, *percent);
+            continue;
+        }
+        add(members,
+            field->kind == FIELD_BREAKDOWN ? MEMBER_ENTRIES
+            : field->kind == FIELD_LETTER  ? MEMBER_LETTER
+            : field->kind == FIELD_TEXT    ? MEMBER_COMMAND
+                                           : MEMBER_NUMBER,
+            amount, "%s", field->name);
+        for (unsigned part = 0; part < field_part_count(id); part++)
+            add(members, MEMBER_PART, (struct reading){id, READING_AMOUNT, part}, "%s.%s",
+                field->name, field->parts[part]);
+        if (field->percent_name)
+            add(members, MEMBER_NUMBER, reading_shown(id), "%s", field->percent_name);
+    }
+}
+
+struct units_text member_text(const struct member *member, const struct frame *frame,
+                              const struct row *row)
+{
+    struct value value = reading_value(member->reading, frame, row);
+    struct units_text text = {""};
+    if (!value_is_known(value))
+        return text;
+    enum field_id id = member->reading.field;
+    if (member->kind == MEMBER_LETTER)
+        text.text[0] = field_state_letter(value.number);
+    else if (member->reading.form == READING_PERCENT || field_divisor(id) != 1)
+        text = number_of_value(value);
+    else if (value.number >= 0 && value.number < 0x1p64)
+        text = number_of_cell((struct cell){.value = (uint64_t)value.number});
+    else
+        snprintf(text.text, sizeof text.text, "%.0f", value.number);
+    return text;
+}
+
+void member_write_entries(struct strbuf *out, const char *key, enum field_id id,
+                          const struct frame *frame, const struct row *row)
+{
+    if (!quality_has_value(row_get(frame, row, id).quality)) {
+        json_literal(out, key, "");
+        return;
+    }
+    const struct field *field = &field_table[id];
+    const struct breakdown *breakdown = row_breakdown(row, id);
+    struct breakdown_entry *entries = breakdown_ranked(breakdown, field_part_count(id) - 1);
+    json_open(out, key, '[');
+    for (size_t i = 0; i < breakdown_count(breakdown); i++) {
+        json_open(out, NULL, '{');
+        json_string(out, field->key, *entries[i].key ? entries[i].key : NULL);
+        for (size_t part = 0; part < field_part_count(id); part++)
+            json_count(out, field->parts[part], entries[i].values[part]);
+        json_close(out, '}');
+    }
+    json_close(out, ']');
+    free(entries);
+}

@@ -1,0 +1,255 @@
+#include "output/text_tables.h"
+
+#include <string.h>
+
+#include "output/number.h"
+#include "output/sheet.h"
+#include "table/why.h"
+
+enum {
+    NAME_WIDTH = 24,
+    CELL_WIDTH_LIMIT = 64,
+    COMMAND_WIDTH_LIMIT = 120,
+    CALLS_NAMED = 3,
+    CAUSES_SAID = 5,
+};
+
+struct task_sheet {
+    struct sheet sheet;
+    const struct writer_context *context;
+    const struct table *table;
+    VEC(const struct column *) shown;
+    bool full_counts;
+    bool names_calls; /* a last column lists the calls that each row slept in */
+    struct strbuf cell, clipped;
+};
+
+static struct task_sheet begin_sheet(const struct writer_context *context,
+                                     const struct table *table)
+{
+    return (struct task_sheet){
+        .sheet.ascii = context->config->ascii, .context = context, .table = table};
+}
+
+static void show(struct task_sheet *tasks, const struct column *column)
+{
+    vec_push(&tasks->shown, column);
+    sheet_add_column(&tasks->sheet, column->align,
+                     column->kind == COLUMN_NAME                ? NAME_WIDTH
+                     : column->get || column->kind == COLUMN_ID ? column->width
+                                                                : 0);
+    sheet_add(&tasks->sheet, column->title);
+}
+
+/* A secondary column is left out where it would say nothing. */
+static bool says_something(const struct table *table, const struct column *column)
+{
+    if (column == &table->columns.list.items[table->sort_column] || !column->secondary)
+        return true;
+    VEC_FOREACH (row, &table->rows) {
+        if (column->get ? value_is_known(column->get(column, table->frame, &row->row))
+            : column->kind == COLUMN_COMMAND ? row->command != NULL
+                                             : row->user && row->user != row->name)
+            return true;
+    }
+    return false;
+}
+
+static void format_cell(struct task_sheet *tasks, const struct column *column,
+                        const struct table_row *row)
+{
+    const struct table *table = tasks->table;
+    bool is_count = column->kind == COLUMN_EVENT && !*column->unit &&
+                    table->frame->events[column->event].scale == 1;
+    if (!tasks->full_counts || !is_count) {
+        columns_format(&table->columns, (size_t)(column - table->columns.list.items), row,
+                       tasks->sheet.ascii, &tasks->cell);
+        return;
+    }
+    struct units_text digits = units_grouped_count(row->row.counts[column->event].value);
+    strbuf_puts(&tasks->cell,
+                value_marked(column->get(column, table->frame, &row->row),
+                             number_styled(digits, tasks->context->config->plain_numbers))
+                    .text);
+}
+
+static void name_calls(struct strbuf *out, const struct row *row, bool ascii)
+{
+    const struct breakdown *calls = row_breakdown(row, FIELD_ASLEEP_IN);
+    struct breakdown_entry *ranked = breakdown_ranked(calls, 0);
+    for (size_t i = 0; i < breakdown_count(calls) && i < CALLS_NAMED; i++)
+        strbuf_printf(out, "%s%s %s", i ? ", " : "", *ranked[i].key ? ranked[i].key : "(no call)",
+                      units_duration(ranked[i].values[0], ascii).text);
+    free(ranked);
+}
+
+static void add_row(struct task_sheet *tasks, const struct table_row *row)
+{
+    VEC_FOREACH (column, &tasks->shown) {
+        strbuf_clear(&tasks->cell);
+        strbuf_clear(&tasks->clipped);
+        /* Fields that only tasks have would be a line of dashes in the other rows. */
+        bool applies = row->kind == ROW_TASKS || (*column)->kind != COLUMN_FIELD ||
+                       value_is_known((*column)->get(*column, tasks->table->frame, &row->row));
+        if (applies)
+            format_cell(tasks, *column, row);
+        text_append_clipped(&tasks->clipped, strbuf_text(&tasks->cell),
+                            (*column)->kind == COLUMN_COMMAND ? COMMAND_WIDTH_LIMIT
+                                                              : CELL_WIDTH_LIMIT,
+                            tasks->sheet.ascii);
+        sheet_add(&tasks->sheet, strbuf_text(&tasks->clipped));
+    }
+    if (tasks->names_calls) {
+        strbuf_clear(&tasks->cell);
+        name_calls(&tasks->cell, &row->row, tasks->sheet.ascii);
+        sheet_add(&tasks->sheet, strbuf_text(&tasks->cell));
+    }
+}
+
+static void finish_sheet(struct task_sheet *tasks, bool only_tasks, bool with_cpus)
+{
+    const struct table *table = tasks->table;
+    VEC_FOREACH (row, &table->rows)
+        add_row(tasks, row);
+    const struct table_row *sums[] = {&table->others, &table->idle, &table->unattributed};
+    for (size_t i = 0; i < (only_tasks ? 1 : ARRAY_COUNT(sums)); i++)
+        if (sums[i]->active)
+            add_row(tasks, sums[i]);
+    add_row(tasks, &table->total);
+    for (size_t i = 0; with_cpus && i < table->frame->cpus.count; i++) {
+        struct table_row row = table_row_of_cpu(&table->frame->cpus.items[i]);
+        add_row(tasks, &row);
+    }
+    sheet_finish(&tasks->sheet, tasks->context->text);
+    vec_free(&tasks->shown);
+    strbuf_free(&tasks->cell);
+    strbuf_free(&tasks->clipped);
+}
+
+/* Version 0.1 had SYS% only where it read /proc. Elsewhere it is new, so it goes to the right. */
+static bool has_system_beside_cpu(const struct run_info *run)
+{
+    VEC_FOREACH (event, &run->events)
+        if (event->state == QUALITY_USER_ONLY)
+            return true;
+    return run->source && strcmp(run->source, "proc") == 0;
+}
+
+static bool is_wait(const struct column *column)
+{
+    return column->kind == COLUMN_FIELD && (FIELD_BIT(column->field) & FIELDS_WAITS);
+}
+
+void text_write_tasks(const struct writer_context *context, const struct table *table)
+{
+    struct task_sheet tasks = begin_sheet(context, table);
+    const struct column *late =
+        has_system_beside_cpu(context->run) ? NULL : &table->columns.list.items[COLUMN_SYSTEM];
+    bool late_due = late && says_something(table, late);
+    VEC_FOREACH (column, &table->columns.list) {
+        if (late_due && column->kind >= COLUMN_FIELD) {
+            show(&tasks, late);
+            late_due = false;
+        }
+        if (column != late && !is_wait(column) && says_something(table, column))
+            show(&tasks, column);
+    }
+    if (late_due)
+        show(&tasks, late);
+    finish_sheet(&tasks, false, context->run->whole_machine || context->config->per_cpu);
+}
+
+void text_write_totals(const struct writer_context *context, const struct table *table)
+{
+    struct task_sheet tasks = begin_sheet(context, table);
+    tasks.full_counts = true;
+    field_set sums = fields_of_kind(FIELD_COUNTER) | fields_of_kind(FIELD_CHANGE) |
+                     fields_of_kind(FIELD_BREAKDOWN);
+    VEC_FOREACH (column, &table->columns.list) {
+        bool is_sum = column->kind == COLUMN_FIELD
+                          ? sums & FIELD_BIT(column->field) && !is_wait(column) &&
+                                column->reading.form == READING_AMOUNT
+                          : column->kind != COLUMN_USER && column->kind < COLUMN_METRIC;
+        if (is_sum && says_something(table, column))
+            show(&tasks, column);
+    }
+    strbuf_puts(context->text, "\n  Totals\n");
+    finish_sheet(&tasks, false, context->config->per_cpu);
+}
+
+void text_write_waits(const struct writer_context *context, const struct table *table)
+{
+    if (!(table->frame->fields & FIELDS_WAITS))
+        return;
+    struct task_sheet tasks = begin_sheet(context, table);
+    VEC_FOREACH (column, &table->columns.list)
+        if (column->kind <= COLUMN_NAME || (is_wait(column) && says_something(table, column)))
+            show(&tasks, column);
+    VEC_FOREACH (row, &table->rows)
+        tasks.names_calls |= row_breakdown(&row->row, FIELD_ASLEEP_IN) != NULL;
+    if (tasks.names_calls) {
+        sheet_add_column(&tasks.sheet, TEXT_LEFT, 0);
+        sheet_add(&tasks.sheet, "ASLEEP IN");
+    }
+    strbuf_puts(context->text, "\n  Where the time went\n");
+    finish_sheet(&tasks, true, false);
+}
+
+void text_write_syscalls(const struct writer_context *context, const struct frame *frame,
+                         size_t limit)
+{
+    static const char *const titles[] = {"SYSCALL", "CALLS", "ERRORS", "TIME", "PER CALL"};
+    const struct output_config *config = context->config;
+    const struct breakdown *calls = row_breakdown(&frame->total, FIELD_SYSCALLS);
+    if (!calls)
+        return;
+    struct sheet sheet = {.ascii = config->ascii};
+    for (size_t i = 0; i < ARRAY_COUNT(titles); i++) {
+        sheet_add_column(&sheet, i == 0 ? TEXT_LEFT : TEXT_RIGHT, 0);
+        sheet_add(&sheet, titles[i]);
+    }
+    struct value all = value_of_field(frame, &frame->total, FIELD_SYSCALLS);
+    struct breakdown_entry *ranked = breakdown_ranked(calls, field_part_count(FIELD_SYSCALLS) - 1);
+    for (size_t i = 0; i < calls->count && i < limit; i++) {
+        uint64_t count = ranked[i].values[0], ns = ranked[i].values[2];
+        sheet_add(&sheet, ranked[i].key);
+        for (size_t part = 0; part < 2; part++) {
+            all.number = (double)ranked[i].values[part];
+            sheet_add(&sheet,
+                      value_marked(all, number_styled(units_grouped_count(ranked[i].values[part]),
+                                                      config->plain_numbers))
+                          .text);
+        }
+        all.number = (double)ns;
+        sheet_add(&sheet, value_marked(all, units_duration(ns, config->ascii)).text);
+        sheet_add(&sheet, count ? units_duration(ns / count, config->ascii).text : "-");
+    }
+    free(ranked);
+    strbuf_putc(context->text, '\n');
+    sheet_finish(&sheet, context->text);
+    if (calls->count > limit)
+        strbuf_printf(context->text, "  and %zu more\n", calls->count - limit);
+}
+
+void text_write_causes(const struct writer_context *context, const struct table *table)
+{
+    /* Most of a machine's tasks are asleep, and rightly. */
+    enum why least = context->run->whole_machine ? WHY_HELD_UP : WHY_ASLEEP;
+    struct strbuf line = {0};
+    size_t said = 0;
+    for (enum why wanted = WHY_HELD_UP; wanted >= least; wanted--) {
+        for (size_t i = 0; i < table->rows.count && said < CAUSES_SAID; i++) {
+            const struct table_row *row = &table->rows.items[i];
+            strbuf_clear(&line);
+            strbuf_printf(&line, "  %s ", row->name);
+            if (row->pid)
+                strbuf_printf(&line, "(%d) ", row->tid ? row->tid : row->pid);
+            if (why_sentence(table->frame, row, &line) != wanted)
+                continue;
+            strbuf_puts(context->text, said++ ? "" : "\n");
+            text_append_safe(context->text, strbuf_text(&line), context->config->ascii);
+            strbuf_puts(context->text, ".\n");
+        }
+    }
+    strbuf_free(&line);
+}

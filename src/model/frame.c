@@ -8,7 +8,6 @@
 static struct row new_row(struct frame *frame)
 {
     return (struct row){
-        .system_ns = {0, QUALITY_NOT_COUNTED},
         .counts = arena_alloc(&frame->arena, frame->event_count * sizeof(struct cell)),
     };
 }
@@ -178,7 +177,6 @@ bool row_is_active(const struct row *row, size_t event_count)
 void row_copy(struct row *copy, const struct row *row, size_t event_count)
 {
     copy->cpu_ns = row->cpu_ns;
-    copy->system_ns = row->system_ns;
     for (size_t i = 0; i < event_count; i++)
         copy->counts[i] = row->counts[i];
 }
@@ -186,7 +184,6 @@ void row_copy(struct row *copy, const struct row *row, size_t event_count)
 void row_add(struct row *sum, const struct row *row, size_t event_count)
 {
     sum->cpu_ns = cell_add(sum->cpu_ns, row->cpu_ns);
-    sum->system_ns = cell_add(sum->system_ns, row->system_ns);
     for (size_t i = 0; i < event_count; i++)
         sum->counts[i] = cell_add(sum->counts[i], row->counts[i]);
 }

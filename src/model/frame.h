@@ -44,8 +44,7 @@ struct process_row {
 
 struct row {
     struct cell cpu_ns;
-    struct cell system_ns; /* the part of cpu_ns in the kernel; estimated, or without a value */
-    struct cell *counts;   /* one for each of the frame's events */
+    struct cell *counts;         /* one for each of the frame's events */
     struct field_values *fields; /* NULL until one is set: read them with row_get */
     struct process_row *process; /* NULL but in the row of a task */
 };

@@ -33,8 +33,6 @@ struct field_values *row_room_for(struct frame *frame, struct row *row, enum fie
 
 void row_set(struct frame *frame, struct row *row, enum field_id id, struct cell cell)
 {
-    if (id == FIELD_SYSTEM_NS)
-        row->system_ns = cell;
     if (frame->fields & FIELD_BIT(id))
         field_values_set(row_room_for(frame, row, id), id, cell);
 }

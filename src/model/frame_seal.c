@@ -39,22 +39,8 @@ static void total_fields(struct frame *frame)
     arena_free(&scratch);
 }
 
-static void adopt_system_time(struct frame *frame, struct row *row)
-{
-    if (quality_has_value(row->system_ns.quality))
-        row_set(frame, row, FIELD_SYSTEM_NS, row->system_ns);
-}
-
 void frame_seal(struct frame *frame)
 {
-    adopt_system_time(frame, &frame->total);
-    adopt_system_time(frame, &frame->idle);
-    adopt_system_time(frame, &frame->unattributed);
-    VEC_FOREACH (cpu, &frame->cpus)
-        adopt_system_time(frame, &cpu->row);
-    VEC_FOREACH (task, &frame->tasks)
-        adopt_system_time(frame, &task->row);
-
     for (size_t i = 0; i < frame->event_count; i++)
         if (frame->events[i].measured_ns == 0 && quality_has_value(frame->total.counts[i].quality))
             frame->events[i].measured_ns = frame->elapsed_ns;

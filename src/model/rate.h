@@ -23,7 +23,7 @@ struct figure rate_per_second(const struct frame *frame, const struct row *row, 
 struct figure rate_per_cpu_second(const struct frame *frame, const struct row *row, size_t event);
 /* Any other count, such as the frame's spawns, per second of `ns`. */
 struct figure rate_over(struct cell count, uint64_t ns);
-/* 100 for one busy CPU. Pass a row's cpu_ns or system_ns. */
+/* 100 for one busy CPU. Pass a row's cpu_ns. */
 struct figure rate_cpu_percent(const struct frame *frame, struct cell cpu_ns);
 
 /* The share of its time in which the event held a counter, from 0 to 1. */

@@ -70,7 +70,6 @@ struct row row_of_nothing(const struct frame *frame, struct arena *arena)
     field_set zeroes = frame->fields & fields_of_owner(OWNER_THREAD) & ~fields_of_moment();
     struct row row = {
         .cpu_ns = zero_like(like->cpu_ns),
-        .system_ns = zero_like(like->system_ns),
         .counts = arena_alloc(arena, frame->event_count * sizeof(struct cell)),
         .fields = field_values_create(zeroes, arena),
     };

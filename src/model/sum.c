@@ -81,7 +81,7 @@ static void combine_counts(struct row *sum, const struct row *row, const struct 
     for (size_t i = 0; i < match->count; i++)
         counts[i] = match->source[i] == NO_EVENT ? (struct cell){0, QUALITY_NOT_COUNTED}
                                                  : row->counts[match->source[i]];
-    struct row aligned = {.cpu_ns = row->cpu_ns, .system_ns = row->system_ns, .counts = counts};
+    struct row aligned = {.cpu_ns = row->cpu_ns, .counts = counts};
     (first ? row_copy : row_add)(sum, &aligned, match->count);
 }
 

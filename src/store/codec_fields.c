@@ -167,8 +167,6 @@ static void get_value(struct wire_in *in, struct frame *frame, struct row *row, 
             cell.value = field_table[id].kind == FIELD_CHANGE ? wire_get_near(in, 0) : wire_get(in);
     }
     field_values_set(values, id, cell);
-    if (row && id == FIELD_SYSTEM_NS)
-        row->system_ns = cell;
 }
 
 /* For each row, whether an earlier one has the same process. The caller frees it. */

@@ -102,7 +102,7 @@ static void draw_meter(struct ui *ui, const struct meter *meter, struct pen pen)
     }
     int bar_width = pen.room.width - RATE_WIDTH - spark_width - rates;
     chart_meter(pen_cut_left(&pen, bar_width), percent.number / 100 / meter->cpus,
-                load_of(frame, meter->row->system_ns) / meter->cpus);
+                load_of(frame, row_get(frame, meter->row, FIELD_SYSTEM_NS)) / meter->cpus);
     struct pen number = pen_cut_left(&pen, RATE_WIDTH);
     if (value_is_known(percent))
         pen_right(&number, percent.quality >= QUALITY_SCALED ? INK_WARNING : STYLE_BOLD, "%s%.0f%%",

@@ -23,7 +23,7 @@ static struct row row_of_cpu(int32_t cpu, const struct frame *frame, struct aren
         if (row->cpu == cpu && !row->offline)
             return row->row;
     const struct cell missing = {0, QUALITY_NOT_COUNTED};
-    struct row row = {.cpu_ns = missing, .system_ns = missing};
+    struct row row = {.cpu_ns = missing};
     row.counts = arena_alloc(arena, frame->event_count * sizeof *row.counts);
     for (size_t i = 0; i < frame->event_count; i++)
         row.counts[i] = missing;

@@ -1,7 +1,5 @@
 #include "symbol/annotate.h"
 
-#include <unistd.h>
-
 #include "base/mem.h"
 #include "symbol/listing.h"
 #include "symbol/loader.h"
@@ -11,16 +9,15 @@ struct listing_job {
     struct job job;
     struct annotation *annotation; /* not for the worker */
     uint64_t object_id, start, end;
-    int fd;
-    struct debug_search search;
+    struct binary_request request;
     struct listing listing;
 };
 
 static void run_listing(struct job *job)
 {
     struct listing_job *work = (struct listing_job *)job;
-    listing_build(&work->listing, work->fd, &work->search, work->start, work->end);
-    work->fd = -1;
+    listing_build(&work->listing, binary_open(&work->request, NULL), &work->request.search,
+                  work->start, work->end);
 }
 
 static void deliver_listing(struct job *job)
@@ -39,8 +36,6 @@ static void deliver_listing(struct job *job)
 static void destroy_listing(struct job *job)
 {
     struct listing_job *work = (struct listing_job *)job;
-    if (work->fd >= 0)
-        close(work->fd);
     listing_free(&work->listing);
     free(work);
 }
@@ -49,15 +44,15 @@ static void submit(struct symbols *symbols, const struct object *object)
 {
     struct annotation *annotation = &symbols->annotation;
     struct listing_job *work = mem_zeroed(1, sizeof *work);
-    work->job = (struct job){run_listing, deliver_listing, destroy_listing, NULL};
+    work->job = (struct job){run_listing, deliver_listing, destroy_listing, .lane = LANE_LISTINGS};
     work->annotation = annotation;
     work->object_id = object->id;
     work->start = annotation->start;
     work->end = annotation->end;
-    work->fd = loader_open(&symbols->objects, object);
-    loader_describe(&symbols->objects, object, &work->search);
+    objects_request(&symbols->objects, object, &work->request);
+    work->request.search.debuginfod = symbols->objects.config.debuginfod;
     annotation->working = true;
-    worker_submit(symbols->objects.worker, LANE_LISTINGS, &work->job);
+    worker_submit(symbols->objects.worker, &work->job);
 }
 
 static const struct listing *refuse(struct annotation *annotation, const char *note)

@@ -16,6 +16,7 @@
 
 #include "base/hash.h"
 #include "os/guarded.h"
+#include "symbol/fuse_probe.h"
 
 /* Above these bits, overlayfs may put the number of the layer. */
 #define OVERLAY_INODE_MASK ((UINT64_C(1) << 48) - 1)
@@ -29,23 +30,23 @@ enum way {
     WAY_COUNT,
 };
 
-static int open_by(enum way way, const struct os *os, const struct binary_place *place,
-                   struct stat *status)
+static int open_by(enum way way, const struct binary_request *request, struct stat *status)
 {
+    const struct binary_place *place = &request->place;
     const struct mapping *mapping = &place->mapping;
     char path[PATH_MAX];
     switch (way) {
     case WAY_MAP_FILES:
-        snprintf(path, sizeof path, "%s/%d/map_files/%" PRIx64 "-%" PRIx64, os->proc_root,
+        snprintf(path, sizeof path, "%s/%d/map_files/%" PRIx64 "-%" PRIx64, request->proc_root,
                  place->pid, mapping->start, mapping->start + mapping->length);
         return guarded_open(path, status);
     case WAY_OWN_ROOT:
         return guarded_open(mapping->path, status);
     case WAY_EXECUTABLE:
-        snprintf(path, sizeof path, "%s/%d/exe", os->proc_root, place->pid);
+        snprintf(path, sizeof path, "%s/%d/exe", request->proc_root, place->pid);
         return guarded_open(path, status);
     default:
-        snprintf(path, sizeof path, "%s/%d/root", os->proc_root,
+        snprintf(path, sizeof path, "%s/%d/root", request->proc_root,
                  way == WAY_PARENT_ROOT ? place->parent : place->pid);
         return guarded_open_below(path, mapping->path, 0, status);
     }
@@ -91,14 +92,13 @@ static bool identify(int fd, const struct stat *status, const struct mapping *ma
     return true;
 }
 
-int binary_open(const struct os *os, const struct binary_place *place,
-                struct binary_version *version)
+static int open_mapped(const struct binary_request *request, struct binary_version *version)
 {
     int failure = -ENOENT;
     for (enum way way = 0; way < WAY_COUNT; way++) {
         struct stat status;
-        int fd = open_by(way, os, place, &status);
-        if (fd >= 0 && identify(fd, &status, &place->mapping, version))
+        int fd = open_by(way, request, &status);
+        if (fd >= 0 && identify(fd, &status, &request->place.mapping, version))
             return fd;
         if (fd >= 0)
             close(fd);
@@ -108,7 +108,7 @@ int binary_open(const struct os *os, const struct binary_place *place,
     return failure;
 }
 
-int binary_open_vdso(void)
+static int open_vdso(void)
 {
     // NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel gives the address as a number
     const ElfW(Ehdr) *header = (const void *)getauxval(AT_SYSINFO_EHDR);
@@ -122,4 +122,42 @@ int binary_open_vdso(void)
         return fd;
     close(fd);
     return -EIO;
+}
+
+void binary_request_init(struct binary_request *request, const struct os *os,
+                         const struct binary_place *place)
+{
+    *request = (struct binary_request){.place = *place, .written_by_ns = UINT64_MAX};
+    struct debug_search *search = &request->search;
+    snprintf(request->proc_root, sizeof request->proc_root, "%s", os->proc_root);
+    snprintf(search->root, sizeof search->root, "%s/%d/root", os->proc_root, place->pid);
+    snprintf(search->path, sizeof search->path, "%s",
+             place->mapping.path ? place->mapping.path : "");
+    request->place.mapping.path = search->path;
+}
+
+static int open_for_probe(const void *request)
+{
+    struct binary_version version;
+    return open_mapped(request, &version);
+}
+
+int binary_open(const struct binary_request *request, struct binary_version *version)
+{
+    if (request->vdso)
+        return open_vdso();
+    const struct binary_place *place = &request->place;
+    if (place->mapping.device_major == 0 &&
+        fuse_serves(request->proc_root, place->pid, place->mapping.device_minor))
+        fuse_probe(open_for_probe, request);
+    struct binary_version found = {0};
+    int fd = open_mapped(request, &found);
+    if (fd >= 0 && (request->version_id ? found.id != request->version_id
+                                        : found.written_ns > request->written_by_ns)) {
+        close(fd);
+        return -ENOENT;
+    }
+    if (version)
+        *version = found;
+    return fd;
 }

@@ -7,7 +7,7 @@
 #include "symbol/elf_file.h"
 #include "symbol/expression.h"
 
-/* Rules are read on the event loop, since a sample's stack cannot wait; these bound the pause. */
+/* A sample's stack cannot be kept, so the event loop waits for the rules; these bound the pause. */
 #define EH_FRAME_LIMIT ((uint64_t)64 << 20)
 #define DEBUG_DATA_LIMIT ((uint64_t)8 << 20)
 
@@ -115,6 +115,14 @@ static bool recover(Dwarf_Frame *frame, int number, bool is_return_address,
     return !(undefined && is_return_address) && machine_get(callee, (uint64_t)number, value);
 }
 
+static bool ends_the_stack(Dwarf_Frame *frame, int return_register)
+{
+    Dwarf_Op room[3], *operations;
+    size_t count;
+    return dwarf_frame_register(frame, return_register, room, &operations, &count) == 0 && !count &&
+           operations;
+}
+
 enum cfi_step cfi_step(struct cfi *cfi, uint64_t offset, struct machine *machine)
 {
     uint64_t address, frame_address;
@@ -129,7 +137,7 @@ enum cfi_step cfi_step(struct cfi *cfi, uint64_t offset, struct machine *machine
     if (return_register < 0 || return_register >= MACHINE_REGISTERS ||
         dwarf_frame_cfa(frame, &operations, &count) != 0 ||
         !expression_evaluate(operations, count, machine, 0, &frame_address))
-        return CFI_END;
+        return CFI_BROKEN;
 
     struct machine caller = *machine;
     caller.known = 0;
@@ -144,7 +152,9 @@ enum cfi_step cfi_step(struct cfi *cfi, uint64_t offset, struct machine *machine
     if (!signal_frame)
         machine_set(&caller, MACHINE_SP, frame_address);
     if (!machine_get(&caller, (uint64_t)return_register, &caller.pc))
-        return CFI_END;
+        return ends_the_stack(frame, return_register)                       ? CFI_OUTERMOST
+               : frame_address - machine->stack_start > machine->stack_size ? CFI_BEYOND_COPY
+                                                                            : CFI_BROKEN;
     *machine = caller;
     return signal_frame ? CFI_INTERRUPTED : CFI_CALLER;
 }

@@ -5,7 +5,9 @@
 
 enum cfi_step {
     CFI_NO_RULE,
-    CFI_END,         /* the outermost frame, or the end of the copied stack */
+    CFI_OUTERMOST,
+    CFI_BEYOND_COPY, /* the caller's frame is not among the copied bytes */
+    CFI_BROKEN,      /* the rule needs what the sample lacks */
     CFI_CALLER,      /* the new pc is a return address */
     CFI_INTERRUPTED, /* the new pc is where a signal arrived */
 };

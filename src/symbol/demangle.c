@@ -1,8 +1,11 @@
 #include "symbol/demangle.h"
 
+#include <inttypes.h>
 #include <libiberty/demangle.h>
 #include <setjmp.h>
 #include <string.h>
+
+#include "base/hash.h"
 
 #define CUT_MARK "..."
 
@@ -39,24 +42,36 @@ static void take_piece(const char *piece, size_t length, void *context)
         longjmp(output->full, 1);
 }
 
-static bool run(demangler *scheme, const char *name, struct output *output)
+static bool run(demangler *scheme, const char *name, int options, struct output *output)
 {
     output->length = 0;
     if (setjmp(output->full))
         return true;
-    return scheme(name, DMGL_NO_OPTS, take_piece, output) && output->length > 0;
+    return scheme(name, options, take_piece, output) && output->length > 0;
 }
 
-bool demangle(const char *name, struct strbuf *out)
+static bool demangle_as(const char *name, bool whole, struct strbuf *out)
 {
     if (name[0] != '_' || (name[1] != 'Z' && name[1] != 'R'))
         return false;
     struct output output;
     /* Rust's older scheme is also valid C++, so it goes first. */
-    if (!run(rust_demangle_callback, name, &output) &&
-        !run(cplus_demangle_v3_callback, name, &output))
+    if (!run(rust_demangle_callback, name, whole && name[1] == 'Z' ? DMGL_VERBOSE : 0, &output) &&
+        !run(cplus_demangle_v3_callback, name, whole ? DMGL_PARAMS | DMGL_ANSI : 0, &output))
         return false;
     strbuf_clear(out);
     symbol_name_append(out, output.text, output.length);
+    if (whole && output.length > SYMBOL_NAME_LIMIT) /* they may differ only beyond the cut */
+        strbuf_printf(out, " [%016" PRIx64 "]", hash_text(0, name));
     return true;
+}
+
+bool demangle(const char *name, struct strbuf *out)
+{
+    return demangle_as(name, false, out);
+}
+
+bool demangle_signature(const char *name, struct strbuf *out)
+{
+    return demangle_as(name, true, out);
 }

@@ -1,7 +1,26 @@
 #include "symbol/image.h"
 
+#include <string.h>
+
+#include "symbol/go_table.h"
 #include "symbol/name_table.h"
+#include "symbol/namesakes.h"
 #include "symbol/plt.h"
+
+/* An STT_FILE symbol, which names the source of the local symbols after it. */
+struct source_file {
+    const char *name; /* NULL while it is only in the file */
+    uint32_t name_at;
+    const char *kept; /* a copy that lasts as long as the table, once it is needed */
+};
+
+/* What the symbol tables of a binary add up to. */
+struct gathered {
+    draft_list drafts;
+    VEC(struct source_file) files;
+    struct name_table in_file; /* of one table at most: an embedded one is in memory */
+    struct symtab *table;
+};
 
 struct elf_symbols {
     Elf *handle; /* of its own for a large table, since libelf keeps what it reads until the end */
@@ -53,14 +72,16 @@ static uint64_t code_end(const struct elf_file *file, const GElf_Sym *symbol)
     return header.sh_addr + header.sh_size;
 }
 
-static bool add_functions(const struct elf_file *file, uint32_t table_type, draft_list *drafts,
-                          struct name_table *in_file)
+static bool add_functions(const struct elf_file *file, uint32_t table_type, struct gathered *all)
 {
+    draft_list *drafts = &all->drafts;
     struct elf_symbols symbols;
-    if (!elf_symbols_open(&symbols, file, elf_file_section_of_type(file, table_type), in_file))
+    if (!elf_symbols_open(&symbols, file, elf_file_section_of_type(file, table_type),
+                          &all->in_file))
         return false;
     uint64_t thumb_bit = elf_file_machine(file) == EM_ARM;
     size_t first = drafts->count;
+    size_t source = 0;
     bool has_locals = false;
     GElf_Sym symbol;
     for (int i = 1; gelf_getsym(symbols.entries, i, &symbol); i++) {
@@ -69,6 +90,14 @@ static bool add_functions(const struct elf_file *file, uint32_t table_type, draf
                                      .name_at = symbol.st_name,
                                      .unsized = symbol.st_size == 0,
                                      .local = GELF_ST_BIND(symbol.st_info) == STB_LOCAL};
+        if (type == STT_FILE && has_name(&symbols, &symbol)) {
+            const char *name = symbols.names ? symbols.names + symbol.st_name : NULL;
+            vec_push(&all->files, (struct source_file){name, symbol.st_name, NULL});
+            source = all->files.count;
+        } else if (type == STT_FILE) {
+            source = 0;
+        }
+        draft.file = draft.local ? (uint32_t)source : 0;
         bool function = type == STT_FUNC || type == STT_GNU_IFUNC;
         bool assembly = type == STT_NOTYPE && (!draft.local || !draft.unsized);
         if (!has_name(&symbols, &symbol) || symbol.st_shndx == SHN_UNDEF ||
@@ -88,26 +117,49 @@ static bool add_functions(const struct elf_file *file, uint32_t table_type, draf
     return true;
 }
 
+static int compare_to_draft(const void *key, const void *item)
+{
+    return ORDER(*(const uint64_t *)key, ((const struct symbol_draft *)item)->start);
+}
+
+static const char *find_source_file(void *context, uint64_t start)
+{
+    struct gathered *all = context;
+    const struct symbol_draft *draft =
+        bsearch(&start, all->drafts.items, all->drafts.count, sizeof *draft, compare_to_draft);
+    if (!draft || !draft->file)
+        return NULL;
+    struct source_file *file = &all->files.items[draft->file - 1];
+    struct arena *arena = &all->table->shown_text;
+    if (!file->kept)
+        file->kept = file->name
+                         ? arena_strndup(arena, file->name, strnlen(file->name, SYMBOL_NAME_LIMIT))
+                         : name_table_read(&all->in_file, file->name_at, arena);
+    return file->kept;
+}
+
 static void load_functions(struct image *image, const struct elf_file *binary,
                            const struct debug_search *search)
 {
-    draft_list drafts = {0};
+    struct gathered all = {.table = &image->functions};
     struct elf_file debug = {0};
-    struct name_table in_file = {0}; /* of one table at most: an embedded one is in memory */
-    if (!add_functions(binary, SHT_SYMTAB, &drafts, &in_file) &&
+    if (!add_functions(binary, SHT_SYMTAB, &all) &&
         !(debug_file_open(&debug, binary, search, ".symtab") &&
-          add_functions(&debug, SHT_SYMTAB, &drafts, &in_file))) {
+          add_functions(&debug, SHT_SYMTAB, &all))) {
         image->stripped = true;
         elf_file_close(&debug);
         if (debug_file_open_embedded(&debug, binary))
-            add_functions(&debug, SHT_SYMTAB, &drafts, &in_file);
-        add_functions(binary, SHT_DYNSYM, &drafts, &in_file);
+            add_functions(&debug, SHT_SYMTAB, &all);
+        add_functions(binary, SHT_DYNSYM, &all);
+        go_table_add_drafts(binary, &all.drafts);
     }
     struct arena stub_names = {0};
-    plt_add_drafts(binary, &drafts, &stub_names);
-    name_table_append_drafts(&in_file, &image->functions, &drafts);
-    symtab_seal(&image->functions);
-    vec_free(&drafts);
+    plt_add_drafts(binary, &all.drafts, &stub_names);
+    name_table_append_drafts(&all.in_file, all.table, &all.drafts);
+    namesakes_find(all.table, find_source_file, &all);
+    symtab_seal(all.table);
+    vec_free(&all.drafts);
+    vec_free(&all.files);
     arena_free(&stub_names);
     elf_file_close(&debug);
 }
@@ -133,6 +185,7 @@ void image_load(struct image *image, int fd, const struct debug_search *search)
 const char *image_name(struct image *image, uint64_t offset, struct symbol *symbol)
 {
     uint64_t address = offset;
+    symbol->signature = NULL;
     if (!image->absolute && !segments_find_address(&image->segments, offset, &address))
         return NULL;
     const char *name = symtab_name(&image->functions, address, symbol);

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -40,7 +39,8 @@ static uint64_t start_wall_ns(const struct os *os, const char *stat_text)
 
 void jit_file_init(struct jit_file *file, const struct os *os, pid_t pid, uint64_t since_wall_ns)
 {
-    *file = (struct jit_file){pid, pid, geteuid(), .born_wall_ns = since_wall_ns};
+    *file = (struct jit_file){"", pid, pid, geteuid(), since_wall_ns, .directory = -1};
+    snprintf(file->root, sizeof file->root, "%s/%d/root", os->proc_root, pid);
     struct strbuf text = {0};
     if (file_read(os, &text, "%s/%d/status", os->proc_root, pid) == 0) {
         file->inner_pid = (pid_t)status_number(strbuf_text(&text), "\nNStgid:", pid);
@@ -60,14 +60,39 @@ static const char *objection(const struct jit_file *file, const struct stat *sta
     return NULL;
 }
 
-int jit_file_open(struct jit_file *file, const struct os *os, struct stat *status,
-                  const char **hint)
+void jit_file_close(struct jit_file *file)
 {
-    char root[PATH_MAX], path[32];
-    snprintf(root, sizeof root, "%s/%d/root", os->proc_root, file->pid);
+    if (file->directory >= 0)
+        close(file->directory);
+    file->directory = -1;
+}
+
+/* A container's /tmp cannot be reached once its process has ended. */
+static void hold_directory(struct jit_file *file)
+{
+    char path[sizeof file->root + sizeof "/tmp"];
+    struct stat theirs, ours;
+    snprintf(path, sizeof path, "%s/tmp", file->root);
+    file->directory = open(path, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (file->directory >= 0 && fstat(file->directory, &theirs) == 0 && stat("/tmp", &ours) == 0 &&
+        theirs.st_dev == ours.st_dev && theirs.st_ino == ours.st_ino) {
+        jit_file_close(file);
+        file->shares_ours = true;
+    }
+}
+
+int jit_file_open(struct jit_file *file, struct stat *status, const char **hint)
+{
+    char path[32], held[32];
+    if (file->directory < 0 && !file->shares_ours)
+        hold_directory(file);
     snprintf(path, sizeof path, "/tmp/perf-%d.map", file->inner_pid);
-    int fd = guarded_open_below(root, path, O_NOFOLLOW, status);
-    if (fd < 0 && file->inner_pid == file->pid && access(root, F_OK) != 0) {
+    snprintf(held, sizeof held, "/proc/self/fd/%d", file->directory);
+    int fd = guarded_open_below(file->root, path, O_NOFOLLOW, status);
+    bool gone = fd < 0 && access(file->root, F_OK) != 0;
+    if (gone && file->directory >= 0) {
+        fd = guarded_open_below(held, strrchr(path, '/'), O_NOFOLLOW, status);
+    } else if (gone && (file->shares_ours || file->inner_pid == file->pid)) {
         /* The process is gone. Ours may have been its /tmp, unless another file was seen there. */
         fd = guarded_open_below("/", path, O_NOFOLLOW, status);
         if (fd >= 0 && file->inode &&
@@ -77,9 +102,10 @@ int jit_file_open(struct jit_file *file, const struct os *os, struct stat *statu
         }
     }
     if (fd < 0) {
-        *hint = fd == -ENODATA ? "its /tmp/perf-PID.map is empty, or is not a regular file"
-                               : "generated code: have it write /tmp/perf-PID.map (node "
-                                 "--perf-basic-prof, python -X perf, jcmd PID Compiler.perfmap)";
+        *hint = fd == -ENODATA
+                    ? "its /tmp/perf-PID.map is empty, or is not a regular file"
+                    : "generated code: have it write /tmp/perf-PID.map or a jitdump (node "
+                      "--perf-basic-prof, python -X perf, jcmd PID Compiler.perfmap)";
         return fd;
     }
     *hint = objection(file, status);

@@ -44,11 +44,8 @@ static bool take_entry(void *context, char *line)
         strbuf_clear(names);
     }
     vec_push(&reader->added, (struct jit_range){start, start + size, names->length});
-    struct strbuf plain = {0};
-    const char *name = demangle(line, &plain) ? plain.bytes : line;
-    symbol_name_append(names, name, strlen(name));
+    symbol_name_append(names, line, strlen(line));
     strbuf_putc(names, '\0');
-    strbuf_free(&plain);
     return true;
 }
 

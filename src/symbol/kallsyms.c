@@ -6,6 +6,7 @@
 
 #include "base/hash.h"
 #include "os/lines.h"
+#include "symbol/namesakes.h"
 
 #define LAST_IN_PAGE UINT64_C(0xfff)
 
@@ -114,7 +115,9 @@ void kallsyms_load(struct image *image, int fd)
         close(fd);
     }
     add_module_functions(&reader);
+    namesakes_find(&image->functions, NULL, NULL);
     symtab_seal(&image->functions);
+    namesakes_find(&image->module_functions, NULL, NULL);
     symtab_seal(&image->module_functions);
     image->hint = reader.hidden ? "kernel addresses are hidden: run as root, or with CAP_SYSLOG, "
                                   "and set sysctl kernel.kptr_restrict to 1 or less"

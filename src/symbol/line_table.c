@@ -1,38 +1,19 @@
 #include "symbol/line_table.h"
 
 #include <dwarf.h>
-#include <elfutils/libdwelf.h>
-#include <string.h>
 
-/* Left to itself, libdw would open whatever path the file names, a FIFO included. */
-static bool attach_shared(struct line_table *table, const struct debug_search *search)
-{
-    const char *path;
-    const void *bytes;
-    ssize_t size = dwelf_dwarf_gnu_debugaltlink(table->dwarf, &path, &bytes);
-    if (size <= 0)
-        return true;
-    struct build_id id = {.size = (size_t)size};
-    if (id.size > sizeof id.bytes)
-        return false;
-    memcpy(id.bytes, bytes, id.size);
-    if (!debug_file_open_shared(&table->shared, path, &id, search))
-        return false;
-    table->shared_dwarf = dwarf_begin_elf(table->shared.elf, DWARF_C_READ, NULL);
-    dwarf_setalt(table->dwarf, table->shared_dwarf);
-    return table->shared_dwarf != NULL;
-}
+#define DEBUG_DATA_LIMIT ((uint64_t)8 << 30)
 
 static bool find_unit(struct line_table *table, uint64_t address)
 {
-    if (dwarf_addrdie(table->dwarf, address, &table->unit) &&
+    if (dwarf_addrdie(table->data.dwarf, address, &table->unit) &&
         dwarf_haspc(&table->unit, address) > 0)
         return true;
     /* clang leaves out the index of addresses. */
     size_t header_size;
     for (Dwarf_Off at = 0, next;
-         dwarf_nextcu(table->dwarf, at, &next, &header_size, NULL, NULL, NULL) == 0; at = next)
-        if (dwarf_offdie(table->dwarf, at + header_size, &table->unit) &&
+         dwarf_nextcu(table->data.dwarf, at, &next, &header_size, NULL, NULL, NULL) == 0; at = next)
+        if (dwarf_offdie(table->data.dwarf, at + header_size, &table->unit) &&
             dwarf_haspc(&table->unit, address) > 0)
             return true;
     return false;
@@ -42,11 +23,8 @@ bool line_table_open(struct line_table *table, const struct elf_file *binary,
                      const struct debug_search *search, uint64_t address)
 {
     *table = (struct line_table){0};
-    if (!elf_file_section(binary, ".debug_line") &&
-        debug_file_open(&table->debug, binary, search, ".debug_line"))
-        binary = &table->debug;
-    table->dwarf = dwarf_begin_elf(binary->elf, DWARF_C_READ, NULL);
-    if (!table->dwarf || !attach_shared(table, search) || !find_unit(table, address))
+    if (!debug_data_open(&table->data, binary, search, DEBUG_FOR_LINES, DEBUG_DATA_LIMIT) ||
+        !find_unit(table, address))
         return false;
     Dwarf_Attribute attribute;
     table->directory = dwarf_formstring(dwarf_attr(&table->unit, DW_AT_comp_dir, &attribute));
@@ -65,8 +43,5 @@ const char *line_table_find(struct line_table *table, uint64_t address, uint32_t
 
 void line_table_close(struct line_table *table)
 {
-    dwarf_end(table->dwarf);
-    dwarf_end(table->shared_dwarf);
-    elf_file_close(&table->debug);
-    elf_file_close(&table->shared);
+    debug_data_close(&table->data);
 }

@@ -1,13 +1,10 @@
 /* The source positions of one function's addresses, from the binary's DWARF or its debug file. */
 #pragma once
 
-#include <elfutils/libdw.h>
-
-#include "symbol/debug_file.h"
+#include "symbol/debug_data.h"
 
 struct line_table {
-    struct elf_file debug, shared;
-    Dwarf *dwarf, *shared_dwarf;
+    struct debug_data data;
     Dwarf_Die unit;
     const char *directory; /* of the compilation, or NULL */
 };

@@ -3,27 +3,55 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <malloc.h>
-#include <stdio.h>
 #include <unistd.h>
 
 #include "base/mem.h"
 #include "os/file.h"
+#include "symbol/cfi.h"
 #include "symbol/kallsyms.h"
 
 #define RETRY_NS (2 * NS_PER_S)
 #define OPEN_JOB_LIMIT 16
-#define JIT_INLINE_BYTES ((uint64_t)128 << 10)
 #define LARGE_IMAGE_BYTES ((size_t)64 << 10)
 
 struct load {
     struct job job;
     struct objects *objects; /* like `object`, not for the worker */
     struct object *object;
-    int fd;
-    struct debug_search search;
+    struct binary_request request;
+    int fd;       /* negative: the job opens the file itself */
+    bool offered; /* it counts among the open jobs */
+    int failure;  /* -errno */
     struct image image;
-    struct jit_map jit_map;
+    struct cfi *cfi;
+    struct inline_table *inlines;
+    offset_list offsets;
 };
+
+static void destroy_load(struct job *job)
+{
+    struct load *load = (struct load *)job;
+    if (load->fd >= 0)
+        close(load->fd);
+    image_free(&load->image);
+    cfi_destroy(load->cfi);
+    inline_table_destroy(load->inlines);
+    vec_free(&load->offsets);
+    free(load);
+}
+
+static struct load *load_create(struct objects *objects, struct object *object, struct job job)
+{
+    struct load *load = mem_zeroed(1, sizeof *load);
+    load->job = job;
+    load->job.destroy = destroy_load;
+    load->job.device = mapping_device(&object->place.mapping);
+    load->objects = objects;
+    load->object = object;
+    load->fd = -1;
+    objects_request(objects, object, &load->request);
+    return load;
+}
 
 /* What reading a large table took is many times what stays, and malloc would keep it. */
 static void return_memory(const struct image *image)
@@ -36,174 +64,166 @@ static void return_memory(const struct image *image)
 #endif
 }
 
-static void run_binary(struct job *job)
+static void run_names(struct job *job)
 {
     struct load *load = (struct load *)job;
-    image_load(&load->image, load->fd, &load->search);
+    int fd = load->fd >= 0 ? load->fd : binary_open(&load->request, NULL);
     load->fd = -1;
+    if (fd < 0)
+        load->failure = fd;
+    else if (job->lane == LANE_KERNEL)
+        kallsyms_load(&load->image, fd);
+    else
+        image_load(&load->image, fd, &load->request.search);
     return_memory(&load->image);
 }
 
-static void run_kernel(struct job *job)
+static void mark_unreachable(struct object *object, int failure)
 {
-    struct load *load = (struct load *)job;
-    kallsyms_load(&load->image, load->fd);
-    load->fd = -1;
-    return_memory(&load->image);
+    image_free(&object->image);
+    object->state = OBJECT_UNREACHABLE;
+    object->hint = failure == -EMFILE              ? "out of file descriptors: raise ulimit -n"
+                   : object->kind == OBJECT_KERNEL ? "/proc/kallsyms cannot be read"
+                   : failure == -EACCES
+                       ? "no permission to read the file: run as its owner or as root"
+                       : "the file was deleted or replaced; root can still read it "
+                         "while the process runs";
 }
 
-static void run_jit(struct job *job)
-{
-    struct load *load = (struct load *)job;
-    jit_map_read(&load->jit_map, load->fd);
-}
+static void submit_names(struct objects *objects, struct object *object, int fd, enum lane lane);
 
-static void destroy_load(struct job *job)
-{
-    struct load *load = (struct load *)job;
-    if (load->fd >= 0)
-        close(load->fd);
-    image_free(&load->image);
-    jit_map_free(&load->jit_map);
-    free(load);
-}
-
-static void submit(struct objects *objects, struct object *object, int fd, enum lane lane);
-
-static void deliver_load(struct job *job)
+static void deliver_names(struct job *job)
 {
     struct load *load = (struct load *)job;
     struct object *object = load->object;
-    load->objects->open_jobs -= !load->search.debuginfod;
-    if (load->image.stripped && load->objects->config.debuginfod && !load->search.debuginfod) {
-        int fd = loader_open(load->objects, object);
-        if (fd >= 0) {
-            submit(load->objects, object, fd, LANE_NETWORK);
-            return;
-        }
+    load->objects->open_jobs -= load->offered;
+    object->state = OBJECT_LOADED;
+    object->used_ns = load->objects->now_ns;
+    if (load->failure) {
+        if (job->lane != LANE_NETWORK)
+            mark_unreachable(object, load->failure);
+        return;
     }
     image_free(&object->image);
     object->image = load->image;
-    object->jit_map = load->jit_map;
     load->image = (struct image){0};
-    load->jit_map = (struct jit_map){0};
-    object->state = OBJECT_LOADED;
-    object->used_ns = load->objects->now_ns;
-    if (object->kind == OBJECT_VDSO)
-        object->hint = "the vdso names only its entry points";
-    else if (object->kind != OBJECT_JIT)
-        object->hint = object->image.hint;
-}
-
-void loader_describe(const struct objects *objects, const struct object *object,
-                     struct debug_search *search)
-{
-    const char *path = object->place.mapping.path;
-    snprintf(search->root, sizeof search->root, "%s/%d/root", objects->os->proc_root,
-             object->place.pid);
-    snprintf(search->path, sizeof search->path, "%s", path ? path : "");
-    search->debuginfod = objects->config.debuginfod;
-}
-
-static void submit(struct objects *objects, struct object *object, int fd, enum lane lane)
-{
-    struct load *load = mem_zeroed(1, sizeof *load);
-    load->job = (struct job){.deliver = deliver_load, .destroy = destroy_load};
-    load->job.run = object->kind == OBJECT_KERNEL ? run_kernel
-                    : object->kind == OBJECT_JIT  ? run_jit
-                                                  : run_binary;
-    load->objects = objects;
-    load->object = object;
-    load->fd = fd;
-    load->jit_map = object->jit_map;
-    object->jit_map = (struct jit_map){0};
-    loader_describe(objects, object, &load->search);
+    object->hint =
+        object->kind == OBJECT_VDSO ? "the vdso names only its entry points" : object->image.hint;
     /* Downloads wait in a lane of their own, and take no place from local files. */
-    load->search.debuginfod = lane == LANE_NETWORK;
-    objects->open_jobs += lane != LANE_NETWORK;
+    if (object->image.stripped && load->objects->config.debuginfod && job->lane != LANE_NETWORK)
+        submit_names(load->objects, object, -1, LANE_NETWORK);
+}
+
+static void submit_names(struct objects *objects, struct object *object, int fd, enum lane lane)
+{
+    struct load *load =
+        load_create(objects, object, (struct job){run_names, deliver_names, .lane = lane});
+    load->fd = fd;
+    load->offered = fd >= 0;
+    load->request.search.debuginfod = lane == LANE_NETWORK;
+    objects->open_jobs += load->offered;
     object->state = OBJECT_LOADING;
-    worker_submit(objects->worker, lane, &load->job);
+    object->lane = lane;
+    worker_submit(objects->worker, &load->job);
 }
 
-void loader_offer(struct objects *objects, struct object *object, int fd)
+bool loader_offer(struct objects *objects, struct object *object, int fd)
 {
-    bool wanted = object->state == OBJECT_UNLOADED || object->state == OBJECT_UNREACHABLE;
-    if (wanted && object->kind != OBJECT_NAMELESS && objects->open_jobs < OPEN_JOB_LIMIT)
-        submit(objects, object, fd, LANE_BINARIES);
-    else
-        close(fd);
+    if ((object->state != OBJECT_UNLOADED && object->state != OBJECT_UNREACHABLE) ||
+        objects->open_jobs >= OPEN_JOB_LIMIT)
+        return false;
+    submit_names(objects, object, fd, LANE_BINARIES);
+    return true;
 }
 
-int loader_open(const struct objects *objects, const struct object *object)
+static void start_names(struct objects *objects, struct object *object)
 {
-    if (object->kind == OBJECT_VDSO)
-        return binary_open_vdso();
-    struct binary_version version;
-    int fd = binary_open(objects->os, &object->place, &version);
-    /* A file that was out of reach at first is taken only if it is older than this run. */
-    if (fd >= 0 && (object->version.id ? version.id != object->version.id
-                                       : version.written_ns > objects->started_wall_ns)) {
-        close(fd);
-        return -ENOENT;
-    }
-    return fd;
-}
-
-static void start_file(struct objects *objects, struct object *object)
-{
-    const struct os *os = objects->os;
-    bool kernel = object->kind == OBJECT_KERNEL;
-    int fd = kernel ? file_open(os, O_RDONLY, "%s/kallsyms", os->proc_root)
-                    : loader_open(objects, object);
     object->tried_ns = objects->now_ns;
     object->outdated = false;
-    if (fd >= 0) {
-        submit(objects, object, fd, kernel ? LANE_KERNEL : LANE_BINARIES);
+    if (object->kind != OBJECT_KERNEL) {
+        submit_names(objects, object, -1, LANE_BINARIES);
         return;
     }
-    image_free(&object->image);
-    object->state = OBJECT_UNREACHABLE;
-    object->hint = fd == -EMFILE   ? "out of file descriptors: raise ulimit -n"
-                   : kernel        ? "/proc/kallsyms cannot be read"
-                   : fd == -EACCES ? "no permission to read the file: run as its owner or as root"
-                                   : "the file was deleted or replaced; root can still read it "
-                                     "while the process runs";
-}
-
-static void refresh_jit(struct objects *objects, struct object *object)
-{
-    struct stat status;
-    int fd = jit_file_open(&object->jit_file, objects->os, &status, &object->hint);
-    object->outdated = false;
-    object->state = OBJECT_LOADED;
-    if (fd < 0)
-        return;
-    /* A little is read at once, or a map that grows all the time would never be ready. */
-    uint64_t unread = jit_map_check(&object->jit_map, fd, (uint64_t)status.st_size);
-    if (unread > JIT_INLINE_BYTES) {
-        submit(objects, object, fd, LANE_BINARIES);
-        return;
-    }
-    if (unread)
-        jit_map_read(&object->jit_map, fd);
-    close(fd);
+    int fd = file_open(objects->os, O_RDONLY, "%s/kallsyms", objects->os->proc_root);
+    if (fd >= 0)
+        submit_names(objects, object, fd, LANE_KERNEL);
+    else
+        mark_unreachable(object, fd);
 }
 
 bool loader_prepare(struct objects *objects, struct object *object)
 {
     if (object->kind == OBJECT_NAMELESS)
         return true;
-    if (object->state == OBJECT_LOADING)
-        return false;
     bool retry =
         object->state == OBJECT_UNREACHABLE && objects->now_ns - object->tried_ns > RETRY_NS;
-    if (object->state != OBJECT_UNLOADED && !object->outdated && !retry)
+    if (object->state != OBJECT_LOADING &&
+        (object->state == OBJECT_UNLOADED || object->outdated || retry))
+        start_names(objects, object);
+    if (object->state != OBJECT_LOADING)
         return true;
-    if (objects->open_jobs >= OPEN_JOB_LIMIT)
+    /* A download has its own time limit. */
+    if (object->lane == LANE_NETWORK ||
+        !worker_is_stuck(objects->worker, object->lane, mapping_device(&object->place.mapping)))
         return false;
-    if (object->kind == OBJECT_JIT)
-        refresh_jit(objects, object);
-    else
-        start_file(objects, object);
-    return object->state != OBJECT_LOADING;
+    object->hint = "its file system does not answer";
+    return true;
+}
+
+static void run_rules(struct job *job)
+{
+    struct load *load = (struct load *)job;
+    load->cfi = cfi_create(binary_open(&load->request, NULL));
+}
+
+static void deliver_rules(struct job *job)
+{
+    struct load *load = (struct load *)job;
+    load->object->awaits_cfi = false;
+    load->object->cfi = load->cfi;
+    load->cfi = NULL;
+}
+
+/* A sample's stack cannot be kept until later, so this is worth a short wait. */
+struct cfi *loader_unwind_rules(struct objects *objects, struct object *object)
+{
+    if (object->cfi || object->awaits_cfi)
+        return object->cfi;
+    struct load *load = load_create(
+        objects, object, (struct job){run_rules, deliver_rules, .lane = LANE_UNWIND_RULES});
+    object->awaits_cfi = true;
+    if (worker_try_now(objects->worker, &load->job, NS_PER_S / 2)) {
+        deliver_rules(&load->job);
+        destroy_load(&load->job);
+    }
+    return object->cfi;
+}
+
+static void run_inlines(struct job *job)
+{
+    struct load *load = (struct load *)job;
+    if (inline_table_needs_file(load->inlines))
+        inline_table_open(load->inlines, binary_open(&load->request, NULL), &load->request.search);
+    inline_table_resolve(load->inlines, &load->offsets);
+}
+
+static void deliver_inlines(struct job *job)
+{
+    struct load *load = (struct load *)job;
+    load->object->awaits_inlines = false;
+    load->object->inlines = load->inlines;
+    load->inlines = NULL;
+}
+
+void loader_find_inlines(struct objects *objects, struct object *object, offset_list *offsets)
+{
+    struct load *load = load_create(
+        objects, object, (struct job){run_inlines, deliver_inlines, .lane = LANE_INLINES});
+    load->request.search.debuginfod = objects->config.debuginfod;
+    load->inlines = object->inlines ? object->inlines : inline_table_create();
+    load->offsets = *offsets;
+    *offsets = (offset_list){0};
+    object->inlines = NULL;
+    object->awaits_inlines = true;
+    worker_submit(objects->worker, &load->job);
 }

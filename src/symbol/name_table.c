@@ -87,3 +87,11 @@ void name_table_append_drafts(const struct name_table *names, struct symtab *tab
         first += batch.count;
     }
 }
+
+const char *name_table_read(const struct name_table *names, uint64_t at, struct arena *arena)
+{
+    char name[SYMBOL_NAME_LIMIT + 1] = "";
+    size_t size = u64_min(SYMBOL_NAME_LIMIT, u64_excess(names->size, at));
+    return pread(names->fd, name, size, (off_t)(names->offset + at)) > 0 ? arena_strdup(arena, name)
+                                                                         : NULL;
+}

@@ -18,3 +18,5 @@ struct name_table {
 /* As symtab_append_drafts, where a draft without a name has it at `name_at` in the table. */
 void name_table_append_drafts(const struct name_table *names, struct symtab *table,
                               draft_list *drafts);
+/* One name, copied to `arena`. */
+const char *name_table_read(const struct name_table *names, uint64_t at, struct arena *arena);

@@ -3,8 +3,7 @@
 
 #include "symbol/binary.h"
 #include "symbol/image.h"
-#include "symbol/jit_file.h"
-#include "symbol/jit_map.h"
+#include "symbol/worker.h"
 
 enum object_kind {
     OBJECT_BINARY,
@@ -13,6 +12,7 @@ enum object_kind {
     OBJECT_MODULE, /* its names are in the kernel's image */
     OBJECT_JIT,
     OBJECT_NAMELESS,
+    OBJECT_PLACEHOLDER, /* stands for a binary whose file is slow to be found */
 };
 
 enum object_state {
@@ -27,6 +27,7 @@ struct object {
     uint32_t profile_index; /* in the profile that it was last added to */
     enum object_kind kind;
     enum object_state state;
+    enum lane lane;    /* of the job that it is loading by */
     bool outdated;     /* it is to be checked or loaded again before more sites are named */
     size_t references; /* from mappings, processes and jobs; without any it may be dropped */
     uint64_t used_ns;
@@ -40,9 +41,12 @@ struct object {
     struct binary_version version; /* all zeroes if it never was found */
     uint64_t confirmed_wall_ns;    /* when the file was last seen to be that version */
     struct cfi *cfi;               /* NULL until a stack is unwound through it */
+    bool awaits_cfi;
+    struct inline_table *inlines; /* NULL until they are asked for, and while a job has it */
+    bool awaits_inlines;
 
-    struct jit_file jit_file;
-    struct jit_map jit_map;
+    struct object *found; /* of a placeholder: retained; NULL until then */
+    struct jit *jit;      /* of generated code */
 };
 
 static inline struct object *object_retain(struct object *object)

@@ -12,11 +12,16 @@ struct objects {
     struct symbols_config config;
     struct worker *worker;
     struct map by_id;
-    struct map by_inode; /* to the id of the version last seen there */
-    size_t open_jobs;    /* each holds a descriptor */
-    uint64_t now_ns;     /* as of the last objects_trim */
+    struct map by_inode;    /* to the id of the version last seen there */
+    struct map being_found; /* placeholders, by their file */
+    uint64_t placeholders;  /* how many there have been */
+    size_t open_jobs;       /* those that were given a descriptor */
+    uint64_t now_ns;        /* as of the last objects_trim */
     uint64_t trimmed_ns;
-    uint64_t started_wall_ns;
+    uint64_t started_ns, started_wall_ns;
+    uint64_t naming_serial;         /* that of the latest profile */
+    VEC(struct object *) generated; /* retained: those that may yet get late names */
+    size_t unnamed_count;           /* their addresses that wait for one */
 };
 
 void objects_init(struct objects *objects, const struct os *os,
@@ -26,10 +31,11 @@ void objects_free(struct objects *objects);
 /* The object of that id, added if there is none. */
 struct object *objects_intern(struct objects *objects, enum object_kind kind, uint64_t id,
                               const char *name);
-/* Finds the file while its process may still be there, and starts to load it. */
-struct object *objects_for_binary(struct objects *objects, const struct binary_place *place);
 /* Notes a process through which the object's file can be found again. */
 void objects_note_use(struct objects *objects, struct object *object,
                       const struct binary_place *place);
+/* For a job that needs the object's own file. */
+void objects_request(const struct objects *objects, const struct object *object,
+                     struct binary_request *request);
 /* Drops what has not been used for a while, once there is too much. Cheap when called often. */
 void objects_trim(struct objects *objects);

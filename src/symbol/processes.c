@@ -1,6 +1,5 @@
 #include "symbol/processes.h"
 
-#include <elf.h>
 #include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
@@ -8,6 +7,8 @@
 #include "base/hash.h"
 #include "base/mem.h"
 #include "os/file.h"
+#include "symbol/finder.h"
+#include "symbol/jit.h"
 
 #define FIRST_READ_PAUSE_NS (250 * NS_PER_MS)
 #define LONGEST_READ_PAUSE_SHIFT 8
@@ -15,6 +16,8 @@
 static void clear(struct mapped_process *process)
 {
     space_free(&process->space);
+    if (process->jit)
+        jit_note_end(process->jit->jit);
     object_release(process->jit);
 }
 
@@ -88,7 +91,7 @@ void processes_exec(struct processes *processes, pid_t pid)
 {
     struct mapped_process *process = processes_get(processes, pid);
     restart(processes, process, process->parent);
-    process->complete = true;
+    process->complete = process->space.awaits_program = true;
 }
 
 static bool read_maps_of(const struct os *os, struct mapped_process *process, pid_t id,
@@ -152,34 +155,43 @@ static const struct region *find_inherited(struct processes *processes,
     return space_find(&child->space, address);
 }
 
-static bool starts_with(const char *text, const char *prefix)
-{
-    return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
-static bool is_anonymous(const char *path)
-{
-    static const char *const prefixes[] = {"//anon", "[anon",     "[heap]",        "[stack",
-                                           "/SYSV",  "/dev/zero", "/anon_hugepage"};
-    for (size_t i = 0; i < ARRAY_COUNT(prefixes); i++)
-        if (starts_with(path, prefixes[i]))
-            return true;
-    return !*path;
-}
-
 /* Runtimes map their code twice through a memfd, but a memfd can also hold a whole program. */
-static bool is_code_buffer(const struct os *os, const struct binary_place *place)
+static bool is_generated(struct objects *objects, const struct binary_place *place)
 {
-    if (!starts_with(place->mapping.path, "/memfd:"))
-        return false;
-    struct binary_version version;
-    char magic[SELFMAG];
-    int fd = binary_open(os, place, &version);
-    if (fd < 0)
+    return mapping_is_anonymous(&place->mapping) ||
+           (strncmp(place->mapping.path, "/memfd:", strlen("/memfd:")) == 0 &&
+            !finder_is_elf(objects, place));
+}
+
+/* Servers copy their text to anonymous memory at the same address, to get huge pages. */
+static bool restore_moved_text(struct processes *processes, struct mapped_process *process,
+                               const struct region *region, uint64_t address)
+{
+    const struct origin *origin = region->origin, *file = origin->replaced;
+    if (file && file->program && address - file->mapping.start < file->mapping.length) {
+        struct region text = {u64_max(region->start, file->mapping.start),
+                              u64_min(region->end, file->mapping.start + file->mapping.length),
+                              origin->replaced};
+        space_share(&process->space, &text);
         return true;
-    bool elf = pread(fd, magic, SELFMAG, 0) == SELFMAG && memcmp(magic, ELFMAG, SELFMAG) == 0;
-    close(fd);
-    return !elf;
+    }
+    /* A library may have been unloaded unseen, which its other mappings tell. */
+    struct mapped_process now = {0};
+    if (file && !origin->next_file &&
+        read_maps_of(processes->objects->os, &now, process->proc_id, true)) {
+        const struct region *listed = space_find(&now.space, address);
+        origin = listed ? listed->origin : origin;
+    }
+    struct binary_place place = {.pid = process->proc_id, .parent = process->parent};
+    bool found = origin->next_file != NULL;
+    if (found) {
+        place.mapping = origin->next_file->mapping;
+        found = finder_find_text(processes->objects, &place, origin->next_file_executable, address);
+    }
+    if (found)
+        space_map(&process->space, &place.mapping);
+    space_free(&now.space);
+    return found;
 }
 
 static struct object *nameless(struct objects *objects, const char *name, const char *hint)
@@ -197,14 +209,14 @@ static void identify(struct objects *objects, const struct mapped_process *proce
     const char *path = origin->path;
     /* A 32-bit process, whose vdso lies low, has another one than we have. */
     bool like_ours = (origin->mapping.start > UINT32_MAX) == (UINTPTR_MAX > UINT32_MAX);
-    if (is_anonymous(path) || is_code_buffer(objects->os, &place))
+    if (is_generated(objects, &place))
         origin->generated = true;
     else if (strcmp(path, "[vdso]") == 0 && like_ours)
         origin->object = objects_intern(objects, OBJECT_VDSO, hash_text(OBJECT_VDSO, path), path);
     else if (path[0] != '/')
         origin->object = nameless(objects, path, "code from the kernel that has no symbols");
     else
-        origin->object = objects_for_binary(objects, &place);
+        origin->object = finder_find(objects, &place);
     if (origin->object)
         object_retain(origin->object);
 }
@@ -214,8 +226,7 @@ static struct object *jit_of(struct objects *objects, struct mapped_process *pro
     if (!process->jit) {
         uint64_t id = hash_mix(hash_mix(OBJECT_JIT, (uint64_t)process->pid), process->program);
         process->jit = object_retain(objects_intern(objects, OBJECT_JIT, id, "[jit]"));
-        jit_file_init(&process->jit->jit_file, objects->os, process->proc_id,
-                      objects->started_wall_ns);
+        process->jit->jit = jit_create(objects, process->proc_id);
     }
     return process->jit;
 }
@@ -237,8 +248,17 @@ struct location processes_locate(struct processes *processes, struct mapped_proc
                                "dwarf), or a process that ended unseen")};
 
     struct origin *origin = region->origin;
-    if (!origin->object && !origin->generated)
-        identify(processes->objects, process, origin);
+    if (!origin->object && !origin->generated) {
+        if ((origin->replaced || origin->next_file) &&
+            restore_moved_text(processes, process, region, address))
+            origin = space_find(&process->space, address)->origin;
+        if (!origin->object)
+            identify(processes->objects, process, origin);
+    }
+    if (origin->object && origin->object->found) {
+        object_release(origin->object);
+        origin->object = object_retain(origin->object->found);
+    }
     if (!origin->object)
         return (struct location){jit_of(processes->objects, process), address, origin};
     /* Records give the vdso an offset that means nothing. */

@@ -8,11 +8,15 @@
 struct maps_reader {
     const struct space *before;
     struct space after;
+    uint64_t last_inode; /* of the latest mapping of a file */
+    size_t unplaced;     /* regions of anonymous code since then */
 };
 
 static void release(struct origin *origin)
 {
-    if (--origin->references == 0) {
+    if (origin && --origin->references == 0) {
+        release(origin->replaced);
+        release(origin->next_file);
         object_release(origin->object);
         free(origin);
     }
@@ -68,16 +72,77 @@ void space_share(struct space *space, const struct region *region)
     space->regions.count = space->regions.count + count - (last - first);
 }
 
-void space_map(struct space *space, const struct mapping *mapping)
+bool mapping_is_anonymous(const struct mapping *mapping)
 {
-    if (mapping->length == 0 || mapping->length > UINT64_MAX - mapping->start)
-        return;
+    static const char *const prefixes[] = {"//anon", "[anon",     "[heap]",        "[stack",
+                                           "/SYSV",  "/dev/zero", "/anon_hugepage"};
+    for (size_t i = 0; i < ARRAY_COUNT(prefixes); i++)
+        if (strncmp(mapping->path, prefixes[i], strlen(prefixes[i])) == 0)
+            return true;
+    return !*mapping->path || strstr(mapping->path, "/libhugetlbfs.tmp.");
+}
+
+static bool may_be_a_copy(const struct mapping *mapping)
+{
+    return mapping_is_anonymous(mapping) ||
+           strncmp(mapping->path, "/memfd:", strlen("/memfd:")) == 0;
+}
+
+static struct origin *origin_create(const struct mapping *mapping)
+{
     const char *path = mapping->path ? mapping->path : "";
     size_t path_size = strlen(path) + 1;
     struct origin *origin = mem_zeroed(1, sizeof *origin + path_size);
     origin->mapping = *mapping;
     origin->mapping.path = memcpy(origin->path, path, path_size);
-    space_share(space, &(struct region){mapping->start, mapping->start + mapping->length, origin});
+    return origin;
+}
+
+/* The first mapping of a file, or copy of one, in that range. */
+static struct origin *find_file(const struct space *space, uint64_t start, uint64_t end)
+{
+    for (size_t i = first_ending_after(space, start);
+         i < space->regions.count && space->regions.items[i].start < end; i++) {
+        struct origin *origin = space->regions.items[i].origin;
+        if (origin->replaced)
+            return origin->replaced;
+        if (origin->path[0] == '/' && !may_be_a_copy(&origin->mapping))
+            return origin;
+    }
+    return NULL;
+}
+
+void space_map(struct space *space, const struct mapping *mapping)
+{
+    if (mapping->length == 0 || mapping->length > UINT64_MAX - mapping->start)
+        return;
+    struct region region = {mapping->start, mapping->start + mapping->length,
+                            origin_create(mapping)};
+    struct origin *origin = region.origin;
+    if (may_be_a_copy(&origin->mapping) &&
+        (origin->replaced = find_file(space, region.start, region.end)))
+        origin->replaced->references++;
+    origin->program =
+        space->awaits_program && origin->path[0] == '/' && !mapping_is_anonymous(&origin->mapping);
+    space->awaits_program &= !origin->program;
+    space_share(space, &region);
+}
+
+/* Code just before a file's later parts may be its text; a runtime's own lies between files. */
+static void note_file(struct maps_reader *reader, const struct mapping *mapping, bool executable)
+{
+    bool inside = mapping->file_offset > 0 || mapping->inode == reader->last_inode;
+    for (size_t i = u64_excess(reader->after.regions.count, reader->unplaced);
+         inside && i < reader->after.regions.count; i++) {
+        struct origin *origin = reader->after.regions.items[i].origin;
+        if (origin->next_file || !may_be_a_copy(&origin->mapping))
+            continue;
+        origin->next_file = origin_create(mapping);
+        origin->next_file->references = 1;
+        origin->next_file_executable = executable;
+    }
+    reader->unplaced = 0;
+    reader->last_inode = mapping->inode;
 }
 
 static bool is_same_file_position(const struct mapping *a, const struct mapping *b)
@@ -94,8 +159,9 @@ static bool take_mapping(void *context, char *line)
     struct mapping mapping = {0};
     uint64_t end, major, minor;
     if (!lines_take_hex(&line, '-', &mapping.start) || !lines_take_hex(&line, ' ', &end) ||
-        end <= mapping.start || strnlen(line, 5) < 5 || line[2] != 'x')
+        end <= mapping.start || strnlen(line, 5) < 5)
         return true;
+    bool executable = line[2] == 'x';
     line += 5;
     if (!lines_take_hex(&line, ' ', &mapping.file_offset) || !lines_take_hex(&line, ':', &major) ||
         !lines_take_hex(&line, ' ', &minor))
@@ -109,6 +175,13 @@ static bool take_mapping(void *context, char *line)
         *escape++ = '\n';
         memmove(escape, escape + 3, strlen(escape + 3) + 1);
     }
+
+    if (mapping.path[0] == '/' && !may_be_a_copy(&mapping))
+        note_file(reader, &mapping, executable);
+    else
+        reader->unplaced += executable;
+    if (!executable)
+        return true;
 
     /* What is known already is worth more: its file may since have gone. */
     const struct region *known = space_find(reader->before, mapping.start);

@@ -10,6 +10,11 @@ struct origin {
     struct mapping mapping;
     struct object *object; /* retained; NULL until it is sampled, and for generated code */
     bool generated;
+    bool program; /* of the main program, which cannot be unloaded */
+    /* Of anonymous code, which may be a copy of a file's that took its place. Retained, or NULL. */
+    struct origin *replaced;  /* the file's mapping that it was seen to replace */
+    struct origin *next_file; /* the next mapping of a file, if /proc showed it inside that file */
+    bool next_file_executable;
     size_t references;
     char path[];
 };
@@ -21,11 +26,14 @@ struct region {
 };
 
 struct space {
+    bool awaits_program;        /* it has just been through an exec */
     VEC(struct region) regions; /* ascending and disjoint */
 };
 
 /* Replaces whatever it overlaps. At the limit the space starts afresh. */
 void space_map(struct space *space, const struct mapping *mapping);
+/* Whether no file that could be a binary is behind it. A memfd counts as such a file. */
+bool mapping_is_anonymous(const struct mapping *mapping);
 void space_share(struct space *space, const struct region *region);
 /*
  * Takes what the text of /proc/PID/maps lists: in place of what was known, or else only into the

@@ -20,4 +20,6 @@ struct symbols {
     struct processes processes;
     struct kernel kernel;
     struct annotation annotation;
+    uint64_t sample_ns;       /* monotonic; 0 if unknown */
+    uint64_t clock_offset_ns; /* from the samples' clock to the monotonic one, modulo 2^64 */
 };

@@ -1,15 +1,26 @@
 #include "symbol/symbols.h"
 
 #include "base/mem.h"
+#include "symbol/jit.h"
 #include "symbol/listing.h"
 #include "symbol/loader.h"
 #include "symbol/state.h"
+
+/* The wall clock can be set, and the boot clock runs on in a suspend. */
+static void compare_clocks(struct symbols *symbols)
+{
+    const struct objects *objects = &symbols->objects;
+    if (objects->config.clock != CLOCK_MONOTONIC)
+        symbols->clock_offset_ns =
+            os_now_ns(objects->os, CLOCK_MONOTONIC) - os_now_ns(objects->os, objects->config.clock);
+}
 
 struct symbols *symbols_create(const struct os *os, const struct symbols_config *config)
 {
     struct symbols *symbols = mem_zeroed(1, sizeof *symbols);
     objects_init(&symbols->objects, os, config);
     symbols->processes.objects = &symbols->objects;
+    compare_clocks(symbols);
     return symbols;
 }
 
@@ -49,6 +60,11 @@ void symbols_note_loss(struct symbols *symbols)
     symbols->processes.losses++;
 }
 
+void symbols_note_time(struct symbols *symbols, uint64_t time_ns)
+{
+    symbols->sample_ns = time_ns + symbols->clock_offset_ns;
+}
+
 /* The object whose image holds the names. */
 static struct object *namer_of(const struct symbols *symbols, struct object *object)
 {
@@ -69,7 +85,10 @@ static void enter_profile(struct symbols *symbols, struct profile *profile,
     } else {
         objects_note_use(&symbols->objects, object, NULL);
     }
-    loader_prepare(&symbols->objects, namer_of(symbols, object));
+    if (process && object->jit)
+        jit_note_use(&symbols->objects, object, &process->space, process->proc_id, process->parent);
+    else
+        loader_prepare(&symbols->objects, namer_of(symbols, object));
 }
 
 uint32_t symbols_locate(struct symbols *symbols, struct profile *profile, pid_t pid,
@@ -86,42 +105,100 @@ uint32_t symbols_locate(struct symbols *symbols, struct profile *profile, pid_t 
     if (object->profile_index >= profile->objects.count ||
         profile->objects.items[object->profile_index].id != object->id)
         enter_profile(symbols, profile, process, &location);
-    if (object->kind == OBJECT_JIT)
-        object->outdated = true;
-    return profile_add_site(profile, object->profile_index, location.offset);
+    uint32_t moment =
+        object->jit ? jit_moment(&symbols->objects, object->jit, symbols->sample_ns) : 0;
+    return profile_add_site_at(profile, object->profile_index, location.offset, moment);
 }
 
-/* False if the site must wait. */
-static bool name_site(struct symbols *symbols, struct profile *profile, uint32_t index)
+/* How one of a profile's objects stands, in one pass over its sites. */
+struct namer {
+    bool checked, ready;
+    bool wants_inlines;
+    struct object *object; /* NULL if it has been dropped */
+    offset_list unresolved;
+};
+
+static void check_namer(struct symbols *symbols, struct profile *profile, uint32_t index,
+                        struct namer *namer)
 {
-    const struct profile_site *site = &profile->sites.items[index];
-    const struct profile_object *listed = &profile->objects.items[site->object];
-    struct object *object = map_pointer(&symbols->objects.by_id, listed->id);
-    struct symbol symbol;
-    const char *name = NULL;
-    if (object) {
-        object = namer_of(symbols, object);
-        object->used_ns = symbols->objects.now_ns;
-        if (!loader_prepare(&symbols->objects, object))
-            return false;
-        name = object->kind == OBJECT_JIT ? jit_map_name(&object->jit_map, site->offset)
-                                          : image_name(&object->image, site->offset, &symbol);
-        if (!name && !listed->hint)
-            profile_set_hint(profile, site->object, object->hint);
+    struct objects *objects = &symbols->objects;
+    struct profile_object *listed = &profile->objects.items[index];
+    struct object *object = map_pointer(&objects->by_id, listed->id);
+    *namer = (struct namer){.checked = true, .ready = true};
+    if (!object)
+        return;
+    if (object->found) {
+        object = object->found;
+        listed->id = object->id;
     }
-    profile_name_site(profile, index, name);
-    return true;
+    namer->object = object = namer_of(symbols, object);
+    object->used_ns = objects->now_ns;
+    namer->ready =
+        object->jit ? jit_prepare(objects, object, profile) : loader_prepare(objects, object);
+    namer->wants_inlines =
+        profile->setup.call_graph && object->kind == OBJECT_BINARY &&
+        object->state == OBJECT_LOADED &&
+        !(object->awaits_inlines &&
+          worker_is_stuck(objects->worker, LANE_INLINES, mapping_device(&object->place.mapping)));
+}
+
+/* A site gets its own name at once, and stays pending for what was inlined there. */
+static void name_site(struct symbols *symbols, struct profile *profile, uint32_t index,
+                      struct namer *namer)
+{
+    struct profile_site *site = &profile->sites.items[index];
+    struct object *object = namer->object;
+    if (object && object->jit) {
+        jit_name_site(&symbols->objects, object, profile, index);
+    } else if (object && !site->symbol) {
+        struct symbol symbol;
+        const char *name = image_name(&object->image, site->offset, &symbol);
+        profile_set_function(profile, index, name, symbol.signature);
+    }
+    if (object && !site->symbol && !profile->objects.items[site->object].hint)
+        profile_set_hint(profile, site->object, object->hint);
+    site->pending = object && site->symbol && namer->wants_inlines &&
+                    !(object->inlines && inline_table_apply(object->inlines, profile, index));
+    if (site->pending && !object->awaits_inlines)
+        vec_push(&namer->unresolved, site->offset);
+}
+
+static bool name_own_sites(struct symbols *symbols, struct profile *profile)
+{
+    struct namer *namers = mem_zeroed(profile->objects.count, sizeof *namers);
+    bool named = true;
+    for (uint32_t i = 0; i < profile->sites.count; i++) {
+        const struct profile_site *site = &profile->sites.items[i];
+        struct namer *namer = &namers[site->object];
+        if (site->pending && !namer->checked)
+            check_namer(symbols, profile, site->object, namer);
+        if (site->pending && namer->ready)
+            name_site(symbols, profile, i, namer);
+        named &= !site->pending;
+    }
+    for (size_t i = 0; i < profile->objects.count; i++) {
+        struct namer *namer = &namers[i];
+        if (namer->unresolved.count && !namer->object->awaits_inlines)
+            loader_find_inlines(&symbols->objects, namer->object, &namer->unresolved);
+        vec_free(&namer->unresolved);
+    }
+    free(namers);
+    return named;
 }
 
 bool symbols_name_sites(struct symbols *symbols, struct profile *profile)
 {
-    worker_collect(symbols->objects.worker);
-    bool named = true;
-    for (uint32_t i = 0; i < profile->sites.count; i++)
-        if (profile->sites.items[i].pending)
-            named &= name_site(symbols, profile, i);
-    objects_trim(&symbols->objects);
-    return named;
+    struct objects *objects = &symbols->objects;
+    if (!profile->naming_serial) {
+        profile->naming_serial = ++objects->naming_serial;
+        profile->late_names_pending = true;
+        compare_clocks(symbols);
+    }
+    if (profile->late_names_pending)
+        profile->late_names_pending = !jit_add_late_names(objects, profile);
+    bool named = name_own_sites(symbols, profile);
+    objects_trim(objects);
+    return named && !profile->late_names_pending;
 }
 
 int symbols_ready_fd(const struct symbols *symbols)

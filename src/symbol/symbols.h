@@ -1,7 +1,8 @@
 /*
  * From a sampled address to a name that is right or absent. Follows each process's mappings, and
- * loads symbols on a worker thread: no call here waits for a symbol table. Calls come from one
- * thread, with the events of a process in the order in which they happened.
+ * loads symbols on a worker thread: no call here waits for a symbol table, or for a file system
+ * that hangs. Calls come from one thread, with the events of a process in the order in which they
+ * happened.
  */
 #pragma once
 
@@ -40,13 +41,16 @@ void symbols_forget_process(struct symbols *symbols, pid_t pid);
 /* Records were lost, so any mapping may be out of date. */
 void symbols_note_loss(struct symbols *symbols);
 
+/* When the addresses that follow were sampled, on the mappings' clock. Generated code changes. */
+void symbols_note_time(struct symbols *symbols, uint64_t time_ns);
 /* The index of the address's site in `profile`, added if new. Runs for every address sampled. */
 uint32_t symbols_locate(struct symbols *symbols, struct profile *profile, pid_t pid,
                         uint64_t address, bool kernel);
 
 /*
- * Names the pending sites whose objects have loaded; true once none is pending. Call it again
- * when symbols_ready_fd turns readable. Every load ends, if need be without names.
+ * Names the pending sites whose objects have loaded; true once nothing is pending. Call it again
+ * when symbols_ready_fd turns readable, and now and then, by which a hung file system is noticed.
+ * Profiles must come in the order of their frames.
  */
 bool symbols_name_sites(struct symbols *symbols, struct profile *profile);
 /* Readable from the end of a load until symbols_acknowledge, which comes before the naming. */
@@ -63,6 +67,13 @@ struct user_snapshot {
 
 /* For sample_regs_user; 0 where this architecture cannot be unwound. */
 uint64_t symbols_register_mask(void);
-/* Writes the user-space pc and then each return address, and returns how many. */
-size_t symbols_unwind(struct symbols *symbols, pid_t pid, const struct user_snapshot *snapshot,
-                      uint64_t *addresses, size_t limit);
+/* Writes the user-space pc and then each return address. Returns how many, and why no more. */
+size_t symbols_walk_stack(struct symbols *symbols, pid_t pid, const struct user_snapshot *snapshot,
+                          uint64_t *addresses, size_t limit, enum stack_cut *cut);
+static inline size_t symbols_unwind(struct symbols *symbols, pid_t pid,
+                                    const struct user_snapshot *snapshot, uint64_t *addresses,
+                                    size_t limit)
+{
+    enum stack_cut cut;
+    return symbols_walk_stack(symbols, pid, snapshot, addresses, limit, &cut);
+}

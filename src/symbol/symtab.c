@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/hash.h"
 #include "base/mem.h"
 
 enum {
@@ -46,6 +47,8 @@ void symtab_append(struct symtab *table, uint64_t start, uint64_t end, const cha
         shared++;
     strbuf_clear(last);
     symbol_name_append(last, name, length);
+
+    vec_push(&table->name_hashes, (uint32_t)hash_bytes(0, last->bytes, last->length) | 1);
 
     size_t added = last->length - shared;
     char *at = strbuf_reserve(&table->packed, 4 * (size_t)NUMBER_BYTES + added);
@@ -99,8 +102,12 @@ static void append_draft(struct symtab *table, const struct symbol_draft *draft,
         strbuf_free(&plain);
         strbuf_puts(name, "@plt");
     }
+    size_t index = table->count;
+    bool resumes = table->end > draft->start; /* after a symbol inside it */
     symtab_append(table, u64_max(draft->start, table->end), u64_min(draft->end, until),
                   strbuf_text(name));
+    if (index < table->count && (resumes || draft->plt))
+        table->name_hashes.items[index] = 0;
 }
 
 void symtab_append_drafts(struct symtab *table, draft_list *drafts)
@@ -133,6 +140,7 @@ void symtab_append_drafts(struct symtab *table, draft_list *drafts)
 void symtab_seal(struct symtab *table)
 {
     strbuf_free(&table->last_name);
+    vec_free(&table->name_hashes);
     if (table->packed.bytes) {
         table->packed.capacity = table->packed.length + 1;
         table->packed.bytes = mem_resize(table->packed.bytes, table->packed.capacity, 1);
@@ -144,6 +152,8 @@ void symtab_free(struct symtab *table)
     strbuf_free(&table->packed);
     strbuf_free(&table->last_name);
     vec_free(&table->blocks);
+    vec_free(&table->name_hashes);
+    vec_free(&table->namesakes);
     map_free(&table->shown);
     arena_free(&table->shown_text);
     *table = (struct symtab){0};
@@ -164,6 +174,32 @@ static void assemble_name(const struct name_part *parts, size_t count, size_t le
             length = parts[i].shared;
         }
     }
+}
+
+/* Reads the entry at `*at`, which follows a symbol that ends at `end`. Returns its name's length.
+ */
+static size_t take_entry(const char **at, uint64_t end, struct symbol *symbol,
+                         struct name_part *part)
+{
+    symbol->start = end + take_number(at);
+    symbol->size = take_number(at);
+    part->shared = take_number(at);
+    size_t added = take_number(at);
+    part->added = *at;
+    *at += added;
+    return part->shared + added;
+}
+
+void symtab_get(const struct symtab *table, size_t index, struct symbol *symbol)
+{
+    const struct symtab_block *block = &table->blocks.items[index / BLOCK_SYMBOLS];
+    const char *at = table->packed.bytes + block->at;
+    struct name_part parts[BLOCK_SYMBOLS];
+    size_t count = index % BLOCK_SYMBOLS + 1, length = 0;
+    for (size_t i = 0; i < count; i++)
+        length =
+            take_entry(&at, i ? symbol->start + symbol->size : block->start, symbol, &parts[i]);
+    assemble_name(parts, count, length, symbol->name);
 }
 
 bool symtab_find(const struct symtab *table, uint64_t address, struct symbol *symbol)
@@ -187,43 +223,73 @@ bool symtab_find(const struct symtab *table, uint64_t address, struct symbol *sy
     uint64_t end = block->start;
     struct name_part parts[BLOCK_SYMBOLS];
     for (size_t i = 0; i < BLOCK_SYMBOLS; i++) {
-        symbol->start = end + take_number(&at);
-        symbol->size = take_number(&at);
+        size_t length = take_entry(&at, end, symbol, &parts[i]);
         if (address < symbol->start)
             return false;
-        parts[i].shared = take_number(&at);
-        size_t added = take_number(&at);
-        parts[i].added = at;
-        at += added;
         end = symbol->start + symbol->size;
         if (address < end) {
-            assemble_name(parts, i + 1, parts[i].shared + added, symbol->name);
+            assemble_name(parts, i + 1, length, symbol->name);
             return true;
         }
     }
     return false;
 }
 
+static int compare_to_namesake(const void *key, const void *item)
+{
+    return ORDER(*(const uint64_t *)key, ((const struct namesake *)item)->start);
+}
+
+/* Writes the name, a NUL and the signature. False if both are the symbol as it stands. */
+static bool describe(const struct symtab *table, const struct symbol *symbol, struct strbuf *text)
+{
+    const struct namesake *namesake =
+        !table->namesakes.count
+            ? NULL
+            : bsearch(&symbol->start, table->namesakes.items, table->namesakes.count,
+                      sizeof *namesake, compare_to_namesake);
+    if (!demangle(symbol->name, text)) {
+        if (!namesake)
+            return false;
+        strbuf_puts(text, symbol->name);
+    }
+    struct strbuf whole = {0};
+    if (!demangle_signature(symbol->name, &whole))
+        strbuf_puts(&whole, strbuf_text(text));
+    if (namesake && namesake->number)
+        strbuf_printf(&whole, " [%s%s#%u]", namesake->file ? namesake->file : "",
+                      namesake->file ? " " : "", namesake->number);
+    else if (namesake && namesake->file)
+        strbuf_printf(&whole, " [%s]", namesake->file);
+    bool differs = strcmp(strbuf_text(&whole), strbuf_text(text)) != 0;
+    strbuf_putc(text, '\0');
+    strbuf_puts(text, differs ? strbuf_text(&whole) : "");
+    strbuf_free(&whole);
+    return true;
+}
+
 const char *symtab_name(struct symtab *table, uint64_t address, struct symbol *symbol)
 {
+    symbol->signature = NULL;
     if (!symtab_find(table, address, symbol))
         return NULL;
-    const char *shown = map_pointer(&table->shown, symbol->start);
-    if (shown)
-        return shown;
-    struct strbuf plain = {0};
-    shown = symbol->name;
-    if (demangle(symbol->name, &plain)) {
-        char *kept = arena_copy(&table->shown_text, plain.bytes, plain.length + 1);
-        map_insert(&table->shown, symbol->start, NULL)->pointer = kept;
-        shown = kept;
+    char *shown = map_pointer(&table->shown, symbol->start);
+    struct strbuf text = {0};
+    if (!shown && describe(table, symbol, &text)) {
+        shown = arena_copy(&table->shown_text, text.bytes, text.length + 1);
+        map_insert(&table->shown, symbol->start, NULL)->pointer = shown;
     }
-    strbuf_free(&plain);
+    strbuf_free(&text);
+    if (!shown)
+        return symbol->name;
+    const char *signature = shown + strlen(shown) + 1;
+    symbol->signature = *signature ? signature : NULL;
     return shown;
 }
 
 size_t symtab_bytes(const struct symtab *table)
 {
     return table->packed.length + table->blocks.count * sizeof(struct symtab_block) +
+           table->namesakes.count * sizeof(struct namesake) +
            table->shown.capacity * sizeof(struct map_entry) + table->shown_text.total_bytes;
 }

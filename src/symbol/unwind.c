@@ -25,35 +25,64 @@ uint64_t symbols_register_mask(void)
     return SAMPLED_MASK;
 }
 
+/* Further up the stack than this, a would-be frame pointer is just a number. */
+#define FRAME_SIZE_LIMIT ((uint64_t)8 << 20)
+
 static enum cfi_step step_by_frame_pointer(struct machine *machine)
 {
     uint64_t frame, stack, caller_frame;
     if (!machine_get(machine, MACHINE_FP, &frame) || !machine_get(machine, MACHINE_SP, &stack) ||
-        frame < stack || !machine_read(machine, frame, &caller_frame) ||
+        frame - stack > FRAME_SIZE_LIMIT)
+        return CFI_NO_RULE;
+    if (!machine_read(machine, frame, &caller_frame) ||
         !machine_read(machine, frame + 8, &machine->pc))
-        return CFI_END;
+        return CFI_BEYOND_COPY;
     machine->known = 0;
     machine_set(machine, MACHINE_FP, caller_frame);
     machine_set(machine, MACHINE_SP, frame + 16);
     return CFI_CALLER;
 }
 
+/*
+ * The stub that Python puts before each function under -X perf has no rules, and on x86-64 before
+ * 3.14 no frame pointer. It only keeps 16 bytes of stack around a call of the interpreter.
+ */
+static enum cfi_step step_over_python_stub(struct machine *machine)
+{
+    uint64_t stack = machine->registers[MACHINE_SP], frame, saved_frame;
+    if (!machine_read(machine, stack, &saved_frame) ||
+        !machine_read(machine, stack + 8, &machine->pc))
+        return CFI_BEYOND_COPY;
+    if (machine_get(machine, MACHINE_FP, &frame) && frame == stack)
+        machine_set(machine, MACHINE_FP, saved_frame);
+    machine_set(machine, MACHINE_SP, stack + 16);
+    return CFI_CALLER;
+}
+
+static bool is_python(const struct object *object)
+{
+    return object && (strncmp(object->name, "python3", strlen("python3")) == 0 ||
+                      strncmp(object->name, "libpython3", strlen("libpython3")) == 0);
+}
+
+/* `callee` is NULL for the innermost frame. */
 static enum cfi_step step(struct objects *objects, const struct location *location,
-                          struct machine *machine)
+                          const struct object *callee, struct machine *machine)
 {
     struct object *object = location->object;
-    enum cfi_step result = CFI_NO_RULE;
-    if (object->kind == OBJECT_BINARY || object->kind == OBJECT_VDSO) {
-        if (!object->cfi)
-            object->cfi = cfi_create(loader_open(objects, object));
-        result = cfi_step(object->cfi, location->offset, machine);
-    }
+    if (object->kind == OBJECT_JIT && is_python(callee))
+        return step_over_python_stub(machine);
+    struct cfi *cfi = object->kind == OBJECT_BINARY || object->kind == OBJECT_VDSO
+                          ? loader_unwind_rules(objects, object)
+                          : NULL;
+    enum cfi_step result = cfi ? cfi_step(cfi, location->offset, machine) : CFI_NO_RULE;
     return result == CFI_NO_RULE ? step_by_frame_pointer(machine) : result;
 }
 
-size_t symbols_unwind(struct symbols *symbols, pid_t pid, const struct user_snapshot *snapshot,
-                      uint64_t *addresses, size_t limit)
+size_t symbols_walk_stack(struct symbols *symbols, pid_t pid, const struct user_snapshot *snapshot,
+                          uint64_t *addresses, size_t limit, enum stack_cut *cut)
 {
+    *cut = limit ? STACK_WHOLE : STACK_CUT_OWN_LIMIT;
     if (!SAMPLED_MASK || limit == 0 || snapshot->abi == PERF_SAMPLE_REGS_ABI_NONE)
         return 0;
     struct machine machine = {.pc = snapshot->registers[SAMPLED_PC],
@@ -67,17 +96,26 @@ size_t symbols_unwind(struct symbols *symbols, pid_t pid, const struct user_snap
     struct location location = processes_locate(&symbols->processes, process, machine.pc);
     size_t count = 0;
     addresses[count++] = machine.pc;
-    while (count < limit && snapshot->abi == PERF_SAMPLE_REGS_ABI_64) {
+    *cut = snapshot->abi == PERF_SAMPLE_REGS_ABI_64 ? STACK_CUT_UNWIND_RULE : STACK_CUT_32_BIT;
+    for (const struct object *callee = NULL; snapshot->abi == PERF_SAMPLE_REGS_ABI_64;) {
         uint64_t stack_before = machine.registers[MACHINE_SP];
-        enum cfi_step result = step(&symbols->objects, &location, &machine);
+        enum cfi_step result = step(&symbols->objects, &location, callee, &machine);
+        if (result == CFI_OUTERMOST || result == CFI_BEYOND_COPY)
+            *cut = result == CFI_OUTERMOST ? STACK_WHOLE : STACK_CUT_COPY;
         /* Only the innermost function may be without a frame of its own. */
-        if (result == CFI_END || machine.registers[MACHINE_SP] < stack_before + (count > 1))
+        if ((result != CFI_CALLER && result != CFI_INTERRUPTED) ||
+            machine.registers[MACHINE_SP] < stack_before + (count > 1))
             break;
         /* A return address is just past its call. An interrupted pc is made to look like one. */
         uint64_t address = (machine.pc & MACHINE_ADDRESS_MASK) + (result == CFI_INTERRUPTED);
+        callee = location.object;
         location = processes_locate(&symbols->processes, process, address - 1);
         if (!location.origin)
             break;
+        if (count == limit) {
+            *cut = STACK_CUT_OWN_LIMIT;
+            break;
+        }
         addresses[count++] = address;
     }
     return count;

@@ -1,25 +1,36 @@
 /*
- * Runs slow jobs away from the event loop. Each lane has a thread only while it has work, so
- * that a long job holds up only those of its own kind. The threads block every signal.
+ * Runs all that touches a file away from the event loop. There is a queue, with a thread while it
+ * has work, for each kind of job on each device: a long job holds up only its own kind, and a file
+ * system that hangs only its own files. The threads block every signal.
  */
 #pragma once
 
 #include "base/common.h"
 
+#define WORKER_PATIENCE_NS (20 * NS_PER_MS)
+#define WORKER_STUCK_NS (2 * NS_PER_S)
+
 enum lane {
+    LANE_FINDING,
     LANE_BINARIES,
+    LANE_UNWIND_RULES,
+    LANE_INLINES,
+    LANE_JIT,
     LANE_KERNEL,
     LANE_NETWORK,
     LANE_LISTINGS,
-    LANE_COUNT,
 };
 
 /* The first member of a job's own struct. A job owns all that `run` touches. */
 struct job {
-    void (*run)(struct job *job);     /* on the lane's thread */
-    void (*deliver)(struct job *job); /* within worker_collect */
+    void (*run)(struct job *job);     /* on the queue's thread */
+    void (*deliver)(struct job *job); /* within worker_collect; may be NULL */
     void (*destroy)(struct job *job); /* always, and last */
-    struct job *next;
+    enum lane lane;
+    uint64_t device;
+
+    struct job *next; /* the rest is the worker's */
+    bool awaited, done;
 };
 
 struct worker;
@@ -27,7 +38,17 @@ struct worker;
 struct worker *worker_create(void);
 /* Does not wait: a job that is running cleans up after itself. */
 void worker_destroy(struct worker *worker);
-void worker_submit(struct worker *worker, enum lane lane, struct job *job);
+void worker_submit(struct worker *worker, struct job *job);
+/*
+ * For a job that is usually over at once. True if it is: it is then the caller's again, and is not
+ * delivered. It goes on as a submitted one if its queue is busy, if it sleeps in the kernel for
+ * WORKER_PATIENCE_NS, or after `limit_ns` in all.
+ */
+bool worker_try_now(struct worker *worker, struct job *job, uint64_t limit_ns);
+/* Whether that queue's thread has slept in the kernel for WORKER_STUCK_NS, as far as was seen. */
+bool worker_is_stuck(struct worker *worker, enum lane lane, uint64_t device);
+/* Closing a file can block like any other use of it. Accepts a negative descriptor. */
+void worker_close(struct worker *worker, int fd, uint64_t device);
 /* Delivers the jobs that have finished. */
 void worker_collect(struct worker *worker);
 /* Readable from the end of a job until worker_acknowledge. */

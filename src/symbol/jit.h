@@ -1,0 +1,40 @@
+/*
+ * Names one process's generated code, from its jitdump and its perf map. Both grow, and may come
+ * long after the code ran, so addresses that stay unnamed are remembered and tried again.
+ */
+#pragma once
+
+#include "symbol/objects.h"
+#include "symbol/space.h"
+
+/* The moment of code whose time of running does not matter, or was not kept. */
+#define JIT_ANY_MOMENT 1
+
+struct jit;
+
+/* The object must be of generated code, and then owns the result. */
+struct jit *jit_create(struct objects *objects, pid_t pid);
+/* These three accept NULL. */
+void jit_destroy(struct jit *jit);
+void jit_unload(struct jit *jit);
+size_t jit_bytes(const struct jit *jit);
+
+/* At the first sample of an interval: looks for a jitdump among the process's mappings. */
+void jit_note_use(struct objects *objects, struct object *object, const struct space *space,
+                  pid_t pid, pid_t parent);
+/* No more samples will come, so one more look at its files is the last. */
+void jit_note_end(struct jit *jit);
+/* For a site sampled at that monotonic time. */
+uint32_t jit_moment(const struct objects *objects, const struct jit *jit, uint64_t time_ns);
+
+/*
+ * Whether the files have been read since the profile's naming began, or hang. If not, the worker's
+ * descriptor will turn readable.
+ */
+bool jit_prepare(struct objects *objects, struct object *object, const struct profile *profile);
+/* Only once that is true. */
+void jit_name_site(struct objects *objects, struct object *object, struct profile *profile,
+                   uint32_t site);
+/* Gives the profile the names that earlier ones lacked, from all processes. False if it must wait.
+ */
+bool jit_add_late_names(struct objects *objects, struct profile *profile);

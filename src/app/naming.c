@@ -4,6 +4,10 @@
 #include <string.h>
 
 #include "os/poller.h"
+#include "profile/review.h"
+
+/* Nothing announces that a file system hangs. */
+#define CHECK_NS (250 * NS_PER_MS)
 
 static bool is_named(const struct frame *frame)
 {
@@ -12,22 +16,30 @@ static bool is_named(const struct frame *frame)
 
 static bool try_names(struct naming *naming, struct frame *frame)
 {
-    return !frame->profile || !naming->symbols ||
-           symbols_name_sites(naming->symbols, frame->profile);
+    struct profile *profile = frame->profile;
+    if (!profile || (profile->naming_serial && profile_is_named(profile)))
+        return true;
+    if (!symbols_name_sites(naming->symbols, profile))
+        return false;
+    profile_review(frame);
+    return true;
 }
 
 static void do_without_names(struct frame *frame)
 {
-    for (uint32_t site = 0; frame->profile && site < frame->profile->sites.count; site++) {
-        if (frame->profile->sites.items[site].pending)
-            profile_name_site(frame->profile, site, NULL);
-    }
+    if (is_named(frame))
+        return;
+    VEC_FOREACH (site, &frame->profile->sites)
+        site->pending = false;
+    frame->profile->late_names_pending = false;
+    profile_review(frame);
 }
 
 void naming_add(struct naming *naming, struct frame *frame)
 {
     vec_push(&naming->waiting, frame_retain(frame));
-    try_names(naming, frame);
+    if (naming->symbols && (frame->profile || naming->waiting.count > 1))
+        naming_refresh(naming);
     if (!naming->symbols || naming->waiting.count > NAMING_FRAME_LIMIT)
         do_without_names(naming->waiting.items[0]);
 }
@@ -46,8 +58,8 @@ void naming_finish(struct naming *naming, uint64_t patience_ns)
     uint64_t deadline_ns = u64_sum(poller_now_ns(), patience_ns);
     while (naming->symbols && !naming_refresh(naming)) {
         struct pollfd ready = {.fd = symbols_ready_fd(naming->symbols), .events = POLLIN};
-        uint64_t left_ms = u64_excess(deadline_ns, poller_now_ns()) / NS_PER_MS;
-        if (left_ms == 0 || poll(&ready, 1, (int)u64_min(left_ms, INT32_MAX)) <= 0)
+        uint64_t wait_ms = u64_min(u64_excess(deadline_ns, poller_now_ns()), CHECK_NS) / NS_PER_MS;
+        if (wait_ms == 0 || poll(&ready, 1, (int)wait_ms) < 0)
             break;
     }
     VEC_FOREACH (frame, &naming->waiting)

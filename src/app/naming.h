@@ -1,5 +1,7 @@
-/* Frames that wait, in order, for the names of their functions. Files need those; a screen does
- * not. */
+/*
+ * Frames that wait, in order, for the names of their functions. Files need those; a screen does
+ * not. A frame may gain notes with its last name.
+ */
 #pragma once
 
 #include "model/frame.h"

@@ -1,11 +1,9 @@
 """Call stacks reach main, with and without frame pointers."""
 
-import re
-
 import pytest
 
 from harness import NOBODY, needs_perf
-from harness.binaries import FIXTURES, build, profile_of, start
+from harness.binaries import FIXTURES, build, folded_share, profile_of, start
 
 pytestmark = needs_perf
 
@@ -18,10 +16,7 @@ def share_of_stacks(lab, flags, way, pattern, *options, user=None):
     folded = lab.directory / "folded"
     profile_of(lab, start(lab, app, way, user=user), *options, "-F", 1000, "--folded", folded,
                samples=50, user=user)
-    stacks = [line.rsplit(" ", 1) for line in folded.read_text().splitlines()]
-    matching = sum(int(weight) for stack, weight in stacks if re.search(pattern + "$", stack))
-    print(stacks)
-    return matching / sum(int(weight) for _, weight in stacks)
+    return folded_share(folded, pattern + "$")
 
 
 @pytest.mark.parametrize("user", [None, NOBODY])

@@ -1,5 +1,6 @@
 """Builds the binaries whose symbols are under test, and reads the profiles taken of them."""
 
+import re
 import shutil
 import subprocess
 
@@ -68,3 +69,11 @@ def share(profile, symbol, object_name=None):
 
 def names(profile):
     return {entry["symbol"] for entry in profile["symbols"]}
+
+
+def folded_share(path, pattern):
+    """The share of the folded stacks in which `pattern` is found."""
+    stacks = [line.rsplit(" ", 1) for line in path.read_text().splitlines()]
+    print(stacks)
+    matching = sum(int(weight) for stack, weight in stacks if re.search(pattern, stack))
+    return matching / sum(int(weight) for _, weight in stacks)

@@ -2,6 +2,7 @@
 #include <string.h>
 #include <sys/utsname.h>
 
+#include "app/demand.h"
 #include "app/feed.h"
 #include "app/profiling.h"
 #include "app/schedule.h"
@@ -12,6 +13,12 @@
 #include "cli/argument.h"
 #include "os/perf.h"
 #include "os/procfs.h"
+
+/* The metrics of intervals that ended before a change, and whose frames are still to come. */
+struct past_metrics {
+    uint64_t last_seq;
+    struct run_info derived;
+};
 
 struct live {
     struct feed feed;
@@ -26,12 +33,14 @@ struct live {
     struct run_info run;
     struct schedule schedule;
     uint64_t delay_end_ns;
-    uint64_t intervals_ended; /* their frames may not be ready yet */
+    uint64_t taken_seq;
+    struct demand demand;
+    VEC(struct past_metrics) past_metrics; /* oldest first */
 };
 
-/* Only before the collector is opened. */
 static void add_note(struct live *live, const char *text)
 {
+    live->notes.count = live->own_note_count;
     vec_push(&live->notes, arena_strdup(&live->run.arena, text));
     live->own_note_count++;
 }
@@ -58,6 +67,9 @@ static void publish(struct live *live)
     state->metric_count = live->selection.derived.metrics.count;
     state->preset = live->selection.preset ? live->selection.preset->name : NULL;
     state->sampling = collector_sampling(live->collector);
+    field_set fields = demand_fields(&live->demand, live->host->options);
+    state->waits = fields & FIELDS_WAITS;
+    state->syscalls = fields & FIELDS_SYSCALLS;
     state->off_cpu = state->sampling && live->profiling.sampling.off_cpu;
     const struct error *error = state->sampling ? NULL : collector_sampling_error(live->collector);
     state->sampling_error = error && error->kind != ERROR_NONE ? error->message : NULL;
@@ -67,10 +79,15 @@ static void publish(struct live *live)
                                                              : POLLER_NEVER;
 }
 
+static uint64_t intervals_ended(const struct live *live)
+{
+    return live->taken_seq + collector_pending(live->collector);
+}
+
 static bool is_last_interval(const struct live *live)
 {
     uint64_t limit = live->host->options->interval_limit;
-    return limit && live->intervals_ended + 1 >= limit;
+    return limit && intervals_ended(live) + 1 >= limit;
 }
 
 /* The schedule reads the clock after a start and before a stop, so a duration is never short. */
@@ -81,10 +98,9 @@ static void enter(struct live *live, enum session_phase phase)
         return;
     if (host->state.phase == PHASE_COUNTING) {
         schedule_stop(&live->schedule, poller_now_ns());
+        host->done |= is_last_interval(live);
         collector_stop(live->collector);
         collector_flush(live->collector);
-        host->done |= is_last_interval(live);
-        live->intervals_ended++;
     } else if (phase == PHASE_COUNTING) {
         collector_start(live->collector);
         schedule_start(&live->schedule, poller_now_ns());
@@ -95,12 +111,19 @@ static void enter(struct live *live, enum session_phase phase)
 
 static void cut(struct live *live)
 {
-    if (is_last_interval(live)) {
+    if (is_last_interval(live))
         enter(live, PHASE_STOPPED);
-        return;
-    }
-    collector_cut(live->collector);
-    live->intervals_ended++;
+    else
+        collector_cut(live->collector);
+}
+
+static bool want_fields(struct live *live, struct error *error)
+{
+    uint64_t before = intervals_ended(live);
+    bool ok = collector_want(live->collector, demand_fields(&live->demand, live->host->options), error);
+    if (intervals_ended(live) != before)
+        schedule_realign(&live->schedule, poller_now_ns());
+    return ok;
 }
 
 static void live_begin(struct feed *feed)
@@ -125,6 +148,10 @@ static void live_advance(struct feed *feed, uint64_t now_ns)
 {
     struct live *live = (struct live *)feed;
     struct feed_host *host = live->host;
+    if (host->state.phase != PHASE_ENDED && host->shown_fields != live->demand.shown) {
+        live->demand.shown = host->shown_fields;
+        want_fields(live, NULL);
+    }
     if (host->state.phase == PHASE_WAITING && now_ns >= live->delay_end_ns) {
         enter(live, PHASE_COUNTING);
     } else if (host->state.phase == PHASE_COUNTING) {
@@ -145,6 +172,23 @@ static void live_advance(struct feed *feed, uint64_t now_ns)
     publish(live);
 }
 
+static void forget_past_metrics(struct live *live, uint64_t before_seq)
+{
+    struct past_metrics *oldest = live->past_metrics.items;
+    while (live->past_metrics.count && oldest->last_seq < before_seq) {
+        run_info_free(&oldest->derived);
+        memmove(oldest, oldest + 1, --live->past_metrics.count * sizeof *oldest);
+    }
+}
+
+static void set_metrics(struct live *live, struct frame *frame)
+{
+    forget_past_metrics(live, frame->seq);
+    const struct run_info *derived =
+        live->past_metrics.count ? &live->past_metrics.items->derived : &live->selection.derived;
+    frame_set_metrics(frame, derived->metrics.items, derived->metrics.count);
+}
+
 static struct frame *live_take(struct feed *feed)
 {
     struct live *live = (struct live *)feed;
@@ -154,9 +198,9 @@ static struct frame *live_take(struct feed *feed)
     for (; frame && limit && frame->seq > limit; frame = collector_take(live->collector))
         frame_release(frame);
     if (frame) {
-        live->intervals_ended = u64_max(live->intervals_ended, frame->seq);
+        live->taken_seq = frame->seq;
         live->host->done |= frame->seq == limit;
-        frame_set_metrics(frame, live->host->state.metrics, live->host->state.metric_count);
+        set_metrics(live, frame);
         for (size_t i = 0; i < live->own_note_count; i++)
             frame_add_note(frame, live->notes.items[i]);
     }
@@ -177,9 +221,17 @@ static bool change_interval(struct live *live, const char *text, struct error *e
 
 static bool change_events(struct live *live, const struct command *command, struct error *error)
 {
-    if (!selection_command(&live->selection, command, error))
+    struct run_info before = {0};
+    VEC_FOREACH (metric, &live->selection.derived.metrics)
+        vec_push(&before.metrics, run_metric_copy(metric, &before.arena));
+    if (!selection_command(&live->selection, command, error)) {
+        run_info_free(&before);
         return false;
+    }
     collector_set_events(live->collector, &live->selection.events);
+    vec_push(&live->past_metrics, (struct past_metrics){intervals_ended(live), before});
+    demand_find_written(&live->demand, live->host->options, &live->selection.derived);
+    want_fields(live, NULL);
     schedule_realign(&live->schedule, poller_now_ns());
     live->host->state.columns_serial++;
     return true;
@@ -192,6 +244,16 @@ static bool change_sampling(struct live *live, const struct command *command, st
     if (command->kind == COMMAND_SAMPLE_EVENT || command->kind == COMMAND_OFF_CPU)
         schedule_realign(&live->schedule, poller_now_ns());
     return true;
+}
+
+static bool switch_hooks(struct live *live, bool *is_on, const char *text, struct error *error)
+{
+    bool was_on = *is_on;
+    if (argument_boolean(text, is_on, error) && want_fields(live, error))
+        return true;
+    *is_on = was_on;
+    want_fields(live, NULL);
+    return false;
 }
 
 static bool list_idle_tasks(struct live *live, const char *text, struct error *error)
@@ -210,6 +272,7 @@ static void cut_for_zero(struct live *live)
 {
     if (live->host->state.phase != PHASE_COUNTING)
         return;
+    collector_flush(live->collector);
     cut(live);
     collector_flush(live->collector);
     schedule_realign(&live->schedule, poller_now_ns());
@@ -237,8 +300,9 @@ static bool carry_out(struct live *live, const struct command *command, struct e
     case COMMAND_NEXT_PRESET:
         return change_events(live, command, error);
     case COMMAND_WAITS:
+        return switch_hooks(live, &live->demand.waits, command->argument, error);
     case COMMAND_SYSCALLS:
-        return error_fail(error, "that needs the bpf source, which this build lacks");
+        return switch_hooks(live, &live->demand.syscalls, command->argument, error);
     case COMMAND_SEEK:
         return error_usage(error, "only a recording can be read ahead");
     default:
@@ -266,6 +330,8 @@ static void live_close(struct feed *feed)
     selection_free(&live->selection);
     targeting_free(&live->target);
     vec_free(&live->notes);
+    forget_past_metrics(live, UINT64_MAX);
+    vec_free(&live->past_metrics);
     catalog_destroy(feed->catalog);
     free(live);
 }
@@ -291,6 +357,7 @@ static void describe_run(struct live *live, const char *target)
     run->host = arena_strdup(&run->arena, machine.nodename);
     run->whole_machine = live->target.kind == TARGET_MACHINE;
     run->launched = live->target.kind == TARGET_COMMAND || live->host->options->repeat;
+    run->fields = demand_fields(&live->demand, live->host->options);
     run->has_pmu = catalog_has_pmu(live->feed.catalog);
     for (size_t i = 0; i < state->event_count; i++)
         vec_push(&run->events, frame_event_copy(&state->events[i], &run->arena));
@@ -305,10 +372,23 @@ static bool check_profile(const struct live *live, struct error *error)
     if (!live->host->state.sampling_error)
         return true;
     const struct error *cause = collector_sampling_error(live->collector);
-    if (!options->folded_path && cause->kind != ERROR_USAGE)
+    if (!options->folded_path && !options->flamegraph_path && cause->kind != ERROR_USAGE)
         return true;
     *error = *cause;
     return false;
+}
+
+/* A config file is shared among machines, and must not keep one from starting. */
+static bool check_syscalls(struct live *live, struct error *error)
+{
+    if (!(demand_fields(&live->demand, live->host->options) & FIELDS_SYSCALLS) ||
+        want_fields(live, error))
+        return true;
+    if (!live->demand.syscalls || options_given(live->host->options, "syscalls"))
+        return false;
+    add_note(live, error->message);
+    live->demand.syscalls = false;
+    return want_fields(live, error);
 }
 
 static bool open_collector(struct live *live, struct error *error)
@@ -322,13 +402,13 @@ static bool open_collector(struct live *live, struct error *error)
         .source = options->source,
         .events = &live->selection.events,
         .sampling = samples ? &live->profiling.sampling : NULL,
-        .fields = FIELDS_DEFAULT,
+        .fields = demand_fields(&live->demand, options),
         .clock = options->clock,
         .interval_ns = options->interval_ns,
         .exact = options->exact,
     };
     live->collector = collector_open(&config, error);
-    if (!live->collector)
+    if (!live->collector || !check_syscalls(live, error))
         return false;
     collector_list_idle_tasks(live->collector, options->view.show_idle);
     publish(live);
@@ -395,6 +475,9 @@ struct feed *live_open(struct feed_host *host, pid_t command_pid, struct error *
         add_note(live, options->warnings.items[i]);
     if (words.note.length)
         add_note(live, words.note.bytes);
+    live->demand = (struct demand){
+        .shown = host->shown_fields, .waits = options->waits, .syscalls = options->syscalls};
+    demand_find_written(&live->demand, options, &live->selection.derived);
     ok = ok && open_collector(live, error);
     if (ok)
         describe_run(live, strbuf_text(&words.description));

@@ -2,6 +2,7 @@
  * A recording as the feed. Without a screen it is read at once; on screen a file plays
  * at its recorded pace, and a pipe as it arrives.
  */
+#include <string.h>
 #include <strings.h>
 
 #include "app/feed.h"
@@ -55,12 +56,17 @@ static void publish(struct replay *replay, struct frame *frame)
 {
     struct session_state *state = &replay->host->state;
     state->columns_serial += !has_same_events(state, frame);
+    state->metrics = frame->metrics ? frame->metrics : replay->run.metrics.items;
+    state->metric_count = frame->metrics ? frame->metric_count : replay->run.metrics.count;
     state->interval_ns = frame->interval_ns;
     state->events = frame->events;
     state->event_count = frame->event_count;
     state->notes = frame->notes.items;
     state->note_count = frame->notes.count;
     state->sampling = frame->profile ? &frame->profile->setup : NULL;
+    state->waits = frame->fields & FIELDS_WAITS;
+    state->syscalls = frame->fields & FIELDS_SYSCALLS;
+    state->off_cpu = frame->profile && strcmp(frame->profile->setup.event, "off-cpu") == 0;
     state->sampling_error = frame->profile ? NULL : "none was recorded";
     frame_release(replay->newest);
     replay->newest = frame_retain(frame);
@@ -129,6 +135,22 @@ static void count_frame(struct replay *replay, const struct frame *frame)
     }
 }
 
+/* A frame's own metrics replace the run's, so those of -M must join them too. */
+static void add_asked_metrics(const struct options *options, struct frame *frame)
+{
+    if (!frame->metrics || !options->metrics.count)
+        return;
+    struct run_info derived = {0};
+    struct strbuf needed = {0};
+    for (size_t i = 0; i < frame->metric_count; i++)
+        vec_push(&derived.metrics, frame->metrics[i]);
+    VEC_FOREACH (definition, &options->metrics)
+        metric_add_text(&derived, *definition, &needed, NULL);
+    frame_set_metrics(frame, derived.metrics.items, derived.metrics.count);
+    strbuf_free(&needed);
+    run_info_free(&derived);
+}
+
 static struct frame *replay_take(struct feed *feed)
 {
     struct replay *replay = (struct replay *)feed;
@@ -136,6 +158,7 @@ static struct frame *replay_take(struct feed *feed)
         return NULL;
     struct frame *frame = read_frame(replay);
     if (frame) {
+        add_asked_metrics(replay->host->options, frame);
         publish(replay, frame);
         count_frame(replay, frame);
     }

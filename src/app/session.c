@@ -240,6 +240,8 @@ bool session_command(struct session *session, const struct command *command, str
 
 void session_want_fields(struct session *session, field_set fields)
 {
+    if (fields != session->host.shown_fields)
+        session->feed->deadline_ns = 0;
     session->host.shown_fields = fields;
 }
 

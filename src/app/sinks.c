@@ -23,6 +23,7 @@ enum {
     PROMETHEUS_OUTPUT,
     MAIN_OUTPUT,
     FOLDED_OUTPUT,
+    FLAMEGRAPH_OUTPUT,
     OUTPUT_COUNT,
 };
 
@@ -107,36 +108,63 @@ static bool open_recorder(struct sinks *sinks, const struct options *options, st
     return sinks->recorder != NULL;
 }
 
+/* False if the options do not ask for that output. */
+static bool plan_output(const struct options *options, size_t which, struct output_config *config)
+{
+    static const enum output_format formats[OUTPUT_COUNT] = {
+        [PROMETHEUS_OUTPUT] = OUTPUT_PROMETHEUS,
+        [FOLDED_OUTPUT] = OUTPUT_FOLDED,
+        [FLAMEGRAPH_OUTPUT] = OUTPUT_FLAMEGRAPH,
+    };
+    const char *const paths[OUTPUT_COUNT] = {
+        [PROMETHEUS_OUTPUT] = options->prometheus_path,
+        [MAIN_OUTPUT] = options->output_path,
+        [FOLDED_OUTPUT] = options->folded_path,
+        [FLAMEGRAPH_OUTPUT] = options->flamegraph_path,
+    };
+    bool is_main = which == MAIN_OUTPUT;
+    *config = (struct output_config){
+        .format = is_main ? options->format : formats[which],
+        .path = paths[which],
+        .separator = options->separator,
+        .summary_only = is_main && options->summary_only,
+        .ascii = options->ascii,
+        .view = options->view,
+        .per_cpu = options->per_cpu,
+        .plain_numbers = options->plain_numbers,
+    };
+    return paths[which] || (is_main && options->batch && !options_stdout_is_taken(options));
+}
+
+field_set sinks_fields(const struct options *options, const struct run_info *run)
+{
+    field_set fields = options->record_path ? FIELDS_DEFAULT : 0;
+    for (size_t i = 0; i < OUTPUT_COUNT; i++) {
+        struct output_config config;
+        if (plan_output(options, i, &config))
+            fields |= output_fields(&config, run);
+    }
+    return fields;
+}
+
 static bool open_outputs(struct sinks *sinks, const struct options *options, struct error *error)
 {
-    const struct {
-        bool wanted;
-        enum output_format format;
-        const char *path;
-    } plans[OUTPUT_COUNT] = {
-        [MAIN_OUTPUT] = {options->output_path ||
-                             (options->batch && !options_stdout_is_taken(options)),
-                         options->format, options->output_path},
-        [FOLDED_OUTPUT] = {options->folded_path, OUTPUT_FOLDED, options->folded_path},
-        [PROMETHEUS_OUTPUT] = {options->prometheus_path, OUTPUT_PROMETHEUS,
-                               options->prometheus_path},
-    };
     for (size_t i = 0; i < OUTPUT_COUNT; i++) {
-        struct output_config config = {
-            .format = plans[i].format,
-            .path = plans[i].path,
-            .separator = options->separator,
-            .summary_only = i == MAIN_OUTPUT && options->summary_only,
-            .ascii = options->ascii,
-            .view = options->view,
-            .spool = i == MAIN_OUTPUT ? sinks->main_spool : NULL,
-            .per_cpu = options->per_cpu,
-            .plain_numbers = options->plain_numbers,
-        };
-        if (plans[i].wanted && !(sinks->outputs[i] = output_open(&config, error)))
+        struct output_config config;
+        if (!plan_output(options, i, &config))
+            continue;
+        config.spool = i == MAIN_OUTPUT ? sinks->main_spool : NULL;
+        sinks->outputs[i] = output_open(&config, error);
+        if (!sinks->outputs[i])
             return false;
     }
     return true;
+}
+
+static bool writes_profile(const struct sinks *sinks)
+{
+    return sinks->outputs[MAIN_OUTPUT] || sinks->outputs[FOLDED_OUTPUT] ||
+           sinks->outputs[FLAMEGRAPH_OUTPUT];
 }
 
 static void begin(struct sinks *sinks, const struct run_info *run)
@@ -194,7 +222,7 @@ struct sinks *sinks_open(const struct options *options, const struct run_info *r
         return NULL;
     }
     /* One limit whatever is written, or a replay with other outputs would pool differently. */
-    if (sinks->outputs[MAIN_OUTPUT] || sinks->outputs[FOLDED_OUTPUT] || baseline)
+    if (writes_profile(sinks) || baseline)
         sinks->summary = sum_create(SUM_LARGE_PROFILE);
     else if (sinks->expectations.count || leaves_summary(options) || options->repeat)
         sinks->summary = sum_create(SUM_NO_PROFILE);
@@ -254,8 +282,7 @@ struct frame *sinks_snapshot(const struct sinks *sinks)
 
 bool sinks_need_names(const struct sinks *sinks)
 {
-    return sinks->findings.baseline || sinks->recorder || sinks->outputs[MAIN_OUTPUT] ||
-           sinks->outputs[FOLDED_OUTPUT];
+    return sinks->findings.baseline || sinks->recorder || writes_profile(sinks);
 }
 
 bool sinks_broken(const struct sinks *sinks)

@@ -10,6 +10,9 @@
 
 struct sinks;
 
+/* The fields that the outputs and the recording would hold, given the metrics of `run`. */
+field_set sinks_fields(const struct options *options, const struct run_info *run);
+
 /* Creates the files and writes the headers. `run` and any `baseline` must outlive them. */
 struct sinks *sinks_open(const struct options *options, const struct run_info *run,
                          struct baseline *baseline, struct diagnostics *diagnostics,

@@ -8,11 +8,8 @@
 #define BLANKS " \t\n"
 
 const char *const argument_sources[] = {
-    [SOURCE_AUTO] = "auto",
-    [SOURCE_CPU] = "cpu",
-    [SOURCE_TASK] = "task",
-    [SOURCE_PROC] = "proc",
-    NULL,
+    [SOURCE_AUTO] = "auto", [SOURCE_CPU] = "cpu", [SOURCE_TASK] = "task",
+    [SOURCE_PROC] = "proc", [SOURCE_BPF] = "bpf", NULL,
 };
 
 bool argument_choice(const char *text, const char *const *words, size_t *index, struct error *error)

@@ -1,6 +1,7 @@
 """Choosing processes: by long names, by command lines, and with their children."""
 
 import shutil
+from pathlib import Path
 
 from harness import wait_until
 
@@ -52,3 +53,14 @@ def test_descendants_that_already_run_are_taken_in_or_noted(lab):
     assert "2 descendants" in result.stderr and "--children" in result.stderr
     assert "--children" not in lab.run("-j", "-p", master.pid, "--no-children", *BRIEFLY).stderr
     lab.screen("-p", master.pid).wait_for(rf"{worker} .*faulter")
+
+
+def test_idle_tasks_and_command_lines_are_there_as_asked(lab):
+    sleeper = lab.spawn("sleep", "60.125")
+    wait_until(lambda: " (sleep) S " in Path(f"/proc/{sleeper.pid}/stat").read_text(), "its sleep")
+    assert sleeper.pid not in pids(lab.measure(*BRIEFLY))
+    report = lab.measure("--idle", "--record", "run", *BRIEFLY)
+    assert report.task(pid=sleeper.pid)["command"] == "sleep 60.125"
+    for source in (BRIEFLY, ("--replay", "run")):
+        result = lab.run("-j", "--idle", "--no-commands", *source)
+        assert sleeper.pid in pids(result.report) and "60.125" not in result.stdout

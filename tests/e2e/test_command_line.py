@@ -31,7 +31,7 @@ REFUSALS = [
     ("--record - -j", 2, "stdout to itself"),
     ("--record x -o x", 2, "choose another file"),
     ("-j -o a --record ./a", 2, "choose another file"),
-    ("--source ebpf", 2, "auto, cpu, task or proc"),
+    ("--source ebpf", 2, "auto, cpu, task, proc or bpf"),
     ("-C 3-1", 2, "not a list of CPUs"),
     ("-C 8000", 2, "no such CPU"),
     ("-e page-fautls", 2, "page-faults"),

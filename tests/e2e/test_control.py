@@ -162,3 +162,38 @@ def test_a_flame_graph_can_be_saved_and_off_cpu_returns_to_the_event_before(lab)
     control.send("off-cpu off")
     profile = process.interval(lambda each: each["profile"]["event"] == "page-faults")["profile"]
     assert (profile["mode"], profile["value"]) == ("period", 3)
+
+
+def test_each_interval_has_the_metrics_of_its_preset_also_in_a_replay(lab):
+    (lab.directory / "mine.ini").write_text("[preset one]\nevents = cs\na = cs * 2\n"
+                                            "[preset two]\nevents = faults\nb = faults * 3\n")
+    control = lab.control()
+    process = lab.start("-j", "-I", "1h", "--config", "mine.ini", "--preset", "one", "--record",
+                        "run", control.option)
+    control.send("next-preset")
+    control.send("quit")
+    replay = lab.measure("--replay", "run", "-M", "c=7")
+    for report, added in [(process.finish().report, {}), (replay, {"c": 7})]:
+        first, second = (interval["total"] for interval in report.intervals)
+        assert first["metrics"] == {"a": 2 * first["counts"]["cs"], **added}
+        assert second["metrics"] == {"b": 3 * second["counts"]["faults"], **added}
+
+
+def test_waits_can_be_switched_on_and_off(lab):
+    control = lab.control()
+    process = lab.start("-j", "-I", 20, control.option, "-p", lab.workload("faulter", 1000).pid)
+    assert "waits" not in process.interval()["total"]
+    control.send("waits on")
+    process.interval(lambda interval: interval["total"].get("waits", {}).get("running"))
+    control.send("waits off")
+    process.interval(lambda interval: "waits" not in interval["total"])
+    assert control.ask("waits maybe").startswith("error: ")
+
+
+def test_system_calls_that_cannot_be_had_are_an_error_unless_the_config_file_asked(lab):
+    quick = ("-j", "-n", 1, "-I", 10, "--source", "proc")
+    result = lab.run(*quick, "--syscalls")
+    assert result.status == 1 and "cannot count system calls" in result.stderr
+    (lab.directory / "mine.ini").write_text("syscalls = yes\n")
+    result = lab.run(*quick, "--config", "mine.ini")
+    assert result.status == 0 and "cannot count system calls" in result.stderr

@@ -120,7 +120,8 @@ static void cut(struct live *live)
 static bool want_fields(struct live *live, struct error *error)
 {
     uint64_t before = intervals_ended(live);
-    bool ok = collector_want(live->collector, demand_fields(&live->demand, live->host->options), error);
+    bool ok =
+        collector_want(live->collector, demand_fields(&live->demand, live->host->options), error);
     if (intervals_ended(live) != before)
         schedule_realign(&live->schedule, poller_now_ns());
     return ok;
@@ -261,9 +262,7 @@ static bool list_idle_tasks(struct live *live, const char *text, struct error *e
     bool wanted;
     if (!argument_boolean(text, &wanted, error))
         return false;
-    const struct options *options = live->host->options;
-    bool is_written = options->view.show_idle && !options_screen_is_alone(options);
-    collector_list_idle_tasks(live->collector, wanted || is_written);
+    collector_list_idle_tasks(live->collector, wanted || options_lists_idle(live->host->options));
     return true;
 }
 
@@ -410,7 +409,7 @@ static bool open_collector(struct live *live, struct error *error)
     live->collector = collector_open(&config, error);
     if (!live->collector || !check_syscalls(live, error))
         return false;
-    collector_list_idle_tasks(live->collector, options->view.show_idle);
+    collector_list_idle_tasks(live->collector, options_lists_idle(options));
     publish(live);
     live->collector_watch = (struct watch){
         .fd = collector_fd(live->collector), .context = live, .on_ready = on_collector_ready};

@@ -226,6 +226,8 @@ bool session_command(struct session *session, const struct command *command, str
         return save_whole_flamegraph(session, error);
     if (!session->feed->calls->command(session->feed, command, error))
         return false;
+    if (command->kind == COMMAND_IDLE_TASKS && session->totals)
+        sum_keep_idle(session->totals);
     if (command->kind == COMMAND_ZERO || command->kind == COMMAND_SEEK)
         session_pump(session);
     if (command->kind == COMMAND_ZERO) {

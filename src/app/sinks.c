@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "app/files.h"
+#include "app/recap.h"
 #include "base/mem.h"
 #include "cli/argument.h"
 #include "compare/findings.h"
@@ -16,7 +17,6 @@
 
 #define BACKLOG_LIMIT_BYTES ((size_t)16 << 20)
 #define RESCUE_PATIENCE_NS NS_PER_S
-#define PARTING_TASK_ROWS 5
 
 /* In the order of opening. Those that can still be refused come before any file is emptied. */
 enum {
@@ -226,6 +226,8 @@ struct sinks *sinks_open(const struct options *options, const struct run_info *r
         sinks->summary = sum_create(SUM_LARGE_PROFILE);
     else if (sinks->expectations.count || leaves_summary(options) || options->repeat)
         sinks->summary = sum_create(SUM_NO_PROFILE);
+    if (sinks->summary && options_lists_idle(options))
+        sum_keep_idle(sinks->summary);
     begin(sinks, run);
     return sinks;
 }
@@ -306,23 +308,12 @@ static bool judge(struct sinks *sinks, const struct frame *summary)
 }
 
 /* The terminal may have gone, which is no failure. */
-static void leave_summary(const struct sinks *sinks, struct frame *summary)
+static void leave_summary(const struct sinks *sinks, const struct frame *summary)
 {
-    struct output_config config = {
-        .format = OUTPUT_TEXT,
-        .summary_only = true,
-        .ascii = sinks->options->ascii,
-        .plain_numbers = sinks->options->plain_numbers,
-        .view = sinks->options->view,
-    };
-    config.view.top = PARTING_TASK_ROWS;
-    struct profile *profile = summary->profile;
-    summary->profile = NULL;
-    struct output *output = output_open(&config, NULL);
-    if (output && output_begin(output, sinks->run, NULL) == OUTPUT_OK)
-        output_summary(output, summary, NULL);
-    output_close(output);
-    summary->profile = profile;
+    struct strbuf text = {0};
+    recap_write(&text, sinks->run, summary, sinks->options->ascii);
+    strbuf_write(&text, STDOUT_FILENO);
+    strbuf_free(&text);
 }
 
 /* Only text and JSON have room for them. */

@@ -349,6 +349,11 @@ bool options_screen_is_alone(const struct options *options)
            !options->flamegraph_path && !options->prometheus_path && !options->expectations.count;
 }
 
+bool options_lists_idle(const struct options *options)
+{
+    return (options->view.show_idle || options->view.tree) && !options_screen_is_alone(options);
+}
+
 bool options_wants_children(const struct options *options)
 {
     if (options->children != CHILDREN_DEFAULT)

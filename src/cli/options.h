@@ -127,6 +127,8 @@ bool options_blame(const struct options *options, const char *argument, struct e
 bool options_given(const struct options *options, const char *name);
 /* Whether the screen is the only output. Settle `batch` first, also for the next. */
 bool options_screen_is_alone(const struct options *options);
+/* Whether outputs need the tasks that did nothing: a tree hangs busy ones from them. */
+bool options_lists_idle(const struct options *options);
 /* Whether -p takes in the descendants that already run. */
 bool options_wants_children(const struct options *options);
 /* Whether --record, --folded or --flamegraph has stdout to itself. */

@@ -172,8 +172,9 @@ def test_each_interval_has_the_metrics_of_its_preset_also_in_a_replay(lab):
                         "run", control.option)
     control.send("next-preset")
     control.send("quit")
+    live = process.finish().report
     replay = lab.measure("--replay", "run", "-M", "c=7")
-    for report, added in [(process.finish().report, {}), (replay, {"c": 7})]:
+    for report, added in [(live, {}), (replay, {"c": 7})]:
         first, second = (interval["total"] for interval in report.intervals)
         assert first["metrics"] == {"a": 2 * first["counts"]["cs"], **added}
         assert second["metrics"] == {"b": 3 * second["counts"]["faults"], **added}

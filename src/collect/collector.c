@@ -407,6 +407,21 @@ bool collector_target_ended(const struct collector *collector)
     return collector->target_ended;
 }
 
+bool collector_set_command(struct collector *collector, pid_t pid, struct error *error)
+{
+    struct context *context = &collector->context;
+    collector_flush(collector);
+    context_drain(context);
+    if (!scope_set_command(&context->scope, pid, context_now_ns(context), error))
+        return false;
+    collector->target_ended = false;
+    while (collector->pidfds.count)
+        close(collector->pidfds.items[--collector->pidfds.count]);
+    watch_for_exits(collector);
+    SOURCES_CALL(context, on_new_command);
+    return !collector->plan.tracker || tracker_follow_command(collector->plan.tracker, error);
+}
+
 void collector_set_interval(struct collector *collector, uint64_t interval_ns)
 {
     collector->context.interval_ns = interval_ns;

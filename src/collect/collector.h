@@ -50,6 +50,8 @@ struct frame *collector_take(struct collector *collector);
  */
 bool collector_target_ended(const struct collector *collector);
 
+/* While stopped: watches this held command in place of the last one and all that it left behind. */
+bool collector_set_command(struct collector *collector, pid_t pid, struct error *error);
 void collector_set_interval(struct collector *collector, uint64_t interval_ns);
 /* Whether frames also list tasks that did nothing. */
 void collector_list_idle_tasks(struct collector *collector, bool wanted);

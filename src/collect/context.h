@@ -92,6 +92,8 @@ struct source_ops {
                       enum channel channel);
     /* The waiting records have all been handled. */
     void (*on_drained)(struct source *source);
+    /* While counting is stopped: the scope holds another command. */
+    void (*on_new_command)(struct source *source);
     /* A task that has inherited nothing from us is followed from now on. */
     void (*on_adopted)(struct source *source, struct task *task);
     /* Tasks have joined `followed`, or some in it have ended and are about to leave. */

@@ -49,6 +49,18 @@ bool scope_init(struct scope *scope, const struct target *target, struct registr
     return true;
 }
 
+bool scope_set_command(struct scope *scope, pid_t pid, uint64_t now_ns, struct error *error)
+{
+    VEC_FOREACH (member, &scope->members) {
+        (*member)->chosen = (*member)->process->chosen = false;
+        for (struct task *thread = (*member)->process->live_threads; thread; thread = thread->next_live)
+            thread->chosen = false;
+    }
+    task_list_free(&scope->members);
+    task_list_free(&scope->named);
+    return name_task(scope, pid, true, now_ns, error);
+}
+
 void scope_free(struct scope *scope)
 {
     strbuf_free(&scope->cgroup);

@@ -19,6 +19,8 @@ struct scope {
 /* Fails for a pid, tid or cgroup that does not exist. */
 bool scope_init(struct scope *scope, const struct target *target, struct registry *registry,
                 struct labels *labels, uint64_t now_ns, struct error *error);
+/* Names this process in place of all that the target held. */
+bool scope_set_command(struct scope *scope, pid_t pid, uint64_t now_ns, struct error *error);
 void scope_free(struct scope *scope);
 
 bool scope_is_named(const struct scope *scope);

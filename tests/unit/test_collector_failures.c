@@ -1,6 +1,7 @@
 /*
  * Fails each call to the kernel in turn, under each source. A count may then be missing or marked,
- * but one that claims to be exact must be right, none may be a spike, and nothing may leak.
+ * but one that claims to be exact must be right, none may be a spike, and nothing may leak. Two
+ * intervals after the failure, whatever was not refused with a reason must be exact again.
  */
 #include <errno.h>
 
@@ -9,7 +10,8 @@
 #include "tests/support/watch.h"
 
 enum {
-    INTERVALS = 3,
+    INTERVALS = 2,
+    RECOVERY_INTERVALS = 2,
     FAULTS = 100,
     CYCLES = 7000,
     ENERGY = 300,
@@ -65,6 +67,19 @@ static void check_interval(const struct trial *trial, struct watch *watch)
     assert_false(collector_target_ended(watch->collector));
 }
 
+static void check_recovery(const struct trial *trial, const struct watch *watch)
+{
+    const struct frame *frame = watch->frame;
+    const struct row *row = watch_row(watch, APP);
+    const struct cell cells[] = {row->counts[0], row->counts[1], row->counts[2], frame->total.counts[3], frame->total.counts[0], row->cpu_ns};
+    for (size_t i = 0; i < ARRAY_COUNT(cells); i++) {
+        const struct frame_event *event = &frame->events[i % frame->event_count];
+        bool explained = i < ARRAY_COUNT(cells) - 1 && event->why && (event->state != QUALITY_EXACT || i >= 2);
+        if (cells[i].quality != QUALITY_EXACT && !explained)
+            fail_msg("source %d, attached %d, call %d number %zu, errno %d: cell %zu is still %s", trial->source, trial->attached, trial->call, trial->number, trial->code, i, quality_word(cells[i].quality));
+    }
+}
+
 /* Returns whether the call that was to fail was reached. */
 static bool run_trial(const struct trial *trial, struct watch *watch)
 {
@@ -73,7 +88,8 @@ static bool run_trial(const struct trial *trial, struct watch *watch)
     kernel->failure.call = trial->call;
     kernel->failure.number = trial->number;
     kernel->failure.code = trial->code;
-    if (watch_try(watch, NULL)) {
+    bool opened = watch_try(watch, NULL);
+    if (opened) {
         for (int i = 0; i < INTERVALS; i++) {
             check_interval(trial, watch);
             if (i == 0)
@@ -82,10 +98,16 @@ static bool run_trial(const struct trial *trial, struct watch *watch)
     } else {
         assert_int_not_equal(watch->error.message[0], 0);
     }
+    bool reached = kernel->calls[trial->call] >= trial->number;
+    kernel->failure.number = 0;
+    for (int i = 0; opened && i < RECOVERY_INTERVALS; i++)
+        check_interval(trial, watch);
+    if (opened)
+        check_recovery(trial, watch);
     collector_close(watch->collector);
     watch->collector = NULL;
     assert_int_equal(kernel->events.count + kernel->mapped_rings, 0);
-    return kernel->calls[trial->call] >= trial->number;
+    return reached;
 }
 
 static void sweep(enum source_kind source, bool attached)

@@ -251,6 +251,11 @@ static void on_followed_change(struct source *base)
         forget_closed(source);
 }
 
+static void on_new_command(struct source *base)
+{
+    close_totals_from((struct per_thread *)base, 0);
+}
+
 static void on_adopted(struct source *base, struct task *task)
 {
     slot_list slots = slots_for(&base->context->events, true, false);
@@ -403,6 +408,7 @@ struct source *per_thread_open(struct context *context)
         .after_read = repair,
         .qualify = qualify,
         .tidy = tidy,
+        .on_new_command = on_new_command,
         .on_adopted = on_adopted,
         .on_followed_change = on_followed_change,
     };

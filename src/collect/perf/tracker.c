@@ -192,6 +192,8 @@ static uint64_t settle(struct source *source, struct interval *interval, bool hu
     if (context->cpus_changed || tracker->stale) {
         tracker->stale = open_records(tracker, context->tracks_mappings) < 0;
         note_loss(tracker, NULL);
+        if (context->cpus_changed) /* rare enough to look for missed births at once */
+            tracker->verified_ns = 0;
     }
     /* A loss is reported with the next record, which a quiet target may never write. */
     bool *overflowed = &context->stream.channels[CHANNEL_TASKS].overflowed;
@@ -273,6 +275,14 @@ struct source *tracker_open(struct context *context, const struct collector_conf
     context->stream.channels[CHANNEL_TASKS].prompt = !cpu_wide;
     vec_push(&context->sources, &tracker->base); /* attaching already needs its records handled */
     return start_tracking(tracker, config, error) ? &tracker->base : NULL;
+}
+
+bool tracker_follow_command(struct source *source, struct error *error)
+{
+    struct tracker *tracker = (struct tracker *)source;
+    bool followed = is_cpu_wide(tracker) || following_attach(&tracker->following, error);
+    following_announce(&tracker->following);
+    return followed;
 }
 
 bool tracker_add_mappings(struct source *source, struct error *error)

@@ -12,5 +12,7 @@
  */
 struct source *tracker_open(struct context *context, const struct collector_config *config,
                             bool cpu_wide, struct error *error);
+/* Follows a command that the scope has just been given. */
+bool tracker_follow_command(struct source *source, struct error *error);
 /* Starts the records of mappings, which a profile needs. */
 bool tracker_add_mappings(struct source *source, struct error *error);

@@ -367,6 +367,14 @@ static void add_fields(struct source *source, struct interval *interval, struct 
         add_total_fields(scan, frame);
 }
 
+static void on_new_command(struct source *source)
+{
+    struct proc_scan *scan = (struct proc_scan *)source;
+    MAP_FOREACH (entry, &scan->processes)
+        ((struct polled_process *)entry->pointer)->baselined = false;
+    scan->counted_before = (struct usage){0};
+}
+
 static void close_scan(struct source *source)
 {
     struct proc_scan *scan = (struct proc_scan *)source;
@@ -401,6 +409,7 @@ struct source *proc_scan_open(struct context *context)
         .settle = settle,
         .qualify = qualify,
         .add_fields = add_fields,
+        .on_new_command = on_new_command,
     };
     struct proc_scan *scan = mem_zeroed(1, sizeof *scan);
     *scan = (struct proc_scan){.base = {&ops, context}, .next = SIZE_MAX};

@@ -53,7 +53,8 @@ bool scope_set_command(struct scope *scope, pid_t pid, uint64_t now_ns, struct e
 {
     VEC_FOREACH (member, &scope->members) {
         (*member)->chosen = (*member)->process->chosen = false;
-        for (struct task *thread = (*member)->process->live_threads; thread; thread = thread->next_live)
+        for (struct task *thread = (*member)->process->live_threads; thread;
+             thread = thread->next_live)
             thread->chosen = false;
     }
     task_list_free(&scope->members);

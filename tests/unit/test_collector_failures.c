@@ -71,12 +71,16 @@ static void check_recovery(const struct trial *trial, const struct watch *watch)
 {
     const struct frame *frame = watch->frame;
     const struct row *row = watch_row(watch, APP);
-    const struct cell cells[] = {row->counts[0], row->counts[1], row->counts[2], frame->total.counts[3], frame->total.counts[0], row->cpu_ns};
+    const struct cell cells[] = {row->counts[0],         row->counts[1],         row->counts[2],
+                                 frame->total.counts[3], frame->total.counts[0], row->cpu_ns};
     for (size_t i = 0; i < ARRAY_COUNT(cells); i++) {
         const struct frame_event *event = &frame->events[i % frame->event_count];
-        bool explained = i < ARRAY_COUNT(cells) - 1 && event->why && (event->state != QUALITY_EXACT || i >= 2);
+        bool explained =
+            i < ARRAY_COUNT(cells) - 1 && event->why && (event->state != QUALITY_EXACT || i >= 2);
         if (cells[i].quality != QUALITY_EXACT && !explained)
-            fail_msg("source %d, attached %d, call %d number %zu, errno %d: cell %zu is still %s", trial->source, trial->attached, trial->call, trial->number, trial->code, i, quality_word(cells[i].quality));
+            fail_msg("source %d, attached %d, call %d number %zu, errno %d: cell %zu is still %s",
+                     trial->source, trial->attached, trial->call, trial->number, trial->code, i,
+                     quality_word(cells[i].quality));
     }
 }
 

@@ -19,7 +19,8 @@ struct walk {
     uint64_t seed, random;
     pid_t next_tid;
     bool running;
-    bool disturbed;          /* by an exit or a CPU, since the last frame */
+    bool replugged; /* a birth on a new CPU has no record, so an orphan from it cannot be found */
+    bool disturbed; /* by an exit or a CPU, since the last frame */
     uint64_t faults, cpu_ns; /* of the target, since the last frame */
     unsigned exact_frames;
 };
@@ -48,7 +49,7 @@ static void run_some_task(struct walk *walk, int cpu)
     if (choice < 2 && tid != OTHER && walk->next_tid < APP + MOST_TASKS) {
         pid_t child = walk->next_tid++;
         kernel_spawn(kernel, tid, task->pid == APP && choice ? APP : child, child, "child");
-    } else if (choice == 2 && tid >= CHILD) {
+    } else if (choice == 2 && tid >= CHILD && !walk->replugged) {
         kernel_exit(kernel, cpu);
         walk->disturbed = true;
     }
@@ -64,8 +65,8 @@ static void check_total(const struct walk *walk, const char *what, struct cell c
     bool excused = walk->disturbed && cell.quality != QUALITY_EXACT && cell.value <= truth + slack;
     if (!right && !excused)
         fail_msg("source %d, %s, seed %ju: %s is %ju (%s), not %ju", walk->source,
-                 walk->watch->target.pids.count ? "attached" : "machine", (uintmax_t)walk->seed, what,
-                 (uintmax_t)cell.value, quality_word(cell.quality), (uintmax_t)truth);
+                 walk->watch->target.pids.count ? "attached" : "machine", (uintmax_t)walk->seed,
+                 what, (uintmax_t)cell.value, quality_word(cell.quality), (uintmax_t)truth);
 }
 
 static void check_frame(struct walk *walk)
@@ -79,7 +80,7 @@ static void check_frame(struct walk *walk)
     assert_null(collector_take(walk->watch->collector));
     walk->exact_frames += faults.quality == QUALITY_EXACT;
     walk->faults = walk->cpu_ns = 0;
-    walk->disturbed = false;
+    walk->disturbed = walk->replugged = false;
 }
 
 static void change_events(struct walk *walk)
@@ -87,7 +88,8 @@ static void change_events(struct walk *walk)
     static const char *const lists[] = {"page-faults", "context-switches,page-faults",
                                         "page-faults,minor-faults,cpu-migrations"};
     watch_parse(walk->watch, lists[below(walk, ARRAY_COUNT(lists))]);
-    assert_int_equal(collector_set_events(walk->watch->collector, &walk->watch->events), walk->running);
+    assert_int_equal(collector_set_events(walk->watch->collector, &walk->watch->events),
+                     walk->running);
     if (walk->running)
         check_frame(walk);
 }
@@ -104,13 +106,13 @@ static void move(struct walk *walk)
     } else if (choice < 5 && !walk->running) {
         collector_start(collector);
         walk->running = true;
-        walk->disturbed = false;
+        walk->disturbed = walk->replugged = false;
     } else if (choice == 5) {
         change_events(walk);
     } else if (choice == 6) {
         int cpu = 1 + (int)below(walk, CPUS - 1);
         kernel_set_online(kernel, cpu, !cpulist_has(&kernel->online, cpu));
-        walk->disturbed = true;
+        walk->disturbed = walk->replugged = true;
     } else if (walk->running) {
         assert_true(collector_cut(collector));
         check_frame(walk);

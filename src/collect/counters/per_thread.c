@@ -177,6 +177,10 @@ static void open_thread(struct per_thread *source, struct task *task, const slot
     *thread = (struct counted_thread){task, .set.place = {.tid = task->tid, .cpu = -1},
                                       .incarnation = task->incarnation};
     int status = add_counters(context, &thread->set, slots);
+    if (perf_is_denial(status)) { /* a task in the middle of an exec is refused too */
+        counter_set_close(&thread->set, &context->port);
+        status = add_counters(context, &thread->set, slots);
+    }
     if (status == -ESRCH || perf_is_denial(status))
         counter_set_close(&thread->set, &context->port); /* empty, and not tried again */
     else

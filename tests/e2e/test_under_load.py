@@ -1,0 +1,128 @@
+"""Counts beside storms, churn and crowds, against the kernel's own account of the same tasks."""
+
+import os
+import signal
+import time
+from pathlib import Path
+
+import pytest
+from pytest import approx
+
+from harness import NOBODY, Report, check_rows_add_up, count, perf_allowed, rate, wait_until
+
+SWITCHES = "context-switches"
+USERS = [None, NOBODY] if os.geteuid() == 0 else [None]
+each_user = pytest.mark.parametrize("user", USERS)
+
+
+def scheduler_ns(pid):
+    return int(Path(f"/proc/{pid}/schedstat").read_text().split()[0])
+
+
+def state(pid):
+    return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0]
+
+
+def freeze(pids):
+    for pid in pids:
+        os.kill(pid, signal.SIGSTOP)
+    wait_until(lambda: all(state(pid) == "T" for pid in pids), "the workload to stop")
+
+
+def after_next(ratetop):
+    """Waits until a whole interval has begun and ended from now."""
+    now_ns = time.monotonic_ns()
+    ratetop.interval(lambda interval: interval["start_ns"] > now_ns)
+
+
+def cue_churn(lab, kind, amount, *arguments, user=None):
+    """Returns the workload's pid, the report, and what the workload says that it used."""
+    churn = lab.workload("churn", kind, amount, user=user)
+    ratetop = lab.start("-j", "-I", "50ms", *(str(word).format(churn.pid) for word in arguments),
+                        user=user)
+    ratetop.interval()
+    churn.signal(signal.SIGUSR1)
+    used = dict(zip(("faults", "cpu_ns", "child_faults", "child_ns"),
+                    map(int, churn.line().split())))
+    after_next(ratetop)
+    report = ratetop.stop().report
+    check_rows_add_up(report.summary)
+    return churn.pid, report, used
+
+
+@each_user
+def test_a_task_that_ends_while_counting_is_stopped_does_no_harm(lab, user):
+    ending = lab.workload("faulter", 1000)
+    steady = lab.workload("faulter", 1000, user=user)
+    ratetop = lab.start("-j", "-I", "100ms", (control := lab.control()).option, user=user)
+    ratetop.interval(lambda interval: ending.pid in [row["pid"] for row in interval["tasks"]])
+    control.send("disable")
+    ending.stop()
+    control.send("enable")
+    after_next(ratetop)
+    result = ratetop.stop()
+    assert result.status == 0
+    assert rate(result.report.task(pid=steady.pid)) == approx(1000, rel=0.15)
+
+
+@each_user
+@pytest.mark.parametrize("workload", [("pingpong",), ("faulter", 2000, 2000)], ids=lambda w: w[0])
+def test_cpu_time_is_the_schedulers(lab, user, workload):
+    first = lab.workload(*workload, user=user).pid
+    pids = [first, *map(int, Path(f"/proc/{first}/task/{first}/children").read_text().split())]
+    freeze(pids)
+    before_ns = sum(map(scheduler_ns, pids))
+    ratetop = lab.start("-j", "-I", "100ms", "-p", ",".join(map(str, pids)), user=user)
+    ratetop.interval()
+    for pid in pids:
+        os.kill(pid, signal.SIGCONT)
+    after_next(ratetop)
+    after_next(ratetop)
+    freeze(pids)
+    summary = ratetop.stop().report.summary
+    used_ns = sum(map(scheduler_ns, pids)) - before_ns
+    for pid in pids:
+        os.kill(pid, signal.SIGCONT)
+    assert summary["total"]["cpu_ns"] == approx(used_ns, rel=0.01)
+    assert sum(row["cpu_ns"] for row in summary["tasks"]) == approx(used_ns, rel=0.01)
+
+
+@each_user
+def test_a_launch_has_the_cpu_time_of_its_short_children(lab, user):
+    result = lab.run("-j", "-o", "out", "--", lab.program("churn"), "forks", 1500, user=user)
+    _, own_ns, _, child_ns = map(int, result.stdout.split())
+    total = Report((lab.directory / "out").read_text()).summary["total"]
+    # What it says leaves out its own exit.
+    assert total["cpu_ns"] == approx(own_ns + child_ns, rel=0.01, abs=2e6)
+
+
+@pytest.mark.parametrize("source", ["auto", "cpu"])
+def test_a_light_task_beside_a_storm_has_its_own_counts(lab, source):
+    lab.require_source("cpu")
+    storm = lab.workload("pingpong")
+    cpu = next(iter(os.sched_getaffinity(storm.pid)))
+    light = lab.workload("faulter", 1000, 200, prefix=["taskset", "-c", cpu])
+    report = lab.measure("--source", source, "-I", "400ms", "-n", 2)
+    row = report.task(pid=light.pid)
+    assert rate(row) == approx(1000, rel=0.05)
+    assert 180 <= rate(row, SWITCHES) <= 400  # it may also be preempted once in a step
+    assert count(report.summary["unattributed"], SWITCHES) < 0.05 * count(report.summary["total"],
+                                                                         SWITCHES)
+
+
+def test_proc_counts_threads_that_live_between_two_scans(lab):
+    pid, report, used = cue_churn(lab, "threads", 1000, "--source", "proc")
+    assert used["faults"] >= 20_000
+    assert count(report.task(pid=pid)) == approx(used["faults"], rel=0.01)
+
+
+def test_proc_counts_an_orphan_once(lab):
+    _, report, used = cue_churn(lab, "orphan", 5000, "--source", "proc", "-p", "{}")
+    assert count(report.summary["total"]) == approx(used["faults"] + used["child_faults"], rel=0.01)
+
+
+def test_the_parent_of_a_fork_storm_keeps_its_faults(lab):
+    if not perf_allowed(NOBODY):
+        pytest.skip("an ordinary user has no perf events here")
+    pid, report, used = cue_churn(lab, "forks", 1000, user=NOBODY)
+    assert count(report.task(pid=pid)) == approx(used["faults"], rel=0.01, abs=30)

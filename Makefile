@@ -31,8 +31,8 @@ BPF := $(if $(and $(BPFTOOL),$(shell command -v $(CLANG)),\
 	$(shell $(PKG_CONFIG) --atleast-version=1.0 libbpf 2>/dev/null && echo yes)),yes,no)
 endif
 # The arithmetic of its reports needs no libbpf, and is tested either way.
-NEED_LIBBPF := $(addprefix src/collect/bpf/,cpus.c fields.c identity.c program.c quality.c reader.c \
-	refusal.c rows.c source.c)
+NEED_LIBBPF := $(addprefix src/collect/bpf/,cpus.c fields.c identity.c memory.c program.c \
+	quality.c reader.c refusal.c rows.c source.c)
 LEFT_OUT := $(if $(filter yes,$(BPF)),src/collect/bpf/absent.c,$(NEED_LIBBPF))
 
 PACKAGES := ncursesw libdw libelf libzstd liblzma inih $(if $(filter yes,$(BPF)),libbpf)

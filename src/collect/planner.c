@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "collect/bpf/records.h"
+#include "collect/bpf/source.h"
 #include "collect/counters/sources.h"
 #include "collect/cpu/source.h"
 #include "collect/perf/following.h"
@@ -135,11 +137,16 @@ static bool open_proc(struct attempt *attempt)
            add_source(context, proc_machine_open(context));
 }
 
+static bool track_machine(struct attempt *attempt)
+{
+    bool many_cpus = cpulist_count(&attempt->context->topology.online) > MOST_CPUS_WITH_FULL_RINGS;
+    return add_tracker(attempt, true, SWITCH_RING_PAGES >> many_cpus);
+}
+
 static bool open_cpu(struct attempt *attempt)
 {
     struct context *context = attempt->context;
-    bool many_cpus = cpulist_count(&context->topology.online) > MOST_CPUS_WITH_FULL_RINGS;
-    return add_tracker(attempt, true, SWITCH_RING_PAGES >> many_cpus) &&
+    return track_machine(attempt) &&
            add_source(context, cpu_source_open(context, &attempt->error)) &&
            add_source(context, per_cpu_open(context)) && open_proc(attempt);
 }
@@ -154,7 +161,11 @@ static bool open_task(struct attempt *attempt)
 
 static bool open_bpf(struct attempt *attempt)
 {
-    return error_fail(&attempt->error, "this ratetop was built without BPF");
+    struct context *context = attempt->context;
+    return bpf_source_may_open(context->port.os, &attempt->error) && track_machine(attempt) &&
+           add_source(context, bpf_source_open(context, &attempt->error)) &&
+           add_source(context, per_cpu_open(context)) &&
+           add_source(context, proc_machine_open(context));
 }
 
 static const struct {
@@ -258,6 +269,20 @@ static bool step_down_to_proc(struct attempt *attempt)
     return true;
 }
 
+static bool choose_bpf(struct attempt *attempt)
+{
+    struct error *why_not = &attempt->plan->no_hooks;
+    if (attempt->config->events->count > COUNTER_LIMIT)
+        return error_fail(why_not, "the bpf source has room for %d events; count fewer",
+                          COUNTER_LIMIT);
+    if (!bpf_source_may_open(attempt->config->os, why_not))
+        return false;
+    if (try_source(attempt, SOURCE_BPF))
+        return true;
+    *why_not = attempt->error;
+    return false;
+}
+
 static bool choose(struct attempt *attempt)
 {
     const struct target *target = attempt->config->target;
@@ -273,7 +298,8 @@ static bool choose(struct attempt *attempt)
         return false;
     }
     bool follows = target_is_named(target) && !target_names_cpus(target);
-    return (follows ? choose_for_named(attempt) : choose_for_many(attempt)) ||
+    return choose_bpf(attempt) ||
+           (follows ? choose_for_named(attempt) : choose_for_many(attempt)) ||
            step_down_to_proc(attempt);
 }
 

@@ -15,9 +15,11 @@ from harness import (
     paranoid_level, perf_allowed, rate, wait_until,
 )
 
-SOURCES = [("cpu", ROOT), ("task", ROOT), ("proc", ROOT), ("task", NOBODY), ("proc", NOBODY)]
+SOURCES = [("cpu", ROOT), ("task", ROOT), ("proc", ROOT), ("task", NOBODY), ("proc", NOBODY),
+           ("bpf", ROOT)]
 each_source = pytest.mark.parametrize("source, user", SOURCES)
-each_root_source = pytest.mark.parametrize("source", ["cpu", "task", "proc"])
+each_root_source = pytest.mark.parametrize("source", ["bpf", "cpu", "task", "proc"])
+each_machine_source = pytest.mark.parametrize("source", ["bpf", "cpu"])
 SWITCHES = "context-switches"
 
 
@@ -59,10 +61,11 @@ def test_a_known_rate_reads_so(lab, source, user):
         assert 0 < row["cpu_pct"] < 50
 
 
-@needs_cpu_wide
-def test_a_thousand_short_children_are_all_accounted_for(lab):
+@each_machine_source
+def test_a_thousand_short_children_are_all_accounted_for(lab, source):
+    lab.require_source(source)
     spawner = lab.workload("spawner", "-s", 1000, 400)
-    ratetop = lab.start("-j", "-I", "200ms")
+    ratetop = lab.start("-j", "--source", source, "-I", "200ms")
     ratetop.interval()
     spawner.signal(signal.SIGUSR1)
     # A full pipe would hold ratetop up until its rings overflowed.
@@ -90,7 +93,7 @@ def test_a_launch_totals_its_short_children(lab, source, user):
 def test_a_task_that_never_yields_has_all_of_its_cpu_in_every_interval(lab):
     cpu = max(os.sched_getaffinity(0))
     spin = lab.workload("spin", prefix=["taskset", "-c", cpu])
-    report = lab.measure("-C", cpu, "-I", "50ms", "-n", 20)
+    report = lab.measure("--source", "cpu", "-C", cpu, "-I", "50ms", "-n", 20)
     check_sums(report)
     for interval in report.intervals:
         slack = 0.1 + 200 * interval["read_error_ns"] / interval["elapsed_ns"]
@@ -196,7 +199,8 @@ def test_a_cgroup_is_watched_without_the_others(cgroup, lab, source):
     inside = start_steady(lab, "faulter", 1000)
     start_steady(lab, "faulter", 3000)
     (cgroup / "cgroup.procs").write_text(str(inside.pid))
-    name = {"cpu": cgroup.stem, "task": cgroup, "proc": f"/{cgroup.name}"}[source]
+    name = {"bpf": cgroup, "cpu": cgroup.stem,
+            "task": cgroup, "proc": f"/{cgroup.name}"}[source]
     report = lab.measure("--source", source, "-G", name, "--duration", "500ms")
     assert [row["pid"] for row in report.summary["tasks"]] == [inside.pid]
     assert rate(report.summary["total"]) == approx(1000, rel=0.05)
@@ -213,10 +217,11 @@ def test_a_cgroup_that_a_namespace_hides_is_refused_rather_than_idle(cgroup, lab
         assert result.status == 1 and cause in result.stderr
 
 
-@needs_cpu_wide
-def test_short_lived_tasks_are_grouped_under_their_cgroup(cgroup, lab):
+@each_machine_source
+def test_short_lived_tasks_are_grouped_under_their_cgroup(cgroup, lab, source):
+    lab.require_source(source)
     script = f"echo $$ >{cgroup}/cgroup.procs; exec {lab.program('spawner')} 100 400"
-    report = lab.measure("-a", "--group-by", "cgroup", "--", "sh", "-c", script)
+    report = lab.measure("--source", source, "-a", "--group-by", "cgroup", "--", "sh", "-c", script)
     rows = [row for row in report.summary["tasks"] if cgroup.stem in row["name"]]
     assert 40_000 <= sum(map(count, rows)) <= 48_000
 
@@ -233,7 +238,7 @@ def test_a_targets_last_interval_is_counted_once(lab, source, user):
     assert count(report.summary["total"], SWITCHES) >= 99
 
 
-@pytest.mark.parametrize("source", ["cpu", "proc"])
+@pytest.mark.parametrize("source", ["bpf", "cpu", "proc"])
 def test_odd_names_do_not_change_the_numbers(lab, source):
     lab.require_source(source)
     names = ["a) R 1 (b", "", "a\nnr_switches 9", "plain"]
@@ -322,10 +327,12 @@ def test_a_reused_pid_is_another_task(lab, source):
 
 
 @needs_root
-@needs_cpu_wide
-def test_work_outside_a_pid_namespace_is_not_taken_for_idle(lab):
+@each_machine_source
+def test_work_outside_a_pid_namespace_is_not_taken_for_idle(lab, source):
+    lab.require_source(source)
     lab.workload("spin")
-    result = lab.run("-j", "--duration", "500ms", prefix=["unshare", "-pf", "--mount-proc"])
+    result = lab.run("-j", "--source", source, "--duration", "500ms",
+                     prefix=["unshare", "-pf", "--mount-proc"])
     if "unshare" in result.stderr:
         pytest.skip("needs a pid namespace")
     check_sums(result.report)
@@ -359,7 +366,7 @@ def test_the_governor_estimates_a_storm_and_returns_to_exact_rows(lab):
     def pong_quality(interval):
         return [row["quality"].get("cpu_ns") for row in rows_of(interval, name="pong")]
 
-    ratetop = lab.start("-j", "-I", "250ms")
+    ratetop = lab.start("-j", "--source", "cpu", "-I", "250ms")
     ratetop.header()
     storm = lab.workload("pingpong")
     cpu = next(iter(os.sched_getaffinity(storm.pid)))
@@ -380,7 +387,8 @@ def test_the_governor_estimates_a_storm_and_returns_to_exact_rows(lab):
 @needs_cpu_wide
 @pytest.mark.parametrize("arguments", [["-a", "--exact"], []])
 def test_a_storm_is_not_estimated_where_it_is_asked_for(lab, arguments):
-    result = lab.run("-j", "-o", "out", *arguments, "--", lab.program("pingpong"), "-d", 0.5)
+    result = lab.run("-j", "--source", "cpu", "-o", "out", *arguments, "--",
+                     lab.program("pingpong"), "-d", 0.5)
     report = Report((lab.directory / "out").read_text())
     check_sums(report)
     assert not any("--exact" in note for note in report.summary["notes"])
@@ -391,7 +399,7 @@ def test_a_storm_is_not_estimated_where_it_is_asked_for(lab, arguments):
 
 @needs_cpu_wide
 def test_what_lost_records_hide_is_unattributed(lab):
-    ratetop = lab.start("-j", "--exact", "-I", "200ms")
+    ratetop = lab.start("-j", "--source", "cpu", "--exact", "-I", "200ms")
     ratetop.header()
     ratetop.interval()
     ratetop.signal(signal.SIGSTOP)

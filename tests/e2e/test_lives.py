@@ -7,7 +7,9 @@ import subprocess
 import pytest
 from pytest import approx
 
-from harness import NOBODY, check_rows_add_up, count, needs_perf, needs_root, perf_allowed
+from harness import (
+    NOBODY, bpf_allowed, check_rows_add_up, count, needs_perf, needs_root, perf_allowed,
+)
 
 ACT_FAULTS = 4000
 # Starting a program or a thread takes some faults besides.
@@ -17,7 +19,7 @@ ACT, BOTH_ACTS = approx(ACT_FAULTS, abs=200), approx(2 * ACT_FAULTS, abs=300)
 def watchers():
     users = [None, NOBODY] if os.geteuid() == 0 else [None]
     return [("proc", None), *(("task", user) for user in users if perf_allowed(user)),
-            *[("cpu", None)] * perf_allowed(cpu_wide=True)]
+            *[("cpu", None)] * perf_allowed(cpu_wide=True), *[("bpf", None)] * bpf_allowed()]
 
 
 def watch(lab, life, *arguments, only=None):

@@ -83,7 +83,7 @@ def test_hidden_tasks_are_not_taken_for_idle_or_ended(lab, level):
 
 
 @needs_root
-@pytest.mark.parametrize("source", ["cpu", "task"])
+@pytest.mark.parametrize("source", ["bpf", "cpu", "task"])
 @pytest.mark.parametrize("offset_s", [1000, -5])
 def test_a_time_namespace_changes_nothing(lab, source, offset_s):
     lab.require_source(source)

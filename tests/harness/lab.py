@@ -15,7 +15,7 @@ from pathlib import Path
 
 import pytest
 
-from .machine import TIMEOUT_S, as_user, perf_allowed
+from .machine import TIMEOUT_S, as_user, bpf_allowed, perf_allowed
 from .process import Control, Process
 from .terminal import Terminal
 
@@ -55,7 +55,8 @@ class Lab:
     @staticmethod
     def require_source(source, user=None):
         """Skips the test if this user cannot have that source here."""
-        if source != "proc" and not perf_allowed(user, cpu_wide=source == "cpu"):
+        if source != "proc" and not (bpf_allowed(user) if source == "bpf"
+                                     else perf_allowed(user, cpu_wide=source == "cpu")):
             pytest.skip(f"the {source} source is refused to {user or 'this user'} here")
 
     def program(self, name):

@@ -4,6 +4,7 @@ import ctypes
 import functools
 import os
 import platform
+import re
 import shutil
 import struct
 import subprocess
@@ -22,6 +23,7 @@ ROOT = "root"
 NOBODY = "nobody"
 
 PERF_EVENT_OPEN = {"x86_64": 298, "aarch64": 241, "riscv64": 241, "ppc64le": 319, "s390x": 331}
+BPF = {"x86_64": 321, "aarch64": 280, "riscv64": 280, "ppc64le": 361, "s390x": 351}
 
 
 class Programs:
@@ -77,6 +79,20 @@ def perf_allowed(user=None, cpu_wide=False):
     return fd >= 0
 
 
+@functools.lru_cache(maxsize=None)
+def bpf_allowed(user=None):
+    """Whether that user may load ratetop's program. Asks the kernel and the build, not ratetop."""
+    release = tuple(map(int, re.findall(r"\d+", platform.release())[:2]))
+    if user == NOBODY or release < (5, 15) or not Path("/sys/kernel/btf/vmlinux").exists():
+        return False
+    one_word_hash = struct.pack("IIII", 1, 4, 4, 1).ljust(128, b"\0")
+    fd = ctypes.CDLL(None).syscall(BPF[platform.machine()], 0, one_word_hash, 128)
+    if fd >= 0:
+        os.close(fd)
+    built = (BUILD / "ratetop").exists() and b"Dual MIT/GPL" in (BUILD / "ratetop").read_bytes()
+    return fd >= 0 and built and os.geteuid() == 0 and perf_allowed(cpu_wide=True)
+
+
 def paranoid_level():
     return int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
 
@@ -90,6 +106,7 @@ needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
 needs_perf = pytest.mark.skipif(not perf_allowed(), reason="perf_event_open is refused here")
 needs_cpu_wide = pytest.mark.skipif(
     not perf_allowed(cpu_wide=True), reason="CPU-wide perf events are refused here")
+needs_bpf = pytest.mark.skipif(not bpf_allowed(), reason="BPF is refused here, or was not built")
 
 
 def wait_until(condition, what, timeout_s=TIMEOUT_S):

@@ -1,0 +1,216 @@
+#include "collect/bpf/accounts.h"
+
+#include "base/mem.h"
+#include "collect/bpf/timing.h"
+
+/* A CPU that has no ticks still bills its task once a second. */
+#define MOST_UNBILLED_NS (2 * NS_PER_S)
+/* A counter that ran for less than one part in this many has seen too little to be scaled. */
+#define LEAST_COVERAGE_PARTS 100
+
+static void destroy(struct account *account)
+{
+    task_release(account->task);
+    task_timing_destroy(account->timing);
+    free(account->counters);
+    free(account);
+}
+
+void accounts_tidy(struct accounts *accounts)
+{
+    VEC_FOREACH (account, &accounts->closed)
+        destroy(*account);
+    accounts->closed.count = 0;
+}
+
+void accounts_free(struct accounts *accounts)
+{
+    accounts_tidy(accounts);
+    vec_free(&accounts->closed);
+    MAP_FOREACH (entry, &accounts->by_address)
+        destroy(entry->pointer);
+    map_free(&accounts->by_address);
+}
+
+void accounts_close(struct accounts *accounts, struct account *account)
+{
+    map_remove(&accounts->by_address, account->last.report.task);
+    vec_push(&accounts->closed, account);
+}
+
+/* A thread that calls exec takes over its leader's id and birth time. */
+static bool is_same_task(const struct totals *before, const struct totals *now)
+{
+    return now->born_ns == before->born_ns ||
+           (now->pid == before->pid && now->tid == now->pid && before->tid != before->pid &&
+            now->born_ns < before->born_ns);
+}
+
+struct account *accounts_match(struct accounts *accounts, const struct totals *totals)
+{
+    struct account *account = map_pointer(&accounts->by_address, totals->report.task);
+    enum report_kind kind = totals->report.kind;
+    if (account && is_same_task(&account->last, totals))
+        return account;
+    if (kind == REPORT_FETCHED ||
+        (account && totals->report.time_ns < account->last.report.time_ns))
+        return NULL;
+    if (account)
+        accounts_close(accounts, account);
+    bool is_new = kind == REPORT_BIRTH || totals->born_ns >= accounts->new_since_ns;
+    if (!totals->tid || (!is_new && kind != REPORT_WALKED))
+        return NULL;
+
+    account = mem_zeroed(1, sizeof *account);
+    memcpy(&account->last, totals, offsetof(struct totals, cpu_ns));
+    struct change earlier;
+    if (!is_new)
+        accounts_advance(accounts, account, totals, &earlier);
+    map_insert(&accounts->by_address, totals->report.task, NULL)->pointer = account;
+    return account;
+}
+
+static uint64_t advance(__u64 *baseline, uint64_t now)
+{
+    uint64_t added = u64_excess(now, *baseline);
+    *baseline += added;
+    return added;
+}
+
+struct counter_value counter_advance(struct counter_value *baseline, struct counter_value now)
+{
+    return (struct counter_value){advance(&baseline->count, now.count),
+                                  advance(&baseline->enabled_ns, now.enabled_ns),
+                                  advance(&baseline->running_ns, now.running_ns)};
+}
+
+struct cell counter_change_cell(struct counter_value change)
+{
+    /* A task's two times are sums of short differences, each of which can be a little off. */
+    if (change.running_ns + change.enabled_ns / 1000 >= change.enabled_ns)
+        return (struct cell){change.count, QUALITY_EXACT};
+    return change.running_ns < change.enabled_ns / LEAST_COVERAGE_PARTS
+               ? CELL_GAP
+               : cell_scale(change.count, change.enabled_ns, change.running_ns);
+}
+
+/* Ticks divide CPU time. A stretch that had none goes by the task's whole life. */
+static struct cell system_part(uint64_t cpu_ns, struct totals *last, const struct totals *now)
+{
+    uint64_t system_ns = advance(&last->system_tick_ns, now->system_tick_ns);
+    uint64_t ticked_ns = system_ns + advance(&last->user_tick_ns, now->user_tick_ns);
+    if (!ticked_ns) {
+        system_ns = now->system_tick_ns;
+        ticked_ns = system_ns + now->user_tick_ns;
+    }
+    double share = now->flags & TOTALS_KERNEL_THREAD ? 1
+                   : ticked_ns                       ? (double)system_ns / (double)ticked_ns
+                                                     : 0;
+    return (struct cell){(uint64_t)((double)cpu_ns * share), QUALITY_ESTIMATED};
+}
+
+/* The kernel adds to these two only at a tick or a switch, and a wait can last for seconds. */
+static void advance_times(struct totals *last, const struct totals *now, uint64_t clock_ns,
+                          struct usage *usage)
+{
+    uint64_t cpu_ns = now->cpu_ns, runq_ns = now->runq_ns;
+    uint64_t unbilled_ns = u64_excess(clock_ns, now->billed_until_ns);
+    /* One that is just arriving still has the billing time of its last turn. */
+    if ((now->flags & TOTALS_ON_CPU) && !now->queued_since_ns && unbilled_ns < MOST_UNBILLED_NS)
+        cpu_ns += unbilled_ns;
+    if (now->queued_since_ns && !now->state)
+        runq_ns += u64_excess(clock_ns, now->queued_since_ns);
+    usage->of[USAGE_CPU_NS].value = advance(&last->cpu_ns, cpu_ns);
+    usage->of[USAGE_RUNQ_NS].value = advance(&last->runq_ns, runq_ns);
+    usage->of[USAGE_SYSTEM_NS] = system_part(usage->of[USAGE_CPU_NS].value, last, now);
+}
+
+static void advance_counts(struct account *account, const struct totals *now, struct change *change)
+{
+    change->counter_count = (now->report.size - sizeof *now) / sizeof(struct counter_value);
+    if (!now->counts_address)
+        return;
+    account->last.counts_address = now->counts_address;
+    for (enum fault_kind i = 0; i < FAULT_KINDS; i++)
+        change->usage.of[usage_of_faults(i)].value =
+            advance(&account->last.faults[i], now->faults[i]);
+    if (change->counter_count && !account->counters)
+        account->counters = mem_zeroed(COUNTER_LIMIT, sizeof *account->counters);
+    const struct counter_value *counters = (const struct counter_value *)(now + 1);
+    for (size_t i = 0; i < change->counter_count; i++)
+        change->counters[i] = counter_advance(&account->counters[i], counters[i]);
+}
+
+/* An ending task loses its ids, or swaps them with the thread that replaces it, and its cgroup. */
+static void take_labels(struct account *account, const struct totals *now)
+{
+    struct totals *last = &account->last;
+    if (now->tid && !account->exited_ns && now->report.kind != REPORT_FREED) {
+        memcpy(last, now, offsetof(struct totals, cpu_ns));
+    } else {
+        last->report = now->report;
+        last->state = now->state;
+        last->flags = now->flags;
+        last->cpu = now->cpu;
+    }
+}
+
+bool accounts_advance(const struct accounts *accounts, struct account *account,
+                      const struct totals *now, struct change *change)
+{
+    struct totals *last = &account->last;
+    if (now->report.time_ns < last->report.time_ns)
+        return false;
+    uint64_t uid = last->uid, cgroup_id = last->cgroup_id;
+    take_labels(account, now);
+    if (now->switches == last->switches && now->cpu_ns == last->cpu_ns && now->state &&
+        now->migrations == last->migrations && !(now->flags & TOTALS_ON_CPU) &&
+        now->report.kind != REPORT_MIGRATION)
+        return false;
+
+    struct usage *usage = &change->usage;
+    *usage = (struct usage){0};
+    advance_times(last, now, now->report.time_ns + accounts->scheduler_lead_ns, usage);
+    advance_counts(account, now, change);
+    usage->of[USAGE_SWITCHES].value = advance(&last->switches, now->switches);
+    usage->of[USAGE_MIGRATIONS].value = advance(&last->migrations, now->migrations);
+    usage->of[USAGE_READ_BYTES].value = advance(&last->read_bytes, now->read_bytes);
+    usage->of[USAGE_WRITE_BYTES].value = advance(&last->write_bytes, now->write_bytes);
+    change->relabelled = uid != last->uid || cgroup_id != last->cgroup_id;
+    change->strayed = usage->of[USAGE_MIGRATIONS].value > account->just_moved;
+    account->just_moved = now->report.kind == REPORT_MIGRATION ||
+                          (account->just_moved && !usage->of[USAGE_MIGRATIONS].value);
+    return !usage_is_zero(usage);
+}
+
+bool totals_are_awake(const struct totals *totals)
+{
+    return !totals->state || (totals->state & STATE_WAKING) ||
+           (totals->flags & (TOTALS_ON_CPU | TOTALS_ON_QUEUE));
+}
+
+bool totals_are_final(const struct totals *totals)
+{
+    return (totals->state & STATE_DEAD) && !(totals->flags & TOTALS_ON_CPU);
+}
+
+char totals_state_letter(const struct totals *totals)
+{
+    static const struct {
+        uint32_t bits;
+        char letter;
+    } letters[] = {
+        {STATE_ZOMBIE, 'Z'},
+        {STATE_EXIT_DEAD | STATE_DEAD, 'X'},
+        {STATE_PARKED, 'P'},
+        {STATE_TRACED, 't'},
+        {STATE_STOPPED, 'T'},
+        {STATE_NO_LOAD, 'I'},
+        {STATE_UNINTERRUPTIBLE | STATE_FROZEN, 'D'},
+        {STATE_INTERRUPTIBLE, 'S'},
+    };
+    for (size_t i = 0; i < ARRAY_COUNT(letters); i++)
+        if (totals->state & letters[i].bits)
+            return letters[i].letter;
+    return 'R';
+}

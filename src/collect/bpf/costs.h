@@ -1,0 +1,43 @@
+/* What each way of reading costs, and the choices that follow. docs/performance.md has the method.
+ */
+#pragma once
+
+#include "base/common.h"
+
+#define COST_OF_WALKED_TASK_NS 700
+#define COST_OF_FETCHED_TASK_NS 1500
+#define COST_OF_TAKING_MARKS_NS 150000
+#define COST_OF_MARKED_WAKEUP_NS 120
+#define COST_OF_CHARGED_FAULT_NS 100
+#define COST_OF_MIGRATION_REPORT_NS 400
+#define COST_OF_TIMED_SWITCH_NS 200
+#define COST_OF_TIMED_CALL_NS 250
+#define COST_OF_HOOKED_SWITCH_NS 100
+#define COST_OF_COUNTER_READ_NS 170
+
+/* What the machine did in the last interval. */
+struct workload {
+    uint64_t elapsed_ns;
+    uint64_t tasks;
+    uint64_t working_tasks;
+    uint64_t switches;
+    uint64_t busiest_cpu_switches;
+};
+
+/* Marks are paid for by the tasks that wake, so no CPU may lose more than 1% to them. */
+static inline bool marks_are_cheaper(const struct workload *last, bool marking)
+{
+    uint64_t margin = marking ? 1 : 2; /* against changing back and forth */
+    uint64_t marks_ns = COST_OF_TAKING_MARKS_NS + last->working_tasks * COST_OF_FETCHED_TASK_NS +
+                        last->switches * COST_OF_MARKED_WAKEUP_NS;
+    return margin * marks_ns < last->tasks * COST_OF_WALKED_TASK_NS &&
+           margin * last->busiest_cpu_switches * COST_OF_MARKED_WAKEUP_NS < last->elapsed_ns / 100;
+}
+
+/* Whether reading the counters at each of its switches would cost a CPU over 3%. */
+static inline bool counter_reads_cost_too_much(uint64_t switches, uint64_t elapsed_ns,
+                                               uint64_t each_ns, bool governed)
+{
+    uint64_t margin = governed ? 2 : 1;
+    return margin * switches * each_ns > elapsed_ns * 3 / 100;
+}

@@ -1,0 +1,102 @@
+/* Finds the registry's task for an account, and labels it from the report instead of from /proc. */
+#include "base/mem.h"
+#include "collect/bpf/state.h"
+
+#define CPU_CGROUP_CACHE_LIMIT 4096
+
+static bool fits(const struct task *task, const struct totals *totals, uint64_t seen_ns)
+{
+    return task->tid == (pid_t)totals->tid && task->process->pid == (pid_t)totals->pid &&
+           task->born_ns <= seen_ns + NS_PER_MS;
+}
+
+static struct task *find_task(struct bpf_source *source, const struct totals *totals)
+{
+    struct registry *registry = &source->base.context->registry;
+    uint64_t seen_ns = totals->report.time_ns - source->kernel_lead_ns;
+    pid_t pid = (pid_t)totals->pid, tid = (pid_t)totals->tid;
+    struct task *task = registry_find(registry, tid);
+    if (task && fits(task, totals, seen_ns))
+        return task;
+    /* Its id may have passed to a later task before the report was handled. */
+    for (size_t i = task ? registry->ended.count : 0; i-- > 0;)
+        if (fits(registry->ended.items[i], totals, seen_ns))
+            return registry->ended.items[i];
+    if (task || tid == pid || (totals->flags & TOTALS_EXITING))
+        return registry_get(registry, pid, tid, seen_ns);
+    /* Reading /proc for each of 10,000 threads would take a fifth of a second. */
+    struct proc_stat stat = {.ppid = (pid_t)totals->ppid, .thread_count = totals->threads};
+    memcpy(stat.name, totals->name, sizeof totals->name);
+    return registry_observe(registry, pid, tid, &stat, seen_ns);
+}
+
+static void label_cpu_cgroup(struct bpf_source *source, struct account *account, uint64_t now_ns)
+{
+    struct task *task = account->task;
+    uint64_t id = account->last.cpu_cgroup_id;
+    const struct map_entry *known = map_find(&source->cpu_cgroups, id);
+    account->labelled_cpu_cgroup_id = id;
+    if (known) {
+        task_set_label(&task->cpu_cgroup, known->pointer);
+        return;
+    }
+    labels_refresh_cgroup(&source->base.context->labels, task, now_ns, 0);
+    /* What /proc said is that cgroup's path only if the task has not moved or ended since. */
+    report_list again = {0};
+    if (!task->ended_ns && source->cpu_cgroups.count < CPU_CGROUP_CACHE_LIMIT &&
+        program_fetch_task(source->program, account->last.report.task, 0, &again)) {
+        const struct totals *totals = report_totals(reports_at(&again, 0));
+        if (totals->born_ns == account->last.born_ns && totals->cpu_cgroup_id == id &&
+            !(totals->flags & TOTALS_EXITING))
+            map_insert(&source->cpu_cgroups, id, NULL)->pointer =
+                task->cpu_cgroup ? mem_strdup(task->cpu_cgroup) : NULL;
+    }
+    vec_free(&again);
+}
+
+static void label(struct bpf_source *source, struct account *account, bool first, uint64_t now_ns)
+{
+    struct task *task = account->task;
+    struct process *process = task->process;
+    const struct totals *totals = &account->last;
+    process->uid = totals->uid;
+    process->uid_read_ns = now_ns;
+    labels_set_cgroup_id(&source->base.context->labels, task, totals->cgroup_id);
+    if (first || account->labelled_cpu_cgroup_id != totals->cpu_cgroup_id)
+        label_cpu_cgroup(source, account, now_ns);
+    task->cgroup_read_ns = now_ns;
+    if (process->ppid != (pid_t)totals->ppid && totals->ppid && !account->exited_ns) {
+        const struct task *parent = registry_get(&source->base.context->registry,
+                                                 (pid_t)totals->ppid, (pid_t)totals->ppid, now_ns);
+        process->ppid = (pid_t)totals->ppid;
+        memcpy(process->parent_name, parent->process->name, TASK_NAME_SIZE);
+    }
+}
+
+/* Spares the registry the tasks of the rest of the machine. */
+static bool may_be_in_scope(const struct context *context, const struct totals *totals)
+{
+    if (context->scope.target->kind == TARGET_USER)
+        return target_has_user(context->scope.target, totals->uid);
+    if (!scope_is_named(&context->scope))
+        return true;
+    const struct task *leader = registry_find(&context->registry, (pid_t)totals->pid);
+    const struct task *task = registry_find(&context->registry, (pid_t)totals->tid);
+    return (leader && leader->process->chosen) || (task && task->chosen);
+}
+
+struct task *bpf_task_in_scope(struct bpf_source *source, struct account *account)
+{
+    struct context *context = source->base.context;
+    const struct totals *totals = &account->last;
+    if (!(account->task && account->task->chosen) && !may_be_in_scope(context, totals))
+        return NULL;
+    bool first = !account->task || account->task->tid != (pid_t)totals->tid;
+    if (first) {
+        task_release(account->task);
+        account->task = task_retain(find_task(source, totals));
+    }
+    uint64_t now_ns = totals->report.time_ns - source->kernel_lead_ns;
+    label(source, account, first, now_ns);
+    return scope_contains(&context->scope, account->task, now_ns) ? account->task : NULL;
+}

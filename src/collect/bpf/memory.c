@@ -1,0 +1,143 @@
+/* The resident memory of each process in the target, and of them all. */
+#include "base/mem.h"
+#include "collect/bpf/state.h"
+
+/* Reclaim shrinks a process that sleeps, so this many of those are read again in each interval. */
+#define SLEEPERS_RENEWED 128
+
+struct resident {
+    struct task *task; /* any thread, with the next two to find it in the kernel */
+    uint64_t address, born_ns;
+    uint64_t bytes;
+    uint64_t summed_bytes, shown_bytes; /* when the total last had it, and a row */
+    uint64_t round;                     /* in which it was last read */
+    bool joined;                        /* it came into the target, with memory of unknown size */
+};
+
+static bool read_bytes(const struct bpf_source *source, struct resident *resident)
+{
+    uint64_t bytes;
+    if (!program_read_memory(source->program, resident->address, resident->born_ns, &bytes))
+        return false;
+    resident->bytes = bytes;
+    resident->round = source->round;
+    return true;
+}
+
+static struct resident *read_through(struct bpf_source *source, const struct account *account)
+{
+    const struct process *process = account->task->process;
+    struct map_entry *entry = map_insert(&source->residents, process->id, NULL);
+    struct resident *resident = entry->pointer;
+    if (!resident) {
+        resident = entry->pointer = mem_zeroed(1, sizeof *resident);
+        resident->task = task_retain(account->task);
+        resident->joined = account->last.born_ns < source->round_starts[1];
+    }
+    if (resident->round == source->round || account->exited_ns)
+        return resident;
+    resident->address = account->last.report.task;
+    resident->born_ns = account->last.born_ns;
+    if (account->last.flags & TOTALS_KERNEL_THREAD)
+        resident->round = source->round;
+    else
+        read_bytes(source, resident);
+    return resident;
+}
+
+static void destroy(struct resident *resident)
+{
+    if (resident)
+        task_release(resident->task);
+    free(resident);
+}
+
+void bpf_forget_memory(struct bpf_source *source, const struct process *process)
+{
+    destroy(map_pointer(&source->residents, process->id));
+    map_remove(&source->residents, process->id);
+}
+
+void bpf_forget_all_memory(struct bpf_source *source)
+{
+    MAP_FOREACH (entry, &source->residents)
+        destroy(entry->pointer);
+    map_free(&source->residents);
+}
+
+void bpf_read_memory_baselines(struct bpf_source *source)
+{
+    struct map done = {0};
+    bpf_forget_all_memory(source);
+    MAP_FOREACH (entry, &source->accounts.by_address) {
+        struct account *account = entry->pointer;
+        if (account->exited_ns || map_find(&done, account->last.pid) ||
+            !(account->in_scope = bpf_task_in_scope(source, account)))
+            continue;
+        map_insert(&done, account->last.pid, NULL);
+        struct resident *resident = read_through(source, account);
+        resident->summed_bytes = resident->shown_bytes = resident->bytes;
+        resident->joined = false;
+    }
+    map_free(&done);
+}
+
+static void set_memory(struct frame *frame, struct row *row, struct cell bytes, struct cell change)
+{
+    row_set(frame, row, FIELD_RSS_BYTES, bytes);
+    row_set(frame, row, FIELD_RSS_CHANGE_BYTES, change);
+}
+
+static void add_total(struct bpf_source *source, struct frame *frame)
+{
+    const struct context *context = source->base.context;
+    bool whole = source->sees_all || scope_is_named(&context->scope) || source->findings.pid_level;
+    struct cell threads = {0, whole ? QUALITY_EXACT : QUALITY_ESTIMATED};
+    struct cell bytes = threads, change = threads;
+    /* Each sleeper has its turn once in this many rounds. */
+    uint64_t turns = source->residents.count / SLEEPERS_RENEWED + 1;
+    task_list ended = {0};
+    MAP_FOREACH (entry, &source->residents) {
+        struct resident *resident = entry->pointer;
+        const struct process *process = resident->task->process;
+        if (process->exited) {
+            resident->bytes = 0;
+            vec_push(&ended, task_retain(resident->task));
+        } else if (resident->round != source->round && resident->bytes &&
+                   ((entry->key + source->round) % turns || !read_bytes(source, resident))) {
+            bytes.quality = change.quality = QUALITY_ESTIMATED;
+        }
+        bytes.value += resident->bytes;
+        change.value += resident->joined ? 0 : resident->bytes - resident->summed_bytes;
+        threads.value += process->thread_count;
+        resident->summed_bytes = resident->bytes;
+        resident->joined = false;
+    }
+    VEC_FOREACH (task, &ended)
+        bpf_forget_memory(source, (*task)->process);
+    task_list_free(&ended);
+    if (target_names_cpus(context->scope.target))
+        return;
+    set_memory(frame, &frame->total, bytes, change);
+    row_set(frame, &frame->total, FIELD_THREADS, threads);
+}
+
+void bpf_add_memory(struct bpf_source *source, struct frame *frame)
+{
+    for (size_t i = 0; i < source->by_row.count; i++) {
+        const struct account *account = source->by_row.items[i];
+        struct row *row = &frame->tasks.items[i].row;
+        if (!account || quality_has_value(row_get(frame, row, FIELD_RSS_CHANGE_BYTES).quality))
+            continue;
+        struct resident *resident = read_through(source, account);
+        bool exited = account->task->process->exited;
+        /* A thread that has ended cannot lead to its process's memory; an earlier one may. */
+        if (!exited && resident->round != source->round && !read_bytes(source, resident))
+            continue;
+        uint64_t bytes = exited ? 0 : resident->bytes;
+        set_memory(frame, row, (struct cell){bytes, QUALITY_EXACT},
+                   resident->joined ? CELL_GAP : (struct cell){bytes - resident->shown_bytes, 0});
+        resident->shown_bytes = bytes;
+    }
+    add_total(source, frame);
+}

@@ -1,0 +1,159 @@
+/* Marks what an interval misses, and adds up its rows. */
+#include "collect/bpf/state.h"
+
+/* The rows that are estimates are a little off, so this share of them leaves a total exact. */
+#define HARMLESS_ESTIMATED_SHARE 10
+
+static void match_rows(struct bpf_source *source, struct interval *interval,
+                       struct account *account)
+{
+    const struct map_entry *row =
+        account->task ? map_find(&interval->row_of_task, account->task->id) : NULL;
+    /* After an exec, the leader that it ended and the thread that replaced it share a row. */
+    if (row && !(source->by_row.items[row->number] && account->exited_ns))
+        source->by_row.items[row->number] = account;
+}
+
+/* Others add rows too: for idle tasks, and for samples. */
+static void find_accounts_of_rows(struct bpf_source *source, struct interval *interval)
+{
+    source->by_row.count = 0;
+    for (size_t i = 0; i < interval->tasks.count; i++)
+        vec_push(&source->by_row, NULL);
+    VEC_FOREACH (account, &source->listed)
+        match_rows(source, interval, *account);
+    struct map missing = {0};
+    for (size_t i = 0; i < interval->tasks.count; i++)
+        if (!source->by_row.items[i])
+            map_insert(&missing, (uint64_t)interval->tasks.items[i]->tid, NULL);
+    if (!missing.count)
+        return;
+    MAP_FOREACH (entry, &source->accounts.by_address) {
+        struct account *account = entry->pointer;
+        if (map_find(&missing, account->last.tid) && bpf_task_in_scope(source, account))
+            match_rows(source, interval, account);
+    }
+    map_free(&missing);
+}
+
+static void mark_lanes(struct bpf_source *source, struct interval *interval, size_t row,
+                       const struct cell *marks, struct cell mark)
+{
+    const struct hooked_cpus *cpus = &source->cpus;
+    for (size_t lane = 0; lane < cpus->lane_count; lane++) {
+        size_t slot = cpus->lanes[lane];
+        if (slot == SLOT_CPU)
+            continue;
+        cell_merge(&interval_row_counts(interval, row)[slot], marks ? marks[lane] : mark);
+        if (!scope_is_machine(&source->base.context->scope))
+            cell_merge(&interval->total[slot], marks ? marks[lane] : mark);
+    }
+}
+
+/* A CPU's faults and counters are known to be whole only once it has been read. */
+static void mark_by_cpus(struct bpf_source *source, struct interval *interval)
+{
+    MAP_FOREACH (entry, &source->ran_on) {
+        size_t row = entry->key >> 32;
+        const struct hooked_cpu *cpu = hooked_cpus_at(&source->cpus, (int)(uint32_t)entry->key);
+        struct cell *cells = interval->rows.items[row].usage.of;
+        for (enum fault_kind kind = 0; kind < FAULT_KINDS; kind++)
+            cell_merge(&cells[usage_of_faults(kind)], cpu->fault_marks[kind]);
+        mark_lanes(source, interval, row, cpu->lane_marks, CELL_GAP);
+    }
+}
+
+static void qualify_row(struct bpf_source *source, struct interval *interval, size_t index)
+{
+    struct interval_row *row = &interval->rows.items[index];
+    const struct account *account = source->by_row.items[index];
+    /* Samples can come after the last of a task's work. Any other with no account is hidden. */
+    bool known = account || row->accounted || interval->tasks.items[index]->ended_ns;
+    row->accounted = known;
+    if (account && row->cpu < 0)
+        row->cpu = (int)account->last.cpu;
+    if (!known || (source->reader.failed && !(account && account->round == source->round))) {
+        usage_mark(&row->usage, CELL_GAP, USAGE_ALL);
+        mark_lanes(source, interval, index, NULL, CELL_GAP);
+    }
+    if (source->reader.misses & (1U << MISS_COUNTS)) {
+        for (enum fault_kind kind = 0; kind < FAULT_KINDS; kind++)
+            cell_merge(&row->usage.of[usage_of_faults(kind)], CELL_DOUBT);
+        mark_lanes(source, interval, index, NULL, CELL_DOUBT);
+    }
+    /* A task ends in its last frame, and some of this one's work is yet to be reported. */
+    struct interval *next = source->base.context->open;
+    if (next && account && account->task->ended_ns && !totals_are_final(&account->last))
+        interval_row_index(next, account->task);
+    cell_merge(&row->usage.of[USAGE_SYSTEM_NS], CELL_DOUBT);
+    if (!source->findings.knows_io)
+        usage_mark(&row->usage, (struct cell){0, QUALITY_UNSUPPORTED},
+                   USAGE_BIT(USAGE_READ_BYTES) | USAGE_BIT(USAGE_WRITE_BYTES));
+}
+
+static void add_up_rows(const struct bpf_source *source, struct interval *interval, bool lost)
+{
+    for (enum usage_kind kind = 0; kind < USAGE_KIND_COUNT; kind++) {
+        if (bpf_cpus_count(source->base.context, kind))
+            continue;
+        struct cell sum = {0};
+        uint64_t estimated = 0;
+        VEC_FOREACH (row, &interval->rows) {
+            struct cell cell = row->usage.of[kind];
+            sum.value += cell.value;
+            estimated += cell.quality == QUALITY_EXACT ? 0 : cell.value;
+            if (!quality_has_value(cell.quality) && row->accounted)
+                sum.quality = quality_worse(sum.quality, cell.quality);
+        }
+        if (lost || estimated > sum.value / HARMLESS_ESTIMATED_SHARE || kind == USAGE_SYSTEM_NS)
+            cell_merge(&sum, CELL_DOUBT);
+        cell_merge(&interval->total_usage.of[kind], sum);
+    }
+}
+
+/* Only /proc/stat has the time of the tasks that we cannot see, in steps of a tick. */
+static void add_unseen_time(const struct bpf_source *source, struct interval *interval)
+{
+    const struct context *context = source->base.context;
+    bool outside = source->findings.pid_level > 0;
+    CPULIST_FOREACH (cpu, &context->counted_cpus) {
+        struct cell *busy = &interval_cpu_counts(interval, cpu)[SLOT_CPU];
+        struct cell unseen = {u64_excess(interval_cpu(interval, cpu)->busy_ns, busy->value),
+                              QUALITY_ESTIMATED};
+        if (outside || unseen.value > 2 * context->procfs.tick_ns + busy->value / 100) {
+            cell_merge(busy, unseen);
+            cell_merge(&interval->total_usage.of[USAGE_CPU_NS], unseen);
+        }
+    }
+    if (outside)
+        interval_report_loss(interval, LOSS_OUTSIDE_NAMESPACE);
+}
+
+static void mark_cpus(const struct context *context, struct interval *interval)
+{
+    struct usage marks = {0};
+    usage_mark(&marks, CELL_DOUBT, USAGE_ALL);
+    CPULIST_FOREACH (cpu, &context->counted_cpus)
+        bpf_add_to_cpu(context, interval, cpu, &marks);
+}
+
+void bpf_qualify(struct source *base, struct interval *interval)
+{
+    struct bpf_source *source = (struct bpf_source *)base;
+    struct context *context = base->context;
+    bool machine = scope_is_machine(&context->scope);
+    bool lost = source->reader.failed || (source->reader.misses & (1U << MISS_EXIT));
+    find_accounts_of_rows(source, interval);
+    mark_by_cpus(source, interval);
+    for (size_t i = 0; i < interval->rows.count; i++)
+        qualify_row(source, interval, i);
+    add_up_rows(source, interval, lost);
+    if (machine && (lost || !source->sees_all))
+        add_unseen_time(source, interval);
+    if (lost || source->strayed)
+        mark_cpus(context, interval);
+    if (lost && !machine)
+        interval_mark_totals(interval, &context->events, FROM_SWITCH_HOOK, CELL_DOUBT);
+    if (lost)
+        interval_report_loss(interval, LOSS_RECORDS);
+}

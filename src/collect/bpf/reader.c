@@ -1,0 +1,99 @@
+#include "collect/bpf/reader.h"
+
+/* A larger buffer is given back, unless the next walk will need it again. */
+#define MOST_KEPT_WORDS (16 << 10)
+
+void reader_free(struct reader *reader)
+{
+    vec_free(&reader->hooked);
+    vec_free(&reader->read);
+    map_free(&reader->wanted);
+}
+
+static void want(struct reader *reader, uint64_t task, uint64_t counts_address)
+{
+    struct map_entry *entry = map_insert(&reader->wanted, task, NULL);
+    entry->number = counts_address ? counts_address : entry->number;
+}
+
+void reader_note(struct reader *reader, const struct account *account)
+{
+    const struct totals *last = &account->last;
+    /* A walk does not show a task that has been reaped, and it may still be running. */
+    bool dying = account->exited_ns && !totals_are_final(last);
+    bool awake = totals_are_awake(last) || (last->flags & TOTALS_IN_IOWAIT);
+    if (last->report.kind == REPORT_FREED)
+        map_remove(&reader->wanted, last->report.task);
+    else if (dying || (awake && program_has_hook(reader->program, HOOK_WAKEUPS)))
+        want(reader, last->report.task, last->counts_address);
+}
+
+static void want_unhandled(struct reader *reader)
+{
+    REPORTS_FOREACH (report, &reader->hooked) {
+        if (report->kind == REPORT_BIRTH || report->kind == REPORT_EXIT)
+            want(reader, report->task, report_totals(report)->counts_address);
+        else if (report->kind == REPORT_FREED)
+            map_remove(&reader->wanted, report->task);
+    }
+}
+
+static bool want_marked(struct reader *reader, const struct accounts *accounts)
+{
+    struct map marks = {0};
+    bool taken = program_take_marks(reader->program, &marks);
+    MAP_FOREACH (mark, &marks) {
+        const struct account *account = map_pointer(&accounts->by_address, mark->key);
+        if (account || map_find(&reader->wanted, mark->key))
+            want(reader, mark->key,
+                 mark->number || !account ? mark->number : account->last.counts_address);
+    }
+    map_free(&marks);
+    return taken;
+}
+
+static void keep_only_dying(struct reader *reader, const struct accounts *accounts)
+{
+    struct map all = reader->wanted;
+    reader->wanted = (struct map){0};
+    MAP_FOREACH (entry, &all) {
+        const struct account *account = map_pointer(&accounts->by_address, entry->key);
+        if (account && account->exited_ns)
+            want(reader, entry->key, entry->number);
+    }
+    map_free(&all);
+    want_unhandled(reader);
+}
+
+void reader_read(struct reader *reader, const struct accounts *accounts, bool must_walk)
+{
+    struct program *program = reader->program;
+    program_drain(program, &reader->hooked);
+    want_unhandled(reader);
+    bool marking = program_has_hook(program, HOOK_WAKEUPS);
+    bool marked = marking && want_marked(reader, accounts) && reader->marks_complete;
+    reader->misses = program_take_misses(program);
+    reader->walked = must_walk || !marked || (reader->misses & (1U << MISS_MARK | 1U << MISS_EXIT));
+    if (reader->walked && marking)
+        keep_only_dying(reader, accounts);
+    reader->failed = reader->walked && !program_walk(program, &reader->read);
+    MAP_FOREACH (entry, &reader->wanted)
+        reader->failed |= !program_fetch_task(program, entry->key, entry->number, &reader->read);
+    map_free(&reader->wanted);
+    reader->marks_complete = marking && !reader->failed;
+    program_drain(program, &reader->hooked);
+}
+
+void reader_plan(struct reader *reader, bool marks_wanted)
+{
+    program_settings(reader->program)->marking = marks_wanted;
+    if (!program_set_hook(reader->program, HOOK_WAKEUPS, marks_wanted, NULL) || !marks_wanted) {
+        reader->marks_complete = false;
+        program_settings(reader->program)->marking = false;
+    }
+    reader->read.count = 0;
+    if (reader->marks_complete && reader->read.capacity > MOST_KEPT_WORDS)
+        vec_free(&reader->read);
+    if (!reader->hooked.count && reader->hooked.capacity > MOST_KEPT_WORDS)
+        vec_free(&reader->hooked);
+}

@@ -1,0 +1,236 @@
+/* Turns the kernel's reports into an interval's rows and its CPUs' cells. */
+#include "collect/bpf/state.h"
+#include "collect/bpf/timing.h"
+
+static void list_account(struct bpf_source *source, struct account *account)
+{
+    if (account->listed_round != source->round)
+        vec_push(&source->listed, account);
+    account->listed_round = source->round;
+}
+
+bool bpf_cpus_count(const struct context *context, enum usage_kind kind)
+{
+    return scope_is_machine(&context->scope) && kind >= USAGE_FAULTS && kind <= USAGE_SWITCHES;
+}
+
+void bpf_add_to_cpu(const struct context *context, struct interval *interval, int cpu,
+                    const struct usage *usage)
+{
+    struct cell *cells = interval_cpu_counts(interval, cpu);
+    SLOTS_FOREACH (slot, &context->events) {
+        const struct counted_event *counted = &context->events.slots[slot];
+        enum event_role role = counted->event.role;
+        if (role != ROLE_NONE && !counted->total_from &&
+            !bpf_cpus_count(context, usage_kind_of(role)))
+            cell_merge(&cells[slot], usage->of[usage_kind_of(role)]);
+    }
+}
+
+static void add_counters(struct bpf_source *source, struct interval *interval, struct task *task,
+                         const struct change *change, int cpu, struct cell mark)
+{
+    const struct hooked_cpus *cpus = &source->cpus;
+    for (size_t lane = 0; lane < cpus->lane_count; lane++) {
+        size_t slot = cpus->lanes[lane];
+        if (slot == SLOT_CPU || slot >= interval->width)
+            continue;
+        struct cell cell = mark;
+        if (lane < change->counter_count)
+            cell_merge(&cell, counter_change_cell(change->counters[lane]));
+        cell_merge(&interval_task_counts(interval, task)[slot], cell);
+        if (scope_is_machine(&source->base.context->scope))
+            continue;
+        cell_merge(&interval_cpu_counts(interval, cpu)[slot], cell);
+        cell_merge(&interval->total[slot], cell);
+    }
+}
+
+static void add_change(struct bpf_source *source, struct interval *interval,
+                       struct account *account, struct change *change)
+{
+    struct context *context = source->base.context;
+    const struct target *target = context->scope.target;
+    int cpu = (int)account->last.cpu;
+    struct task *task = bpf_task_in_scope(source, account);
+    bool by_label = target->kind == TARGET_USER || target->kind == TARGET_CGROUP;
+    /* When in that stretch it joined or left the target is not known. */
+    bool crossed = by_label && change->relabelled && (task || account->in_scope);
+    bool misplaced = change->strayed && target_names_cpus(target);
+    struct cell mark = crossed || misplaced ? CELL_DOUBT : (struct cell){0};
+    if (crossed || (misplaced && task)) {
+        usage_mark(&interval->total_usage, mark, USAGE_ALL);
+        interval_mark_totals(interval, &context->events, FROM_SWITCH_HOOK, mark);
+    }
+    if (account->in_scope && !task)
+        bpf_forget_memory(source, account->task->process);
+    account->in_scope = task;
+    if (!task)
+        return;
+    source->strayed |= change->strayed;
+    list_account(source, account);
+    if (source->timed & FIELDS_WAITS)
+        task_timing_count_usage(&account->timing, change->usage.of[USAGE_CPU_NS].value,
+                                change->usage.of[USAGE_RUNQ_NS].value);
+    if (target_names_cpus(target) && !cpulist_has(&target->cpus, cpu))
+        return;
+
+    usage_mark(&change->usage, mark, USAGE_ALL);
+    struct interval_row *row = interval_row(interval, task);
+    usage_merge(&row->usage, &change->usage, USAGE_ALL);
+    row->accounted = true;
+    row->cpu = cpu;
+    bpf_add_to_cpu(context, interval, cpu, &change->usage);
+    add_counters(source, interval, task, change, cpu, mark);
+    if (change->usage.of[USAGE_CPU_NS].value)
+        map_insert(&source->ran_on,
+                   (uint64_t)interval_row_index(interval, task) << 32 | (uint32_t)cpu, NULL);
+}
+
+static void add_idle_row(struct bpf_source *source, struct interval *interval,
+                         struct account *account)
+{
+    const struct target *target = source->base.context->scope.target;
+    if (target_names_cpus(target) && !cpulist_has(&target->cpus, (int)account->last.cpu))
+        return;
+    struct task *task = bpf_task_in_scope(source, account);
+    if (!task)
+        return;
+    interval_row(interval, task)->accounted = true;
+    list_account(source, account);
+}
+
+/* A long walk reads a task at another point each time. That can put its rates 1% off. */
+static void note_lateness(struct bpf_source *source, struct interval *interval,
+                          struct account *account, bool worked)
+{
+    int64_t late_ns =
+        (int64_t)(account->last.report.time_ns - source->kernel_lead_ns - interval->end_ns);
+    int64_t skew_ns = late_ns - (account->round + 1 == source->round ? account->lateness_ns : 0);
+    uint64_t elapsed_ns = interval_elapsed_ns(interval);
+    account->lateness_ns = late_ns;
+    if (worked && account->in_scope && !account->exited_ns &&
+        interval_has_task(interval, account->task))
+        interval_fit_usage(interval, &interval_row(interval, account->task)->usage,
+                           elapsed_ns + (uint64_t)llabs(skew_ns), false);
+}
+
+/* `interval` is NULL where nobody will see the work. */
+static void take_totals(struct bpf_source *source, struct interval *interval,
+                        const struct totals *totals)
+{
+    struct account *account = accounts_match(&source->accounts, totals);
+    if (!account)
+        return;
+    enum report_kind kind = totals->report.kind;
+    bool read = kind == REPORT_WALKED || kind == REPORT_FETCHED;
+    struct change change;
+    bool worked = accounts_advance(&source->accounts, account, totals, &change);
+    source->workload.working_tasks += read && worked;
+    if (interval && worked)
+        add_change(source, interval, account, &change);
+    else if (interval && read && (totals->flags & TOTALS_IN_IOWAIT))
+        add_idle_row(source, interval, account);
+    if (interval && kind == REPORT_MIGRATION)
+        interval->induced_cpu_ns += COST_OF_MIGRATION_REPORT_NS;
+    if (read && source->base.context->closing)
+        note_lateness(source, source->base.context->closing, account, interval && worked);
+    account->round = read ? source->round : account->round;
+    if (!account->exited_ns && (kind == REPORT_EXIT || totals_are_final(totals)))
+        account->exited_ns = totals->report.time_ns;
+    reader_note(&source->reader, account);
+    if (kind == REPORT_FREED)
+        accounts_close(&source->accounts, account);
+}
+
+static void take_report(struct bpf_source *source, struct interval *interval,
+                        const struct report *report)
+{
+    if (report_totals(report)) {
+        take_totals(source, interval, report_totals(report));
+        return;
+    }
+    struct account *account = map_pointer(&source->accounts.by_address, report->task);
+    if (!account || (account->exited_ns && report->time_ns > account->exited_ns))
+        return;
+    task_timing_take(&account->timing, report);
+    list_account(source, account);
+}
+
+void bpf_take_hooked(struct bpf_source *source)
+{
+    REPORTS_FOREACH (report, &source->reader.hooked)
+        take_report(source, source->base.context->open, report);
+    source->reader.hooked.count = 0;
+}
+
+static bool is_after_its_reading(const struct bpf_source *source, const struct report *report)
+{
+    const struct account *account = map_pointer(&source->accounts.by_address, report->task);
+    return account && account->round == source->round &&
+           report->time_ns > account->last.report.time_ns;
+}
+
+/* Only a walk that follows a loss may conclude that a task is gone: an exec can hide one from it.
+ */
+static void close_lost_accounts(struct bpf_source *source, struct interval *interval)
+{
+    VEC(struct account *) lost = {0};
+    MAP_FOREACH (entry, &source->accounts.by_address) {
+        struct account *account = entry->pointer;
+        if (account->round != source->round && account->last.born_ns < source->round_starts[1] &&
+            account->last.report.time_ns < source->round_starts[0])
+            vec_push(&lost, account);
+    }
+    VEC_FOREACH (account, &lost) {
+        if (interval && (*account)->in_scope && !(*account)->exited_ns)
+            usage_mark(&interval_row(interval, (*account)->task)->usage, CELL_GAP, USAGE_ALL);
+        accounts_close(&source->accounts, *account);
+    }
+    vec_free(&lost);
+}
+
+/* A process's waits are those of all its threads, and most of them may never run. */
+static void add_sleeping_threads(struct bpf_source *source, struct interval *interval)
+{
+    struct map shown = {0};
+    VEC_FOREACH (task, &interval->tasks)
+        map_insert(&shown, (uint64_t)(*task)->process->pid, NULL);
+    bool all = scope_is_named(&source->base.context->scope) || source->base.context->list_idle;
+    MAP_FOREACH (entry, &source->accounts.by_address) {
+        struct account *account = entry->pointer;
+        if (!account->exited_ns && (all || map_find(&shown, account->last.pid)))
+            add_idle_row(source, interval, account);
+    }
+    map_free(&shown);
+}
+
+void bpf_take_round(struct bpf_source *source, struct interval *interval)
+{
+    struct reader *reader = &source->reader;
+    struct interval *seen = interval->baseline ? NULL : interval;
+    report_list later = {0};
+    const struct report *hooked = reports_at(&reader->hooked, 0);
+    const struct report *read = reports_at(&reader->read, 0);
+    source->workload.working_tasks = 0;
+    while (hooked || read) {
+        if (read && (!hooked || read->time_ns <= hooked->time_ns)) {
+            take_report(source, seen, read);
+            read = reports_next(&reader->read, read);
+            continue;
+        }
+        if (is_after_its_reading(source, hooked))
+            reports_add(&later, hooked);
+        else
+            take_report(source, seen, hooked);
+        hooked = reports_next(&reader->hooked, hooked);
+    }
+    vec_free(&reader->hooked);
+    reader->hooked = later;
+    if (source->sweeps_due && reader->walked && !reader->failed) {
+        source->sweeps_due--;
+        close_lost_accounts(source, seen);
+    }
+    if (seen && (source->timed & FIELDS_WAITS))
+        add_sleeping_threads(source, seen);
+}

@@ -1,0 +1,272 @@
+#include "collect/bpf/source.h"
+
+#include <sys/epoll.h>
+
+#include "base/mem.h"
+#include "collect/bpf/refusal.h"
+#include "collect/bpf/state.h"
+#include "collect/bpf/timing.h"
+
+/* An account can be closed only once two reads have passed since its task's birth. */
+#define SWEEPS_AFTER_A_LOSS 3
+
+static void read_clocks(struct bpf_source *source)
+{
+    /* The first look takes the faults and the cache misses, so the second is quick. */
+    program_look_around(source->program);
+    source->findings = *program_look_around(source->program);
+    source->kernel_lead_ns = source->findings.now_ns - context_now_ns(source->base.context);
+    source->accounts.scheduler_lead_ns = source->findings.scheduler_lead_ns;
+}
+
+static void offer(struct source *base, struct counted_event *counted)
+{
+    struct bpf_source *source = (struct bpf_source *)base;
+    struct context *context = base->context;
+    enum event_role role = counted->event.role;
+    if (counted->event.kind == EVENT_DEVICE)
+        return;
+    if (role == ROLE_MIGRATIONS && scope_is_machine(&context->scope) && !source->sees_all)
+        counted->total_from = FROM_CPU_COUNTERS;
+    if (role != ROLE_NONE)
+        return;
+    int status = context_probe(context, counted, true);
+    if (status < 0)
+        context_refuse(context, counted, status, ACCESS_CPU_WIDE);
+    else if (hooked_cpus_give_lane(&source->cpus, (size_t)(counted - context->events.slots)))
+        counted->rows_from = counted->total_from = FROM_SWITCH_HOOK;
+    else
+        counted_event_refuse(counted, QUALITY_UNSUPPORTED,
+                             "the bpf source reads at most 32 counters; use --source cpu");
+}
+
+static void set_timing_hook(struct bpf_source *source, enum hook hook, field_set fields,
+                            __u64 *since_ns, uint64_t lead_ns)
+{
+    struct context *context = source->base.context;
+    bool wanted = context->running && (context->fields & fields);
+    struct error error;
+    if (wanted == program_has_hook(source->program, hook))
+        return;
+    *since_ns = 0;
+    source->timed &= ~fields;
+    if (!program_set_hook(source->program, hook, wanted, &error))
+        notes_set(&context->notes, NOTE_SOURCE, "%s", error.message);
+    else if (wanted)
+        *since_ns = program_look_around(source->program)->now_ns + lead_ns;
+}
+
+/* Only exits and migrations are followed while nothing is counted. */
+static void set_hooks(struct bpf_source *source)
+{
+    struct context *context = source->base.context;
+    struct settings *settings = program_settings(source->program);
+    struct error error;
+    read_clocks(source);
+    set_timing_hook(source, HOOK_WAITS, FIELDS_WAITS, &settings->waits_since_ns,
+                    source->findings.scheduler_lead_ns);
+    set_timing_hook(source, HOOK_CALLS, FIELDS_SYSCALLS, &settings->calls_since_ns, 0);
+    bool counting = context->running && hooked_cpus_lanes_in_use(&source->cpus);
+    if (program_set_hook(source->program, HOOK_COUNTERS, counting, &error))
+        return;
+    SLOTS_FOREACH (slot, &context->events)
+        if (context->events.slots[slot].rows_from == FROM_SWITCH_HOOK)
+            counted_event_refuse(&context->events.slots[slot], QUALITY_UNSUPPORTED, error.message);
+}
+
+static void update(struct source *base)
+{
+    struct bpf_source *source = (struct bpf_source *)base;
+    hooked_cpus_update(&source->cpus);
+    set_hooks(source);
+}
+
+static void set_running(struct source *base)
+{
+    struct bpf_source *source = (struct bpf_source *)base;
+    hooked_cpus_set_running(&source->cpus);
+    set_hooks(source);
+    reader_plan(&source->reader, false);
+}
+
+static field_set hooked_fields(const struct bpf_source *source)
+{
+    return (program_has_hook(source->program, HOOK_WAITS) ? FIELDS_WAITS : 0) |
+           (program_has_hook(source->program, HOOK_CALLS) ? FIELDS_SYSCALLS : 0);
+}
+
+static void read_round(struct source *base, struct interval *interval)
+{
+    struct bpf_source *source = (struct bpf_source *)base;
+    read_clocks(source);
+    source->reading = true;
+    /* A task is born a moment before a walk can see it, so one round is not enough to be sure. */
+    source->accounts.new_since_ns = interval->baseline ? UINT64_MAX : source->round_starts[1];
+    source->round_starts[1] =
+        interval->baseline ? source->findings.now_ns : source->round_starts[0];
+    source->round_starts[0] = source->findings.now_ns;
+    hooked_cpus_read(&source->cpus, interval, &source->workload);
+    reader_read(&source->reader, &source->accounts,
+                interval->baseline || source->sweeps_due || hooked_fields(source));
+    if (source->reader.misses & (1U << MISS_EXIT))
+        source->sweeps_due = SWEEPS_AFTER_A_LOSS;
+}
+
+static void begin_round(struct bpf_source *source)
+{
+    VEC_FOREACH (account, &source->listed)
+        task_timing_roll((*account)->timing);
+    source->listed.count = source->by_row.count = 0;
+    map_clear(&source->ran_on);
+    accounts_tidy(&source->accounts);
+    source->accounts.new_since_ns = source->round_starts[1];
+    source->timed = hooked_fields(source) & source->hooked_at_read;
+    source->round++;
+    source->reading = source->strayed = false;
+}
+
+static void add_induced_cost(const struct bpf_source *source, struct interval *interval)
+{
+    uint64_t each_ns = source->timed & FIELDS_WAITS ? COST_OF_TIMED_SWITCH_NS : 0;
+    if (program_has_hook(source->program, HOOK_WAKEUPS))
+        each_ns += COST_OF_MARKED_WAKEUP_NS;
+    interval->induced_cpu_ns += source->workload.switches * each_ns;
+}
+
+static void after_read(struct source *base, struct interval *interval)
+{
+    struct bpf_source *source = (struct bpf_source *)base;
+    struct workload *workload = &source->workload;
+    source->hooked_at_read = hooked_fields(source);
+    bpf_take_round(source, interval);
+    hooked_cpus_maintain(&source->cpus, interval);
+    add_induced_cost(source, interval);
+    workload->elapsed_ns = interval_elapsed_ns(interval);
+    workload->tasks = source->accounts.by_address.count;
+    bool marking = program_has_hook(source->program, HOOK_WAKEUPS);
+    reader_plan(&source->reader, !interval->baseline && !source->hooked_at_read &&
+                                     marks_are_cheaper(workload, marking));
+    bool rss_wanted = base->context->fields & FIELDS_RSS;
+    if (rss_wanted && (interval->baseline || !source->rss_followed))
+        bpf_read_memory_baselines(source);
+    source->rss_followed = rss_wanted;
+    if (interval->baseline)
+        begin_round(source);
+}
+
+static void tidy(struct source *base, const struct interval *interval, const struct frame *frame)
+{
+    (void)interval;
+    (void)frame;
+    begin_round((struct bpf_source *)base);
+}
+
+/* Reports wait from a read until its frame is sealed, as they are the next interval's. */
+static void on_drained(struct source *base)
+{
+    struct bpf_source *source = (struct bpf_source *)base;
+    if (source->reading)
+        return;
+    program_drain(source->program, &source->reader.hooked);
+    if (!source->reader.hooked.count)
+        return;
+    stream_drain(&base->context->stream); /* for the births of the tasks in them */
+    bpf_take_hooked(source);
+    if (!base->context->open)
+        begin_round(source);
+}
+
+static void close_source(struct source *base)
+{
+    struct bpf_source *source = (struct bpf_source *)base;
+    hooked_cpus_free(&source->cpus);
+    program_close(source->program);
+    reader_free(&source->reader);
+    accounts_free(&source->accounts);
+    MAP_FOREACH (entry, &source->cpu_cgroups)
+        free(entry->pointer);
+    map_free(&source->cpu_cgroups);
+    bpf_forget_all_memory(source);
+    map_free(&source->ran_on);
+    vec_free(&source->listed);
+    vec_free(&source->by_row);
+    free(source);
+}
+
+/* A kernel may keep some tasks from BPF. A target among them would read as one that does nothing.
+ */
+static bool check_visible(struct bpf_source *source, struct error *error)
+{
+    report_list reports = {0};
+    struct map tids = {0};
+    bool ok = program_walk(source->program, &reports) ||
+              error_fail(error, "the kernel refuses BPF a walk of its tasks; use --source cpu");
+    REPORTS_FOREACH (report, &reports)
+        map_insert(&tids, report_totals(report)->tid, NULL);
+    source->sees_all = !source->findings.pid_level && map_find(&tids, 1);
+    struct context *context = source->base.context;
+    VEC_FOREACH (task, &context->scope.named)
+        if (ok && !map_find(&tids, (uint64_t)(*task)->tid) &&
+            registry_confirm_alive(&context->registry, *task, context_now_ns(context)))
+            ok = error_fail(error, "the kernel keeps task %d from BPF; use --source proc",
+                            (*task)->tid);
+    map_free(&tids);
+    vec_free(&reports);
+    return ok;
+}
+
+bool bpf_source_may_open(const struct os *os, struct error *error)
+{
+    return os == os_real() ? bpf_check_requirements(error)
+                           : error_fail(error, "BPF needs the real kernel");
+}
+
+struct source *bpf_source_open(struct context *context, struct error *error)
+{
+    static const struct source_ops ops = {
+        .close = close_source,
+        .offer = offer,
+        .update = update,
+        .set_running = set_running,
+        .read = read_round,
+        .after_read = after_read,
+        .qualify = bpf_qualify,
+        .add_fields = bpf_add_fields,
+        .tidy = tidy,
+        .on_drained = on_drained,
+    };
+    if (!bpf_source_may_open(context->port.os, error))
+        return NULL;
+    struct program *program = program_load(error);
+    if (!program)
+        return NULL;
+    struct bpf_source *source = mem_zeroed(1, sizeof *source);
+    *source = (struct bpf_source){.base = {&ops, context},
+                                  .program = program,
+                                  .reader.program = program,
+                                  .cpus = {context, program},
+                                  .accounts.new_since_ns = UINT64_MAX,
+                                  .round_starts = {UINT64_MAX, UINT64_MAX},
+                                  .round = 1};
+    read_clocks(source);
+    if (!check_visible(source, error) || !program_set_hook(program, HOOK_EXITS, true, error) ||
+        !program_set_hook(program, HOOK_MIGRATIONS, true, error)) {
+        close_source(&source->base);
+        return NULL;
+    }
+    struct epoll_event wake = {.events = EPOLLIN | EPOLLET};
+    epoll_ctl(context->stream.epoll_fd, EPOLL_CTL_ADD, program_ring_fd(program), &wake);
+    context->splits_cpus = true;
+    context->hooked = FIELDS_WAITS | FIELDS_SYSCALLS;
+    return &source->base;
+}
+
+bool bpf_source_probe(struct error *error)
+{
+    struct program *program = program_load(error);
+    bool ok = program;
+    for (enum hook hook = 0; ok && hook < HOOK_COUNT; hook++)
+        ok = program_set_hook(program, hook, true, error);
+    program_close(program);
+    return ok;
+}

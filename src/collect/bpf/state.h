@@ -1,0 +1,64 @@
+/* The bpf source, as its own files share it. */
+#pragma once
+
+#include "collect/bpf/cpus.h"
+#include "collect/bpf/reader.h"
+
+struct bpf_source {
+    struct source base;
+    struct program *program;
+    struct findings findings;
+    struct reader reader;
+    struct accounts accounts;
+    struct hooked_cpus cpus;
+    struct workload workload;
+
+    uint64_t round;           /* the interval under way, until it is sealed */
+    bool reading;             /* from its read until then */
+    uint64_t round_starts[2]; /* of the last reads, the later first, on the kernel's clock */
+    uint64_t kernel_lead_ns;  /* that clock less the run's, modulo 2^64 */
+    bool sees_all;            /* no task is outside our namespace or kept from the walk */
+    bool strayed;             /* in this interval, some task's work went to the wrong CPU */
+    unsigned sweeps_due;      /* after lost exits: walks that look for accounts with no task */
+    field_set timed; /* waits and calls, where their hooks have seen all of this interval */
+    field_set hooked_at_read; /* the same, where their hooks were there for the last read */
+    bool rss_followed;
+
+    VEC(struct account *) listed; /* those with a row or with timing in this interval */
+    VEC(struct account *) by_row; /* from `qualify` on; NULL for a row that has none */
+    struct map ran_on;            /* a set of row << 32 | CPU */
+    struct map cpu_cgroups;       /* paths by id; NULL where that controller has no v1 tree */
+    struct map residents;         /* by process id */
+};
+
+/* rows.c */
+
+/* Handles the reports from the ring that have come outside a read. */
+void bpf_take_hooked(struct bpf_source *source);
+/* Handles those of a read, and keeps those from after it for the next interval. */
+void bpf_take_round(struct bpf_source *source, struct interval *interval);
+/* Whether the CPUs count this for themselves, hidden tasks included, so that rows add nothing. */
+bool bpf_cpus_count(const struct context *context, enum usage_kind kind);
+void bpf_add_to_cpu(const struct context *context, struct interval *interval, int cpu,
+                    const struct usage *usage);
+
+/* quality.c */
+
+void bpf_qualify(struct source *base, struct interval *interval);
+
+/* identity.c */
+
+/* The task that an account is of, with current labels, or NULL if that is not in the target. */
+struct task *bpf_task_in_scope(struct bpf_source *source, struct account *account);
+
+/* fields.c */
+
+void bpf_add_fields(struct source *base, struct interval *interval, struct frame *frame);
+
+/* memory.c */
+
+void bpf_read_memory_baselines(struct bpf_source *source);
+void bpf_add_memory(struct bpf_source *source, struct frame *frame);
+/* For a process that has left the target. */
+void bpf_forget_memory(struct bpf_source *source, const struct process *process);
+void bpf_forget_all_memory(struct bpf_source *source);

@@ -1,0 +1,26 @@
+/* Turns the hooks' tallies for a task into the waits and system calls of one interval. */
+#pragma once
+
+#include "collect/bpf/reports.h"
+#include "model/frame.h"
+
+struct task_timing;
+
+struct timing_trust {
+    enum quality sleeps;
+    enum throttle_clock throttle_clock;
+};
+
+/* Takes a report of progress or tallies. Makes `*timing` if it is NULL. */
+void task_timing_take(struct task_timing **timing, const struct report *report);
+/* Begins the next interval. Like the rest, accepts NULL. */
+void task_timing_roll(struct task_timing *timing);
+void task_timing_destroy(struct task_timing *timing);
+
+/* Adds to what the scheduler's account has for this interval. */
+void task_timing_count_usage(struct task_timing **timing, uint64_t cpu_ns, uint64_t runq_ns);
+/* The states add up to `lived_ns`, unless running and queued alone are more. */
+void task_timing_add_waits(const struct task_timing *timing, uint64_t lived_ns,
+                           struct timing_trust trust, struct frame *frame, struct row *row);
+void task_timing_add_calls(const struct task_timing *timing, enum quality quality,
+                           struct frame *frame, struct row *row);

@@ -1,0 +1,169 @@
+/* From the BPF program's running totals to what a task did, and which way of reading is chosen. */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#include "collect/bpf/accounts.h"
+#include "collect/bpf/costs.h"
+
+#define MS NS_PER_MS
+#define LEAD_NS (-5 * MS) /* the scheduler's clock is behind, modulo 2^64 */
+
+static struct totals sleeper(enum report_kind kind, uint64_t time_ms, uint64_t cpu_ms)
+{
+    return (struct totals){.report = {kind, sizeof(struct totals), 0xa000, time_ms * MS},
+                           .born_ns = 10 * MS,
+                           .pid = 7,
+                           .tid = 7,
+                           .state = STATE_INTERRUPTIBLE,
+                           .cpu_ns = cpu_ms * MS};
+}
+
+static struct accounts watching_since(uint64_t ms)
+{
+    return (struct accounts){.new_since_ns = ms * MS, .scheduler_lead_ns = LEAD_NS};
+}
+
+static struct change take(struct accounts *accounts, struct totals totals)
+{
+    struct change change;
+    struct account *account = accounts_match(accounts, &totals);
+    return account && accounts_advance(accounts, account, &totals, &change) ? change
+                                                                            : (struct change){0};
+}
+
+static uint64_t ms_of(struct change change, enum usage_kind kind)
+{
+    return change.usage.of[kind].value / MS;
+}
+
+static void an_old_task_counts_from_its_first_walk_and_a_new_one_from_its_birth(void **state)
+{
+    (void)state;
+    struct accounts accounts = watching_since(100);
+    assert_int_equal(ms_of(take(&accounts, sleeper(REPORT_EXIT, 150, 40)), USAGE_CPU_NS), 0);
+    assert_int_equal(accounts.by_address.count, 0);
+    assert_int_equal(ms_of(take(&accounts, sleeper(REPORT_WALKED, 200, 50)), USAGE_CPU_NS), 0);
+    assert_int_equal(ms_of(take(&accounts, sleeper(REPORT_FETCHED, 300, 58)), USAGE_CPU_NS), 8);
+
+    struct totals heir = sleeper(REPORT_FETCHED, 400, 3); /* at the same address */
+    heir.born_ns = 350 * MS;
+    assert_int_equal(ms_of(take(&accounts, heir), USAGE_CPU_NS), 0);
+    heir.report.kind = REPORT_EXIT;
+    assert_int_equal(ms_of(take(&accounts, heir), USAGE_CPU_NS), 3);
+    assert_int_equal(accounts.closed.count, 1);
+    accounts_free(&accounts);
+}
+
+static void a_thread_that_takes_over_its_leaders_id_keeps_its_account(void **state)
+{
+    (void)state;
+    struct accounts accounts = watching_since(0);
+    struct totals thread = sleeper(REPORT_WALKED, 100, 20);
+    thread.tid = 8;
+    thread.born_ns = 50 * MS;
+    assert_int_equal(ms_of(take(&accounts, thread), USAGE_CPU_NS), 20);
+    assert_int_equal(ms_of(take(&accounts, sleeper(REPORT_WALKED, 200, 25)), USAGE_CPU_NS), 5);
+    accounts_free(&accounts);
+}
+
+static void time_that_the_kernel_has_yet_to_add_counts_once(void **state)
+{
+    (void)state;
+    struct accounts accounts = watching_since(0);
+    struct totals running = sleeper(REPORT_WALKED, 105, 20);
+    running.state = 0;
+    running.flags = TOTALS_ON_CPU;
+    running.billed_until_ns = 97 * MS;
+    assert_int_equal(ms_of(take(&accounts, running), USAGE_CPU_NS), 23);
+
+    struct totals starved = sleeper(REPORT_WALKED, 1105, 24);
+    starved.state = 0;
+    starved.queued_since_ns = 101 * MS;
+    struct change change = take(&accounts, starved);
+    assert_int_equal(ms_of(change, USAGE_CPU_NS), 1);
+    assert_int_equal(ms_of(change, USAGE_RUNQ_NS), 999);
+    starved.report.time_ns += 1000 * MS;
+    assert_int_equal(ms_of(take(&accounts, starved), USAGE_RUNQ_NS), 1000);
+
+    struct totals served = sleeper(REPORT_WALKED, 3105, 30);
+    served.runq_ns = 2100 * MS;
+    assert_int_equal(ms_of(take(&accounts, served), USAGE_RUNQ_NS), 101);
+    accounts_free(&accounts);
+}
+
+static void a_migration_without_a_report_is_noticed(void **state)
+{
+    (void)state;
+    struct accounts accounts = watching_since(0);
+    struct totals totals = sleeper(REPORT_MIGRATION, 100, 1);
+    assert_false(take(&accounts, totals).strayed);
+    totals = sleeper(REPORT_WALKED, 200, 2);
+    totals.migrations = 1;
+    assert_false(take(&accounts, totals).strayed);
+    totals = sleeper(REPORT_WALKED, 300, 3);
+    totals.migrations = 2;
+    assert_true(take(&accounts, totals).strayed);
+    accounts_free(&accounts);
+}
+
+static void a_report_that_is_late_or_lacks_its_counts_takes_nothing_back(void **state)
+{
+    (void)state;
+    struct accounts accounts = watching_since(0);
+    struct totals totals = sleeper(REPORT_WALKED, 100, 5);
+    totals.counts_address = 0xb000;
+    totals.faults[FAULTS_ALL] = 30;
+    assert_int_equal(take(&accounts, totals).usage.of[USAGE_FAULTS].value, 30);
+    assert_int_equal(ms_of(take(&accounts, sleeper(REPORT_MIGRATION, 90, 4)), USAGE_CPU_NS), 0);
+    assert_int_equal(take(&accounts, sleeper(REPORT_FETCHED, 200, 6)).usage.of[USAGE_FAULTS].value,
+                     0);
+    totals.report.time_ns = 300 * MS;
+    totals.cpu_ns = 7 * MS;
+    totals.faults[FAULTS_ALL] = 42;
+    assert_int_equal(take(&accounts, totals).usage.of[USAGE_FAULTS].value, 12);
+    accounts_free(&accounts);
+}
+
+static void a_multiplexed_counter_is_scaled_unless_it_hardly_ran(void **state)
+{
+    (void)state;
+    struct cell whole = counter_change_cell((struct counter_value){500, 1000, 1000});
+    struct cell half = counter_change_cell((struct counter_value){500, 2000, 1000});
+    assert_true(whole.value == 500 && whole.quality == QUALITY_EXACT);
+    assert_true(half.value == 1000 && half.quality == QUALITY_SCALED);
+    assert_int_equal(counter_change_cell((struct counter_value){5, 2000, 10}).quality,
+                     QUALITY_NOT_COUNTED);
+}
+
+static void marks_are_for_a_large_quiet_machine(void **state)
+{
+    (void)state;
+    struct workload quiet = {NS_PER_S, 10000, 60, 5000, 2500};
+    struct workload small = {NS_PER_S, 100, 10, 100, 50};
+    struct workload all_awake = {NS_PER_S, 5000, 5000, 10000, 5000};
+    struct workload storm = {NS_PER_S, 1000000, 60, 300000, 300000};
+    for (int marking = 0; marking < 2; marking++) {
+        assert_true(marks_are_cheaper(&quiet, marking));
+        assert_false(marks_are_cheaper(&small, marking));
+        assert_false(marks_are_cheaper(&all_awake, marking));
+        assert_false(marks_are_cheaper(&storm, marking));
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(an_old_task_counts_from_its_first_walk_and_a_new_one_from_its_birth),
+        cmocka_unit_test(a_thread_that_takes_over_its_leaders_id_keeps_its_account),
+        cmocka_unit_test(time_that_the_kernel_has_yet_to_add_counts_once),
+        cmocka_unit_test(a_migration_without_a_report_is_noticed),
+        cmocka_unit_test(a_report_that_is_late_or_lacks_its_counts_takes_nothing_back),
+        cmocka_unit_test(a_multiplexed_counter_is_scaled_unless_it_hardly_ran),
+        cmocka_unit_test(marks_are_for_a_large_quiet_machine),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -38,20 +38,21 @@ static struct gathered gather_runs(const struct quantity *quantity, const struct
 static void keep_pairs(const struct comparison *comparison, const struct quantity *quantity,
                        struct gathered *before, struct gathered *after)
 {
-    size_t kept = 0;
+    double before_mean = statistics_describe(&before->observed.values).mean;
+    double after_mean = statistics_describe(&after->observed.values).mean;
+    before->observed.values.count = after->observed.values.count = 0;
     for (size_t i = 0; i < comparison->after_count; i++) {
         struct value first = amount_in_run(quantity, &comparison->sides.before, i);
         struct value second = amount_in_run(quantity, &comparison->sides.after, i);
         if (value_is_known(first) && value_is_known(second)) {
-            before->observed.values.items[kept] = first.number;
-            after->observed.values.items[kept++] = second.number;
+            vec_push(&before->observed.values, first.number);
+            vec_push(&after->observed.values, second.number);
         }
     }
-    if (!kept) {
-        before->observed.level = statistics_describe(&before->observed.values).mean;
-        after->observed.level = statistics_describe(&after->observed.values).mean;
+    if (!after->observed.values.count) {
+        before->observed.level = before_mean;
+        after->observed.level = after_mean;
     }
-    before->observed.values.count = after->observed.values.count = kept;
 }
 
 static struct gathered gather_stretches(const struct quantity *quantity, const struct side *side,

@@ -425,17 +425,10 @@ bool live_renew(struct feed *feed, pid_t command_pid, struct error *error)
 {
     struct live *live = (struct live *)feed;
     live->host->state.phase = PHASE_STOPPED;
-    if (live->target.kind != TARGET_COMMAND)
-        return poller_add(&live->host->poller, &live->collector_watch) == 0 ||
-               error_fail(error, "cannot wait for the counters");
-    struct collector *last = live->collector;
-    live->target.pids.items[0] = command_pid;
-    bool ok = open_collector(live, error);
-    if (live->collector)
-        collector_close(last);
-    else
-        live->collector = last;
-    return ok;
+    if (poller_add(&live->host->poller, &live->collector_watch) != 0)
+        return error_fail(error, "cannot wait for the counters");
+    return live->target.kind != TARGET_COMMAND ||
+           collector_set_command(live->collector, command_pid, error);
 }
 
 struct feed *live_open(struct feed_host *host, pid_t command_pid, struct error *error)

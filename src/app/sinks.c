@@ -154,6 +154,7 @@ static bool open_outputs(struct sinks *sinks, const struct options *options, str
         if (!plan_output(options, i, &config))
             continue;
         config.spool = i == MAIN_OUTPUT ? sinks->main_spool : NULL;
+        config.findings = &sinks->findings;
         sinks->outputs[i] = output_open(&config, error);
         if (!sinks->outputs[i])
             return false;
@@ -320,6 +321,8 @@ static void leave_summary(const struct sinks *sinks, const struct frame *summary
 static void say_findings(const struct sinks *sinks)
 {
     const struct options *options = sinks->options;
+    if (sinks->reader_left || (sinks->outputs[MAIN_OUTPUT] && options->format != OUTPUT_CSV))
+        return;
     struct strbuf text = {0};
     text_runs_write(&text, sinks->findings.runs, options->ascii, options->plain_numbers);
     text_comparison_write(&text, sinks->findings.comparison, options->ascii,

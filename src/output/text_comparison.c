@@ -159,6 +159,8 @@ static void add_interval(struct page *page, const struct change *change)
 {
     if (isnan(change->low)) {
         strbuf_putc(&page->cell, '-');
+    } else if (isnan(change->high) && change->low == -1) {
+        strbuf_puts(&page->cell, "unbounded");
     } else if (isnan(change->high)) {
         strbuf_puts(&page->cell, "above ");
         put_percent(page, change->low);

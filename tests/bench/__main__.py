@@ -12,12 +12,13 @@ import tempfile
 import time
 from pathlib import Path
 
-from . import costs, crowds, starts, storms
+from . import comparing, costs, crowds, starts, storms
 from .rig import Rig
 from .verdicts import HEADING
 
 WITH_TARGETS = [crowds.large, crowds.small, crowds.scaling, crowds.keys, starts.launch,
-                starts.attach, storms.pingpong, storms.faults]
+                starts.attach, storms.pingpong, storms.faults, comparing.verdicts,
+                comparing.repeats]
 SCENARIOS = {scenario.__name__: scenario for scenario in (*WITH_TARGETS, costs.costs)}
 
 

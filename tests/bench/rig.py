@@ -89,6 +89,9 @@ class Rig:
     def ratetop(self, *options: object) -> Monitor:
         return Monitor("ratetop", [self._build / "ratetop", *options], RATETOP_WARM_UP_S)
 
+    def program(self, name: str) -> Path:
+        return self._build / "workloads" / name
+
     def start(self, monitor: Monitor) -> Console:
         return Console(monitor.command, self._home)
 
@@ -100,7 +103,7 @@ class Rig:
 
     @contextmanager
     def workload(self, name: str, *arguments: object) -> Iterator[Workload]:
-        command = [self._build / "workloads" / name, *map(str, arguments)]
+        command = [self.program(name), *map(str, arguments)]
         with subprocess.Popen(command, env={"WORKLOAD_SAYS_READY": "1"}, text=True,
                               stdout=subprocess.PIPE, start_new_session=True) as process:
             try:

@@ -57,7 +57,8 @@ const struct option_spec option_table[] = {
                "TopdownL1`. It is an error where the CPU cannot give them"},
     {"waits", 0, OPTION_DEFAULT | OPTION_LIVE | OPTION_SINCE_0_2, NULL, option_flag, FIELD(waits),
      .help = "why tasks do not run: CPU, disk, lock, input",
-     .manual = "Split each task's time by what it waited for. Without BPF, only into running and queued"},
+     .manual =
+         "Split each task's time by what it waited for. Without BPF, only into running and queued"},
     {"syscalls", 0, OPTION_DEFAULT | OPTION_LIVE | OPTION_SINCE_0_2, NULL, option_flag,
      FIELD(syscalls), .help = "calls, errors and time of each system call",
      .manual = "Count each task's system calls, with their errors and time. Needs BPF"},

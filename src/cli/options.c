@@ -215,6 +215,8 @@ static bool check_needs(const struct options *options, struct error *error)
             return option_blame(setting, error);
         }
     }
+    if (options->full && options->batch && !options->processes.count && !options->view.filter)
+        return error_usage(error, "-f/--full only changes what -p NAME and --filter match");
     if (argument_is_stream(options->baseline_path))
         return error_usage(error, "--baseline reads a file, not stdin: save the recording first");
     if (options_given(options, "children") && !options->processes.count)

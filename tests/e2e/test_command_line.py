@@ -45,6 +45,7 @@ REFUSALS = [
     ("--control ctl", 2, "fifo:CTL"),
     ("--config missing", 2, "cannot read the config file missing"),
     ("-b -D -1", 2, "only --control"),
+    ("-b -f", 2, "only changes what -p NAME"),
     ("-d true", 2, "--preset cache"),
     ("-ddd true", 2, "--preset cache"),
     ("--per-socket", 2, "-A gives"),

@@ -166,7 +166,7 @@ def test_a_flame_graph_can_be_saved_and_off_cpu_returns_to_the_event_before(lab)
 
 def test_each_interval_has_the_metrics_of_its_preset_also_in_a_replay(lab):
     (lab.directory / "mine.ini").write_text("[preset one]\nevents = cs\na = cs * 2\n"
-                                            "[preset two]\nevents = faults\nb = faults * 3\n")
+                                            "[preset two]\nevents = cs,faults\nb = faults * 3\n")
     control = lab.control()
     process = lab.start("-j", "-I", "1h", "--config", "mine.ini", "--preset", "one", "--record",
                         "run", control.option)

@@ -71,7 +71,7 @@ static void consider_descendants(struct process_finder *finder, const struct opt
     }
     strbuf_printf(&words->description, " with %zu descendant%s", count, plural);
     for (size_t i = chosen; i < finder->found.count; i++)
-        vec_push(&target->pids, finder->found.items[i]);
+        vec_push(&target->descendants, finder->found.items[i]);
 }
 
 static bool resolve_tasks(const struct os *os, const struct options *options, pid_t command_pid,
@@ -181,6 +181,7 @@ bool targeting_resolve(const struct os *os, const struct options *options, pid_t
 void targeting_free(struct target *target)
 {
     vec_free(&target->pids);
+    vec_free(&target->descendants);
     vec_free(&target->tids);
     vec_free(&target->uids);
 }

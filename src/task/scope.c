@@ -43,6 +43,8 @@ bool scope_init(struct scope *scope, const struct target *target, struct registr
     VEC_FOREACH (pid, &target->pids)
         if (!name_task(scope, *pid, true, now_ns, error))
             return false;
+    VEC_FOREACH (pid, &target->descendants)
+        name_task(scope, *pid, true, now_ns, NULL);
     VEC_FOREACH (tid, &target->tids)
         if (!name_task(scope, *tid, false, now_ns, error))
             return false;

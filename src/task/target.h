@@ -16,6 +16,7 @@ struct target {
     enum target_kind kind;
     struct cpulist cpus; /* -C; empty for every CPU */
     pid_list pids;
+    pid_list descendants; /* of those: watched like them, but passed over if they have ended */
     pid_list tids;
     VEC(uid_t) uids;
     const char *cgroup; /* as typed: a path under the v2 mount or from its root, or a short name */

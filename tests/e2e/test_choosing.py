@@ -64,3 +64,9 @@ def test_idle_tasks_and_command_lines_are_there_as_asked(lab):
     for source in (BRIEFLY, ("--replay", "run")):
         result = lab.run("-j", "--idle", "--no-commands", *source)
         assert sleeper.pid in pids(result.report) and "60.125" not in result.stdout
+
+
+def test_descendants_that_end_during_the_start_do_not_fail_it(lab):
+    shell = lab.spawn("sh", "-c", "while :; do /bin/true; done")
+    for _ in range(10):
+        lab.measure("-p", shell.pid, "--children", "--duration", "1ms")

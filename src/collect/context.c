@@ -123,10 +123,12 @@ bool context_refresh_cpus(struct context *context)
 }
 
 /* EACCES comes before ENOENT, so only an open that is permitted shows whether an event exists. */
-int context_probe(struct context *context, struct counted_event *counted, bool cpu_wide)
+static int probe_part(struct context *context, struct counted_event *counted,
+                      const struct event_part *part, bool cpu_wide)
 {
-    const struct event_part *part = &counted->event.parts.items[0];
     struct perf_event_attr attr = counted_event_attr(counted, part);
+    if (part->slots == SLOTS_FOLLOWER) /* alone it would not open, and its leader answers for it */
+        attr = event_slots_attr(&attr);
     attr.disabled = 1;
     int cpu = cpulist_next(&part->cpus, -1);
     if (cpu < 0)
@@ -138,6 +140,23 @@ int context_probe(struct context *context, struct counted_event *counted, bool c
     if (counted->event.kind != EVENT_TRACEPOINT)
         perf_close(&context->port, &counted->probe_fd);
     return status;
+}
+
+int context_probe(struct context *context, struct counted_event *counted, bool cpu_wide)
+{
+    struct event *event = &counted->event;
+    /* A hybrid CPU counts it on the kinds of core that have it. */
+    for (size_t i = event->parts.count;
+         event->kind == EVENT_HARDWARE && event->parts.count > 1 && i-- > 0;) {
+        int status = probe_part(context, counted, &event->parts.items[i], cpu_wide);
+        if (status != -ENOENT && status != -EINVAL)
+            continue;
+        vec_remove_unordered(&event->parts, i);
+        event->some_cores = true;
+        event->caveat = "one kind of core lacks it, so work done there is missing";
+        counted->partial_total = scope_is_machine(&context->scope);
+    }
+    return probe_part(context, counted, &event->parts.items[0], cpu_wide);
 }
 
 bool context_explain(const struct context *context, int status, enum perf_access access,

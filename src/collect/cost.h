@@ -10,3 +10,5 @@
 #define COST_OF_FOLLOWED_SWITCH_NS 3700
 #define COST_OF_INTERRUPT_NS 11800
 #define COST_OF_SOFTWARE_SAMPLE_NS 1000
+/* An assumption, for bare metal. A guest's is measured at the start. */
+#define COST_OF_HARDWARE_READ_NS 30

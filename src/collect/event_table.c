@@ -38,14 +38,35 @@ static size_t slot_named(const struct event_table *events, const char *name)
     return slot;
 }
 
+/* A counter joins a group only as it is opened. */
+static bool gains_a_partner(const struct event_table *events, const event_list *list,
+                            const struct event *event, size_t slot)
+{
+    uint32_t group = events->slots[slot].event.group;
+    VEC_FOREACH (other, list) {
+        size_t other_slot = slot_named(events, other->name);
+        if (other != event && event->group && other->group == event->group &&
+            (!group || other_slot == SLOT_LIMIT || events->slots[other_slot].event.group != group))
+            return true;
+    }
+    return false;
+}
+
 void event_table_keep_only(struct event_table *events, const event_list *list)
 {
     bool wanted[SLOT_LIMIT + 1] = {[SLOT_CPU] = true};
-    VEC_FOREACH (event, list)
-        wanted[slot_named(events, event->name)] = true;
+    VEC_FOREACH (event, list) {
+        size_t slot = slot_named(events, event->name);
+        wanted[slot] = slot < SLOT_LIMIT && !(events->slots[slot].rows_from != FROM_CPU_GROUP &&
+                                              event->kind == EVENT_HARDWARE &&
+                                              gains_a_partner(events, list, event, slot));
+    }
     SLOTS_FOREACH (slot, events)
         if (!wanted[slot])
             free_slot(&events->slots[slot]);
+    VEC_FOREACH (event, list) /* groups are numbered anew in each list */
+        if (slot_named(events, event->name) < SLOT_LIMIT)
+            events->slots[slot_named(events, event->name)].event.group = event->group;
 }
 
 void event_table_add(struct event_table *events, const event_list *list)
@@ -81,7 +102,7 @@ struct frame_event counted_event_describe(const struct counted_event *counted)
         .scale = counted->event.scale,
         .level = counted->event.level,
         .state = counted->state == QUALITY_ESTIMATED ? QUALITY_EXACT : counted->state,
-        .why = counted->why,
+        .why = counted->why ? counted->why : counted->event.caveat,
     };
 }
 
@@ -108,7 +129,7 @@ const struct counted_event *event_table_find(const struct event_table *events,
 void counted_event_set_why(struct counted_event *counted, const char *why)
 {
     free(counted->why);
-    counted->why = mem_strdup(why);
+    counted->why = why ? mem_strdup(why) : NULL;
 }
 
 void counted_event_refuse(struct counted_event *counted, enum quality state, const char *why)

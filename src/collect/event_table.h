@@ -33,7 +33,6 @@ struct counted_event {
     enum quality state; /* that of every cell, at best */
     bool user_only;     /* its perf counters leave out the kernel */
     bool partial_total; /* the total covers other tasks than the target's */
-    bool crowded_out;   /* it found no hardware counter in a pinned group */
     char *why;
     int probe_fd;    /* held while it is fresh: a tracepoint's last close takes 50 ms */
     uint64_t excess; /* by how much the last total was raised to cover its rows */

@@ -11,6 +11,8 @@ const char *loss_note(enum loss loss)
                           "overhead low; --exact counts them all",
         [LOSS_RECORDS] = "task records were lost, and what they hid is unattributed; ratetop was "
                          "stopped or short of CPU",
+        [LOSS_LATE_TIMER] = "a CPU did not say in time which task was on it, so some counts are "
+                            "unattributed; a hypervisor may have paused it",
         [LOSS_THROTTLED] = "the kernel throttled a CPU's counters; raise the sysctl "
                            "kernel.perf_event_max_sample_rate",
         [LOSS_CPU_REOPENED] = "a CPU went offline, came back or lost its counters, so part of its "

@@ -11,8 +11,8 @@
 #include "collect/proc/sources.h"
 
 enum {
-    FORK_RING_PAGES = 16,
-    SWITCH_RING_PAGES = 128,
+    FORK_RING_BYTES = 64 << 10,
+    SWITCH_RING_BYTES = 512 << 10,
     MOST_CPUS_WITH_FULL_RINGS = 32,
     /* Beyond this, reading every thread's counters costs more than watching the CPUs. */
     MOST_THREADS_TO_FOLLOW = 512,
@@ -122,9 +122,10 @@ static bool add_source(struct context *context, struct source *source)
     return source != NULL;
 }
 
-static bool add_tracker(struct attempt *attempt, bool cpu_wide, size_t ring_pages)
+static bool add_tracker(struct attempt *attempt, bool cpu_wide, uint64_t ring_bytes)
 {
-    attempt->context->stream.channels[CHANNEL_TASKS].pages = ring_pages;
+    stream_size_task_rings(&attempt->context->stream, ring_bytes,
+                           cpulist_count(&attempt->context->topology.online));
     attempt->plan->tracker =
         tracker_open(attempt->context, attempt->config, cpu_wide, &attempt->error);
     return attempt->plan->tracker != NULL;
@@ -140,7 +141,7 @@ static bool open_proc(struct attempt *attempt)
 static bool track_machine(struct attempt *attempt)
 {
     bool many_cpus = cpulist_count(&attempt->context->topology.online) > MOST_CPUS_WITH_FULL_RINGS;
-    return add_tracker(attempt, true, SWITCH_RING_PAGES >> many_cpus);
+    return add_tracker(attempt, true, SWITCH_RING_BYTES >> many_cpus);
 }
 
 static bool open_cpu(struct attempt *attempt)
@@ -154,7 +155,7 @@ static bool open_cpu(struct attempt *attempt)
 static bool open_task(struct attempt *attempt)
 {
     struct context *context = attempt->context;
-    return add_tracker(attempt, false, FORK_RING_PAGES) &&
+    return add_tracker(attempt, false, FORK_RING_BYTES) &&
            add_source(context, per_thread_open(context)) &&
            add_source(context, per_cpu_open(context)) && open_proc(attempt);
 }
@@ -202,6 +203,7 @@ static bool try_source(struct attempt *attempt, enum source_kind kind)
         context_free(attempt->context);
         return false;
     }
+    add_source(attempt->context, review_open(attempt->context));
     add_events(attempt->plan, attempt->context, attempt->config->events);
     event_table_show(&attempt->context->events, attempt->config->events);
     return true;
@@ -217,22 +219,11 @@ static bool has_too_many_threads(struct attempt *attempt)
     return !cheap || thread_count > MOST_THREADS_TO_FOLLOW;
 }
 
-static bool has_crowded_out_events(const struct context *context)
-{
-    SLOTS_FOREACH (slot, &context->events)
-        if (context->events.slots[slot].crowded_out)
-            return true;
-    return false;
-}
-
 static bool choose_for_named(struct attempt *attempt)
 {
     if ((attempt->config->target->kind == TARGET_COMMAND || has_too_many_threads(attempt)) &&
-        try_source(attempt, SOURCE_CPU)) {
-        if (!has_crowded_out_events(attempt->context))
-            return true;
-        context_free(attempt->context); /* per-task counters can take turns and still have rows */
-    }
+        try_source(attempt, SOURCE_CPU))
+        return true;
     if (try_source(attempt, SOURCE_TASK))
         return true;
     struct error refusal = attempt->error;

@@ -86,7 +86,9 @@ static void correct_cpu_time(struct interval *interval, int cpu, uint64_t counte
 
 static bool misses_switches(const struct interval *interval)
 {
-    return interval_has_loss(interval, LOSS_RECORDS) || interval_has_loss(interval, LOSS_GOVERNED);
+    return interval_has_loss(interval, LOSS_RECORDS) ||
+           interval_has_loss(interval, LOSS_GOVERNED) ||
+           interval_has_loss(interval, LOSS_LATE_TIMER);
 }
 
 static void choose_row(const struct counted_event *counted, struct interval *interval, size_t index,

@@ -53,6 +53,8 @@ struct event {
     bool privilege_typed; /* :u or :k was given, so it must not be narrowed to user mode */
     bool needs_kernel;    /* it fires only in the kernel: in user mode it would read a false 0 */
     bool averaged;        /* a level that each CPU has for itself: the total is their mean */
+    bool counts_all_work; /* cycles and instructions */
+    bool some_cores;      /* on a hybrid CPU, a kind of core has no part of it */
     const char *caveat;   /* static text: what it does not mean on this CPU; or NULL */
     uint32_t group;       /* equal and not 0 for events that must be scheduled together */
     /*

@@ -97,6 +97,8 @@ static bool resolve_generic(struct resolver *resolver, const char *name, struct 
         vec_push(&event->parts, (struct event_part){.attr = attr, .pmu = PERF_TYPE_SOFTWARE});
     else
         pmus_add_core_parts(resolver_pmus(resolver), &attr, event);
+    event->counts_all_work =
+        attr.type == PERF_TYPE_HARDWARE && attr.config <= PERF_COUNT_HW_INSTRUCTIONS;
     event->caveat = generic_caveat(&attr, resolver->pmus.processor.vendor);
     return true;
 }
@@ -216,6 +218,8 @@ static bool resolve_one(struct resolver *resolver, const char *name, const char 
                                   : resolve_plain(resolver, bare, &event, &cause);
     if (result == LOOKUP_FOUND) {
         finish(&event, &modifiers);
+        event.some_cores =
+            event.kind == EVENT_HARDWARE && event.parts.count < resolver->pmus.core_count;
         vec_push(events, event);
         return true;
     }

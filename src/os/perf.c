@@ -168,7 +168,7 @@ struct counter_probe perf_probe_counter(const struct os *os)
     uint64_t hardware_ns = time_read(os, cycles, &reading);
     if (hardware_ns == UINT64_MAX)
         return (struct counter_probe){0};
-    bool silent = reading.running_ns > 0 && reading.values[0].count == 0;
+    bool silent = reading.running_ns > 0 && reading.values[0].count < PROBE_READS;
     uint64_t software_ns = time_read(os, perf_software_attr(PERF_COUNT_SW_DUMMY), &reading);
     return (struct counter_probe){true, silent, u64_excess(hardware_ns, software_ns)};
 }

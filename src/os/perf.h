@@ -4,8 +4,8 @@
 #include "base/error.h"
 #include "os/os.h"
 
-/* The most members of any group: every event of a frame, and a few of our own. */
-#define PERF_GROUP_LIMIT 72
+/* The most members of any group: every event of a frame, a clock for each, and a few more. */
+#define PERF_GROUP_LIMIT 136
 
 #define PERF_GROUP_FORMAT                                                                          \
     (PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING |         \

@@ -68,6 +68,7 @@ void topology_read(const struct os *os, struct topology *topology)
 {
     *topology = (struct topology){0};
     topology_read_online(os, &topology->online);
+    read_cpus(os, "devices/system/cpu/nohz_full", &topology->tickless);
     if (!read_cpus(os, "bus/event_source/devices/cpu_atom/cpus", &topology->efficiency)) {
         split_by_capacity(os, topology);
         return;

@@ -8,6 +8,7 @@ struct topology {
     struct cpulist online;
     struct cpulist performance; /* both are empty unless the CPU is hybrid */
     struct cpulist efficiency;
+    struct cpulist tickless; /* nohz_full: their tasks are not to be interrupted */
 };
 
 /* Never empty: without sysfs it falls back to the CPUs that we may run on. */

@@ -14,11 +14,12 @@ test-pmu: pmu-guest
 pmu-tools:
 	@sh contrib/deps.sh test-pmu
 
+# The compiler has a libc of its own, whose headers must not be mixed with the sysroot's.
 pmu-guest: $(PMU_SYSROOT)/kernel $(PMU_PROGRAMS) | pmu-tools
 	PKG_CONFIG_SYSROOT_DIR=$(PMU_SYSROOT) \
 	PKG_CONFIG_LIBDIR=$(PMU_LIBRARIES)/pkgconfig:$(PMU_SYSROOT)/usr/share/pkgconfig \
-	$(MAKE) BUILD=$(PMU) CC="$(PMU_CC) --sysroot=$(PMU_SYSROOT)" CFLAGS=-O2 CPPFLAGS= LDFLAGS= \
-		CAPSTONE=no $(PMU)/ratetop
+	$(MAKE) BUILD=$(PMU) CC="$(PMU_CC) --sysroot=$(PMU_SYSROOT)" CFLAGS=-O2 LDFLAGS= \
+		CPPFLAGS="-isystem $(PMU_SYSROOT)/usr/include/aarch64-linux-gnu" CAPSTONE=no $(PMU)/ratetop
 	tests/pmu/initramfs.sh $(PMU_SYSROOT) $(PMU)/ratetop $(PMU_PROGRAMS) >$(PMU)/initramfs
 
 $(PMU_SYSROOT)/kernel: tests/pmu/sysroot.sh | pmu-tools

@@ -61,7 +61,7 @@ def test_a_loop_of_known_length(alone, source):
         assert count(row, INSTRUCTIONS) == about(100e6)
         assert 0 < count(row, "instructions:k") < 10e6
         assert count(row, "cycles") == about(100e6 + count(row, "instructions:k"), 0.002)
-        assert row["quality"] == {}
+        assert not {INSTRUCTIONS, "instructions:k", "cycles", "IPC"} & set(row["quality"])
 
 
 @pytest.mark.parametrize("source", SOURCES)
@@ -84,9 +84,11 @@ def test_libpfm_raw_and_sysfs_names_count(alone, source):
 
 @pytest.mark.parametrize("source", SOURCES)
 def test_twelve_events_on_six_counters_are_scaled(alone, source):
-    total = alone.report(f"twelve-{source}").summary["total"]
+    report = alone.report(f"twelve-{source}")
+    total = report.summary["total"]
     for name in copies(12):
         assert count(total, name) == about(300e6, 0.02)
+        assert count(report.task(name="loop"), name) == about(300e6, 0.02)
     assert list(total["quality"].values()).count("scaled") >= 6
 
 
@@ -135,7 +137,7 @@ def test_the_doctor_checks_the_counters_and_names_the_processor(alone):
     assert "MIDR 0x411fd070; PMU armv8_pmuv3" in report
     hardware = report.split("Hardware counters on")[1]
     for source in SOURCES:
-        assert re.search(rf"ok +source {source} +total 60,0\d\d,\d+, task rows 60,0", hardware)
+        assert re.search(rf"ok +source {source} +total ~?60,0\d\d,\d+, task rows 60,0", hardware)
     assert re.search("no +top-down", hardware)
 
 
@@ -185,8 +187,8 @@ def test_without_a_free_counter_the_rest_goes_on(crowded, source):
 def test_counting_resumes_when_the_counters_are_freed(crowded):
     report = crowded.report()
     assert count(report.intervals[0]["total"], INSTRUCTIONS) is None
-    counted = sum(count(interval["total"], INSTRUCTIONS) or 0 for interval in report.intervals[-3:])
-    assert counted == about(50e6, 0.03)
+    assert count(report.task(name="later"), INSTRUCTIONS) == about(50e6, 0.01)
+    assert INSTRUCTIONS not in report.intervals[-1]["total"]["quality"]
 
 
 @pytest.mark.parametrize("source", SOURCES)

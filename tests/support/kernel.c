@@ -8,6 +8,8 @@
 
 #include "base/mem.h"
 #include "os/perf.h"
+#include "os/ring.h"
+#include "tests/support/machines.h"
 
 static int enter(struct kernel *kernel, enum kernel_call call)
 {
@@ -28,7 +30,9 @@ static struct kernel_event *event_of(const struct kernel *kernel, int fd)
 
 bool kernel_is_hardware(const struct perf_event_attr *attr)
 {
-    return attr->type == PERF_TYPE_HARDWARE;
+    return attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE ||
+           attr->type == PERF_TYPE_RAW || attr->type == MACHINE_ATOM_TYPE ||
+           attr->type == MACHINE_ARM_TYPE;
 }
 
 static bool is_too_new(const struct kernel *kernel, const struct perf_event_attr *attr)
@@ -43,10 +47,11 @@ static bool fits_group(const struct kernel *kernel, const struct kernel_event *m
     const struct kernel_event *leader = member->leader;
     size_t counters = kernel_is_hardware(&member->attr);
     VEC_FOREACH (other, &kernel->events)
-        counters += (*other)->leader == leader && kernel_is_hardware(&(*other)->attr);
-    return counters <= kernel->hardware_counters && member->cpu == leader->cpu &&
-           member->attr.inherit == leader->attr.inherit && !member->attr.pinned &&
-           member->attr.clockid == leader->attr.clockid;
+        counters += (*other)->leader == leader && kernel_is_hardware(&(*other)->attr) &&
+                    ((*other)->enabled || *other == leader);
+    return (kernel->processor || counters <= kernel->hardware_counters) &&
+           member->cpu == leader->cpu && member->attr.inherit == leader->attr.inherit &&
+           !member->attr.pinned && member->attr.clockid == leader->attr.clockid;
 }
 
 /* In the order of the real checks. */
@@ -62,7 +67,7 @@ static int check_open(struct kernel *kernel, const struct perf_event_attr *attr,
         return -EACCES;
     if (tid > 0 && !kernel_find_task(kernel, tid))
         return -ESRCH;
-    if (kernel_is_hardware(attr) && !kernel->hardware_counters)
+    if (kernel_is_hardware(attr) && !kernel->hardware_counters && !kernel->processor)
         return -ENOENT;
     if (tid < 0 && kernel->paranoid > 0)
         return -EACCES;
@@ -88,12 +93,17 @@ static int open_event(void *context, const struct perf_event_attr *attr, pid_t t
         .enabled = !attr->disabled,
         .scheduled = !attr->disabled && group_fd < 0,
     };
-    if (group_fd >= 0 && !fits_group(kernel, event)) {
+    if (group_fd >= 0 && !fits_group(kernel, event))
+        status = -EINVAL;
+    else if (kernel->processor)
+        status = kernel_pmu_check(kernel, event);
+    if (status < 0) {
         free(event);
-        return -EINVAL;
+        return status;
     }
     event->fd = eventfd(0, EFD_CLOEXEC);
     vec_push(&kernel->events, event);
+    kernel_pmu_schedule(kernel, cpu);
     return event->fd;
 }
 
@@ -102,10 +112,11 @@ static void set_enabled(struct kernel *kernel, struct kernel_event *event, bool 
     if (event->enabled == enabled)
         return;
     event->enabled = enabled;
-    event->scheduled = false;
+    event->scheduled = event->failed = false;
     VEC_FOREACH (member, &kernel->events)
         if ((*member)->leader == event)
             (*member)->scheduled = enabled && (*member)->enabled && !(*member)->frozen;
+    kernel_pmu_schedule(kernel, event->cpu);
 }
 
 static int control_event(void *context, int fd, unsigned long request, unsigned long argument)
@@ -140,8 +151,13 @@ static ssize_t read_event(void *context, int fd, void *buffer, size_t size)
     int status = enter(kernel, CALL_READ);
     if (status < 0)
         return status;
+    struct kernel_event *event = event_of(kernel, fd);
+    if (event->failed)
+        return 0;
+    if (!event->cpu_wide && !event->tasks)
+        kernel_pmu_read_own(kernel, event);
     uint64_t words[3 + 2 * PERF_GROUP_LIMIT];
-    size_t bytes = kernel_read_values(kernel, event_of(kernel, fd), words) * sizeof *words;
+    size_t bytes = kernel_read_values(kernel, event, words) * sizeof *words;
     if (bytes > size)
         return -ENOSPC;
     memcpy(buffer, words, bytes);
@@ -151,25 +167,28 @@ static ssize_t read_event(void *context, int fd, void *buffer, size_t size)
 static int map_ring(void *context, int fd, size_t size, void **memory)
 {
     struct kernel *kernel = context;
-    size_t page_size = (size_t)sysconf(_SC_PAGESIZE);
+    size_t page_size = ring_page_size(&kernel->tree.os);
     size_t pages = size / page_size - 1;
     int status = enter(kernel, CALL_MAP);
     if (status < 0)
         return status;
     if (pages & (pages - 1))
         return -EINVAL;
-    if (pages > kernel->most_ring_pages)
+    if (pages > kernel->most_ring_pages ||
+        (kernel->lockable_bytes && kernel->locked_bytes + size > kernel->lockable_bytes))
         return -EPERM;
     *memory = memset(mem_resize(NULL, 1, size), 0, page_size);
-    event_of(kernel, fd)->ring = (struct kernel_ring){*memory, pages * page_size, 0};
+    event_of(kernel, fd)->ring =
+        (struct kernel_ring){*memory, (char *)*memory + page_size, pages * page_size, 0};
     kernel->mapped_rings++;
+    kernel->locked_bytes += size;
     return 0;
 }
 
 static void unmap_ring(void *context, void *memory, size_t size)
 {
     struct kernel *kernel = context;
-    (void)size;
+    kernel->locked_bytes -= size;
     VEC_FOREACH (event, &kernel->events)
         if ((*event)->ring.control == memory)
             (*event)->ring.control = NULL;

@@ -8,7 +8,7 @@
 
 #include "base/cpulist.h"
 #include "base/vec.h"
-#include "tests/support/tree.h"
+#include "tests/support/processors.h"
 
 enum {
     KERNEL_TASK_LIMIT = 64,
@@ -29,6 +29,7 @@ enum kernel_call {
 
 struct kernel_ring {
     struct perf_event_mmap_page *control;
+    char *data;
     uint64_t size;
     uint64_t unreported_losses;
 };
@@ -44,6 +45,7 @@ struct kernel_event {
     struct kernel_event *output; /* whose ring it writes to */
     struct kernel_ring ring;
     bool enabled, scheduled, frozen;
+    bool failed; /* a pinned leader that found no counters: it reads as empty until enabled */
     uint64_t count, enabled_ns, running_ns, lost;
     uint64_t since_sample;
 };
@@ -69,6 +71,10 @@ struct kernel {
     size_t hardware_counters;
     unsigned running_percent; /* of hardware events that are not pinned */
     struct cpulist atom_cpus;
+    const struct processor_model *processor; /* in place of the three above, or NULL */
+    unsigned foreign_counters;               /* general ones that other programs have pinned */
+    bool counters_silent;                    /* hardware events run and count nothing */
+    uint64_t lockable_bytes;                 /* by all rings together; 0 for any amount */
     bool timers_late;
     uint64_t cgroup_id; /* in every sample that asks for one */
     uint64_t suspended_ns;
@@ -83,12 +89,15 @@ struct kernel {
     uint64_t last_id;
     size_t calls[CALL_KIND_COUNT];
     size_t mapped_rings;
+    uint64_t locked_bytes;
+    size_t grace_periods; /* of RCU, that opens have waited for */
     struct cpulist online;
     VEC(struct kernel_event *) events; /* oldest first */
     struct kernel_task tasks[KERNEL_TASK_LIMIT];
     struct {
         struct kernel_task *running; /* NULL when idle */
         uint64_t busy_ns, idle_ns;
+        uint64_t timer_interrupts; /* for clock events */
     } cpus[KERNEL_CPU_LIMIT];
     uint64_t switches, faults, forks;
 };
@@ -96,6 +105,10 @@ struct kernel {
 /* A recent kernel, seen by root, with idle CPUs and no tasks. It must not be moved. */
 void kernel_boot(struct kernel *kernel, const char *online_cpus);
 void kernel_halt(struct kernel *kernel);
+
+void kernel_use_processor(struct kernel *kernel, enum processor_id id);
+/* General counters that nothing has pinned. */
+unsigned kernel_free_counters(const struct kernel *kernel, int cpu);
 
 /* The script. A creator of 0 makes a task appear with no record; a tid of 0 is the idle task. */
 struct kernel_task *kernel_spawn(struct kernel *kernel, pid_t creator, pid_t pid, pid_t tid,
@@ -117,6 +130,13 @@ struct kernel_event *kernel_find_counter(struct kernel *kernel, int cpu, uint32_
 
 /* Between the parts of the scripted kernel. */
 bool kernel_is_hardware(const struct perf_event_attr *attr);
+bool kernel_is_active_on(const struct kernel *kernel, const struct kernel_event *event, int cpu);
+int kernel_pmu_check(struct kernel *kernel, const struct kernel_event *event);
+void kernel_pmu_schedule(struct kernel *kernel, int cpu);
+/* The share of the time in which the event holds a counter of that CPU. */
+unsigned kernel_pmu_percent(const struct kernel *kernel, const struct kernel_event *event, int cpu);
+/* The caller reads an event on itself. */
+void kernel_pmu_read_own(struct kernel *kernel, struct kernel_event *event);
 size_t kernel_read_values(const struct kernel *kernel, const struct kernel_event *event,
                           uint64_t *words);
 void kernel_write_sample(struct kernel *kernel, struct kernel_event *event, int cpu);

@@ -50,7 +50,7 @@ static uint64_t ids_on(const struct kernel *kernel, int cpu)
 
 static void put(struct kernel_ring *ring, const void *bytes, size_t size)
 {
-    char *data = (char *)ring->control + sysconf(_SC_PAGESIZE);
+    char *data = ring->data;
     size_t offset = ring->control->data_head % ring->size;
     size_t before_end = u64_min(size, ring->size - offset);
     memcpy(data + offset, bytes, before_end);

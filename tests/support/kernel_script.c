@@ -15,7 +15,9 @@ struct kernel_task *kernel_find_task(struct kernel *kernel, pid_t tid)
 
 static bool is_event(const struct perf_event_attr *attr, uint32_t type, uint64_t config)
 {
-    return attr->type == type && (attr->config & PERF_HW_EVENT_MASK) == config;
+    bool names_pmu = type == PERF_TYPE_HARDWARE || type == PERF_TYPE_HW_CACHE;
+    return attr->type == type &&
+           (names_pmu ? attr->config & PERF_HW_EVENT_MASK : attr->config) == config;
 }
 
 struct kernel_event *kernel_find_counter(struct kernel *kernel, int cpu, uint32_t type,
@@ -33,7 +35,7 @@ static uint64_t bit_of(const struct kernel *kernel, const struct kernel_task *ta
     return task && !task->gone ? UINT64_C(1) << (task - kernel->tasks) : 0;
 }
 
-static bool is_active_on(const struct kernel *kernel, const struct kernel_event *event, int cpu)
+bool kernel_is_active_on(const struct kernel *kernel, const struct kernel_event *event, int cpu)
 {
     return event->scheduled && (event->cpu < 0 || event->cpu == cpu) &&
            (event->cpu_wide || (event->tasks & bit_of(kernel, kernel->cpus[cpu].running)));
@@ -46,6 +48,8 @@ static uint64_t seen_part(const struct kernel *kernel, const struct kernel_event
     uint64_t pmu = event->attr.config >> PERF_PMU_TYPE_SHIFT;
     if (!kernel_is_hardware(&event->attr))
         return amount;
+    if (kernel->processor)
+        return amount * kernel_pmu_percent(kernel, event, cpu) / 100;
     if ((pmu == MACHINE_ATOM_TYPE) != cpulist_has(&kernel->atom_cpus, cpu))
         return 0;
     return event->leader->attr.pinned ? amount : amount * kernel->running_percent / 100;
@@ -64,9 +68,11 @@ static void sample_if_due(struct kernel *kernel, struct kernel_event *event, int
     bool silent =
         (task && task->withheld) ||
         (is_clock(&event->attr) && (kernel->timers_late || (event->attr.exclude_idle && !task)));
-    for (; period && event->since_sample >= period; event->since_sample -= period)
+    for (; period && event->since_sample >= period; event->since_sample -= period) {
+        kernel->cpus[cpu].timer_interrupts += is_clock(&event->attr);
         if (!silent)
             kernel_write_sample(kernel, event, cpu);
+    }
 }
 
 void kernel_count(struct kernel *kernel, int cpu, uint32_t type, uint64_t config, uint64_t times)
@@ -75,7 +81,9 @@ void kernel_count(struct kernel *kernel, int cpu, uint32_t type, uint64_t config
         struct kernel_event *event = kernel->events.items[i];
         bool hidden = event->attr.exclude_kernel && type == PERF_TYPE_SOFTWARE &&
                       config == PERF_COUNT_SW_CONTEXT_SWITCHES;
-        if (hidden || !is_event(&event->attr, type, config) || !is_active_on(kernel, event, cpu))
+        hidden |= kernel->counters_silent && kernel_is_hardware(&event->attr);
+        if (hidden || !is_event(&event->attr, type, config) ||
+            !kernel_is_active_on(kernel, event, cpu))
             continue;
         uint64_t seen = seen_part(kernel, event, cpu, times);
         event->count += seen;
@@ -101,7 +109,7 @@ static void run_cpu(struct kernel *kernel, int cpu, uint64_t ns)
         task->cpu_ns += ns;
     VEC_FOREACH (entry, &kernel->events) {
         struct kernel_event *event = *entry;
-        if (!is_active_on(kernel, event, cpu))
+        if (!kernel_is_active_on(kernel, event, cpu))
             continue;
         event->enabled_ns += ns;
         event->running_ns += seen_part(kernel, event, cpu, ns);
@@ -118,7 +126,7 @@ static uint64_t until_next_timer_ns(const struct kernel *kernel, uint64_t limit_
     VEC_FOREACH (entry, &kernel->events) {
         const struct kernel_event *event = *entry;
         if (is_clock(&event->attr) && event->attr.sample_period &&
-            is_active_on(kernel, event, event->cpu))
+            kernel_is_active_on(kernel, event, event->cpu))
             limit_ns = u64_min(limit_ns, event->attr.sample_period - event->since_sample);
     }
     return limit_ns;
@@ -162,7 +170,7 @@ static void report_task(struct kernel *kernel, int cpu, uint32_t type,
         uint64_t time_ns;
     } body = {task->pid, actor->pid, task->tid, actor->tid, kernel->now_ns};
     VEC_FOREACH (event, &kernel->events)
-        if ((*event)->attr.task && is_active_on(kernel, *event, cpu))
+        if ((*event)->attr.task && kernel_is_active_on(kernel, *event, cpu))
             kernel_write_record(kernel, *event, cpu, type, &body, sizeof body);
 }
 
@@ -216,7 +224,8 @@ void kernel_throttle(struct kernel *kernel, int cpu)
     VEC_FOREACH (entry, &kernel->events) {
         struct kernel_event *event = *entry;
         uint64_t body[] = {kernel->now_ns, event->id, event->id};
-        if (is_clock(&event->attr) && event->attr.sample_period && is_active_on(kernel, event, cpu))
+        if (is_clock(&event->attr) && event->attr.sample_period &&
+            kernel_is_active_on(kernel, event, cpu))
             kernel_write_record(kernel, event, cpu, PERF_RECORD_THROTTLE, body, sizeof body);
     }
 }

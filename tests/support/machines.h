@@ -6,6 +6,7 @@
 #define PMUS "sys/bus/event_source/devices/"
 
 enum {
+    MACHINE_ARM_TYPE = 8,
     MACHINE_ATOM_TYPE = 10,
     MACHINE_POWER_TYPE = 11,
     MACHINE_I915_TYPE = 12,

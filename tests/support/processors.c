@@ -26,7 +26,7 @@
 #define NEOVERSE                                                                                   \
     {                                                                                              \
         {                                                                                          \
-            "armv8_pmuv3_0", 8, 0, 3, 6, FIXED_CYCLES, LACKS(REF_CPU_CYCLES), false                \
+            "armv8_pmuv3_0", MACHINE_ARM_TYPE, 0, 3, 6, FIXED_CYCLES, LACKS(REF_CPU_CYCLES), false \
         }                                                                                          \
     }
 

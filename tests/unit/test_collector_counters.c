@@ -115,36 +115,6 @@ static void multiplexed_counts_are_scaled_by_the_intervals_own_times(void **stat
     assert_exact(watch_cut(watch)->total.counts[0], 5000);
 }
 
-static void events_that_do_not_fit_are_scaled_and_have_no_task_rows(void **state)
-{
-    struct watch *watch = *state;
-    add_pmu(watch, 1);
-    watch->kernel.running_percent = 50;
-    watch_start(watch, "cycles,instructions,page-faults");
-    burn(watch, 1, APP, 1000, 100);
-    const struct frame *frame = watch_cut(watch);
-    assert_cell(frame->total.counts[1], 2000, QUALITY_SCALED);
-    assert_cell(watch_row(watch, APP)->counts[1], 0, QUALITY_NOT_COUNTED);
-    assert_exact(watch_row(watch, APP)->counts[2], 0);
-    assert_true(watch_has_note(watch, "more events than hardware counters"));
-}
-
-static void events_evicted_after_hotplug_are_still_counted(void **state)
-{
-    struct watch *watch = *state;
-    add_pmu(watch, 2);
-    watch_start(watch, "cycles,instructions");
-    watch->kernel.hardware_counters = 1;
-    kernel_set_online(&watch->kernel, 1, false);
-    kernel_set_online(&watch->kernel, 1, true);
-    watch_cut(watch);
-    watch_cut(watch);
-    burn(watch, 0, APP, 1000, 100);
-    const struct frame *frame = watch_cut(watch);
-    assert_exact(frame->total.counts[0], 1000);
-    assert_exact(frame->total.counts[1], 2000);
-}
-
 static void use_energy(struct watch *watch, uint64_t joules_each)
 {
     CPULIST_FOREACH (cpu, &watch->kernel.online)
@@ -434,8 +404,6 @@ int main(void)
         WATCH_TEST(a_late_thread_is_in_the_total_once),
         cmocka_unit_test(core_types_are_summed_and_not_scaled),
         WATCH_TEST(multiplexed_counts_are_scaled_by_the_intervals_own_times),
-        WATCH_TEST(events_that_do_not_fit_are_scaled_and_have_no_task_rows),
-        WATCH_TEST(events_evicted_after_hotplug_are_still_counted),
         WATCH_TEST(a_device_is_counted_once_for_each_package),
         WATCH_TEST(a_device_whose_cpu_is_offline_is_not_taken_for_quiet),
         WATCH_TEST(a_device_counts_again_after_hotplug_at_a_short_interval),

@@ -240,6 +240,7 @@ static void the_task_after_one_without_samples_is_not_charged_for_it(void **stat
 static void a_late_timer_is_not_taken_for_idleness(void **state)
 {
     struct watch *watch = *state;
+    watch->config.interval_ns = 50 * MS; /* too short for timers to rest */
     watch_start(watch, EVENTS);
     watch_run(watch, 0, APP, 4, 15);
     watch->kernel.timers_late = true;
@@ -249,6 +250,22 @@ static void a_late_timer_is_not_taken_for_idleness(void **state)
     assert_exact(frame->unattributed.cpu_ns, 30 * MS); /* only the idle task's leaving was seen */
     assert_exact(frame->unattributed.counts[FAULTS], 9);
     assert_exact(frame->idle.counts[FAULTS], 0);
+}
+
+static void a_late_timer_after_a_rest_leaves_the_rows_to_the_scheduler(void **state)
+{
+    struct watch *watch = *state;
+    watch_start(watch, EVENTS);
+    watch->kernel.timers_late = true;
+    watch_run(watch, 0, APP, 4, 0);
+    watch_run(watch, 1, OTHER, 0, 0);
+    kernel_spawn(&watch->kernel, OTHER, CHILD, CHILD, "child");
+    watch_run(watch, 1, CHILD, 9, 500);
+    const struct frame *frame = watch_cut(watch);
+    assert_int_equal(watch_row(watch, APP)->counts[FAULTS].value, 4);
+    assert_int_equal(watch_row(watch, CHILD)->counts[FAULTS].value, 9);
+    assert_int_equal(frame->idle.counts[FAULTS].value, 0);
+    assert_in_range(frame->total.cpu_ns.value, 1000 * MS, 1040 * MS);
 }
 
 static void a_throttled_cpu_is_estimated(void **state)
@@ -443,6 +460,7 @@ int main(void)
         WATCH_TEST(the_work_of_a_task_without_samples_comes_from_its_account),
         WATCH_TEST(the_task_after_one_without_samples_is_not_charged_for_it),
         WATCH_TEST(a_late_timer_is_not_taken_for_idleness),
+        WATCH_TEST(a_late_timer_after_a_rest_leaves_the_rows_to_the_scheduler),
         WATCH_TEST(a_throttled_cpu_is_estimated),
         WATCH_TEST(the_governor_engages_and_returns),
         WATCH_TEST(exact_turns_the_governor_off),

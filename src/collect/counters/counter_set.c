@@ -40,6 +40,36 @@ static int open_counter(const struct counter_set *set, const struct perf_port *p
     return perf_open(port, &attr, set->place.tid, set->place.cpu, leader_fd);
 }
 
+static void add_counter(const struct counter_set *set, const struct perf_port *port,
+                        struct counter_group *group, struct perf_event_attr attr, size_t slot)
+{
+    size_t count = group->counters.count;
+    int last_fd = count ? group->counters.items[count - 1].fd : 0;
+    attr.disabled = count == 0; /* a member that joins a running group stays silent */
+    int fd = last_fd < 0 ? last_fd
+                         : open_counter(set, port, attr, count ? group->counters.items[0].fd : -1);
+    vec_push(&group->counters, (struct counter){.fd = fd, .slot = slot});
+}
+
+/* Intel's top-down shares need its slots event to lead, whether or not that is shown. */
+static void add_slots_leader(const struct counter_set *set, const struct perf_port *port,
+                             const struct event_table *events, struct group_key *keys,
+                             size_t key_count, struct counter_group *group)
+{
+    struct group_key *found = NULL;
+    for (struct group_key *key = keys; key < keys + key_count; key++)
+        if (key->event && (key == keys || share_a_group(keys, key)) &&
+            key->part->slots != SLOTS_UNRELATED && (!found || key->part->slots == SLOTS_LEADER))
+            found = key;
+    if (!found)
+        return;
+    struct perf_event_attr attr = counted_event_attr(&events->slots[found->slot], found->part);
+    bool shown = found->part->slots == SLOTS_LEADER;
+    add_counter(set, port, group, event_slots_attr(&attr), shown ? found->slot : SLOT_LIMIT);
+    if (shown)
+        found->event = NULL;
+}
+
 /* Opens the first key's group, and strikes its members from the keys. */
 static int open_group(struct counter_set *set, const struct perf_port *port,
                       const struct event_table *events, struct group_key *keys, size_t key_count,
@@ -47,21 +77,18 @@ static int open_group(struct counter_set *set, const struct perf_port *port,
 {
     const struct group_key first = keys[0];
     struct counter_group group = {.partial = cpulist_next(&first.part->cpus, -1) >= 0};
-    int status = 0, leader_fd = -1;
+    add_slots_leader(set, port, events, keys, key_count, &group);
     for (size_t i = 0; i < key_count; i++) {
         if (!keys[i].event || (i && !share_a_group(&first, &keys[i])))
             continue;
-        struct perf_event_attr attr =
-            counted_event_attr(&events->slots[keys[i].slot], keys[i].part);
-        attr.disabled = i == 0; /* a member that joins a running group stays silent */
-        int fd = status < 0 ? status : open_counter(set, port, attr, leader_fd);
-        status = fd < 0 ? fd : 0;
-        leader_fd = i == 0 ? fd : leader_fd;
-        vec_push(&group.counters, (struct counter){.fd = fd, .slot = keys[i].slot});
+        add_counter(set, port, &group,
+                    counted_event_attr(&events->slots[keys[i].slot], keys[i].part), keys[i].slot);
         keys[i].event = NULL;
     }
+    int last_fd = group.counters.items[group.counters.count - 1].fd;
+    int status = last_fd < 0 ? last_fd : 0;
     if (status == 0 && enabled)
-        status = perf_set_enabled(port, leader_fd, true);
+        status = perf_set_enabled(port, group.counters.items[0].fd, true);
     if (status < 0)
         close_group(&group, port);
     vec_push(&set->groups, group);
@@ -213,7 +240,8 @@ static void read_group(const struct counter_set *set, struct counter_group *grou
             uint64_t count = now.values[i].count;
             cell = (struct cell){event->level ? count : advance(&counter->count, count), 0};
         }
-        if (!covers_interval)
+        /* The msr driver gives -1 for a sensor that has no reading. */
+        if (!covers_interval || (event->level && cell.value == UINT64_MAX))
             cell = CELL_GAP;
         reading->present[slot] = true;
         reading->active |= cell.value > 0 || (!covers_interval && !takes_a_counter(event));
@@ -241,7 +269,7 @@ static void join_core_types(const struct event *event, struct counter_reading *r
         *running_ns = enabled_ns;
     if (*running_ns == enabled_ns || !quality_has_value(cell->quality))
         return;
-    if (event->parts.count > 1)
+    if (!event->some_cores)
         *cell = scale_up(cell->value, enabled_ns, *running_ns);
     else /* away on other cores or multiplexed out: the times cannot tell */
         cell_merge(cell, CELL_GAP);

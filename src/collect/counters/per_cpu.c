@@ -45,7 +45,7 @@ static void open_missing_cpus(struct per_cpu *source, struct interval *interval)
         open_on_cpu(context, set, false);
         VEC_FOREACH (group, &set->groups)
             VEC_FOREACH (counter, &group->counters)
-                if (interval) {
+                if (interval && counter->slot < SLOT_LIMIT) {
                     cell_merge(&interval_cpu_counts(interval, cpu)[counter->slot], CELL_GAP);
                     cell_merge(&interval->total[counter->slot], CELL_GAP);
                 }
@@ -125,6 +125,21 @@ static void mark_unread_devices(struct per_cpu *source, struct interval *interva
     }
 }
 
+static void average_levels(struct per_cpu *source, struct interval *interval)
+{
+    const struct event_table *events = &source->base.context->events;
+    SLOTS_FOREACH (slot, events) {
+        uint64_t readings = 0;
+        if (!events->slots[slot].event.averaged)
+            continue;
+        VEC_FOREACH (set, &source->sets)
+            readings +=
+                quality_has_value(interval_cpu_counts(interval, set->place.cpu)[slot].quality);
+        if (readings)
+            interval->total[slot].value = (interval->total[slot].value + readings / 2) / readings;
+    }
+}
+
 static void read_cpus(struct source *base, struct interval *interval)
 {
     struct per_cpu *source = (struct per_cpu *)base;
@@ -137,6 +152,7 @@ static void read_cpus(struct source *base, struct interval *interval)
             vec_remove_unordered(&source->sets, i);
         }
     }
+    average_levels(source, interval);
 }
 
 static void after_read(struct source *base, struct interval *interval)

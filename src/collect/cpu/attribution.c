@@ -9,6 +9,9 @@
  */
 #define GOVERNED_TIMER_NS UINT64_C(977000)
 #define TIMER_TICKS_PER_INTERVAL 5
+#define RESTING_TIMER_NS (3600 * NS_PER_S)
+/* Stopping and starting the timer interrupts its CPU too. */
+#define FEWEST_TICKS_TO_SAVE 8
 
 /* Doubtful CPU time below this share of an interval cannot show in a percentage. */
 #define VISIBLE_SHARE 1000
@@ -46,9 +49,28 @@ uint64_t attribution_timer_ns(const struct context *context, bool governed)
 void attribution_adjust_timer(struct cpu_attribution *split)
 {
     uint64_t timer_ns = attribution_timer_ns(split->context, split->governor.engaged);
-    if (timer_ns != split->timer_ns)
+    if (timer_ns != split->timer_ns || split->resting)
         cpu_group_set_timer(&split->group, timer_ns);
     split->timer_ns = timer_ns;
+    split->resting = false;
+}
+
+void attribution_rest_timer(struct cpu_attribution *split)
+{
+    const struct context *context = split->context;
+    if (split->resting || split->governor.engaged ||
+        context->interval_ns < FEWEST_TICKS_TO_SAVE * split->timer_ns ||
+        !(split->idle_at_cut || cpulist_has(&context->topology.tickless, split->group.cpu)))
+        return;
+    cpu_group_set_timer(&split->group, RESTING_TIMER_NS);
+    split->resting = split->untimed = true;
+}
+
+void attribution_wake_timer(struct cpu_attribution *split)
+{
+    if (split->resting)
+        cpu_group_set_timer(&split->group, split->timer_ns);
+    split->resting = false;
 }
 
 static void govern(struct cpu_attribution *split, uint64_t clock_ns, uint64_t switches,
@@ -100,6 +122,30 @@ static void add_shared_counts(const struct cpu_attribution *split, const uint64_
         else if (slot != SLOT_NONE && count)
             cell_merge(&cells[slot], (struct cell){count, QUALITY_ESTIMATED});
     }
+}
+
+/* Notes what each hardware event saw of the stretch, and marks those that this core lacks. */
+static void add_exposure(const struct cpu_attribution *split, struct interval *interval,
+                         struct exposure_owner owner, const uint64_t *counts)
+{
+    const struct cpu_group *group = &split->group;
+    uint64_t length_ns = added(split, counts, MEMBER_CLOCK);
+    if (owner.row != EXPOSURE_NO_ROW && group->layout.absent && length_ns)
+        SLOT_SET_FOREACH (slot, group->layout.absent)
+            cell_merge(&interval_row_counts(interval, owner.row)[slot], CELL_GAP);
+    if (!split->exposures)
+        return;
+    for (size_t i = MEMBER_FIRST_EVENT; i < group->members.count; i++) {
+        const struct member *member = &group->members.items[i];
+        if (!member->hardware || member->slot == SLOT_NONE)
+            continue;
+        uint64_t seen_ns = u64_min(cpu_group_seen_ns(group, member, counts), length_ns);
+        exposure_add(split->exposures, interval, owner, member->slot,
+                     (struct exposure){added(split, counts, i), seen_ns, length_ns - seen_ns});
+    }
+    SLOT_SET_FOREACH (slot, group->layout.too_many | group->layout.crowded)
+        exposure_add(split->exposures, interval, owner, slot,
+                     (struct exposure){.missed_ns = length_ns});
 }
 
 static void note_gap(const struct cpu_attribution *split, struct interval *interval,
@@ -156,6 +202,12 @@ static void add_to_interval(const struct cpu_attribution *split, struct interval
         add_to_task(split, stretch, counts, busy_ns, interval_task_counts(interval, task));
         interval_row(interval, task)->cpu = split->group.cpu;
     }
+    if (task || scope_is_machine(&split->context->scope))
+        add_exposure(
+            split, interval,
+            (struct exposure_owner){task ? interval_row_index(interval, task) : EXPOSURE_NO_ROW,
+                                    split->group.cpu, stretch->ran == RAN_IDLE},
+            counts);
     if (stretch->gap != GAP_NONE)
         note_gap(split, interval, stretch);
     interval->induced_cpu_ns += COST_OF_COUNTED_SWITCH_NS * added(split, counts, MEMBER_SWITCHES);
@@ -170,6 +222,7 @@ static void charge(struct cpu_attribution *split, struct interval *interval,
     for (size_t i = 0; i < split->group.members.count; i++) {
         struct member *member = &split->group.members.items[i];
         member->charged = u64_max(member->charged, counts[i]);
+        member->correction_ns = 0;
     }
 }
 
@@ -186,6 +239,7 @@ static void charge_to_cut(struct cpu_attribution *split, struct interval *interv
     counts_at_cut(split, counts);
     charge(split, interval, stretch, counts);
     split->cut_pending = false;
+    split->idle_at_cut = stretch->ran == RAN_IDLE && !stretch->gap;
 }
 
 static struct stretch stretch_of(struct cpu_attribution *split, pid_t pid, pid_t tid,
@@ -221,7 +275,7 @@ static void allow_for_gap(const struct cpu_attribution *split, struct stretch *s
 {
     if (stretch->gap == GAP_LOST)
         *stretch = (struct stretch){.ran = RAN_UNKNOWN, .gap = GAP_LOST};
-    else if (stretch->gap != GAP_NONE &&
+    else if (stretch->gap != GAP_NONE && !(split->untimed && stretch->gap == GAP_WITHHELD) &&
              added(split, counts, MEMBER_CLOCK) > split->timer_ns + split->timer_ns / 2)
         stretch->busy_from_ns = counts[MEMBER_CLOCK] - split->timer_ns;
 }
@@ -244,6 +298,9 @@ static void on_sample(struct cpu_attribution *split, const struct record *record
     allow_for_gap(split, &stretch, counts);
     stretch.end_ns = record->time_ns;
     split->lost = false;
+    if (stretch.gap)
+        attribution_wake_timer(split);
+    split->untimed = split->resting;
 
     if (split->cut_pending && counts[MEMBER_CLOCK] > members[MEMBER_CLOCK].at_cut)
         charge_to_cut(split, context->closing, &stretch);
@@ -251,7 +308,8 @@ static void on_sample(struct cpu_attribution *split, const struct record *record
     struct interval *interval = split->cut_pending ? context->closing : context->open;
     charge(split, interval, &stretch, counts);
     if (interval)
-        interval->induced_cpu_ns += switched ? COST_OF_SWITCH_RECORD_NS : COST_OF_INTERRUPT_NS;
+        interval->induced_cpu_ns +=
+            split->governor.extra_ns + (switched ? COST_OF_SWITCH_RECORD_NS : COST_OF_INTERRUPT_NS);
 
     split->running = !switched          ? RUNNING_SAME_TASK
                      : record->pid == 0 ? RUNNING_NOT_IDLE
@@ -305,7 +363,21 @@ void attribution_review(struct cpu_attribution *split)
         govern(split, members[MEMBER_CLOCK].at_cut, members[MEMBER_SWITCHES].at_cut, false);
 }
 
-void attribution_give_up(struct cpu_attribution *split, struct interval *interval)
+/* If the timer rested and then came late, a task may have run for long without being named. */
+static bool hides_a_run(const struct cpu_attribution *split, struct interval *interval,
+                        const struct stretch *stretch, uint64_t length_ns)
+{
+    const struct interval_cpu *ticks = interval_cpu(interval, split->group.cpu);
+    if (stretch->gap || stretch->ran == RAN_TASK)
+        return false;
+    return stretch->ran == RAN_UNKNOWN
+               ? length_ns > split->timer_ns
+               : ticks->ticks_known &&
+                     ticks->busy_ns + length_ns >
+                         interval_elapsed_ns(interval) + 3 * split->context->procfs.tick_ns;
+}
+
+void attribution_give_up(struct cpu_attribution *split, struct interval *interval, bool overdue)
 {
     uint64_t counts[PERF_GROUP_LIMIT] = {0};
     counts_at_cut(split, counts);
@@ -320,5 +392,11 @@ void attribution_give_up(struct cpu_attribution *split, struct interval *interva
         stretch.ran = RAN_UNKNOWN;
     }
     stretch.end_ns = interval->end_ns;
+    if (overdue && split->untimed &&
+        hides_a_run(split, interval, &stretch, added(split, counts, MEMBER_CLOCK))) {
+        stretch.ran = RAN_UNKNOWN;
+        interval_report_loss(interval, LOSS_LATE_TIMER);
+        interval_note_blind_cpu(interval, split->group.cpu, 0, UINT64_MAX);
+    }
     charge_to_cut(split, interval, &stretch);
 }

@@ -6,14 +6,19 @@
 #pragma once
 
 #include "collect/context.h"
+#include "collect/cpu/exposure.h"
 #include "collect/cpu/governor.h"
 #include "collect/cpu/group.h"
 
 struct cpu_attribution {
     struct context *context;
+    struct exposure_pair *exposures; /* the source's; NULL while every event counts all the time */
     struct cpu_group group;
     struct governor governor;
     uint64_t timer_ns;
+    bool resting; /* the timer is off until the next read */
+    bool untimed; /* it has been off since the last record */
+    bool idle_at_cut;
     bool cut_pending;   /* the members' `at_cut` have yet to be charged */
     bool lost;          /* records are missing before the next one */
     uint64_t record_ns; /* of the last record */
@@ -39,12 +44,16 @@ typedef VEC(struct cpu_attribution) attribution_list; /* by CPU number */
 uint64_t attribution_timer_ns(const struct context *context, bool governed);
 void attribution_adjust_timer(struct cpu_attribution *split);
 
+/* A timer wakes an idle CPU and interrupts a tickless one, so there it runs only after a read. */
+void attribution_rest_timer(struct cpu_attribution *split);
+void attribution_wake_timer(struct cpu_attribution *split);
+
 void attribution_on_record(struct cpu_attribution *split, const struct record *record);
 void attribution_read(struct cpu_attribution *split);
 /* Lets the governor see a CPU that has gone quiet, and so writes no records. */
 void attribution_review(struct cpu_attribution *split);
 /* No record has followed the read: charges the rest of the interval by what is known. */
-void attribution_give_up(struct cpu_attribution *split, struct interval *interval);
+void attribution_give_up(struct cpu_attribution *split, struct interval *interval, bool overdue);
 /* Adds the cell to each of this CPU's counts. */
 void attribution_mark(const struct cpu_attribution *split, struct interval *interval,
                       struct cell mark);

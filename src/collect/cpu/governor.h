@@ -10,6 +10,7 @@
 #define GOVERNOR_LEAVE_PER_S 12500
 
 struct governor {
+    uint64_t extra_ns; /* what reading hardware counters adds to a record; it lowers both limits */
     bool engaged;
     unsigned busy_windows; /* in a row */
     uint64_t window_start_ns;

@@ -2,160 +2,179 @@
 
 #include <errno.h>
 
-static bool is_hardware_member(const struct counted_event *counted)
+static bool wants_software_member(const struct counted_event *counted)
 {
-    return counted->rows_from == FROM_CPU_GROUP && counted->event.kind == EVENT_HARDWARE;
+    return counted->rows_from == FROM_CPU_GROUP && counted->event.kind != EVENT_HARDWARE;
 }
 
 /* Marks the slots that keep their members. */
-static void drop_stale_members(struct cpu_attribution *split, bool present[SLOT_LIMIT])
+static void drop_stale_members(struct cpu_group *group, const struct event_table *events,
+                               bool present[SLOT_LIMIT])
 {
-    for (size_t i = split->group.members.count; i-- > MEMBER_SWITCHES;) {
-        struct member *member = &split->group.members.items[i];
-        if (member->slot == SLOT_NONE)
+    for (size_t i = group->members.count; i-- > MEMBER_SWITCHES;) {
+        struct member *member = &group->members.items[i];
+        if (member->slot == SLOT_NONE || member->hardware)
             continue;
-        if (split->context->events.slots[member->slot].rows_from == FROM_CPU_GROUP)
+        if (wants_software_member(&events->slots[member->slot]))
             present[member->slot] = true;
         else if (i == MEMBER_SWITCHES)
             member->slot = SLOT_NONE;
         else
-            cpu_group_remove(&split->group, i);
+            cpu_group_remove(group, i);
     }
 }
 
-/* A group that passes the kernel's check at open can still find the counters taken. */
-static int try_scheduling(struct cpu_attribution *split)
+/* Returns whether it added any. */
+static bool update_software_members(struct context *context, struct cpu_group *group)
 {
-    uint64_t counts[PERF_GROUP_LIMIT];
-    cpu_group_restart(&split->group);
-    int status = cpu_group_read(&split->group, counts);
-    if (!split->context->running)
-        cpu_group_set_enabled(&split->group, false);
-    return status;
-}
-
-static int try_with_spare_counter(struct cpu_attribution *split, const struct perf_event_attr *like)
-{
-    struct perf_event_attr spare = {.type = PERF_TYPE_HARDWARE, .config = PERF_COUNT_HW_CPU_CYCLES};
-    bool hybrid = topology_core_type(&split->context->topology, split->group.cpu);
-    int status = cpu_group_add(&split->group, hybrid ? like : &spare, SLOT_NONE);
-    if (status < 0)
-        return status == -ENOENT ? try_scheduling(split) : status;
-    status = try_scheduling(split);
-    cpu_group_remove(&split->group, split->group.members.count - 1);
-    return status;
-}
-
-/* Brings the group in line with the events. Fails only for want of hardware counters. */
-static int sync_members(struct cpu_attribution *split)
-{
-    struct context *context = split->context;
     bool present[SLOT_LIMIT] = {[SLOT_CPU] = true};
-    drop_stale_members(split, present);
-    size_t count_before = split->group.members.count;
-    struct perf_event_attr hardware = {0};
-    bool has_hardware = false;
+    drop_stale_members(group, &context->events, present);
+    size_t count_before = group->members.count;
     SLOTS_FOREACH (slot, &context->events) {
         struct counted_event *counted = &context->events.slots[slot];
-        const struct event_part *part = event_part_on(&counted->event, split->group.cpu);
-        if (counted->rows_from != FROM_CPU_GROUP || !part)
-            continue;
-        struct perf_event_attr attr = counted_event_attr(counted, part);
-        struct member *switches = &split->group.members.items[MEMBER_SWITCHES];
-        if (is_hardware_member(counted)) {
-            hardware = attr;
-            has_hardware = true;
-        }
-        if (present[slot])
+        const struct event_part *part = event_part_on(&counted->event, group->cpu);
+        struct member *switches = &group->members.items[MEMBER_SWITCHES];
+        if (!wants_software_member(counted) || !part || present[slot])
             continue;
         if (counted->event.role == ROLE_SWITCHES && switches->slot == SLOT_NONE) {
             switches->slot = slot;
             continue;
         }
-        int status = cpu_group_add(&split->group, &attr, slot);
-        if (status < 0 && is_hardware_member(counted) && status != -EMFILE)
-            return status;
+        struct perf_event_attr attr = counted_event_attr(counted, part);
+        int status = cpu_group_add(group, &attr, slot);
         if (status < 0)
             context_refuse(context, counted, status, ACCESS_CPU_WIDE);
     }
-    if (has_hardware)
-        return context->spare_counter ? try_with_spare_counter(split, &hardware)
-                                      : try_scheduling(split);
-    if (context->running && split->group.members.count > count_before)
-        cpu_group_restart(&split->group);
-    return 0;
+    return group->members.count > count_before;
 }
 
-static int sync_cpus(attribution_list *cpus)
+static slot_set slots_with_counters(const struct layout *layout)
 {
-    OPEN_CPUS_FOREACH (split, cpus) {
-        int status = sync_members(split);
-        if (status < 0)
-            return status;
-    }
-    return 0;
+    slot_set set = layout->always;
+    for (size_t turn = 0; turn < layout->turn_count; turn++)
+        set |= layout->turns[turn];
+    return set;
 }
 
-static void evict(const struct context *context, struct counted_event *counted, int status)
+static int open_group(struct cpu_attribution *split, struct cpu_group *group, struct layout layout)
 {
-    const char *cause = status == -EBUSY ? "another user holds hardware counters"
-                                         : "there are more events than hardware counters";
-    struct strbuf why = {0};
-    counted->rows_from = FROM_NOWHERE;
-    counted->fresh = counted->crowded_out = true;
-    if (scope_is_machine(&context->scope)) {
-        counted->total_from = FROM_CPU_COUNTERS;
-        strbuf_printf(&why, "%s, so it is multiplexed per CPU and has no task rows", cause);
-        counted_event_set_why(counted, why.bytes);
-    } else {
-        strbuf_printf(&why, "%s; count fewer, or use --source task", cause);
-        counted_event_refuse(counted, QUALITY_UNSUPPORTED, why.bytes);
+    struct context *context = split->context;
+    int cpu = split->group.cpu;
+    int status = cpu_group_open(group, context, cpu, &layout, split->timer_ns);
+    if (status < 0 && slots_with_counters(&layout)) { /* the rest can do without them */
+        layout.crowded |= slots_with_counters(&layout);
+        layout.always = layout.turn_count = 0;
+        status = cpu_group_open(group, context, cpu, &layout, split->timer_ns);
     }
-    strbuf_free(&why);
+    if (status == 0)
+        update_software_members(context, group);
+    return status;
 }
 
-/* Takes the newest hardware event out of the groups, with any that must run beside it. */
-static size_t evict_last(struct context *context, int status)
+int cpu_members_open(struct cpu_attribution *split)
 {
-    struct event_table *events = &context->events;
-    const struct counted_event *last = NULL;
-    SLOTS_FOREACH (slot, events) {
-        const struct counted_event *counted = &events->slots[slot];
-        if (is_hardware_member(counted) && (!last || counted->fresh || !last->fresh))
-            last = counted;
-    }
-    size_t left = 0;
-    SLOTS_FOREACH (slot, events) {
-        struct counted_event *counted = &events->slots[slot];
-        if (!last || !is_hardware_member(counted))
-            continue;
-        if (counted == last || (last->event.group && counted->event.group == last->event.group))
-            evict(context, counted, status);
-        else
-            left++;
-    }
-    return left;
+    struct layout layout;
+    layout_plan(&layout, split->context, split->group.cpu);
+    return open_group(split, &split->group, layout);
 }
 
-void cpu_members_update(struct context *context, attribution_list *cpus)
+static bool gets_its_counters(const struct cpu_group *group)
 {
-    int cause = sync_cpus(cpus);
-    if (cause == 0)
+    uint64_t counts[PERF_GROUP_LIMIT];
+    cpu_group_set_enabled(group, true);
+    int status = cpu_group_read(group, counts);
+    cpu_group_set_enabled(group, false);
+    return status != -EBUSY;
+}
+
+/* Trials take many calls, so the layout of a CPU of the same kind is tried first. */
+static int open_like(struct cpu_attribution *split, struct cpu_group *group,
+                     const struct cpu_group *model)
+{
+    const struct event_table *events = &split->context->events;
+    bool alike = model && !model->layout.crowded;
+    SLOT_SET_FOREACH (slot, alike ? layout_hardware_slots(events) : 0)
+        alike &= event_part_on(&events->slots[slot].event, model->cpu) ==
+                 event_part_on(&events->slots[slot].event, split->group.cpu);
+    if (alike && open_group(split, group, model->layout) == 0) {
+        if (gets_its_counters(group))
+            return 0;
+        cpu_group_close(group);
+    }
+    struct layout layout;
+    layout_plan(&layout, split->context, split->group.cpu);
+    return open_group(split, group, layout);
+}
+
+/* The leader may have to change, so a new group takes over where the old one stops. */
+static void replace_group(struct cpu_attribution *split, const struct cpu_group *model)
+{
+    struct context *context = split->context;
+    struct cpu_group next;
+    uint64_t counts[PERF_GROUP_LIMIT];
+    cpu_group_set_enabled(&split->group, false);
+    if (context->running)
+        context_drain(context);
+    cpu_group_set_enabled(&split->group, false); /* the governor may have restarted it */
+    if (cpu_group_read(&split->group, counts) < 0 || open_like(split, &next, model) < 0) {
+        cpu_group_close(&split->group); /* it is opened again, and marked, at the next cut */
         return;
-    size_t fitting;
-    do
-        fitting = evict_last(context, cause);
-    while (sync_cpus(cpus) < 0 && fitting);
-    /* The evicted events take turns on what is left, so a pinned group must not take it all. */
-    for (size_t left = fitting; scope_is_machine(&context->scope) && left > fitting / 2;)
-        left = evict_last(context, cause);
-    sync_cpus(cpus);
-    OPEN_CPUS_FOREACH (split, cpus)
-        if (context->running)
+    }
+    cpu_group_continue(&next, &split->group, counts);
+    cpu_group_sample_switches(&next, !split->governor.engaged);
+    cpu_group_set_enabled(&next, context->running);
+    cpu_group_close(&split->group);
+    split->group = next;
+    split->resting = false;
+}
+
+void cpu_members_update(struct context *context, attribution_list *cpus, bool replan)
+{
+    const struct cpu_group *model = NULL;
+    OPEN_CPUS_FOREACH (split, cpus) {
+        if (replan)
+            replace_group(split, model);
+        else if (update_software_members(context, &split->group) && context->running)
             cpu_group_restart(&split->group);
-    notes_set(&context->notes, NOTE_MULTIPLEXING, "%s",
-              cause == -EBUSY ? "another user holds hardware counters (perf, or the NMI watchdog), "
-                                "so some events have no task rows; stop it, or count fewer"
-                              : "there are more events than hardware counters, so some have no "
-                                "task rows; count fewer, or watch a process");
+        model = split->group.members.count ? &split->group : model;
+    }
+}
+
+static void set_why(struct context *context, slot_set set, const char *why)
+{
+    SLOT_SET_FOREACH (slot, set)
+        counted_event_set_why(&context->events.slots[slot], why);
+}
+
+bool cpu_members_explain(struct context *context, const attribution_list *cpus)
+{
+    static const char taking_turns[] =
+        "there are more events than hardware counters, so some take turns and are scaled";
+    static const char too_many[] =
+        "a group has more events than there are hardware counters; split it";
+    static const char crowded[] =
+        "another user holds hardware counters (perf, or the NMI watchdog), so some events are not "
+        "counted; stop it, or count fewer";
+    struct layout any = {0};
+    OPEN_CPUS_FOREACH (split, cpus) {
+        const struct layout *layout = &split->group.layout;
+        any.turns[0] |= slots_with_counters(layout) & ~layout->always;
+        any.too_many |= layout->too_many;
+        any.crowded |= layout->crowded;
+    }
+    SLOT_SET_FOREACH (slot, layout_hardware_slots(&context->events))
+        counted_event_set_why(&context->events.slots[slot], NULL);
+    set_why(context, any.turns[0], taking_turns);
+    set_why(context, any.crowded, crowded);
+    set_why(context, any.too_many, too_many);
+    const char *note = any.too_many   ? too_many
+                       : any.crowded  ? crowded
+                       : any.turns[0] ? taking_turns
+                                      : NULL;
+    if (note)
+        notes_set(&context->notes, NOTE_MULTIPLEXING, "%s", note);
+    else
+        notes_clear(&context->notes, NOTE_MULTIPLEXING);
+    event_table_describe(&context->events);
+    return any.crowded;
 }

@@ -3,15 +3,29 @@
 #include <errno.h>
 
 #include "base/mem.h"
+#include "collect/cost.h"
 #include "collect/cpu/members.h"
+#include "collect/cpu/turns.h"
+#include "os/processor.h"
 
 /* How much later than its period a timer's record may arrive. */
 #define TIMER_SLACK_NS (2 * NS_PER_MS)
+/* How long to wait before asking again for counters that others hold. */
+#define FIRST_RETRY_NS NS_PER_S
+#define LONGEST_RETRY_NS (16 * NS_PER_S)
 
 struct cpu_source {
     struct source base;
     attribution_list cpus;
     bool in_pid_namespace;
+    uint64_t woken_ns; /* when the timers were last started for a read */
+
+    slot_set hardware;           /* what the groups were laid out for, */
+    uint32_t groups[SLOT_LIMIT]; /* and each one's {group} */
+    uint64_t counter_read_ns;
+    struct turns turns;
+    struct exposure_pair exposures;
+    uint64_t retry_at_ns, retry_after_ns; /* 0 unless others hold counters that we want */
 };
 
 static int open_cpu(struct cpu_source *source, int cpu)
@@ -20,9 +34,9 @@ static int open_cpu(struct cpu_source *source, int cpu)
     while (source->cpus.count <= (size_t)cpu)
         vec_push(&source->cpus, (struct cpu_attribution){0});
     struct cpu_attribution *split = &source->cpus.items[cpu];
-    *split = (struct cpu_attribution){.context = context,
-                                      .timer_ns = attribution_timer_ns(context, false)};
-    return cpu_group_open(&split->group, &context->stream, cpu, split->timer_ns);
+    *split = (struct cpu_attribution){
+        .context = context, .group.cpu = cpu, .timer_ns = attribution_timer_ns(context, false)};
+    return cpu_members_open(split);
 }
 
 static void offer(struct source *base, struct counted_event *counted)
@@ -39,9 +53,75 @@ static void offer(struct source *base, struct counted_event *counted)
     counted->total_from = scope_is_machine(&context->scope) ? FROM_CPU_GROUP : FROM_ROWS;
 }
 
+/* A counter is read in tens of ns, unless a hypervisor traps it. Arm cannot tell us that. */
+static uint64_t time_counter_read(const struct os *os)
+{
+    struct processor processor = processor_identify(os);
+    bool bare =
+        !processor.guest && (processor.vendor == VENDOR_INTEL || processor.vendor == VENDOR_AMD);
+    return bare ? COST_OF_HARDWARE_READ_NS
+                : u64_max(perf_probe_counter(os).read_ns, COST_OF_HARDWARE_READ_NS);
+}
+
+/* Brings all that depends on the groups' layouts in line with them. */
+static void follow_layouts(struct cpu_source *source)
+{
+    struct context *context = source->base.context;
+    if (source->hardware && !source->counter_read_ns)
+        source->counter_read_ns = time_counter_read(context->port.os);
+    bool partial = false;
+    OPEN_CPUS_FOREACH (split, &source->cpus) {
+        const struct layout *layout = &split->group.layout;
+        partial |= layout->turn_count || layout->crowded || layout->too_many || split->exposures;
+        split->governor.extra_ns =
+            source->counter_read_ns * cpu_group_counters_in_use(&split->group);
+    }
+    VEC_FOREACH (split, &source->cpus)
+        split->exposures = partial ? &source->exposures : NULL;
+    turns_update(&source->turns, context, &source->cpus);
+    bool crowded = cpu_members_explain(context, &source->cpus);
+    uint64_t wait_ns =
+        u64_min(u64_max(2 * source->retry_after_ns, FIRST_RETRY_NS), LONGEST_RETRY_NS);
+    source->retry_after_ns = crowded ? wait_ns : 0;
+    source->retry_at_ns = crowded ? context_now_ns(context) + wait_ns : 0;
+}
+
+static void replan(struct cpu_source *source)
+{
+    source->turns.next_ns = UINT64_MAX; /* a turn would restart a group that is being replaced */
+    cpu_members_update(source->base.context, &source->cpus, true);
+    follow_layouts(source);
+}
+
 static void update(struct source *base)
 {
-    cpu_members_update(base->context, &((struct cpu_source *)base)->cpus);
+    struct cpu_source *source = (struct cpu_source *)base;
+    const struct event_table *events = &base->context->events;
+    slot_set hardware = layout_hardware_slots(events);
+    bool changed = hardware != source->hardware;
+    SLOT_SET_FOREACH (slot, hardware) {
+        changed |= source->groups[slot] != events->slots[slot].event.group;
+        source->groups[slot] = events->slots[slot].event.group;
+    }
+    source->hardware = hardware;
+    if (changed)
+        replan(source);
+    else
+        cpu_members_update(base->context, &source->cpus, false);
+}
+
+static void tidy(struct source *base, const struct interval *interval, const struct frame *frame)
+{
+    struct cpu_source *source = (struct cpu_source *)base;
+    (void)interval, (void)frame;
+    if (source->retry_at_ns && context_now_ns(base->context) >= source->retry_at_ns)
+        replan(source);
+}
+
+static void on_drained(struct source *base)
+{
+    struct cpu_source *source = (struct cpu_source *)base;
+    turns_take_if_due(&source->turns, base->context, &source->cpus);
 }
 
 static void set_running(struct source *base)
@@ -51,6 +131,8 @@ static void set_running(struct source *base)
         split->read_ns = 0;
         split->running = RUNNING_UNKNOWN;
     }
+    turns_update(&((struct cpu_source *)base)->turns, base->context,
+                 &((struct cpu_source *)base)->cpus);
 }
 
 static void read_cpus(struct source *base, struct interval *interval)
@@ -66,7 +148,7 @@ static void close_broken_cpus(struct cpu_source *source, struct interval *interv
         if (!split->broken)
             continue;
         if (split->cut_pending)
-            attribution_give_up(split, interval);
+            attribution_give_up(split, interval, false);
         cpu_group_close(&split->group);
     }
 }
@@ -90,7 +172,7 @@ static void open_missing_cpus(struct cpu_source *source, struct interval *interv
         opened |= is_open;
     }
     if (opened)
-        update(&source->base);
+        follow_layouts(source);
 }
 
 static void after_read(struct source *base, struct interval *interval)
@@ -100,10 +182,13 @@ static void after_read(struct source *base, struct interval *interval)
         if (split->broken)
             continue;
         attribution_review(split);
+        if (split->cut_pending)
+            attribution_wake_timer(split);
         uint64_t longest_ns = base->context->interval_ns / 2;
         if (split->timer_ns > longest_ns)
             attribution_adjust_timer(split);
     }
+    source->woken_ns = context_now_ns(base->context);
     close_broken_cpus(source, interval);
     open_missing_cpus(source, interval);
 }
@@ -160,16 +245,20 @@ static uint64_t settle(struct source *base, struct interval *interval, bool hurr
 {
     struct cpu_source *source = (struct cpu_source *)base;
     struct context *context = base->context;
-    uint64_t until_ns = interval->end_ns + patience_ns(source);
+    uint64_t until_ns = source->woken_ns + patience_ns(source);
     /* With none of the target left, it does not matter who ran across the read. */
     bool waits = !hurry && context_now_ns(context) < until_ns && !scope_has_ended(&context->scope);
     OPEN_CPUS_FOREACH (split, &source->cpus) {
         if (split->cut_pending && waits)
             return until_ns;
         if (split->cut_pending)
-            attribution_give_up(split, interval);
+            attribution_give_up(split, interval,
+                                context_now_ns(context) >= until_ns && !interval->baseline);
     }
+    OPEN_CPUS_FOREACH (split, &source->cpus)
+        attribution_rest_timer(split);
     context->stream.channels[CHANNEL_TASKS].overflowed = false;
+    exposure_apply(&source->exposures, interval);
     return SOURCE_SETTLED;
 }
 
@@ -247,6 +336,8 @@ static void close_source(struct source *base)
     VEC_FOREACH (split, &source->cpus)
         cpu_group_close(&split->group);
     vec_free(&source->cpus);
+    turns_free(&source->turns);
+    exposure_free(&source->exposures);
     free(source);
 }
 
@@ -261,10 +352,13 @@ struct source *cpu_source_open(struct context *context, struct error *error)
         .after_read = after_read,
         .settle = settle,
         .qualify = qualify,
+        .tidy = tidy,
         .on_record = on_record,
+        .on_drained = on_drained,
     };
     struct cpu_source *source = mem_zeroed(1, sizeof *source);
     source->base = (struct source){&ops, context};
+    source->turns = TURNS_NONE;
     source->in_pid_namespace = procfs_in_pid_namespace(&context->procfs);
     CPULIST_FOREACH (cpu, &context->counted_cpus) {
         int status = open_cpu(source, cpu);

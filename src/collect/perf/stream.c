@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <sys/epoll.h>
-#include <unistd.h>
 
 static void close_ring(const struct stream *stream, struct stream_ring *ring)
 {
@@ -18,6 +17,13 @@ void stream_free(struct stream *stream)
     vec_free(&stream->heap);
 }
 
+void stream_size_task_rings(struct stream *stream, uint64_t wanted_bytes, size_t cpu_count)
+{
+    const struct os *os = stream->port->os;
+    uint64_t share = u64_excess(ring_budget_bytes(os, cpu_count) / 2, ring_page_size(os));
+    stream->channels[CHANNEL_TASKS].pages = ring_pages_for(os, u64_min(wanted_bytes, share));
+}
+
 static const struct stream_ring *find_ring(const struct stream *stream, enum channel channel,
                                            int cpu)
 {
@@ -30,7 +36,7 @@ static const struct stream_ring *find_ring(const struct stream *stream, enum cha
 static int add_ring(struct stream *stream, enum channel channel, int cpu)
 {
     size_t pages = stream->channels[channel].pages;
-    uint64_t bytes = pages * (uint64_t)sysconf(_SC_PAGESIZE);
+    uint64_t bytes = pages * ring_page_size(stream->port->os);
     struct perf_event_attr owner = perf_software_attr(PERF_COUNT_SW_DUMMY);
     owner.disabled = 1;
     owner.exclude_kernel = 1;

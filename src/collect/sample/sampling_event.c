@@ -8,8 +8,9 @@
 
 enum {
     USER_STACK_BYTES = 16384,
-    SMALL_RING_PAGES = 64, /* with the task ring, within an ordinary user's 516 KiB for each CPU */
-    LARGE_RING_PAGES = 512,
+    SMALL_RING_BYTES =
+        256 << 10, /* with the task ring, within an ordinary user's 516 KiB for each CPU */
+    LARGE_RING_BYTES = 2 << 20,
     MOST_CPUS_WITH_LARGE_RINGS = 32,
 };
 
@@ -131,9 +132,8 @@ static size_t ring_pages(const struct sampling_event *sampled)
                   (sampled->setup.mode == SAMPLE_PERIOD && sampled->event.kind != EVENT_CLOCK);
     if (sampled->sampling.ring_pages)
         return sampled->sampling.ring_pages;
-    return floods && cpulist_count(&context->counted_cpus) <= MOST_CPUS_WITH_LARGE_RINGS
-               ? LARGE_RING_PAGES
-               : SMALL_RING_PAGES;
+    bool large = floods && cpulist_count(&context->counted_cpus) <= MOST_CPUS_WITH_LARGE_RINGS;
+    return ring_pages_for(context->port.os, large ? LARGE_RING_BYTES : SMALL_RING_BYTES);
 }
 
 static bool check_event(const struct event *event, struct error *error)

@@ -8,6 +8,7 @@
 
 #include "base/hash.h"
 #include "base/mem.h"
+#include "model/gaps.h"
 
 /* Keeps folded ids apart from those of real tasks, which count up from 1. */
 #define FOLDED_ID_BIT (UINT64_C(1) << 63)
@@ -94,6 +95,7 @@ static void join_equal_rows(struct frame *frame)
 {
     uint32_t *new_task = mem_zeroed(frame->tasks.count, sizeof *new_task);
     struct map places = {0};
+    struct gaps gaps = {0};
     uint32_t kept = 0;
     for (size_t i = 0; i < frame->tasks.count; i++) {
         const struct task_row *task = &frame->tasks.items[i];
@@ -104,6 +106,7 @@ static void join_equal_rows(struct frame *frame)
             if (added)
                 place->number = kept;
             new_task[i] = (uint32_t)place->number;
+            gaps_add(&gaps, task->info.id, frame, &task->row);
         }
         struct task_row *joined = &frame->tasks.items[new_task[i]];
         if (new_task[i] == kept) {
@@ -117,6 +120,10 @@ static void join_equal_rows(struct frame *frame)
         }
     }
     frame->tasks.count = kept;
+    MAP_FOREACH (place, &places)
+        gaps_settle(&gaps, place->key, frame, &frame->tasks.items[place->number].row,
+                    &frame->unattributed);
+    gaps_free(&gaps);
     if (frame->profile)
         profile_move_hits(frame->profile, new_task);
     map_free(&places);

@@ -1,6 +1,7 @@
 /* Finishing a frame. Apart from frame.c because folding is built on frames. */
 #include "model/fold.h"
 #include "model/frame.h"
+#include "model/gaps.h"
 #include "model/row_sum.h"
 
 static void spread_descriptions(struct frame *frame)
@@ -24,9 +25,14 @@ static void total_fields(struct frame *frame)
         return;
     struct arena scratch = {0};
     struct row_sum tasks = {.frame = frame, .arena = &scratch};
-    VEC_FOREACH (task, &frame->tasks)
+    struct gaps gaps = {0};
+    VEC_FOREACH (task, &frame->tasks) {
         row_sum_add(&tasks, &task->row);
+        gaps_add(&gaps, 0, frame, &task->row);
+    }
     struct row sum = row_sum_finish(&tasks);
+    gaps_settle_fields(&gaps, 0, frame, &sum);
+    gaps_free(&gaps);
     bool nothing_ran = frame->total.cpu_ns.value == 0 && !row_is_active(&sum, 0) &&
                        quality_has_value(frame->total.cpu_ns.quality);
     FIELD_FOREACH (id, missing) {

@@ -2,6 +2,11 @@
 
 #include "base/hash.h"
 
+/* About as fast as a CPU fills the page cache. */
+#define BYTES_PER_CPU_NS 2
+
+static const struct cell none = {0, QUALITY_NOT_COUNTED};
+
 /* Events move about as they come and go, so they go by name. */
 static uint64_t event_key(uint64_t key, const struct frame *frame, size_t event)
 {
@@ -40,10 +45,22 @@ void gaps_add(struct gaps *gaps, uint64_t key, const struct frame *frame, const 
             add(gaps, hash_mix(key, id), row->cpu_ns.value);
 }
 
+void gaps_settle_fields(const struct gaps *gaps, uint64_t key, const struct frame *frame,
+                        struct row *sum)
+{
+    uint64_t half = sum->cpu_ns.value / 2;
+    FIELD_FOREACH (id, summed_fields(frame)) {
+        struct cell cell = field_values_get(sum->fields, id);
+        bool by_bytes = field_table[id].unit == UNIT_BYTES && !gaps->one_task;
+        if (cell.quality == QUALITY_ESTIMATED &&
+            find(gaps, hash_mix(key, id)) > (by_bytes ? cell.value / BYTES_PER_CPU_NS : half))
+            field_values_set(sum->fields, id, none);
+    }
+}
+
 void gaps_settle(const struct gaps *gaps, uint64_t key, const struct frame *frame, struct row *sum,
                  struct row *rest)
 {
-    const struct cell none = {0, QUALITY_NOT_COUNTED};
     uint64_t half = sum->cpu_ns.value / 2;
     if (gaps->cpu_ns.count == 0)
         return;
@@ -55,10 +72,7 @@ void gaps_settle(const struct gaps *gaps, uint64_t key, const struct frame *fram
             rest->counts[i] = cell_add(rest->counts[i], *count);
         *count = none;
     }
-    FIELD_FOREACH (id, summed_fields(frame))
-        if (field_values_get(sum->fields, id).quality == QUALITY_ESTIMATED &&
-            find(gaps, hash_mix(key, id)) > half)
-            field_values_set(sum->fields, id, none);
+    gaps_settle_fields(gaps, key, frame, sum);
 }
 
 void gaps_copy(struct gaps *gaps, const struct gaps *from, uint64_t key, const struct frame *frame)

@@ -1,5 +1,9 @@
 #include "model/row_sum.h"
 
+enum {
+    TASKS_CONSULTED = 64,
+};
+
 static void add_fields(struct row_sum *sum, const struct row *row)
 {
     struct field_values *values = sum->row.fields;
@@ -59,25 +63,40 @@ struct row row_of_tasks(const struct frame *frame, const uint32_t *tasks, size_t
 }
 
 /* Scaling leaves a zero exact. */
-static struct cell zero_like(struct cell cell)
+static void improve(struct cell *zero, struct cell like)
 {
-    return (struct cell){0, cell.quality == QUALITY_SCALED ? QUALITY_EXACT : cell.quality};
+    enum quality quality = like.quality == QUALITY_SCALED ? QUALITY_EXACT : like.quality;
+    zero->quality = quality < zero->quality ? quality : zero->quality;
 }
 
+/* Each zero is as good as the best such cell of a task: single rows can be worse for their own
+ * reasons. */
 struct row row_of_nothing(const struct frame *frame, struct arena *arena)
 {
-    const struct row *like = frame->tasks.count ? &frame->tasks.items[0].row : &frame->total;
-    field_set zeroes = frame->fields & fields_of_owner(OWNER_THREAD) & ~fields_of_moment();
+    /* It was asleep, but nobody says on what. */
+    field_set asleep = FIELD_RANGE(FIELD_WAIT_LOCK, FIELD_WAIT_OTHER) | FIELD_BIT(FIELD_ASLEEP_IN);
+    field_set zeroes =
+        frame->fields & fields_of_owner(OWNER_THREAD) & ~fields_of_moment() & ~asleep;
+    const struct cell worst = {0, QUALITY_DENIED};
     struct row row = {
-        .cpu_ns = zero_like(like->cpu_ns),
+        .cpu_ns = worst,
         .counts = arena_alloc(arena, frame->event_count * sizeof(struct cell)),
         .fields = field_values_create(zeroes, arena),
     };
+    struct cell fields[FIELD_COUNT];
+    for (size_t i = 0; i < FIELD_COUNT; i++)
+        fields[i] = worst;
     for (size_t i = 0; i < frame->event_count; i++)
-        row.counts[i] = zero_like(like->counts[i]);
-    /* It was asleep, but nobody says on what. */
-    field_set asleep = FIELD_RANGE(FIELD_WAIT_LOCK, FIELD_WAIT_OTHER) | FIELD_BIT(FIELD_ASLEEP_IN);
-    FIELD_FOREACH (id, zeroes & ~asleep)
-        field_values_set(row.fields, id, zero_like(row_get(frame, like, id)));
+        row.counts[i] = worst;
+    for (size_t task = 0; task < u64_min(u64_max(frame->tasks.count, 1), TASKS_CONSULTED); task++) {
+        const struct row *like = frame->tasks.count ? &frame->tasks.items[task].row : &frame->total;
+        improve(&row.cpu_ns, like->cpu_ns);
+        for (size_t i = 0; i < frame->event_count; i++)
+            improve(&row.counts[i], like->counts[i]);
+        FIELD_FOREACH (id, zeroes)
+            improve(&fields[id], row_get(frame, like, id));
+    }
+    FIELD_FOREACH (id, zeroes)
+        field_values_set(row.fields, id, fields[id]);
     return row;
 }

@@ -29,7 +29,7 @@ struct sum {
     struct map former_index;  /* the same for relabelled rows, by id and label */
     struct map newest_thread; /* place of the row last described, by process id */
     struct levels levels;
-    struct gaps gaps;
+    struct gaps gaps, total_gaps;
     uint64_t field_ns[FIELD_COUNT];
     size_t profile_limit_bytes;
     bool keeps_idle;
@@ -63,6 +63,7 @@ void sum_clear(struct sum *sum)
     map_free(&sum->newest_thread);
     levels_free(&sum->levels);
     gaps_free(&sum->gaps);
+    gaps_free(&sum->total_gaps);
     *sum = (struct sum){.profile_limit_bytes = sum->profile_limit_bytes,
                         .keeps_idle = sum->keeps_idle};
 }
@@ -92,6 +93,14 @@ static void combine_row(struct frame *sum, struct row *summed, const struct fram
     combine_counts(summed, row, match, first);
     field_set fields = first ? field_values_given(row->fields) : row_fields_to_add(frame, row);
     row_combine_fields(sum, summed, row->fields, fields, OVER_TIME);
+}
+
+/* Before a sum's first term, so that what the term lacks is a gap when values come later. */
+static void open_gaps(struct frame *sum, struct row *summed, const struct frame *frame,
+                      const struct row *row)
+{
+    row_combine_fields(sum, summed, NULL,
+                       row_fields_to_add(frame, row) & ~field_values_given(row->fields), OVER_TIME);
 }
 
 /* `done` holds the processes of the row's frame that are in the sum already. */
@@ -380,11 +389,8 @@ static uint32_t add_task(struct sum *sum, const struct frame *frame, const struc
     struct row *row = &sum->frame->tasks.items[place].row;
     if (active)
         gaps_add(&sum->gaps, gap_key(&task->info), frame, &task->row);
-    if (first) /* so that what it lacks now counts as a gap later */
-        row_combine_fields(sum->frame, row, NULL,
-                           row_fields_to_add(frame, &task->row) &
-                               ~field_values_given(task->row.fields),
-                           OVER_TIME);
+    if (first)
+        open_gaps(sum->frame, row, frame, &task->row);
     if (active || first)
         combine_row(sum->frame, row, frame, &task->row, match, first);
     else
@@ -478,7 +484,7 @@ static void shrink_tasks(struct sum *sum)
     map_clear(&sum->newest_thread);
     map_clear(&sum->task_index);
     map_clear(&sum->former_index);
-    struct gaps gaps = {0};
+    struct gaps gaps = {.one_task = true};
     for (size_t i = 0; i < frame->tasks.count; i++) {
         const struct task_info *info = &frame->tasks.items[i].info;
         bool added;
@@ -513,6 +519,7 @@ void sum_add(struct sum *sum, const struct frame *frame)
 {
     bool first = !sum->frame;
     if (first) {
+        sum->gaps.one_task = true;
         sum->frame = frame_create_with_fields(frame->events, frame->event_count, frame->fields);
         for (size_t i = 0; i < frame->event_count; i++)
             sum->frame->events[i] = unmeasured(sum->frame->events[i]);
@@ -520,7 +527,10 @@ void sum_add(struct sum *sum, const struct frame *frame)
         adopt_columns(sum, frame);
     }
     struct event_match match = match_events(sum->frame->events, sum->frame->event_count, frame);
+    if (first)
+        open_gaps(sum->frame, &sum->frame->total, frame, &frame->total);
     combine_totals(sum->frame, frame, &match, first);
+    gaps_add(&sum->total_gaps, 0, frame, &frame->total);
     combine_cpus(sum->frame, frame, &match);
     add_event_times(sum->frame, frame, &match);
     FIELD_FOREACH (id, frame->fields)
@@ -539,6 +549,7 @@ static void settle_rows(const struct sum *sum, struct frame *frame)
 {
     FIELD_FOREACH (id, frame->fields)
         frame_set_missed_ns(frame, id, u64_excess(frame->elapsed_ns, sum->field_ns[id]));
+    gaps_settle_fields(&sum->total_gaps, 0, frame, &frame->total);
     VEC_FOREACH (task, &frame->tasks) {
         gaps_settle(&sum->gaps, gap_key(&task->info), frame, &task->row, &frame->unattributed);
         if (!task->info.relabelled)

@@ -46,6 +46,9 @@ static bool says_something(const struct table *table, const struct column *colum
 {
     if (column == &table->columns.list.items[table->sort_column] || !column->secondary)
         return true;
+    if (column->kind == COLUMN_FIELD &&
+        value_is_known(column->get(column, table->frame, &table->total.row)))
+        return true;
     VEC_FOREACH (row, &table->rows) {
         if (column->get ? value_is_known(column->get(column, table->frame, &row->row))
             : column->kind == COLUMN_COMMAND ? row->command != NULL

@@ -69,20 +69,32 @@ static bool has_operation(const struct formula *formula, enum operation operatio
     return false;
 }
 
+/* Makes "1500/s" the plain 1500, and gives the step for its second. */
+static bool strip_rate(struct formula *formula, struct step *second)
+{
+    size_t count = formula->steps.count;
+    if (count < 3 || formula->steps.items[count - 1].operation != APPLY_DIVIDE)
+        return false;
+    *second = formula->steps.items[count - 2];
+    formula->steps.count -= 2;
+    if (is_second(second) && formula_is_constant(formula))
+        return true;
+    formula->steps.count = count;
+    return false;
+}
+
 bool formula_match_rate_limit(struct formula *measured, struct formula *limit, const char **basis)
 {
     *basis = "";
-    size_t count = limit->steps.count;
-    if (count < 3 || limit->steps.items[count - 1].operation != APPLY_DIVIDE)
+    struct step second, other;
+    if (!strip_rate(limit, &second) || strip_rate(measured, &other) ||
+        formula_is_constant(measured))
         return true;
-    struct step second = limit->steps.items[count - 2];
-    limit->steps.count -= 2;
-    if (!is_second(&second) || !formula_is_constant(limit)) {
-        limit->steps.count = count;
-        return true;
-    }
     if (has_operation(measured, second.operation))
         return true;
+    VEC_FOREACH (step, &measured->steps)
+        if (step->operation == PUSH_READING && !reading_grows_with_time(step->reading))
+            return false;
     bool on_cpu = second.operation == PUSH_CPU_TIME;
     if (has_operation(measured, on_cpu ? PUSH_ELAPSED_TIME : PUSH_CPU_TIME) ||
         has_operation(measured, PUSH_CPU_PERCENT) || measured->steps.count + 2 > FORMULA_STEP_LIMIT)
@@ -118,9 +130,7 @@ static struct value reading_operand(struct reading reading, const struct frame *
 {
     struct value value = reading_value(reading, frame, row);
     uint64_t measured_ns = frame_field_ns(frame, reading.field);
-    field_set not_sums = fields_of_moment() | fields_of_kind(FIELD_PEAK);
-    if (reading.form == READING_AMOUNT && !(not_sums & FIELD_BIT(reading.field)) && measured_ns &&
-        measured_ns < frame->elapsed_ns)
+    if (reading_grows_with_time(reading) && measured_ns && measured_ns < frame->elapsed_ns)
         value.number *= (double)frame->elapsed_ns / (double)measured_ns;
     return value;
 }
@@ -186,8 +196,24 @@ static struct value share(const struct value *parts, size_t count)
     return result;
 }
 
-struct value formula_evaluate(const struct formula *formula, const struct frame *frame,
-                              const struct row *row)
+/* The time over which an operand was summed, or 0 for one that does not grow with time. */
+static uint64_t span_ns(const struct formula *formula, const struct step *step,
+                        const struct frame *frame)
+{
+    if (step->operation == PUSH_EVENT) {
+        int index = frame_find_event(frame, formula->events.items[step->event].name);
+        return index < 0 || frame->events[index].level ? 0 : frame->events[index].measured_ns;
+    }
+    if (step->operation == PUSH_READING)
+        return reading_grows_with_time(step->reading) ? frame_field_ns(frame, step->reading.field)
+                                                      : 0;
+    bool is_time = step->operation == PUSH_CPU_TIME || step->operation == PUSH_ELAPSED_TIME;
+    return is_time ? frame->elapsed_ns : 0;
+}
+
+/* With `doubled`, as if the frame had gone on for as long again. */
+static struct value evaluate(const struct formula *formula, const struct frame *frame,
+                             const struct row *row, bool doubled)
 {
     struct value stack[FORMULA_STEP_LIMIT];
     size_t height = 0;
@@ -195,6 +221,8 @@ struct value formula_evaluate(const struct formula *formula, const struct frame 
     VEC_FOREACH (step, &formula->steps) {
         if (step->operation < APPLY_ADD) {
             stack[height++] = operand(formula, step, frame, row);
+            if (doubled && span_ns(formula, step, frame))
+                stack[height - 1].number *= 2;
         } else if (step->operation == APPLY_SHARE && height >= (size_t)step->number) {
             height -= (size_t)step->number - 1;
             stack[height - 1] = share(&stack[height - 1], (size_t)step->number);
@@ -204,4 +232,22 @@ struct value formula_evaluate(const struct formula *formula, const struct frame 
         }
     }
     return stack[0];
+}
+
+/* A rate or a ratio holds for the time that was measured. A total cannot be stretched far. */
+struct value formula_evaluate(const struct formula *formula, const struct frame *frame,
+                              const struct row *row)
+{
+    struct value value = evaluate(formula, frame, row, false);
+    if (value.quality != QUALITY_ESTIMATED)
+        return value;
+    VEC_FOREACH (step, &formula->steps) {
+        uint64_t ns = span_ns(formula, step, frame);
+        if (ns && ns < frame->elapsed_ns / 2)
+            return evaluate(formula, frame, row, true).number == value.number &&
+                           (value.number != 0 || has_operation(formula, APPLY_DIVIDE))
+                       ? value
+                       : value_none("it was measured for under half of the time");
+    }
+    return value;
 }

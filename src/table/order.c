@@ -147,15 +147,54 @@ static bool find_key(const struct table *table, const struct table_row *row, uin
     return *key > 0;
 }
 
+/* Most rows hold the same number, usually 0, so only the others go through the passes. */
+static void sort_numbers(struct entry *entries, struct entry *spare, size_t count)
+{
+    uint64_t common = count > 0 ? entries[count / 2].key : 0;
+    size_t others = 0, same = 0, before = 0;
+    for (size_t i = 0; i < count; i++) {
+        before += entries[i].key < common;
+        if (entries[i].key == common)
+            spare[same++] = entries[i];
+        else
+            entries[others++] = entries[i];
+    }
+    sort_keys(entries, spare + same, others);
+    memmove(entries + before + same, entries + before, (others - before) * sizeof *entries);
+    memcpy(entries + before, spare, same * sizeof *entries);
+}
+
+/* Whether a row that is not active has nothing but 0 in the column. */
+static bool is_activity(const struct table *table, const struct column *column)
+{
+    if (column->kind == COLUMN_EVENT)
+        return !table->frame->events[column->event].level;
+    return (column->kind == COLUMN_FIELD || column->kind == COLUMN_SYSTEM) &&
+           field_table[column->field].owner == OWNER_THREAD &&
+           field_table[column->field].kind == FIELD_COUNTER;
+}
+
 void order_sort(struct table *table)
 {
     struct sorter sorter = sorter_begin(table);
     struct entry *entries = sorter.entries, *by_tie = sorter.spare;
+    const struct column *column = &table->columns.list.items[table->sort_column];
+    /* Idle rows are 0 or empty there, and fetching each one's value would be most of the sort. */
+    bool idle_go_last = table->descending && is_activity(table, column);
+    struct entry idle = {0};
+    bool saw_idle = false;
     for (uint32_t i = 0; i < sorter.count; i++) {
         const struct table_row *row = &table->rows.items[i];
-        uint64_t key = 0;
-        bool known = find_key(table, row, &key);
-        by_tie[row->tie_rank] = (struct entry){table->descending ? ~key : key, i, known};
+        bool alike = idle_go_last && !row->active;
+        struct entry entry = idle;
+        if (!alike || !saw_idle)
+            entry.more = find_key(table, row, &entry.key);
+        if (alike) {
+            idle = entry;
+            saw_idle = true;
+        }
+        by_tie[row->tie_rank] =
+            (struct entry){table->descending ? ~entry.key : entry.key, i, entry.more};
     }
     size_t known_count = 0;
     for (size_t i = 0; i < sorter.count; i++)
@@ -165,9 +204,8 @@ void order_sort(struct table *table)
         if (!by_tie[i].more)
             entries[end++] = by_tie[i];
 
-    const struct column *column = &table->columns.list.items[table->sort_column];
     if (column->get || column->kind == COLUMN_ID)
-        sort_keys(entries, sorter.spare, known_count);
+        sort_numbers(entries, sorter.spare, known_count);
     else
         sort_texts(&sorter, entries, known_count, column->kind, 0, table->descending);
     uint32_t *from = (uint32_t *)sorter.spare;

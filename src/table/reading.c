@@ -79,6 +79,12 @@ struct reading reading_shown(enum field_id id)
                                                                        : READING_AMOUNT};
 }
 
+bool reading_grows_with_time(struct reading reading)
+{
+    field_set not_sums = fields_of_moment() | fields_of_kind(FIELD_PEAK);
+    return reading.form == READING_AMOUNT && !(not_sums & FIELD_BIT(reading.field));
+}
+
 field_set reading_fields(struct reading reading)
 {
     const struct field *field = &field_table[reading.field];

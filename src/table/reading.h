@@ -23,6 +23,8 @@ extern const unsigned reading_percentiles[];
 bool reading_find(const char *name, struct reading *reading);
 /* What the field's column holds. */
 struct reading reading_shown(enum field_id id);
+/* Whether it is a sum over the frame's time, and not a level, share or extreme. */
+bool reading_grows_with_time(struct reading reading);
 field_set reading_fields(struct reading reading);
 /* A field of the machine ignores the row. */
 struct value reading_value(struct reading reading, const struct frame *frame,

@@ -62,6 +62,25 @@ struct task_row *frames_task(struct frame *frame, int32_t pid, const char *name,
     return task;
 }
 
+void frames_set(struct frame *frame, struct task_row *task, enum field_id id, uint64_t value)
+{
+    row_set(frame, &task->row, id, (struct cell){value, QUALITY_EXACT});
+}
+
+struct task_row *frames_thread(struct frame *frame, int32_t pid, int32_t tid, uint64_t cpu_ns)
+{
+    struct task_info info = {0};
+    VEC_FOREACH (task, &frame->tasks)
+        if (task->info.tid == pid)
+            info = task->info;
+    info.id = (uint64_t)tid;
+    info.tid = tid;
+    struct task_row *thread = frame_add_task(frame, &info);
+    thread->row.cpu_ns.value = cpu_ns;
+    row_add(&frame->total, &thread->row, frame->event_count);
+    return thread;
+}
+
 void frames_samples(struct frame *frame, const char *stack, uint64_t samples)
 {
     if (!frame->profile) {

@@ -17,6 +17,11 @@ struct task_row *frames_task(struct frame *frame, int32_t pid, const char *name,
                              const uint64_t *counts);
 #define COUNTS(...) ((const uint64_t[]){__VA_ARGS__})
 
+/* Gives a field an exact value. */
+void frames_set(struct frame *frame, struct task_row *task, enum field_id id, uint64_t value);
+/* Another thread of the process `pid`, which the frame has already. */
+struct task_row *frames_thread(struct frame *frame, int32_t pid, int32_t tid, uint64_t cpu_ns);
+
 /*
  * Samples of the task added last, in `stack`: function names, innermost first ("leaf,main"), of an
  * object "app". Starts a 1000 Hz cpu-clock profile if there is none, so a sample weighs 1 ms.

@@ -130,7 +130,8 @@ static void test_json_has_null_for_the_unmeasured_and_accounts_for_the_hidden(vo
     assert_has(written, "\"name\":\"a\\\"\\u000a�\"");
     assert_has(written, "\"others\":{\"rows\":1,\"cpu_ns\":1,");
     assert_has(written, "\"suspended_ns\":42");
-    assert_has(written, "{\"symbol\":\"leaf\",\"signature\":\"leaf\",\"object\":\"app\",\"samples\":3,\"weight\":3000000");
+    assert_has(written, "{\"symbol\":\"leaf\",\"signature\":\"leaf\",\"object\":\"app\","
+                        "\"samples\":3,\"weight\":3000000");
     assert_null(strstr(written->text, "hidden"));
     free(written);
 }
@@ -160,6 +161,105 @@ static void test_csv_defuses_names_and_keeps_its_columns(void **state)
     free(written);
     assert_null(
         output_open(&(struct output_config){.format = OUTPUT_CSV, .separator = "\""}, NULL));
+}
+
+/* A process that waits and makes calls, on a loaded machine. */
+static struct frame *with_fields(uint64_t seq)
+{
+    struct frame *frame = frames_begin(seq, "page-faults");
+    frame->fields = FIELDS_ALL;
+    frame->induced_unknown = true;
+    frames_task(frame, 9, "helper", 0, COUNTS(1234));
+    struct task_row *task = frames_task(frame, 10, "app", 400 * NS_PER_MS, COUNTS(5000));
+    frame_describe_process(frame, task, NULL, "=app --password secret");
+    const uint64_t values[FIELD_COUNT] = {[FIELD_RUNQ_NS] = 600 * NS_PER_MS,
+                                          [FIELD_WAIT_QUEUED] = 600 * NS_PER_MS,
+                                          [FIELD_STATE] = 'R',
+                                          [FIELD_RSS_BYTES] = seq * 4096,
+                                          [FIELD_RSS_CHANGE_BYTES] = (uint64_t)-4096,
+                                          [FIELD_RUNQ_LATENCY_MAX_NS] = 1100};
+    FIELD_FOREACH (id, FIELDS_WAITS | FIELDS_SYSCALLS | FIELDS_RSS | FIELD_BIT(FIELD_RUNQ_NS) |
+                           FIELD_BIT(FIELD_STATE))
+        frames_set(frame, task, id, values[id]);
+    uint32_t buckets[HISTOGRAM_BUCKETS] = {0};
+    buckets[histogram_bucket(1100)] = 4;
+    row_add_buckets(frame, &task->row, FIELD_RUNQ_LATENCY, buckets);
+    row_add_entry(frame, &task->row, FIELD_ASLEEP_IN, "", COUNTS(5));
+    row_add_entry(frame, &task->row, FIELD_ASLEEP_IN, "futex", COUNTS(70));
+    row_add_entry(frame, &task->row, FIELD_SYSCALLS, "close", COUNTS(3000, 2, 9000));
+    frame_set_machine(frame, FIELD_LOAD_5, (struct cell){125, QUALITY_EXACT});
+    frame_set_machine(frame, FIELD_PRESSURE_IO_NS, (struct cell){NS_PER_S / 4, QUALITY_EXACT});
+    if (seq == 2)
+        frame_set_metrics(frame, &(struct run_metric){"late", "runq% / 2"}, 1);
+    frame_seal(frame);
+    return frame;
+}
+
+static struct written *write_fields(struct output_config config)
+{
+    return write_run(config, FRAMES(with_fields(1), with_fields(2)));
+}
+
+static void test_json_has_every_kind_of_field(void **state)
+{
+    (void)state;
+    struct written *written = write_fields((struct output_config){.format = OUTPUT_JSON});
+    assert_has(written, "\"command\":\"=app --password secret\"");
+    assert_has(written, "\"state\":\"R\"");
+    assert_has(written, "\"rss_bytes\":8192,\"rss_change_bytes\":-8192");
+    assert_has(written, "\"waits\":{\"running\":0,\"queued\":600000000,\"throttled\":0,");
+    assert_has(written,
+               "\"runq_latency\":{\"count\":8,\"p50_ns\":1100,\"p99_ns\":1100,\"max_ns\":1100}");
+    assert_has(written,
+               "\"asleep_in\":[{\"syscall\":\"futex\",\"ns\":70},{\"syscall\":null,\"ns\":5}]");
+    assert_has(written,
+               "\"syscalls\":[{\"name\":\"close\",\"calls\":6000,\"errors\":4,\"ns\":18000}]");
+    assert_has(written, "\"runq_pct\":60,\"throttled_pct\":null");
+    assert_has(written, "\"machine\":{\"load\":[null,1.25,null],");
+    assert_has(written, "\"pressure\":{\"cpu\":null,\"memory\":null,\"io\":25}");
+    assert_has(written, "\"induced_cpu_ns_estimate\":null");
+    assert_has(written, "\"metrics\":{\"late\":\"runq% / 2\"}");
+    assert_non_null(
+        strstr(strstr(written->text, "\"type\":\"summary\""), "\"metrics\":{\"late\":30}"));
+    free(written);
+}
+
+static void test_new_columns_come_after_the_released_ones(void **state)
+{
+    (void)state;
+    struct written *written = write_fields((struct output_config){.format = OUTPUT_CSV});
+    assert_has(written, ",system_ns_estimate,page-faults,page-faults/s,page-faults "
+                        "quality,run,runq_ns,runq_ns quality,runq_pct,read_bytes,");
+    assert_has(written, ",5000,5000,,,600000000,,60,");
+    assert_has(written, ",\"[{\"\"name\"\":\"\"close\"\",\"\"calls\"\":3000,\"\"errors\"\":2,"
+                        "\"\"ns\"\":9000}]\",,3000,2,9000,");
+    assert_has(written, ",\"'=app --password secret\"");
+    free(written);
+
+    written = write_fields((struct output_config){.format = OUTPUT_TEXT, .plain_numbers = true});
+    assert_has(written, "CPU%  FAULTS/s   RUNQ%");
+    assert_has(written, "futex 140ns, (no call) 10ns\n");
+    assert_has(written, "\n  close     6000       4  18µs       3ns\n");
+    assert_non_null(strstr(strstr(written->text, "Totals"), " 800ms   10000 "));
+    assert_has(written, "\n  app (10) waited 60% of the time for a CPU.\n");
+    assert_null(strstr(written->text, "12,468"));
+    free(written);
+}
+
+static void test_prometheus_has_fields_but_no_command(void **state)
+{
+    (void)state;
+    struct written *written = write_fields((struct output_config){.format = OUTPUT_PROMETHEUS});
+    assert_has(written, "\nratetop_runq_seconds_total 1.2\n");
+    assert_has(
+        written,
+        "\nratetop_task_wait_seconds_total{row=\"task\",name=\"app\",state=\"queued\"} 1.2\n");
+    assert_has(written, "\nratetop_task_rss_bytes{row=\"task\",name=\"app\"} 8192\n");
+    assert_has(written, "\nratetop_syscall_errors_total{syscall=\"close\"} 4\n");
+    assert_has(written, "\nratetop_runq_latency_p99_seconds 1.1e-06\n");
+    assert_has(written, "\nratetop_load5 1.25\n");
+    assert_null(strstr(written->text, "secret"));
+    free(written);
 }
 
 static void test_folded_stacks_run_from_the_process_inwards(void **state)
@@ -290,6 +390,9 @@ int main(void)
         cmocka_unit_test(test_text_columns_stay_in_line_under_any_name),
         cmocka_unit_test(test_json_has_null_for_the_unmeasured_and_accounts_for_the_hidden),
         cmocka_unit_test(test_csv_defuses_names_and_keeps_its_columns),
+        cmocka_unit_test(test_json_has_every_kind_of_field),
+        cmocka_unit_test(test_new_columns_come_after_the_released_ones),
+        cmocka_unit_test(test_prometheus_has_fields_but_no_command),
         cmocka_unit_test(test_folded_stacks_run_from_the_process_inwards),
         cmocka_unit_test(test_prometheus_accumulates_in_base_units),
         cmocka_unit_test(test_prometheus_groups_are_bounded_and_still_add_up),

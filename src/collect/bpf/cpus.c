@@ -20,8 +20,9 @@ static const struct {
 struct hooked_cpu *hooked_cpus_at(struct hooked_cpus *cpus, int number)
 {
     while (cpus->cpus.count <= (size_t)number)
-        vec_push(&cpus->cpus, (struct hooked_cpu){.counters.place = {-1, (int)cpus->cpus.count},
-                                                  .fault_fds = {-1, -1, -1}});
+        vec_push(&cpus->cpus,
+                 (struct hooked_cpu){.counters.place = {.tid = -1, .cpu = (int)cpus->cpus.count},
+                                     .fault_fds = {-1, -1, -1}});
     return &cpus->cpus.items[number];
 }
 

@@ -244,7 +244,7 @@ struct source *bpf_source_open(struct context *context, struct error *error)
     *source = (struct bpf_source){.base = {&ops, context},
                                   .program = program,
                                   .reader.program = program,
-                                  .cpus = {context, program},
+                                  .cpus = {.context = context, .program = program},
                                   .accounts.new_since_ns = UINT64_MAX,
                                   .round_starts = {UINT64_MAX, UINT64_MAX},
                                   .round = 1};

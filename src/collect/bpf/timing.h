@@ -11,8 +11,8 @@ struct timing_trust {
     enum throttle_clock throttle_clock;
 };
 
-/* Takes a report of progress or tallies. Makes `*timing` if it is NULL. */
-void task_timing_take(struct task_timing **timing, const struct report *report);
+/* Takes a report of progress or tallies. Makes `*place` if it is NULL. */
+void task_timing_take(struct task_timing **place, const struct report *report);
 /* Begins the next interval. Like the rest, accepts NULL. */
 void task_timing_roll(struct task_timing *timing);
 void task_timing_destroy(struct task_timing *timing);

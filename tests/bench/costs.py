@@ -45,12 +45,15 @@ def extra_ns(rig: Rig, options: list[object], pids: list[int],
 def costs(rig: Rig) -> Iterator[Line]:
     with players(rig) as (ping, pong):
         def switch_ns(*options: object) -> tuple[list[float], float]:
-            return extra_ns(rig, list(options), [ping, pong],
+            return extra_ns(rig, ["--source", "cpu", *options], [ping, pong],
                             lambda: SWITCHES_PER_TRIP * gauges.read_calls(ping))
 
         counted, unit_ns = switch_ns()
         yield remark("a switch, with the governor engaged", " ns", counted, "in all", [unit_ns])
         yield remark("a switch and its record", " ns", switch_ns("--exact")[0])
+        for what, options in (("a switch, with --waits", ["--waits"]),
+                              ("a switch that reads one counter", ["--exact", "-e", "faults:u"])):
+            yield remark(what, " ns", switch_ns("--source", "bpf", "--no-profile", *options)[0])
         yield remark("a switch, under the task source", " ns",
                      switch_ns("--source", "task", "-p", f"{ping},{pong}")[0])
         sampled, unit_ns = switch_ns("--sample-event", "cpu-clock", "-F", INTERRUPT_HZ)
@@ -61,3 +64,6 @@ def costs(rig: Rig) -> Iterator[Line]:
         options = ["-e", "cs", "--sample-event", "page-faults", "-c", 1]
         yield remark("a sample of a software event", " ns", extra_ns(
             rig, options, [bursts.pid], lambda: gauges.minor_faults(bursts.pid))[0])
+        yield remark("a fault, under the bpf source", " ns", extra_ns(
+            rig, ["--source", "bpf", "--no-profile"], [bursts.pid],
+            lambda: gauges.minor_faults(bursts.pid))[0])

@@ -1,12 +1,13 @@
 """Scenarios in which one workload makes events as fast as it can."""
 
+import re
 import time
 from typing import Iterator, NamedTuple
 
 from . import gauges
 from .costs import extra_ns
 from .rig import Monitor, Rig, alternate, measure_usage, perf, players, rates
-from .screens import Screen, last_screen
+from .screens import Screen, WrongNumbers, last_screen
 from .verdicts import Line, bound, compare, remark
 
 PING_PONG_ROUNDS = 9
@@ -14,6 +15,10 @@ ALONE_S = 0.15
 SETTLE_S = 0.4
 FAULT_ROUNDS = 3
 LEAST_FAULTS_PER_S = 200_000
+# Limited to a mode, these are not in a task's own totals.
+READ_EVENTS = "faults:u,faults:k"
+COUNTED_CALLS = {"ratetop": rb'"name":"read","calls":\d{5}', "strace": rb"\d{3} +read",
+                 "perf stat": rb"\d{3} +raw_syscalls"}
 
 
 class Rally(NamedTuple):
@@ -39,41 +44,98 @@ def watch_rally(rig: Rig, monitor: Monitor, ping: int, pong: int) -> Rally:
                  {"pingpong": ping_ns / 1e7, "pong": pong_ns / 1e7}, last_screen(console.chunks))
 
 
-def share_error(rig: Rig, rally: Rally, estimated: bool) -> float:
+def share_error(rig: Rig, rally: Rally, estimated: bool | None) -> float:
     """In points of CPU, of the player whose row is further off."""
     cells = {name: rally.screen.cell(name, "CPU%") for name in rally.true_cpu_pcts}
     with rig.checking():
-        rally.screen.require(all(cell.estimated == estimated for cell in cells.values()),
+        rally.screen.require(all(estimated in (None, cell.estimated) for cell in cells.values()),
                              f"the players' rows {'with' if estimated else 'without'} a ~")
         for name, cell in cells.items():
             rally.screen.require_near(cell.value, rally.true_cpu_pcts[name], 5, f"{name}'s CPU")
     return max(abs(cell.value - rally.true_cpu_pcts[name]) for name, cell in cells.items())
 
 
+def rallies(rig: Rig, ping: int, pong: int, *monitors: Monitor) -> list[list[Rally]]:
+    return alternate(PING_PONG_ROUNDS, *(
+        lambda each=each: watch_rally(rig, each, ping, pong) for each in monitors))
+
+
+def slower(runs: list[Rally]) -> list[float]:
+    return [run.slower_pct for run in runs]
+
+
+def estimate(runs: list[Rally]) -> Line:
+    return remark("the screen's estimate of that", "%",
+                  [run.screen.number(r"induced (\S+)%") for run in runs])
+
+
 def pingpong(rig: Rig) -> Iterator[Line]:
+    """The bpf source, whose rows stay exact."""
+    cases = [("Ping-pong slower by, no profile", [], 2),
+             ("Ping-pong slower by, reading two counters", ["--exact", "-e", READ_EVENTS], 20),
+             ("Ping-pong slower by, with --waits", ["--waits"], 8)]
+    bare = ["--source", "bpf", "--no-profile"]
     with players(rig) as (ping, pong):
-        monitors = (rig.ratetop(), rig.ratetop("--exact"),
-                    perf("stat", "-I", 1000, "-p", f"{ping},{pong}"))
-        governed, exact, stat = alternate(PING_PONG_ROUNDS, *(
-            lambda each=each: watch_rally(rig, each, ping, pong) for each in monitors))
-        extras_ns, trip_ns = extra_ns(rig, ["-F", 997], [ping, pong],
-                                      lambda: gauges.read_calls(ping))
+        *watched, profiled = rallies(
+            rig, ping, pong, *(rig.ratetop(*bare, *options) for _, options, _ in cases),
+            rig.ratetop("--source", "bpf"))
+        adjacent = [extra_ns(rig, [*bare, *options], [ping, pong], lambda: gauges.read_calls(ping))
+                    for _, options, _ in cases]
+    for (what, _, limit), runs, (extras_ns, trip_ns) in zip(cases, watched, adjacent):
+        for rally in runs:
+            share_error(rig, rally, estimated=False)
+        yield bound(what, "%", slower(runs), limit)
+        yield remark("its CPU time, in brief adjacent rounds", "%",
+                     [100 * ns / (trip_ns - ns) for ns in extras_ns])
+        yield estimate(runs)
+    yield remark("with the profile and no --waits", "%", slower(profiled))
+
+
+def records(rig: Rig) -> Iterator[Line]:
+    """The cpu source, which has a record of each switch or else estimates."""
+    with players(rig) as (ping, pong):
+        governed, exact, stat = rallies(
+            rig, ping, pong, rig.ratetop("--source", "cpu"),
+            rig.ratetop("--source", "cpu", "--exact"),
+            perf("stat", "-I", 1000, "-p", f"{ping},{pong}"))
+    yield bound("Ping-pong slower by, cpu source", "%", slower(governed), 5)
+    yield estimate(governed)
+    yield bound("Its CPU share, worst error", " pt",
+                [max(share_error(rig, run, estimated=None) for run in governed)], 5)
     for rally in exact:
-        share_error(rig, rally, estimated=False)
-    yield bound("Ping-pong slower by", "%", [run.slower_pct for run in governed], 5)
-    yield remark("its CPU time, in brief adjacent rounds", "%",
-                 [100 * ns / (trip_ns - ns) for ns in extras_ns])
-    yield remark("the screen's estimate of that", "%",
-                 [run.screen.number(r"induced (\S+)%") for run in governed])
-    yield remark("own CPU", "%", [run.own_pct for run in governed])
-    yield bound("Ping-pong's estimated CPU share, worst error", " pt",
-                [max(share_error(rig, run, estimated=True) for run in governed)], 5)
-    yield compare("Ping-pong slower by, with --exact", "%", [run.slower_pct for run in exact],
-                  "perf stat", [run.slower_pct for run in stat], "1")
-    yield remark("the screen's estimate of that", "%",
-                 [run.screen.number(r"induced (\S+)%") for run in exact])
+        share_error(rig, rally, estimated=None)
+    yield compare("Ping-pong slower by, cpu source, --exact", "%", slower(exact), "perf stat",
+                  slower(stat), "1")
+    yield estimate(exact)
     yield remark("own CPU", "%", [run.own_pct for run in exact], "perf stat",
                  [run.own_pct for run in stat])
+
+
+def added_to_a_call_ns(rig: Rig, monitor: Monitor, pid: int) -> float:
+    def call_ns() -> float:
+        return 1e9 / rates([lambda: gauges.read_calls(pid)], lambda: time.sleep(ALONE_S))[0]
+
+    before_ns = call_ns()
+    with rig.start(monitor) as console:
+        console.run_for(SETTLE_S)
+        watched_ns = call_ns()
+        console.stop()
+    said = b"".join(chunk.data for chunk in console.chunks)
+    with rig.checking():
+        if not re.search(COUNTED_CALLS[monitor.name], said):
+            raise WrongNumbers(f"expected {monitor.name} to count the calls, not {said[-600:]!r}")
+    return watched_ns - (before_ns + call_ns()) / 2
+
+
+def syscalls(rig: Rig) -> Iterator[Line]:
+    with rig.workload("syscalls", "endless") as caller:
+        monitors = (rig.ratetop("-j", "--summary", "--no-profile", "--syscalls", "-p", caller.pid),
+                    perf("stat", "-e", "raw_syscalls:sys_enter", "-p", caller.pid),
+                    Monitor("strace", ["strace", "-c", "-p", caller.pid], 0))
+        ours, stat, strace = alternate(PING_PONG_ROUNDS, *(
+            lambda each=each: added_to_a_call_ns(rig, each, caller.pid) for each in monitors))
+    yield compare("Added to a system call by --syscalls", " ns", ours, "perf stat", stat, "2")
+    yield compare("Added to a system call by --syscalls", " ns", ours, "strace -c", strace, "1/100")
 
 
 class Flood(NamedTuple):

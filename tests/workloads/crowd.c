@@ -1,7 +1,7 @@
 /*
  * PROCESSES processes of THREADS threads that never wake, but for WAKERS of them: one in each of
- * the first processes, which are named "waker", wakes 50 times a second. Says the wakers' pids
- * once every thread exists. The processes end with their parent.
+ * the first processes, which are named "waker", wakes PER_SECOND times a second. Says the wakers'
+ * pids once every thread exists. The processes end with their parent.
  */
 #include <signal.h>
 #include <sys/prctl.h>
@@ -9,10 +9,9 @@
 
 #include "workload.h"
 
-#define WAKE_PERIOD_NS (NS_PER_S / 50)
-
-static void live(uint64_t threads, bool wakes, uint64_t phase_ns, int done_fd)
+static void live(uint64_t threads, uint64_t period_ns, uint64_t phase_ns, int done_fd)
 {
+    bool wakes = period_ns > 0;
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     prctl(PR_SET_NAME, wakes ? "waker" : "sleeper");
     for (uint64_t i = 1; i < threads; i++)
@@ -23,13 +22,14 @@ static void live(uint64_t threads, bool wakes, uint64_t phase_ns, int done_fd)
     if (!wakes)
         sleep_forever(NULL);
     for (;;)
-        sleep_until(((now_ns() - phase_ns) / WAKE_PERIOD_NS + 1) * WAKE_PERIOD_NS + phase_ns);
+        sleep_until(((now_ns() - phase_ns) / period_ns + 1) * period_ns + phase_ns);
 }
 
 int main(int argc, char **argv)
 {
-    if (argc != 4)
-        usage("crowd PROCESSES THREADS WAKERS");
+    if (argc != 4 && argc != 5)
+        usage("crowd PROCESSES THREADS WAKERS [PER_SECOND]");
+    uint64_t period_ns = NS_PER_S / (argc > 4 ? number(argv[4]) : 50);
     uint64_t processes = number(argv[1]), wakers = number(argv[3]);
     int done[2];
     if (pipe(done) != 0)
@@ -39,8 +39,8 @@ int main(int argc, char **argv)
         if (child < 0)
             die("fork");
         if (child == 0)
-            live(number(argv[2]), i < wakers, i < wakers ? i * WAKE_PERIOD_NS / wakers : 0,
-                 done[1]);
+            live(number(argv[2]), i < wakers ? period_ns : 0,
+                 i < wakers ? i * period_ns / wakers : 0, done[1]);
     }
     close(done[1]);
     char nothing;

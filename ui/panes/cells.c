@@ -75,7 +75,7 @@ static style emphasis(const struct column *column, double number)
 {
     if (holds_field(column, FIELD_STATE))
         return number == 'R'                    ? INK_LOW | STYLE_BOLD
-               : number == 'S' || number == 'I' ? INK_DIM
+               : number == 'S' || number == 'I' || number == 'X' ? INK_DIM
                                                 : INK_HIGH | STYLE_BOLD;
     if (column->unit[0] != '%')
         return INK_TEXT;

@@ -118,6 +118,12 @@ static enum rank rank_of_field(const struct grid *grid, enum field_id id)
     return request->waits ? fields[entry_of(id)].rank_in_waits : fields[entry_of(id)].rank;
 }
 
+/* Of the default events, the one that says least. */
+static bool is_minor(const struct frame_event *event)
+{
+    return strcmp(event->name, "cpu-migrations") == 0;
+}
+
 static enum rank rank_of(const struct grid *grid, const struct table *table, size_t index)
 {
     const struct column *column = &table->columns.list.items[index];
@@ -138,10 +144,14 @@ static enum rank rank_of(const struct grid *grid, const struct table *table, siz
         return RANK_NEVER;
     if (grid->chart == CHART_TOPDOWN)
         return RANK_THREADS;
+    if (request->events_first)
+        return RANK_FIRST_EVENTS;
+    if (is_minor(&events[column->event]))
+        return RANK_DISK;
     int before = 0;
     for (int i = 0; i < column->event; i++)
-        before += quality_has_value(events[i].state);
-    return request->events_first || before < FIRST_EVENTS ? RANK_FIRST_EVENTS : RANK_OTHER_EVENTS;
+        before += quality_has_value(events[i].state) && !is_minor(&events[i]);
+    return before < FIRST_EVENTS ? RANK_FIRST_EVENTS : RANK_OTHER_EVENTS;
 }
 
 static void grow(int *room, int *width, int most)
@@ -164,6 +174,8 @@ static bool place(struct grid *grid, const struct table *table, size_t index, in
 {
     const struct column *column = &table->columns.list.items[index];
     int width = (int)u64_min(column->width, COLUMN_MOST_WIDTH);
+    if (is_field(column) && column->field == FIELD_RSS_BYTES)
+        width = int_max(width, COLUMN_NUMBER_WIDTH);
     if (grid->request.signs && column->get && width > 1)
         width = int_max(width, COLUMN_DURATION_WIDTH);
     int needed = gap_before(grid, column, width) + width + 1;

@@ -27,7 +27,7 @@ void help_explain_value(const struct columns *columns, size_t column, struct val
     strbuf_clear(out);
     strbuf_puts(out, value.why ? value.why : quality_word(value.quality));
     if (strcmp(strbuf_text(out), quality_word(QUALITY_ESTIMATED)) == 0)
-        strbuf_puts(out, ", not counted exactly; the notes in ? say why");
+        strbuf_puts(out, ", not counted exactly");
     if (event >= 0 && value.quality == QUALITY_SCALED)
         strbuf_printf(out, " (coverage %.0f%%)",
                       100 * rate_coverage(&columns->frame->events[event]));

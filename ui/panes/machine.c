@@ -114,7 +114,10 @@ static bool draw_percent(const struct frame *frame, struct pen *pen, const char 
     if (!quality_has_value(rate.quality))
         return false;
     struct units_text text;
-    snprintf(text.text, sizeof text.text, "%s%.0f%%", value_mark(rate.quality), percent);
+    if (percent < 0.5 && *value_mark(rate.quality))
+        snprintf(text.text, sizeof text.text, "<1%%");
+    else
+        snprintf(text.text, sizeof text.text, "%s%.0f%%", value_mark(rate.quality), percent);
     style look = percent >= ALARMING_PERCENT ? INK_HIGH | STYLE_BOLD
                  : percent >= 0.5            ? STYLE_BOLD
                                              : INK_DIM;

@@ -3,6 +3,7 @@
 import os
 import re
 import signal
+import subprocess
 
 import pytest
 
@@ -45,8 +46,9 @@ def test_holding_the_toggles_gives_no_absurd_value_and_leaks_no_descriptor(lab):
         for mode in "period", "frequency":
             terminal.keys("H", "m")
             screen = terminal.wait_for(f"profile.*{mode}")
-            percent = re.search(r"^.? +\d+ +spin +(?:[a-z_]\S* +)?~?([\d.]+)", screen, re.MULTILINE)
-            assert float(percent[1]) < 110, screen
+            end = re.search(r"^ +[PT]ID .*CPU%", screen, re.MULTILINE)[0]
+            row = re.search(r"^.? +\d+ +spin .*", screen, re.MULTILINE)[0]
+            assert float(row[:len(end)].split()[-1].lstrip("~")) < 110, screen
         descriptors.append(len(os.listdir(f"/proc/{terminal.pid}/fd")))
     assert min(descriptors[-4:]) <= max(descriptors[:4])
 
@@ -78,6 +80,9 @@ def test_call_stacks_can_be_turned_on_from_the_flame_graph(lab):
     terminal.wait_for("Call stacks are off")
     terminal.keys("C", "C")
     terminal.wait_for(r"▏main\b[\s\S]*hot_a")
+    terminal.keys("v")
+    saved = lab.directory / re.search(r"saved (\S+)", terminal.wait_for("saved "))[1]
+    wait_until(lambda: "hot_a" in saved.read_text(), "the flame graph's file")
 
 
 @needs_perf
@@ -91,7 +96,7 @@ def test_the_browser_adds_a_column_and_p_profiles_it(lab):
     terminal.wait_for("● page-faults")
     terminal.keys("Escape")
     terminal.wait_for("PID.*FAULTS/s")
-    terminal.keys("<", "<", "<", "<")
+    terminal.keys(*"<" * 6)
     terminal.wait_for("FAULTS/s▼")
     terminal.keys("p")
     terminal.wait_for(r"profile.*page-faults, period[\s\S]*EVENTS/s")
@@ -188,3 +193,17 @@ def test_the_keypad_types_digits_and_chords_and_pastes_press_no_key(lab):
     terminal.keys("/")
     terminal.tmux("paste-buffer", "-p")
     terminal.wait_for("filter: q .*Enter keeps")
+
+
+def test_a_sleeping_process_is_found_by_its_arguments_and_signalled(lab):
+    with subprocess.Popen(["sleep", "59.0125"]) as sleeper:
+        terminal = lab.screen(*FAST, "--no-profile", size=WIDE)
+        terminal.wait_for("CPU%")
+        terminal.keys("/")
+        terminal.type("59.0125")
+        terminal.wait_for(rf"{sleeper.pid} +sleep 59.0125")
+        terminal.keys("Enter", "F9", "Enter")
+        terminal.wait_for(rf"send SIGTERM to {sleeper.pid} \(sleep\)\?")
+        assert sleeper.poll() is None
+        terminal.keys("y")
+        assert sleeper.wait() == -signal.SIGTERM

@@ -128,6 +128,14 @@ static void idle_threads_do_not_drown_the_busy_one(UNUSED void **state)
     end(session);
 }
 
+static void a_row_that_is_held_up_says_why(UNUSED void **state)
+{
+    struct session *session = begin_at(100, 1);
+    press(session, "/encoder\n");
+    assert_shows(session, "encoder waited 80% of the time for its cgroup's quota of 0.2 CPUs");
+    end(session);
+}
+
 static void enter_leads_from_a_state_to_its_stacks_and_back(UNUSED void **state)
 {
     struct session *session = begin_at(100, 1);
@@ -253,6 +261,7 @@ int main(void)
         cmocka_unit_test(a_cpu_lists_the_tasks_that_ran_on_it),
         cmocka_unit_test(a_signal_goes_only_after_a_typed_yes),
         cmocka_unit_test(idle_threads_do_not_drown_the_busy_one),
+        cmocka_unit_test(a_row_that_is_held_up_says_why),
         cmocka_unit_test(enter_leads_from_a_state_to_its_stacks_and_back),
         cmocka_unit_test(system_calls_are_those_of_the_selected_row),
         cmocka_unit_test(a_baseline_turns_rows_and_profiles_into_changes),

@@ -8,6 +8,7 @@
 #define BUSY_PERCENT 5
 #define STARVED_PERCENT 10
 #define TREE_STEP 2
+#define THREAD_COUNT_LEAST_WIDTH 30
 
 static void draw_aligned(struct pen *pen, const struct column *column, style look, const char *text)
 {
@@ -74,9 +75,9 @@ static bool holds_field(const struct column *column, enum field_id id)
 static style emphasis(const struct column *column, double number)
 {
     if (holds_field(column, FIELD_STATE))
-        return number == 'R'                    ? INK_LOW | STYLE_BOLD
+        return number == 'R'                                     ? INK_LOW | STYLE_BOLD
                : number == 'S' || number == 'I' || number == 'X' ? INK_DIM
-                                                : INK_HIGH | STYLE_BOLD;
+                                                                 : INK_HIGH | STYLE_BOLD;
     if (column->unit[0] != '%')
         return INK_TEXT;
     if (column->kind == COLUMN_CPU && number >= BUSY_PERCENT)
@@ -175,7 +176,8 @@ static void draw_name(struct grid *grid, struct pen pen, const struct table *tab
     struct table_row named = *row;
     named.depth = 0;
     named.collapsed = false;
-    if (*arguments || (row->thread_count > 1 && grid_shows_field(grid, table, FIELD_THREADS)))
+    if ((*arguments && pen.room.width < THREAD_COUNT_LEAST_WIDTH) ||
+        (row->thread_count > 1 && grid_shows_field(grid, table, FIELD_THREADS)))
         named.thread_count = 0;
     strbuf_clear(&grid->text);
     columns_format(&table->columns, COLUMN_NAME, &named, pen.canvas->ascii, &grid->text);

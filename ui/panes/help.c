@@ -116,6 +116,7 @@ static void write_legend(struct ui *ui, struct writer *writer)
     static const char *const legend[][2] = {
         {"~", "scaled or estimated"},
         {"-", "not measured, which is not the same as 0"},
+        {".", "none was seen, but the count is not exact"},
         {"↑", "after RSS: resident memory has been growing steadily"},
         {"1/501", "after a bar: it covers the 1 busy thread of 501"},
         {"R Q T D", "in a bar: running, queued for a CPU, throttled by a quota, waiting for disk"},

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/hash.h"
+#include "table/why.h"
 #include "ui/panes/grid.h"
 #include "ui/panes/help.h"
 #include "ui/panes/meters.h"
@@ -107,6 +108,23 @@ static void explain_mark(struct ui *ui, struct status *status)
     }
 }
 
+static void tell_why(struct ui *ui, struct status *status)
+{
+    const struct table_row *row = task_view_selected(&ui->tasks);
+    enum pane_id pane = ui_active_pane(ui);
+    bool asked = ui->detail == PANE_WHY;
+    /* Unasked, the sum of a whole machine is not worth a line, and neither is plain sleep. */
+    bool wanted = asked || chosen_row(ui) || (!ui->state->run->whole_machine && !ui->state->ending);
+    if (!row || !wanted || baseline_frame(&ui->tasks.baseline) ||
+        (pane != PANE_TASKS && pane != PANE_WHY))
+        return;
+    strbuf_printf(&status->text, "%s ", row->kind == ROW_TOTAL ? "The tasks" : row->name);
+    if (why_sentence(ui->tasks.table.frame, row, &status->text) <
+        (asked ? WHY_ASLEEP : WHY_HELD_UP))
+        strbuf_clear(&status->text);
+    status->look = STYLE_BOLD;
+}
+
 static void tell_growth(struct ui *ui, struct status *status)
 {
     const struct table_row *row = chosen_row(ui);
@@ -148,8 +166,8 @@ static void tell_ending(struct ui *ui, struct status *status)
 int status_prepare(struct ui *ui)
 {
     static void (*const speakers[])(struct ui *, struct status *) = {
-        tell_interruption, describe_cpu, give_symbol_hint, tell_growth,
-        explain_mark,      show_command, tell_ending,
+        tell_interruption, describe_cpu, give_symbol_hint, tell_why,
+        tell_growth,       explain_mark, show_command,     tell_ending,
     };
     struct status *status = ui->status;
     if (!ui->state->ending)

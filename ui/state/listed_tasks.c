@@ -63,7 +63,9 @@ static struct row resting_row(struct builder *builder, const struct frame *past,
     row.fields = field_values_create(zeroes | THREAD_LASTING, arena);
     FIELD_FOREACH (id, zeroes) {
         struct cell last = row_get(past, &task->row, id);
-        field_values_set(row.fields, id, last.quality == QUALITY_DENIED ? last : field_values_get(builder->nothing.fields, id));
+        field_values_set(
+            row.fields, id,
+            last.quality == QUALITY_DENIED ? last : field_values_get(builder->nothing.fields, id));
     }
     FIELD_FOREACH (id, THREAD_LASTING & frame->fields)
         field_values_set(row.fields, id, row_get(past, &task->row, id));

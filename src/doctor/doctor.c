@@ -12,6 +12,7 @@
 #include "base/units.h"
 #include "base/version.h"
 #include "cli/argument.h"
+#include "collect/bpf/source.h"
 #include "doctor/calibration.h"
 #include "doctor/hardware.h"
 #include "doctor/resolution.h"
@@ -36,7 +37,7 @@ struct doctor {
     struct catalog *catalog;
     struct cpulist cpus;
     bool ascii;
-    bool lacks_own_tasks, lacks_machine, lacks_hardware;
+    bool lacks_own_tasks, lacks_machine, lacks_hardware, lacks_bpf;
     struct strbuf *out;
     struct strbuf detail; /* of the line being made */
 };
@@ -80,6 +81,15 @@ static bool check_machine(struct doctor *doctor)
 {
     doctor->lacks_machine = !try_open(doctor, ACCESS_CPU_WIDE);
     return !doctor->lacks_machine;
+}
+
+static bool check_bpf(struct doctor *doctor)
+{
+    struct error error;
+    doctor->lacks_bpf = !bpf_source_may_open(doctor->os, &error) || !bpf_source_probe(&error);
+    if (doctor->lacks_bpf)
+        strbuf_puts(&doctor->detail, error.message);
+    return !doctor->lacks_bpf;
 }
 
 static bool check_hardware(struct doctor *doctor)
@@ -191,6 +201,7 @@ static const struct {
     {"own tasks", check_own_tasks, "counters and a profile of user code"},
     {"kernel side", check_kernel, "kernel events, kernel functions and off-cpu"},
     {"whole machine", check_machine, "every task, however short its life"},
+    {"BPF", check_bpf, "exact rows under any load, --waits and --syscalls"},
     {"hardware counters", check_hardware, "cycles, instructions and misses"},
     {"tracepoints", check_tracepoints, "events such as sched:sched_switch"},
     {"kernel symbols", check_kernel_symbols, "names for kernel functions"},
@@ -302,11 +313,12 @@ static bool write_attempt(struct doctor *doctor, attempt *try, enum source_kind 
         strbuf_clear(&doctor->detail);
         verdict = try(doctor, source, &error);
     }
-    bool refused = (source == SOURCE_CPU && doctor->lacks_machine) ||
-                   (source == SOURCE_TASK && doctor->lacks_own_tasks);
-    if (verdict == VERDICT_UNAVAILABLE && refused)
-        strbuf_printf(&doctor->detail, "needs \"%s\", above",
-                      source == SOURCE_CPU ? "whole machine" : "own tasks");
+    const char *lacking = source == SOURCE_BPF && doctor->lacks_bpf          ? "BPF"
+                          : source == SOURCE_CPU && doctor->lacks_machine    ? "whole machine"
+                          : source == SOURCE_TASK && doctor->lacks_own_tasks ? "own tasks"
+                                                                             : NULL;
+    if (verdict == VERDICT_UNAVAILABLE && lacking)
+        strbuf_printf(&doctor->detail, "needs \"%s\", above", lacking);
     else if (verdict == VERDICT_UNAVAILABLE)
         strbuf_puts(&doctor->detail, error.message);
     char name[32];
@@ -320,7 +332,8 @@ static bool write_hardware(struct doctor *doctor)
     strbuf_printf(doctor->out, "Hardware counters on two tasks, of %s and %s instructions\n",
                   units_grouped_count(LOOP_INSTRUCTIONS).text,
                   units_grouped_count(UINT64_C(2) * LOOP_INSTRUCTIONS).text);
-    bool right = write_attempt(doctor, count_loop, SOURCE_CPU, NULL);
+    bool right = write_attempt(doctor, count_loop, SOURCE_BPF, NULL);
+    right &= write_attempt(doctor, count_loop, SOURCE_CPU, NULL);
     right &= write_attempt(doctor, count_loop, SOURCE_TASK, NULL);
     return write_attempt(doctor, share_loop, SOURCE_TASK, "top-down") && right;
 }
@@ -352,7 +365,7 @@ bool doctor_write(const struct os *os, bool ascii, struct strbuf *out, struct er
     strbuf_printf(out, "Calibration on %s fresh pages, %d sleeps and %s of CPU\n",
                   units_grouped_count(CALIBRATION_FAULTS).text, CALIBRATION_SLEEPS,
                   units_duration(CALIBRATION_CPU_NS, ascii).text);
-    bool all_right = true;
+    bool all_right = write_attempt(&doctor, calibrate, SOURCE_BPF, NULL);
     for (enum source_kind source = SOURCE_CPU; source <= SOURCE_PROC; source++)
         all_right &= write_attempt(&doctor, calibrate, source, NULL);
     if (!doctor.lacks_hardware)

@@ -461,12 +461,37 @@ bool collector_want(struct collector *collector, field_set fields, struct error 
     return !(missing & FIELDS_SYSCALLS) || error_fail(error, "cannot count system calls: %s", why);
 }
 
+/* The events that are shown, and then the new ones. It borrows them all. */
+static event_list join_events(const struct event_table *table, const event_list *events)
+{
+    event_list both = {0};
+    for (size_t i = 0; i < table->shown_count; i++)
+        vec_push(&both, table->slots[table->shown_slots[i]].event);
+    VEC_FOREACH (event, events) {
+        size_t i = 0;
+        while (i < table->shown_count && strcmp(both.items[i].name, event->name) != 0)
+            i++;
+        if (i == table->shown_count)
+            vec_push(&both, *event);
+    }
+    return both;
+}
+
+/* One read ends the events that go, and is the baseline of those that come. */
 bool collector_set_events(struct collector *collector, const event_list *events)
 {
+    struct context *context = &collector->context;
     collector_flush(collector);
-    planner_set_events(&collector->plan, &collector->context, events);
-    bool ended = cut(collector, true); /* its reads are the new events' baselines */
-    event_table_show(&collector->context.events, events);
+    event_list both = join_events(&context->events, events);
+    bool overlap = context->open && both.count > events->count && both.count <= FRAME_EVENT_LIMIT;
+    planner_set_events(&collector->plan, context, overlap ? &both : events);
+    vec_free(&both);
+    bool ended = cut(collector, true);
+    if (overlap) {
+        collector_flush(collector);
+        planner_set_events(&collector->plan, context, events);
+    }
+    event_table_show(&context->events, events);
     return ended;
 }
 

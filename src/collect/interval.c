@@ -21,6 +21,8 @@ const char *loss_note(enum loss loss)
                                    "host's namespace to see them",
         [LOSS_PROC_UNREADABLE] = "part of /proc could not be read, so some counts are missing; "
                                  "ratetop may be short of descriptors or memory",
+        [LOSS_CROWDED] = "so many tasks are active that those under 0.1% CPU have no migrations or "
+                         "disk bytes from /proc, to keep overhead low; --exact reads them",
     };
     return notes[loss];
 }

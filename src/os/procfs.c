@@ -34,6 +34,12 @@ static bool read_task_file(struct procfs *procfs, pid_t pid, pid_t tid, const ch
     return !procfs->status;
 }
 
+/* For a file that is the leader's also in its process's directory, which is quicker to reach. */
+static bool read_thread_file(struct procfs *procfs, pid_t pid, pid_t tid, const char *name)
+{
+    return read_task_file(procfs, pid, tid == pid ? 0 : tid, name);
+}
+
 bool procfs_was_unreadable(const struct procfs *procfs)
 {
     return procfs->status && procfs->status != -ENOENT && procfs->status != -ESRCH;
@@ -76,18 +82,18 @@ bool procfs_is_owned_by(const struct procfs *procfs, pid_t pid, uid_t uid)
 
 bool procfs_read_sched(struct procfs *procfs, pid_t pid, pid_t tid, struct proc_sched *sched)
 {
-    return read_task_file(procfs, pid, tid, "sched") &&
+    return read_thread_file(procfs, pid, tid, "sched") &&
            procfs_parse_sched(strbuf_text(&procfs->text), sched);
 }
 
 bool procfs_read_schedstat(struct procfs *procfs, pid_t pid, pid_t tid,
                            struct proc_schedstat *schedstat)
 {
-    uint64_t numbers[2];
-    if (!read_task_file(procfs, pid, tid, "schedstat") ||
+    uint64_t numbers[3];
+    if (!read_thread_file(procfs, pid, tid, "schedstat") ||
         !procfs_parse_field(strbuf_text(&procfs->text), "", numbers, ARRAY_COUNT(numbers)))
         return false;
-    *schedstat = (struct proc_schedstat){numbers[0], numbers[1]};
+    *schedstat = (struct proc_schedstat){numbers[0], numbers[1], numbers[2]};
     return true;
 }
 
@@ -120,7 +126,7 @@ bool procfs_read_zombie_cpu(pid_t pid, uint64_t *ns)
 
 bool procfs_read_cgroups(struct procfs *procfs, pid_t pid, pid_t tid, struct proc_cgroups *cgroups)
 {
-    if (!read_task_file(procfs, pid, tid, "cgroup") || !procfs->text.length)
+    if (!read_thread_file(procfs, pid, tid, "cgroup") || !procfs->text.length)
         return false;
     procfs_parse_cgroups(procfs->text.bytes, cgroups);
     return true;

@@ -53,6 +53,7 @@ struct proc_sched {
 struct proc_schedstat {
     uint64_t cpu_ns;
     uint64_t runq_ns;
+    uint64_t runs; /* how often it got a CPU */
 };
 
 struct proc_io {

@@ -283,8 +283,8 @@ static void events_come_and_go_and_the_others_stay_exact(void **state)
         watch_start(watch, "context-switches,page-faults");
         watch_run(watch, 0, APP, 11, 500);
         change_events(watch, "page-faults,minor-faults");
-        assert_int_equal(watch->frame->event_count, 1);
-        assert_exact(watch->frame->total.counts[0], 11);
+        assert_int_equal(watch->frame->event_count, 2); /* the one that goes is read a last time */
+        assert_exact(watch->frame->total.counts[1], 11);
         watch_run(watch, 0, APP, 22, 500);
         watch_cut(watch);
         assert_exact(watch_row(watch, APP)->counts[0], 22);

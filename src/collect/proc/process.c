@@ -121,7 +121,7 @@ static void read_files(struct polled_process *process, struct thread_poll *poll,
 }
 
 void polled_process_poll(struct polled_process *process, struct context *context,
-                         struct interval *interval, bool comparable)
+                         struct interval *interval, bool comparable, bool crowded)
 {
     const struct task *leader = process->leader;
     struct proc_stat stat;
@@ -132,6 +132,7 @@ void polled_process_poll(struct polled_process *process, struct context *context
         &stat,
         .checked_ns = process->checked_ns,
         .measured = comparable && (process->baselined || process->newborn),
+        .crowded = crowded,
         .thorough = (context->fields & FIELDS_WAITS) && scope_is_named(&context->scope) &&
                     process->thread_count <= MOST_THREADS_LOOKED_AT,
     };

@@ -25,9 +25,12 @@ struct polled_process {
     bool reaps_strangers; /* a child from outside the target has just gone */
 };
 
-/* With `comparable`, the previous scan left baselines. Clears `listed` if the process has gone. */
+/*
+ * With `comparable`, the previous scan left baselines; with `crowded`, it had very many rows.
+ * Clears `listed` if the process has gone.
+ */
 void polled_process_poll(struct polled_process *process, struct context *context,
-                         struct interval *interval, bool comparable);
+                         struct interval *interval, bool comparable, bool crowded);
 /* It has gone. */
 void polled_process_end(struct polled_process *process, struct context *context,
                         struct interval *interval);

@@ -9,6 +9,7 @@
 #include "collect/proc/sources.h"
 
 #define SLICE_NS (2 * NS_PER_MS)
+#define CROWD_ROWS 1000
 
 struct proc_scan {
     struct source base;
@@ -20,6 +21,7 @@ struct proc_scan {
     struct usage counted_now, counted_before;
     bool listed_once; /* so a process not met before is new */
     bool scanned_once;
+    bool crowded;
     bool comparable; /* the last scan left baselines for this interval */
 };
 
@@ -142,7 +144,7 @@ static void visit(struct proc_scan *scan, pid_t pid, struct interval *interval)
     if (process ? process->listed : !(process = add_process(scan, pid, interval)))
         return;
     if (is_candidate(context, process))
-        polled_process_poll(process, context, interval, scan->comparable);
+        polled_process_poll(process, context, interval, scan->comparable, scan->crowded);
     else
         process->listed = !context_sees_births(context) ||
                           procfs_read_process_cpu(&context->procfs, pid, &clock_ns);
@@ -257,6 +259,7 @@ static void end_scan(struct proc_scan *scan, struct interval *interval)
     if (!machine && context->hidden_tasks)
         usage_mark(&interval->total_usage, CELL_DOUBT, USAGE_ALL);
     scan->comparable = !failed;
+    scan->crowded = !context->exact && interval->tasks.count > CROWD_ROWS;
     scan->listed_once = scan->scanned_once = true;
     scan->next = SIZE_MAX;
 }

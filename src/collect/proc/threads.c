@@ -4,6 +4,9 @@
 
 /* A running thread's CPU time lags by up to a tick, which is over 1% of anything shorter. */
 #define SHORTEST_EXACT_INTERVAL_NS (100 * SCHEDULER_TICK_NS)
+/* In a crowd, a thread under one part in this many of a CPU is light. */
+#define LIGHT_SHARE 1000
+#define LIGHT_LABEL_AGE_NS (10 * NS_PER_S)
 
 static int compare_tids(const void *a, const void *b)
 {
@@ -112,7 +115,7 @@ static bool limit_to_cpus(const struct thread_poll *poll, const struct polled_th
 }
 
 static bool charge(struct thread_poll *poll, const struct polled_thread *thread,
-                   struct usage *added)
+                   struct usage *added, bool light)
 {
     struct context *context = poll->context;
     struct task *task = thread->task;
@@ -128,8 +131,11 @@ static bool charge(struct thread_poll *poll, const struct polled_thread *thread,
     usage_merge(&row->usage, added, USAGE_ALL);
     row->accounted = true;
     row->cpu = row->cpu < 0 ? thread->last_cpu : row->cpu;
-    labels_refresh_user(&context->labels, task->process, thread->read_ns, context->interval_ns / 2);
-    labels_refresh_cgroup(&context->labels, task, thread->read_ns, context->interval_ns / 2);
+    /* Ages differ, so that a crowd's labels do not all fall due in one scan. */
+    uint64_t age_ns =
+        light ? LIGHT_LABEL_AGE_NS / 16 * (8 + task->id % 9) : context->interval_ns / 2;
+    labels_refresh_user(&context->labels, task->process, thread->read_ns, age_ns);
+    labels_refresh_cgroup(&context->labels, task, thread->read_ns, age_ns);
     return true;
 }
 
@@ -174,11 +180,41 @@ static bool is_waiting(const struct polled_thread *thread)
     return thread->state == 'R' || thread->state == 'D';
 }
 
+static bool is_light(const struct thread_poll *poll, const struct polled_thread *thread,
+                     const struct proc_stat *stat, const struct usage *now)
+{
+    uint64_t cpu_ns =
+        u64_excess(now->of[USAGE_CPU_NS].value, thread->baseline.of[USAGE_CPU_NS].value);
+    return poll->crowded && poll->measured && thread->runs_are_switches && stat->state == 'S' &&
+           thread->state == 'S' && cpu_ns < interval_elapsed_ns(poll->interval) / LIGHT_SHARE;
+}
+
+/* Adds what takes further files to read. Returns how often the thread has slept, or more. */
+static uint64_t read_rest(struct thread_poll *poll, struct polled_thread *thread, struct usage *now,
+                          uint64_t runs, bool light)
+{
+    struct cell *switches = &now->of[USAGE_SWITCHES];
+    uint64_t new_runs = u64_excess(runs, thread->runs);
+    thread->runs = runs;
+    if (light) {
+        *switches = thread->baseline.of[USAGE_SWITCHES];
+        switches->value += new_runs;
+        interval_report_loss(poll->interval, LOSS_CROWDED);
+        return thread->sleeps + new_runs;
+    }
+    uint64_t sleeps = read_switches(poll, thread->task->tid, now);
+    thread->runs_are_switches = runs && switches->value <= runs + runs / 100;
+    read_io(poll, thread, now);
+    return sleeps;
+}
+
 static void advance(struct thread_poll *poll, struct polled_thread *thread,
-                    const struct proc_stat *stat, struct usage *now, uint64_t now_ns)
+                    const struct proc_stat *stat, struct usage *now, uint64_t runs, uint64_t now_ns)
 {
     struct interval *interval = poll->interval;
-    uint64_t sleeps = read_switches(poll, thread->task->tid, now);
+    bool light = is_light(poll, thread, stat, now);
+    thread->ending = stat->ending;
+    uint64_t sleeps = read_rest(poll, thread, now, runs, light);
     bool is_new = !thread->read_ns;
     struct runq_span span = {
         .span_ns =
@@ -194,8 +230,6 @@ static void advance(struct thread_poll *poll, struct polled_thread *thread,
     thread->sleeps = sleeps;
     thread->state = stat->state;
     thread->last_cpu = stat->last_cpu;
-    thread->ending = stat->ending;
-    read_io(poll, thread, now);
 
     struct usage added = usage_advance(&thread->baseline, now);
     thread->was_active = added.of[USAGE_CPU_NS].value && (poll->measured || !is_new);
@@ -208,7 +242,7 @@ static void advance(struct thread_poll *poll, struct polled_thread *thread,
     /* Only the machine's total does not come from these same reads. */
     if (!is_new && !stat->ending && thread->was_active)
         interval_fit_usage(interval, &added, span.span_ns, scope_is_machine(&poll->context->scope));
-    thread->has_worked |= charge(poll, thread, &added);
+    thread->has_worked |= charge(poll, thread, &added, light);
 }
 
 /* `thread` is NULL for one that was not there before. */
@@ -245,7 +279,7 @@ static void poll_thread(struct proc_threads *known, struct thread_poll *poll,
     else if (tid == poll->pid)
         follow_exec(known, thread, procfs, &now);
     thread->listed = true;
-    advance(poll, thread, &stat, &now, now_ns);
+    advance(poll, thread, &stat, &now, times.runs, now_ns);
 }
 
 static uint64_t listed_cpu_ns(const struct proc_threads *known)

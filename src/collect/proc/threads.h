@@ -7,7 +7,7 @@ struct polled_thread {
     struct task *task;
     struct usage baseline;
     uint64_t read_ns;
-    uint64_t sleeps;
+    uint64_t sleeps, runs;
     uint64_t runq_credit_ns;
     int last_cpu;
     char state;
@@ -15,6 +15,7 @@ struct polled_thread {
     bool was_active; /* at its last read */
     bool has_worked; /* in measured time */
     bool ending;
+    bool runs_are_switches; /* the kernel's two counts have kept step */
 };
 
 struct proc_threads {
@@ -33,6 +34,7 @@ struct thread_poll {
     uint64_t clock_ns;
     uint64_t checked_ns; /* when the process was last looked at */
     bool measured;       /* else it only takes baselines */
+    bool crowded;        /* read less of threads that did little */
     bool thorough;       /* also look whether threads that did not run are waiting to */
 
     struct usage added; /* by all the threads that were read */

@@ -83,7 +83,7 @@ def run_deps(tmp_path, manager, uid, missing, *goals):
     ("apt-get", "libpfm4-dev"), ("dnf", "libpfm-devel"), ("pacman", "libpfm"),
 ])
 def test_deps_installs_only_what_is_needed_and_missing(tmp_path, manager, library):
-    missing = f"{library} tmux clang"
+    missing = f"{library} tmux shellcheck ShellCheck"
     assert run_deps(tmp_path, manager, 0, "", "test", "lint") == []
 
     words = run_deps(tmp_path, manager, 0, missing, "run")[-1].split()

@@ -59,14 +59,15 @@ def test_idle_tasks_and_command_lines_are_there_as_asked(lab):
     sleeper = lab.spawn("sleep", "60.125")
     wait_until(lambda: " (sleep) S " in Path(f"/proc/{sleeper.pid}/stat").read_text(), "its sleep")
     assert sleeper.pid not in pids(lab.measure(*BRIEFLY))
-    report = lab.measure("--idle", "--record", "run", *BRIEFLY)
-    assert report.task(pid=sleeper.pid)["command"] == "sleep 60.125"
-    for source in (BRIEFLY, ("--replay", "run")):
+    process = lab.start("-j", "--idle", "--record", "run", "-I", 30)
+    process.interval(lambda each: any(row["command"] == "sleep 60.125" for row in each["tasks"]))
+    intervals = len(process.stop().report.intervals)
+    for source in (("-I", 30, "-n", intervals + 2), ("--replay", "run")):
         result = lab.run("-j", "--idle", "--no-commands", *source)
         assert sleeper.pid in pids(result.report) and "60.125" not in result.stdout
 
 
 def test_descendants_that_end_during_the_start_do_not_fail_it(lab):
     shell = lab.spawn("sh", "-c", "while :; do /bin/true; done")
-    for _ in range(10):
-        lab.measure("-p", shell.pid, "--children", "--duration", "1ms")
+    for _ in range(20):
+        lab.measure("-p", shell.pid, "--children", "--source", "proc", "--duration", "1ms")

@@ -49,19 +49,24 @@ static bool is_baselines_turn(const struct repeat *repeat)
                (repeat->turn % 2 == 0);
 }
 
-static bool hold(const struct repeat *repeat, char *const *command, struct child *child,
-                 struct error *error)
+static char *const *command_of_turn(const struct repeat *repeat)
+{
+    return is_baselines_turn(repeat) ? repeat->options->versus : repeat->options->command;
+}
+
+static void order(const struct repeat *repeat, char *const *command)
 {
     struct child_config config = {.argv = command, .streams = {-1, -1, -1}};
     if (options_stdout_is_taken(repeat->options))
         config.streams[STDOUT_FILENO] = STDERR_FILENO;
-    return fork_server_hold(&repeat->server, child, &config, error);
+    fork_server_order(&repeat->server, &config);
 }
 
 static bool check_command(const struct repeat *repeat, char *const *command, struct error *error)
 {
     struct child child = {0};
-    bool ok = hold(repeat, command, &child, error);
+    order(repeat, command);
+    bool ok = fork_server_take(&repeat->server, &child, error);
     child_finish(&child);
     return ok;
 }
@@ -80,8 +85,10 @@ struct repeat *repeat_open(const struct options *options, struct diagnostics *di
     if (fork_server_start(&repeat->server, error) &&
         check_command(repeat, options->command, error) &&
         (!options->versus || check_command(repeat, options->versus, error) ||
-         error_prefix(error, "--versus")))
+         error_prefix(error, "--versus"))) {
+        order(repeat, command_of_turn(repeat));
         return repeat;
+    }
     repeat_close(repeat);
     return NULL;
 }
@@ -111,12 +118,10 @@ struct baseline *repeat_create_baseline(const struct repeat *repeat, const struc
 
 bool repeat_hold(struct repeat *repeat, struct launch *launch, struct error *error)
 {
-    const struct options *options = repeat->options;
-    char *const *command = is_baselines_turn(repeat) ? options->versus : options->command;
-    *launch = (struct launch){.name = command[0]};
+    *launch = (struct launch){.name = command_of_turn(repeat)[0]};
     if (repeat->input_offset >= 0)
         lseek(STDIN_FILENO, repeat->input_offset, SEEK_SET);
-    return hold(repeat, command, &launch->child, error);
+    return fork_server_take(&repeat->server, &launch->child, error);
 }
 
 static void describe_turn(const struct repeat *repeat, struct strbuf *out)
@@ -197,6 +202,8 @@ bool repeat_end_run(struct repeat *repeat)
         return false;
     repeat->ready_count = repeat->frames.count;
     repeat->turn++;
+    if (!repeat_is_done(repeat))
+        order(repeat, command_of_turn(repeat));
     return true;
 }
 

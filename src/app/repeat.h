@@ -25,7 +25,10 @@ bool repeat_hold(struct repeat *repeat, struct launch *launch, struct error *err
 void repeat_begin_run(struct repeat *repeat);
 /* Takes over a frame of the current run. */
 void repeat_keep(struct repeat *repeat, struct frame *frame);
-/* After a run that succeeded. False, and the turn stays, if none of it was measured. */
+/*
+ * After a run that succeeded; the next command is forked meanwhile. False, and the turn stays, if
+ * none of it was measured.
+ */
 bool repeat_end_run(struct repeat *repeat);
 bool repeat_is_done(const struct repeat *repeat);
 /* The next frame of the finished runs, now the caller's, or NULL. The baseline's have seq 0. */

@@ -66,8 +66,12 @@ bool fork_server_start(struct fork_server *server, struct error *error)
     return true;
 }
 
-bool fork_server_hold(const struct fork_server *server, struct child *child,
-                      const struct child_config *config, struct error *error)
+void fork_server_order(const struct fork_server *server, const struct child_config *config)
+{
+    send(server->fd, config, sizeof *config, MSG_NOSIGNAL); /* if it has gone, no reply comes */
+}
+
+bool fork_server_take(const struct fork_server *server, struct child *child, struct error *error)
 {
     struct reply reply;
     union gate_space space;
@@ -77,8 +81,7 @@ bool fork_server_hold(const struct fork_server *server, struct child *child,
         .msg_control = &space,
         .msg_controllen = sizeof space,
     };
-    if (send(server->fd, config, sizeof *config, MSG_NOSIGNAL) < 0 ||
-        TEMP_FAILURE_RETRY(recvmsg(server->fd, &message, MSG_CMSG_CLOEXEC)) != sizeof reply)
+    if (TEMP_FAILURE_RETRY(recvmsg(server->fd, &message, MSG_CMSG_CLOEXEC)) != sizeof reply)
         return error_fail(error, "the process that starts the runs has been ended");
     if (!reply.pid) {
         *error = reply.error;

@@ -14,7 +14,10 @@ struct fork_server {
 };
 
 bool fork_server_start(struct fork_server *server, struct error *error);
-/* What `config` points to must have been there, unchanged, since the start. */
-bool fork_server_hold(const struct fork_server *server, struct child *child,
-                      const struct child_config *config, struct error *error);
+/*
+ * Has it hold a command while we do something else. What `config` points to must have been there,
+ * unchanged, since the start. Each order is followed by one fork_server_take.
+ */
+void fork_server_order(const struct fork_server *server, const struct child_config *config);
+bool fork_server_take(const struct fork_server *server, struct child *child, struct error *error);
 void fork_server_stop(struct fork_server *server);

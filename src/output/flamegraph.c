@@ -176,7 +176,8 @@ static void write_legend(const struct graph *graph, bool has_baseline)
     const struct profile_tree *tree = &graph->tree;
     struct strbuf *out = graph->out;
     if (!tree->totals.weight) {
-        strbuf_puts(out, "There are no samples to show.");
+        const char *why = profile_why_empty(&tree->totals);
+        strbuf_printf(out, "No samples%s%s.", why ? ": " : "", why ? why : "");
         return;
     }
     if (tree->compared) {

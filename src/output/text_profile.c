@@ -31,7 +31,9 @@ static void write_heading(struct strbuf *out, const struct profile_totals *total
     strbuf_puts(out, "\n  profile: ");
     text_profile_describe(out, totals, ascii);
     strbuf_putc(out, '\n');
-    if (totals->samples && totals->samples < PROFILE_ROUGH_SAMPLES)
+    if (!totals->samples)
+        strbuf_printf(out, "  no samples: %s\n", profile_why_empty(totals));
+    else if (totals->samples < PROFILE_ROUGH_SAMPLES)
         strbuf_puts(out, "  few samples, so the shares are rough\n");
 }
 

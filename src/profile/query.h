@@ -87,3 +87,5 @@ static inline double profile_samples_per_second(const struct profile_totals *tot
 double profile_share(const struct profile_totals *totals, uint64_t weight);
 /* Events per wall second; for weights in ns, percent of one CPU (or of one waiting thread). */
 double profile_rate(const struct profile_totals *totals, uint64_t weight);
+/* Why a view with a setup has no samples, and what would give some; else NULL. */
+const char *profile_why_empty(const struct profile_totals *totals);

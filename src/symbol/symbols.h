@@ -68,12 +68,5 @@ struct user_snapshot {
 /* For sample_regs_user; 0 where this architecture cannot be unwound. */
 uint64_t symbols_register_mask(void);
 /* Writes the user-space pc and then each return address. Returns how many, and why no more. */
-size_t symbols_walk_stack(struct symbols *symbols, pid_t pid, const struct user_snapshot *snapshot,
-                          uint64_t *addresses, size_t limit, enum stack_cut *cut);
-static inline size_t symbols_unwind(struct symbols *symbols, pid_t pid,
-                                    const struct user_snapshot *snapshot, uint64_t *addresses,
-                                    size_t limit)
-{
-    enum stack_cut cut;
-    return symbols_walk_stack(symbols, pid, snapshot, addresses, limit, &cut);
-}
+size_t symbols_unwind(struct symbols *symbols, pid_t pid, const struct user_snapshot *snapshot,
+                      uint64_t *addresses, size_t limit, enum stack_cut *cut);

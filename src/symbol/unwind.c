@@ -79,8 +79,8 @@ static enum cfi_step step(struct objects *objects, const struct location *locati
     return result == CFI_NO_RULE ? step_by_frame_pointer(machine) : result;
 }
 
-size_t symbols_walk_stack(struct symbols *symbols, pid_t pid, const struct user_snapshot *snapshot,
-                          uint64_t *addresses, size_t limit, enum stack_cut *cut)
+size_t symbols_unwind(struct symbols *symbols, pid_t pid, const struct user_snapshot *snapshot,
+                      uint64_t *addresses, size_t limit, enum stack_cut *cut)
 {
     *cut = limit ? STACK_WHOLE : STACK_CUT_OWN_LIMIT;
     if (!SAMPLED_MASK || limit == 0 || snapshot->abi == PERF_SAMPLE_REGS_ABI_NONE)

@@ -163,6 +163,34 @@ def test_waiting_time_matches_the_sleeps(lab, source):
         assert weight(interval["profile"]) <= interval["elapsed_ns"]
 
 
+@needs_root
+def test_time_ready_to_run_is_not_charged_to_the_sleep(lab):
+    """At the lowest priority beside a spinner, it waits long for the CPU after each sleep."""
+    pinned = ("taskset", "-c", min(os.sched_getaffinity(0)))
+    lab.workload("spin", prefix=pinned)
+    summary = lab.measure("--sample-event", "off-cpu", "-I", "200ms", "--duration", "0.6s", "--",
+                          *pinned, "chrt", "-i", 0, lab.program("napper"), 1000).summary
+    weights = {entry["symbol"]: entry["weight"] for entry in summary["profile"]["symbols"]}
+    assert summary["total"]["runq_ns"] > 0.05e9
+    assert weights["[runnable]"] == approx(summary["total"]["runq_ns"], rel=0.2, abs=0.03e9)
+
+
+@needs_root
+@pytest.mark.parametrize("event, function", [
+    ("raw_syscalls:sys_enter", "getppid|syscall"), ("sched:sched_process_exec", "exec"),
+])
+def test_a_tracepoint_shows_the_code_that_hit_it(lab, event, function):
+    tracefs = ("unshare", "-m", "sh", "-c",
+               'mount -t tracefs none /sys/kernel/tracing; test -d /sys/kernel/tracing/events &&'
+               ' exec "$@"', "sh")
+    if lab.spawn("true", prefix=tracefs).finish().status != 0:
+        pytest.skip("tracefs cannot be mounted here")
+    profile = lab.measure("--sample-event", event, "-c", 1, "--", "env", lab.program("caller"),
+                          2000, prefix=tracefs).summary["profile"]
+    top = profile["symbols"][0]
+    assert re.search(function, top["symbol"]) and "trace" not in top["symbol"], profile
+
+
 def test_waiting_time_says_that_it_needs_kernel_permission(lab):
     lab.require_source("task", NOBODY)
     if paranoid_level() < 2:

@@ -1,9 +1,9 @@
-"""Call stacks reach main, with and without frame pointers."""
+"""Call stacks reach main, with and without frame pointers, or say why not."""
 
 import pytest
 
 from harness import NOBODY, needs_perf
-from harness.binaries import FIXTURES, build, folded_share, profile_of, start
+from harness.binaries import FIXTURES, attach, build, folded_share, profile_of, start
 
 pytestmark = needs_perf
 
@@ -41,3 +41,24 @@ def test_dwarf_without_frame_pointers(lab, flags):
 def test_dwarf_through_other_code(lab, way, ending):
     assert share_of_stacks(lab, [*NO_FRAME_POINTERS, "-fno-builtin"], way,
                            ";main;outer;middle" + ending, "--call-graph", "dwarf") > 0.95
+
+
+@pytest.mark.parametrize("method, flag, depth, cause", [
+    ("fp", "-fno-omit-frame-pointer", 20, None),
+    ("dwarf", "-fomit-frame-pointer", 200, None),
+    ("fp", "-fno-omit-frame-pointer", 1000, "deeper than"),
+    ("fp", "-fomit-frame-pointer", 20, "no frame pointer"),
+    ("dwarf", "-fomit-frame-pointer", 0, "beyond the bytes"),
+    ("dwarf", "-fomit-frame-pointer", 300, "256 frames"),
+    ("dwarf", "-fno-asynchronous-unwind-tables", 20, "no unwind rules"),
+])
+def test_a_stack_is_whole_or_marked(lab, method, flag, depth, cause):
+    app = build(lab.directory / "app", FIXTURES / "deep.c", flag)
+    watcher = attach(lab, start(lab, app, depth), "--call-graph", method, "-F", 500, "-I", "40ms",
+                     "--folded", "folded")
+    watcher.interval(lambda interval: interval["profile"]["samples"] > 2)
+    result = watcher.stop()
+    notes = [note for note in result.report.summary["notes"] if "[truncated]" in note]
+    assert folded_share(lab.directory / "folded", r"^app;\[truncated\];") == bool(cause)
+    assert folded_share(lab.directory / "folded", ";main;") == (not cause)
+    assert [cause in note and note in result.stderr for note in notes] == [True] * bool(cause)

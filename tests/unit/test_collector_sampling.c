@@ -1,5 +1,6 @@
 /* The sampler on a scripted kernel: every event is in a sample or among the lost, and only once. */
 #include <errno.h>
+#include <string.h>
 
 #include "tests/support/watch.h"
 
@@ -145,6 +146,63 @@ static void a_cpu_that_returns_is_sampled_again(void **state)
     assert_int_equal(watch_cut(watch)->profile->samples, 30);
 }
 
+static const struct kernel_event *sampler_on(const struct watch *watch, int cpu)
+{
+    VEC_FOREACH (event, &watch->kernel.events)
+        if ((*event)->cpu == cpu && (*event)->attr.exclude_idle &&
+            (*event)->attr.sample_period == 2 * NS_PER_MS)
+            return *event;
+    fail_msg("no sampler");
+    abort();
+}
+
+static void a_clock_leaves_an_idle_cpu_asleep_until_it_has_work(void **state)
+{
+    struct watch *watch = *state;
+    watch_sample(watch, "cpu-clock", 2 * NS_PER_MS);
+    watch_start(watch, "page-faults");
+    kernel_switch(&watch->kernel, 0, APP);
+    for (int i = 0; i < 3; i++) {
+        kernel_advance(&watch->kernel, 300 * NS_PER_MS);
+        watch_cut(watch);
+    }
+    assert_true(sampler_on(watch, 0)->scheduled);
+    assert_false(sampler_on(watch, 1)->scheduled);
+
+    kernel_switch(&watch->kernel, 0, 0);
+    watch_cut(watch);
+    kernel_switch(&watch->kernel, 1, OTHER);
+    collector_poll(watch->collector);
+    kernel_advance(&watch->kernel, 100 * NS_PER_MS);
+    assert_in_range(watch_cut(watch)->profile->samples, 49, 50);
+}
+
+static void cycles_without_a_counter_are_replaced_or_explained(void **state)
+{
+    (void)state;
+    for (int named = 0; named < 2; named++) {
+        struct watch *watch = watch_create("0-1");
+        watch->kernel.hardware_counters = 4;
+        watch->kernel.running_percent = 0;
+        tree_write(&watch->kernel.tree, "sys/bus/event_source/devices/cpu/type", "4\n");
+        watch_sample(watch, "cycles", 0);
+        watch->sampling.event = named ? watch->sampling.event : NULL;
+        watch_start(watch, "page-faults");
+        assert_string_equal(collector_sampling(watch->collector)->event, "cycles");
+        watch_run(watch, 0, APP, 0, 100);
+        assert_int_equal(watch_cut(watch)->profile->samples, 0);
+        watch_run(watch, 0, APP, 0, 100);
+        const struct frame *frame = watch_cut(watch);
+        assert_string_equal(frame->profile->setup.event, named ? "cycles" : "cpu-clock");
+        assert_int_equal(frame->profile->samples > 90, !named);
+        size_t told = 0;
+        VEC_FOREACH (note, &frame->notes)
+            told += strstr(*note, "no hardware counter") != NULL;
+        assert_int_equal(told, 1);
+        watch_destroy(watch);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -154,6 +212,8 @@ int main(void)
         WATCH_TEST(samples_that_no_ring_can_hold_are_reported_lost),
         WATCH_TEST(a_throttled_sampler_is_marked_and_the_counts_are_not),
         WATCH_TEST(a_sampler_that_cannot_follow_hotplug_says_so),
+        WATCH_TEST(a_clock_leaves_an_idle_cpu_asleep_until_it_has_work),
+        cmocka_unit_test(cycles_without_a_counter_are_replaced_or_explained),
         WATCH_TEST(a_cpu_that_returns_is_sampled_again),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,7 +1,6 @@
 #include "collect/sample/off_cpu.h"
 
-#include <string.h>
-
+#include "base/hash.h"
 #include "base/mem.h"
 
 struct wait {
@@ -9,28 +8,53 @@ struct wait {
     uint64_t since_ns; /* not yet charged from here on */
     int cpu;
     bool sampled; /* it has been counted as a sample */
-    uint32_t depth, kernel_depth;
-    uint64_t addresses[];
+    bool preempted;
+    struct trace *trace; /* only as long as it needs to be */
 };
 
-static void charge(const struct off_cpu *off_cpu, struct wait *wait, struct interval *interval,
+static uint64_t held_key(const struct held_waits *held)
+{
+    uint64_t place = (uint64_t)held->hit.task << 32 | held->hit.stack;
+    return hash_mix(hash_mix(held->interval_start_ns, place), (uint32_t)held->hit.cpu);
+}
+
+static void hold(struct off_cpu *off_cpu, struct held_waits waits)
+{
+    struct map_entry *entry = map_insert(&off_cpu->held_index, held_key(&waits), NULL);
+    if (!entry->number) {
+        vec_push(&off_cpu->held, waits);
+        entry->number = off_cpu->held.count;
+        return;
+    }
+    struct held_waits *held = &off_cpu->held.items[entry->number - 1];
+    held->hit.samples += waits.hit.samples;
+    held->hit.weight += waits.hit.weight;
+    held->wakeups += waits.wakeups;
+}
+
+/* `until_ns` is when the task ran again, or UINT64_MAX. */
+static void charge(struct off_cpu *off_cpu, struct wait *wait, struct interval *interval,
                    uint64_t until_ns)
 {
     if (!interval || !interval->profile || interval->profile->setup.unit != WEIGHT_WAIT_NS)
         return;
     uint64_t from_ns = u64_max(wait->since_ns, interval->start_ns);
+    bool over = until_ns != UINT64_MAX;
     until_ns = u64_min(until_ns, interval->end_ns);
     if (until_ns <= from_ns)
         return;
     struct profile_hit hit = {
         .task = interval_row_index(interval, wait->task),
         .cpu = wait->cpu,
-        .stack = trace_locate(wait->addresses, wait->depth, wait->kernel_depth, off_cpu->symbols,
-                              wait->task->process->pid, interval->profile),
+        .stack = (wait->preempted ? trace_locate_runnable : trace_locate)(
+            wait->trace, off_cpu->context->symbols, wait->task->process->pid, interval->profile),
         .samples = !wait->sampled,
         .weight = until_ns - from_ns,
     };
-    profile_add_hit(interval->profile, &hit);
+    if (over || wait->preempted)
+        hold(off_cpu, (struct held_waits){interval->start_ns, hit, !wait->preempted});
+    else
+        profile_add_hit(interval->profile, &hit);
     wait->sampled = true;
     wait->since_ns = until_ns;
 }
@@ -42,21 +66,26 @@ static void forget(struct off_cpu *off_cpu, uint64_t task_id)
         return;
     map_remove(&off_cpu->by_task, task_id);
     task_release(wait->task);
+    free(wait->trace);
     free(wait);
 }
 
-void off_cpu_begin(struct off_cpu *off_cpu, struct task *task, const struct trace *trace, int cpu,
-                   uint64_t time_ns)
+void off_cpu_begin(struct off_cpu *off_cpu, struct task *task, const struct trace *trace, int cpu)
 {
     forget(off_cpu, task->id);
     if (task->ended_ns) /* its last switch */
         return;
-    size_t stack_size = trace->depth * sizeof *trace->addresses;
-    struct wait *wait = mem_resize(NULL, 1, sizeof *wait + stack_size);
-    *wait =
-        (struct wait){task_retain(task), time_ns, cpu, false, trace->depth, trace->kernel_depth};
-    memcpy(wait->addresses, trace->addresses, stack_size);
+    struct wait *wait = mem_zeroed(1, sizeof *wait);
+    *wait = (struct wait){task_retain(task), trace->time_ns, cpu,
+                          .trace = mem_copy(trace, trace_size(trace))};
     map_insert(&off_cpu->by_task, task->id, NULL)->pointer = wait;
+}
+
+void off_cpu_note_preemption(struct off_cpu *off_cpu, const struct task *task)
+{
+    struct wait *wait = map_pointer(&off_cpu->by_task, task->id);
+    if (wait)
+        wait->preempted = true;
 }
 
 void off_cpu_end(struct off_cpu *off_cpu, const struct task *task, uint64_t time_ns)
@@ -77,18 +106,96 @@ void off_cpu_cut(struct off_cpu *off_cpu, struct interval *interval)
         if (wait->task->ended_ns)
             vec_push(&ended, entry->key);
         else
-            charge(off_cpu, wait, interval, interval->end_ns);
+            charge(off_cpu, wait, interval, UINT64_MAX);
     }
     VEC_FOREACH (task_id, &ended)
         forget(off_cpu, *task_id);
     vec_free(&ended);
 }
 
+/* By interval and thread; then preemptions, and the sleeps from the shortest. */
+static int compare_held(const void *left, const void *right)
+{
+    const struct held_waits *a = left, *b = right;
+    if (a->interval_start_ns != b->interval_start_ns)
+        return ORDER(a->interval_start_ns, b->interval_start_ns);
+    if (a->hit.task != b->hit.task)
+        return ORDER(a->hit.task, b->hit.task);
+    return ORDER(a->wakeups ? a->hit.weight / a->wakeups + 1 : 0,
+                 b->wakeups ? b->hit.weight / b->wakeups + 1 : 0);
+}
+
+/* Adds one thread's held waits, and returns the part of `queued_ns` that they could not give. */
+static uint64_t split_thread(struct profile *profile, struct held_waits *waits, size_t count,
+                             uint64_t queued_ns)
+{
+    uint64_t wakeups = 0;
+    for (size_t i = 0; i < count; i++)
+        wakeups += waits[i].wakeups;
+    for (struct held_waits *held = waits; held < waits + count; held++) {
+        struct profile_hit runnable = {held->hit.task, held->hit.cpu, .weight = held->hit.weight};
+        if (held->wakeups) {
+            double fair_ns = (double)queued_ns * (double)held->wakeups / (double)wakeups;
+            runnable.weight = u64_min(held->hit.weight, (uint64_t)fair_ns);
+            held->hit.weight -= runnable.weight;
+            wakeups -= held->wakeups;
+        }
+        queued_ns = u64_excess(queued_ns, runnable.weight);
+        profile_add_hit(profile, &held->hit);
+        if (held->wakeups && runnable.weight) {
+            runnable.stack = trace_locate_runnable(NULL, NULL, 0, profile);
+            profile_add_hit(profile, &runnable);
+        }
+    }
+    return queued_ns;
+}
+
+void off_cpu_seal(struct off_cpu *off_cpu, struct interval *interval)
+{
+    vec_sort(&off_cpu->held, compare_held);
+    __typeof__(off_cpu->held) all = off_cpu->held;
+    struct map owed_ns = off_cpu->owed_ns;
+    off_cpu->held = (__typeof__(all)){0};
+    off_cpu->owed_ns = (struct map){0};
+    map_free(&off_cpu->held_index);
+    for (size_t first = 0, end; first < all.count; first = end) {
+        struct held_waits *waits = &all.items[first];
+        end = first + 1;
+        if (waits->interval_start_ns > interval->start_ns)
+            hold(off_cpu, *waits);
+        if (waits->interval_start_ns != interval->start_ns || !interval->profile)
+            continue;
+        while (end < all.count && all.items[end].interval_start_ns == interval->start_ns &&
+               all.items[end].hit.task == waits->hit.task)
+            end++;
+        /* The account grows only when a wait ends, which may be an interval after it began. */
+        uint64_t task_id = interval->tasks.items[waits->hit.task]->id;
+        const struct map_entry *owed = map_find(&owed_ns, task_id);
+        uint64_t queued_ns = interval->rows.items[waits->hit.task].usage.of[USAGE_RUNQ_NS].value;
+        uint64_t left_ns = split_thread(interval->profile, waits, end - first,
+                                        queued_ns + (owed ? owed->number : 0));
+        if (left_ns)
+            map_insert(&off_cpu->owed_ns, task_id, NULL)->number = u64_min(left_ns, queued_ns);
+    }
+    vec_free(&all);
+    map_free(&owed_ns);
+}
+
 void off_cpu_clear(struct off_cpu *off_cpu)
 {
     MAP_FOREACH (entry, &off_cpu->by_task) {
-        task_release(((struct wait *)entry->pointer)->task);
-        free(entry->pointer);
+        struct wait *wait = entry->pointer;
+        task_release(wait->task);
+        free(wait->trace);
+        free(wait);
     }
     map_free(&off_cpu->by_task);
+}
+
+void off_cpu_free(struct off_cpu *off_cpu)
+{
+    off_cpu_clear(off_cpu);
+    vec_free(&off_cpu->held);
+    map_free(&off_cpu->held_index);
+    map_free(&off_cpu->owed_ns);
 }

@@ -1,22 +1,40 @@
 /*
  * Waiting time: the stack at a task's switch-out, weighed by the time until it runs again. A wait
  * that outlasts an interval is charged to each interval in turn.
+ *
+ * Time spent ready to run goes to PROFILE_RUNNABLE_NAME. That is all of a preempted task's wait.
+ * No record says when a sleeper was woken, but the scheduler's account has each thread's time on
+ * the run queue, so the rest of that is taken from its sleeps, evenly by wake-up.
  */
 #pragma once
 
 #include "collect/context.h"
 #include "collect/sample/trace.h"
 
-struct off_cpu {
-    struct context *context;
-    struct symbols *symbols;
-    struct map by_task; /* by task id */
+/* One thread's waits in one interval, with one stack, that are held back until it is sealed. */
+struct held_waits {
+    uint64_t interval_start_ns;
+    struct profile_hit hit;
+    uint64_t wakeups; /* 0 for preemptions */
 };
 
-void off_cpu_begin(struct off_cpu *off_cpu, struct task *task, const struct trace *trace, int cpu,
-                   uint64_t time_ns);
+struct off_cpu {
+    struct context *context;
+    struct map by_task; /* waits under way, by task id */
+    VEC(struct held_waits) held;
+    struct map held_index;
+    struct map
+        owed_ns; /* by task id: time on the run queue that the last interval's sleeps lacked */
+};
+
+void off_cpu_begin(struct off_cpu *off_cpu, struct task *task, const struct trace *trace, int cpu);
+/* The wait that has just begun is one for a CPU. */
+void off_cpu_note_preemption(struct off_cpu *off_cpu, const struct task *task);
 void off_cpu_end(struct off_cpu *off_cpu, const struct task *task, uint64_t time_ns);
 /* Charges those that are still waiting, up to the end of the interval. */
 void off_cpu_cut(struct off_cpu *off_cpu, struct interval *interval);
-/* Forgets them all, as after lost records, when any may have ended unseen. */
+/* Completes the interval's profile, once its rows have their accounts. */
+void off_cpu_seal(struct off_cpu *off_cpu, struct interval *interval);
+/* Forgets the waits under way, as after lost records, when any may have ended unseen. */
 void off_cpu_clear(struct off_cpu *off_cpu);
+void off_cpu_free(struct off_cpu *off_cpu);

@@ -5,6 +5,9 @@
 #include "model/rate.h"
 
 #define FADING 0.5
+#define COUNTER_CHECK_NS (3 * NS_PER_S)
+/* An event that has waited less for a hardware counter may just not have had its turn. */
+#define LONGER_THAN_A_TURN_NS (40 * NS_PER_MS)
 
 bool sampler_prepare(struct sampler *sampler, const struct sampling *sampling, struct error *error)
 {
@@ -23,10 +26,14 @@ void sampler_switch(struct sampler *sampler, uint64_t time_ns)
     if (!sampler->next)
         return;
     struct interval *open = sampler->base.context->open;
-    if (!sampler_next_is_alike(sampler))
+    idle_cpus_forget(&sampler->idle_cpus, sampler->base.context);
+    if (!sampler_next_is_alike(sampler)) {
         sampler->weight = sampler->cpu_ns = 0;
-    else if (open && open->profile)
-        profile_set_setup(open->profile, &sampler->next->setup);
+        sampler->counter_note = NULL;
+    } else {
+        if (open && open->profile)
+            profile_set_setup(open->profile, &sampler->next->setup);
+    }
     sampler->retiring = sampler->current;
     sampler->current = sampler->next;
     sampler->next = NULL;
@@ -83,6 +90,7 @@ struct sampling sampler_toggled(const struct sampler *sampler)
 static void set_running(struct source *source)
 {
     struct sampler *sampler = (struct sampler *)source;
+    idle_cpus_forget(&sampler->idle_cpus, source->context);
     if (sampler->current)
         record_event_enable(&sampler->current->records, sampler->base.context->running);
     off_cpu_clear(&sampler->off_cpu);
@@ -112,20 +120,18 @@ static void on_sample(struct sampler *sampler, const struct sampling_event *writ
     pid_t pid = task->process->pid;
     if (!record_parse_sample(record, &writer->records.attr, &sample))
         return;
-    /* Every wait ends in the scheduler, which says nothing unless whole stacks were asked for. */
-    bool user_only = writer->sampling.off_cpu && writer->sampling.call_graph == CALL_GRAPH_NONE;
-    trace_capture(&trace, sampler->base.context->symbols, record, &sample, pid, user_only);
+    trace_capture(&trace, sampler->base.context->symbols, record, &sample, pid,
+                  writer->chain_limit);
     bool interrupts = writer->event.kind == EVENT_CLOCK || writer->event.kind == EVENT_HARDWARE;
     interval->induced_cpu_ns += interrupts ? COST_OF_INTERRUPT_NS : COST_OF_SOFTWARE_SAMPLE_NS;
     if (writer->sampling.off_cpu) {
-        off_cpu_begin(&sampler->off_cpu, task, &trace, cpu, record->time_ns);
+        off_cpu_begin(&sampler->off_cpu, task, &trace, cpu);
         return;
     }
     struct profile_hit hit = {
         .task = interval_row_index(interval, task),
         .cpu = cpu,
-        .stack = trace_locate(trace.addresses, trace.depth, trace.kernel_depth,
-                              sampler->base.context->symbols, pid, interval->profile),
+        .stack = trace_locate(&trace, sampler->base.context->symbols, pid, interval->profile),
         .samples = 1,
         .weight = writer->fixed_weight ? writer->fixed_weight : sample.period,
     };
@@ -147,6 +153,7 @@ static void on_record(struct source *source, const struct record *record, int cp
     struct context *context = source->context;
     if (channel != CHANNEL_SAMPLES)
         return;
+    cpulist_add(&sampler->idle_cpus.sampled, cpu);
     struct interval *interval = context_interval_at(context, record->time_ns);
     if (record->kind == RECORD_LOST && sampler->current) {
         on_loss(sampler, record, interval);
@@ -168,6 +175,13 @@ static void on_record(struct source *source, const struct record *record, int cp
         on_sample(sampler, writer, record, task, cpu, interval);
     else if (record->kind == RECORD_SWITCH_IN)
         off_cpu_end(&sampler->off_cpu, task, record->time_ns);
+    else if (record->kind == RECORD_PREEMPTED)
+        off_cpu_note_preemption(&sampler->off_cpu, task);
+}
+
+static void on_drained(struct source *source)
+{
+    idle_cpus_check(&((struct sampler *)source)->idle_cpus, source->context);
 }
 
 void sampler_begin_interval(const struct sampler *sampler, struct interval *interval)
@@ -197,17 +211,19 @@ void sampler_end_interval(struct sampler *sampler, struct interval *interval)
         off_cpu_clear(&sampler->off_cpu);
     off_cpu_cut(&sampler->off_cpu, interval);
     record_event_collect_garbage(&sampler->current->records);
+
+    /* A CPU is idle only if it would have given samples of whatever ran there. */
+    const struct perf_event_attr *attr = &sampler->current->records.attr;
+    if (lost || interval->profile->throttled)
+        sampler->idle_cpus.since_ns = 0;
+    if (attr->exclude_idle && !attr->exclude_kernel && !attr->exclude_user)
+        idle_cpus_review(&sampler->idle_cpus, &sampler->current->records);
 }
 
 /* A CPU that has come online has no sampling event yet. */
-static uint64_t follow_cpus(struct source *source, struct interval *interval, bool hurry)
+static void follow_cpus(struct sampler *sampler)
 {
-    struct sampler *sampler = (struct sampler *)source;
-    struct context *context = source->context;
-    (void)interval;
-    (void)hurry;
-    if (!sampler->current || !(context->cpus_changed || sampler->stale))
-        return SOURCE_SETTLED;
+    struct context *context = sampler->base.context;
     struct sampling sampling = sampler->current->sampling;
     struct error error;
     sampler->stale = !sampler_prepare(sampler, &sampling, &error);
@@ -216,9 +232,70 @@ static uint64_t follow_cpus(struct source *source, struct interval *interval, bo
                   error.message);
     } else {
         notes_clear(&context->notes, NOTE_PROFILE);
+        sampler->next->by_default = sampler->current->by_default;
         sampler_switch_now(sampler);
     }
+}
+
+/* Only an interval without samples can change its event. */
+static bool replace_by_clock(struct sampler *sampler)
+{
+    struct interval *open = sampler->base.context->open;
+    if (!sampler->current->by_default || !open || !open->profile || open->profile->samples ||
+        !(sampler->next = sampling_event_open_clock(sampler->current, NULL)))
+        return false;
+    profile_set_setup(open->profile, &sampler->next->setup);
+    sampler_switch_now(sampler);
+    return true;
+}
+
+/* A hardware event opens even where it will never get a counter, or where those count nothing. */
+static void check_counter(struct sampler *sampler, const struct interval *interval)
+{
+    struct sampling_event *current = sampler->current;
+    if (current->event.kind != EVENT_HARDWARE || interval->baseline || !interval->profile ||
+        interval->end_ns <= current->from_ns ||
+        interval->end_ns - sampler->counter_checked_ns <
+            (interval->profile->samples ? COUNTER_CHECK_NS : LONGER_THAN_A_TURN_NS))
+        return;
+    sampler->counter_checked_ns = interval->end_ns;
+    struct sampling_times times = sampling_event_take_times(current);
+    if (times.wanted_ns < LONGER_THAN_A_TURN_NS)
+        return;
+    bool silent = current->by_default && !times.count && !current->times.count;
+    if ((!times.running_ns || silent) && replace_by_clock(sampler))
+        sampler->counter_note =
+            times.running_ns
+                ? "the profile samples cpu-clock, since the cycle counter counts nothing here"
+                : "the profile samples cpu-clock, since no hardware counter was free for cycles";
+    else if (!times.running_ns)
+        sampler->counter_note =
+            "the profile is empty: its event got no hardware counter; count fewer events, stop "
+            "whatever else holds the counters, or use --sample-event cpu-clock";
+    else if (times.running_ns < times.wanted_ns / 10 * 9)
+        sampler->counter_note = "the profile's event takes turns on a hardware counter, so its "
+                                "shares hold but its rates are too low; count fewer events";
+    else
+        sampler->counter_note = NULL;
+}
+
+static uint64_t settle(struct source *source, struct interval *interval, bool hurry)
+{
+    struct sampler *sampler = (struct sampler *)source;
+    (void)hurry;
+    if (sampler->current && (source->context->cpus_changed || sampler->stale))
+        follow_cpus(sampler);
+    else if (sampler->current)
+        check_counter(sampler, interval);
     return SOURCE_SETTLED;
+}
+
+static void finish_profile(struct source *source, struct interval *interval, struct frame *frame)
+{
+    struct sampler *sampler = (struct sampler *)source;
+    off_cpu_seal(&sampler->off_cpu, interval);
+    if (sampler->counter_note)
+        frame_add_note(frame, sampler->counter_note);
 }
 
 static void learn_rate(struct source *source, const struct interval *interval,
@@ -236,10 +313,11 @@ static void learn_rate(struct source *source, const struct interval *interval,
 static void close_sampler(struct source *source)
 {
     struct sampler *sampler = (struct sampler *)source;
+    idle_cpus_forget(&sampler->idle_cpus, source->context);
     sampling_event_close(sampler->current);
     sampling_event_close(sampler->next);
     sampling_event_close(sampler->retiring);
-    off_cpu_clear(&sampler->off_cpu);
+    off_cpu_free(&sampler->off_cpu);
     free(sampler);
 }
 
@@ -248,13 +326,15 @@ struct sampler *sampler_open(struct context *context)
     static const struct source_ops ops = {
         .close = close_sampler,
         .set_running = set_running,
-        .settle = follow_cpus,
+        .settle = settle,
+        .add_fields = finish_profile,
         .tidy = learn_rate,
         .on_record = on_record,
+        .on_drained = on_drained,
         .on_adopted = on_adopted,
     };
     struct sampler *sampler = mem_zeroed(1, sizeof *sampler);
     sampler->base = (struct source){&ops, context};
-    sampler->off_cpu = (struct off_cpu){.context = context, .symbols = context->symbols};
+    sampler->off_cpu = (struct off_cpu){.context = context};
     return sampler;
 }

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "collect/sample/idle_cpus.h"
 #include "collect/sample/off_cpu.h"
 #include "collect/sample/sampling_event.h"
 
@@ -14,7 +15,10 @@ struct sampler {
     struct sampling_event *next;     /* between sampler_prepare and sampler_switch */
     struct sampling_event *retiring; /* between sampler_switch and sampler_retire */
     struct off_cpu off_cpu;
-    bool stale; /* it could not be opened again after a change of CPUs */
+    struct idle_cpus idle_cpus;
+    uint64_t counter_checked_ns;
+    const char *counter_note; /* what is wrong with the hardware counter, or NULL */
+    bool stale;               /* it could not be opened again after a change of CPUs */
     bool losses_suspected;
     double weight, cpu_ns; /* fading sums over recent frames: the event's rate on CPU */
 };

@@ -2,12 +2,16 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <string.h>
 
 #include "base/mem.h"
 #include "event/catalog.h"
+#include "os/file.h"
 
 enum {
     USER_STACK_BYTES = 16384,
+    USUAL_CHAIN_LIMIT = 127,
+    TRACING_FRAMES = 6, /* enough to get from a tracepoint's handlers to the code that hit it */
     SMALL_RING_BYTES =
         256 << 10, /* with the task ring, within an ordinary user's 516 KiB for each CPU */
     LARGE_RING_BYTES = 2 << 20,
@@ -74,13 +78,37 @@ static bool set_density(struct sampling_event *sampled, struct error *error)
     return true;
 }
 
-static bool set_call_graph(struct sampling_event *sampled, struct error *error)
+/* A tracepoint's own address is always that of the tracing code, so it needs a short stack. */
+static void find_tracepoint_callers(struct sampling_event *sampled, uint32_t chain_limit)
 {
     struct perf_event_attr *attr = &sampled->records.attr;
-    sampled->setup.call_graph =
-        sampled->sampling.call_graph != CALL_GRAPH_NONE || sampled->sampling.off_cpu;
-    if (sampled->setup.call_graph)
+    const char *name = sampled->event.name;
+    /* Nothing in the kernel causes a system call. */
+    bool of_calls = strncasecmp(name, "syscalls:", strlen("syscalls:")) == 0 ||
+                    strncasecmp(name, "raw_syscalls:", strlen("raw_syscalls:")) == 0;
+    sampled->setup.tracepoint = true;
+    attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
+    attr->exclude_callchain_kernel |= of_calls;
+    if (!sampled->setup.call_graph)
+        attr->sample_max_stack = (uint16_t)u64_min(of_calls ? 1 : TRACING_FRAMES, chain_limit);
+}
+
+static bool set_call_graph(struct sampling_event *sampled, struct error *error)
+{
+    const struct os *os = sampled->records.context->port.os;
+    const struct sampling *sampling = &sampled->sampling;
+    struct perf_event_attr *attr = &sampled->records.attr;
+    int64_t chain_limit = USUAL_CHAIN_LIMIT;
+    file_read_number(os, &chain_limit, "%s/sys/kernel/perf_event_max_stack", os->proc_root);
+    sampled->setup.call_graph = sampling->call_graph != CALL_GRAPH_NONE || sampling->off_cpu;
+    /* Every wait ends in the kernel, which says little unless whole stacks were asked for. */
+    sampled->setup.hides_kernel = sampling->off_cpu && sampling->call_graph == CALL_GRAPH_NONE;
+    if (sampled->setup.call_graph) {
         attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
+        sampled->chain_limit = (uint32_t)chain_limit;
+    }
+    if (sampled->event.kind == EVENT_TRACEPOINT)
+        find_tracepoint_callers(sampled, (uint32_t)chain_limit);
     if (sampled->sampling.call_graph != CALL_GRAPH_DWARF)
         return true;
     attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
@@ -114,7 +142,7 @@ static int negotiate(struct sampling_event *sampled)
     const struct event *event = &sampled->event;
     int status = probe(sampled);
     if (status == -EINVAL) {
-        attr->read_format = 0;
+        attr->read_format &= ~(uint64_t)PERF_FORMAT_LOST;
         status = probe(sampled);
     }
     if (perf_is_denial(status) && !event->privilege_typed && !event->needs_kernel) {
@@ -168,7 +196,8 @@ static bool open_event(struct sampling_event *sampled, struct error *error)
     attr->exclude_idle = event->kind == EVENT_CLOCK;
     attr->exclude_callchain_kernel = attr->exclude_kernel;
     attr->context_switch = sampling->off_cpu;
-    attr->read_format = PERF_FORMAT_LOST;
+    attr->read_format =
+        PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING | PERF_FORMAT_LOST;
     if (!set_density(sampled, error) || !set_call_graph(sampled, error))
         return false;
 
@@ -215,7 +244,19 @@ struct sampling_event *sampling_event_open(struct context *context, const struct
         return open_or_explain(context, sampling, sampling->off_cpu ? "context-switches" : NULL,
                                false, error);
     struct sampling_event *cycles = open_or_explain(context, sampling, "cycles", true, NULL);
-    return cycles ? cycles : open_or_explain(context, sampling, "cpu-clock", false, error);
+    if (!cycles)
+        return open_or_explain(context, sampling, "cpu-clock", false, error);
+    cycles->by_default = true;
+    return cycles;
+}
+
+struct sampling_event *sampling_event_open_clock(const struct sampling_event *failed,
+                                                 struct error *error)
+{
+    struct sampling sampling = failed->sampling;
+    if (sampling.mode == SAMPLE_PERIOD) /* one in cycles means nothing in ns */
+        sampling.value = 0;
+    return open_or_explain(failed->records.context, &sampling, "cpu-clock", false, error);
 }
 
 void sampling_event_close(struct sampling_event *sampled)
@@ -232,16 +273,47 @@ bool sampling_event_counts_losses(const struct sampling_event *sampled)
     return sampled->records.attr.read_format & PERF_FORMAT_LOST;
 }
 
+struct reading {
+    uint64_t count, enabled_ns, running_ns, lost;
+};
+
+static bool read_event(const struct sampling_event *sampled, int fd, struct reading *reading)
+{
+    const struct os *os = sampled->records.context->port.os;
+    *reading = (struct reading){0};
+    return os->perf_read(os->context, fd, reading, sizeof *reading) > 0;
+}
+
 uint64_t sampling_event_take_losses(struct sampling_event *sampled)
 {
     uint64_t added = 0;
     VEC_FOREACH (event, &sampled->records.events) {
-        uint64_t lost;
-        if (!sampling_event_counts_losses(sampled) ||
-            perf_read_lost(&sampled->records.context->port, event->fd, &lost) < 0)
+        struct reading reading;
+        if (!sampling_event_counts_losses(sampled) || !read_event(sampled, event->fd, &reading))
             continue;
-        added += u64_excess(lost, event->lost);
-        event->lost = u64_max(lost, event->lost);
+        added += u64_excess(reading.lost, event->lost);
+        event->lost = u64_max(reading.lost, event->lost);
     }
     return added;
+}
+
+struct sampling_times sampling_event_take_times(struct sampling_event *sampled)
+{
+    size_t cpu_count = cpulist_count(&sampled->records.context->topology.online);
+    struct sampling_times before = sampled->times, now = {0};
+    VEC_FOREACH (event, &sampled->records.events) {
+        struct reading reading;
+        if (!read_event(sampled, event->fd, &reading))
+            return (struct sampling_times){0};
+        now.count += reading.count;
+        /* A task's event on each CPU counts as enabled wherever the task runs. */
+        now.wanted_ns += event->root ? reading.enabled_ns / cpu_count : reading.enabled_ns;
+        now.running_ns += reading.running_ns;
+    }
+    sampled->times = now;
+    if (now.wanted_ns < before.wanted_ns || now.running_ns < before.running_ns ||
+        now.count < before.count)
+        return (struct sampling_times){0}; /* the events of tasks that ended have been closed */
+    return (struct sampling_times){now.count - before.count, now.wanted_ns - before.wanted_ns,
+                                   now.running_ns - before.running_ns};
 }

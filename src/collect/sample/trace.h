@@ -5,14 +5,23 @@
 #include "symbol/symbols.h"
 
 struct trace {
+    uint64_t time_ns;
     uint32_t depth;
-    uint32_t kernel_depth;                   /* these come first */
+    uint32_t kernel_depth; /* these come first */
+    enum stack_cut cut;    /* why it would lack outer frames: only its names can tell if it does */
     uint64_t addresses[PROFILE_STACK_LIMIT]; /* innermost first; a caller's is inside its call */
 };
 
-/* With `user_only`, kernel frames are left out unless there is nothing else. */
+/* The kernel ends a chain at `chain_limit` frames. That is 0 where no whole stack was asked for. */
 void trace_capture(struct trace *trace, struct symbols *symbols, const struct record *record,
-                   const struct sample *sample, pid_t pid, bool user_only);
+                   const struct sample *sample, pid_t pid, uint32_t chain_limit);
+/* The bytes of it that are in use, for a copy that is kept. */
+size_t trace_size(const struct trace *trace);
+
 /* The index of its stack in the profile. */
-uint32_t trace_locate(const uint64_t *addresses, uint32_t depth, uint32_t kernel_depth,
-                      struct symbols *symbols, pid_t pid, struct profile *profile);
+uint32_t trace_locate(const struct trace *trace, struct symbols *symbols, pid_t pid,
+                      struct profile *profile);
+/* The same for a wait for a CPU: the user frames, if there is a trace, and PROFILE_RUNNABLE_NAME.
+ */
+uint32_t trace_locate_runnable(const struct trace *trace, struct symbols *symbols, pid_t pid,
+                               struct profile *profile);

@@ -1,0 +1,30 @@
+/*
+ * A clock samples by a timer, which wakes an idle CPU as often as it interrupts a busy one. So the
+ * sampler is stopped on a CPU that has had neither a sample nor a context switch for a while, and
+ * the next switch there starts it again.
+ */
+#pragma once
+
+#include "collect/perf/record_event.h"
+
+struct quiet_cpu {
+    int cpu;
+    int sampler_fd;
+    int alarm_fd; /* writes a record at each switch */
+    struct ring alarm;
+    bool stopped; /* the sampler is; the alarm then wakes the loop */
+};
+
+/* All zeroes has none. */
+struct idle_cpus {
+    struct cpulist sampled; /* since `since_ns`, whoever ran there */
+    uint64_t since_ns;      /* 0 to start afresh */
+    VEC(struct quiet_cpu) quiet;
+};
+
+/* At the end of each interval, for a running sampler of a clock in all modes. */
+void idle_cpus_review(struct idle_cpus *idle, const struct record_event *sampler);
+/* Starts the sampler again where something has run. */
+void idle_cpus_check(struct idle_cpus *idle, const struct context *context);
+/* Before the sampler is stopped, started or replaced. Leaves it as it is. */
+void idle_cpus_forget(struct idle_cpus *idle, const struct context *context);

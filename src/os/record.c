@@ -89,7 +89,9 @@ static bool parse_body(const struct perf_event_header *header, size_t size, stru
         return true;
     case PERF_RECORD_SWITCH:
     case PERF_RECORD_SWITCH_CPU_WIDE:
-        record->kind = header->misc & PERF_RECORD_MISC_SWITCH_OUT ? RECORD_OTHER : RECORD_SWITCH_IN;
+        record->kind = !(header->misc & PERF_RECORD_MISC_SWITCH_OUT)        ? RECORD_SWITCH_IN
+                       : header->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT ? RECORD_PREEMPTED
+                                                                            : RECORD_OTHER;
         return true;
     default:
         return true;

@@ -21,6 +21,7 @@ enum record_kind {
     RECORD_NAME,
     RECORD_MAPPING,
     RECORD_SWITCH_IN,
+    RECORD_PREEMPTED, /* a switch out of a task that is still ready to run */
     RECORD_LOST,
     RECORD_THROTTLE,
 };

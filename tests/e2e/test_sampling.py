@@ -7,7 +7,7 @@ import signal
 import pytest
 from pytest import approx
 
-from harness import NOBODY, ROOT, count, needs_cpu_wide, needs_perf, paranoid_level
+from harness import NOBODY, ROOT, count, needs_cpu_wide, needs_perf, needs_root, paranoid_level
 
 each_source = pytest.mark.parametrize(
     "source, user", [("cpu", ROOT), ("task", ROOT), ("task", NOBODY)])

@@ -51,6 +51,7 @@ static int add_event(struct record_event *records, struct task *root, int cpu)
         perf_close(port, &event.fd);
         return status == -ENODEV && cpulist_count(&context->topology.online) > 1 ? 0 : status;
     }
+    event.cpu = cpu;
     event.root = root ? task_retain(root) : NULL;
     map_insert(&records->root_ids, event.id, NULL)->number = root ? root->id : 0;
     vec_push(&records->events, event);

@@ -8,6 +8,7 @@
 
 struct record_fd {
     int fd;
+    int cpu;
     uint64_t id;
     struct task *root; /* NULL for a CPU-wide one */
     uint64_t lost;     /* records that it could not write, as far as it has been asked */

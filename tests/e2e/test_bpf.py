@@ -120,6 +120,21 @@ def test_among_many_sleepers_only_those_that_wake_are_read_and_none_is_missed(la
     assert sum(bool(rows_of(interval, pid=spin.pid)) for interval in report.intervals) >= 3
 
 
+def test_memory_and_state_are_what_proc_shows(lab):
+    faulter = lab.workload("faulter", 2000)
+    ratetop = lab.start("-j", "--source", "bpf", "-p", faulter.pid, "-I", "30ms")
+    first = ratetop.interval()["tasks"][0]
+    ratetop.interval()
+    halt(faulter)
+    row, = ratetop.interval(lambda interval: interval["tasks"][0]["state"] == "T")["tasks"]
+    mapped = Path(f"/proc/{faulter.pid}/smaps_rollup").read_text()
+    resident = re.search(r"^Rss: *(\d+)", mapped, re.M)
+    assert row["rss_bytes"] == 1024 * int(resident[1])
+    summary = ratetop.stop().report.summary
+    grown = row["rss_bytes"] - first["rss_bytes"] + first["rss_change_bytes"]
+    assert summary["total"]["rss_change_bytes"] == summary["tasks"][0]["rss_change_bytes"] == grown
+
+
 def test_work_counts_for_the_cpu_that_did_it(lab):
     first, last = min(os.sched_getaffinity(0)), max(os.sched_getaffinity(0))
     if first == last:
@@ -157,7 +172,7 @@ def test_a_storm_suspends_counter_reads_unless_exact_is_asked_for(lab):
 
 
 def test_a_full_ring_is_no_silent_gap(lab):
-    spawner = lab.workload("spawner", "-s", 1500, 1)
+    spawner = lab.workload("spawner", "-s", 900, 1)
     ratetop = lab.start("-j", "-o", "out", "--syscalls", "-I", "50ms", "-p", spawner.pid)
     output = lab.directory / "out"
     wait_until(lambda: output.exists() and '"interval"' in output.read_text(), "an interval")

@@ -5,6 +5,8 @@
 
 /* A CPU that has no ticks still bills its task once a second. */
 #define MOST_UNBILLED_NS (2 * NS_PER_S)
+/* The mark can miss a small change, so the few tasks that work this long are not left to it. */
+#define MOST_TIME_WITH_SAME_MEMORY_NS NS_PER_MS
 /* A counter that ran for less than one part in this many has seen too little to be scaled. */
 #define LEAST_COVERAGE_PARTS 100
 
@@ -176,6 +178,9 @@ bool accounts_advance(const struct accounts *accounts, struct account *account,
     usage->of[USAGE_MIGRATIONS].value = advance(&last->migrations, now->migrations);
     usage->of[USAGE_READ_BYTES].value = advance(&last->read_bytes, now->read_bytes);
     usage->of[USAGE_WRITE_BYTES].value = advance(&last->write_bytes, now->write_bytes);
+    account->memory_changed |= now->memory_mark != last->memory_mark ||
+                               usage->of[USAGE_CPU_NS].value > MOST_TIME_WITH_SAME_MEMORY_NS;
+    last->memory_mark = now->memory_mark;
     change->relabelled = uid != last->uid || cgroup_id != last->cgroup_id;
     change->strayed = usage->of[USAGE_MIGRATIONS].value > account->just_moved;
     account->just_moved = now->report.kind == REPORT_MIGRATION ||

@@ -14,6 +14,9 @@ struct account {
     uint64_t round;                 /* the last in which it was walked or fetched */
     int64_t lateness_ns;            /* of that, after the end of the interval */
     uint64_t exited_ns;
+    uint64_t cpus; /* where it ran in this interval: a bit for each number modulo 64 */
+    uint32_t row;  /* in this interval, plus one; or 0 */
+    bool memory_changed;
     uint64_t labelled_cpu_cgroup_id;
     uint64_t listed_round; /* the last in which it joined the accounts that need tidying */
     bool just_moved;       /* the last report was of a migration, which its total lacked */

@@ -98,6 +98,18 @@ static bool counts_role(const struct event_table *events, enum event_role role)
     return false;
 }
 
+bool hooked_cpu_has_marks(const struct hooked_cpus *cpus, const struct hooked_cpu *cpu)
+{
+    for (enum fault_kind kind = 0; kind < FAULT_KINDS; kind++)
+        if (cpu->fault_marks[kind].quality &&
+            counts_role(&cpus->context->events, fault_events[kind].role))
+            return true;
+    for (size_t lane = 0; lane < cpus->lane_count; lane++)
+        if (cpu->lane_marks[lane].quality && cpus->lanes[lane] != SLOT_CPU)
+            return true;
+    return false;
+}
+
 static void note_failure(struct context *context, int status)
 {
     struct error error;

@@ -34,6 +34,9 @@ struct hooked_cpus {
 void hooked_cpus_free(struct hooked_cpus *cpus);
 struct hooked_cpu *hooked_cpus_at(struct hooked_cpus *cpus, int number);
 
+/* Whether any of the events that are counted has a mark there. */
+bool hooked_cpu_has_marks(const struct hooked_cpus *cpus, const struct hooked_cpu *cpu);
+
 /* False if all are taken. */
 bool hooked_cpus_give_lane(struct hooked_cpus *cpus, size_t slot);
 size_t hooked_cpus_lanes_in_use(const struct hooked_cpus *cpus);

@@ -2,8 +2,8 @@
 #include "base/mem.h"
 #include "collect/bpf/state.h"
 
-/* Reclaim shrinks a process that sleeps, so this many of those are read again in each interval. */
-#define SLEEPERS_RENEWED 128
+/* Reclaim shrinks a process that does nothing, so about this many are read again in each round. */
+#define UNCHANGED_RENEWED 128
 
 struct resident {
     struct task *task; /* any thread, with the next two to find it in the kernel */
@@ -11,7 +11,9 @@ struct resident {
     uint64_t bytes;
     uint64_t summed_bytes, shown_bytes; /* when the total last had it, and a row */
     uint64_t round;                     /* in which it was last read */
-    bool joined;                        /* it came into the target, with memory of unknown size */
+    uint64_t confirmed_round;           /* in which it had a row, so that its mark was looked at */
+    bool stale;
+    bool joined; /* it came into the target, with memory of unknown size */
 };
 
 static bool read_bytes(const struct bpf_source *source, struct resident *resident)
@@ -21,10 +23,17 @@ static bool read_bytes(const struct bpf_source *source, struct resident *residen
         return false;
     resident->bytes = bytes;
     resident->round = source->round;
+    resident->stale = false;
     return true;
 }
 
-static struct resident *read_through(struct bpf_source *source, const struct account *account)
+static bool has_turn(const struct bpf_source *source, const struct resident *resident)
+{
+    uint64_t turns = source->residents.count / UNCHANGED_RENEWED + 1;
+    return (resident->born_ns / NS_PER_US + source->round) % turns == 0;
+}
+
+static struct resident *read_through(struct bpf_source *source, struct account *account)
 {
     const struct process *process = account->task->process;
     struct map_entry *entry = map_insert(&source->residents, process->id, NULL);
@@ -33,14 +42,18 @@ static struct resident *read_through(struct bpf_source *source, const struct acc
         resident = entry->pointer = mem_zeroed(1, sizeof *resident);
         resident->task = task_retain(account->task);
         resident->joined = account->last.born_ns < source->round_starts[1];
+        account->memory_changed = true;
     }
+    bool changed = account->memory_changed;
+    account->memory_changed = false;
+    resident->stale |= changed;
+    resident->confirmed_round = source->round;
     if (resident->round == source->round || account->exited_ns)
         return resident;
     resident->address = account->last.report.task;
     resident->born_ns = account->last.born_ns;
-    if (account->last.flags & TOTALS_KERNEL_THREAD)
-        resident->round = source->round;
-    else
+    resident->stale &= !(account->last.flags & TOTALS_KERNEL_THREAD);
+    if (resident->stale || (resident->bytes && has_turn(source, resident)))
         read_bytes(source, resident);
     return resident;
 }
@@ -78,6 +91,7 @@ void bpf_read_memory_baselines(struct bpf_source *source)
         struct resident *resident = read_through(source, account);
         resident->summed_bytes = resident->shown_bytes = resident->bytes;
         resident->joined = false;
+        resident->confirmed_round = 0;
     }
     map_free(&done);
 }
@@ -94,8 +108,6 @@ static void add_total(struct bpf_source *source, struct frame *frame)
     bool whole = source->sees_all || scope_is_named(&context->scope) || source->findings.pid_level;
     struct cell threads = {0, whole ? QUALITY_EXACT : QUALITY_ESTIMATED};
     struct cell bytes = threads, change = threads;
-    /* Each sleeper has its turn once in this many rounds. */
-    uint64_t turns = source->residents.count / SLEEPERS_RENEWED + 1;
     task_list ended = {0};
     MAP_FOREACH (entry, &source->residents) {
         struct resident *resident = entry->pointer;
@@ -103,14 +115,16 @@ static void add_total(struct bpf_source *source, struct frame *frame)
         if (process->exited) {
             resident->bytes = 0;
             vec_push(&ended, task_retain(resident->task));
-        } else if (resident->round != source->round && resident->bytes &&
-                   ((entry->key + source->round) % turns || !read_bytes(source, resident))) {
+        } else if (resident->confirmed_round != source->round && resident->bytes &&
+                   (!has_turn(source, resident) || !read_bytes(source, resident))) {
             bytes.quality = change.quality = QUALITY_ESTIMATED;
         }
         bytes.value += resident->bytes;
         change.value += resident->joined ? 0 : resident->bytes - resident->summed_bytes;
         threads.value += process->thread_count;
         resident->summed_bytes = resident->bytes;
+        if (resident->confirmed_round == source->round)
+            resident->shown_bytes = resident->bytes;
         resident->joined = false;
     }
     VEC_FOREACH (task, &ended)
@@ -125,19 +139,20 @@ static void add_total(struct bpf_source *source, struct frame *frame)
 void bpf_add_memory(struct bpf_source *source, struct frame *frame)
 {
     for (size_t i = 0; i < source->by_row.count; i++) {
-        const struct account *account = source->by_row.items[i];
+        struct account *account = source->by_row.items[i];
         struct row *row = &frame->tasks.items[i].row;
-        if (!account || quality_has_value(row_get(frame, row, FIELD_RSS_CHANGE_BYTES).quality))
+        if (!account)
             continue;
         struct resident *resident = read_through(source, account);
         bool exited = account->task->process->exited;
         /* A thread that has ended cannot lead to its process's memory; an earlier one may. */
-        if (!exited && resident->round != source->round && !read_bytes(source, resident))
+        if (!exited && resident->stale && resident->round != source->round &&
+            !read_bytes(source, resident))
             continue;
-        uint64_t bytes = exited ? 0 : resident->bytes;
-        set_memory(frame, row, (struct cell){bytes, QUALITY_EXACT},
-                   resident->joined ? CELL_GAP : (struct cell){bytes - resident->shown_bytes, 0});
-        resident->shown_bytes = bytes;
+        resident->bytes = exited ? 0 : resident->bytes;
+        struct cell change = {resident->bytes - resident->shown_bytes, QUALITY_EXACT};
+        set_memory(frame, row, (struct cell){resident->bytes, QUALITY_EXACT},
+                   resident->joined ? CELL_GAP : change);
     }
     add_total(source, frame);
 }

@@ -4,14 +4,11 @@
 /* The rows that are estimates are a little off, so this share of them leaves a total exact. */
 #define HARMLESS_ESTIMATED_SHARE 10
 
-static void match_rows(struct bpf_source *source, struct interval *interval,
-                       struct account *account)
+static void match_row(struct bpf_source *source, struct account *account, size_t row)
 {
-    const struct map_entry *row =
-        account->task ? map_find(&interval->row_of_task, account->task->id) : NULL;
     /* After an exec, the leader that it ended and the thread that replaced it share a row. */
-    if (row && !(source->by_row.items[row->number] && account->exited_ns))
-        source->by_row.items[row->number] = account;
+    if (!source->by_row.items[row] || !account->exited_ns)
+        source->by_row.items[row] = account;
 }
 
 /* Others add rows too: for idle tasks, and for samples. */
@@ -21,7 +18,8 @@ static void find_accounts_of_rows(struct bpf_source *source, struct interval *in
     for (size_t i = 0; i < interval->tasks.count; i++)
         vec_push(&source->by_row, NULL);
     VEC_FOREACH (account, &source->listed)
-        match_rows(source, interval, *account);
+        if ((*account)->row)
+            match_row(source, *account, (*account)->row - 1);
     struct map missing = {0};
     for (size_t i = 0; i < interval->tasks.count; i++)
         if (!source->by_row.items[i])
@@ -30,8 +28,9 @@ static void find_accounts_of_rows(struct bpf_source *source, struct interval *in
         return;
     MAP_FOREACH (entry, &source->accounts.by_address) {
         struct account *account = entry->pointer;
-        if (map_find(&missing, account->last.tid) && bpf_task_in_scope(source, account))
-            match_rows(source, interval, account);
+        if (map_find(&missing, account->last.tid) && bpf_task_in_scope(source, account) &&
+            interval_has_task(interval, account->task))
+            match_row(source, account, interval_row_index(interval, account->task));
     }
     map_free(&missing);
 }
@@ -51,14 +50,18 @@ static void mark_lanes(struct bpf_source *source, struct interval *interval, siz
 }
 
 /* A CPU's faults and counters are known to be whole only once it has been read. */
-static void mark_by_cpus(struct bpf_source *source, struct interval *interval)
+static void mark_by_cpu(struct bpf_source *source, struct interval *interval, int number)
 {
-    MAP_FOREACH (entry, &source->ran_on) {
-        size_t row = entry->key >> 32;
-        const struct hooked_cpu *cpu = hooked_cpus_at(&source->cpus, (int)(uint32_t)entry->key);
-        struct cell *cells = interval->rows.items[row].usage.of;
+    const struct hooked_cpu *cpu = hooked_cpus_at(&source->cpus, number);
+    if (!hooked_cpu_has_marks(&source->cpus, cpu))
+        return;
+    VEC_FOREACH (account, &source->listed) {
+        if (!((*account)->cpus >> number % 64 & 1))
+            continue;
+        size_t row = (*account)->row - 1;
         for (enum fault_kind kind = 0; kind < FAULT_KINDS; kind++)
-            cell_merge(&cells[usage_of_faults(kind)], cpu->fault_marks[kind]);
+            cell_merge(&interval->rows.items[row].usage.of[usage_of_faults(kind)],
+                       cpu->fault_marks[kind]);
         mark_lanes(source, interval, row, cpu->lane_marks, CELL_GAP);
     }
 }
@@ -144,7 +147,8 @@ void bpf_qualify(struct source *base, struct interval *interval)
     bool machine = scope_is_machine(&context->scope);
     bool lost = source->reader.failed || (source->reader.misses & (1U << MISS_EXIT));
     find_accounts_of_rows(source, interval);
-    mark_by_cpus(source, interval);
+    CPULIST_FOREACH (cpu, &context->shown_cpus)
+        mark_by_cpu(source, interval, cpu);
     for (size_t i = 0; i < interval->rows.count; i++)
         qualify_row(source, interval, i);
     add_up_rows(source, interval, lost);

@@ -1,5 +1,7 @@
 #include "collect/bpf/reader.h"
 
+#include <malloc.h>
+
 /* A larger buffer is given back, unless the next walk will need it again. */
 #define MOST_KEPT_WORDS (16 << 10)
 
@@ -92,8 +94,10 @@ void reader_plan(struct reader *reader, bool marks_wanted)
         program_settings(reader->program)->marking = false;
     }
     reader->read.count = 0;
-    if (reader->marks_complete && reader->read.capacity > MOST_KEPT_WORDS)
+    if (reader->marks_complete && reader->read.capacity > MOST_KEPT_WORDS) {
         vec_free(&reader->read);
+        malloc_trim(0);
+    }
     if (!reader->hooked.count && reader->hooked.capacity > MOST_KEPT_WORDS)
         vec_free(&reader->hooked);
 }

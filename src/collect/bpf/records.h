@@ -89,6 +89,7 @@ struct totals {
     __u64 user_tick_ns, system_tick_ns;
     __u64 switches, migrations;
     __u64 read_bytes, write_bytes;
+    __u64 memory_mark; /* changes with each fault, and when much of the process's memory goes */
 
     __u64 counts_address;      /* of the rest, in the kernel; 0 while nothing has been counted */
     __u64 faults[FAULT_KINDS]; /* as perf counts them, which the task's own totals do not */

@@ -49,7 +49,7 @@ void bpf_explain_refusal(int code, struct error *error)
     if (code == EMFILE || code == ENFILE)
         error_fail(error, "BPF needs about 50 descriptors; raise ulimit -n");
     else if (code == ENOMEM)
-        error_fail(error, "BPF needs about 4 MiB of the kernel's memory; raise the memory limit");
+        error_fail(error, "BPF needs about 3 MiB of the kernel's memory; raise the memory limit");
     else if (is_locked_down())
         error_fail(error, "the kernel's lockdown forbids BPF to read its memory; boot with "
                           "lockdown=integrity");

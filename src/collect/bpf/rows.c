@@ -9,6 +9,16 @@ static void list_account(struct bpf_source *source, struct account *account)
     account->listed_round = source->round;
 }
 
+static struct interval_row *row_of(struct interval *interval, struct account *account)
+{
+    /* An exec can give it another task in the middle of an interval. */
+    if (!account->row || interval->tasks.items[account->row - 1] != account->task)
+        account->row = interval_row_index(interval, account->task) + 1;
+    struct interval_row *row = &interval->rows.items[account->row - 1];
+    row->accounted = true;
+    return row;
+}
+
 bool bpf_cpus_count(const struct context *context, enum usage_kind kind)
 {
     return scope_is_machine(&context->scope) && kind >= USAGE_FAULTS && kind <= USAGE_SWITCHES;
@@ -27,9 +37,11 @@ void bpf_add_to_cpu(const struct context *context, struct interval *interval, in
     }
 }
 
-static void add_counters(struct bpf_source *source, struct interval *interval, struct task *task,
-                         const struct change *change, int cpu, struct cell mark)
+static void add_counters(struct bpf_source *source, struct interval *interval,
+                         const struct account *account, const struct change *change,
+                         struct cell mark)
 {
+    int cpu = (int)account->last.cpu;
     const struct hooked_cpus *cpus = &source->cpus;
     for (size_t lane = 0; lane < cpus->lane_count; lane++) {
         size_t slot = cpus->lanes[lane];
@@ -38,7 +50,7 @@ static void add_counters(struct bpf_source *source, struct interval *interval, s
         struct cell cell = mark;
         if (lane < change->counter_count)
             cell_merge(&cell, counter_change_cell(change->counters[lane]));
-        cell_merge(&interval_task_counts(interval, task)[slot], cell);
+        cell_merge(&interval_row_counts(interval, account->row - 1)[slot], cell);
         if (scope_is_machine(&source->base.context->scope))
             continue;
         cell_merge(&interval_cpu_counts(interval, cpu)[slot], cell);
@@ -56,7 +68,7 @@ static void add_change(struct bpf_source *source, struct interval *interval,
     bool by_label = target->kind == TARGET_USER || target->kind == TARGET_CGROUP;
     /* When in that stretch it joined or left the target is not known. */
     bool crossed = by_label && change->relabelled && (task || account->in_scope);
-    bool misplaced = change->strayed && target_names_cpus(target);
+    bool misplaced = change->strayed && source->some_cpus_only;
     struct cell mark = crossed || misplaced ? CELL_DOUBT : (struct cell){0};
     if (crossed || (misplaced && task)) {
         usage_mark(&interval->total_usage, mark, USAGE_ALL);
@@ -72,31 +84,28 @@ static void add_change(struct bpf_source *source, struct interval *interval,
     if (source->timed & FIELDS_WAITS)
         task_timing_count_usage(&account->timing, change->usage.of[USAGE_CPU_NS].value,
                                 change->usage.of[USAGE_RUNQ_NS].value);
-    if (target_names_cpus(target) && !cpulist_has(&target->cpus, cpu))
+    if (source->some_cpus_only && !cpulist_has(&target->cpus, cpu))
         return;
 
     usage_mark(&change->usage, mark, USAGE_ALL);
-    struct interval_row *row = interval_row(interval, task);
+    struct interval_row *row = row_of(interval, account);
     usage_merge(&row->usage, &change->usage, USAGE_ALL);
-    row->accounted = true;
     row->cpu = cpu;
     bpf_add_to_cpu(context, interval, cpu, &change->usage);
-    add_counters(source, interval, task, change, cpu, mark);
+    add_counters(source, interval, account, change, mark);
     if (change->usage.of[USAGE_CPU_NS].value)
-        map_insert(&source->ran_on,
-                   (uint64_t)interval_row_index(interval, task) << 32 | (uint32_t)cpu, NULL);
+        account->cpus |= UINT64_C(1) << cpu % 64;
 }
 
 static void add_idle_row(struct bpf_source *source, struct interval *interval,
                          struct account *account)
 {
     const struct target *target = source->base.context->scope.target;
-    if (target_names_cpus(target) && !cpulist_has(&target->cpus, (int)account->last.cpu))
+    if (source->some_cpus_only && !cpulist_has(&target->cpus, (int)account->last.cpu))
         return;
-    struct task *task = bpf_task_in_scope(source, account);
-    if (!task)
+    if (!bpf_task_in_scope(source, account))
         return;
-    interval_row(interval, task)->accounted = true;
+    row_of(interval, account);
     list_account(source, account);
 }
 
@@ -109,9 +118,8 @@ static void note_lateness(struct bpf_source *source, struct interval *interval,
     int64_t skew_ns = late_ns - (account->round + 1 == source->round ? account->lateness_ns : 0);
     uint64_t elapsed_ns = interval_elapsed_ns(interval);
     account->lateness_ns = late_ns;
-    if (worked && account->in_scope && !account->exited_ns &&
-        interval_has_task(interval, account->task))
-        interval_fit_usage(interval, &interval_row(interval, account->task)->usage,
+    if (worked && account->row && !account->exited_ns)
+        interval_fit_usage(interval, &row_of(interval, account)->usage,
                            elapsed_ns + (uint64_t)llabs(skew_ns), false);
 }
 

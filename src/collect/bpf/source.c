@@ -114,10 +114,12 @@ static void read_round(struct source *base, struct interval *interval)
 
 static void begin_round(struct bpf_source *source)
 {
-    VEC_FOREACH (account, &source->listed)
+    VEC_FOREACH (account, &source->listed) {
         task_timing_roll((*account)->timing);
+        (*account)->row = 0;
+        (*account)->cpus = 0;
+    }
     source->listed.count = source->by_row.count = 0;
-    map_clear(&source->ran_on);
     accounts_tidy(&source->accounts);
     source->accounts.new_since_ns = source->round_starts[1];
     source->timed = hooked_fields(source) & source->hooked_at_read;
@@ -187,7 +189,6 @@ static void close_source(struct source *base)
         free(entry->pointer);
     map_free(&source->cpu_cgroups);
     bpf_forget_all_memory(source);
-    map_free(&source->ran_on);
     vec_free(&source->listed);
     vec_free(&source->by_row);
     free(source);
@@ -248,6 +249,7 @@ struct source *bpf_source_open(struct context *context, struct error *error)
                                   .accounts.new_since_ns = UINT64_MAX,
                                   .round_starts = {UINT64_MAX, UINT64_MAX},
                                   .round = 1};
+    source->some_cpus_only = target_names_cpus(context->scope.target);
     read_clocks(source);
     if (!check_visible(source, error) || !program_set_hook(program, HOOK_EXITS, true, error) ||
         !program_set_hook(program, HOOK_MIGRATIONS, true, error)) {

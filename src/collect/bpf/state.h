@@ -23,12 +23,13 @@ struct bpf_source {
     field_set timed; /* waits and calls, where their hooks have seen all of this interval */
     field_set hooked_at_read; /* the same, where their hooks were there for the last read */
     bool rss_followed;
+    bool some_cpus_only; /* -C */
 
     VEC(struct account *) listed; /* those with a row or with timing in this interval */
     VEC(struct account *) by_row; /* from `qualify` on; NULL for a row that has none */
-    struct map ran_on;            /* a set of row << 32 | CPU */
-    struct map cpu_cgroups;       /* paths by id; NULL where that controller has no v1 tree */
-    struct map residents;         /* by process id */
+
+    struct map cpu_cgroups; /* paths by id; NULL where that controller has no v1 tree */
+    struct map residents;   /* by process id */
 };
 
 /* rows.c */

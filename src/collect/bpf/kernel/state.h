@@ -4,7 +4,7 @@
 #include "collect/bpf/kernel/types.h"
 #include "collect/bpf/records.h"
 
-#define RING_BYTES (2 << 20)
+#define RING_BYTES (1 << 20)
 #define MARK_LIMIT 4096
 #define RECENT_RUNS 8
 #define CPU_LIMIT 4096

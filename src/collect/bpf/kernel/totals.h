@@ -84,6 +84,18 @@ static __always_inline void copy_times(struct totals *to, struct task_struct *ta
     to->system_tick_ns = GET(task, stime);
 }
 
+/* Without what each CPU has yet to add, which is a few dozen pages at most. */
+static __always_inline __s64 rough_resident_pages(struct mm_struct *mm, bool known)
+{
+    struct mm_struct___atomic *old = (void *)mm;
+    if (bpf_core_field_exists(old->rss_stat.count))
+        return GET(old, rss_stat.count[MM_FILEPAGES].counter) +
+               GET(old, rss_stat.count[MM_ANONPAGES].counter) +
+               GET(old, rss_stat.count[MM_SHMEMPAGES].counter);
+    return GET(mm, rss_stat[MM_FILEPAGES].count) + GET(mm, rss_stat[MM_ANONPAGES].count) +
+           GET(mm, rss_stat[MM_SHMEMPAGES].count);
+}
+
 static __always_inline void copy_totals(struct totals *to, struct task_struct *task, bool known)
 {
     to->report.task = (__u64)task;
@@ -94,6 +106,8 @@ static __always_inline void copy_totals(struct totals *to, struct task_struct *t
     copy_times(to, task, known);
     to->switches = GET(task, nvcsw) + GET(task, nivcsw);
     to->migrations = GET(task, se.nr_migrations);
+    to->memory_mark = ((GET(task, min_flt) + GET(task, maj_flt)) << 32) +
+                      rough_resident_pages(GET(task, mm), known);
     if (bpf_core_field_exists(task->ioac.read_bytes)) {
         to->read_bytes = GET(task, ioac.read_bytes);
         to->write_bytes = GET(task, ioac.write_bytes);
@@ -143,9 +157,9 @@ static __always_inline __u64 size_of_totals(const struct totals *totals)
     return least(size, sizeof(struct long_totals));
 }
 
-static __always_inline __s64 sum_of_counter(struct percpu_counter *counter)
+static __always_inline __s64 shares_of_cpus(struct percpu_counter *counter)
 {
-    __s64 sum = BPF_CORE_READ(counter, count);
+    __s64 sum = 0;
     void *shares = BPF_CORE_READ(counter, counters);
     for (__u32 cpu = 0; cpu < cpu_count && cpu < CPU_LIMIT; cpu++) {
         __s32 share; /* 0 if the read fails, as it does for a CPU that was never read */
@@ -157,12 +171,10 @@ static __always_inline __s64 sum_of_counter(struct percpu_counter *counter)
 
 static __always_inline __s64 resident_pages_of(struct mm_struct *mm)
 {
-    struct mm_struct___atomic *old = (void *)mm;
-    if (bpf_core_field_exists(old->rss_stat.count))
-        return BPF_CORE_READ(old, rss_stat.count[MM_FILEPAGES].counter) +
-               BPF_CORE_READ(old, rss_stat.count[MM_ANONPAGES].counter) +
-               BPF_CORE_READ(old, rss_stat.count[MM_SHMEMPAGES].counter);
-    return sum_of_counter(&mm->rss_stat[MM_FILEPAGES]) +
-           sum_of_counter(&mm->rss_stat[MM_ANONPAGES]) +
-           sum_of_counter(&mm->rss_stat[MM_SHMEMPAGES]);
+    __s64 pages = rough_resident_pages(mm, false);
+    if (bpf_core_field_exists(((struct mm_struct___atomic *)mm)->rss_stat.count))
+        return pages;
+    return pages + shares_of_cpus(&mm->rss_stat[MM_FILEPAGES]) +
+           shares_of_cpus(&mm->rss_stat[MM_ANONPAGES]) +
+           shares_of_cpus(&mm->rss_stat[MM_SHMEMPAGES]);
 }

@@ -128,7 +128,7 @@ struct task_struct {
     struct task_struct *real_parent, *group_leader;
     struct pid *thread_pid;
     __u64 utime, stime, start_time;
-    unsigned long nvcsw, nivcsw;
+    unsigned long nvcsw, nivcsw, min_flt, maj_flt;
     const struct cred *real_cred;
     char comm[16];
     struct signal_struct *signal;

@@ -338,6 +338,7 @@ void hooked_cpus_read(struct hooked_cpus *cpus, struct interval *interval,
         struct hooked_cpu *cpu = hooked_cpus_at(cpus, number);
         const struct cpu_totals *now = program_read_cpu(cpus->program, number, cpu->governed);
         cpu->switches = now && cpu->last.switches ? now->switches - cpu->last.switches : 0;
+        cpu->was_governed = cpu->governed;
         workload->switches += cpu->switches;
         workload->busiest_cpu_switches = u64_max(workload->busiest_cpu_switches, cpu->switches);
         if (cpu->open && !now) {

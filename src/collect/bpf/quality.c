@@ -63,6 +63,10 @@ static void mark_by_cpu(struct bpf_source *source, struct interval *interval, in
             cell_merge(&interval->rows.items[row].usage.of[usage_of_faults(kind)],
                        cpu->fault_marks[kind]);
         mark_lanes(source, interval, row, cpu->lane_marks, CELL_GAP);
+        /* What it counted on other CPUs may be any part of the whole, so that is no estimate. */
+        for (size_t lane = 0; cpu->was_governed && lane < source->cpus.lane_count; lane++)
+            if (source->cpus.lanes[lane] != SLOT_CPU)
+                interval_row_counts(interval, row)[source->cpus.lanes[lane]] = CELL_GAP;
     }
 }
 

@@ -88,7 +88,9 @@ static void handle_request_to_end(struct session *session, int number, bool from
         return;
     }
     host->done = true;
-    session->command_may_tidy = is_first && number == SIGINT;
+    /* timeout(1) sends its one signal twice: to us, and then to the group. */
+    session->command_may_tidy =
+        number == SIGINT && !from_key && (is_first || session->command_may_tidy);
 }
 
 static void remind_of_command(struct session *session)
@@ -255,7 +257,7 @@ static void let_command_tidy(struct session *session)
     if (!session->command_may_tidy || !command_runs(session) || !child_handles(child, SIGINT))
         return;
     uint64_t deadline_ns = poller_now_ns() + CHILD_GRACE_NS;
-    while (command_runs(session) && poller_now_ns() < deadline_ns)
+    while (session->command_may_tidy && command_runs(session) && poller_now_ns() < deadline_ns)
         poller_wait(&session->host.poller, deadline_ns);
 }
 

@@ -33,7 +33,8 @@ struct sinks {
     struct diagnostics *diagnostics;
     struct output *outputs[OUTPUT_COUNT];
     struct recording_writer *recorder;
-    struct spool *main_spool, *recorder_spool;
+    struct spool *spools[OUTPUT_COUNT];
+    struct spool *recorder_spool;
     pthread_mutex_t recorder_lock; /* against sinks_rescue on another thread */
     VEC(struct expectation *) expectations;
     struct sum *summary; /* NULL where nothing would use it */
@@ -56,8 +57,7 @@ static void check_output(struct sinks *sinks, struct output **output, enum outpu
     if (status == OUTPUT_OK)
         return;
     note_break(sinks, status == OUTPUT_CLOSED, error);
-    if (output == &sinks->outputs[MAIN_OUTPUT])
-        spool_stop(sinks->main_spool);
+    spool_stop(sinks->spools[output - sinks->outputs]);
     output_close(*output);
     *output = NULL;
 }
@@ -153,7 +153,7 @@ static bool open_outputs(struct sinks *sinks, const struct options *options, str
         struct output_config config;
         if (!plan_output(options, i, &config))
             continue;
-        config.spool = i == MAIN_OUTPUT ? sinks->main_spool : NULL;
+        config.spool = sinks->spools[i] = spool_create();
         config.findings = &sinks->findings;
         sinks->outputs[i] = output_open(&config, error);
         if (!sinks->outputs[i])
@@ -182,8 +182,10 @@ static void begin(struct sinks *sinks, const struct run_info *run)
 
 static void destroy(struct sinks *sinks)
 {
-    for (size_t i = 0; i < OUTPUT_COUNT; i++)
+    for (size_t i = 0; i < OUTPUT_COUNT; i++) {
+        spool_destroy(sinks->spools[i]);
         output_close(sinks->outputs[i]);
+    }
     if (sinks->recorder)
         recording_finish(sinks->recorder, NULL);
     VEC_FOREACH (expectation, &sinks->expectations)
@@ -191,7 +193,6 @@ static void destroy(struct sinks *sinks)
     vec_free(&sinks->expectations);
     findings_free(&sinks->findings);
     sum_destroy(sinks->summary);
-    spool_destroy(sinks->main_spool);
     spool_destroy(sinks->recorder_spool);
     free(sinks);
 }
@@ -211,7 +212,6 @@ struct sinks *sinks_open(const struct options *options, const struct run_info *r
         .options = options,
         .run = run,
         .diagnostics = diagnostics,
-        .main_spool = spool_create(),
         .recorder_spool = spool_create(),
         .findings = {.run = run, .baseline = baseline, .repeats = options->repeat > 0},
         .recorder_lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP,
@@ -235,19 +235,20 @@ struct sinks *sinks_open(const struct options *options, const struct run_info *r
 
 void sinks_stop_waiting(struct sinks *sinks)
 {
-    spool_start(sinks->main_spool);
+    for (size_t i = 0; i < OUTPUT_COUNT; i++)
+        spool_start(sinks->spools[i]);
     spool_start(sinks->recorder_spool);
 }
 
 bool sinks_congested(struct sinks *sinks)
 {
-    return spool_backlog(sinks->main_spool) + spool_backlog(sinks->recorder_spool) >
+    return spool_backlog(sinks->spools[MAIN_OUTPUT]) + spool_backlog(sinks->recorder_spool) >
            BACKLOG_LIMIT_BYTES;
 }
 
 void sinks_rescue(struct sinks *sinks)
 {
-    spool_flush(sinks->main_spool, RESCUE_PATIENCE_NS);
+    spool_flush(sinks->spools[MAIN_OUTPUT], RESCUE_PATIENCE_NS);
     struct timespec soon = {.tv_sec = time(NULL) + 2};
     if (pthread_mutex_timedlock(&sinks->recorder_lock, &soon) != 0 ||
         !spool_flush(sinks->recorder_spool, RESCUE_PATIENCE_NS))
@@ -344,8 +345,13 @@ enum error_kind sinks_close(struct sinks *sinks)
     /* The main output comes last, since its reader may keep us waiting. */
     for (size_t i = 1; i <= OUTPUT_COUNT; i++) {
         struct output **output = &sinks->outputs[(MAIN_OUTPUT + i) % OUTPUT_COUNT];
-        if (output == &sinks->outputs[MAIN_OUTPUT])
-            spool_stop(sinks->main_spool);
+        int failure = spool_stop(sinks->spools[output - sinks->outputs]);
+        if (failure && *output && output == &sinks->outputs[PROMETHEUS_OUTPUT]) {
+            /* The others report theirs when they write the summary. */
+            error_fail(&error, "cannot write to '%s': %s", sinks->options->prometheus_path,
+                       strerror(failure));
+            check_output(sinks, output, OUTPUT_FAILED, &error);
+        }
         if (*output)
             check_output(sinks, output, output_summary(*output, summary, &error), &error);
     }

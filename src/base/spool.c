@@ -11,15 +11,22 @@
 /* A healthy write is done by then, so its failure is reported by the call that caused it. */
 #define WRITE_PATIENCE_NS (2 * NS_PER_MS)
 
+/* A descriptor, or a file to replace. */
+struct destination {
+    int fd;
+    spool_replacer *replace;
+    const char *path;
+};
+
 struct spool {
     bool started;
     bool has_thread; /* from the first write on */
     pthread_t thread;
     pthread_mutex_t lock;
     pthread_cond_t changed;
-    int fd;
+    struct destination destination;
     struct strbuf queued;
-    struct strbuf writing; /* the thread swaps the two, and so never allocates */
+    struct strbuf writing; /* the thread swaps the two */
     bool stopping;
     int failure;
 };
@@ -46,6 +53,11 @@ void spool_destroy(struct spool *spool)
     free(spool);
 }
 
+static int deliver(struct destination to, const struct strbuf *bytes)
+{
+    return to.replace ? to.replace(to.path, bytes) : strbuf_write(bytes, to.fd);
+}
+
 static void *write_queued(void *context)
 {
     struct spool *spool = context;
@@ -58,9 +70,9 @@ static void *write_queued(void *context)
         struct strbuf spare = spool->writing;
         spool->writing = spool->queued;
         spool->queued = spare;
-        int fd = spool->fd;
+        struct destination to = spool->destination;
         pthread_mutex_unlock(&spool->lock);
-        int failure = strbuf_write(&spool->writing, fd);
+        int failure = deliver(to, &spool->writing);
         pthread_mutex_lock(&spool->lock);
         strbuf_clear(&spool->writing);
         if (failure) {
@@ -128,16 +140,18 @@ static void wait_until_written(struct spool *spool, uint64_t patience_ns)
         continue;
 }
 
-int spool_write(struct spool *spool, int fd, const struct strbuf *bytes)
+static int submit(struct spool *spool, struct destination to, const struct strbuf *bytes)
 {
     if (spool && spool->started && !spool->has_thread)
         create_thread(spool);
     if (!spool || !spool->started)
-        return spool && spool->failure ? spool->failure : strbuf_write(bytes, fd);
+        return spool && spool->failure ? spool->failure : deliver(to, bytes);
     pthread_mutex_lock(&spool->lock);
     if (!spool->failure) {
         bool was_idle = !backlog(spool);
-        spool->fd = fd;
+        spool->destination = to;
+        if (to.replace)
+            strbuf_clear(&spool->queued);
         strbuf_append(&spool->queued, bytes->bytes, bytes->length);
         pthread_cond_broadcast(&spool->changed);
         if (was_idle)
@@ -146,6 +160,17 @@ int spool_write(struct spool *spool, int fd, const struct strbuf *bytes)
     int failure = spool->failure;
     pthread_mutex_unlock(&spool->lock);
     return failure;
+}
+
+int spool_write(struct spool *spool, int fd, const struct strbuf *bytes)
+{
+    return submit(spool, (struct destination){.fd = fd}, bytes);
+}
+
+int spool_replace(struct spool *spool, spool_replacer *replace, const char *path,
+                  const struct strbuf *content)
+{
+    return submit(spool, (struct destination){.replace = replace, .path = path}, content);
 }
 
 size_t spool_backlog(struct spool *spool)

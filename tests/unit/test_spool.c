@@ -5,6 +5,7 @@
 #include <stdarg.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 #include <unistd.h>
 
 #include <cmocka.h>
@@ -48,10 +49,39 @@ static void a_full_pipe_keeps_the_order_and_a_closed_one_is_reported(void **stat
     strbuf_free(&arrived);
 }
 
+static int gate[2];
+static char replaced_with[8];
+
+static int replace_when_let(const char *path, const struct strbuf *content)
+{
+    (void)path;
+    char byte;
+    strncat(replaced_with, content->bytes, 1);
+    return read(gate[0], &byte, 1) == 0 ? 0 : EIO;
+}
+
+static void a_file_that_hangs_gets_only_the_newest_content(void **state)
+{
+    (void)state;
+    assert_int_equal(pipe(gate), 0);
+    struct spool *spool = spool_create();
+    spool_start(spool);
+    for (char content[] = "1"; *content <= '5'; ++*content)
+        spool_replace(spool, replace_when_let, "file",
+                      &(struct strbuf){.bytes = content, .length = 1});
+    close(gate[1]);
+    assert_int_equal(spool_stop(spool), 0);
+    assert_in_range(strlen(replaced_with), 1, 2); /* the one it hung on, if it had begun */
+    assert_int_equal(replaced_with[strlen(replaced_with) - 1], '5');
+    spool_destroy(spool);
+    close(gate[0]);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_full_pipe_keeps_the_order_and_a_closed_one_is_reported),
+        cmocka_unit_test(a_file_that_hangs_gets_only_the_newest_content),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

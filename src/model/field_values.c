@@ -12,9 +12,13 @@ struct field_values {
     union slot slots[]; /* one for each field of `room`, followed by a byte for each quality */
 };
 
-static size_t count_of(field_set fields)
+/* Baseline x86-64 has no instruction for this, and the builtin's call was a tenth of a sum. */
+static inline size_t count_of(field_set fields)
 {
-    return (size_t)__builtin_popcountll(fields);
+    fields -= fields >> 1 & UINT64_C(0x5555555555555555);
+    fields = (fields & UINT64_C(0x3333333333333333)) + (fields >> 2 & UINT64_C(0x3333333333333333));
+    fields = (fields + (fields >> 4)) & UINT64_C(0x0f0f0f0f0f0f0f0f);
+    return fields * UINT64_C(0x0101010101010101) >> 56;
 }
 
 static size_t place_of(const struct field_values *values, enum field_id id)

@@ -96,6 +96,7 @@ struct task_row *frame_add_task(struct frame *frame, const struct task_info *inf
         copy_unless_same(frame, info->full_parent_name, last->full_parent_name);
     task.info.command = copy_unless_same(frame, info->command, last->command);
     task.row.process = process_of(frame, info->process_id);
+    task.row.process->row_count++;
     return vec_push(&frame->tasks, task);
 }
 

@@ -40,6 +40,7 @@ struct process_row {
     struct field_values *fields;
     const char *full_name; /* frame_seal hands these two to the threads */
     const char *command;
+    size_t row_count; /* at most this many point to it */
 };
 
 struct row {
@@ -123,6 +124,7 @@ struct frame {
     field_set fields;
     uint64_t *field_missed_ns; /* NULL, or for each field the part of elapsed_ns without it */
     struct field_values *machine;
+    bool of_format_1; /* its sums stay what they were: one label for a task, and no gaps weighed */
     bool lists_every_process; /* of the target, so frame_seal may total their memory and threads */
     struct row total, idle, unattributed;
     VEC(struct cpu_row) cpus; /* ascending; empty where the source cannot tell CPUs apart */
@@ -202,6 +204,8 @@ const struct field_values *row_values_of(const struct row *row, enum field_id id
 struct field_values *row_room_for(struct frame *frame, struct row *row, enum field_id id);
 struct field_values *frame_machine_room(struct frame *frame);
 void frame_set_missed_ns(struct frame *frame, enum field_id id, uint64_t ns);
+/* Whether the row has fields of a process that `seen` does not hold yet. It then does. */
+bool row_brings_process(const struct row *row, struct map *seen);
 /* Those of the row's own block that count in a sum. A task that ran and lacks one leaves a gap. */
 field_set row_fields_to_add(const struct frame *frame, const struct row *row);
 void row_combine_fields(struct frame *frame, struct row *sum, const struct field_values *term,

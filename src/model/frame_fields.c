@@ -105,6 +105,16 @@ uint64_t frame_field_ns(const struct frame *frame, enum field_id id)
     return u64_excess(frame->elapsed_ns, frame->field_missed_ns ? frame->field_missed_ns[id] : 0);
 }
 
+bool row_brings_process(const struct row *row, struct map *seen)
+{
+    if (!row->process || !row->process->fields)
+        return false;
+    bool added = true;
+    if (row->process->row_count > 1)
+        map_insert(seen, (uintptr_t)row->process, &added);
+    return added;
+}
+
 field_set row_fields_to_add(const struct frame *frame, const struct row *row)
 {
     field_set owed = row->cpu_ns.value ? frame->fields & fields_of_owner(OWNER_THREAD) : 0;

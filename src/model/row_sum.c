@@ -9,15 +9,7 @@ static void add_fields(struct row_sum *sum, const struct row *row)
     struct field_values *values = sum->row.fields;
     field_values_combine(values, sum->arena, row->fields, row_fields_to_add(sum->frame, row),
                          OVER_TASKS);
-    if (!row->process || !row->process->fields || row->process == sum->last_process)
-        return;
-    bool added = true;
-    if (sum->last_process) { /* the threads of one process need no map */
-        map_insert(&sum->processes, (uintptr_t)sum->last_process, NULL);
-        map_insert(&sum->processes, (uintptr_t)row->process, &added);
-    }
-    sum->last_process = row->process;
-    if (added)
+    if (row_brings_process(row, &sum->processes))
         field_values_combine(values, sum->arena, row->process->fields,
                              field_values_given(row->process->fields), OVER_TASKS);
 }

@@ -9,7 +9,6 @@ struct row_sum {
     struct arena *arena;
     struct row row; /* valid once there is a term */
     size_t term_count;
-    const struct process_row *last_process;
     struct map processes; /* those that are counted already */
 };
 

@@ -107,10 +107,7 @@ static void open_gaps(struct frame *sum, struct row *summed, const struct frame 
 static void combine_process(struct frame *sum, struct row *summed, const struct row *row,
                             struct map *done)
 {
-    bool added = false;
-    if (row->process && row->process->fields)
-        map_insert(done, (uintptr_t)row->process, &added);
-    if (added)
+    if (row_brings_process(row, done))
         row_combine_fields(sum, summed, row->process->fields,
                            field_values_given(row->process->fields), OVER_TIME);
 }
@@ -154,6 +151,7 @@ static void combine_totals(struct frame *sum, const struct frame *frame,
     }
     sum->seq = frame->seq;
     sum->run_number = frame->run_number;
+    sum->of_format_1 = frame->of_format_1;
     sum->induced_unknown |= frame->induced_unknown;
     sum->interval_ns = frame->interval_ns;
     memcpy(sum->clocks, frame->clocks, sizeof sum->clocks);
@@ -375,12 +373,13 @@ static uint32_t add_task(struct sum *sum, const struct frame *frame, const struc
     bool vanished = task->info.ended_ns && task->row.cpu_ns.quality == QUALITY_NOT_COUNTED;
     bool active = sampled || vanished || row_is_active(&task->row, frame->event_count);
     const struct map_entry *entry = map_find(&sum->task_index, task->info.id);
+    const struct map_entry *current = entry;
     if (!entry && !active && !sum->keeps_idle)
         return 0;
-    if (entry &&
+    if (entry && !frame->of_format_1 &&
         is_relabelled(&sum->frame->tasks.items[entry->number].info, &task->info, frame->start_ns))
         entry = relabel(sum, entry->number, &task->info);
-    bool first = !entry;
+    bool first = !entry, moved = first || entry != current;
     uint32_t place = (uint32_t)(first ? sum->frame->tasks.count : entry->number);
     if (first)
         frame_add_task(sum->frame, &task->info);
@@ -397,7 +396,8 @@ static uint32_t add_task(struct sum *sum, const struct frame *frame, const struc
         row_combine_fields(sum->frame, row, task->row.fields,
                            field_values_given(task->row.fields) & fields_of_moment(), OVER_TIME);
     combine_process(sum->frame, row, &task->row, processes);
-    map_insert(&sum->task_index, task->info.id, NULL)->number = place;
+    if (moved)
+        map_insert(&sum->task_index, task->info.id, NULL)->number = place;
     if (!task->info.relabelled)
         map_insert(&sum->newest_thread, task->info.process_id, NULL)->number = place;
     return place;
@@ -462,6 +462,8 @@ static void update_processes(const struct sum *sum, struct frame *frame)
         task->info.ppid = newest.ppid;
         task->info.thread_count = newest.thread_count;
         task->info.process_exited |= newest.process_exited;
+        if (frame->of_format_1)
+            memcpy(task->info.process_name, newest.process_name, TASK_NAME_SIZE);
         task->info.relabelled |= names_differ(&task->info, &newest);
         task->info.full_parent_name = newest.full_parent_name;
         if (!task->info.relabelled && newest.full_name)

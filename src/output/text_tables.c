@@ -146,8 +146,9 @@ static bool is_wait(const struct column *column)
 void text_write_tasks(const struct writer_context *context, const struct table *table)
 {
     struct task_sheet tasks = begin_sheet(context, table);
-    const struct column *late =
-        has_system_beside_cpu(context->run) ? NULL : &table->columns.list.items[COLUMN_SYSTEM];
+    const struct column *late = table->frame->of_format_1 || has_system_beside_cpu(context->run)
+                                    ? NULL
+                                    : &table->columns.list.items[COLUMN_SYSTEM];
     bool late_due = late && says_something(table, late);
     VEC_FOREACH (column, &table->columns.list) {
         if (late_due && column->kind >= COLUMN_FIELD) {

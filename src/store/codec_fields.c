@@ -175,11 +175,8 @@ static bool *find_later_threads(const struct frame *frame)
     bool *later = mem_zeroed(codec_row_count(frame), sizeof *later);
     struct map seen = {0};
     for (size_t i = 0; i < codec_row_count(frame); i++) {
-        const struct process_row *process = codec_row(frame, i)->process;
-        bool added = true;
-        if (process && process->fields)
-            map_insert(&seen, (uintptr_t)process, &added);
-        later[i] = !added;
+        const struct row *row = codec_row(frame, i);
+        later[i] = row->process && !row_brings_process(row, &seen);
     }
     map_free(&seen);
     return later;

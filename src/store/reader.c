@@ -177,6 +177,9 @@ void recording_close(struct recording_reader *reader)
 void recording_hide_commands(struct recording_reader *reader)
 {
     reader->hides_commands = true;
+    if (reader->run.launched) /* its target is a command line too */
+        reader->run.target =
+            arena_strndup(&reader->run.arena, reader->run.target, strcspn(reader->run.target, " "));
     reader->run.fields &= ~FIELD_BIT(FIELD_COMMAND);
 }
 

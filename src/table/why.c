@@ -159,7 +159,7 @@ static bool say_asleep(const struct account *account)
     } sleeps[] = {
         {FIELD_WAIT_LOCK, "waited", " on a lock or condition"},
         {FIELD_WAIT_INPUT, "waited", " for input"},
-        {FIELD_WAIT_TIMER, "slept", " on a timer"},
+        {FIELD_WAIT_TIMER, "slept", " by request"},
         {FIELD_WAIT_CHILD, "waited", " for a child"},
         {FIELD_WAIT_STOPPED, "was stopped", ""},
     };

@@ -44,6 +44,28 @@ def test_replay_equals_the_live_run(lab, output):
     assert replay.raw_stdout == live.raw_stdout
 
 
+def test_format_1_gives_the_values_that_version_0_1_gave(lab):
+    released = FIXTURE.with_suffix(".csv").read_text().splitlines()
+    lines = lab.run("-x,", "--replay", FIXTURE).stdout.splitlines()
+    assert [line.rpartition(",")[0] for line in lines] == released
+
+
+def test_fields_replay_and_can_be_judged(lab):
+    replay = ["--replay", FIXTURE.with_name("format-2.rec")]
+    result = lab.run(*replay, "-j", "-s", "rss", "-M", "kib=rss_bytes / 1024",
+                     "--expect", "runq% == 60", "--expect", "waits.lock% < 10")
+    assert result.status == 3
+    assert "ok: expected runq% == 60" in result.stderr
+    assert "FAILED: expected waits.lock% < 10; measured waits.lock% = ~20" in result.stderr
+    row = result.report.summary["tasks"][0]
+    assert (row["name"], row["throttled_pct"]) == ("billing00001234-reader", 80)
+    assert [frame["tasks"][0]["metrics"].get("kib") for frame in result.report.intervals] == [
+        8192, 7168]
+    assert "--shard" in result.stdout
+    for output in ("-j", "-b", "-x,"):
+        assert "--shard" not in lab.run(*replay, output, "--no-commands").stdout
+
+
 def test_replay_needs_neither_privilege_nor_the_binary(lab):
     lab.require_source("task")
     binary = lab.directory / "gone"

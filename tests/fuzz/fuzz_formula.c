@@ -32,7 +32,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
     char *text = mem_strndup((const char *)bytes, size);
     struct frame *frame = frames_begin(1, "page-faults,cycles,instructions,msr/tsc/");
-    frames_task(frame, 1, "task", NS_PER_MS, COUNTS(0, UINT64_MAX, 3, 7));
+    frame->fields = FIELDS_ALL;
+    struct task_row *task = frames_task(frame, 1, "task", NS_PER_MS, COUNTS(0, UINT64_MAX, 3, 7));
+    FIELD_FOREACH (id, frame_row_fields(frame))
+        frames_set(frame, task, id, id % 2 ? UINT64_MAX : 0);
+    frame_set_missed_ns(frame, FIELD_WAIT_LOCK, frame->elapsed_ns - 1);
+    frame_seal(frame);
     struct run_info run = {0};
     struct strbuf scratch = {0};
     require(metric_add_text(&run, "half=cycles/2", &scratch, NULL));

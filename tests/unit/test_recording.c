@@ -200,11 +200,10 @@ static void extreme_values_come_back_exactly(void **state)
     packer_free(&packer);
 }
 
-static void the_format_1_fixture_still_reads_the_same(void **state)
+static void assert_reads_as(const char *path, const char *listing)
 {
-    (void)state;
     struct error error = {0};
-    struct recording_reader *reader = recording_open("tests/fixtures/format-1.rec", &error);
+    struct recording_reader *reader = recording_open(path, &error);
     assert_string_equal(error.message, "");
     struct strbuf read = {0}, expected = {0};
     char *text = frame_text_of_run(recording_run(reader));
@@ -217,11 +216,18 @@ static void the_format_1_fixture_still_reads_the_same(void **state)
     }
     strbuf_putc(&read, '\n');
     assert_string_equal(error.message, "");
-    assert_true(file_read(os_real(), &expected, "tests/fixtures/format-1.txt") >= 0);
+    assert_true(file_read(os_real(), &expected, listing) >= 0);
     assert_string_equal(read.bytes, expected.bytes);
     strbuf_free(&read);
     strbuf_free(&expected);
     recording_close(reader);
+}
+
+static void the_fixtures_still_read_the_same(void **state)
+{
+    (void)state;
+    assert_reads_as("tests/fixtures/format-1.rec", "tests/fixtures/format-1.txt");
+    assert_reads_as("tests/fixtures/format-2.rec", "tests/fixtures/format-2.txt");
 }
 
 static size_t frames_within(const struct sample *sample, size_t size)
@@ -468,7 +474,7 @@ int main(void)
         cmocka_unit_test_setup_teardown(random_frames_come_back_exactly, tree_setup, tree_teardown),
         cmocka_unit_test_setup_teardown(extreme_values_come_back_exactly, tree_setup,
                                         tree_teardown),
-        cmocka_unit_test_setup_teardown(the_format_1_fixture_still_reads_the_same, tree_setup,
+        cmocka_unit_test_setup_teardown(the_fixtures_still_read_the_same, tree_setup,
                                         tree_teardown),
         cmocka_unit_test_setup_teardown(a_cut_at_any_offset_leaves_every_whole_frame, tree_setup,
                                         tree_teardown),

@@ -14,9 +14,11 @@
 #include "collect/seal.h"
 #include "os/clocks.h"
 
-#define FLUSH_STEP_NS (NS_PER_MS / 2)
+#define FLUSH_STEP_NS (NS_PER_MS / 5)
 /* How long a frame waits for its last records, and then for names of users and command lines. */
 #define PATIENCE_NS (20 * NS_PER_MS)
+/* No later frame will have what the last one misses. */
+#define LAST_PATIENCE_NS (200 * NS_PER_MS)
 /* A large process can still be on CPU this long after its exit is reported. */
 #define ENDED_TASK_GRACE_NS (500 * NS_PER_MS)
 
@@ -99,7 +101,7 @@ static uint64_t await_labels(struct collector *collector, bool hurry)
     if (!collector->labels_until_ns) {
         seal_add_idle_rows(context, context->closing);
         labels_request(&context->labels, &context->closing->tasks, now_ns);
-        collector->labels_until_ns = now_ns + PATIENCE_NS;
+        collector->labels_until_ns = now_ns + (context->open ? PATIENCE_NS : LAST_PATIENCE_NS);
     }
     if (!hurry && now_ns < collector->labels_until_ns && lookups_awaited(context->labels.lookups))
         return collector->labels_until_ns;
@@ -223,6 +225,12 @@ static bool cut(struct collector *collector, bool begin_next)
     return true;
 }
 
+static bool holds_command(const struct context *context)
+{
+    return context->scope.target->kind == TARGET_COMMAND && context_sees_births(context) &&
+           context->scope.named.count && !context->scope.named.items[0]->process->exec_count;
+}
+
 uint64_t collector_start(struct collector *collector)
 {
     struct context *context = &collector->context;
@@ -237,6 +245,8 @@ uint64_t collector_start(struct collector *collector)
     /* A command must not run ahead of its baselines. */
     if (!collector->started_once || context->scope.target->kind == TARGET_COMMAND)
         collector_flush(collector);
+    if (holds_command(context)) /* it did nothing while the baselines were read */
+        context->open->start_ns = context_now_ns(context);
     collector->started_once = true;
     SLOTS_FOREACH (slot, &context->events)
         context->events.slots[slot].excess = 0;
@@ -263,7 +273,9 @@ void collector_flush(struct collector *collector)
     struct context *context = &collector->context;
     for (uint64_t waited_ns = 0; context->closing;) {
         context_drain(context);
-        if (advance(collector, waited_ns >= 2 * PATIENCE_NS) <= context_now_ns(context))
+        uint64_t limit_ns =
+            collector->labels_until_ns && !context->open ? LAST_PATIENCE_NS : 2 * PATIENCE_NS;
+        if (advance(collector, waited_ns >= limit_ns) <= context_now_ns(context))
             continue;
         usleep(FLUSH_STEP_NS / NS_PER_US);
         waited_ns += FLUSH_STEP_NS;

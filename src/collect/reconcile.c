@@ -1,7 +1,7 @@
 #include "collect/reconcile.h"
 
-/* perf's clock misses up to about this much at each switch. */
-#define MISSED_AT_A_SWITCH_NS (2 * NS_PER_US)
+/* perf's clock misses up to about this much at each switch, most of it on leaving idle. */
+#define MISSED_AT_A_SWITCH_NS (10 * NS_PER_US)
 /* Rows with perf's CPU time are off by a tenth at most, so this share of them leaves a total exact.
  */
 #define HARMLESS_ESTIMATED_SHARE 10
@@ -21,12 +21,18 @@ static struct cell larger(struct cell counter, struct cell account)
     return (struct cell){u64_max(counter.value, account.value), QUALITY_ESTIMATED};
 }
 
+/* An account that is only read early or late still adds up over time, which the larger would not.
+ */
 static struct cell more_exact(struct cell counter, struct cell account)
 {
-    return is_exact(counter) ? counter : is_exact(account) ? account : larger(counter, account);
+    counter = cell_close(counter);
+    if (is_exact(counter))
+        return counter;
+    return quality_has_value(account.quality) ? account : larger(counter, cell_close(account));
 }
 
-static struct cell choose_cpu_time(struct cell counter, const struct usage *usage)
+/* With `saw_all`, a counter that is in doubt may have too much, but not too little. */
+static struct cell choose_cpu_time(struct cell counter, const struct usage *usage, bool saw_all)
 {
     struct cell account = cell_close(usage->of[USAGE_CPU_NS]);
     struct cell switches = usage->of[USAGE_SWITCHES];
@@ -35,8 +41,7 @@ static struct cell choose_cpu_time(struct cell counter, const struct usage *usag
     /* The account of a running task lags by up to a tick. perf's clock does not, so it sets bounds.
      */
     uint64_t ns = larger(counter, account).value;
-    bool complete = is_exact(counter) || counter.value + SCHEDULER_TICK_NS >= account.value;
-    if (complete && quality_has_value(switches.quality))
+    if ((saw_all || is_exact(counter)) && quality_has_value(switches.quality))
         ns = u64_min(ns, counter.value + switches.value * MISSED_AT_A_SWITCH_NS);
     return (struct cell){ns, QUALITY_ESTIMATED};
 }
@@ -47,28 +52,33 @@ static struct cell choose_cpu_time(struct cell counter, const struct usage *usag
  */
 static struct cell choose_beside_user_mode(struct cell counter, struct cell account)
 {
-    if (!quality_has_value(account.quality))
-        return counter;
     if (!is_exact(account))
-        return larger(counter, account);
+        return more_exact((struct cell){counter.value, QUALITY_USER_ONLY}, account);
     uint64_t apart = u64_max(account.value, counter.value) - u64_min(account.value, counter.value);
     return (struct cell){account.value,
                          apart <= account.value / 100 ? QUALITY_EXACT : QUALITY_ESTIMATED};
 }
 
-static struct cell choose(const struct counted_event *counted, struct cell counter,
-                          const struct usage *usage)
+static bool misses_switches(const struct interval *interval)
+{
+    return interval_has_loss(interval, LOSS_RECORDS) ||
+           interval_has_loss(interval, LOSS_GOVERNED) ||
+           interval_has_loss(interval, LOSS_LATE_TIMER);
+}
+
+static struct cell choose(const struct counted_event *counted, const struct interval *interval,
+                          struct cell counter, const struct usage *usage)
 {
     enum event_role role = counted->event.role;
     counter = cell_close(counter);
     if (role == ROLE_NONE)
         return counter;
     if (role == ROLE_CPU_TIME)
-        return choose_cpu_time(counter, usage);
-    struct cell account = cell_close(usage->of[usage_kind_of(role)]);
-    if (counted->user_only && is_exact(counter))
-        return choose_beside_user_mode((struct cell){counter.value, QUALITY_USER_ONLY}, account);
-    return more_exact(counter, account);
+        return choose_cpu_time(counter, usage,
+                               counted->rows_from == FROM_CPU_GROUP && !misses_switches(interval));
+    struct cell account = usage->of[usage_kind_of(role)];
+    return counted->user_only && is_exact(counter) ? choose_beside_user_mode(counter, account)
+                                                   : more_exact(counter, account);
 }
 
 /* The CPU's own figure and the machine's have perf's CPU time for this row, and need the same cure.
@@ -84,20 +94,13 @@ static void correct_cpu_time(struct interval *interval, int cpu, uint64_t counte
     busy->value = u64_excess(busy->value + chosen_ns, counted_ns);
 }
 
-static bool misses_switches(const struct interval *interval)
-{
-    return interval_has_loss(interval, LOSS_RECORDS) ||
-           interval_has_loss(interval, LOSS_GOVERNED) ||
-           interval_has_loss(interval, LOSS_LATE_TIMER);
-}
-
 static void choose_row(const struct counted_event *counted, struct interval *interval, size_t index,
                        size_t slot)
 {
     const struct interval_row *row = &interval->rows.items[index];
     struct cell *cell = &interval_row_counts(interval, index)[slot];
     struct cell counter = counted->rows_from ? *cell : CELL_GAP;
-    *cell = choose(counted, counter, &row->usage);
+    *cell = choose(counted, interval, counter, &row->usage);
     /* What records missed is in the CPU's figure already, though in no row's counter. */
     if (slot == SLOT_CPU && counted->rows_from == FROM_CPU_GROUP &&
         quality_has_value(cell->quality) && !misses_switches(interval))
@@ -147,14 +150,13 @@ static struct cell choose_total(const struct counted_event *counted, struct inte
     if (counted->partial_total)
         cell_merge(&counter, CELL_DOUBT);
     if (counted->total_from == FROM_ROWS && counted->event.role != ROLE_NONE)
-        return more_exact(cell_close(counter),
-                          cell_close(interval->total_usage.of[usage_kind_of(counted->event.role)]));
+        return more_exact(counter, interval->total_usage.of[usage_kind_of(counted->event.role)]);
     if (slot != SLOT_CPU || counted->total_from != FROM_CPU_GROUP)
-        return choose(counted, counter, &interval->total_usage);
+        return choose(counted, interval, counter, &interval->total_usage);
     /* The rows have put the scheduler's time into this total already. */
     if (estimated > counter.value / HARMLESS_ESTIMATED_SHARE)
         cell_merge(&counter, CELL_DOUBT);
-    return more_exact(cell_close(counter), cell_close(interval->total_usage.of[USAGE_CPU_NS]));
+    return cell_close(counter);
 }
 
 /* The two are read at different instants, so rows can lead; the next total pays that back. */

@@ -14,6 +14,7 @@
 /* The kernel gives the first pid namespace this fixed inode number. */
 #define INITIAL_PID_NAMESPACE 0xEFFFFFFCU
 #define CPU_CLOCK_SCHED 2U
+#define BLOCK_BYTES 512
 
 void procfs_init(struct procfs *procfs, const struct os *os)
 {
@@ -111,7 +112,7 @@ bool procfs_read_process_cpu(struct procfs *procfs, pid_t pid, uint64_t *ns)
     return !procfs->os->clock_read(procfs->os->context, clock, ns);
 }
 
-bool procfs_read_zombie_cpu(pid_t pid, uint64_t *ns)
+bool procfs_read_zombie(pid_t pid, uint64_t *cpu_ns, struct proc_io *io)
 {
     siginfo_t info = {0};
     struct rusage usage;
@@ -119,8 +120,10 @@ bool procfs_read_zombie_cpu(pid_t pid, uint64_t *ns)
     if (syscall(SYS_waitid, P_PID, pid, &info, WEXITED | WNOHANG | WNOWAIT, &usage) < 0 ||
         info.si_pid != pid)
         return false;
-    *ns = (uint64_t)(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * NS_PER_S +
-          (uint64_t)(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * NS_PER_US;
+    *io = (struct proc_io){(uint64_t)usage.ru_inblock * BLOCK_BYTES,
+                           (uint64_t)usage.ru_oublock * BLOCK_BYTES};
+    *cpu_ns = (uint64_t)(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * NS_PER_S +
+              (uint64_t)(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * NS_PER_US;
     return true;
 }
 

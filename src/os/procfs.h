@@ -94,12 +94,13 @@ bool procfs_is_owned_by(const struct procfs *procfs, pid_t pid, uid_t uid);
 bool procfs_read_sched(struct procfs *procfs, pid_t pid, pid_t tid, struct proc_sched *sched);
 bool procfs_read_schedstat(struct procfs *procfs, pid_t pid, pid_t tid,
                            struct proc_schedstat *schedstat);
-/* Only for a task that we may trace. */
+/* Only for a task that we may trace. A whole process's includes the children that it has reaped. */
 bool procfs_read_io(struct procfs *procfs, pid_t pid, pid_t tid, struct proc_io *io);
 /* From the CPU-time clock, which includes ended threads and lags as schedstat does. */
 bool procfs_read_process_cpu(struct procfs *procfs, pid_t pid, uint64_t *ns);
-/* For a child of ours that has ended: its CPU time with that of all it reaped, not cut to ticks. */
-bool procfs_read_zombie_cpu(pid_t pid, uint64_t *ns);
+/* For a child of ours that has ended: what it and all that it reaped have used, not cut to ticks.
+ */
+bool procfs_read_zombie(pid_t pid, uint64_t *cpu_ns, struct proc_io *io);
 bool procfs_read_cgroups(struct procfs *procfs, pid_t pid, pid_t tid, struct proc_cgroups *cgroups);
 bool procfs_read_machine(struct procfs *procfs, struct proc_machine *machine);
 bool procfs_read_machine_faults(struct procfs *procfs, uint64_t *all, uint64_t *major);

@@ -253,7 +253,7 @@ static uint64_t settle(struct source *base, struct interval *interval, bool hurr
             return until_ns;
         if (split->cut_pending)
             attribution_give_up(split, interval,
-                                context_now_ns(context) >= until_ns && !interval->baseline);
+                                !interval->baseline && !scope_has_ended(&context->scope));
     }
     OPEN_CPUS_FOREACH (split, &source->cpus)
         attribution_rest_timer(split);

@@ -42,14 +42,23 @@ static struct usage advance_own(struct polled_process *process, const struct pro
     return usage_advance(&process->own, &own);
 }
 
-static struct usage advance_reaped(struct polled_process *process, const struct context *context,
+/* /proc gives a process's I/O only with that of its reaped children, so all of it goes here. */
+static struct usage advance_reaped(struct polled_process *process, struct context *context,
                                    const struct proc_stat *stat, uint64_t clock_ns)
 {
     struct usage reaped = proc_usage_of(&stat->reaped);
+    pid_t pid = process->leader->tid;
+    struct proc_io io;
     uint64_t all_ns;
-    if (process->ending && context->scope.target->kind == TARGET_COMMAND &&
-        reaped.of[USAGE_FAULTS].value && procfs_read_zombie_cpu(process->leader->tid, &all_ns))
+    bool zombie = process->ending && context->scope.target->kind == TARGET_COMMAND &&
+                  procfs_read_zombie(pid, &all_ns, &io);
+    if (zombie && reaped.of[USAGE_FAULTS].value)
         reaped.of[USAGE_CPU_NS].value = u64_excess(all_ns, clock_ns);
+    if ((context->fields & FIELDS_IO) && proc_sums_processes(context) &&
+        (zombie || procfs_read_io(&context->procfs, pid, 0, &io))) {
+        reaped.of[USAGE_READ_BYTES] = (struct cell){io.read_bytes, QUALITY_EXACT};
+        reaped.of[USAGE_WRITE_BYTES] = (struct cell){io.write_bytes, QUALITY_EXACT};
+    }
     return usage_advance(&process->reaped, &reaped);
 }
 

@@ -175,7 +175,7 @@ static void note_departure(struct proc_scan *scan, const struct polled_process *
     if (!gone->baselined || leaves_target)
         return;
     usage_merge(&scan->counted_now, &gone->own, USAGE_OF_PROCESS);
-    usage_merge(&scan->counted_now, &gone->reaped, USAGE_OF_PROCESS);
+    usage_merge(&scan->counted_now, &gone->reaped, USAGE_OF_PROCESS | USAGE_IO);
 }
 
 static void remove_departed(struct proc_scan *scan, struct interval *interval)
@@ -206,30 +206,36 @@ static void add_unseen_children(struct proc_scan *scan, struct interval *interva
 {
     const struct context *context = scan->base.context;
     struct usage unseen = {0};
-    bool in_doubt = false;
+    bool missed = false;
     uint64_t births_seen = 0;
     MAP_FOREACH (entry, &scan->processes) {
         struct polled_process *parent = entry->pointer;
         if (parent->reaps_strangers) /* some of it may be a child's of ours */
-            in_doubt |= !usage_is_zero(&parent->newly_reaped);
+            missed |= !usage_is_zero(&parent->newly_reaped);
         else
-            usage_merge(&unseen, &parent->newly_reaped, USAGE_OF_PROCESS);
+            usage_merge(&unseen, &parent->newly_reaped, USAGE_OF_PROCESS | USAGE_IO);
         births_seen += parent->newborn;
         parent->newly_reaped = (struct usage){0};
         parent->reaps_strangers = parent->newborn = false;
     }
-    /* Nobody in the target need reap a child: it may be orphaned, or SIGCHLD ignored. */
-    in_doubt |= context_sees_births(context) && !scope_is_machine(&context->scope) &&
-                interval->spawns.value > births_seen;
     cancel_out(&unseen, &scan->counted_before);
     cancel_out(&unseen, &scan->counted_now);
     scan->counted_before = scan->counted_now;
     scan->counted_now = (struct usage){0};
-    bool followed = context->scope.target->follow_children || !scope_is_named(&context->scope);
-    if (!followed || (!in_doubt && usage_is_zero(&unseen)))
+    if (scope_is_machine(&context->scope))
         return;
-    usage_mark(&unseen, CELL_DOUBT, USAGE_OF_PROCESS);
+    if (!context->scope.target->follow_children && scope_is_named(&context->scope)) {
+        usage_mark(&interval->total_usage, CELL_GAP, USAGE_IO);
+        return;
+    }
+    usage_merge(&interval->total_usage, &unseen, USAGE_IO);
+    unseen.of[USAGE_READ_BYTES] = unseen.of[USAGE_WRITE_BYTES] = (struct cell){0};
+    /* Nobody in the target need reap a child: it may be orphaned, or SIGCHLD ignored. */
+    missed |= context_sees_births(context) && interval->spawns.value > births_seen;
+    if (!missed && usage_is_zero(&unseen))
+        return;
     usage_merge(&interval->total_usage, &unseen, USAGE_OF_PROCESS);
+    usage_mark(&interval->total_usage, missed ? CELL_GAP : CELL_DOUBT, USAGE_OF_PROCESS | USAGE_IO);
     proc_note_missed_rows(context, interval);
     if (!context_sees_births(context))
         cell_merge(&interval->spawns, CELL_GAP);
@@ -254,8 +260,9 @@ static void end_scan(struct proc_scan *scan, struct interval *interval)
     }
     if (!machine)
         usage_mark(&interval->total_usage, CELL_GAP,
-                   incomplete || !proc_sums_processes(context) ? USAGE_ALL
-                                                               : USAGE_ALL & ~USAGE_OF_PROCESS);
+                   incomplete || !proc_sums_processes(context)
+                       ? USAGE_ALL
+                       : USAGE_ALL & ~(USAGE_OF_PROCESS | USAGE_IO));
     if (!machine && context->hidden_tasks)
         usage_mark(&interval->total_usage, CELL_DOUBT, USAGE_ALL);
     scan->comparable = !failed;
@@ -364,6 +371,14 @@ static void add_fields(struct source *source, struct interval *interval, struct 
         row_set(frame, row, FIELD_STATE, (struct cell){(uint64_t)thread->state, QUALITY_EXACT});
         row_set(frame, row, FIELD_LAST_CPU,
                 (struct cell){(uint64_t)thread->last_cpu, QUALITY_EXACT});
+    }
+    struct cell read = interval->total_usage.of[USAGE_READ_BYTES];
+    struct cell written = interval->total_usage.of[USAGE_WRITE_BYTES];
+    if (!quality_has_value(read.quality) && (read.value || written.value))
+        read.quality = written.quality = QUALITY_ESTIMATED;
+    if (proc_sums_processes(context) && quality_has_value(read.quality)) { /* else the rows' sum */
+        row_set(frame, &frame->total, FIELD_READ_BYTES, read);
+        row_set(frame, &frame->total, FIELD_WRITE_BYTES, written);
     }
     if (!interval_has_loss(interval, LOSS_PROC_UNREADABLE) && !context->hidden_tasks &&
         !target_names_cpus(context->scope.target))

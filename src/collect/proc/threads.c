@@ -1,5 +1,7 @@
 #include "collect/proc/threads.h"
 
+#include <unistd.h>
+
 #include "collect/proc/runq.h"
 
 /* A running thread's CPU time lags by up to a tick, which is over 1% of anything shorter. */
@@ -76,7 +78,8 @@ static void read_io(const struct thread_poll *poll, const struct polled_thread *
         return;
     else if (procfs_read_io(procfs, poll->pid, thread->task->tid, &io))
         quality = QUALITY_EXACT;
-    else if (perf_is_denial(procfs->status) && !thread->ending) /* a zombie's files are root's */
+    else if (perf_is_denial(procfs->status) && !thread->ending &&
+             geteuid()) /* a zombie's are root's */
         quality = QUALITY_DENIED;
     usage->of[USAGE_READ_BYTES] = (struct cell){io.read_bytes, quality};
     usage->of[USAGE_WRITE_BYTES] = (struct cell){io.write_bytes, quality};

@@ -90,6 +90,14 @@ bool argument_call_graph(const char *text, enum call_graph *call_graph, struct e
     return true;
 }
 
+/* Taken as plain text, these would make the two sides of a comparison do different work. */
+static bool needs_shell(char byte, char quote, bool starts_word)
+{
+    if (quote)
+        return quote == '"' && strchr("$`", byte);
+    return strchr("|&;<>`$()*?[", byte) || (starts_word && strchr("~#", byte));
+}
+
 static bool read_word(const char **cursor, struct strbuf *word, struct error *error)
 {
     char quote = 0;
@@ -99,8 +107,9 @@ static bool read_word(const char **cursor, struct strbuf *word, struct error *er
             strbuf_putc(word, *++at);
         else if (quote ? *at == quote : *at == '\'' || *at == '"')
             quote = (char)(quote ? 0 : *at);
-        else if (!quote && strchr("|&;<>`", *at))
-            return error_usage(error, "no shell reads the %c: quote it, or use sh -c \"...\"", *at);
+        else if (needs_shell(*at, quote, at == *cursor))
+            return error_usage(
+                error, "no shell reads the %c: quote it as text, or use sh -c \"...\"", *at);
         else
             strbuf_putc(word, *at);
     }
@@ -117,8 +126,13 @@ char **argument_words(const char *text, struct arena *arena, struct error *error
         strbuf_clear(&word);
         ok = read_word(&text, &word, error);
         vec_push(&words, arena_copy(arena, strbuf_text(&word), word.length + 1));
+        size_t gap = strspn(text, BLANKS);
+        if (ok && text[gap] && memchr(text, '\n', gap))
+            ok = error_usage(error, "a second line is a second command: use sh -c \"...\"");
     }
     ok = ok && (words.count || error_usage(error, "the command is empty"));
+    if (ok && words.items[0][strcspn(words.items[0], "/=")] == '=')
+        ok = error_usage(error, "no shell sets %.80s: put env before it", words.items[0]);
     vec_push(&words, NULL);
     char **copy = ok ? arena_copy(arena, words.items, words.count * vec_item_size(&words)) : NULL;
     strbuf_free(&word);

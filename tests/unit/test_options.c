@@ -219,13 +219,17 @@ static void a_second_command_is_split_without_a_shell(void **state)
 {
     (void)state;
     struct arena arena = {0};
-    char **words = argument_words(" a\\ b 'c \"$d' \"e\\\"\"f '' *", &arena, &error);
+    char **words = argument_words(" a\\ b 'c \"$d' \"e\\\"\"f '' '*'", &arena, &error);
     static const char *const wanted[] = {"a b", "c \"$d", "e\"f", "", "*"};
     for (size_t i = 0; i < ARRAY_COUNT(wanted); i++)
         assert_string_equal(words[i], wanted[i]);
     assert_null(words[ARRAY_COUNT(wanted)]);
     assert_null(argument_words("a 'b", &arena, &error));
-    assert_null(argument_words("a >b", &arena, &error));
+    static const char *const for_a_shell[] = {"a >b",  "a *.c", "a \"$B\"",
+                                              "a ~/b", "A=1 b", "a\nb"};
+    for (size_t i = 0; i < ARRAY_COUNT(for_a_shell); i++)
+        assert_null(argument_words(for_a_shell[i], &arena, &error));
+    assert_non_null(argument_words("./a=b c~ --d=e\n", &arena, &error));
     assert_null(argument_words(" ", &arena, &error));
     arena_free(&arena);
 }

@@ -34,21 +34,22 @@ static int open_by(enum way way, const struct binary_request *request, struct st
 {
     const struct binary_place *place = &request->place;
     const struct mapping *mapping = &place->mapping;
+    int flags = request->may_be_empty ? GUARDED_MAY_BE_EMPTY : 0;
     char path[PATH_MAX];
     switch (way) {
     case WAY_MAP_FILES:
         snprintf(path, sizeof path, "%s/%d/map_files/%" PRIx64 "-%" PRIx64, request->proc_root,
                  place->pid, mapping->start, mapping->start + mapping->length);
-        return guarded_open(path, status);
+        return guarded_open(path, flags, status);
     case WAY_OWN_ROOT:
-        return guarded_open(mapping->path, status);
+        return guarded_open(mapping->path, flags, status);
     case WAY_EXECUTABLE:
         snprintf(path, sizeof path, "%s/%d/exe", request->proc_root, place->pid);
-        return guarded_open(path, status);
+        return guarded_open(path, flags, status);
     default:
         snprintf(path, sizeof path, "%s/%d/root", request->proc_root,
                  way == WAY_PARENT_ROOT ? place->parent : place->pid);
-        return guarded_open_below(path, mapping->path, 0, status);
+        return guarded_open_below(path, mapping->path, flags, status);
     }
 }
 

@@ -24,6 +24,7 @@ struct binary_request {
     struct binary_place place;
     struct debug_search search;
     char proc_root[200];
+    bool may_be_empty;
     bool vdso;              /* a copy of our own is opened */
     uint64_t version_id;    /* if not 0, no other is accepted */
     uint64_t written_by_ns; /* a file written later is not accepted */

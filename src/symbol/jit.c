@@ -180,6 +180,7 @@ static void start_reading(struct objects *objects, struct object *object, bool n
     if (jit->has_dump && jit->files->dump_fd < 0) {
         reading->dump = mem_zeroed(1, sizeof *reading->dump);
         binary_request_init(reading->dump, objects->os, &object->place);
+        reading->dump->may_be_empty = true;
     }
     jit->files = NULL;
     jit->device = reading->job.device;

@@ -78,7 +78,7 @@ def test_map_written_at_exit_names_earlier_samples_in_a_replay_too(lab, built):
 
 
 @needs_root
-@pytest.mark.parametrize("way", ["dump", "map"])
+@pytest.mark.parametrize("way", ["buffered", "map"])
 def test_files_written_at_exit_in_a_container(lab, built, way):
     if lab.spawn("unshare", "-mpf", "true").finish().status != 0:
         pytest.skip("no namespaces here")

@@ -187,6 +187,16 @@ static void note_lone_events(struct comparison *comparison, const struct side *w
     strbuf_free(&names);
 }
 
+/* As after --duration or a quit. The command is the first process that the run met. */
+static bool was_cut_short(const struct side *side)
+{
+    const struct task_info *first = NULL;
+    VEC_FOREACH (task, &side->summary->tasks)
+        if (task->info.pid && (!first || task->info.process_id < first->process_id))
+            first = &task->info;
+    return !side->summary->run_number && first && !first->process_exited;
+}
+
 static void note_circumstances(struct comparison *comparison)
 {
     const struct side *before = &comparison->sides.before, *after = &comparison->sides.after;
@@ -194,6 +204,9 @@ static void note_circumstances(struct comparison *comparison)
     note_difference(comparison, "source", before->run->source, after->run->source);
     if (before->run->whole_machine != after->run->whole_machine)
         add_note(comparison, "one side is the whole machine, and the other only some tasks");
+    if (comparison->basis == BASIS_RUN && (was_cut_short(before) || was_cut_short(after)))
+        add_note(comparison, "a command had not ended, so counts depend on how long it was "
+                             "watched; compare rates, as with -M 'rate=page-faults/s'");
     note_lone_events(comparison, before, after, "the events differ: only the baseline has");
     note_lone_events(comparison, after, before, "the events differ: the baseline lacks");
     const struct profile *old = before->summary->profile, *new = after->summary->profile;

@@ -20,7 +20,7 @@ def logged(lab):
     return path.read_text().split() if path.exists() else []
 
 
-@pytest.mark.parametrize("source, user", [("auto", ROOT), ("cpu", ROOT), ("task", NOBODY),
+@pytest.mark.parametrize("source, user", [("bpf", ROOT), ("cpu", ROOT), ("task", NOBODY),
                                           ("proc", NOBODY)])
 def test_each_run_has_its_own_counts(lab, source, user):
     lab.require_source(source, user)
@@ -138,6 +138,10 @@ def test_a_launch_of_format_1_is_compared_by_the_run(lab):
     faults = comparison["values"]["page-faults"]
     assert comparison["basis"] == "run" and (faults["low"], faults["high"]) == (None, None)
     assert faults["change"] == pytest.approx(0.49, abs=0.03)
+    assert "had not ended" not in str(comparison["notes"])
+    cut_short = lab.measure("--baseline", FIXTURES / "format-1-work-2000.rec", "--duration", "30ms",
+                            "sleep", 600)
+    assert "had not ended" in str(cut_short.summary["comparison"]["notes"])
 
 
 def test_piped_input_is_warned_of(lab):
@@ -153,6 +157,7 @@ def test_piped_input_is_warned_of(lab):
     (["--baseline", "out"], 2, "another option"),
     (["--baseline", "/etc/passwd"], 1, "recording"),
     (["--versus", "make | tail"], 2, "sh -c"),
+    (["--versus", "ls *.c"], 2, "sh -c"),
     (["--versus", "no-such-program"], 127, "--versus"),
     (["-r", 2, "--expect", "change(cpu_ns) < 5%"], 2, "--baseline"),
 ])

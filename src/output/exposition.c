@@ -71,9 +71,10 @@ static size_t find_quantity(struct exposition *set, struct family family, const 
         return 0;
     if (count)
         ++*count;
-    size_t place = 0;
-    while (place < set->families.count && strcmp(set->families.items[place].name, family.name) != 0)
-        place++;
+    size_t place = set->families.count;
+    VEC_FOREACH (known, &set->families)
+        if (strcmp(known->name, family.name) == 0)
+            place = (size_t)(known - set->families.items);
     if (place == set->families.count)
         vec_push(&set->families,
                  (struct family){arena_strdup(&set->arena, family.name),

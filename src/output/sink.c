@@ -87,8 +87,8 @@ enum output_status sink_write(const struct sink *sink, const struct strbuf *text
 {
     if (text->length == 0)
         return OUTPUT_OK;
-    int failure =
-        sink->fd < 0 ? replace_file(sink->path, text) : spool_write(sink->spool, sink->fd, text);
+    int failure = sink->fd < 0 ? spool_replace(sink->spool, replace_file, sink->path, text)
+                               : spool_write(sink->spool, sink->fd, text);
     if (!failure)
         return OUTPUT_OK;
     if (failure == EPIPE)

@@ -182,7 +182,7 @@ void tree_arrange(struct table *table)
     uint32_t count = (uint32_t)table->rows.count, placed = 0;
     struct links *links = link_rows(table);
     uint32_t *from = mem_zeroed(count + 1, sizeof *from);
-    for (uint32_t at = links[count].first_child; at != NO_ROW;) {
+    for (uint32_t at = links[count].first_child; rows && at != NO_ROW;) {
         struct table_row *row = &rows[at];
         const struct table_row *parent = links[at].parent == count ? NULL : &rows[links[at].parent];
         row->depth = parent ? parent->depth + 1 : 0;

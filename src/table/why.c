@@ -15,6 +15,7 @@
 struct account {
     const struct frame *frame;
     const struct row *row;
+    const struct row *limited; /* whose quota it is */
     bool one_thread;
     double lived_ns; /* of one thread */
     double busy_ns;  /* running, ready or in I/O wait */
@@ -50,6 +51,26 @@ static bool is_one_thread(const struct frame *frame, const struct table_row *row
     return true;
 }
 
+/* A total has no quota of its own. It takes its tasks', if most of its waiting was under one. */
+static const struct row *limited_row(const struct frame *frame, const struct table_row *row)
+{
+    if (row->kind != ROW_TOTAL ||
+        value_is_known(value_of_field(frame, &row->row, FIELD_QUOTA_PERIODS)))
+        return &row->row;
+    const struct row *longest = NULL;
+    double all_ns = 0, limited_ns = 0;
+    VEC_FOREACH (task, &frame->tasks) {
+        uint64_t ns = row_get(frame, &task->row, FIELD_RUNQ_NS).value;
+        all_ns += (double)ns;
+        if (row_get(frame, &task->row, FIELD_THROTTLED_PERIODS).value == 0)
+            continue;
+        limited_ns += (double)ns;
+        if (!longest || ns > row_get(frame, longest, FIELD_RUNQ_NS).value)
+            longest = &task->row;
+    }
+    return longest && limited_ns > all_ns / 2 ? longest : &row->row;
+}
+
 static void say_share(const struct account *account, const char *verb, enum field_id id, double ns)
 {
     double whole =
@@ -62,7 +83,7 @@ static void say_share(const struct account *account, const char *verb, enum fiel
 
 static void say_quota(const struct account *account)
 {
-    struct value cpus = value_of_field(account->frame, account->row, FIELD_QUOTA_MILLICPUS);
+    struct value cpus = value_of_field(account->frame, account->limited, FIELD_QUOTA_MILLICPUS);
     strbuf_puts(account->out, "quota");
     if (value_is_known(cpus))
         strbuf_printf(account->out, " of %g CPU%s", cpus.number, cpus.number == 1 ? "" : "s");
@@ -137,7 +158,7 @@ static bool say_held_up(const struct account *account, double ready_ns)
     }
     say_share(account, "waited", FIELD_RUNQ_NS, queued);
     strbuf_puts(account->out, " for a CPU");
-    struct value periods = value_shown(account->frame, account->row, FIELD_THROTTLED_PERIODS);
+    struct value periods = value_shown(account->frame, account->limited, FIELD_THROTTLED_PERIODS);
     bool told_apart =
         value_is_known(value_of_field(account->frame, account->row, FIELD_WAIT_THROTTLED));
     if (told_apart || periods.number < 100 * HELD_UP_SHARE) {
@@ -179,6 +200,7 @@ static bool say_asleep(const struct account *account)
 enum why why_sentence(const struct frame *frame, const struct table_row *row, struct strbuf *out)
 {
     struct account account = {.frame = frame, .row = &row->row, .out = out};
+    account.limited = limited_row(frame, row);
     account.one_thread = is_one_thread(frame, row);
     account.lived_ns = account.one_thread ? lived_ns(frame, row) : (double)frame->elapsed_ns;
     double ready_ns =

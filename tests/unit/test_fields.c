@@ -369,7 +369,7 @@ static int compare_rows(const struct table *table, const struct table_row *a,
     const struct column *column = &table->columns.list.items[table->sort_column];
     int direction = table->descending ? -1 : 1;
     if (column->kind == COLUMN_NAME)
-        return direction * strcasecmp(a->name, b->name);
+        return table->descending ? strcasecmp(b->name, a->name) : strcasecmp(a->name, b->name);
     struct value x = column->get(column, table->frame, &a->row),
                  y = column->get(column, table->frame, &b->row);
     if (value_is_known(x) != value_is_known(y))
@@ -495,6 +495,27 @@ static void the_sentence_says_only_what_was_measured(void **state)
                NULL, "");
 }
 
+static void a_total_names_the_quota_of_its_tasks(void **state)
+{
+    (void)state;
+    struct frame *frame = begin(1, FIELDS_DEFAULT);
+    for (int32_t pid = 10; pid < 14; pid++) {
+        struct task_row *task = frames_task(frame, pid, "db", 25 * MS, NULL);
+        frames_set(frame, task, FIELD_RUNQ_NS, 475 * MS);
+        frames_set(frame, task, FIELD_QUOTA_PERIODS, 10);
+        frames_set(frame, task, FIELD_THROTTLED_PERIODS, 10);
+        frames_set(frame, task, FIELD_QUOTA_MILLICPUS, 100);
+    }
+    frame_seal(frame);
+    struct table_row total = table_row_of_sum(ROW_TOTAL, &frame->total, frame->event_count);
+    struct strbuf sentence = {0};
+    assert_int_equal(why_sentence(frame, &total, &sentence), WHY_HELD_UP);
+    assert_string_equal(sentence.bytes, "waited 95% of its threads' busy time for a CPU; its "
+                                        "cgroup used up its quota of 0.1 CPUs in 100% of periods");
+    strbuf_free(&sentence);
+    frame_release(frame);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -512,6 +533,7 @@ int main(void)
         cmocka_unit_test(sorting_again_orders_like_comparing),
         cmocka_unit_test(a_limit_per_second_is_a_rate),
         cmocka_unit_test(the_sentence_says_only_what_was_measured),
+        cmocka_unit_test(a_total_names_the_quota_of_its_tasks),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

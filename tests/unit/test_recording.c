@@ -216,7 +216,7 @@ static void assert_reads_as(const char *path, const char *listing)
     }
     strbuf_putc(&read, '\n');
     assert_string_equal(error.message, "");
-    assert_true(file_read(os_real(), &expected, listing) >= 0);
+    assert_true(file_read(os_real(), &expected, "%s", listing) >= 0);
     assert_string_equal(read.bytes, expected.bytes);
     strbuf_free(&read);
     strbuf_free(&expected);

@@ -158,7 +158,8 @@ static void explain_missing_runs(struct session *session)
 {
     const struct error *error = &session->repeat_error;
     bool failed = error->kind != ERROR_NONE && !session->interrupted;
-    repeat_report(session->repeat, failed ? error->message : session->host.state.ending);
+    const char *ending = session->interrupted ? "interrupted" : session->host.state.ending;
+    repeat_report(session->repeat, failed ? error->message : ending);
     if (failed)
         session->command_status = (int)error->kind;
 }

@@ -79,7 +79,7 @@ def test_an_interrupt_reports_the_runs_that_finished(lab):
     os.killpg(process.pid, signal.SIGINT)
     result = process.finish()
     runs = result.report.summary["runs"]
-    assert (result.status, runs["count"]) == (0, 2)
+    assert (result.status, runs["count"]) == (0, 2) and "interrupted" in result.stderr
     assert 2 * runs["values"]["elapsed_ns"]["mean"] == result.report.summary["elapsed_ns"]
 
 

@@ -152,8 +152,23 @@ void tree_link(struct table *table, const struct view *view, uint8_t *fates)
 }
 
 struct links {
-    uint32_t parent, first_child, next_sibling;
+    uint32_t parent, first_child, last_child, next_sibling;
 };
+
+static void append_child(struct links *links, uint32_t child)
+{
+    struct links *parent = &links[links[child].parent];
+    if (parent->first_child == NO_ROW)
+        parent->first_child = child;
+    else
+        links[parent->last_child].next_sibling = child;
+    parent->last_child = child;
+}
+
+static bool is_linked(const struct links *links, uint32_t row)
+{
+    return links[row].next_sibling != NO_ROW || links[links[row].parent].last_child == row;
+}
 
 /* The last one stands for the parent of all roots. */
 static struct links *link_rows(const struct table *table)
@@ -166,12 +181,16 @@ static struct links *link_rows(const struct table *table)
             map_insert(&places, rows[i].key, NULL)->number = i;
     struct links *links = mem_resize(NULL, count + 1, sizeof *links);
     memset(links, 0xff, (count + 1) * sizeof *links);
-    for (uint32_t i = count; i-- > 0;) {
+    for (uint32_t i = 0; i < count; i++) {
         uint32_t parent = find_row(&places, rows[i].parent_key);
         links[i].parent = parent == NO_ROW ? count : parent;
-        links[i].next_sibling = links[links[i].parent].first_child;
-        links[links[i].parent].first_child = i;
     }
+    /* Under a number, a row pulls its ancestors up: an idle shell may head the busiest branch. */
+    bool pulls = table->columns.list.items[table->sort_column].get != NULL;
+    for (uint32_t i = 0; i < count; i++)
+        for (uint32_t at = i; at != count && !is_linked(links, at);
+             at = pulls ? links[at].parent : count)
+            append_child(links, at);
     map_free(&places);
     return links;
 }

@@ -14,5 +14,6 @@ enum row_fate {
  * of its branch. `fates` has one for each row, and is changed to match.
  */
 void tree_link(struct table *table, const struct view *view, uint8_t *fates);
-/* Puts each row's children right after it. Siblings keep their order. */
+/* Puts each row's children right after it. Siblings keep their order; under a number, that of the
+ * first row in each one's branch. */
 void tree_arrange(struct table *table);

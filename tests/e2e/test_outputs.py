@@ -13,7 +13,8 @@ import pytest
 from harness import check_rows_add_up, count, needs_perf, rate
 
 HOSTILE_NAMES = [b"plain", b"a) R 1 (b", b"", b"\x1b[31mred", b"a\nb", "日本語".encode(),
-                 "a日本語日本".encode(), "🚀".encode(), b'=1+1,"x"', "\u202eevil".encode()]
+                 "a日本語日本".encode(), b"cut\xe6\x9c",
+                 "🚀".encode(), b'=1+1,"x"', "\u202eevil".encode()]
 
 
 def cells(text):
@@ -47,13 +48,13 @@ def test_hostile_names_stay_text_in_every_format(lab, recording):
     plain = report.task(name="plain")
     for workload, name in zip(workloads, HOSTILE_NAMES):
         row = report.task(pid=workload.pid)
-        assert row["name"].rstrip("\ufffd") == name[:15].decode(errors="ignore")
+        assert row["name"].rstrip("\ufffd") == name.decode(errors="ignore")
         assert row["ppid"] == plain["ppid"]
         assert rate(row) == pytest.approx(rate(plain), rel=0.3)
 
     text = output(replay("-b", "--summary"))
     assert not re.search("[\0-\t\v-\x1f\x7f-\x9f\u202e]", text)
-    assert "␛[31mred" in text and "a␊b" in text and "a日本語日��" in text
+    assert "␛[31mred" in text and "a␊b" in text and "cut��" in text
     pids = {"PID", *(str(workload.pid) for workload in workloads)}
     totals = text.split("Totals\n")[1]
     table = [line for line in totals.splitlines() if pids & set(line.split()[:1])]
@@ -66,6 +67,23 @@ def test_hostile_names_stay_text_in_every_format(lab, recording):
     names = [record["name"] for record in records(lines) if record["row"] == "task"]
     assert len(names) == len(HOSTILE_NAMES) and "'=1+1,\"x\"" in names and "a␊b" in names
     assert lines == output(replay("-x,", "--summary", env={"LC_ALL": "C"}))
+
+
+@pytest.mark.parametrize("group_by", ["name", "process"])
+def test_a_summary_keeps_work_under_the_name_that_did_it(lab, group_by):
+    script = 'while [ ! -e go ]; do :; done; exec "$0" -d 0.3'
+    run = lab.start("-j", "-I", "100ms", "--group-by", group_by, "--",
+                    "sh", "-c", script, lab.program("spin"))
+    run.header()
+    run.interval(lambda interval: interval["seq"] >= 4)
+    (lab.directory / "go").touch()
+    report = run.finish().report
+    by_name = {}
+    for row in (row for interval in report.intervals for row in interval["tasks"]):
+        name = row["name"] if group_by == "name" else "spin"
+        by_name[name] = by_name.get(name, 0) + row["cpu_ns"]
+    assert {row["name"]: row["cpu_ns"] for row in report.summary["tasks"]} == by_name
+    assert len(by_name) == (2 if group_by == "name" else 1)
 
 
 def test_formats_agree_on_the_numbers(lab, recording):
@@ -141,7 +159,7 @@ def test_folded_stacks_and_text_hold_the_profile(lab):
     stacks = [line.rsplit(" ", 1) for line in (lab.directory / "stacks").read_text().splitlines()]
     profile = lab.measure("--replay", "run.rec").summary["profile"]
     assert sum(int(weight) for _, weight in stacks) == profile["weight"]
-    assert re.fullmatch(r"spin;.*hot_a", max(stacks, key=lambda stack: int(stack[1]))[0])
+    assert re.fullmatch(r"spin;.*hot_a(;\w+_\[i\])*", max(stacks, key=lambda stack: int(stack[1]))[0])
 
 
 def test_a_comma_decimal_locale_changes_nothing(lab):

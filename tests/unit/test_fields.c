@@ -349,14 +349,14 @@ static void a_tree_has_idle_ancestors_and_sums_its_collapsed_branches(void **sta
     }
     frame_seal(frame);
     struct view view = {.tree = true};
-    assert_column(frame, view, "name", "b=b a=`-a sh=sh vi=|-vi make=`-make ld=  |-ld cc=  `-cc");
+    assert_column(frame, view, "name", "sh=sh make=|-make ld=| |-ld cc=| `-cc vi=`-vi b=b a=`-a");
     view.sort = "name";
     assert_column(frame, view, "name", "b=b a=`-a sh=sh make=|-make cc=| |-cc ld=| `-ld vi=`-vi");
     struct map collapsed = {0};
     map_insert(&collapsed, table_row_key(&frame->tasks.items[1].info, GROUP_BY_PROCESS), NULL);
     view = (struct view){.tree = true, .collapsed = &collapsed};
-    assert_column(frame, view, "cpu", "b=0.1 a=0.2 sh=0.0 make=81.0 vi=2.0");
-    assert_column(frame, view, "rss", "b=1.00M a=1.00M sh=1.00M make=4.00M vi=1.00M");
+    assert_column(frame, view, "cpu", "sh=0.0 make=81.0 vi=2.0 b=0.1 a=0.2");
+    assert_column(frame, view, "rss", "sh=1.00M make=4.00M vi=1.00M b=1.00M a=1.00M");
     assert_column(frame, (struct view){.tree = true, .filter = "cc"}, "pid", "sh=2 make=3 cc=5");
     map_free(&collapsed);
     frame_release(frame);

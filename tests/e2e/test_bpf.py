@@ -166,9 +166,9 @@ def test_a_storm_suspends_counter_reads_unless_exact_is_asked_for(lab):
     row, = rows_of(interval, name="pong")
     assert count(row, "cs:k") is None and count(row, "cs") > 100
     assert count(interval["total"], "cs:k") >= count(row, "cs")
-    exact.interval()
-    row = exact.stop().report.task(name="pong")
-    assert count(row, "cs:k") == approx(count(row, "cs"), rel=0.02)
+    rows = [rows_of(exact.interval(lambda interval: rows_of(interval, name="pong")), name="pong")[0]
+            for _ in range(3)]
+    assert sorted(abs(count(row, "cs:k") - count(row, "cs")) for row in rows)[1] <= 1
 
 
 def test_a_full_ring_is_no_silent_gap(lab):

@@ -32,9 +32,14 @@ $(GENERATED)/calls_32.inc:
 	$(call list_calls,asm/unistd_32.h,$(if $(filter x86_64%,$(shell $(CC) -dumpmachine)),\
 		-imacros asm/unistd_32.h,-include /dev/null))
 
+# So that a change of BPF links the program again.
+$(GENERATED)/bpf-$(BPF):
+	@mkdir -p $(@D) && rm -f $(GENERATED)/bpf-* && touch $@
+
 products_of = $(foreach tree,obj sanitized fuzz/obj,$(BUILD)/$(tree)/src/collect/bpf/$(1).o) \
 	$(BUILD)/lint/src/collect/bpf/$(1).ok
 $(call products_of,program): $(GENERATED)/ratetop.skel.h
+$(call products_of,source) $(call products_of,absent): $(GENERATED)/bpf-$(BPF)
 $(call products_of,call_names): $(GENERATED)/calls.inc $(GENERATED)/calls_32.inc
 
 # Only clang can compile it. The check that is left out misfires in a macro of libbpf.

@@ -157,6 +157,24 @@ def test_other_events_get_their_rows_from_the_switch_hook(lab):
     assert count(row, "faults") > 400
 
 
+def test_events_come_and_go_without_a_gap(lab):
+    faulter, control = lab.workload("faulter", 2000), lab.control()
+    ratetop = lab.start("-j", "--source", "bpf", "-e", "faults", "-I", "50ms", "-p", faulter.pid,
+                        control.option)
+    for event in ("minor-faults", "faults:u", "minor-faults:u"):
+        ratetop.interval()
+        control.send(f"add-event {event}")
+        ratetop.interval(lambda interval: event in interval["total"]["counts"])
+        row, = ratetop.interval()["tasks"]
+        assert count(row, event) == approx(count(row, "faults"), abs=20)
+        control.send(f"drop-event {event}")
+    assert not any("CPU" in note for note in ratetop.stop().report.summary["notes"])
+
+
+def test_a_launch_does_not_start_with_our_memory(lab):
+    assert lab.measure("--source", "bpf", "true").task(name="true")["rss_change_bytes"] == 0
+
+
 def test_a_storm_suspends_counter_reads_unless_exact_is_asked_for(lab):
     lab.workload("pingpong")
     events = ["-e", "cs,cs:k,faults:u,faults:k,minor-faults:u,minor-faults:k", "-I", "100ms"]

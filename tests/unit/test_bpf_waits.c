@@ -20,6 +20,7 @@ struct task_under_test {
     struct frame *frame;
     struct row *row;
     enum throttle_clock throttle_clock;
+    uint64_t slack_ms;
 };
 
 /* Ends an interval of a second. `detail` is NULL for a task that has not moved. */
@@ -38,8 +39,9 @@ static void end_second(struct task_under_test *task, struct progress progress,
     }
     task_timing_count_usage(&task->timing, cpu_ms * MS, runq_ms * MS);
     task_timing_add_waits(task->timing, NS_PER_S,
-                          (struct timing_trust){QUALITY_EXACT, task->throttle_clock}, task->frame,
-                          task->row);
+                          (struct timing_trust){.throttle_clock = task->throttle_clock,
+                                                .slack_ns = task->slack_ms * MS},
+                          task->frame, task->row);
     task_timing_add_calls(task->timing, QUALITY_EXACT, task->frame, task->row);
     task_timing_roll(task->timing);
 }
@@ -86,14 +88,12 @@ static void the_states_add_up_whatever_the_tallies_say(void **state)
 {
     (void)state;
     static const struct {
-        uint64_t futex_ms, poll_ms, lock_ms, input_ms, other_ms;
-    } cases[] = {{697, 200, 700, 200, 0},
-                 {720, 200, 700, 200, 0},
-                 {500, 200, 500, 200, 200},
-                 {5000, 4000, 0, 900, 0},
-                 {0, 0, 0, 0, 900}};
+        uint64_t futex_ms, poll_ms, lock_ms, input_ms, other_ms, slack_ms;
+    } cases[] = {{697, 200, 700, 200, 0, 0}, {650, 200, 700, 200, 0, 60},
+                 {720, 200, 700, 200, 0, 0}, {500, 200, 500, 200, 200, 0},
+                 {5000, 4000, 0, 900, 0, 0}, {0, 0, 0, 0, 900, 0}};
     for (size_t i = 0; i < ARRAY_COUNT(cases); i++) {
-        struct task_under_test task = {0};
+        struct task_under_test task = {.slack_ms = cases[i].slack_ms};
         struct detail detail = {.tallies = {{.key = IN_FUTEX, .ns = cases[i].futex_ms * MS},
                                             {.key = IN_POLL, .ns = cases[i].poll_ms * MS}}};
         end_second(&task, (struct progress){0}, &detail, 100, 0);

@@ -233,11 +233,12 @@ static void read_faults(struct hooked_cpus *cpus, struct hooked_cpu *cpu,
                         const struct cpu_totals *now, struct interval *interval, uint64_t waited_ns)
 {
     for (enum fault_kind kind = 0; kind < FAULT_KINDS; kind++) {
+        bool ran_before = cpu->last.faults[kind].enabled_ns > 0;
         struct counter_value counted = counter_advance(&cpu->last.faults[kind], now->faults[kind]);
         uint64_t charged = now->charged_faults[kind] - cpu->last.charged_faults[kind];
         cpu->last.charged_faults[kind] += charged;
         bool open = cpu->fault_fds[kind] >= 0;
-        bool stalled = open && perf_has_stalled(counted.enabled_ns, waited_ns);
+        bool stalled = open && ran_before && perf_has_stalled(counted.enabled_ns, waited_ns);
         struct cell total = {counted.count, open && !stalled ? 0 : QUALITY_NOT_COUNTED};
         cpu->reopen |= stalled;
         cpu->fault_marks[kind] = (struct cell){0, total.quality};

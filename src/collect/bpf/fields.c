@@ -22,9 +22,11 @@ static enum quality timing_quality(const struct bpf_source *source, enum miss mi
 void bpf_add_fields(struct source *base, struct interval *interval, struct frame *frame)
 {
     struct bpf_source *source = (struct bpf_source *)base;
-    struct timing_trust trust = {source->findings.knows_calls ? timing_quality(source, MISS_WAITS)
-                                                              : QUALITY_ESTIMATED,
-                                 source->findings.throttle_clock};
+    struct timing_trust trust = {.sleeps = source->findings.knows_calls
+                                               ? timing_quality(source, MISS_WAITS)
+                                               : QUALITY_ESTIMATED,
+                                 .slack_ns = interval->start_error_ns + interval->end_error_ns,
+                                 .throttle_clock = source->findings.throttle_clock};
     field_set timed = source->timed & frame->fields;
     for (size_t i = 0; i < source->by_row.count; i++) {
         const struct account *account = source->by_row.items[i];
@@ -33,6 +35,7 @@ void bpf_add_fields(struct source *base, struct interval *interval, struct frame
             continue;
         char state = totals_state_letter(&account->last);
         row_set(frame, row, FIELD_STATE, (struct cell){(uint64_t)state, QUALITY_EXACT});
+        trust.account = row->cpu_ns.quality;
         if (timed & FIELDS_WAITS)
             task_timing_add_waits(account->timing, time_lived_ns(source, interval, account), trust,
                                   frame, row);

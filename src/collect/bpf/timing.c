@@ -137,7 +137,7 @@ void task_timing_add_calls(const struct task_timing *timing, enum quality qualit
  * A task is not read at the very ends of the interval, so its sleeps are a little more or less than
  * the time that is left for them, and the longest takes that up. Returns what it cannot.
  */
-static uint64_t fit_sleeps(struct tally_list *sleeps, uint64_t asleep_ns)
+static uint64_t fit_sleeps(struct tally_list *sleeps, uint64_t asleep_ns, uint64_t slack_ns)
 {
     for (;;) {
         uint64_t sum_ns = 0;
@@ -146,7 +146,7 @@ static uint64_t fit_sleeps(struct tally_list *sleeps, uint64_t asleep_ns)
             sum_ns += sleep->ns;
             longest = longest && longest->ns >= sleep->ns ? longest : sleep;
         }
-        if (!longest || sum_ns + longest->ns / 100 < asleep_ns)
+        if (!longest || sum_ns + longest->ns / 100 + slack_ns < asleep_ns)
             return asleep_ns - sum_ns;
         longest->ns = u64_excess(longest->ns + asleep_ns, sum_ns);
         if (longest->ns || sum_ns == asleep_ns)
@@ -154,13 +154,14 @@ static uint64_t fit_sleeps(struct tally_list *sleeps, uint64_t asleep_ns)
     }
 }
 
-static void add_sleeps(const struct task_timing *timing, uint64_t asleep_ns, enum quality quality,
-                       struct frame *frame, struct row *row)
+static void add_sleeps(const struct task_timing *timing, uint64_t asleep_ns,
+                       struct timing_trust trust, struct frame *frame, struct row *row)
 {
+    enum quality quality = trust.sleeps;
     uint64_t state_ns[FIELD_WAIT_OTHER + 1] = {0};
     struct tally_list sleeps;
     list_tallies(timing, KEY_SLEEP, &sleeps);
-    state_ns[FIELD_WAIT_OTHER] = fit_sleeps(&sleeps, asleep_ns);
+    state_ns[FIELD_WAIT_OTHER] = fit_sleeps(&sleeps, asleep_ns, trust.slack_ns);
     row_set(frame, row, FIELD_ASLEEP_IN, (struct cell){0, quality});
     for (const struct tally *sleep = sleeps.items; sleep < sleeps.items + sleeps.count; sleep++) {
         char spare[CALL_NAME_SIZE];
@@ -237,14 +238,14 @@ void task_timing_add_waits(const struct task_timing *timing, uint64_t lived_ns,
 {
     if (!timing)
         return;
+    trust.sleeps = quality_worse(trust.sleeps, trust.account);
     struct cell throttled = throttled_part(timing, trust);
     uint64_t queued_ns = timing->runq_ns - throttled.value;
-    row_set(frame, row, FIELD_WAIT_RUNNING, (struct cell){timing->cpu_ns, QUALITY_EXACT});
+    row_set(frame, row, FIELD_WAIT_RUNNING, (struct cell){timing->cpu_ns, trust.account});
     row_set(frame, row, FIELD_WAIT_THROTTLED, throttled);
     row_set(frame, row, FIELD_WAIT_QUEUED,
-            (struct cell){queued_ns, throttled.value ? throttled.quality : QUALITY_EXACT});
-    add_sleeps(timing, u64_excess(lived_ns, timing->cpu_ns + timing->runq_ns), trust.sleeps, frame,
-               row);
+            (struct cell){queued_ns, throttled.value ? throttled.quality : trust.account});
+    add_sleeps(timing, u64_excess(lived_ns, timing->cpu_ns + timing->runq_ns), trust, frame, row);
     add_latencies(timing, trust.sleeps, frame, row);
     add_rivals(timing, queued_ns, trust.sleeps, frame, row);
 }

@@ -7,7 +7,9 @@
 struct task_timing;
 
 struct timing_trust {
+    enum quality account; /* of its CPU time and its wait for a CPU */
     enum quality sleeps;
+    uint64_t slack_ns; /* by how much its two readings can miss the interval's ends */
     enum throttle_clock throttle_clock;
 };
 

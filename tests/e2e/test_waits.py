@@ -34,8 +34,10 @@ def state_letters(pid):
 def test_a_known_cycle_reads_so_beside_idle_threads(lab):
     report = lab.measure("--waits", "-H", "-I", "70ms", "--", lab.program("waiter"), "cycle", 6, 50)
     busy, = [row for row in report.summary["tasks"] if row["tid"] == row["pid"]]
-    # A wait for a CPU makes the cycle longer, and leaves its parts as they are.
-    found = shares(busy, without=["queued"])
+    # A wait for a CPU or a hypervisor makes the cycle longer, and leaves its parts as they are.
+    stolen_ns = sum(interval["machine"]["steal_ns"] or 0 for interval in report.intervals)
+    assert busy["waits"]["other"] <= stolen_ns + 20e6
+    found = shares(busy, without=["queued", "other"])
     for state, expected in {"running": 20, "lock": 30, "input": 10, "timer": 40}.items():
         assert found[state] == approx(expected, abs=2), found
     assert [entry["syscall"] for entry in busy["asleep_in"][:2]] == ["clock_nanosleep", "futex"]

@@ -18,6 +18,7 @@ struct hooked_cpu {
     bool reopen;
     uint64_t switches; /* in the last interval */
     /* Of the interval being read: merged into the cells of tasks that ran there. */
+    uint64_t system_ns; /* of the target, so far in this interval */
     bool was_governed;
     struct cell fault_marks[FAULT_KINDS];
     struct cell lane_marks[COUNTER_LIMIT];

@@ -1,6 +1,7 @@
 /* The fields of a frame that only this source's reports have. */
 #include "collect/bpf/state.h"
 #include "collect/bpf/timing.h"
+#include "collect/task_fields.h"
 
 static uint64_t time_lived_ns(const struct bpf_source *source, const struct interval *interval,
                               const struct account *account)
@@ -41,6 +42,13 @@ void bpf_add_fields(struct source *base, struct interval *interval, struct frame
                                   frame, row);
         if (timed & FIELDS_SYSCALLS)
             task_timing_add_calls(account->timing, timing_quality(source, MISS_CALLS), frame, row);
+    }
+    VEC_FOREACH (cpu, &frame->cpus) {
+        uint64_t *system_ns = &hooked_cpus_at(&source->cpus, cpu->cpu)->system_ns;
+        if (!scope_is_machine(&base->context->scope)) /* or /proc/stat has given it */
+            task_fields_set_system_time(frame, &cpu->row,
+                                        (struct cell){*system_ns, QUALITY_ESTIMATED});
+        *system_ns = 0;
     }
     if (source->rss_followed)
         bpf_add_memory(source, frame);

@@ -92,6 +92,7 @@ static void add_change(struct bpf_source *source, struct interval *interval,
     usage_merge(&row->usage, &change->usage, USAGE_ALL);
     row->cpu = cpu;
     bpf_add_to_cpu(context, interval, cpu, &change->usage);
+    hooked_cpus_at(&source->cpus, cpu)->system_ns += change->usage.of[USAGE_SYSTEM_NS].value;
     add_counters(source, interval, account, change, mark);
     if (change->usage.of[USAGE_CPU_NS].value)
         account->cpus |= UINT64_C(1) << cpu % 64;

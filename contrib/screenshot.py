@@ -1,6 +1,6 @@
 """`make screenshot`: pictures the real ratetop as it watches some of the test workloads.
 
-Usage: screenshot.py BUILD_DIRECTORY SVG
+Usage: screenshot.py BUILD_DIRECTORY DOCS_DIRECTORY
 
 Only the launched script is watched, so no other process of this machine is in the picture. It
 should run with CPU-wide permission, which is what shows the CPUs and the kernel's functions.
@@ -21,18 +21,30 @@ from typing import Iterator, List, Optional, Tuple
 from xml.sax.saxutils import escape
 
 PROJECT = Path(__file__).resolve().parent.parent
-COLUMNS, LINES = 110, 28
+COLUMNS, LINES = 124, 30
 RUN_S = 11
 WORKLOAD = """\
 #!/bin/sh
 faulter 20000 &
 threads -f 5000 7 &
 spawner -r 150 100000 200 &
-sleep 2
+waiter cycle 1000 500 &
+waiter syncs 1000000 &
+python3 cache.py --port 8000 &
+sleep 4
 spin -d 1.5
 sleep 2
 spin
 """
+LEAK = """\
+import time
+kept = []
+while True:
+    kept.append(b"x" * 200_000)
+    time.sleep(0.1)
+"""
+# Each picture's file, and the keys that lead to it from the one before.
+PICTURES = {"screenshot.svg": [], "why.svg": ["y", "/", "cycle", "Enter", "/", "Escape"]}
 CELL_WIDTH, CELL_HEIGHT, MARGIN = 8.4, 18, 14
 FOREGROUND, BACKGROUND = "#d8dade", "#16181d"
 FONTS = "'DejaVu Sans Mono',Menlo,Consolas,monospace"
@@ -119,35 +131,44 @@ def svg_of(capture: str) -> str:
         '<g shape-rendering="crispEdges">', *boxes, "</g>", *words, "</svg>\n"])
 
 
-def capture_screen(build: Path, directory: Path) -> str:
+def capture_screens(build: Path, directory: Path) -> List[str]:
     (directory / "demo").write_text(WORKLOAD)
+    (directory / "cache.py").write_text(LEAK)
     (directory / "demo").chmod(0o755)
     tmux = ["tmux", "-u", "-f", "/dev/null", "-S", str(directory / "socket")]
     environment = {"PATH": f"{build}/workloads:{os.environ['PATH']}", "HOME": str(directory),
                    "LC_ALL": "C.UTF-8"}
     subprocess.run([*tmux, "new-session", "-d", "-x", str(COLUMNS), "-y", str(LINES), "-c",
                     str(directory), "env", "TERM=screen-256color", str(build / "ratetop"),
-                    "-d", "0.5", "--exact", "./demo", ";", "set", "status", "off"],
+                    "-d", "0.5", "./demo", ";", "set", "status", "off"],
                    env=environment, check=True)
     group = int(subprocess.check_output([*tmux, "display-message", "-p", "#{pane_pid}"]))
     try:
         time.sleep(RUN_S)
-        return subprocess.check_output([*tmux, "capture-pane", "-p", "-e", "-N"], encoding="utf-8")
+        captures = []
+        for keys in PICTURES.values():
+            for key in keys:
+                subprocess.run([*tmux, "send-keys", key], check=True)
+                time.sleep(0.5)
+            captures.append(subprocess.check_output([*tmux, "capture-pane", "-p", "-e", "-N"],
+                                                    encoding="utf-8"))
+        return captures
     finally:
         with contextlib.suppress(ProcessLookupError):
             os.killpg(group, signal.SIGKILL)
         subprocess.run([*tmux, "kill-server"], capture_output=True, check=False)
 
 
-def main(build: str, svg: str) -> Optional[str]:
+def main(build: str, docs: str) -> Optional[str]:
     with tempfile.TemporaryDirectory() as directory:
-        capture = capture_screen(Path(build).resolve(), Path(directory))
-    if "LIVE" not in capture:
-        return f"screenshot: the workload was not running; the screen was:\n{capture}"
-    for private in directory, str(PROJECT), socket.gethostname():
-        if re.search(rf"(?<!\w){re.escape(private)}(?!\w)", capture):
-            return f"screenshot: the screen shows {private}; not saved"
-    Path(svg).write_text(svg_of(capture), encoding="utf-8")
+        captures = capture_screens(Path(build).resolve(), Path(directory))
+    for name, capture in zip(PICTURES, captures):
+        if "LIVE" not in capture:
+            return f"screenshot: the workload was not running; the screen was:\n{capture}"
+        for private in directory, str(PROJECT), socket.gethostname():
+            if re.search(rf"(?<!\w){re.escape(private)}(?!\w)", capture):
+                return f"screenshot: the screen shows {private}; not saved"
+        Path(docs, name).write_text(svg_of(capture), encoding="utf-8")
     return None
 
 

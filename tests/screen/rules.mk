@@ -1,4 +1,4 @@
-# The recordings that tests/e2e/test_screens.py replays, and the README's picture.
+# The recordings that tests/e2e/test_screens.py replays, and the pictures in docs.
 
 .PHONY: screenshot
 
@@ -13,4 +13,4 @@ $(BUILD)/screen/%.rec: $(BUILD)/screen/record_scene
 	$< $* $@
 
 screenshot: $(BUILD)/ratetop $(WORKLOADS)
-	$(PYTHON) contrib/screenshot.py $(BUILD) docs/screenshot.svg
+	$(PYTHON) contrib/screenshot.py $(BUILD) docs

@@ -161,12 +161,13 @@ static void draw_name(struct grid *grid, struct pen pen, const struct table *tab
                       const struct table_row *row)
 {
     bool plain = row->kind == ROW_TASKS || row->kind == ROW_CPU;
-    bool faded = !plain || !row->active || (row->exited && !row->folded);
+    bool exited = row->exited && !grid->request.ended;
+    bool faded = !plain || !row->active || (exited && !row->folded);
     style look = row->kind == ROW_TOTAL ? STYLE_BOLD : faded ? INK_DIM : INK_TEXT;
     bool has_command = row->command && *row->command && row->pid > 0;
     draw_branches(&pen, row);
     if (has_command && grid->request.commands) {
-        if (row->exited)
+        if (exited)
             pen_text(&pen, INK_DIM, "(exited) ");
         pen_text(&pen, look, row->command);
         return;
@@ -174,6 +175,7 @@ static void draw_name(struct grid *grid, struct pen pen, const struct table *tab
     const char *arguments =
         has_command && (!row->tid || row->tid == row->pid) ? arguments_of(row) : "";
     struct table_row named = *row;
+    named.exited = exited;
     named.depth = 0;
     named.collapsed = false;
     if ((*arguments && pen.room.width < THREAD_COUNT_LEAST_WIDTH) ||

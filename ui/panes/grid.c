@@ -7,7 +7,7 @@
 
 #define NAME_LEAST_WIDTH 10
 #define NAME_FAIR_WIDTH 19
-#define NAME_ROOMY_WIDTH 30
+#define NAME_ROOMY_WIDTH 32
 #define COLUMN_MOST_WIDTH 36
 #define SPARK_LEAST_WIDTH 8
 #define BAR_LEAST_WIDTH 12
@@ -25,9 +25,9 @@ enum rank {
     RANK_CHART, /* no column has it: a sparkline takes its turn here */
     RANK_STATE,
     RANK_OTHER_EVENTS,
+    RANK_WIDER_NAME, /* likewise */
     RANK_USER,
     RANK_GROWTH,
-    RANK_WIDER_NAME, /* likewise */
     RANK_DETAIL,
     RANK_DISK,
     RANK_THREADS,

@@ -21,6 +21,7 @@ struct grid_request {
     bool tasks; /* else CPUs */
     bool waits, syscalls, commands, tree;
     bool events_first; /* the user chose them */
+    bool ended;        /* so every task has exited, which need not be said of each */
     bool signs;        /* values are changes */
 };
 

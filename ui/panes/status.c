@@ -14,7 +14,8 @@
 
 #define MARGIN 1
 #define HINTS_LEAST_WIDTH 60
-#define COMMAND_MOST_ROWS 2
+#define COMMAND_MOST_ROWS 3
+#define ROWS_FOR_EACH_LINE 12
 #define SAID_NOTE_LIMIT 1024
 
 /* Notes that differ only in their numbers are one note. */
@@ -118,7 +119,7 @@ static void tell_why(struct ui *ui, struct status *status)
     if (!row || !wanted || baseline_frame(&ui->tasks.baseline) ||
         (pane != PANE_TASKS && pane != PANE_WHY))
         return;
-    strbuf_printf(&status->text, "%s ", row->kind == ROW_TOTAL ? "The tasks" : row->name);
+    strbuf_printf(&status->text, "%s ", row->kind == ROW_TOTAL ? "The workload" : row->name);
     if (why_sentence(ui->tasks.table.frame, row, &status->text) <
         (asked ? WHY_ASLEEP : WHY_HELD_UP))
         strbuf_clear(&status->text);
@@ -142,14 +143,16 @@ static void tell_interruption(struct ui *ui, struct status *status)
     status->look = STYLE_BOLD;
 }
 
-static void show_command(struct ui *ui, struct status *status)
+/* The name column seldom has room for all of it. */
+static int prepare_command(struct ui *ui, struct status *status, int most_rows)
 {
     const struct table_row *row = chosen_row(ui);
-    const struct task_info *task = row ? task_view_process(&ui->tasks, row) : NULL;
-    int room = COMMAND_MOST_ROWS * int_max(ui->canvas.width - 12, 1);
-    if (task && task->command)
-        text_append_clipped(&status->text, task->command, (size_t)room, ui->canvas.ascii);
-    status->look = INK_DIM;
+    int width = ui->canvas.width - MARGIN;
+    strbuf_clear(&status->command);
+    if (!row || !row->command || most_rows <= 0 || width <= 0)
+        return 0;
+    text_append_clipped(&status->command, row->command, (size_t)width * (size_t)most_rows, ui->canvas.ascii);
+    return int_min(paragraph_height(strbuf_text(&status->command), width, ui->canvas.ascii), most_rows);
 }
 
 static void tell_ending(struct ui *ui, struct status *status)
@@ -167,7 +170,7 @@ int status_prepare(struct ui *ui)
 {
     static void (*const speakers[])(struct ui *, struct status *) = {
         tell_interruption, describe_cpu, give_symbol_hint, tell_why,
-        tell_growth,       explain_mark, show_command,     tell_ending,
+        tell_growth,       explain_mark,      tell_ending,
     };
     struct status *status = ui->status;
     if (!ui->state->ending)
@@ -181,18 +184,23 @@ int status_prepare(struct ui *ui)
         status->look = INK_TEXT;
         speakers[i](ui, status);
     }
-    return paragraph_height(strbuf_text(&status->text), ui->canvas.width - MARGIN,
-                            ui->canvas.ascii);
+    status->text_rows = paragraph_height(strbuf_text(&status->text), ui->canvas.width - MARGIN, ui->canvas.ascii);
+    int spare_rows = int_min(ui->canvas.height / ROWS_FOR_EACH_LINE, COMMAND_MOST_ROWS) - status->text_rows;
+    return status->text_rows + prepare_command(ui, status, spare_rows);
 }
 
 void status_draw(struct ui *ui, struct rect area)
 {
+    const struct status *status = ui->status;
     rect_cut_left(&area, MARGIN);
-    paragraph_draw(&ui->canvas, &area, ui->status->look, strbuf_text(&ui->status->text));
+    struct rect text = rect_cut_bottom(&area, status->text_rows);
+    paragraph_draw(&ui->canvas, &area, INK_DIM, strbuf_text(&status->command));
+    paragraph_draw(&ui->canvas, &text, status->look, strbuf_text(&status->text));
 }
 
 void status_free(struct status *status)
 {
+    strbuf_free(&status->command);
     strbuf_free(&status->text);
     map_free(&status->said_notes);
 }

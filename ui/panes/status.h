@@ -10,7 +10,8 @@
 #include "ui/theme.h"
 
 struct status {
-    struct strbuf text;
+    struct strbuf command, text;
+    int text_rows;
     style look;
     struct map said_notes;
 };

@@ -105,6 +105,7 @@ static struct grid_request request_of(const struct ui *ui, struct rect heading)
         .commands = ui->shows_commands,
         .tree = ui->tasks.tree,
         .events_first = ui->events_chosen || ui->state->columns_serial != ui->first_columns_serial,
+        .ended = ui_shows_whole_run(ui),
         .signs = baseline_frame(&ui->tasks.baseline) != NULL,
     };
 }

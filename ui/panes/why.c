@@ -213,6 +213,8 @@ static void draw(struct ui *ui, struct rect area)
         chrome_tag_right(&title, INK_DIM, "shares are of the busiest %s of %s threads",
                          units_grouped_count(subject.busy.busy_threads).text,
                          units_grouped_count(subject.busy.threads).text);
+    if (ui->focus != PANE_WHY)
+        chrome_tag(&title, INK_DIM, "Tab, Enter: the stacks");
     chrome_rule(&title);
     list_states(ui->why, &subject);
     if (ui->why->list.count == 0)

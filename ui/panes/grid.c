@@ -234,7 +234,7 @@ static void choose_columns(struct grid *grid, const struct table *table, int shi
     for (enum rank rank = 0; rank < RANK_NEVER; rank++) {
         if (rank == RANK_CHART && !bar)
             reserve_chart(grid, &room, SPARK_LEAST_WIDTH, 0);
-        if (rank == RANK_WIDER_NAME && request->tasks && !grid->more_left)
+        if (rank == RANK_WIDER_NAME && request->tasks && !request->groups && !grid->more_left)
             grow(&room, &name_width, NAME_ROOMY_WIDTH);
         place_rank(grid, table, rank, &shift, &room);
     }

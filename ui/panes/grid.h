@@ -20,6 +20,7 @@ struct grid_request {
     struct rect heading;
     bool tasks; /* else CPUs */
     bool waits, syscalls, commands, tree;
+    bool groups;       /* which have no command lines to make room for */
     bool events_first; /* the user chose them */
     bool ended;        /* so every task has exited, which need not be said of each */
     bool signs;        /* values are changes */

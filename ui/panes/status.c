@@ -130,7 +130,7 @@ static void tell_growth(struct ui *ui, struct status *status)
 {
     const struct table_row *row = chosen_row(ui);
     double rate = row && row->pid > 0 ? trend_steady_growth(&ui->trend, row->key) : 0;
-    if (rate > 0 && rate < 0x1p63)
+    if (row && rate > 0 && rate < 0x1p63)
         strbuf_printf(&status->text, "%s: resident memory is growing steadily, by %s a second",
                       row->name, units_bytes((uint64_t)rate).text);
     status->look = STYLE_BOLD;
@@ -151,8 +151,10 @@ static int prepare_command(struct ui *ui, struct status *status, int most_rows)
     strbuf_clear(&status->command);
     if (!row || !row->command || most_rows <= 0 || width <= 0)
         return 0;
-    text_append_clipped(&status->command, row->command, (size_t)width * (size_t)most_rows, ui->canvas.ascii);
-    return int_min(paragraph_height(strbuf_text(&status->command), width, ui->canvas.ascii), most_rows);
+    text_append_clipped(&status->command, row->command, (size_t)width * (size_t)most_rows,
+                        ui->canvas.ascii);
+    return int_min(paragraph_height(strbuf_text(&status->command), width, ui->canvas.ascii),
+                   most_rows);
 }
 
 static void tell_ending(struct ui *ui, struct status *status)
@@ -170,7 +172,7 @@ int status_prepare(struct ui *ui)
 {
     static void (*const speakers[])(struct ui *, struct status *) = {
         tell_interruption, describe_cpu, give_symbol_hint, tell_why,
-        tell_growth,       explain_mark,      tell_ending,
+        tell_growth,       explain_mark, tell_ending,
     };
     struct status *status = ui->status;
     if (!ui->state->ending)
@@ -184,8 +186,10 @@ int status_prepare(struct ui *ui)
         status->look = INK_TEXT;
         speakers[i](ui, status);
     }
-    status->text_rows = paragraph_height(strbuf_text(&status->text), ui->canvas.width - MARGIN, ui->canvas.ascii);
-    int spare_rows = int_min(ui->canvas.height / ROWS_FOR_EACH_LINE, COMMAND_MOST_ROWS) - status->text_rows;
+    status->text_rows =
+        paragraph_height(strbuf_text(&status->text), ui->canvas.width - MARGIN, ui->canvas.ascii);
+    int spare_rows =
+        int_min(ui->canvas.height / ROWS_FOR_EACH_LINE, COMMAND_MOST_ROWS) - status->text_rows;
     return status->text_rows + prepare_command(ui, status, spare_rows);
 }
 

@@ -106,6 +106,7 @@ static struct grid_request request_of(const struct ui *ui, struct rect heading)
         .tree = ui->tasks.tree,
         .events_first = ui->events_chosen || ui->state->columns_serial != ui->first_columns_serial,
         .ended = ui_shows_whole_run(ui),
+        .groups = ui->tasks.levels[ui->tasks.depth].group_by > GROUP_BY_THREAD,
         .signs = baseline_frame(&ui->tasks.baseline) != NULL,
     };
 }

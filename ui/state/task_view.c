@@ -104,7 +104,7 @@ static void keep_targets(struct task_view *tasks, const struct frame *frame)
     struct frame *targets = listed_tasks_create_kept();
     struct map seen = {0};
     const struct frame *const newest_first[] = {frame, tasks->targets};
-    for (size_t i = 0; i < ARRAY_COUNT(newest_first) && newest_first[i]; i++) {
+    for (size_t i = 0; i < (tasks->targets ? 2 : 1); i++) {
         VEC_FOREACH (task, &newest_first[i]->tasks) {
             bool added;
             map_insert(&seen, task->info.process_id, &added);
@@ -254,10 +254,12 @@ static bool sync_steps(struct task_view *tasks, const struct playhead *playhead,
 void task_view_sync(struct task_view *tasks, const struct playhead *playhead,
                     const struct session_state *state)
 {
-    if (!sync_steps(tasks, playhead, state))
+    /* Only the first pass finds the sort column, and that may call for the idle tasks. */
+    bool changed = false;
+    while (sync_steps(tasks, playhead, state))
+        changed = true;
+    if (!changed || tasks->table.columns.list.items == NULL)
         return;
-    /* Only now is the sort column known, and it may call for the idle tasks. */
-    sync_steps(tasks, playhead, state);
     list_lines(tasks, state->run->whole_machine);
     anchor_selection(tasks);
 }

@@ -61,19 +61,19 @@ static int *match_columns(const struct columns *shown, const struct columns *own
 }
 
 static void keep_row(struct trend_point *point, const struct columns *columns, const int *kept,
-                     const struct row *row)
+                     size_t count, const struct row *row)
 {
-    for (size_t i = 0; i < point->stride; i++)
+    for (size_t i = 0; i < count; i++)
         vec_push(&point->values,
                  kept[i] < 0 ? NAN
                              : (float)number_of(columns_value(columns, (size_t)kept[i], row)));
 }
 
 static void keep_rows(struct trend_point *point, const struct table *table, const int *kept,
-                      struct arena *arena)
+                      size_t count, struct arena *arena)
 {
     struct row nothing = row_of_nothing(table->frame, arena);
-    keep_row(point, &table->columns, kept, &nothing);
+    keep_row(point, &table->columns, kept, count, &nothing);
     const struct table_row *const sums[] = {&table->idle, &table->unattributed};
     for (size_t i = 0; i < table->rows.count + ARRAY_COUNT(sums); i++) {
         const struct table_row *row =
@@ -81,7 +81,7 @@ static void keep_rows(struct trend_point *point, const struct table *table, cons
         if (!row->active)
             continue;
         map_insert(&point->rows, row->key, NULL)->number = point->values.count;
-        keep_row(point, &table->columns, kept, &row->row);
+        keep_row(point, &table->columns, kept, count, &row->row);
     }
 }
 
@@ -97,8 +97,10 @@ static void fill_detail(struct trend_point *point, const struct filling *filling
     point->crowded = active > CROWD_ROWS;
     point->charted = task_view_charted_column(filling->tasks);
     const int few[] = {matches[point->charted], growth < 0 ? -1 : matches[growth]};
-    point->stride = point->crowded ? ARRAY_COUNT(few) : filling->tasks->table.columns.list.count;
-    keep_rows(point, table, point->crowded ? few : matches, arena);
+    if (point->crowded)
+        keep_rows(point, table, few, ARRAY_COUNT(few), arena);
+    else
+        keep_rows(point, table, matches, filling->tasks->table.columns.list.count, arena);
 
     point->cpu_count = frame->cpus.count;
     point->loads = mem_zeroed(point->cpu_count + 1, sizeof *point->loads);

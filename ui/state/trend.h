@@ -20,7 +20,6 @@ struct trend_point {
     bool detailed;
     bool crowded; /* too many rows to keep every column: it has growth and `charted` */
     size_t charted;
-    size_t stride;     /* values for each row */
     VEC(float) values; /* first those of a row that did nothing */
     struct map rows;   /* where a row's values start, by its key */
     double *loads;     /* of each CPU, from 0 to 1 */

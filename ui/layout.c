@@ -3,6 +3,7 @@
 #define METER_LEAST_WIDTH 19
 #define METER_ROOMY_WIDTH 38
 #define METER_FULL_WIDTH 80
+#define DETAIL_ROOMY_ROWS 18
 #define MACHINE_ONE_LINE_WIDTH 150
 #define LIST_HEADING_ROWS 2
 #define LIST_LEAST_ROWS 6
@@ -80,7 +81,7 @@ static struct rect *place_tiles(struct layout *layout, const struct layout_reque
         tiles[PANE_OUTPUT] = rect_cut_bottom(&rest, int_max(rest.height / 4, 3));
     if (request->detail != PANE_TASKS && rest.height >= 2 * LIST_LEAST_ROWS - 1) {
         int tasks = int_clamp(request->task_rows + LIST_HEADING_ROWS, LIST_HEADING_ROWS + 1,
-                              rest.height * 11 / 20);
+                              int_max(rest.height * 11 / 20, rest.height - DETAIL_ROOMY_ROWS));
         lowest = &tiles[request->detail];
         *lowest = rect_cut_bottom(&rest, rest.height - tasks);
     }

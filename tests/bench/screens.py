@@ -20,7 +20,7 @@ class Cell(NamedTuple):
 
 
 def parse_cell(text: str) -> Cell:
-    digits = text.lstrip("~").replace(",", "")
+    digits = text.lstrip("~<").replace(",", "")
     return Cell(float(digits.rstrip("kMG")) * PREFIXES.get(digits[-1], 1), text.startswith("~"))
 
 

@@ -48,7 +48,9 @@ static void random_keys_among_random_frames_are_safe(UNUSED void **state)
             draw(session, (int)frames_random_below(&seed, 130),
                  (int)frames_random_below(&seed, 40));
             if (step > 30 && step % 5 == 0) {
-                add_frame(session, run % 2 ? frames_random(&seed, ++seq) : run == 2 ? scene_service(++seq) : scene_build(++seq));
+                add_frame(session, run % 2    ? frames_random(&seed, ++seq)
+                                   : run == 2 ? scene_service(++seq)
+                                              : scene_build(++seq));
                 strbuf_puts(&session->output, "a line\n");
                 ui_sync(session->ui);
             }

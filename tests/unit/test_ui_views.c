@@ -118,7 +118,7 @@ static void idle_threads_do_not_drown_the_busy_one(UNUSED void **state)
     struct session *session = begin_at(100, 1);
     press(session, "yj");
     assert_true(session->state.waits);
-    assert_shows(session, "RRRRRRRRRRRQiiiiii 1/501");
+    assert_shows(session, "RRRRRRRRRRQiiiiii 1/501");
     assert_shows(session, "R running 0.60 60.0%");
     assert_shows(session, "l lock 500 0.0%");
     assert_shows(session, "futex 500");

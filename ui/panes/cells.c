@@ -58,7 +58,8 @@ void cells_draw_heading(const struct grid *grid, struct canvas *canvas, const st
 
 style cells_value_style(const struct column *column, struct value value)
 {
-    if (!value_is_known(value) || value.number == 0)
+    if (!value_is_known(value) || value.number == 0 ||
+        (column->unit[0] == '%' && fabs(value.number) < 0.05))
         return INK_DIM;
     /* The system share is always an estimate: marking it in colour too would only be noise. */
     if (value.quality >= QUALITY_SCALED && column->kind != COLUMN_SYSTEM)
@@ -112,7 +113,9 @@ static void draw_number(struct pen pen, const struct table *table, size_t index,
     /* A sum has no state, and most tasks no quota: a dash would suggest that something went
      * unmeasured. */
     if (!value_is_known(value) && column->kind == COLUMN_FIELD &&
-        (row->kind != ROW_TASKS || column->field == FIELD_THROTTLED_PERIODS))
+        (row->kind != ROW_TASKS || row->folded || column->field == FIELD_THROTTLED_PERIODS))
+        return;
+    if (row->folded && holds_field(column, FIELD_STATE))
         return;
     if (marks.baseline && !holds_field(column, FIELD_STATE)) {
         draw_change(pen, column, baseline_change(marks.baseline, &table->columns, index, row));

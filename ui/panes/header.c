@@ -48,11 +48,15 @@ static void draw_cost(const struct playhead *playhead, struct pen *pen)
         induced_ns += (double)playhead->window[i]->induced_cpu_ns;
         induced_unknown |= playhead->window[i]->induced_unknown;
     }
-    if (elapsed_ns > 0 && induced_unknown)
-        pen_right(pen, INK_DIM, " own %.1f%%", 100 * own_ns / elapsed_ns);
-    else if (elapsed_ns > 0 && !pen_right(pen, INK_DIM, " own %.1f%%, induced ~%.1f%%",
-                                          100 * own_ns / elapsed_ns, 100 * induced_ns / elapsed_ns))
-        pen_right(pen, INK_DIM, " cost ~%.1f%%", 100 * (own_ns + induced_ns) / elapsed_ns);
+    if (elapsed_ns == 0)
+        return;
+    double own = 100 * own_ns / elapsed_ns, induced = 100 * induced_ns / elapsed_ns;
+    bool slight = induced < 0.05;
+    if (induced_unknown)
+        pen_right(pen, INK_DIM, " own %.1f%%", own);
+    else if (!pen_right(pen, INK_DIM, " own %.1f%%, induced %s%.1f%%", own, slight ? "<" : "~",
+                        slight ? 0.1 : induced))
+        pen_right(pen, INK_DIM, " cost ~%.1f%%", own + induced);
 }
 
 void header_draw(struct ui *ui, struct rect area)

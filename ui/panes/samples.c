@@ -143,10 +143,13 @@ bool samples_draw_heading(struct ui *ui, struct rect *area, bool focused, const 
     strbuf_free(&text);
     if (!why && totals->samples == 0 && samples_only_own_tasks(ui))
         why = "No samples in this time. Only your own tasks can be sampled; ? says why.";
-    if (!why && totals->samples == 0)
-        why = totals->setup->unit == WEIGHT_WAIT_NS
-                  ? "No wait ended in this time."
-                  : "No samples in this time. To see where a task waits: O.";
+    strbuf_clear(&ui->scratch);
+    if (!why && totals->samples == 0) {
+        strbuf_printf(&ui->scratch, "No samples: %s.%s", profile_why_empty(totals),
+                      totals->setup->unit == WEIGHT_CPU_NS ? " To see where a task waits: y or O."
+                                                           : "");
+        why = strbuf_text(&ui->scratch);
+    }
     if (why)
         chrome_empty(&ui->canvas, *area, why);
     return !why;
@@ -229,8 +232,8 @@ void samples_draw_function(struct pen pen, const struct profile_function *functi
 {
     int width = pen.room.width;
     pen_skip(&pen, 2);
-    struct pen name = pen_cut_left(&pen, width < 45 ? width : int_min(width * 11 / 20, 72));
-    struct pen chart = pen_cut_left(&pen, int_min(pen.room.width * 9 / 20, 32));
+    struct pen name = pen_cut_left(&pen, width < 45 ? width : int_min(width * 11 / 20, 110));
+    struct pen chart = pen_cut_left(&pen, int_min(pen.room.width * 9 / 20, 56));
     pen_skip(&chart, 1);
     pen_skip(&pen, 1);
     if (!function) {
@@ -242,7 +245,7 @@ void samples_draw_function(struct pen pen, const struct profile_function *functi
     samples_draw_name(&name, function->symbol ? INK_TEXT : INK_DIM, function);
     /* A hint ends in its fix, so it is shown whole or not at all. */
     if (function->state == FUNCTION_UNKNOWN && object->hint &&
-        !pen_whole(&name, INK_DIM, " %s", object->hint))
+        !pen_whole(&name, INK_DIM, " %s", object->hint) && bar >= 0.5)
         pen_whole(&name, INK_DIM, " select it for a fix");
     chart_bar(chart, bar, samples_ink(object));
     pen_text(&pen, object->kernel ? INK_KERNEL : INK_DIM, object->name);

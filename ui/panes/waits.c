@@ -3,7 +3,7 @@
 #include <math.h>
 
 #define BUSY_RATIO 50
-#define COUNT_WIDTH 7
+#define COUNT_WIDTH 8
 
 /* Capital letters are for the states in which a thread has work to do. */
 const struct stack_part wait_states[WAIT_STATE_COUNT] = {

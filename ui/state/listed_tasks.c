@@ -1,8 +1,8 @@
 #include "ui/state/listed_tasks.h"
 
+#include "base/hash.h"
 #include "model/row_sum.h"
 #include "table/row.h"
-#include "base/hash.h"
 
 /* What stays true of a task while it does not run. */
 #define THREAD_LASTING (FIELD_BIT(FIELD_STATE) | FIELD_BIT(FIELD_LAST_CPU))
@@ -101,21 +101,23 @@ static bool was_fleeting(const struct task_info *task)
 
 static bool is_young(const struct frame *frame, const struct task_info *task)
 {
-    return task->born_ns && u64_excess(frame->start_ns + frame->elapsed_ns, task->born_ns) < NS_PER_S;
+    return task->born_ns &&
+           u64_excess(frame->start_ns + frame->elapsed_ns, task->born_ns) < NS_PER_S;
 }
 
 static void add_recent(struct builder *builder, const struct frame *frame,
                        const struct playhead *playhead)
 {
     struct map folded_names = {0}; /* a young task's end may be in one of these rows */
-    struct map fleeting = {0}; /* older frames still list these as alive */
+    struct map fleeting = {0};     /* older frames still list these as alive */
     for (size_t i = playhead->window_count; i-- > 0;) {
         const struct frame *past = playhead->window[i];
         VEC_FOREACH (task, &past->tasks) {
             if (task->info.folded)
                 map_insert(&folded_names, hash_text(0, task->info.name), NULL);
-            else if (was_fleeting(&task->info) || (past != frame && is_young(past, &task->info) &&
-                                                   map_find(&folded_names, hash_text(0, task->info.name))))
+            else if (was_fleeting(&task->info) ||
+                     (past != frame && is_young(past, &task->info) &&
+                      map_find(&folded_names, hash_text(0, task->info.name))))
                 map_insert(&fleeting, task->info.id, NULL);
             else if (past != frame && row_is_active(&task->row, past->event_count) &&
                      !map_find(&fleeting, task->info.id))

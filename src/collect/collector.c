@@ -225,10 +225,12 @@ static bool cut(struct collector *collector, bool begin_next)
     return true;
 }
 
-static bool holds_command(const struct context *context)
+static bool holds_command(struct context *context)
 {
-    return context->scope.target->kind == TARGET_COMMAND && context_sees_births(context) &&
-           context->scope.named.count && !context->scope.named.items[0]->process->exec_count;
+    struct proc_stat stat;
+    return context->scope.target->kind == TARGET_COMMAND && context->scope.named.count &&
+           procfs_read_stat(&context->procfs, context->scope.named.items[0]->tid, 0, &stat) &&
+           stat.forked_only;
 }
 
 uint64_t collector_start(struct collector *collector)
@@ -238,6 +240,7 @@ uint64_t collector_start(struct collector *collector)
         return context->open->start_ns;
     collector_flush(collector);
     context_drain(context);
+    context->command_held = holds_command(context);
     set_running(context, true);
     context->open = begin_interval(collector, context_now_ns(context), 0);
     context->open->baseline = true;
@@ -245,7 +248,7 @@ uint64_t collector_start(struct collector *collector)
     /* A command must not run ahead of its baselines. */
     if (!collector->started_once || context->scope.target->kind == TARGET_COMMAND)
         collector_flush(collector);
-    if (holds_command(context)) /* it did nothing while the baselines were read */
+    if (context->command_held) /* it did nothing while the baselines were read */
         context->open->start_ns = context_now_ns(context);
     collector->started_once = true;
     SLOTS_FOREACH (slot, &context->events)

@@ -46,6 +46,7 @@ struct context {
     bool exact;
     bool list_idle;
     bool running;             /* counters are enabled */
+    bool command_held;        /* at the last start: what it has is still ratetop's, not its own */
     bool spare_counter;       /* leave a hardware counter for the sampler */
     bool cpus_changed;        /* some came or went in the closing interval */
     struct interval *open;    /* the one under way, or NULL */

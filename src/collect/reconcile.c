@@ -167,6 +167,18 @@ static uint64_t cover_rows(struct counted_event *counted, uint64_t total, uint64
     return reported;
 }
 
+/* Counts follow CPU time only roughly, so rows that miss a quarter of it may miss most of a count.
+ */
+static bool rows_miss_most(const struct interval *interval, size_t slot)
+{
+    uint64_t covered_ns = 0;
+    for (size_t i = 0; i < interval->tasks.count; i++) {
+        const struct cell *cells = interval_row_counts(interval, i);
+        covered_ns += quality_has_value(cells[slot].quality) ? cells[SLOT_CPU].value : 0;
+    }
+    return covered_ns < interval->total[SLOT_CPU].value / 4 * 3;
+}
+
 struct cell reconcile_slot(struct context *context, struct interval *interval, size_t slot)
 {
     struct counted_event *counted = &context->events.slots[slot];
@@ -181,6 +193,11 @@ struct cell reconcile_slot(struct context *context, struct interval *interval, s
 
     struct cell *total = &interval->total[slot];
     *total = choose_total(counted, interval, slot, rows, estimated);
+    if (counted->total_from == FROM_ROWS && slot != SLOT_CPU && total->value == rows.value &&
+        total->quality >= QUALITY_ESTIMATED && rows_miss_most(interval, slot)) {
+        counted->excess = 0;
+        return *total = CELL_GAP;
+    }
     uint64_t parts = u64_sum(rows.value, interval->idle[slot].value);
     total->value = cover_rows(counted, total->value, parts);
     *total = cell_close(*total);

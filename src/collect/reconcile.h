@@ -10,6 +10,8 @@
 
 #include "collect/context.h"
 
-/* Leaves the final cells of that slot in the interval's counts, and returns what is unattributed.
+/*
+ * Leaves the final cells of that slot in the interval's counts, and returns what is unattributed.
+ * CPU time must come first.
  */
 struct cell reconcile_slot(struct context *context, struct interval *interval, size_t slot);

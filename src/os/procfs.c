@@ -112,7 +112,7 @@ bool procfs_read_process_cpu(struct procfs *procfs, pid_t pid, uint64_t *ns)
     return !procfs->os->clock_read(procfs->os->context, clock, ns);
 }
 
-bool procfs_read_zombie(pid_t pid, uint64_t *cpu_ns, struct proc_io *io)
+bool procfs_read_zombie(pid_t pid, struct proc_zombie *zombie)
 {
     siginfo_t info = {0};
     struct rusage usage;
@@ -120,10 +120,11 @@ bool procfs_read_zombie(pid_t pid, uint64_t *cpu_ns, struct proc_io *io)
     if (syscall(SYS_waitid, P_PID, pid, &info, WEXITED | WNOHANG | WNOWAIT, &usage) < 0 ||
         info.si_pid != pid)
         return false;
-    *io = (struct proc_io){(uint64_t)usage.ru_inblock * BLOCK_BYTES,
-                           (uint64_t)usage.ru_oublock * BLOCK_BYTES};
-    *cpu_ns = (uint64_t)(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * NS_PER_S +
-              (uint64_t)(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * NS_PER_US;
+    zombie->switches = (uint64_t)(usage.ru_nvcsw + usage.ru_nivcsw);
+    zombie->io = (struct proc_io){(uint64_t)usage.ru_inblock * BLOCK_BYTES,
+                                  (uint64_t)usage.ru_oublock * BLOCK_BYTES};
+    zombie->cpu_ns = (uint64_t)(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * NS_PER_S +
+                     (uint64_t)(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * NS_PER_US;
     return true;
 }
 

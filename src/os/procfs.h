@@ -26,8 +26,9 @@ struct proc_usage {
 
 struct proc_stat {
     char name[PROCFS_NAME_SIZE];
-    char state;  /* 'R' is running or ready to, 'D' a sleep that no signal ends */
-    bool ending; /* exiting, or a zombie */
+    char state;       /* 'R' is running or ready to, 'D' a sleep that no signal ends */
+    bool ending;      /* exiting, or a zombie */
+    bool forked_only; /* it has not run exec since */
     pid_t ppid;
     uint32_t thread_count; /* a zombie leader is among them */
     uint64_t start_ticks;  /* with the id, it identifies a task */
@@ -58,6 +59,13 @@ struct proc_schedstat {
 
 struct proc_io {
     uint64_t read_bytes, write_bytes; /* of storage */
+};
+
+/* What a process and all that it reaped have used, not cut to ticks. */
+struct proc_zombie {
+    uint64_t cpu_ns;
+    uint64_t switches;
+    struct proc_io io;
 };
 
 /* Any may be NULL. Valid until the next read. */
@@ -98,9 +106,8 @@ bool procfs_read_schedstat(struct procfs *procfs, pid_t pid, pid_t tid,
 bool procfs_read_io(struct procfs *procfs, pid_t pid, pid_t tid, struct proc_io *io);
 /* From the CPU-time clock, which includes ended threads and lags as schedstat does. */
 bool procfs_read_process_cpu(struct procfs *procfs, pid_t pid, uint64_t *ns);
-/* For a child of ours that has ended: what it and all that it reaped have used, not cut to ticks.
- */
-bool procfs_read_zombie(pid_t pid, uint64_t *cpu_ns, struct proc_io *io);
+/* For a child of ours that has ended. */
+bool procfs_read_zombie(pid_t pid, struct proc_zombie *zombie);
 bool procfs_read_cgroups(struct procfs *procfs, pid_t pid, pid_t tid, struct proc_cgroups *cgroups);
 bool procfs_read_machine(struct procfs *procfs, struct proc_machine *machine);
 bool procfs_read_machine_faults(struct procfs *procfs, uint64_t *all, uint64_t *major);

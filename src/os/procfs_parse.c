@@ -35,6 +35,7 @@ enum cpu_field {
 };
 
 #define FLAG_EXITING 0x4
+#define FLAG_FORKED_ONLY 0x40
 
 /* A negative number reads as 0: none of the fields that we use has one. */
 static bool take_number(const char **cursor, uint64_t *number)
@@ -83,6 +84,7 @@ bool procfs_parse_stat(const char *text, uint64_t tick_ns, struct proc_stat *sta
     *stat = (struct proc_stat){
         .state = close[2],
         .ending = close[2] == 'Z' || close[2] == 'X' || (field[STAT_FLAGS] & FLAG_EXITING),
+        .forked_only = field[STAT_FLAGS] & FLAG_FORKED_ONLY,
         .ppid = as_int(field[STAT_PPID]),
         .thread_count = (uint32_t)as_int(field[STAT_THREADS]),
         .start_ticks = field[STAT_START],

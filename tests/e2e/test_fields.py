@@ -115,7 +115,7 @@ def test_a_new_user_and_command_label_the_interval_in_which_they_work(lab):
         run.interval()
     target.popen.stdin.close()
     for source, run in runs.items():
-        run.interval(lambda interval: interval["tasks"][0]["name"] == "faulter")
+        run.interval(lambda interval: "faulter" in [row["name"] for row in interval["tasks"]])
         [row] = run.interval()["tasks"]
         assert row["user"] == pwd.getpwuid(1).pw_name, source
         assert row["command"] == f"{lab.program('faulter')} 1000", source
@@ -129,3 +129,9 @@ def test_the_machine_block_agrees_with_proc(lab):
     assert machine["load"][2] == approx(os.getloadavg()[2], abs=0.5)
     has_pressure = subprocess.run(["cat", "/proc/pressure/cpu"], capture_output=True).stdout
     assert (machine["pressure"]["cpu"] is not None) == bool(has_pressure)
+
+
+def test_a_launch_grows_from_nothing(lab):
+    for source, report in watch_all(lab, "--duration", "200ms", "--", "sleep", 5).items():
+        row = report.task(name="sleep")
+        assert row["rss_change_bytes"] == row["rss_bytes"] > 0, source

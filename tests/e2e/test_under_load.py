@@ -128,3 +128,22 @@ def test_the_parent_of_a_fork_storm_keeps_its_faults(lab):
         pytest.skip("an ordinary user has no perf events here")
     pid, report, used = cue_churn(lab, "forks", 1000, user=NOBODY)
     assert count(report.task(pid=pid)) == approx(used["faults"], rel=0.01, abs=30)
+
+
+@pytest.mark.parametrize("kind", ["forks", "threads"])
+def test_a_total_of_switches_is_near_the_truth_or_not_given(lab, kind):
+    """Each of these tasks leaves its CPU at least once."""
+    launch = ["--", lab.program("churn"), kind, 500]
+    for arguments in (["-I", "1m"], ["-I", "10ms"]):
+        lab.run("-j", "-o", "out", "--source", "proc", *arguments, *launch)
+        switches = count(Report((lab.directory / "out").read_text()).summary["total"], SWITCHES)
+        assert switches is None and "10ms" in arguments or switches >= 500 / 2
+
+
+def test_the_task_source_counts_the_last_switch_of_each_child(lab):
+    lab.require_source("cpu")  # or perf may not count switches at all
+    launch = ["--", lab.program("churn"), "forks", 200]
+    lab.run("-j", "-o", "out", "--source", "task", *launch,
+            prefix=["taskset", "-c", max(os.sched_getaffinity(0))])
+    # On one CPU, the parent has to leave it for each child too.
+    assert count(Report((lab.directory / "out").read_text()).summary["total"], SWITCHES) >= 400

@@ -234,6 +234,22 @@ static void forget_closed(struct per_thread *source)
     task_list_free(&closed);
 }
 
+/* perf lets go of a task before its last switch. */
+static void add_last_switch(struct context *context, struct task *task)
+{
+    struct interval *interval = context_interval_at(context, task->ended_ns);
+    if (!interval || !task->exit_recorded || !scope_contains(&context->scope, task, task->ended_ns))
+        return;
+    SLOTS_FOREACH (slot, &context->events) {
+        const struct counted_event *counted = &context->events.slots[slot];
+        if (counted->event.role != ROLE_SWITCHES || counted->rows_from != FROM_THREAD_COUNTERS)
+            continue;
+        interval->total[slot].value += counted->total_from == FROM_THREAD_COUNTERS;
+        if (interval_has_task(interval, task))
+            interval_task_counts(interval, task)[slot].value++;
+    }
+}
+
 static void on_followed_change(struct source *base)
 {
     struct per_thread *source = (struct per_thread *)base;
@@ -245,6 +261,8 @@ static void on_followed_change(struct source *base)
         if (thread && !thread->closed &&
             (task->ended_ns || task->incarnation != thread->incarnation))
             close_thread(context, thread);
+        if (task->ended_ns)
+            add_last_switch(context, task);
         if (!task->ended_ns && (!thread || thread->closed))
             open_thread(source, task, &slots);
         else if (!thread)

@@ -48,16 +48,18 @@ static struct usage advance_reaped(struct polled_process *process, struct contex
 {
     struct usage reaped = proc_usage_of(&stat->reaped);
     pid_t pid = process->leader->tid;
-    struct proc_io io;
-    uint64_t all_ns;
+    struct proc_zombie all;
     bool zombie = process->ending && context->scope.target->kind == TARGET_COMMAND &&
-                  procfs_read_zombie(pid, &all_ns, &io);
+                  procfs_read_zombie(pid, &all);
     if (zombie && reaped.of[USAGE_FAULTS].value)
-        reaped.of[USAGE_CPU_NS].value = u64_excess(all_ns, clock_ns);
+        reaped.of[USAGE_CPU_NS].value = u64_excess(all.cpu_ns, clock_ns);
+    if (zombie && process->baseline_is_launch && process->threads.threads.count == 1)
+        process->launch_switches = u64_excess(
+            all.switches, process->threads.threads.items[0].baseline.of[USAGE_SWITCHES].value);
     if ((context->fields & FIELDS_IO) && proc_sums_processes(context) &&
-        (zombie || procfs_read_io(&context->procfs, pid, 0, &io))) {
-        reaped.of[USAGE_READ_BYTES] = (struct cell){io.read_bytes, QUALITY_EXACT};
-        reaped.of[USAGE_WRITE_BYTES] = (struct cell){io.write_bytes, QUALITY_EXACT};
+        (zombie || procfs_read_io(&context->procfs, pid, 0, &all.io))) {
+        reaped.of[USAGE_READ_BYTES] = (struct cell){all.io.read_bytes, QUALITY_EXACT};
+        reaped.of[USAGE_WRITE_BYTES] = (struct cell){all.io.write_bytes, QUALITY_EXACT};
     }
     return usage_advance(&process->reaped, &reaped);
 }
@@ -104,11 +106,12 @@ static void read_files(struct polled_process *process, struct thread_poll *poll,
     const struct proc_stat *stat = poll->stat;
     if (poll->measured)
         process->resident_change = (int64_t)stat->resident_pages - (int64_t)process->resident_pages;
-    process->resident_pages = stat->resident_pages;
+    process->resident_pages = !poll->measured && context->command_held ? 0 : stat->resident_pages;
     process->thread_count = process->ending ? 0 : stat->thread_count;
     struct usage added = advance_own(process, stat, poll->clock_ns);
     struct usage newly_reaped = advance_reaped(process, context, stat, poll->clock_ns);
     proc_threads_poll(&process->threads, poll);
+    process->baseline_is_launch = !poll->measured && context->command_held;
     if (!poll->measured) {
         rebase_after_threads(process, &context->procfs);
         return;

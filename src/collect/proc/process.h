@@ -14,6 +14,7 @@ struct polled_process {
     struct usage own, reaped; /* baselines */
     struct usage ahead;       /* by how much its threads' rows lead `own`, which is read first */
     struct usage newly_reaped;
+    uint64_t launch_switches; /* all of a command's, if it has ended within its first interval */
     uint64_t resident_pages;
     int64_t resident_change;
     uint32_t thread_count;
@@ -22,7 +23,8 @@ struct polled_process {
     bool baselined; /* it was in the target when it was last read */
     bool covered;   /* the last scan accounts for its whole interval */
     bool ending;
-    bool reaps_strangers; /* a child from outside the target has just gone */
+    bool baseline_is_launch; /* it was last read while it was held */
+    bool reaps_strangers;    /* a child from outside the target has just gone */
 };
 
 /*

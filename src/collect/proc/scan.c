@@ -120,6 +120,7 @@ static void begin_scan(struct proc_scan *scan, struct interval *interval)
         struct polled_process *process = entry->pointer;
         process->listed = process->covered = false;
         process->resident_change = 0;
+        process->launch_switches = 0;
     }
     list_processes(scan, interval);
     scan->next = 0;
@@ -263,6 +264,11 @@ static void end_scan(struct proc_scan *scan, struct interval *interval)
                    incomplete || !proc_sums_processes(context)
                        ? USAGE_ALL
                        : USAGE_ALL & ~(USAGE_OF_PROCESS | USAGE_IO));
+    const struct polled_process *launched =
+        context->scope.named.count ? find_process(scan, context->scope.named.items[0]->tid) : NULL;
+    if (launched && launched->launch_switches && context->scope.target->follow_children)
+        interval->total_usage.of[USAGE_SWITCHES] =
+            (struct cell){launched->launch_switches, QUALITY_ESTIMATED};
     if (!machine && context->hidden_tasks)
         usage_mark(&interval->total_usage, CELL_DOUBT, USAGE_ALL);
     scan->comparable = !failed;

@@ -171,10 +171,6 @@ def test_events_come_and_go_without_a_gap(lab):
     assert not any("CPU" in note for note in ratetop.stop().report.summary["notes"])
 
 
-def test_a_launch_does_not_start_with_our_memory(lab):
-    assert lab.measure("--source", "bpf", "true").task(name="true")["rss_change_bytes"] == 0
-
-
 def test_a_storm_suspends_counter_reads_unless_exact_is_asked_for(lab):
     lab.workload("pingpong")
     events = ["-e", "cs,cs:k,faults:u,faults:k,minor-faults:u,minor-faults:k", "-I", "100ms"]

@@ -78,13 +78,6 @@ void bpf_forget_all_memory(struct bpf_source *source)
     map_free(&source->residents);
 }
 
-static bool is_command(const struct context *context, const struct account *account)
-{
-    const struct scope *scope = &context->scope;
-    return scope->target->kind == TARGET_COMMAND && scope->named.count &&
-           scope->named.items[0] == account->task;
-}
-
 void bpf_read_memory_baselines(struct bpf_source *source)
 {
     struct map done = {0};
@@ -97,8 +90,7 @@ void bpf_read_memory_baselines(struct bpf_source *source)
         map_insert(&done, account->last.pid, NULL);
         struct resident *resident = read_through(source, account);
         /* A command that is held before its exec has a copy of our memory, not yet its own. */
-        bool held =
-            is_command(source->base.context, account) && (account->last.flags & TOTALS_BEFORE_EXEC);
+        bool held = source->base.context->command_held;
         resident->summed_bytes = resident->shown_bytes = held ? 0 : resident->bytes;
         resident->joined = false;
         resident->confirmed_round = 0;

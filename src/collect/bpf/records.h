@@ -67,7 +67,6 @@ enum totals_flag {
     TOTALS_EXITING = 1 << 2,
     TOTALS_KERNEL_THREAD = 1 << 3,
     TOTALS_IN_IOWAIT = 1 << 4,
-    TOTALS_BEFORE_EXEC = 1 << 5,
 };
 
 struct totals {

@@ -58,7 +58,6 @@ static __always_inline void copy_state(struct totals *to, struct task_struct *ta
     __u32 flags = GET(task, flags);
     to->state = GET(task, __state) | GET(task, exit_state);
     to->flags = (flags & PF_EXITING) / PF_EXITING * TOTALS_EXITING |
-                (flags & PF_FORKNOEXEC) / PF_FORKNOEXEC * TOTALS_BEFORE_EXEC |
                 (flags & PF_KTHREAD) / PF_KTHREAD * TOTALS_KERNEL_THREAD |
                 (GET_BITS(task, on_cpu) & 1) * TOTALS_ON_CPU |
                 ((GET_BITS(task, on_rq) + 3) / 4 & 1) * TOTALS_ON_QUEUE |

@@ -13,7 +13,6 @@
 
 #define PF_EXITING 0x4
 #define PF_IO_WORKER 0x10
-#define PF_FORKNOEXEC 0x40
 #define PF_KTHREAD 0x200000
 #define X86_TS_COMPAT 0x2
 #define ARM64_TIF_32BIT (1 << 22)

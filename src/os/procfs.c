@@ -9,8 +9,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "os/procfs_parse.h"
-
 /* The kernel gives the first pid namespace this fixed inode number. */
 #define INITIAL_PID_NAMESPACE 0xEFFFFFFCU
 #define CPU_CLOCK_SCHED 2U

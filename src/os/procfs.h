@@ -6,8 +6,8 @@
 
 #include "base/error.h"
 #include "os/file.h"
+#include "os/procfs_parse.h"
 
-#define PROCFS_NAME_SIZE 16
 #define PROCFS_HIDDEN "/proc hides other users' tasks (hidepid); use sudo to see them"
 
 struct procfs {
@@ -15,75 +15,6 @@ struct procfs {
     struct strbuf text; /* the last file read */
     int status;         /* of the last listing, or read of a task's file */
     uint64_t tick_ns;
-};
-
-struct proc_usage {
-    uint64_t minor_faults;
-    uint64_t major_faults;
-    uint64_t user_ns; /* both in steps of a tick */
-    uint64_t system_ns;
-};
-
-struct proc_stat {
-    char name[PROCFS_NAME_SIZE];
-    char state;       /* 'R' is running or ready to, 'D' a sleep that no signal ends */
-    bool ending;      /* exiting, or a zombie */
-    bool forked_only; /* it has not run exec since */
-    pid_t ppid;
-    uint32_t thread_count; /* a zombie leader is among them */
-    uint64_t start_ticks;  /* with the id, it identifies a task */
-    int last_cpu;
-    uint64_t resident_pages;
-    struct proc_usage own;
-    struct proc_usage reaped; /* of the children that the process has waited for */
-};
-
-struct proc_status {
-    pid_t pid;
-    uid_t uid; /* effective */
-    uint64_t switches;
-};
-
-struct proc_sched {
-    uint64_t switches;
-    uint64_t sleeps; /* the switches that it asked for */
-    uint64_t migrations;
-};
-
-/* The first lags by up to a tick while the thread runs; the second grows when a wait ends. */
-struct proc_schedstat {
-    uint64_t cpu_ns;
-    uint64_t runq_ns;
-    uint64_t runs; /* how often it got a CPU */
-};
-
-struct proc_io {
-    uint64_t read_bytes, write_bytes; /* of storage */
-};
-
-/* What a process and all that it reaped have used, not cut to ticks. */
-struct proc_zombie {
-    uint64_t cpu_ns;
-    uint64_t switches;
-    struct proc_io io;
-};
-
-/* Any may be NULL. Valid until the next read. */
-struct proc_cgroups {
-    const char *unified;
-    const char *cpu, *memory; /* in the v1 trees of those controllers */
-};
-
-struct proc_cpu_times {
-    int cpu;
-    uint64_t user_ns, system_ns, idle_ns, stolen_ns; /* in steps of a tick */
-    uint64_t iowait_ns;                              /* a part of idle_ns */
-};
-
-struct proc_machine {
-    VEC(struct proc_cpu_times) cpus;
-    uint64_t switches;
-    uint64_t forks; /* threads too */
 };
 
 void procfs_init(struct procfs *procfs, const struct os *os);

@@ -1,7 +1,80 @@
 /* The text formats of /proc, apart from the files so that they can be tested and fuzzed. */
 #pragma once
 
-#include "os/procfs.h"
+#include <sys/types.h>
+
+#include "base/vec.h"
+
+#define PROCFS_NAME_SIZE 16
+
+struct proc_usage {
+    uint64_t minor_faults;
+    uint64_t major_faults;
+    uint64_t user_ns; /* both in steps of a tick */
+    uint64_t system_ns;
+};
+
+struct proc_stat {
+    char name[PROCFS_NAME_SIZE];
+    char state;       /* 'R' is running or ready to, 'D' a sleep that no signal ends */
+    bool ending;      /* exiting, or a zombie */
+    bool forked_only; /* it has not run exec since */
+    pid_t ppid;
+    uint32_t thread_count; /* a zombie leader is among them */
+    uint64_t start_ticks;  /* with the id, it identifies a task */
+    int last_cpu;
+    uint64_t resident_pages;
+    struct proc_usage own;
+    struct proc_usage reaped; /* of the children that the process has waited for */
+};
+
+struct proc_status {
+    pid_t pid;
+    uid_t uid; /* effective */
+    uint64_t switches;
+};
+
+struct proc_sched {
+    uint64_t switches;
+    uint64_t sleeps; /* the switches that it asked for */
+    uint64_t migrations;
+};
+
+/* The first lags by up to a tick while the thread runs; the second grows when a wait ends. */
+struct proc_schedstat {
+    uint64_t cpu_ns;
+    uint64_t runq_ns;
+    uint64_t runs; /* how often it got a CPU */
+};
+
+struct proc_io {
+    uint64_t read_bytes, write_bytes; /* of storage */
+};
+
+/* What a process and all that it reaped have used, not cut to ticks. */
+struct proc_zombie {
+    uint64_t cpu_ns;
+    uint64_t switches;
+    struct proc_io io;
+};
+
+/* Any may be NULL. Valid until the next read. */
+struct proc_cgroups {
+    const char *unified;
+    const char *cpu, *memory; /* in the v1 trees of those controllers */
+};
+
+struct proc_cpu_times {
+    int cpu;
+    uint64_t user_ns, system_ns, idle_ns, stolen_ns; /* in steps of a tick */
+    uint64_t iowait_ns;                              /* a part of idle_ns */
+};
+
+struct proc_machine {
+    VEC(struct proc_cpu_times) cpus;
+    uint64_t switches;
+    uint64_t forks; /* threads too */
+};
 
 bool procfs_parse_stat(const char *text, uint64_t tick_ns, struct proc_stat *stat);
 bool procfs_parse_status(const char *text, struct proc_status *status);

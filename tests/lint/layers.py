@@ -24,6 +24,7 @@ SOLE_USERS = {
     r"elfutils/.*|libelf\.h|gelf\.h|dwarf\.h|libiberty/.*|capstone.*|lzma\.h": "symbol",
     r"zstd.*\.h": "store",
     r"ini\.h": "cli",
+    r"bpf/.*": "collect",
 }
 INCLUDE = re.compile(r'\s*#\s*include\s*(["<])([^">]+)')
 

@@ -23,7 +23,7 @@ void runq_spread(struct usage *added, const struct runq_span *span, uint64_t *cr
         *credit_ns += runq->value - ended_ns;
         if (stolen_ns > slack_ns)
             cell_merge(runq, CELL_DOUBT);
-    } else if ((span->ready_at_start || span->ready_at_end) &&
+    } else if (!always_ready && (span->ready_at_start || span->ready_at_end) &&
                ended_ns > slack_ns * u64_max(switches, 1)) {
         cell_merge(runq, CELL_DOUBT); /* its waits are long, and one may be going on */
     }

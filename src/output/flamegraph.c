@@ -211,8 +211,9 @@ static void write_heading(const struct graph *graph, const char *subject, bool h
     strbuf_puts(out, ": ");
     append_xml(out, strbuf_text(&sampling));
     strbuf_printf(out, "</title>\n<style>\n%s</style>\n", flamegraph_style);
-    strbuf_puts(out, "<rect width=\"100%\" height=\"100%\" fill=\"#fff\"/>\n"
-                     "<svg width=\"80%\"><text id=\"title\" x=\"10\" y=\"22\">");
+    strbuf_printf(out, "<svg id=\"heading\"><rect width=\"100%%\" height=\"%d\" fill=\"#fff\"/>\n",
+                  HEADING_PIXELS);
+    strbuf_puts(out, "<svg width=\"80%\"><text id=\"title\" x=\"10\" y=\"22\">");
     append_xml(out, subject);
     strbuf_puts(out, "</text></svg>\n<text id=\"sampling\" x=\"10\" y=\"42\">");
     append_xml(out, strbuf_text(&sampling));
@@ -221,7 +222,7 @@ static void write_heading(const struct graph *graph, const char *subject, bool h
     strbuf_puts(out, "</text>\n<text id=\"details\" x=\"10\" y=\"82\">"
                      "Click a frame to zoom; / searches; Esc resets.</text>\n"
                      "<text id=\"reset\" class=\"hidden\" x=\"88%\" y=\"22\">Reset zoom</text>\n"
-                     "<text id=\"search\" x=\"99%\" y=\"22\">Search</text>\n");
+                     "<text id=\"search\" x=\"99%\" y=\"22\">Search</text>\n</svg>\n");
     strbuf_free(&sampling);
 }
 
@@ -238,10 +239,11 @@ void flamegraph_write(struct strbuf *out, const struct profile_side *profile,
                   "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
                   "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"100%%\" height=\"%u\">\n",
                   HEADING_PIXELS + (deepest + 2) * ROW_PIXELS);
-    write_heading(&graph, subject, baseline != NULL);
+    strbuf_puts(out, "<rect width=\"100%\" height=\"100%\" fill=\"#fff\"/>\n");
     strbuf_printf(out, "<svg id=\"frames\" x=\"0.5%%\" width=\"99%%\" y=\"%d\">\n", HEADING_PIXELS);
     write_frames(&graph, graph.tree.nodes.items, deepest);
     strbuf_puts(out, "</svg>\n");
+    write_heading(&graph, subject, baseline != NULL); /* last, so that it stays on top */
     if (graph.tree.totals.weight)
         strbuf_printf(out, "<script><![CDATA[\n%s]]></script>\n", flamegraph_script);
     strbuf_puts(out, "</svg>\n");

@@ -62,6 +62,8 @@ const char flamegraph_script[] =
     "}\n"
     "byId('reset').onclick = () => zoom(frames[0]);\n"
     "byId('search').onclick = ask;\n"
+    "addEventListener('scroll', () => byId('heading').setAttribute('y', scrollY));\n"
+    "addEventListener('load', () => scrollTo(0, document.documentElement.height.baseVal.value));\n"
     "addEventListener('keydown', event => {\n"
     "  if (event.key === '/' || (event.key === 'f' && (event.ctrlKey || event.metaKey))) {\n"
     "    event.preventDefault();\n"

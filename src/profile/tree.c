@@ -84,6 +84,7 @@ struct builder {
 static uint32_t leaf_of(struct builder *builder, const struct profile_walk *walk)
 {
     const struct profile_match *match = builder->match;
+    vec_reserve(&builder->steps, walk->functions.count);
     while (builder->steps.count < walk->functions.count) {
         const struct profile_function *function = &walk->functions.items[builder->steps.count];
         vec_push(&builder->steps, match ? profile_match_function(match, function) : function->key);

@@ -24,7 +24,7 @@ static void deliver_listing(struct job *job)
 {
     struct listing_job *work = (struct listing_job *)job;
     struct annotation *annotation = work->annotation;
-    annotation->working = false;
+    annotation->working &= annotation->device != job->device;
     if (!annotation->ready && annotation->object_id == work->object_id &&
         annotation->start == work->start) {
         annotation->listing = work->listing;
@@ -44,7 +44,8 @@ static void submit(struct symbols *symbols, const struct object *object)
 {
     struct annotation *annotation = &symbols->annotation;
     struct listing_job *work = mem_zeroed(1, sizeof *work);
-    work->job = (struct job){run_listing, deliver_listing, destroy_listing, .lane = LANE_LISTINGS};
+    work->job = (struct job){run_listing, deliver_listing, destroy_listing, LANE_LISTINGS,
+                             .device = mapping_device(&object->place.mapping)};
     work->annotation = annotation;
     work->object_id = object->id;
     work->start = annotation->start;
@@ -52,6 +53,7 @@ static void submit(struct symbols *symbols, const struct object *object)
     objects_request(&symbols->objects, object, &work->request);
     work->request.search.debuginfod = symbols->objects.config.debuginfod;
     annotation->working = true;
+    annotation->device = work->job.device;
     worker_submit(symbols->objects.worker, &work->job);
 }
 
@@ -71,8 +73,8 @@ const struct listing *symbols_annotate(struct symbols *symbols, uint64_t object_
         return &annotation->listing;
 
     listing_free(&annotation->listing);
-    *annotation =
-        (struct annotation){object_id, offset, offset + 1, .working = annotation->working};
+    *annotation = (struct annotation){object_id, offset, offset + 1, .working = annotation->working,
+                                      .device = annotation->device};
     struct object *object = map_pointer(&symbols->objects.by_id, object_id);
     if (!object)
         return refuse(annotation, "its file has not been in use for too long");
@@ -89,7 +91,11 @@ const struct listing *symbols_annotate(struct symbols *symbols, uint64_t object_
         return refuse(annotation, object->hint);
     annotation->start = u64_excess(offset, address - symbol.start);
     annotation->end = u64_sum(annotation->start, symbol.size);
-    if (!annotation->working)
+    bool stuck = annotation->working &&
+                 worker_is_stuck(symbols->objects.worker, LANE_LISTINGS, annotation->device);
+    if (stuck && annotation->device == mapping_device(&object->place.mapping))
+        return refuse(annotation, "its file system does not answer");
+    if (!annotation->working || stuck)
         submit(symbols, object);
     return NULL;
 }

@@ -34,7 +34,7 @@ uint32_t jit_moment(const struct objects *objects, const struct jit *jit, uint64
 bool jit_prepare(struct objects *objects, struct object *object, const struct profile *profile);
 /* Only once that is true. */
 void jit_name_site(struct objects *objects, struct object *object, struct profile *profile,
-                   uint32_t site);
+                   uint32_t index);
 /* Gives the profile the names that earlier ones lacked, from all processes. False if it must wait.
  */
 bool jit_add_late_names(struct objects *objects, struct profile *profile);

@@ -11,7 +11,8 @@ struct annotation {
     uint64_t start; /* offsets */
     uint64_t end;
     bool ready;
-    bool working; /* a job is out, perhaps for a function that is no longer wanted */
+    bool working;    /* a job is out, perhaps for a function that is no longer wanted */
+    uint64_t device; /* of that job */
     struct listing listing;
 };
 

@@ -17,7 +17,7 @@ LIBC = ctypes.CDLL(None, use_errno=True)
 
 
 class OneFileMount:
-    """Every name in `directory` is a program with that content. Setting `hung` stops the answers."""
+    """Each name in `directory` is a program with that content. Setting `hung` stops answers."""
 
     def __init__(self, directory, content):
         self.directory, self.content = bytes(directory), content

@@ -85,7 +85,8 @@ def test_hover_zoom_and_search(lab, browser):
 
 @needs_root
 def test_off_cpu_from_a_replay(lab, browser):
-    lab.measure("--sample-event", "off-cpu", "-g", "--record", "rec", "--", lab.program("napper"), 9)
+    lab.measure("--sample-event", "off-cpu", "-g", "--record", "rec", "--",
+                lab.program("napper"), 9)
     assert lab.run("-b", "--replay", "rec", "--flamegraph", "graph.svg").status == 0
     show(browser, lab.directory / "graph.svg")
     assert "off-cpu" in browser.title

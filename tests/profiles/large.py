@@ -60,7 +60,8 @@ def seconds_to_a_name(ratetop: Path, *options: object) -> float:
 
 
 def line(what: str, ours: float, other: float, other_name: str, limit: float = 1) -> str:
-    return LAYOUT.format(what, ours, other, other_name, "met" if ours <= limit * other else "MISSED")
+    verdict = "met" if ours <= limit * other else "MISSED"
+    return LAYOUT.format(what, ours, other, other_name, verdict)
 
 
 def measure(ratetop: Path) -> str:

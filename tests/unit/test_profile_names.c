@@ -8,6 +8,7 @@
 #include "model/profile_merge.h"
 #include "output/flamegraph.h"
 #include "profile/report.h"
+#include "profile/review.h"
 #include "profile/tree.h"
 #include "store/codec.h"
 #include "tests/support/frames.h"
@@ -195,6 +196,44 @@ static void a_tracepoint_belongs_to_the_code_that_hit_it(void **state)
     frame_release(frame);
 }
 
+static void a_stack_that_reaches_its_threads_start_is_whole(void **state)
+{
+    (void)state;
+    struct frame *frame = begin("app", WEIGHT_CPU_NS);
+    add(frame, "leaf,main,junk", 1, STACK_CUT_FRAME_POINTER);
+    add(frame, "leaf,runtime.mstart", 2, STACK_CUT_FRAME_POINTER);
+    add(frame, "leaf,runtime.main", 3, STACK_CUT_KERNEL_LIMIT);
+    frame->profile->cuts_unchecked = true;
+    profile_review(frame);
+    check_tree((struct profile_query){&frame, .frame_count = 1},
+               "[truncated]=3{runtime.main=3{leaf=3{}}}junk=1{main=1{leaf=1{}}}runtime.mstart=2{"
+               "leaf=2{}}");
+    assert_int_equal(frame->notes.count, 1);
+    assert_non_null(strstr(frame->notes.items[0], "perf_event_max_stack"));
+    frame_release(frame);
+}
+
+static void pythons_interpreter_gets_advice_by_version(void **state)
+{
+    (void)state;
+    static const char *const cases[][3] = {
+        {"python3.9", "eval", "only 3.12 and later"},
+        {"libpython3.12.s", "eval", "start it with -X perf"},
+        {"python3.13", "eval,py::work", NULL},
+        {"perl", "eval", NULL},
+    };
+    for (size_t i = 0; i < ARRAY_COUNT(cases); i++) {
+        struct frame *frame = begin(cases[i][0], WEIGHT_CPU_NS);
+        for (int sample = 0; sample < 50; sample++)
+            add(frame, cases[i][1], 1, STACK_WHOLE);
+        profile_review(frame);
+        assert_int_equal(frame->notes.count, cases[i][2] != NULL);
+        VEC_FOREACH (note, &frame->notes)
+            assert_true(cases[i][2] && strstr(*note, cases[i][2]));
+        frame_release(frame);
+    }
+}
+
 static void two_builds_compare_by_signature_on_their_bases(void **state)
 {
     (void)state;
@@ -272,6 +311,8 @@ int main(void)
         cmocka_unit_test(late_names_reach_earlier_frames_and_sums),
         cmocka_unit_test(a_wait_state_selects_its_stacks),
         cmocka_unit_test(a_tracepoint_belongs_to_the_code_that_hit_it),
+        cmocka_unit_test(a_stack_that_reaches_its_threads_start_is_whole),
+        cmocka_unit_test(pythons_interpreter_gets_advice_by_version),
         cmocka_unit_test(two_builds_compare_by_signature_on_their_bases),
         cmocka_unit_test(a_baseline_without_signatures_matches_by_name),
         cmocka_unit_test(names_stay_text_in_a_flame_graph),

@@ -1,4 +1,5 @@
 /* The symbol layer as the sampler uses it, on this very program and on a scripted procfs. */
+#include <fcntl.h>
 #include <limits.h>
 #include <poll.h>
 #include <setjmp.h>
@@ -196,6 +197,62 @@ static void damaged_files_cost_only_their_own_names(void **state)
     strbuf_free(&bytes);
 }
 
+static inline __attribute__((always_inline)) uint64_t inlined_twice(void)
+{
+    volatile uint64_t address = call_site();
+    return address;
+}
+
+static inline __attribute__((always_inline)) uint64_t inlined_once(void)
+{
+    return inlined_twice();
+}
+
+__attribute__((noinline)) static uint64_t holds_inlined_code(void)
+{
+    return inlined_once();
+}
+
+static void inlined_functions_are_listed_from_the_innermost(void **state)
+{
+    struct bench *bench = *state;
+    bench->profile->setup.call_graph = true;
+    struct profile_site site = site_at(bench, getpid(), holds_inlined_code());
+    assert_string_equal(site.symbol, "holds_inlined_code");
+    assert_int_equal(bench->profile->inlines.count, 2);
+    const struct profile_inline *inlines = bench->profile->inlines.items;
+    assert_string_equal(inlines[site.inlined - 1].symbol, "inlined_twice");
+    assert_string_equal(inlines[inlines[site.inlined - 1].caller - 1].symbol, "inlined_once");
+}
+
+static void damaged_debug_data_leaves_the_functions_own_name(void **state)
+{
+    struct bench *bench = *state;
+    bench->profile->setup.call_graph = true;
+    static const char *const sections[] = {".debug_info", ".debug_abbrev", ".debug_str",
+                                           ".debug_rnglists"};
+    struct elf_file self;
+    assert_true(elf_file_open(&self, file_open(os_real(), O_RDONLY, "/proc/self/exe")));
+    struct strbuf bytes = {0};
+    uint64_t seed = 5;
+    for (int serial = 0; serial < 12; serial++) {
+        GElf_Shdr header;
+        if (!gelf_getshdr(elf_file_section(&self, sections[serial % ARRAY_COUNT(sections)]),
+                          &header))
+            continue; /* the last is only in DWARF 5 */
+        assert_int_equal(file_read(os_real(), &bytes, "/proc/self/exe"), 0);
+        /* This file's unit comes first. */
+        for (int i = 0; i < 40; i++)
+            bytes.bytes[header.sh_offset +
+                        frames_random_below(&seed, u64_min(header.sh_size, 20000))] =
+                (char)frames_random_below(&seed, 256);
+        map_copy(bench, &bytes, serial, 0);
+        check_site(bench, GONE_PID, holds_inlined_code(), "holds_inlined_code");
+    }
+    elf_file_close(&self);
+    strbuf_free(&bytes);
+}
+
 static void annotate_points_to_the_known_line(void **state)
 {
     struct bench *bench = *state;
@@ -289,6 +346,8 @@ int main(void)
         REAL_TEST(notes_hold_against_proc_until_a_loss),
         REAL_TEST(file_written_after_it_was_mapped_is_not_believed),
         REAL_TEST(damaged_files_cost_only_their_own_names),
+        REAL_TEST(inlined_functions_are_listed_from_the_innermost),
+        REAL_TEST(damaged_debug_data_leaves_the_functions_own_name),
         REAL_TEST(annotate_points_to_the_known_line),
         SCRIPTED_TEST(zeroed_kallsyms_gives_a_hint_and_no_names),
         SCRIPTED_TEST(module_that_replaces_another_gets_its_own_names),

@@ -37,8 +37,7 @@ void gaps_add(struct gaps *gaps, uint64_t key, const struct frame *frame, const 
     if (row->cpu_ns.value == 0 || frame->of_format_1)
         return;
     for (size_t i = 0; i < frame->event_count; i++)
-        if (row->counts[i].quality == QUALITY_NOT_COUNTED && frame->events[i].measured_ns &&
-            !frame->events[i].level)
+        if (row->counts[i].quality == QUALITY_NOT_COUNTED && !frame->events[i].level)
             add(gaps, event_key(key, frame, i), row->cpu_ns.value);
     FIELD_FOREACH (id, summed_fields(frame))
         if (field_values_get(row->fields, id).quality == QUALITY_NOT_COUNTED)
@@ -73,6 +72,14 @@ void gaps_settle(const struct gaps *gaps, uint64_t key, const struct frame *fram
         *count = none;
     }
     gaps_settle_fields(gaps, key, frame, sum);
+}
+
+void gaps_settle_total(const struct gaps *gaps, struct frame *sum)
+{
+    gaps_settle(gaps, 0, sum, &sum->total, NULL);
+    for (size_t i = 0; i < sum->event_count; i++)
+        if (sum->total.counts[i].quality == QUALITY_NOT_COUNTED && find(gaps, event_key(0, sum, i)))
+            sum->unattributed.counts[i] = none;
 }
 
 void gaps_copy(struct gaps *gaps, const struct gaps *from, uint64_t key, const struct frame *frame)

@@ -9,6 +9,7 @@
 
 #include "base/hash.h"
 #include "base/mem.h"
+#include "model/combine.h"
 #include "model/fold.h"
 #include "model/gaps.h"
 #include "model/levels.h"
@@ -18,9 +19,7 @@ enum {
     ENDED_TASKS_KEPT = SUM_TASK_LIMIT / 4,
     TASKS_KEPT = SUM_TASK_LIMIT * 8,
     NOTE_LIMIT = 32,
-    METRICS_KEPT = 256,
     SPARE_ARENA_BYTES = 256 << 10,
-    NO_EVENT = -1,
 };
 
 struct sum {
@@ -35,12 +34,6 @@ struct sum {
     bool keeps_idle;
     size_t pool_at_bytes, fold_at_count, copy_at_bytes; /* when each is next due */
     bool pooled_tasks, pooled_profile, changed_profile, dropped_events;
-};
-
-/* For each event of one frame, the index of the same event in another, or NO_EVENT. */
-struct event_match {
-    size_t count;
-    int source[FRAME_EVENT_LIMIT];
 };
 
 struct sum *sum_create(size_t profile_limit_bytes)
@@ -75,165 +68,11 @@ void sum_destroy(struct sum *sum)
     free(sum);
 }
 
-static void combine_counts(struct row *sum, const struct row *row, const struct event_match *match,
-                           bool first)
-{
-    struct cell counts[FRAME_EVENT_LIMIT];
-    for (size_t i = 0; i < match->count; i++)
-        counts[i] = match->source[i] == NO_EVENT ? (struct cell){0, QUALITY_NOT_COUNTED}
-                                                 : row->counts[match->source[i]];
-    struct row aligned = {.cpu_ns = row->cpu_ns, .counts = counts};
-    (first ? row_copy : row_add)(sum, &aligned, match->count);
-}
-
-/* Adds a row of `frame` to one of `sum`. The fields of its process are left out. */
-static void combine_row(struct frame *sum, struct row *summed, const struct frame *frame,
-                        const struct row *row, const struct event_match *match, bool first)
-{
-    combine_counts(summed, row, match, first);
-    field_set fields = first ? field_values_given(row->fields) : row_fields_to_add(frame, row);
-    row_combine_fields(sum, summed, row->fields, fields, OVER_TIME);
-}
-
-/* Before a sum's first term, so that what the term lacks is a gap when values come later. */
-static void open_gaps(struct frame *sum, struct row *summed, const struct frame *frame,
-                      const struct row *row)
-{
-    row_combine_fields(sum, summed, NULL,
-                       row_fields_to_add(frame, row) & ~field_values_given(row->fields), OVER_TIME);
-}
-
-/* `done` holds the processes of the row's frame that are in the sum already. */
-static void combine_process(struct frame *sum, struct row *summed, const struct row *row,
-                            struct map *done)
-{
-    if (row_brings_process(row, done))
-        row_combine_fields(sum, summed, row->process->fields,
-                           field_values_given(row->process->fields), OVER_TIME);
-}
-
-static void combine_machine(struct frame *sum, const struct frame *frame)
-{
-    if (frame->machine)
-        field_values_combine(frame_machine_room(sum), &sum->arena, frame->machine,
-                             field_values_given(frame->machine), OVER_TIME);
-}
-
-/* The sum has the events of all its frames, so it has all their metrics too. */
-static void combine_metrics(struct frame *sum, const struct frame *frame)
-{
-    struct run_metric all[METRICS_KEPT];
-    size_t count = 0;
-    bool changed = frame->metrics && !sum->metrics;
-    for (; sum->metrics && count < sum->metric_count; count++)
-        all[count] = sum->metrics[count];
-    for (size_t i = 0; frame->metrics && i < frame->metric_count; i++) {
-        size_t at = 0;
-        while (at < count && strcasecmp(all[at].name, frame->metrics[i].name) != 0)
-            at++;
-        if (at == METRICS_KEPT ||
-            (at < count && !strcmp(all[at].formula, frame->metrics[i].formula)))
-            continue;
-        all[at] = frame->metrics[i];
-        count += at == count;
-        changed = true;
-    }
-    if (changed)
-        frame_set_metrics(sum, all, count);
-}
-
-static void combine_totals(struct frame *sum, const struct frame *frame,
-                           const struct event_match *match, bool first)
-{
-    if (first) {
-        sum->start_ns = frame->start_ns;
-        sum->interval_count = 0;
-    }
-    sum->seq = frame->seq;
-    sum->run_number = frame->run_number;
-    sum->of_format_1 = frame->of_format_1;
-    sum->induced_unknown |= frame->induced_unknown;
-    sum->interval_ns = frame->interval_ns;
-    memcpy(sum->clocks, frame->clocks, sizeof sum->clocks);
-    sum->interval_count = u64_sum(sum->interval_count, frame->interval_count);
-    sum->elapsed_ns = u64_sum(sum->elapsed_ns, frame->elapsed_ns);
-    sum->read_error_ns = u64_max(sum->read_error_ns, frame->read_error_ns);
-    sum->suspended_ns = u64_sum(sum->suspended_ns, frame->suspended_ns);
-    sum->own_cpu_ns = u64_sum(sum->own_cpu_ns, frame->own_cpu_ns);
-    sum->induced_cpu_ns = u64_sum(sum->induced_cpu_ns, frame->induced_cpu_ns);
-    sum->spawns = first ? frame->spawns : cell_add(sum->spawns, frame->spawns);
-    combine_row(sum, &sum->total, frame, &frame->total, match, first);
-    combine_row(sum, &sum->idle, frame, &frame->idle, match, first);
-    combine_row(sum, &sum->unattributed, frame, &frame->unattributed, match, first);
-    combine_machine(sum, frame);
-    combine_metrics(sum, frame);
-}
-
-/* Both lists ascend, so one walk pairs them. */
-static void combine_cpus(struct frame *sum, const struct frame *frame,
-                         const struct event_match *match)
-{
-    size_t at = 0;
-    VEC_FOREACH (cpu, &frame->cpus) {
-        while (at < sum->cpus.count && sum->cpus.items[at].cpu < cpu->cpu)
-            at++;
-        bool first = at == sum->cpus.count || sum->cpus.items[at].cpu != cpu->cpu;
-        if (first) {
-            struct cpu_row added = *frame_add_cpu(sum, cpu->cpu);
-            struct cpu_row *gap = &sum->cpus.items[at];
-            memmove(gap + 1, gap, (sum->cpus.count - 1 - at) * sizeof *gap);
-            *gap = added;
-        }
-        struct cpu_row *summed = &sum->cpus.items[at];
-        summed->core_type = cpu->core_type;
-        summed->offline = cpu->offline && (first || summed->offline);
-        combine_row(sum, &summed->row, frame, &cpu->row, match, first);
-    }
-}
-
-static struct event_match match_events(const struct frame_event *events, size_t count,
-                                       const struct frame *frame)
-{
-    struct event_match match = {.count = count};
-    bool taken[FRAME_EVENT_LIMIT] = {0};
-    for (size_t i = 0; i < count; i++) {
-        match.source[i] = NO_EVENT;
-        for (size_t at = 0; at < frame->event_count && match.source[i] == NO_EVENT; at++) {
-            if (!taken[at] && strcasecmp(events[i].name, frame->events[at].name) == 0) {
-                taken[at] = true;
-                match.source[i] = (int)at;
-            }
-        }
-    }
-    return match;
-}
-
-/* All but the profile, with columns for these events and fields. Tasks keep their places. */
-static struct frame *copy_counts(const struct frame *frame, const struct frame_event *events,
-                                 size_t event_count, field_set fields)
-{
-    struct frame *copy = frame_create_with_fields(events, event_count, fields);
-    struct event_match match = match_events(events, event_count, frame);
-    combine_totals(copy, frame, &match, true);
-    combine_cpus(copy, frame, &match);
-    vec_reserve(&copy->tasks, frame->tasks.count);
-    struct map processes = {0};
-    VEC_FOREACH (task, &frame->tasks) {
-        struct row *row = &frame_add_task(copy, &task->info)->row;
-        combine_row(copy, row, frame, &task->row, &match, true);
-        combine_process(copy, row, &task->row, &processes);
-    }
-    map_free(&processes);
-    VEC_FOREACH (note, &frame->notes)
-        frame_add_note(copy, *note);
-    return copy;
-}
-
 static void replace_frame(struct sum *sum, const struct frame_event *events, size_t event_count,
                           field_set fields)
 {
     struct frame *old = sum->frame;
-    sum->frame = copy_counts(old, events, event_count, fields);
+    sum->frame = combine_copy(old, events, event_count, fields);
     sum->frame->profile = old->profile;
     old->profile = NULL;
     frame_release(old);
@@ -250,14 +89,14 @@ static struct frame_event unmeasured(struct frame_event event)
 static void adopt_columns(struct sum *sum, const struct frame *frame)
 {
     const struct frame *old = sum->frame;
-    struct event_match known = match_events(frame->events, frame->event_count, old);
+    struct event_match known = combine_match_events(frame->events, frame->event_count, old);
     size_t new_count = 0;
     for (size_t i = 0; i < known.count; i++)
         new_count += known.source[i] == NO_EVENT;
     if (new_count == 0 && !(frame->fields & ~old->fields))
         return;
 
-    struct event_match current = match_events(old->events, old->event_count, frame);
+    struct event_match current = combine_match_events(old->events, old->event_count, frame);
     size_t excess = u64_excess(old->event_count + new_count, FRAME_EVENT_LIMIT);
     sum->dropped_events |= excess > 0;
     struct frame_event events[FRAME_EVENT_LIMIT];
@@ -293,6 +132,28 @@ static void add_event_times(struct frame *sum, const struct frame *frame,
         summed->enabled_ns = u64_sum(summed->enabled_ns, event->enabled_ns);
         summed->running_ns = u64_sum(summed->running_ns, event->running_ns);
         summed->measured_ns = u64_sum(summed->measured_ns, event->measured_ns);
+    }
+}
+
+/* Rows can have counts where the total has none. Their time and their sum belong in the whole. */
+static void add_rows_without_total(struct frame *sum, const struct frame *frame,
+                                   const struct event_match *match)
+{
+    for (size_t i = 0; i < match->count && !frame->of_format_1; i++) {
+        int event = match->source[i];
+        if (event == NO_EVENT || frame->events[event].measured_ns || frame->events[event].level ||
+            frame->total.counts[event].quality != QUALITY_NOT_COUNTED)
+            continue;
+        bool counted = false;
+        VEC_FOREACH (task, &frame->tasks) {
+            struct cell count = task->row.counts[event];
+            counted |= quality_has_value(count.quality);
+            if (quality_has_value(count.quality))
+                sum->total.counts[i] =
+                    cell_add(sum->total.counts[i], (struct cell){count.value, QUALITY_ESTIMATED});
+        }
+        if (counted)
+            sum->events[i].measured_ns = u64_sum(sum->events[i].measured_ns, frame->elapsed_ns);
     }
 }
 
@@ -389,7 +250,7 @@ static uint32_t add_task(struct sum *sum, const struct frame *frame, const struc
     if (active)
         gaps_add(&sum->gaps, gap_key(&task->info), frame, &task->row);
     if (first)
-        open_gaps(sum->frame, row, frame, &task->row);
+        combine_open_gaps(sum->frame, row, frame, &task->row);
     if (active || first)
         combine_row(sum->frame, row, frame, &task->row, match, first);
     else
@@ -528,13 +389,15 @@ void sum_add(struct sum *sum, const struct frame *frame)
     } else {
         adopt_columns(sum, frame);
     }
-    struct event_match match = match_events(sum->frame->events, sum->frame->event_count, frame);
+    struct event_match match =
+        combine_match_events(sum->frame->events, sum->frame->event_count, frame);
     if (first)
-        open_gaps(sum->frame, &sum->frame->total, frame, &frame->total);
+        combine_open_gaps(sum->frame, &sum->frame->total, frame, &frame->total);
     combine_totals(sum->frame, frame, &match, first);
     gaps_add(&sum->total_gaps, 0, frame, &frame->total);
     combine_cpus(sum->frame, frame, &match);
     add_event_times(sum->frame, frame, &match);
+    add_rows_without_total(sum->frame, frame, &match);
     FIELD_FOREACH (id, frame->fields)
         sum->field_ns[id] = u64_sum(sum->field_ns[id], frame_field_ns(frame, id));
     add_levels(sum, frame, &match);
@@ -551,7 +414,6 @@ static void settle_rows(const struct sum *sum, struct frame *frame)
 {
     FIELD_FOREACH (id, frame->fields)
         frame_set_missed_ns(frame, id, u64_excess(frame->elapsed_ns, sum->field_ns[id]));
-    gaps_settle_fields(&sum->total_gaps, 0, frame, &frame->total);
     VEC_FOREACH (task, &frame->tasks) {
         gaps_settle(&sum->gaps, gap_key(&task->info), frame, &task->row, &frame->unattributed);
         if (!task->info.relabelled)
@@ -561,6 +423,7 @@ static void settle_rows(const struct sum *sum, struct frame *frame)
         FIELD_FOREACH (id, field_values_given(task->row.fields) & fields_of_moment())
             row_set(frame, &task->row, id, (struct cell){0, QUALITY_NOT_COUNTED});
     }
+    gaps_settle_total(&sum->total_gaps, frame);
 }
 
 static struct frame *finish(const struct sum *sum, struct frame *frame)
@@ -589,7 +452,7 @@ struct frame *sum_snapshot(const struct sum *sum)
     if (!sum->frame)
         return NULL;
     struct frame *copy =
-        copy_counts(sum->frame, sum->frame->events, sum->frame->event_count, sum->frame->fields);
+        combine_copy(sum->frame, sum->frame->events, sum->frame->event_count, sum->frame->fields);
     if (sum->frame->profile) {
         copy->profile = profile_create(&sum->frame->profile->setup);
         profile_merge(copy->profile, sum->frame->profile, NULL);

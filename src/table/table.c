@@ -277,7 +277,7 @@ static void move_to_unattributed(struct table *table)
             for (size_t i = 0;
                  !quality_has_value(row->row.counts[event].quality) && i < row->task_count; i++) {
                 struct cell count = task_of(table, row, i)->row.counts[event];
-                if (count.value)
+                if (count.value && quality_has_value(table->frame->total.counts[event].quality))
                     rest->counts[event] = cell_add(rest->counts[event],
                                                    (struct cell){count.value, QUALITY_ESTIMATED});
             }

@@ -159,7 +159,8 @@ def test_folded_stacks_and_text_hold_the_profile(lab):
     stacks = [line.rsplit(" ", 1) for line in (lab.directory / "stacks").read_text().splitlines()]
     profile = lab.measure("--replay", "run.rec").summary["profile"]
     assert sum(int(weight) for _, weight in stacks) == profile["weight"]
-    assert re.fullmatch(r"spin;.*hot_a(;\w+_\[i\])*", max(stacks, key=lambda stack: int(stack[1]))[0])
+    heaviest = max(stacks, key=lambda stack: int(stack[1]))[0]
+    assert re.fullmatch(r"spin;.*hot_a(;\w+_\[i\])*", heaviest)
 
 
 def test_a_comma_decimal_locale_changes_nothing(lab):

@@ -276,6 +276,29 @@ static void a_sum_that_is_mostly_gaps_has_no_value(void **state)
     frame_release(total);
 }
 
+static void rows_that_count_where_the_total_does_not_keep_their_rates(void **state)
+{
+    (void)state;
+    for (uint64_t blind = 2; blind <= 8; blind += 6) {
+        struct sum *sum = sum_create(SUM_NO_PROFILE);
+        for (uint64_t seq = 1; seq <= 10; seq++) {
+            struct frame *frame = begin(seq, 0);
+            frames_task(frame, 10, "app", MS, COUNTS(100));
+            if (seq <= blind) {
+                frame->total.counts[0] = frame->unattributed.counts[0] =
+                    (struct cell){0, QUALITY_NOT_COUNTED};
+                frame->events[0].measured_ns = 0;
+            }
+            add(sum, frame);
+        }
+        struct frame *total = sum_take(sum);
+        sum_destroy(sum);
+        assert_column(total, by_process, "page-faults", "app=100");
+        assert_judged(total, "page-faults == 1000", blind == 2 ? "= ~1000" : "CANNOT JUDGE");
+        frame_release(total);
+    }
+}
+
 static void work_keeps_the_label_that_it_was_done_under(void **state)
 {
     (void)state;
@@ -527,6 +550,7 @@ int main(void)
         cmocka_unit_test(a_field_that_was_on_for_a_while_has_its_rate_over_that_while),
         cmocka_unit_test(a_task_that_only_waited_has_a_row),
         cmocka_unit_test(a_sum_that_is_mostly_gaps_has_no_value),
+        cmocka_unit_test(rows_that_count_where_the_total_does_not_keep_their_rates),
         cmocka_unit_test(work_keeps_the_label_that_it_was_done_under),
         cmocka_unit_test(long_names_and_commands_tell_processes_apart),
         cmocka_unit_test(a_tree_has_idle_ancestors_and_sums_its_collapsed_branches),

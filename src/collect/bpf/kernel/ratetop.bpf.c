@@ -68,6 +68,9 @@ int walk_tasks(struct walk_step *step)
 SEC("tp_btf/sched_process_exit")
 int on_exit(struct task_struct **task)
 {
+    /* Its last switch may be its first, and the report must say where that will be charged. */
+    if (settings.counter_count)
+        counts_of(*task);
     struct totals *totals = draft_totals(*task, REPORT_EXIT);
     if (totals && !(send(NULL, totals, size_of_totals(totals)) && send_timing(NULL, *task, totals)))
         note_miss(MISS_EXIT);

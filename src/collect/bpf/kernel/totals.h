@@ -87,11 +87,12 @@ static __always_inline void copy_times(struct totals *to, struct task_struct *ta
 /* Without what each CPU has yet to add, which is a few dozen pages at most. */
 static __always_inline __s64 rough_resident_pages(struct mm_struct *mm, bool known)
 {
+    /* Linux 6.1 refuses a direct load from an array of a typedef. */
     struct mm_struct___atomic *old = (void *)mm;
     if (bpf_core_field_exists(old->rss_stat.count))
-        return GET(old, rss_stat.count[MM_FILEPAGES].counter) +
-               GET(old, rss_stat.count[MM_ANONPAGES].counter) +
-               GET(old, rss_stat.count[MM_SHMEMPAGES].counter);
+        return BPF_CORE_READ(old, rss_stat.count[MM_FILEPAGES].counter) +
+               BPF_CORE_READ(old, rss_stat.count[MM_ANONPAGES].counter) +
+               BPF_CORE_READ(old, rss_stat.count[MM_SHMEMPAGES].counter);
     return GET(mm, rss_stat[MM_FILEPAGES].count) + GET(mm, rss_stat[MM_ANONPAGES].count) +
            GET(mm, rss_stat[MM_SHMEMPAGES].count);
 }

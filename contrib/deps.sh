@@ -44,6 +44,15 @@ extras  prometheus-node-exporter  -                   prometheus-node-exporter
 bench   htop                      htop                htop
 bench   linux-perf                perf                perf
 bench   python3-pyte              python3-pyte        python-pyte
+browser chromium                  chromium            chromium
+browser chromium-driver           chromedriver        -
+browser python3-selenium          python3-selenium    python-selenium
+runtime golang-go                 golang              go
+runtime rustc                     rust                rust
+runtime default-jdk-headless      java-latest-openjdk-devel jdk-openjdk
+runtime nodejs                    nodejs              nodejs
+runtime perl                      perl                perl
+runtime librados2-dbg             -                   -
 pmu     qemu-system-arm           -                   -
 pmu     gcc-aarch64-linux-gnu     -                   -
 pmu     libc6-dev-arm64-cross     -                   -
@@ -63,10 +72,12 @@ groups_of() {
     case $1 in
     test | test-programs | soak | screenshot) echo test ;;
     bench) echo test bench ;;
+    test-flamegraph) echo test browser ;;
+    bench-profiles) echo test bench runtime ;;
     test-pmu) echo test pmu ;;
     lint) echo test lint ;;
     fuzz | fuzz-*) echo test fuzz ;;
-    check-*) echo old ;;
+    check-old | check-*-[0-9]*) echo old ;;
     deb | extras) echo "$1" ;;
     esac
 }

@@ -476,18 +476,22 @@ bool collector_want(struct collector *collector, field_set fields, struct error 
     return !(missing & FIELDS_SYSCALLS) || error_fail(error, "cannot count system calls: %s", why);
 }
 
-/* The events that are shown, and then the new ones. It borrows them all. */
+/* The new events and those that go, in groups that stay apart. It borrows them all. */
 static event_list join_events(const struct event_table *table, const event_list *events)
 {
     event_list both = {0};
-    for (size_t i = 0; i < table->shown_count; i++)
-        vec_push(&both, table->slots[table->shown_slots[i]].event);
+    uint32_t last_group = 0;
+    VEC_FOREACH (event, events)
+        last_group = (uint32_t)u64_max(last_group, event->group);
+    for (size_t i = 0; i < table->shown_count; i++) {
+        struct event *old = vec_push(&both, table->slots[table->shown_slots[i]].event);
+        old->group += old->group ? last_group : 0;
+    }
     VEC_FOREACH (event, events) {
         size_t i = 0;
         while (i < table->shown_count && strcmp(both.items[i].name, event->name) != 0)
             i++;
-        if (i == table->shown_count)
-            vec_push(&both, *event);
+        *(i < table->shown_count ? &both.items[i] : vec_push(&both, *event)) = *event;
     }
     return both;
 }

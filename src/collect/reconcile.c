@@ -91,7 +91,9 @@ static void correct_cpu_time(struct interval *interval, int cpu, uint64_t counte
     if (cpu < 0)
         return;
     struct cell *busy = &interval_cpu_counts(interval, cpu)[SLOT_CPU];
-    busy->value = u64_excess(busy->value + chosen_ns, counted_ns);
+    /* The account can bring a tick from the interval before, which a busy CPU has no room for. */
+    uint64_t most_ns = u64_max(busy->value, interval_elapsed_ns(interval));
+    busy->value = u64_min(u64_excess(busy->value + chosen_ns, counted_ns), most_ns);
 }
 
 static void choose_row(const struct counted_event *counted, struct interval *interval, size_t index,

@@ -7,7 +7,7 @@
 #include "os/perf.h"
 #include "os/procfs.h"
 
-#define STEPS_WANTED 9
+#define STEPS_WANTED 5
 #define PATIENCE_NS (250 * NS_PER_MS)
 
 struct subject {

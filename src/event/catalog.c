@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "base/mem.h"
-#include "event/probe.h"
 #include "event/resolver.h"
 #include "event/syntax.h"
 #include "model/frame.h"

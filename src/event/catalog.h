@@ -2,12 +2,9 @@
 #pragma once
 
 #include "base/error.h"
-#include "event/event.h"
-#include "model/run.h"
-#include "model/topdown.h"
-#include "os/os.h"
-
-#define EVENT_NAME_LIMIT 256
+#include "event/entries.h"
+#include "event/probe.h"
+#include "event/topdown.h"
 
 struct catalog;
 
@@ -26,28 +23,13 @@ bool catalog_parse(struct catalog *catalog, const char *text, event_list *list,
 /* Whether the kernel has a core PMU. Needs no permission. */
 bool catalog_has_pmu(struct catalog *catalog);
 
-struct catalog_entry {
-    const char *name;   /* as catalog_parse takes it */
-    const char *family; /* "software", "hardware", "cache", "tracepoint", or a PMU's name */
-    const char *description;
-};
-
 /* Every known event. Built at the first call, and valid as long as the catalogue. */
 const struct catalog_entry *catalog_entries(struct catalog *catalog, size_t *count);
-/* Words or a glob, in any letter case, against the name, the family and the description. */
-bool catalog_entry_matches(const struct catalog_entry *entry, const char *pattern);
 
 /* Appends "; did you mean A, B or C?" if any names are near `typed`. */
 void catalog_suggest(struct catalog *catalog, const char *typed, struct strbuf *out);
 /* Why the entries hold no tracepoints, with the fix; or NULL if they do. */
 const char *catalog_tracepoint_obstacle(struct catalog *catalog);
-
-enum event_support {
-    SUPPORT_OK,
-    SUPPORT_USER_ONLY,
-    SUPPORT_UNSUPPORTED,
-    SUPPORT_DENIED,
-};
 
 /*
  * Tries to open the event as this user. Where it is not OK, appends the reason to `why`. An event
@@ -55,12 +37,8 @@ enum event_support {
  */
 enum event_support catalog_probe(struct catalog *catalog, const char *name, struct strbuf *why);
 
-/* Its text lives as long as the catalogue. */
-struct topdown {
-    const char *events; /* for catalog_parse: all that the metrics need, in their groups */
-    struct run_metric metrics[TOPDOWN_SHARE_LIMIT];
-    size_t metric_count;
-};
-
-/* Top-down level 1 on this CPU. Fails, and says why, where it has none or this user may not. */
+/*
+ * Top-down level 1 on this CPU. Fails, and says why, where it has none or this user may not.
+ * The text lives as long as the catalogue.
+ */
 bool catalog_topdown(struct catalog *catalog, struct topdown *topdown, struct error *error);

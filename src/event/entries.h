@@ -2,7 +2,17 @@
 #pragma once
 
 #include "base/arena.h"
-#include "event/catalog.h"
+#include "base/strbuf.h"
+#include "base/vec.h"
+
+struct catalog_entry {
+    const char *name;   /* as catalog_parse takes it */
+    const char *family; /* "software", "hardware", "cache", "tracepoint", or a PMU's name */
+    const char *description;
+};
+
+/* Words or a glob, in any letter case, against the name, the family and the description. */
+bool catalog_entry_matches(const struct catalog_entry *entry, const char *pattern);
 
 struct entries {
     VEC(struct catalog_entry) list;

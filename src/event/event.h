@@ -6,6 +6,7 @@
 #include "base/cpulist.h"
 #include "base/vec.h"
 
+#define EVENT_NAME_LIMIT 256
 #define INTEL_SLOTS_CONFIG 0x400
 
 enum event_kind {

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "event/entries.h"
+#include "event/event.h"
 #include "os/processor.h"
 
 /* Sets type and config, if it is such a name. */

@@ -1,6 +1,7 @@
 /* The CPU makers' own event names, through libpfm4, which is initialised at the first call. */
 #pragma once
 
+#include "base/error.h"
 #include "event/entries.h"
 #include "event/lookup.h"
 #include "event/pmus.h"

@@ -1,7 +1,16 @@
 /* Finds out whether an event opens for this user, by opening it. */
 #pragma once
 
-#include "event/catalog.h"
+#include "base/strbuf.h"
+#include "event/event.h"
+#include "os/os.h"
+
+enum event_support {
+    SUPPORT_OK,
+    SUPPORT_USER_ONLY,
+    SUPPORT_UNSUPPORTED,
+    SUPPORT_DENIED,
+};
 
 /* What an open answered: 0 or an errno. */
 struct probe_answer {

@@ -1,6 +1,7 @@
 /* One name to its event, by asking each source of names in turn. Sources load at first use. */
 #pragma once
 
+#include "base/error.h"
 #include "event/entries.h"
 #include "event/pmus.h"
 #include "event/topdown.h"

@@ -1,6 +1,7 @@
 /* Events that the kernel names in sysfs: pmu/name/ and pmu/term=value,.../ */
 #pragma once
 
+#include "base/error.h"
 #include "event/entries.h"
 #include "event/lookup.h"
 #include "event/pmus.h"

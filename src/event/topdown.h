@@ -5,8 +5,15 @@
  */
 #pragma once
 
-#include "event/catalog.h"
 #include "event/pmus.h"
+#include "model/run.h"
+#include "model/topdown.h"
+
+struct topdown {
+    const char *events; /* for catalog_parse: all that the metrics need, in their groups */
+    struct run_metric metrics[TOPDOWN_SHARE_LIMIT];
+    size_t metric_count;
+};
 
 /* A name for `terms` of the core PMU. */
 struct topdown_event {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "event/entries.h"
+#include "event/event.h"
 #include "os/file.h"
 
 struct tracepoints {

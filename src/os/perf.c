@@ -106,17 +106,6 @@ int perf_read_group(const struct perf_port *port, int fd, struct perf_group_read
     return 0;
 }
 
-int perf_read_lost(const struct perf_port *port, int fd, uint64_t *lost)
-{
-    uint64_t count_and_lost[2];
-    ssize_t size =
-        port->os->perf_read(port->os->context, fd, count_and_lost, sizeof count_and_lost);
-    if (size != sizeof count_and_lost)
-        return size < 0 ? (int)size : -EPROTO;
-    *lost = count_and_lost[1];
-    return 0;
-}
-
 bool perf_is_orphaned(int fd)
 {
     struct pollfd watched = {.fd = fd};

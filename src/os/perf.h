@@ -49,8 +49,6 @@ int perf_get_id(const struct perf_port *port, int fd, uint64_t *id);
 
 /* -EBUSY for a pinned group that could not be scheduled. */
 int perf_read_group(const struct perf_port *port, int fd, struct perf_group_reading *reading);
-/* For an event whose read_format is PERF_FORMAT_LOST alone. */
-int perf_read_lost(const struct perf_port *port, int fd, uint64_t *lost);
 /* For an event with a ring: whether its task and all that inherited it have ended. */
 bool perf_is_orphaned(int fd);
 

@@ -7,6 +7,7 @@ commands (keep, start, tell, stop...) are in guest/init.sh. Limits of the emulat
 - Instruction counts are exact only while a single virtual CPU is busy.
 - General counters overflow late. A sampler that cannot have the cycle counter (during a toggle, or
   while cycles are counted too) needs guest/ticker.c.
+- BPF is off unless the script calls allow_bpf.
 """
 
 import base64

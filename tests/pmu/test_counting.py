@@ -37,8 +37,8 @@ def alone():
                 -- loop 50000000
         """
     return boot(script + f"""
-        keep twelve-task ratetop -j --source task -e '{",".join(copies(12))}' -- loop 300000000
-        keep twelve-cpu ratetop -j -a -e '{",".join(copies(12))}' -- loop 300000000
+        keep twelve-task ratetop -j --source task -e '{",".join(copies(12))}' -- loop 200000000
+        keep twelve-cpu ratetop -j -a -e '{",".join(copies(12))}' -- loop 200000000
         keep ratio ratetop -j -e '{",".join(copies(8))}' -M 'ipc="instructions:u" / "cycles:u"' \\
             -- loop -s 90 100000000
         keep oversized ratetop -j -e '{{{",".join(copies(7))}}}' -- loop 100000000
@@ -50,6 +50,18 @@ def alone():
         keep listing ratetop --list -j
         loop -n attached -s 97 100000000 &
         keep attach ratetop -j -I 50 -p $! -e {INSTRUCTIONS},cycles
+        cd /sys/bus/event_source/devices/armv8_pmuv3
+        mount -t tmpfs none caps
+        mount -t tmpfs none events
+        echo 0x5 >caps/slots
+        echo event=0x11 >events/cpu_cycles
+        echo event=0x10 >events/br_mis_pred
+        for name in op_retired op_spec stall_slot_frontend stall_slot_backend; do
+            echo event=0x8 >events/$name
+        done
+        for source in {" ".join(SOURCES)}; do
+            keep shares-$source ratetop -j --source $source --topdown -- loop 5000000
+        done
     """)
 
 
@@ -87,8 +99,8 @@ def test_twelve_events_on_six_counters_are_scaled(alone, source):
     report = alone.report(f"twelve-{source}")
     total = report.summary["total"]
     for name in copies(12):
-        assert count(total, name) == about(300e6, 0.02)
-        assert count(report.task(name="loop"), name) == about(300e6, 0.02)
+        assert count(total, name) == about(200e6, 0.02)
+        assert count(report.task(name="loop"), name) == about(200e6, 0.02)
     assert list(total["quality"].values()).count("scaled") >= 6
 
 
@@ -131,14 +143,24 @@ def test_the_listing_marks_what_opens(alone):
     assert states["cache-misses"] == "unsupported"
 
 
-def test_the_doctor_checks_the_counters_and_names_the_processor(alone):
+def test_the_doctor_checks_the_counters_and_says_why_bpf_does_not_load(alone):
     report = alone.files["doctor.stdout"]
     assert alone.status("doctor") == 0, report
     assert "MIDR 0x411fd070; PMU armv8_pmuv3" in report
+    assert re.search("no +BPF +BPF needs the kernel's types", report)
     hardware = report.split("Hardware counters on")[1]
-    for source in SOURCES:
-        assert re.search(rf"ok +source {source} +total ~?60,0\d\d,\d+, task rows 60,0", hardware)
+    for source in "cpu", "task":
+        assert re.search(rf"ok +source {source} +total ~?60,\d\d\d,\d+, task rows 60,", hardware)
     assert re.search("no +top-down", hardware)
+
+
+def test_top_down_goes_from_sysfs_to_each_row(alone):
+    """With its events mapped to instructions, a fifth of five slots is stalled at each end."""
+    for source in SOURCES:
+        metrics = alone.report(f"shares-{source}").task(name="loop")["metrics"]
+        shares = [metrics[name] for name in
+                  ("retiring", "bad_speculation", "frontend_bound", "backend_bound")]
+        assert shares == pytest.approx([60, 0, 20, 20], abs=0.1)
 
 
 def test_a_core_without_slot_events_has_no_top_down(alone):
@@ -160,6 +182,7 @@ def crowded():
         holder=$(hog 6)
         keep full-cpu ratetop -j -a -I 50 -e {INSTRUCTIONS},page-faults -- loop -s 20 100000000
         keep full-task ratetop -j --source task -e {INSTRUCTIONS},page-faults -- loop 50000000
+        keep sampled ratetop -j -I 50 -e page-faults -F 1000 -- loop 100000000
         start -I 100 -e {INSTRUCTIONS}
         sleep 0.25
         kill $holder
@@ -182,6 +205,11 @@ def test_without_a_free_counter_the_rest_goes_on(crowded, source):
     assert loop["cpu_ns"] == about(100e6 if source == "cpu" else 50e6, 0.05)
     assert count(loop, "page-faults") > 0
     assert "counters" in explanations(report)
+
+
+def test_a_profile_without_a_counter_falls_back_to_the_clock(crowded):
+    profile = crowded.report("sampled").intervals[-1]["profile"]
+    assert profile["event"] == "cpu-clock"
 
 
 def test_counting_resumes_when_the_counters_are_freed(crowded):

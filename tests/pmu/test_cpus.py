@@ -91,9 +91,25 @@ def test_a_cpu_that_is_offline_at_the_start_joins_later():
     assert results.status("absent") != 0 and "online" in results.stderr("absent")
 
 
-def test_32_cpus():
-    report = boot(f"keep run taskset 80000000 ratetop -j -a {EVENTS} -- loop 50000000",
-                  cpus=32).report()
+@pytest.fixture(scope="module")
+def many():
+    return boot(f"""
+        keep run taskset 80000000 ratetop -j -a {EVENTS} -- loop 50000000
+        grep arch_timer /proc/interrupts >/out/before
+        keep idle taskset 1 ratetop -j -n 2 {EVENTS}
+        grep arch_timer /proc/interrupts >/out/after
+    """, cpus=32)
+
+
+def test_idle_cpus_are_not_woken_all_the_time(many):
+    before, after = (map(int, many.files[name].split()[1:33]) for name in ("before", "after"))
+    interrupts = sorted(late - early for early, late in zip(before, after))
+    assert many.report("idle").header["source"] == "cpu"
+    assert interrupts[16] < 40, interrupts  # a timer that never rested would give 200
+
+
+def test_32_cpus(many):
+    report = many.report()
     assert [row["cpu"] for row in report.summary["cpus"]] == list(range(32))
     assert all(count(row, "instructions") is not None for row in report.summary["cpus"])
     check_rows_add_up(report.summary)

@@ -126,7 +126,7 @@ static void events_that_took_turns_become_exact_when_others_go(void **state)
     watch_cut(watch);
     work(watch, 0, APP, 1000, 150);
     set_events(watch, "branch-misses,r11f");
-    assert_near(watch_row(watch, APP)->counts[1], 150000 * 12, QUALITY_SCALED);
+    assert_near(watch_row(watch, APP)->counts[11], 150000 * 12, QUALITY_SCALED);
     work(watch, 0, APP, 1000, 10);
     watch_cut(watch);
     assert_exact(watch_row(watch, APP)->counts[1], 20000);
@@ -152,8 +152,10 @@ static void an_event_that_gains_a_partner_is_opened_beside_it(void **state)
 {
     struct watch *watch = watch_on(ZEN_4, SOURCE_TASK);
     (void)state;
-    watch_start(watch, "r11a");
-    set_events(watch, "{r11a,r11b}");
+    watch_start(watch, "r11a,{r11c,r11d,r11e,r11f}");
+    set_events(watch, "{r11a,r11b},r11c");
+    assert_ptr_not_equal(kernel_find_counter(&watch->kernel, -1, PERF_TYPE_RAW, 0x11b)->leader,
+                         kernel_find_counter(&watch->kernel, -1, PERF_TYPE_RAW, 0x11c)->leader);
     assert_ptr_equal(kernel_find_counter(&watch->kernel, -1, PERF_TYPE_RAW, 0x11a)->leader,
                      kernel_find_counter(&watch->kernel, -1, PERF_TYPE_RAW, 0x11b)->leader);
     watch_destroy(watch);

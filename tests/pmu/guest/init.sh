@@ -9,6 +9,8 @@ mount -t proc proc /proc
 mount -t sysfs sysfs /sys
 mount -t devtmpfs dev /dev
 chmod 1777 /tmp
+# Loading the BPF program takes seconds here, so the kernel's types are hidden until `allow_bpf`.
+mount -t tmpfs none /sys/kernel/btf
 printf 'root:x:0:0::/:/bin/sh\nnobody:x:65534:65534::/tmp:/bin/sh\n' >/etc/passwd
 printf 'root:x:0:\nnogroup:x:65534:\n' >/etc/group
 
@@ -19,6 +21,10 @@ keep() {
     status=0
     "$@" >"/out/$name.stdout" 2>"/out/$name.stderr" || status=$?
     echo "$status" >"/out/$name.status"
+}
+
+allow_bpf() {
+    umount /sys/kernel/btf
 }
 
 as_nobody() {

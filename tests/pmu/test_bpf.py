@@ -1,0 +1,54 @@
+"""The bpf source on a second kernel and architecture, with hardware rows."""
+
+import pytest
+from emulator import boot
+from harness.report import check_rows_add_up, count
+
+INSTRUCTIONS = "instructions:u"
+TAKING_TURNS = [f"cpu/event=8,config2={i}/u" for i in range(1, 9)]
+
+
+@pytest.fixture(scope="module")
+def results():
+    """A load is slow, so one run does it all. The virtual CPUs are busy one at a time."""
+    return boot(f"""
+        allow_bpf
+        start -I 200 --waits --syscalls -e {INSTRUCTIONS},page-faults
+        on_cpus 1 sh -c 'loop -n one -s 20 10000000 & loop -n two 20000000; wait'
+        set_online 1 0
+        set_online 1 1
+        sleep 0.5
+        on_cpus 2 loop -n returned 10000000
+        sleep 0.3
+        tell "add-event {",".join(TAKING_TURNS)}"
+        on_cpus 1 loop -n crowded 60000000
+        stop
+    """, cpus=2)
+
+
+def test_auto_takes_it_and_charges_each_task_its_own(results):
+    report = results.report()
+    assert report.header["source"] == "bpf"
+    for name, instructions in ("one", 10e6), ("two", 20e6):
+        assert count(report.task(name=name), INSTRUCTIONS) == pytest.approx(instructions, rel=0.005)
+    for interval in report.intervals:
+        check_rows_add_up(interval)
+
+
+def test_waits_and_calls_have_this_architectures_names(results):
+    row = results.report().task(name="one")
+    assert {call["name"]: call["calls"] for call in row["syscalls"]}["clock_nanosleep"] == 20
+    assert row["waits"]["timer"] == pytest.approx(20e6, rel=0.15)
+
+
+def test_a_task_that_ends_without_a_switch_on_a_cpu_that_returned(results):
+    row = results.report().task(name="returned")
+    assert count(row, INSTRUCTIONS) == pytest.approx(10e6, rel=0.005)
+
+
+def test_events_that_take_turns_have_scaled_rows(results):
+    rows = [row for interval in results.report().intervals for row in interval["tasks"]
+            if row["name"] == "crowded"]
+    for name in TAKING_TURNS:
+        assert sum(count(row, name) or 0 for row in rows) == pytest.approx(60e6, rel=0.05)
+    assert "scaled" in rows[0]["quality"].values()

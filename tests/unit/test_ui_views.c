@@ -74,8 +74,8 @@ static void a_folded_branch_shows_its_sum(UNUSED void **state)
 {
     struct session *session = begin_at(160, 1);
     press(session, "/200\n\033t");
-    assert_shows(session, "> 200 `-postgres -D /srv/db app S 0.1 ");
-    assert_shows(session, "204 `-postgres walwriter");
+    assert_shows(session, "> 200 |-postgres -D /srv/db app S 0.1 ");
+    assert_shows(session, "204 | `-postgres walwriter");
     press_key(session, INPUT_LEFT);
     assert_shows(session, "+2 postgres -D /srv/db app D 10.1 ");
     assert_lacks(session, "walwriter");

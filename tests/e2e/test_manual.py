@@ -145,7 +145,8 @@ def test_the_examples_of_the_readme_run(lab):
     """In order and in one directory, cut short, with workloads in place of what they watch."""
     stand_ins = lab.directory / "bin"
     stand_ins.mkdir()
-    write_script(stand_ins / "ratetop", f'exec {lab.programs.ratetop()} --duration 200ms "$@"')
+    write_script(stand_ins / "ratetop", f'[ "$1" = -r ] || set -- --duration 200ms "$@"\n'
+                 f'exec {lab.programs.ratetop()} "$@"')
     workload = f"exec {lab.program('faulter')} 1000"
     write_script(stand_ins / "make", workload)
     pid = lab.workload("faulter", 1000).pid
@@ -153,8 +154,8 @@ def test_the_examples_of_the_readme_run(lab):
     examples = readme_examples()
     assert examples
     for example in examples:
-        for program in re.findall(r" \./([\w.-]+)", example):
-            write_script(lab.directory / program, workload)
+        for program in re.findall(r"[ ']\./([\w.-]+)", example):
+            write_script(lab.directory / program, "" if " -r " in example else workload)
         line = re.sub(r" -p (\$\(.*?\)|\S+)", f" -p {pid}", example)
         line = re.sub(r" (--duration|--delay|-D) \d\S*", r" \1 200ms", line)
         result = lab.spawn("sh", "-c", line,

@@ -5,38 +5,7 @@
  */
 #pragma once
 
-#include "base/spool.h"
-#include "table/view.h"
-
-struct findings;
-
-enum output_format {
-    OUTPUT_TEXT,
-    OUTPUT_JSON,
-    OUTPUT_CSV,
-    OUTPUT_FOLDED,     /* the summary's stacks */
-    OUTPUT_PROMETHEUS, /* replaces its file at each interval */
-    OUTPUT_FLAMEGRAPH, /* the summary's stacks as an SVG */
-};
-
-struct output_config {
-    enum output_format format;
-    const char *path;                /* NULL or "-" for stdout; Prometheus needs a file */
-    const char *separator;           /* of CSV; "\\t" stands for a tab */
-    struct spool *spool;             /* writes go through it; may be NULL */
-    const struct findings *findings; /* finished before the summary; may be NULL */
-    bool summary_only;
-    bool ascii;
-    bool per_cpu;       /* text has a line for each CPU, whatever the target */
-    bool plain_numbers; /* text has no thousands separators */
-    struct view view;   /* its metrics are taken from the run; its text must outlive the output */
-};
-
-enum output_status {
-    OUTPUT_OK,
-    OUTPUT_CLOSED, /* the reader has gone: end quietly */
-    OUTPUT_FAILED, /* see the error */
-};
+#include "output/config.h"
 
 struct output;
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/strbuf.h"
-#include "output/output.h"
+#include "output/config.h"
 
 struct sink {
     char *path;          /* NULL for stdout */

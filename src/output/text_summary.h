@@ -1,7 +1,7 @@
 /* The end of the text output: for each event its total, both rates and their spread. */
 #pragma once
 
-#include "output/output.h"
+#include "output/config.h"
 #include "output/spread.h"
 
 /* `columns` are the summary's, under the view that `spreads` were gathered with. */

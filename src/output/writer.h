@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/strbuf.h"
-#include "output/output.h"
+#include "output/config.h"
 
 struct writer_context {
     const struct output_config *config; /* its view has the metrics in force */

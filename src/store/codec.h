@@ -12,8 +12,7 @@
 #define CODEC_NOTE_LIMIT 1024
 #define CODEC_METRIC_LIMIT 1024
 #define CODEC_OBJECT_LIMIT 65536
-#define CODEC_ENTRY_LIMIT                                                                          \
-    2097152 /* for each of a profile's sites, stacks and hits, and all breakdowns */
+#define CODEC_ENTRY_LIMIT 2097152 /* for each of a profile's sites, stacks and hits */
 
 void codec_put_run(struct wire_out *part, const struct run_info *run);
 void codec_get_run(struct wire_in *part, struct run_info *run, struct field_numbering *numbering);

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "base/mem.h"
-#include "store/codec.h"
 #include "store/section.h"
 
 /* A field of the same name that combines in another way is another field. */
@@ -109,7 +108,7 @@ static void put_breakdown(struct wire_out *out, const struct breakdown *breakdow
                           size_t *entry_count)
 {
     *entry_count += breakdown_count(breakdown);
-    if (*entry_count > CODEC_ENTRY_LIMIT)
+    if (*entry_count > CODEC_BREAKDOWN_LIMIT)
         out->fault = "too many waits and system calls";
     wire_put(out, breakdown_count(breakdown));
     for (size_t i = 0; i < breakdown_count(breakdown); i++) {
@@ -123,7 +122,7 @@ static void get_breakdown(struct wire_in *in, struct field_values *values, enum 
                           size_t *entry_count)
 {
     size_t count = wire_get_count(in, BREAKDOWN_LIMIT);
-    *entry_count = wire_check(in, *entry_count + count, CODEC_ENTRY_LIMIT);
+    *entry_count = wire_check(in, *entry_count + count, CODEC_BREAKDOWN_LIMIT);
     for (; count > 0 && !in->fault; count--) {
         struct breakdown_entry entry = {.key = wire_get_required_text(in, CODEC_KEY_LIMIT)};
         for (size_t part = 0; part < field_part_count(id); part++)

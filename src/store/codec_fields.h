@@ -6,6 +6,7 @@
 
 #define CODEC_FIELD_LIMIT 256
 #define CODEC_KEY_LIMIT 96
+#define CODEC_BREAKDOWN_LIMIT 2097152 /* entries in a frame */
 
 /* What a recording's numbers for fields mean. All zeroes stands for this program's own. */
 struct field_numbering {

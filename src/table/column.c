@@ -5,7 +5,6 @@
 #include <strings.h>
 
 #include "table/field_column.h"
-#include "table/metric.h"
 #include "table/title.h"
 
 enum {

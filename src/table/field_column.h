@@ -1,7 +1,7 @@
 /* The columns that come from the declarations of fields. Private to table/. */
 #pragma once
 
-#include "table/column.h"
+#include "table/column_list.h"
 
 /* System time, which stands among the fixed columns. */
 struct column field_column_of(struct columns *columns, enum field_id id, const struct view *view);

@@ -1,6 +1,14 @@
+#include "table/formula.h"
+
 #include <math.h>
 
 #include "table/formula_code.h"
+
+const struct run_metric metric_builtins[] = {
+    {"GHz", "cycles / cpu_ns"},
+    {"IPC", "instructions / cycles"},
+    {0},
+};
 
 void formula_destroy(struct formula *formula)
 {

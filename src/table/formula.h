@@ -12,6 +12,9 @@
 
 struct formula;
 
+/* GHz and IPC: columns wherever their events count. Ends with an entry that has no name. */
+extern const struct run_metric metric_builtins[];
+
 /* It may name the `metrics` (which may be none), GHz and IPC. NULL, with a usage error, if bad. */
 struct formula *formula_parse(const char *text, const struct run_metric *metrics,
                               size_t metric_count, struct error *error);

@@ -1,7 +1,7 @@
 /* A parsed formula: steps for a stack machine. Private to the formula modules. */
 #pragma once
 
-#include "table/formula.h"
+#include "base/error.h"
 #include "table/reading.h"
 
 enum operation {

@@ -8,8 +8,8 @@
 #include <strings.h>
 
 #include "base/mem.h"
+#include "table/formula.h"
 #include "table/formula_code.h"
-#include "table/metric.h"
 
 #define BLANKS " \t\r\n"
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_"

@@ -5,13 +5,8 @@
 
 #include "base/mem.h"
 #include "table/column.h"
+#include "table/formula.h"
 #include "table/formula_code.h"
-
-const struct run_metric metric_builtins[] = {
-    {"GHz", "cycles / cpu_ns"},
-    {"IPC", "instructions / cycles"},
-    {0},
-};
 
 static bool check_name(const char *name, struct error *error)
 {

@@ -1,4 +1,4 @@
-/* Named formulas: those of -M, of presets and of the config file, and the two built in. */
+/* Named formulas: those of -M, of presets and of the config file. */
 #pragma once
 
 #include "base/error.h"
@@ -7,9 +7,6 @@
 
 #define METRIC_LIMIT 32
 #define METRIC_NAME_LIMIT 32
-
-/* GHz and IPC: columns wherever their events count. Ends with an entry that has no name. */
-extern const struct run_metric metric_builtins[];
 
 /*
  * Checks a metric and adds a copy to run->metrics, in place of one of the same name. Appends the

@@ -1,7 +1,7 @@
 /* The order of a table's rows. Private to table/. */
 #pragma once
 
-#include "table/table.h"
+#include "table/table_rows.h"
 
 /* Gives each row its place among equals: by CPU time, name and id. */
 void order_rank_ties(struct table *table);

@@ -1,7 +1,7 @@
 /* Rows under their parents. Private to table/. */
 #pragma once
 
-#include "table/table.h"
+#include "table/table_rows.h"
 
 enum row_fate {
     FATE_LEFT_OUT, /* goes to "others" */

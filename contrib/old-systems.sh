@@ -23,6 +23,7 @@ prepare() {
 }
 
 build_in_chroot() {
+    rm -rf "$debian/ratetop/src" "$debian/ratetop/ui" "$debian/ratetop/contrib"
     mkdir -p "$debian/ratetop"
     tar --create Makefile src ui contrib | tar --extract --directory "$debian/ratetop"
     chroot "$debian" make -s -k -j"$(nproc)" -C /ratetop CFLAGS="$flags"

@@ -223,6 +223,20 @@ static void nonsense_is_invalid(void **state)
     }
 }
 
+static void share_takes_two_parts_or_more(void **state)
+{
+    static const char *const bad[] = {"share()", "share(1)", "share(1,)", "share(1, 2",
+                                      "share(1 2)"};
+    struct frame *frame = frame_create(NULL, 0);
+    (void)state;
+    for (size_t i = 0; i < ARRAY_COUNT(bad); i++)
+        assert_null(formula_parse(bad[i], NULL, 0, NULL));
+    struct formula *formula = formula_parse("1 + SHARE(2 - 1, share(3, 97)) * 2", NULL, 0, NULL);
+    assert_true(formula_evaluate(formula, frame, &frame->total).number == 51);
+    formula_destroy(formula);
+    frame_release(frame);
+}
+
 static void a_core_without_it_says_why(void **state)
 {
     static const struct {
@@ -262,6 +276,7 @@ int main(void)
         cmocka_unit_test(published_counts_give_perfs_shares),
         cmocka_unit_test(mispredictions_and_siblings_move_slots),
         cmocka_unit_test(nonsense_is_invalid),
+        cmocka_unit_test(share_takes_two_parts_or_more),
         cmocka_unit_test(a_core_without_it_says_why),
         cmocka_unit_test(shares_typed_alone_join_the_group_of_slots),
     };

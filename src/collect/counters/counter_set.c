@@ -54,11 +54,12 @@ static void add_counter(const struct counter_set *set, const struct perf_port *p
 /* Intel's top-down shares need its slots event to lead, whether or not that is shown. */
 static void add_slots_leader(const struct counter_set *set, const struct perf_port *port,
                              const struct event_table *events, struct group_key *keys,
-                             size_t key_count, struct counter_group *group)
+                             size_t key_count, const struct group_key *first,
+                             struct counter_group *group)
 {
     struct group_key *found = NULL;
     for (struct group_key *key = keys; key < keys + key_count; key++)
-        if (key->event && (key == keys || share_a_group(keys, key)) &&
+        if (key->event && (key == keys || share_a_group(first, key)) &&
             key->part->slots != SLOTS_UNRELATED && (!found || key->part->slots == SLOTS_LEADER))
             found = key;
     if (!found)
@@ -77,7 +78,7 @@ static int open_group(struct counter_set *set, const struct perf_port *port,
 {
     const struct group_key first = keys[0];
     struct counter_group group = {.partial = cpulist_next(&first.part->cpus, -1) >= 0};
-    add_slots_leader(set, port, events, keys, key_count, &group);
+    add_slots_leader(set, port, events, keys, key_count, &first, &group);
     for (size_t i = 0; i < key_count; i++) {
         if (!keys[i].event || (i && !share_a_group(&first, &keys[i])))
             continue;
@@ -85,9 +86,10 @@ static int open_group(struct counter_set *set, const struct perf_port *port,
                     counted_event_attr(&events->slots[keys[i].slot], keys[i].part), keys[i].slot);
         keys[i].event = NULL;
     }
-    int last_fd = group.counters.items[group.counters.count - 1].fd;
-    int status = last_fd < 0 ? last_fd : 0;
-    if (status == 0 && enabled)
+    int status = 0;
+    VEC_FOREACH (counter, &group.counters)
+        status = counter->fd < 0 ? counter->fd : status;
+    if (status == 0 && enabled && group.counters.count)
         status = perf_set_enabled(port, group.counters.items[0].fd, true);
     if (status < 0)
         close_group(&group, port);

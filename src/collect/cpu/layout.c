@@ -17,7 +17,7 @@ struct planning {
 slot_set layout_hardware_slots(const struct event_table *events)
 {
     slot_set set = 0;
-    SLOTS_FOREACH (slot, events)
+    for (size_t slot = SLOT_FIRST_EVENT; slot < events->width; slot++)
         if (events->slots[slot].rows_from == FROM_CPU_GROUP &&
             events->slots[slot].event.kind == EVENT_HARDWARE)
             set |= slot_set_of(slot);

@@ -59,6 +59,19 @@ void exposition_append_label(struct strbuf *labels, const char *key, const char 
     strbuf_free(&inert);
 }
 
+static size_t find_family(struct exposition *set, struct family family)
+{
+    bool added;
+    struct map_entry *entry = map_insert(&set->family_index, hash_text(0, family.name), &added);
+    if (added) {
+        entry->number = set->families.count;
+        family.name = arena_strdup(&set->arena, family.name);
+        family.help = arena_strdup(&set->arena, family.help);
+        vec_push(&set->families, family);
+    }
+    return entry->number;
+}
+
 /* Its place. A new one is counted in *count, and past `limit` of those there is no room: 0. */
 static size_t find_quantity(struct exposition *set, struct family family, const char *labels,
                             size_t *count, size_t limit)
@@ -71,14 +84,7 @@ static size_t find_quantity(struct exposition *set, struct family family, const 
         return 0;
     if (count)
         ++*count;
-    size_t place = set->families.count;
-    VEC_FOREACH (known, &set->families)
-        if (strcmp(known->name, family.name) == 0)
-            place = (size_t)(known - set->families.items);
-    if (place == set->families.count)
-        vec_push(&set->families,
-                 (struct family){arena_strdup(&set->arena, family.name),
-                                 arena_strdup(&set->arena, family.help), family.gauge});
+    size_t place = find_family(set, family);
     map_insert(&set->quantity_index, key, NULL)->number = set->quantities.count;
     vec_push(&set->quantities,
              (struct quantity){.family = place, .labels = arena_strdup(&set->arena, labels)});
@@ -333,6 +339,7 @@ void exposition_free(struct exposition *set)
     vec_free(&set->quantities);
     vec_free(&set->subjects);
     vec_free(&set->families);
+    map_free(&set->family_index);
     map_free(&set->quantity_index);
     map_free(&set->subject_index);
     arena_free(&set->arena);

@@ -48,7 +48,7 @@ struct exposition {
     VEC(struct family) families;
     VEC(struct quantity) quantities; /* CPU time first */
     VEC(struct subject) subjects;
-    struct map quantity_index, subject_index;
+    struct map family_index, quantity_index, subject_index;
     size_t group_count, event_count, key_count;
     struct arena arena;
 };

@@ -69,7 +69,7 @@ static void consider_descendants(struct process_finder *finder, const struct opt
                       count, plural, count > 1 ? "were" : "was");
         return;
     }
-    strbuf_printf(&words->description, " with %zu descendant%s", count, plural);
+    strbuf_puts(&words->description, " with descendants");
     for (size_t i = chosen; i < finder->found.count; i++)
         vec_push(&target->descendants, finder->found.items[i]);
 }
@@ -81,6 +81,8 @@ static bool resolve_tasks(const struct os *os, const struct options *options, pi
     procfs_init(&procfs, os);
     struct process_finder finder = {.procfs = &procfs, .command_pid = command_pid};
     target->kind = TARGET_TASKS;
+    if (options->processes.count && options_wants_children(options))
+        target->descendants_ns = os_now_ns(os, CLOCK_BOOTTIME);
     bool ok = find_processes(&finder, options, error);
     VEC_FOREACH (pid, &finder.found)
         vec_push(&target->pids, *pid);

@@ -1,5 +1,7 @@
 #include "task/scope.h"
 
+#include <unistd.h>
+
 /* How old a user or cgroup may be where it decides whether a task is counted. */
 #define MEMBERSHIP_AGE_NS (500 * NS_PER_MS)
 
@@ -37,7 +39,9 @@ bool scope_init(struct scope *scope, const struct target *target, struct registr
 {
     *scope = (struct scope){.target = target, .registry = registry, .labels = labels};
     scope->since_ticks =
-        os_now_ns(registry->procfs->os, CLOCK_BOOTTIME) / registry->procfs->tick_ns;
+        (target->descendants_ns ? target->descendants_ns
+                                : os_now_ns(registry->procfs->os, CLOCK_BOOTTIME)) /
+        registry->procfs->tick_ns;
     if (target->kind == TARGET_CGROUP)
         return cgroups_resolve(&labels->cgroups, target->cgroup, &scope->cgroup, error);
     VEC_FOREACH (pid, &target->pids)
@@ -117,7 +121,7 @@ void scope_note_birth(struct scope *scope, const struct task *creator, struct ta
 static void include_if_child(struct scope *scope, pid_t pid, uint64_t now_ns)
 {
     struct proc_stat stat;
-    if (!procfs_read_stat(scope->registry->procfs, pid, pid, &stat) ||
+    if (pid == getpid() || !procfs_read_stat(scope->registry->procfs, pid, pid, &stat) ||
         stat.start_ticks < scope->since_ticks)
         return;
     struct task *child = registry_observe(scope->registry, pid, pid, &stat, now_ns);
@@ -138,6 +142,12 @@ void scope_find_children(struct scope *scope, uint64_t now_ns)
             include_if_child(scope, *pid, now_ns);
     }
     vec_free(&pids);
+}
+
+void scope_catch_up(struct scope *scope, uint64_t now_ns)
+{
+    if (scope->target->descendants_ns)
+        scope_find_children(scope, now_ns);
 }
 
 void scope_add_threads(const struct scope *scope, uint64_t now_ns)

@@ -32,6 +32,8 @@ bool scope_contains_now(const struct scope *scope, struct task *task, uint64_t n
 void scope_note_birth(struct scope *scope, const struct task *creator, struct task *child);
 /* After lost records: includes the children whose births were missed, unless they are orphans. */
 void scope_find_children(struct scope *scope, uint64_t now_ns);
+/* Once births can be seen: includes those born since the target's descendants were listed. */
+void scope_catch_up(struct scope *scope, uint64_t now_ns);
 
 /* Enters every thread of the target in the registry. */
 void scope_add_threads(const struct scope *scope, uint64_t now_ns);

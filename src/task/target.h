@@ -16,7 +16,8 @@ struct target {
     enum target_kind kind;
     struct cpulist cpus; /* -C; empty for every CPU */
     pid_list pids;
-    pid_list descendants; /* of those: watched like them, but passed over if they have ended */
+    pid_list descendants;    /* of those: watched like them, but passed over if they have ended */
+    uint64_t descendants_ns; /* on the boot clock, when they were listed; 0 if they were not */
     pid_list tids;
     VEC(uid_t) uids;
     const char *cgroup; /* as typed: a path under the v2 mount or from its root, or a short name */

@@ -3,6 +3,8 @@
 import shutil
 from pathlib import Path
 
+import pytest
+
 from harness import wait_until
 
 BRIEFLY = ("--duration", "100ms")
@@ -71,3 +73,17 @@ def test_descendants_that_end_during_the_start_do_not_fail_it(lab):
     shell = lab.spawn("sh", "-c", "while :; do /bin/true; done")
     for _ in range(20):
         lab.measure("-p", shell.pid, "--children", "--source", "proc", "--duration", "1ms")
+
+
+@pytest.mark.parametrize("source", ["auto", "task", "proc"])
+def test_descendants_that_are_born_during_the_start_are_not_missed(lab, source):
+    if source != "auto":
+        lab.require_source(source)
+    shell = lab.spawn("sh", "-c", "while [ ! -e enough ]; do sleep 60 & echo $!; sleep 0.003; done;"
+                                  "echo end; wait")
+    process = lab.start("-j", "--idle", "--children", "-p", shell.pid, "-I", 20,
+                        "--source", source)
+    process.header()
+    (lab.directory / "enough").touch()
+    born = set(map(int, iter(shell.line, "end")))
+    process.interval(lambda interval: born <= {row["pid"] for row in interval["tasks"]})

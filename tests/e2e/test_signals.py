@@ -135,7 +135,7 @@ def test_it_sleeps_while_stopped_with_a_fifo_whose_writer_left(lab):
 @pytest.mark.parametrize("term", [["-u", "TERM"], ["TERM=xterm-nosuch"], ["TERM=dumb"]], ids=str)
 def test_an_unknown_terminal_falls_back_and_says_so(lab, term):
     terminal = lab.terminal("sh", "-c", 'exec "$@" 2>errors', "sh", "env", *term,
-                            lab.programs.ratetop(), "-I", 100, size=(120, 40))
+                            lab.programs.ratetop(), "-I", 100, "--top", 2, size=(120, 40))
     terminal.wait_for("CPU%")
     os.kill(terminal.pid, signal.SIGTERM)
     assert terminal.wait_for_exit() == 0

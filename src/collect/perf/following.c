@@ -167,6 +167,8 @@ static bool attach_named(struct following *following, struct error *error)
     bool permitted = true, complete = false;
     context->tracking = TRACKING_TARGET;
     for (int round = 0; round < ATTACH_ROUNDS && permitted && !complete; round++) {
+        if (round)
+            scope_catch_up(&context->scope, context_now_ns(context));
         task_list tasks = unfollowed_in_scope(following);
         size_t thread_count = context->followed.count + tasks.count;
         bool too_many = thread_count > following->capacity;

@@ -250,6 +250,8 @@ static bool start_tracking(struct tracker *tracker, const struct collector_confi
     if (status < 0)
         return context_explain(context, status, cpu_wide ? ACCESS_CPU_WIDE : ACCESS_OWN_TASKS,
                                error);
+    if (cpu_wide)
+        scope_catch_up(&context->scope, context_now_ns(context));
     following_init(&tracker->following, &tracker->records, config);
     if (!cpu_wide)
         return following_attach(&tracker->following, error);

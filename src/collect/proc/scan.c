@@ -440,6 +440,7 @@ struct source *proc_scan_open(struct context *context)
     enum target_kind kind = context->scope.target->kind;
     if (kind == TARGET_TASKS || (kind == TARGET_COMMAND && !context_sees_births(context)))
         list_strangers(scan);
+    scope_catch_up(&context->scope, context_now_ns(context));
     scan->listed_once = true; /* children born from now on are followed, also during a delay */
     return &scan->base;
 }

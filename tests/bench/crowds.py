@@ -47,10 +47,10 @@ def find_wakers(console: Console) -> Screen:
     return last_screen(console.chunks)
 
 
-def check_wakers(screen: Screen, wakers: int, slack: float = 2) -> None:
+def check_wakers(screen: Screen, wakers: int) -> None:
     rates = [cell.value for cell in screen.cells("waker", "CSW/s")]
     screen.require(len(rates) >= 5, "rows of wakers")
-    screen.require_near(statistics.median(rates), WAKES_PER_S, slack, "a waker's switches")
+    screen.require_near(statistics.median(rates), WAKES_PER_S, 2, "a waker's switches")
     screen.require(screen.cell("total", "CSW/s").value >= 0.95 * wakers * WAKES_PER_S,
                    "every waker in the total")
 
@@ -121,10 +121,10 @@ def large(rig: Rig) -> Iterator[Line]:
 def charge(rig: Rig) -> Iterator[Line]:
     """Among so many sleepers that each wake-up is marked, which is the dearer case."""
     def charged_pct() -> float:
-        with rig.start(rig.ratetop("--no-profile", "-I", "200ms")) as console:
-            console.run_for(1)
+        with rig.start(rig.ratetop("--no-profile")) as console:
+            console.run_for(1.6)
             watched_pct = cpu_pct(wakers, ALONE_S / 2)
-            check_wakers(find_wakers(console), len(wakers), slack=6)
+            check_wakers(find_wakers(console), len(wakers))
         return watched_pct - cpu_pct(wakers, ALONE_S / 2)
 
     with crowd(rig, 1000, 10, 50) as wakers:

@@ -217,7 +217,7 @@ bool program_fetch_task(struct program *program, uint64_t task, uint64_t counts_
     return true;
 }
 
-bool program_take_marks(struct program *program, struct map *marks)
+static bool empty_marks(struct program *program, struct map *marks)
 {
     int fd = bpf_map__fd(program->skeleton->maps.marks);
     __u64 tasks[MARKS_AT_A_TIME], addresses[MARKS_AT_A_TIME], position = 0;
@@ -232,6 +232,14 @@ bool program_take_marks(struct program *program, struct map *marks)
         if (status == -ENOENT)
             return true;
     }
+}
+
+bool program_take_marks(struct program *program, struct map *marks)
+{
+    bool taken = empty_marks(program, marks);
+    /* A wake-up that this hid until now is of a task that is about to be fetched. */
+    memset(program->skeleton->bss->recent_marks, 0, sizeof program->skeleton->bss->recent_marks);
+    return taken;
 }
 
 bool program_read_memory(struct program *program, uint64_t task, uint64_t born_ns, uint64_t *bytes)

@@ -133,6 +133,10 @@ static void add_induced_cost(const struct bpf_source *source, struct interval *i
     if (program_has_hook(source->program, HOOK_WAKEUPS))
         each_ns += COST_OF_MARKED_WAKEUP_NS;
     interval->induced_cpu_ns += source->workload.switches * each_ns;
+    if (source->timed & FIELDS_SYSCALLS)
+        VEC_FOREACH (account, &source->listed)
+            interval->induced_cpu_ns +=
+                task_timing_call_count((*account)->timing) * COST_OF_TIMED_CALL_NS;
 }
 
 static void after_read(struct source *base, struct interval *interval)

@@ -117,6 +117,18 @@ static void list_tallies(const struct task_timing *timing, uint32_t kind, struct
     }
 }
 
+uint64_t task_timing_call_count(const struct task_timing *timing)
+{
+    if (!timing || !timing->has_new_detail)
+        return 0;
+    struct tally_list calls;
+    list_tallies(timing, KEY_CALL, &calls);
+    uint64_t count = 0;
+    for (size_t i = 0; i < calls.count; i++)
+        count += calls.items[i].calls;
+    return count;
+}
+
 void task_timing_add_calls(const struct task_timing *timing, enum quality quality,
                            struct frame *frame, struct row *row)
 {

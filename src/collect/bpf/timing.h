@@ -24,5 +24,6 @@ void task_timing_count_usage(struct task_timing **timing, uint64_t cpu_ns, uint6
 /* The states add up to `lived_ns`, unless running and queued alone are more. */
 void task_timing_add_waits(const struct task_timing *timing, uint64_t lived_ns,
                            struct timing_trust trust, struct frame *frame, struct row *row);
+uint64_t task_timing_call_count(const struct task_timing *timing);
 void task_timing_add_calls(const struct task_timing *timing, enum quality quality,
                            struct frame *frame, struct row *row);

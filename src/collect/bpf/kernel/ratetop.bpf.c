@@ -104,6 +104,10 @@ SEC("raw_tp/sched_wakeup")
 int on_wakeup(const __u64 *arguments)
 {
     __u64 task = arguments[0];
+    __u64 *recent = &recent_marks[task * 0x9e3779b97f4a7c15 >> (64 - RECENT_MARK_BITS)];
+    if (*recent == task)
+        return 0;
+    *recent = task;
     if (!bpf_map_lookup_elem(&marks, &task))
         mark(task, 0, BPF_NOEXIST);
     return 0;

@@ -6,6 +6,8 @@
 
 #define RING_BYTES (1 << 20)
 #define MARK_LIMIT 4096
+#define RECENT_MARK_BITS 9
+#define RECENT_MARKS (1 << RECENT_MARK_BITS)
 #define RECENT_RUNS 8
 #define CPU_LIMIT 4096
 
@@ -96,6 +98,9 @@ const volatile __u32 cpu_count = 1;
 struct settings settings;
 struct findings findings;
 __u64 misses[MISS_KINDS];
+
+/* Some of the marked tasks, by a hash. Finding one here spares a wake-up two cache misses. */
+__u64 recent_marks[RECENT_MARKS];
 
 /* The answers of the programs that user space runs. */
 struct long_totals task_answer;

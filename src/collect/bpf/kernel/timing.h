@@ -23,10 +23,15 @@ static __always_inline struct timing *timing_of(struct task_struct *task, enum m
     return timing;
 }
 
+static __always_inline __u32 first_slot(__u32 key)
+{
+    return key * 0x9e3779b1 >> 16;
+}
+
 /* The slot that has the key or has just been given it, or -1. */
 static __always_inline int claim(struct tally *tallies, __u32 slots, __u32 probes, __u32 key)
 {
-    __u32 first = key * 0x9e3779b1 >> 16;
+    __u32 first = first_slot(key);
     for (__u32 i = 0; i < probes; i++) {
         __u32 slot = (first + i) % slots;
         if (tallies[slot].key == key)
@@ -54,6 +59,9 @@ static __always_inline struct tally *tally_of(struct task_struct *task, struct t
                                               __u32 key, enum miss miss)
 {
     timing->changed = true;
+    struct tally *likely = &timing->detail.tallies[first_slot(key) % TALLY_SLOTS];
+    if (likely->key == key)
+        return likely;
     int slot = claim_tally(&timing->detail, key);
     if (slot >= 0)
         return &timing->detail.tallies[slot & (TALLY_SLOTS - 1)];

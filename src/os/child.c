@@ -63,32 +63,50 @@ static void wait_at_gate(int gate_fd)
         _exit(ERROR_FAILURE);
 }
 
-/* Returns in both processes, each with its end of the gate; `pid` is 0 in the child. */
-static bool fork_with_gate(struct child *child, bool as_sibling, struct error *error)
+static bool open_gate(int gate[2], struct error *error)
 {
-    int gate[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, gate) != 0)
-        return error_fail(error, "cannot start a process: %s", strerror(errno));
-    pid_t parent = as_sibling ? getppid() : getpid();
-    pid_t pid = as_sibling ? (pid_t)syscall(SYS_clone, CLONE_PARENT | SIGCHLD, 0, 0, 0, 0) : fork();
+    return socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, gate) == 0 ||
+           error_fail(error, "cannot start a process: %s", strerror(errno));
+}
+
+/* In the child, which keeps gate[1]. */
+static void settle_in(const int gate[2], pid_t parent)
+{
+    close(gate[0]);
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != parent)
+        _exit(ERROR_FAILURE);
+}
+
+/* `pid` is what the fork returned. */
+static bool meet_at_gate(struct child *child, pid_t pid, const int gate[2], struct error *error)
+{
+    int code = errno;
+    close(gate[1]);
     if (pid < 0) {
-        error_fail(error, "cannot start a process: %s", strerror(errno));
         close(gate[0]);
-        close(gate[1]);
-        return false;
+        return error_fail(error, "cannot start a process: %s", strerror(code));
     }
-    close(gate[pid != 0]);
-    *child = (struct child){.pid = pid, .gate_fd = gate[pid == 0]};
-    if (pid == 0) {
-        if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != parent)
-            _exit(ERROR_FAILURE);
-        return true;
-    }
+    *child = (struct child){.pid = pid, .gate_fd = gate[0]};
     char ready;
     if (TEMP_FAILURE_RETRY(read(child->gate_fd, &ready, 1)) == 1)
         return true;
     child_finish(child);
     return error_fail(error, "the new process ended before it could start");
+}
+
+/* Returns in both processes, each with its end of the gate; `pid` is 0 in the child. */
+static bool fork_with_gate(struct child *child, struct error *error)
+{
+    int gate[2];
+    if (!open_gate(gate, error))
+        return false;
+    pid_t parent = getpid();
+    pid_t pid = fork();
+    if (pid != 0)
+        return meet_at_gate(child, pid, gate, error);
+    settle_in(gate, parent);
+    *child = (struct child){.gate_fd = gate[1]};
+    return true;
 }
 
 __attribute__((noreturn)) static void become(const char *path, const struct child_config *config,
@@ -107,28 +125,48 @@ __attribute__((noreturn)) static void become(const char *path, const struct chil
     _exit(status_of_exec_errno(code));
 }
 
+static bool locate(const char *name, struct strbuf *path, struct error *error)
+{
+    int code = find_program(name, path);
+    if (code == 0)
+        return true;
+    bool searched = code == ENOENT && !strchr(name, '/');
+    error_fail(error, "cannot run '%.200s': %s", name,
+               searched ? "no such command in PATH" : strerror(code));
+    error->kind = (enum error_kind)status_of_exec_errno(code);
+    return false;
+}
+
 bool child_hold(struct child *child, const struct child_config *config, struct error *error)
 {
-    const char *name = config->argv[0];
     struct strbuf path = {0};
-    int code = find_program(name, &path);
-    bool ok = code == 0 && fork_with_gate(child, config->as_sibling, error);
+    bool ok = locate(config->argv[0], &path, error) && fork_with_gate(child, error);
     if (ok && child->pid == 0)
         become(path.bytes, config, child->gate_fd);
     strbuf_free(&path);
-    if (code != 0) {
-        bool searched = code == ENOENT && !strchr(name, '/');
-        error_fail(error, "cannot run '%.200s': %s", name,
-                   searched ? "no such command in PATH" : strerror(code));
-        error->kind = (enum error_kind)status_of_exec_errno(code);
-    }
     return ok;
+}
+
+static int run_sibling(void *context)
+{
+    const struct child_loan *loan = context;
+    settle_in(loan->gate, loan->parent);
+    become(loan->path.bytes, &loan->config, loan->gate[1]);
+}
+
+bool child_hold_sibling(struct child *child, struct child_loan *loan, struct error *error)
+{
+    if (!locate(loan->config.argv[0], &loan->path, error) || !open_gate(loan->gate, error))
+        return false;
+    loan->parent = getppid();
+    pid_t pid = clone(run_sibling, loan->stack_end, CLONE_VM | CLONE_PARENT | SIGCHLD, loan);
+    return meet_at_gate(child, pid, loan->gate, error);
 }
 
 bool child_hold_call(struct child *child, int (*run)(void *context), void *context,
                      struct error *error)
 {
-    if (!fork_with_gate(child, false, error))
+    if (!fork_with_gate(child, error))
         return false;
     if (child->pid == 0) {
         wait_at_gate(child->gate_fd);

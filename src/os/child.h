@@ -8,6 +8,7 @@
 #include <sys/types.h>
 
 #include "base/error.h"
+#include "base/strbuf.h"
 
 /* How long it has between SIGTERM and SIGKILL. */
 #define CHILD_GRACE_NS (2 * NS_PER_S)
@@ -24,12 +25,22 @@ struct child {
 
 struct child_config {
     char *const *argv;
-    int streams[3];  /* its stdin, stdout and stderr; -1 to inherit ours */
-    bool as_sibling; /* a child of our parent: see fork_server.h */
+    int streams[3]; /* its stdin, stdout and stderr; -1 to inherit ours */
+};
+
+/* What a sibling uses of the caller's memory until its exec. Set the first two; free `path`. */
+struct child_loan {
+    struct child_config config;
+    void *stack_end;
+    struct strbuf path;
+    int gate[2];
+    pid_t parent;
 };
 
 /* A command that is not found, or cannot be run, is an error of that kind. */
 bool child_hold(struct child *child, const struct child_config *config, struct error *error);
+/* The same as a child of our parent that shares our memory, as after vfork: see fork_server.h. */
+bool child_hold_sibling(struct child *child, struct child_loan *loan, struct error *error);
 /* The same for a copy of this process, which exits with what `run` returns. */
 bool child_hold_call(struct child *child, int (*run)(void *context), void *context,
                      struct error *error);

@@ -1,11 +1,15 @@
 #include "os/fork_server.h"
 
+#include <alloca.h>
 #include <errno.h>
+#include <poll.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#define CHILD_STACK_BYTES ((size_t)64 << 10)
 
 /* The answer to a child_config. With a child, its gate travels beside it. */
 struct reply {
@@ -18,14 +22,13 @@ union gate_space {
     char bytes[CMSG_SPACE(sizeof(int))];
 };
 
-static void answer(int fd, struct child_config *config)
+static void answer(int fd, struct child_loan *loan)
 {
     struct reply reply = {0};
     struct child child;
     union gate_space space = {.bytes = {0}};
     struct msghdr message = {.msg_iov = &(struct iovec){&reply, sizeof reply}, .msg_iovlen = 1};
-    config->as_sibling = true;
-    if (child_hold(&child, config, &reply.error)) {
+    if (child_hold_sibling(&child, loan, &reply.error)) {
         reply.pid = child.pid;
         space.header.cmsg_len = CMSG_LEN(sizeof(int));
         space.header.cmsg_level = SOL_SOCKET;
@@ -39,12 +42,25 @@ static void answer(int fd, struct child_config *config)
         close(child.gate_fd);
 }
 
+/* The loan lasts until the next order, which comes only when that child has ended. */
+static void fill_order(int fd, const struct child_config *config)
+{
+    size_t stack_bytes = CHILD_STACK_BYTES;
+    for (char *const *word = config->argv; *word; word++)
+        stack_bytes += 2 * sizeof *word; /* execvp copies them for a script without #! */
+    struct child_loan loan = {.config = *config};
+    loan.stack_end = (char *)alloca(stack_bytes) + stack_bytes;
+    answer(fd, &loan);
+    TEMP_FAILURE_RETRY(poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, -1));
+    strbuf_free(&loan.path);
+}
+
 /* Ends when we do, however that happens, since its socket closes. */
 __attribute__((noreturn)) static void serve(int fd)
 {
     struct child_config config;
     while (TEMP_FAILURE_RETRY(read(fd, &config, sizeof config)) == sizeof config)
-        answer(fd, &config);
+        fill_order(fd, &config);
     _exit(0);
 }
 
@@ -100,8 +116,8 @@ void fork_server_stop(struct fork_server *server)
 {
     if (!server->pid)
         return;
+    kill(server->pid, SIGKILL); /* first, so that it frees no loan of a child still held */
     close(server->fd);
-    kill(server->pid, SIGKILL);
     TEMP_FAILURE_RETRY(waitpid(server->pid, NULL, 0));
     server->pid = 0;
 }

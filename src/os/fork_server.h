@@ -1,7 +1,7 @@
 /*
  * Holds commands as child_hold does, but long after our start. It is a small copy of this process,
  * made before anything was opened. Its children are ours, yet have the first signal state and
- * limits, and their exec has no large address space to tear down at their own cost.
+ * limits. They borrow its memory until their exec, so none is copied, or torn down at their cost.
  */
 #pragma once
 
@@ -16,7 +16,7 @@ struct fork_server {
 bool fork_server_start(struct fork_server *server, struct error *error);
 /*
  * Has it hold a command while we do something else. What `config` points to must have been there,
- * unchanged, since the start. Each order is followed by one fork_server_take.
+ * unchanged, since the start. The last child must have ended, and fork_server_take follows.
  */
 void fork_server_order(const struct fork_server *server, const struct child_config *config);
 bool fork_server_take(const struct fork_server *server, struct child *child, struct error *error);

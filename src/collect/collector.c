@@ -252,7 +252,7 @@ uint64_t collector_start(struct collector *collector)
         context->open->start_ns = context_now_ns(context);
     collector->started_once = true;
     SLOTS_FOREACH (slot, &context->events)
-        context->events.slots[slot].excess = 0;
+        context->events.slots[slot].excess = context->events.slots[slot].advanced = 0;
     return context->open->start_ns;
 }
 

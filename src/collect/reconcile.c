@@ -143,7 +143,30 @@ static void choose_rows(const struct counted_event *counted, struct interval *in
     map_free(&stand_ins);
 }
 
-static struct cell choose_total(const struct counted_event *counted, struct interval *interval,
+/*
+ * A target's account gains a child only when it is reaped, and in steps of a tick. Where the
+ * counter has been ahead of it for that reason, the account's next lead is no news.
+ */
+static struct cell choose_target_total(struct counted_event *counted, struct interval *interval,
+                                       struct cell counter)
+{
+    struct cell *account = &interval->total_usage.of[usage_kind_of(counted->event.role)];
+    struct cell whole = *account;
+    if (is_exact(whole))
+        counted->advanced = 0;
+    uint64_t repaid = u64_min(counted->advanced, u64_excess(whole.value, counter.value));
+    account->value -= repaid;
+    struct cell chosen = counted->total_from == FROM_ROWS
+                             ? more_exact(counter, *account)
+                             : choose(counted, interval, counter, &interval->total_usage);
+    counted->advanced -= repaid;
+    if (!is_exact(whole))
+        counted->advanced += u64_excess(chosen.value, account->value);
+    *account = whole;
+    return chosen;
+}
+
+static struct cell choose_total(struct counted_event *counted, struct interval *interval,
                                 size_t slot, struct cell rows, uint64_t estimated)
 {
     struct cell counter = counted->total_from ? interval->total[slot] : CELL_GAP;
@@ -151,10 +174,10 @@ static struct cell choose_total(const struct counted_event *counted, struct inte
         counter = (struct cell){rows.value, quality_worse(rows.quality, counter.quality)};
     if (counted->partial_total)
         cell_merge(&counter, CELL_DOUBT);
-    if (counted->total_from == FROM_ROWS && counted->event.role != ROLE_NONE)
-        return more_exact(counter, interval->total_usage.of[usage_kind_of(counted->event.role)]);
+    if (counted->event.role == ROLE_NONE)
+        return cell_close(counter);
     if (slot != SLOT_CPU || counted->total_from != FROM_CPU_GROUP)
-        return choose(counted, interval, counter, &interval->total_usage);
+        return choose_target_total(counted, interval, counter);
     /* The rows have put the scheduler's time into this total already. */
     if (estimated > counter.value / HARMLESS_ESTIMATED_SHARE)
         cell_merge(&counter, CELL_DOUBT);

@@ -171,7 +171,8 @@ static void ask_command(struct labels *labels, struct process *process, uint64_t
     lookups_add(labels->lookups, (struct lookup_job){.kind = LOOKUP_COMMAND,
                                                      .id = (uint32_t)process->pid,
                                                      .tag = program_tag(process),
-                                                     .urgent = !process->command_asked_ns});
+                                                     .urgent = !process->command_asked_ns,
+                                                     .after_exec = process->exec_count > 0});
     process->command_asked_ns = now_ns;
 }
 
@@ -201,6 +202,7 @@ static void keep_oldest(struct process *oldest[COMMANDS_RENEWED], struct process
 void labels_request(struct labels *labels, const task_list *tasks, uint64_t now_ns)
 {
     struct process *oldest[COMMANDS_RENEWED] = {0};
+    labels_collect(labels);
     VEC_FOREACH (task, tasks) {
         struct process *process = (*task)->process;
         if (process->uid == TASK_UID_UNKNOWN)
@@ -232,8 +234,11 @@ void labels_collect(struct labels *labels)
             continue;
         }
         const struct task *leader = registry_find(labels->registry, (pid_t)job.id);
-        if (leader && job.tag == program_tag(leader->process))
-            labels_set_command(leader->process, job.text, job.length);
+        if (!leader || job.tag != program_tag(leader->process))
+            continue;
+        labels_set_command(leader->process, job.text, job.length);
+        if (job.after_exec && !leader->process->command && !leader->ended_ns)
+            leader->process->command_asked_ns = 0; /* its exec was still under way */
     }
 }
 
@@ -253,12 +258,12 @@ struct task_info labels_describe(const struct labels *labels, const struct task 
         .process_exited = process->exited,
         .user = map_pointer(&labels->user_names, process->uid),
         .cgroup = task->cgroup,
-        .full_name = process->long_name,
+        .full_name = process_long_name(process),
         .command = labels->commands ? process->command : NULL,
     };
     const struct task *parent = registry_find(labels->registry, process->ppid);
     bool has_parent = parent && !parent->process->exited;
-    info.full_parent_name = has_parent ? parent->process->long_name : NULL;
+    info.full_parent_name = has_parent ? process_long_name(parent->process) : NULL;
     memcpy(info.name, task->name, TASK_NAME_SIZE);
     memcpy(info.process_name, process->name, TASK_NAME_SIZE);
     memcpy(info.parent_name, has_parent ? parent->process->name : process->parent_name,

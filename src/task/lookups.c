@@ -17,6 +17,8 @@
 enum {
     MOST_THREADS = 8,
     STACK_BYTES = 256 << 10,
+    EXEC_WAIT_STEPS = 10,
+    EXEC_WAIT_STEP_US = 200,
 };
 
 /* When no job has begun for this long, every thread is taken to be stuck, and one more starts. */
@@ -62,6 +64,10 @@ static void read_command(const char *proc_root, struct lookup_job *job)
     if (fd < 0)
         return;
     ssize_t length = read(fd, text, sizeof text);
+    for (int i = 0; length == 0 && job->after_exec && i < EXEC_WAIT_STEPS; i++) {
+        usleep(EXEC_WAIT_STEP_US);
+        length = read(fd, text, sizeof text);
+    }
     close(fd);
     if (length <= 0)
         return;

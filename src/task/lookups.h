@@ -16,11 +16,12 @@ struct lookup_job {
         LOOKUP_USER_NAME,
         LOOKUP_COMMAND
     } kind;
-    uint32_t id;   /* a uid or a pid */
-    uint64_t tag;  /* the caller's own */
-    bool urgent;   /* its answer makes lookups_fd readable */
-    char *text;    /* the answer, for the caller to free; NULL where there is none */
-    size_t length; /* a command's words each end in a NUL */
+    uint32_t id;     /* a uid or a pid */
+    uint64_t tag;    /* the caller's own */
+    bool urgent;     /* its answer makes lookups_fd readable */
+    bool after_exec; /* whose record comes before the new command line is in place */
+    char *text;      /* the answer, for the caller to free; NULL where there is none */
+    size_t length;   /* a command's words each end in a NUL */
 };
 
 struct lookups;

@@ -68,9 +68,9 @@ void process_note_exec(struct process *process)
     process->exec_count++;
 }
 
-const char *process_full_name(const struct process *process)
+const char *process_long_name(const struct process *process)
 {
     bool fits =
         process->long_name && strncmp(process->long_name, process->name, TASK_NAME_SIZE - 1) == 0;
-    return fits ? process->long_name : process->name;
+    return fits ? process->long_name : NULL;
 }

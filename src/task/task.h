@@ -70,5 +70,5 @@ void task_set_label(char **label, const char *text);
 
 /* It runs another program now, whose command line is not known yet. */
 void process_note_exec(struct process *process);
-/* Its name, also where the kernel keeps only the first 15 bytes. */
-const char *process_full_name(const struct process *process);
+/* Its whole name where the kernel keeps only the first 15 bytes, else NULL. */
+const char *process_long_name(const struct process *process);

@@ -61,7 +61,8 @@ def test_proc_marks_a_total_that_misses_a_task_between_two_refreshes(lab, life, 
                         (control := lab.control()).option)
     control.send("enable")
     target.signal(signal.SIGUSR1)
-    assert ratetop.finish().report.summary["total"]["quality"][event] == "estimated"
+    quality = ratetop.finish().report.summary["total"]["quality"]
+    assert quality[event] == ("estimated" if event == "page-faults" else "not-counted")
 
 
 def test_proc_marks_the_sum_of_a_task_whose_last_work_it_missed(lab):

@@ -91,7 +91,7 @@ def test_cpu_time_is_the_schedulers(lab, user, workload):
 def test_a_launch_has_the_cpu_time_of_its_short_children(lab, user):
     # From another CPU, a parent could reap a child that still runs, and its rusage would miss that.
     pinned = ["taskset", "-c", max(os.sched_getaffinity(0)), lab.program("churn")]
-    result = lab.run("-j", "-o", "out", "--", *pinned, "forks", 1500, user=user)
+    result = lab.run("-j", "-o", "out", "-I", "20ms", "--", *pinned, "forks", 1500, user=user)
     _, own_ns, _, child_ns = map(int, result.stdout.split())
     total = Report((lab.directory / "out").read_text()).summary["total"]
     # What it says leaves out its own exit.

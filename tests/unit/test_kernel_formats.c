@@ -214,10 +214,12 @@ static void no_name_poses_as_a_field_of_status_or_sched(void **state)
 
     struct proc_sched sched;
     assert_true(procfs_parse_sched("\nnr_switches 9 (42, #threads: 1)\n-------------------------\n"
-                                   "se.nr_migrations   :   49\nnr_switches   :   100\n",
+                                   "se.nr_migrations   :   49\nnr_switches   :   100\n"
+                                   "nr_voluntary_switches : 60\n",
                                    &sched));
     assert_int_equal(sched.migrations, 49);
     assert_int_equal(sched.switches, 100);
+    assert_int_equal(sched.sleeps, 60);
 }
 
 static void the_machines_cpus_keep_their_numbers(void **state)

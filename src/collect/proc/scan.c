@@ -167,10 +167,11 @@ static void recheck_children(struct proc_scan *scan)
 static void note_departure(struct proc_scan *scan, const struct polled_process *gone)
 {
     struct polled_process *parent = find_process(scan, gone->leader->process->ppid);
-    if (parent && !gone->baselined)
+    bool ours_but_unread = gone->newborn && is_candidate(scan->base.context, gone);
+    if (parent && !gone->baselined && !ours_but_unread)
         parent->reaps_strangers = true;
     /* An orphan may go to any ancestor, so what it did is set against all that are reaped. */
-    bool leaves_target = parent ? !parent->baselined : false;
+    bool leaves_target = parent && !parent->baselined;
     VEC_FOREACH (named, &scan->base.context->scope.named)
         leaves_target |= *named == gone->leader && !parent;
     if (!gone->baselined || leaves_target)

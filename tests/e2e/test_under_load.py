@@ -108,8 +108,8 @@ def test_a_light_task_beside_a_storm_has_its_own_counts(lab, source):
     row = report.task(pid=light.pid)
     assert rate(row) == approx(1000, rel=0.05)
     assert 180 <= rate(row, SWITCHES) <= 400  # it may also be preempted once in a step
-    assert count(report.summary["unattributed"], SWITCHES) < 0.05 * count(report.summary["total"],
-                                                                         SWITCHES)
+    total, rest = (count(report.summary[row], SWITCHES) for row in ("total", "unattributed"))
+    assert rest < 0.05 * total
 
 
 def test_proc_counts_threads_that_live_between_two_scans(lab):

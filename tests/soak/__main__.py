@@ -34,6 +34,7 @@ ROUND: list[str | tuple[int, int]] = [
     ESCAPE, "C", "\t", DOWN, "\r", ESCAPE, "a", DOWN, ESCAPE, "W", "K", "K", "W", BACK_TAB, "C",
     (200, 60), "1", ESCAPE, "?", ESCAPE, "e", "minor-faults", "\r", "\r", ESCAPE, ESCAPE, " ",
     "[", "[", "{", "]", "L", (40, 10), (1, 1), (120, 40), "S", "S", "\x0c",
+    "y", "s", "s", "y", "O", "O", "t", "l", "l", "t", "b", "x", ESCAPE, "b",
 ]
 
 

@@ -13,9 +13,9 @@ static void check(const struct step *steps, size_t count, uint64_t stolen_ms)
 {
     uint64_t credit_ns = 0;
     for (const struct step *step = steps; step < steps + count; step++) {
-        struct usage added = {{[USAGE_CPU_NS] = {step->cpu_ms * NS_PER_MS},
-                               [USAGE_RUNQ_NS] = {step->kernel_ms * NS_PER_MS},
-                               [USAGE_SWITCHES] = {step->switches}}};
+        struct usage added = {{[USAGE_CPU_NS] = {.value = step->cpu_ms * NS_PER_MS},
+                               [USAGE_RUNQ_NS] = {.value = step->kernel_ms * NS_PER_MS},
+                               [USAGE_SWITCHES] = {.value = step->switches}}};
         runq_spread(&added,
                     &(struct runq_span){NS_PER_S, stolen_ms * NS_PER_MS, true, true, step->slept},
                     &credit_ns);

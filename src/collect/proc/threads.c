@@ -71,16 +71,13 @@ static void read_io(const struct thread_poll *poll, const struct polled_thread *
 {
     struct procfs *procfs = &poll->context->procfs;
     struct proc_io io = {0};
-    enum quality quality = QUALITY_NOT_COUNTED;
-    if (thread->baseline.of[USAGE_READ_BYTES].quality == QUALITY_DENIED)
-        quality = QUALITY_DENIED;
-    else if (!(poll->context->fields & FIELDS_IO))
+    bool denied = thread->baseline.of[USAGE_READ_BYTES].quality == QUALITY_DENIED;
+    if (!denied && !(poll->context->fields & FIELDS_IO))
         return;
-    else if (procfs_read_io(procfs, poll->pid, thread->task->tid, &io))
-        quality = QUALITY_EXACT;
-    else if (perf_is_denial(procfs->status) && !thread->ending &&
-             geteuid()) /* a zombie's are root's */
-        quality = QUALITY_DENIED;
+    bool read = !denied && procfs_read_io(procfs, poll->pid, thread->task->tid, &io);
+    /* A zombie's files are root's, which says nothing of what we may read of others. */
+    denied |= !read && perf_is_denial(procfs->status) && !thread->ending && geteuid();
+    enum quality quality = read ? QUALITY_EXACT : denied ? QUALITY_DENIED : QUALITY_NOT_COUNTED;
     usage->of[USAGE_READ_BYTES] = (struct cell){io.read_bytes, quality};
     usage->of[USAGE_WRITE_BYTES] = (struct cell){io.write_bytes, quality};
 }

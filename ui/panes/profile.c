@@ -14,7 +14,7 @@
 static const char *entry_name(const struct profile_pane *pane, const struct profile_entry *entry)
 {
     if (pane->grouping == PROFILE_BY_THREAD)
-        return entry->task->name;
+        return task_name(entry->task);
     return pane->grouping == PROFILE_BY_OBJECT ? entry->function.object->name
                                                : samples_function_name(&entry->function);
 }
@@ -251,7 +251,7 @@ void profile_zoom(struct ui *ui, UNUSED int unused)
     if (pane->grouping == PROFILE_BY_THREAD) {
         struct subset subset = {
             .tasks = {true, GROUP_BY_THREAD, table_row_key(entry->task, GROUP_BY_THREAD)}};
-        snprintf(subset.label, sizeof subset.label, "%s", entry->task->name);
+        snprintf(subset.label, sizeof subset.label, "%s", task_name(entry->task));
         task_view_zoom_in(&ui->tasks, &subset);
     } else {
         snprintf(pane->filter.text, sizeof pane->filter.text, "%s", entry_name(pane, entry));

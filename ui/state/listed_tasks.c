@@ -8,11 +8,12 @@
 #define THREAD_LASTING (FIELD_BIT(FIELD_STATE) | FIELD_BIT(FIELD_LAST_CPU))
 #define PROCESS_LASTING (FIELD_BIT(FIELD_THREADS) | FIELD_BIT(FIELD_RSS_BYTES))
 
+#define LOOK_AHEAD 4
+
 struct builder {
     struct listed_tasks *listed;
     const struct listing_rules *rules;
     struct row nothing;
-    struct map rows;    /* the keys of those that have a task */
     struct map sampled; /* the ids of tasks with a sample on the subset's CPU */
 };
 
@@ -40,7 +41,7 @@ static bool claim_row(struct builder *builder, const struct task_info *task)
 {
     bool added = false;
     if (subset_has_task(builder->rules->subset, task))
-        map_insert(&builder->rows, table_row_key(task, builder->rules->group_by), &added);
+        map_insert(&builder->listed->rows, table_row_key(task, builder->rules->group_by), &added);
     return added;
 }
 
@@ -105,6 +106,21 @@ static bool is_young(const struct frame *frame, const struct task_info *task)
            u64_excess(frame->start_ns + frame->elapsed_ns, task->born_ns) < NS_PER_S;
 }
 
+/*
+ * Whether the task is active in the newer frame, and so has been dealt with. Frames list tasks in
+ * much the same order, so it only looks a little past `*cursor`; a miss costs only time.
+ */
+static bool is_active_in(const struct frame *newer, size_t *cursor, uint64_t id)
+{
+    for (size_t i = *cursor; i < u64_min(*cursor + LOOK_AHEAD, newer->tasks.count); i++) {
+        if (newer->tasks.items[i].info.id == id) {
+            *cursor = i + 1;
+            return row_is_active(&newer->tasks.items[i].row, newer->event_count);
+        }
+    }
+    return false;
+}
+
 static void add_recent(struct builder *builder, const struct frame *frame,
                        const struct playhead *playhead)
 {
@@ -112,7 +128,12 @@ static void add_recent(struct builder *builder, const struct frame *frame,
     struct map fleeting = {0};     /* older frames still list these as alive */
     for (size_t i = playhead->window_count; i-- > 0;) {
         const struct frame *past = playhead->window[i];
+        /* Zoomed into a CPU, a task that is active now may still be listed for where it was. */
+        bool has_newer = i + 1 < playhead->window_count && !builder->rules->subset->by_cpu;
+        size_t cursor = 0;
         VEC_FOREACH (task, &past->tasks) {
+            if (has_newer && is_active_in(playhead->window[i + 1], &cursor, task->info.id))
+                continue;
             if (task->info.folded)
                 map_insert(&folded_names, hash_text(0, task->info.name), NULL);
             else if (was_fleeting(&task->info) ||
@@ -133,7 +154,7 @@ static void add_ancestors(struct builder *builder, const struct frame *frame)
     struct map idle_leaders = {0}; /* by pid */
     VEC_FOREACH (task, &frame->tasks)
         if (task->info.pid && task->info.tid == task->info.pid &&
-            !map_find(&builder->rows, table_row_key(&task->info, builder->rules->group_by)))
+            !map_find(&builder->listed->rows, table_row_key(&task->info, builder->rules->group_by)))
             map_insert(&idle_leaders, (uint64_t)task->info.pid, NULL)->pointer = task;
     /* The list grows as it is walked, which reaches the grandparents. */
     for (size_t i = 0; i < builder->listed->frame.tasks.count; i++) {
@@ -159,7 +180,8 @@ void listed_tasks_build(struct listed_tasks *listed, const struct frame *frame,
     listed->frame.tasks = tasks;
     arena_free(&listed->arena);
 
-    struct builder builder = {listed, rules, row_of_nothing(frame, &listed->arena), {0}, {0}};
+    struct builder builder = {listed, rules, row_of_nothing(frame, &listed->arena), {0}};
+    map_clear(&listed->rows);
     find_sampled(&builder, frame);
     VEC_FOREACH (task, &frame->tasks) {
         bool wanted = rules->idle || (rules->leaders && task->info.tid == task->info.pid) ||
@@ -173,12 +195,12 @@ void listed_tasks_build(struct listed_tasks *listed, const struct frame *frame,
             add_resting(&builder, rules->kept[i], &rules->kept[i]->tasks.items[j]);
     if (rules->ancestors && !rules->idle)
         add_ancestors(&builder, frame);
-    map_free(&builder.rows);
     map_free(&builder.sampled);
 }
 
 void listed_tasks_free(struct listed_tasks *listed)
 {
+    map_free(&listed->rows);
     vec_free(&listed->frame.tasks);
     arena_free(&listed->arena);
 }

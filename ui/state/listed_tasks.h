@@ -21,6 +21,7 @@ struct listing_rules {
 struct listed_tasks {
     struct frame frame; /* borrows all but its list of tasks */
     struct arena arena;
+    struct map rows; /* the keys of those that have a task; kept for its room */
 };
 
 void listed_tasks_build(struct listed_tasks *listed, const struct frame *frame,

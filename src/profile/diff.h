@@ -6,11 +6,6 @@
 
 #include "profile/query.h"
 
-struct profile_side {
-    struct profile_query query;
-    double divisor; /* of its weights, such as a number of runs; 0 for the seconds sampled */
-};
-
 /* Weights, each divided by its side's divisor. */
 struct profile_change {
     struct profile_function function; /* as `after` has it, if it does */

@@ -1,7 +1,7 @@
 /* Says which functions and processes of two profiles are the same, by their names alone. */
 #pragma once
 
-#include "profile/diff.h"
+#include "profile/query.h"
 
 struct profile_match {
     bool comparable;

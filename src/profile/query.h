@@ -45,6 +45,12 @@ struct profile_query {
     struct profile_filter filter;
 };
 
+/* One of two profiles that are compared. */
+struct profile_side {
+    struct profile_query query;
+    double divisor; /* of its weights, such as a number of runs; 0 for the seconds sampled */
+};
+
 struct profile_totals {
     const struct profile_setup *setup; /* of the newest profile; NULL if no frame has one */
     uint64_t elapsed_ns;               /* the time sampled: the denominator of absolute rates */

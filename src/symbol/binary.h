@@ -6,7 +6,7 @@
 #pragma once
 
 #include "symbol/debug_file.h"
-#include "symbol/symbols.h"
+#include "symbol/mapping.h"
 
 struct binary_place {
     struct mapping mapping;

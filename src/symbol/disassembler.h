@@ -1,7 +1,7 @@
 /* Machine code as text, by capstone, which is loaded only here and only for the call. */
 #pragma once
 
-#include "symbol/annotate.h"
+#include "symbol/listing_lines.h"
 
 struct code {
     unsigned machine; /* EM_* */

@@ -1,13 +1,9 @@
 #include "symbol/jit.h"
 
 #include <string.h>
-#include <unistd.h>
 
 #include "base/hash.h"
 #include "base/mem.h"
-#include "symbol/jit_dump.h"
-#include "symbol/jit_file.h"
-#include "symbol/jit_map.h"
 
 #define MOMENT_SHIFT 24              /* a moment lasts 17 ms */
 #define READ_WAIT_NS (5 * NS_PER_MS) /* spares the screen a frame without names */
@@ -15,35 +11,6 @@
 enum {
     TIMED_UNNAMED_LIMIT = 1 << 15, /* beyond it, a process's unnamed addresses lose their moments */
     UNNAMED_LIMIT = 1 << 18,       /* of all processes */
-};
-
-/* All that a job touches. */
-struct jit_files {
-    struct jit_file map_file;
-    struct jit_map map;
-    int dump_fd; /* held, since it may be flushed only at exit, in a root that is then gone */
-    struct jit_dump dump;
-    uint64_t stamp; /* of both files as they were last read */
-    bool loaded;
-    bool changed; /* since late names were last looked for */
-    const char *hint;
-};
-
-struct unnamed {
-    uint64_t address;
-    uint32_t moment;
-};
-
-struct jit {
-    struct jit_files *files; /* NULL while a job has them */
-    bool has_dump;           /* the object's `place` is then its mapping */
-    bool followed;           /* it has been put among the objects' `generated` */
-    uint64_t device;         /* of the queue that reads the files */
-    bool ended, finished;    /* the latter once the files were read after the end */
-    uint64_t read_serial;    /* profiles up to this one began naming before the last read */
-    uint64_t late_serial;    /* the last profile that was offered its late names */
-    VEC(struct unnamed) unnamed;
-    struct map unnamed_keys;
 };
 
 struct reading {
@@ -56,93 +23,12 @@ struct reading {
     struct binary_request *dump; /* NULL unless it is to be opened */
 };
 
-struct jit *jit_create(struct objects *objects, pid_t pid)
-{
-    struct jit *jit = mem_zeroed(1, sizeof *jit);
-    jit->files = mem_zeroed(1, sizeof *jit->files);
-    jit->files->dump_fd = -1;
-    jit_file_init(&jit->files->map_file, objects->os, pid, objects->started_wall_ns);
-    return jit;
-}
-
-static void close_files(struct jit_files *files)
-{
-    jit_file_close(&files->map_file);
-    if (files->dump_fd >= 0)
-        close(files->dump_fd);
-    files->dump_fd = -1;
-}
-
-static void unload_files(struct jit_files *files)
-{
-    jit_map_free(&files->map);
-    jit_dump_free(&files->dump);
-    files->loaded = false;
-}
-
-static void destroy_files(struct jit_files *files)
-{
-    if (!files)
-        return;
-    unload_files(files);
-    close_files(files);
-    free(files);
-}
-
-void jit_destroy(struct jit *jit)
-{
-    if (!jit)
-        return;
-    destroy_files(jit->files);
-    vec_free(&jit->unnamed);
-    map_free(&jit->unnamed_keys);
-    free(jit);
-}
-
-void jit_unload(struct jit *jit)
-{
-    if (jit && jit->files)
-        unload_files(jit->files);
-}
-
-size_t jit_bytes(const struct jit *jit)
-{
-    return jit && jit->files ? jit_map_bytes(&jit->files->map) + jit_dump_bytes(&jit->files->dump)
-                             : 0;
-}
-
-static uint64_t stamp_of(uint64_t seed, const struct stat *status)
-{
-    return hash_mix(hash_mix(seed, (uint64_t)status->st_size), guarded_time_ns(&status->st_mtim));
-}
-
 static void run_reading(struct job *job)
 {
     struct reading *reading = (struct reading *)job;
-    struct jit_files *files = reading->files;
-    if (reading->dump)
-        files->dump_fd = binary_open(reading->dump, NULL);
-    struct stat map_status = {0}, dump_status = {0};
-    int map_fd = jit_file_open(&files->map_file, &map_status, &files->hint);
-    bool has_dump = files->dump_fd >= 0 && fstat(files->dump_fd, &dump_status) == 0;
-    uint64_t stamp = stamp_of(stamp_of(0, &map_status), &dump_status);
-    if (stamp != files->stamp || files->loaded || reading->needed) {
-        if (map_fd >= 0 && jit_map_check(&files->map, map_fd, (uint64_t)map_status.st_size))
-            jit_map_read(&files->map, map_fd);
-        if (has_dump)
-            jit_dump_read(&files->dump, files->dump_fd, (uint64_t)dump_status.st_size);
-        files->changed |= stamp != files->stamp;
-        files->stamp = stamp;
-        files->loaded = true;
-    }
-    if (has_dump && files->dump.damaged)
-        files->hint = "its jitdump is damaged, and is read only up to the damage";
-    else if (map_fd < 0 && (has_dump || reading->dump))
-        files->hint = "generated code that its jitdump does not list yet";
-    if (map_fd >= 0)
-        close(map_fd);
+    jit_files_read(reading->files, reading->dump, reading->needed);
     if (reading->last)
-        close_files(files);
+        jit_files_close(reading->files);
 }
 
 static void deliver_reading(struct job *job)
@@ -160,7 +46,7 @@ static void deliver_reading(struct job *job)
 static void destroy_reading(struct job *job)
 {
     struct reading *reading = (struct reading *)job;
-    destroy_files(reading->files);
+    jit_files_destroy(reading->files);
     free(reading->dump);
     free(reading);
 }

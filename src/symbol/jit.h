@@ -4,20 +4,13 @@
  */
 #pragma once
 
+#include "model/profile.h"
+#include "symbol/jit_code.h"
 #include "symbol/objects.h"
 #include "symbol/space.h"
 
 /* The moment of code whose time of running does not matter, or was not kept. */
 #define JIT_ANY_MOMENT 1
-
-struct jit;
-
-/* The object must be of generated code, and then owns the result. */
-struct jit *jit_create(struct objects *objects, pid_t pid);
-/* These three accept NULL. */
-void jit_destroy(struct jit *jit);
-void jit_unload(struct jit *jit);
-size_t jit_bytes(const struct jit *jit);
 
 /* At the first sample of an interval: looks for a jitdump among the process's mappings. */
 void jit_note_use(struct objects *objects, struct object *object, const struct space *space,

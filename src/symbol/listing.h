@@ -1,8 +1,8 @@
 /* Puts a function's instructions, source positions and source text together. */
 #pragma once
 
-#include "symbol/annotate.h"
 #include "symbol/debug_file.h"
+#include "symbol/listing_lines.h"
 
 #define LISTING_CODE_LIMIT ((uint64_t)1 << 20)
 

@@ -5,7 +5,7 @@
 #include "base/mem.h"
 #include "symbol/cfi.h"
 #include "symbol/inline_table.h"
-#include "symbol/jit.h"
+#include "symbol/jit_code.h"
 
 #define TRIM_INTERVAL_NS NS_PER_S
 #define IDLE_NS (10 * NS_PER_S)

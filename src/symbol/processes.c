@@ -226,7 +226,7 @@ static struct object *jit_of(struct objects *objects, struct mapped_process *pro
     if (!process->jit) {
         uint64_t id = hash_mix(hash_mix(OBJECT_JIT, (uint64_t)process->pid), process->program);
         process->jit = object_retain(objects_intern(objects, OBJECT_JIT, id, "[jit]"));
-        process->jit->jit = jit_create(objects, process->proc_id);
+        process->jit->jit = jit_create(objects->os, process->proc_id, objects->started_wall_ns);
     }
     return process->jit;
 }

@@ -1,8 +1,8 @@
 /* What the files behind symbols.h and annotate.h share. Private to this folder. */
 #pragma once
 
-#include "symbol/annotate.h"
 #include "symbol/kernel.h"
+#include "symbol/listing_lines.h"
 #include "symbol/processes.h"
 
 /* The one function whose listing is wanted. */

@@ -2,6 +2,7 @@
 #include "symbol/cfi.h"
 #include "symbol/loader.h"
 #include "symbol/state.h"
+#include "symbol/symbols.h"
 
 /* For each register of the mask, in perf's order, its DWARF number. */
 #if defined(__x86_64__)

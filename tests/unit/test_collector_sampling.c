@@ -172,7 +172,7 @@ static void a_clock_leaves_an_idle_cpu_asleep_until_it_has_work(void **state)
     kernel_switch(&watch->kernel, 0, 0);
     watch_cut(watch);
     VEC_FOREACH (event, &watch->kernel.events)
-        if ((*event)->attr.wakeup_events && !(*event)->output) /* an alarm has its own ring */
+        if ((*event)->attr.context_switch && !(*event)->output) /* an alarm has its own ring */
             (*event)->output = *event;
     kernel_switch(&watch->kernel, 1, OTHER);
     collector_poll(watch->collector);

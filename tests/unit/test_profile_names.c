@@ -7,6 +7,7 @@
 #include "base/mem.h"
 #include "model/profile_merge.h"
 #include "output/flamegraph.h"
+#include "profile/diff.h"
 #include "profile/report.h"
 #include "profile/review.h"
 #include "profile/tree.h"

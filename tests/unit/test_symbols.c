@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "os/file.h"
+#include "symbol/annotate.h"
 #include "symbol/state.h"
 #include "tests/support/frames.h"
 #include "tests/support/tree.h"

@@ -20,7 +20,10 @@ static void set_alarm(struct idle_cpus *idle, const struct context *context,
                       const struct record_fd *sampler)
 {
     struct perf_event_attr attr = perf_software_attr(PERF_COUNT_SW_CONTEXT_SWITCHES);
-    attr.sample_period = attr.wakeup_events = 1;
+    /* A sample is of the task that leaves; the other record is also of the one that comes. */
+    attr.sample_period = 1;
+    attr.context_switch = attr.watermark = true;
+    attr.wakeup_watermark = 1;
     struct quiet_cpu *quiet = vec_push(
         &idle->quiet,
         (struct quiet_cpu){sampler->cpu, sampler->fd,

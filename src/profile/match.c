@@ -32,7 +32,7 @@ static const struct profile_setup *survey(struct profile_match *match,
 {
     struct profile_walk walk;
     for (profile_walk_init(&walk, &profile->query, WALK_ALL_FRAMES); profile_walk_next(&walk);)
-        note(&match->processes, hash_text(0, walk.task->process_name), side);
+        note(&match->processes, hash_text(0, task_process_name(walk.task)), side);
     VEC_FOREACH (function, &walk.functions) {
         note(&match->objects, hash_text(0, function->object->name), side);
         if (function->signature != function->symbol)

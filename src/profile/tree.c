@@ -91,7 +91,7 @@ static uint32_t leaf_of(struct builder *builder, const struct profile_walk *walk
     }
     uint32_t at = 0;
     if (builder->by_process) {
-        const char *name = walk->task->process_name;
+        const char *name = task_process_name(walk->task);
         at = descend(builder->tree, &builder->paths, at,
                      match ? profile_match_process(match, name) : hash_text(0, name),
                      &(struct profile_node){.process_name = name});

@@ -290,6 +290,22 @@ static void a_baseline_without_signatures_matches_by_name(void **state)
     frame_release(new);
 }
 
+static void processes_that_differ_beyond_15_bytes_are_apart(void **state)
+{
+    (void)state;
+    struct frame *frames[] = {begin("billing00001234", WEIGHT_CPU_NS),
+                              begin("billing00001234", WEIGHT_CPU_NS)};
+    frames[0]->tasks.items[0].info.full_name = "billing00001234-reader";
+    frames[1]->tasks.items[0].info.full_name = "billing00001234-writer";
+    add(frames[0], "f", 1, STACK_WHOLE);
+    add(frames[1], "f", 2, STACK_WHOLE);
+    struct profile_tree tree;
+    profile_tree_build(&tree, &(struct profile_query){frames, .frame_count = 2}, true);
+    check_paths(&tree, "billing00001234-reader=1{f=1{}}billing00001234-writer=2{f=2{}}");
+    frame_release(frames[0]);
+    frame_release(frames[1]);
+}
+
 static void names_stay_text_in_a_flame_graph(void **state)
 {
     (void)state;
@@ -316,6 +332,7 @@ int main(void)
         cmocka_unit_test(pythons_interpreter_gets_advice_by_version),
         cmocka_unit_test(two_builds_compare_by_signature_on_their_bases),
         cmocka_unit_test(a_baseline_without_signatures_matches_by_name),
+        cmocka_unit_test(processes_that_differ_beyond_15_bytes_are_apart),
         cmocka_unit_test(names_stay_text_in_a_flame_graph),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

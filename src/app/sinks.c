@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "app/files.h"
@@ -133,6 +134,9 @@ static bool plan_output(const struct options *options, size_t which, struct outp
         .per_cpu = options->per_cpu,
         .plain_numbers = options->plain_numbers,
     };
+    struct winsize size;
+    if (is_main && !paths[which] && ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0)
+        config->line_width = size.ws_col;
     return paths[which] || (is_main && options->batch && !options_stdout_is_taken(options));
 }
 

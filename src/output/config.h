@@ -21,6 +21,7 @@ struct output_config {
     const char *separator;           /* of CSV; "\\t" stands for a tab */
     struct spool *spool;             /* writes go through it; may be NULL */
     const struct findings *findings; /* finished before the summary; may be NULL */
+    size_t line_width;               /* of the terminal that text goes to, or 0 */
     bool summary_only;
     bool ascii;
     bool per_cpu;       /* text has a line for each CPU, whatever the target */

@@ -72,18 +72,16 @@ static size_t find_family(struct exposition *set, struct family family)
     return entry->number;
 }
 
-/* Its place. A new one is counted in *count, and past `limit` of those there is no room: 0. */
+/* Its place, or 0 for a new one without room. */
 static size_t find_quantity(struct exposition *set, struct family family, const char *labels,
-                            size_t *count, size_t limit)
+                            bool has_room)
 {
     uint64_t key = hash_text(hash_text(0, family.name), labels);
     const struct map_entry *entry = map_find(&set->quantity_index, key);
     if (entry)
         return entry->number;
-    if (count && *count >= limit)
+    if (!has_room)
         return 0;
-    if (count)
-        ++*count;
     size_t place = find_family(set, family);
     map_insert(&set->quantity_index, key, NULL)->number = set->quantities.count;
     vec_push(&set->quantities,
@@ -108,8 +106,10 @@ static void route_event(struct posting *posting, size_t index)
     exposition_append_label(&posting->labels, "event", event->name);
     if (event->unit && !base.unit)
         exposition_append_label(&posting->labels, "unit", event->unit);
-    size_t place = find_quantity(set, *base.family, posting->labels.bytes, &set->event_count,
-                                 FRAME_EVENT_LIMIT);
+    size_t known = set->quantities.count;
+    size_t place = find_quantity(set, *base.family, posting->labels.bytes,
+                                 set->event_count < FRAME_EVENT_LIMIT);
+    set->event_count += set->quantities.count - known;
     if (!place)
         return;
     set->quantities.items[place].has_quality = true;
@@ -139,8 +139,10 @@ static struct route route_of(struct exposition *set, struct reading reading, con
         exposition_append_label(&labels, field->label, strchr(field->name, '.') + 1);
     struct family family = {strbuf_text(&name),
                             field->family_help ? field->family_help : field->help, gauge};
+    size_t known = set->quantities.count;
     size_t place =
-        find_quantity(set, family, strbuf_text(&labels), key ? &set->key_count : NULL, KEY_LIMIT);
+        find_quantity(set, family, strbuf_text(&labels), !key || set->key_count < KEY_LIMIT);
+    set->key_count += key ? set->quantities.count - known : 0;
     strbuf_free(&name);
     strbuf_free(&labels);
     return (struct route){place, in_ns ? 1e-9 : 1, reading};
@@ -312,7 +314,7 @@ void exposition_add(struct exposition *set, const struct frame *frame, const str
 {
     forget_quiet_groups(set);
     set->measured_ns = u64_sum(set->measured_ns, frame->elapsed_ns);
-    find_quantity(set, cpu_time, "", NULL, 0);
+    find_quantity(set, cpu_time, "", true);
     set->quantities.items[0].has_quality = true;
     forget_gauges(set);
     VEC_FOREACH (quantity, &set->quantities)

@@ -12,6 +12,9 @@ struct sheet_column {
 /* All zeroes, with `ascii` and its columns set, is an empty one. */
 struct sheet {
     bool ascii;
+    size_t
+        line_width; /* 0 for any; else columns past the `required` ones go where they do not fit */
+    size_t required;
     VEC(struct sheet_column) columns;
     struct strbuf cells; /* each followed by a NUL, line after line */
     size_t cell_count;

@@ -28,12 +28,18 @@ static struct task_sheet begin_sheet(const struct writer_context *context,
                                      const struct table *table)
 {
     return (struct task_sheet){
-        .sheet.ascii = context->config->ascii, .context = context, .table = table};
+        .sheet = {.ascii = context->config->ascii, .line_width = context->config->line_width},
+        .context = context,
+        .table = table};
 }
 
 static void show(struct task_sheet *tasks, const struct column *column)
 {
     vec_push(&tasks->shown, column);
+    bool sorted = column == &tasks->table->columns.list.items[tasks->table->sort_column];
+    bool is_state = column->kind == COLUMN_FIELD && (FIELD_BIT(column->field) & FIELDS_WAIT_STATES);
+    if (sorted || is_state || (column->kind < COLUMN_FIELD && column->kind != COLUMN_SYSTEM))
+        tasks->sheet.required = tasks->shown.count;
     sheet_add_column(&tasks->sheet, column->align,
                      column->kind == COLUMN_NAME                ? NAME_WIDTH
                      : column->get || column->kind == COLUMN_ID ? column->width
@@ -186,9 +192,15 @@ void text_write_waits(const struct writer_context *context, const struct table *
     if (!(table->frame->fields & FIELDS_WAITS))
         return;
     struct task_sheet tasks = begin_sheet(context, table);
-    VEC_FOREACH (column, &table->columns.list)
-        if (column->kind <= COLUMN_NAME || (is_wait(column) && says_something(table, column)))
+    VEC_FOREACH (column, &table->columns.list) {
+        if (column->kind <= COLUMN_NAME)
             show(&tasks, column);
+        if (!is_wait(column) || !says_something(table, column))
+            continue;
+        struct value total = column->get(column, table->frame, &table->total.row);
+        if (!context->config->line_width || total.number != 0 || !value_is_known(total))
+            show(&tasks, column);
+    }
     VEC_FOREACH (row, &table->rows)
         tasks.names_calls |= row_breakdown(&row->row, FIELD_ASLEEP_IN) != NULL;
     if (tasks.names_calls) {

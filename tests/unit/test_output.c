@@ -246,6 +246,22 @@ static void test_new_columns_come_after_the_released_ones(void **state)
     free(written);
 }
 
+static void test_text_on_a_terminal_drops_what_does_not_fit(void **state)
+{
+    (void)state;
+    for (size_t width = 80; width <= 130; width += 10) {
+        struct written *written =
+            write_fields((struct output_config){.format = OUTPUT_TEXT, .line_width = width});
+        assert_has(written, "RUNQ%");
+        assert_has(written, "QUEUE%");
+        assert_int_equal(strstr(written->text, "COMMAND") != NULL, width >= 110);
+        char *rest = written->text;
+        for (char *line; (line = strsep(&rest, "\n"));)
+            assert_true(text_width(line, false) <= width);
+        free(written);
+    }
+}
+
 static void test_prometheus_has_fields_but_no_command(void **state)
 {
     (void)state;
@@ -392,6 +408,7 @@ int main(void)
         cmocka_unit_test(test_csv_defuses_names_and_keeps_its_columns),
         cmocka_unit_test(test_json_has_every_kind_of_field),
         cmocka_unit_test(test_new_columns_come_after_the_released_ones),
+        cmocka_unit_test(test_text_on_a_terminal_drops_what_does_not_fit),
         cmocka_unit_test(test_prometheus_has_fields_but_no_command),
         cmocka_unit_test(test_folded_stacks_run_from_the_process_inwards),
         cmocka_unit_test(test_prometheus_accumulates_in_base_units),

@@ -1,0 +1,196 @@
+#include "collect/pipeline.h"
+
+#include <string.h>
+#include <sys/timerfd.h>
+#include <unistd.h>
+
+#include "collect/seal.h"
+#include "os/clocks.h"
+
+#define FLUSH_STEP_NS (NS_PER_MS / 5)
+/* How long a frame waits for its last records, and then for names of users and command lines. */
+#define PATIENCE_NS (20 * NS_PER_MS)
+/* No later frame will have what the last one misses. */
+#define LAST_PATIENCE_NS (200 * NS_PER_MS)
+/* A large process can still be on CPU this long after its exit is reported. */
+#define ENDED_TASK_GRACE_NS (500 * NS_PER_MS)
+
+static void wake_at(const struct pipeline *pipeline, uint64_t time_ns)
+{
+    uint64_t wait_ns = u64_max(u64_excess(time_ns, context_now_ns(pipeline->context)), 1);
+    struct itimerspec timer = {
+        .it_value = {(time_t)(wait_ns / NS_PER_S), (long)(wait_ns % NS_PER_S)}};
+    timerfd_settime(pipeline->timer_fd, 0, &timer, NULL);
+}
+
+static void set_running(struct context *context, bool running)
+{
+    context->running = running;
+    SOURCES_CALL(context, set_running);
+}
+
+void pipeline_forget_ended(struct context *context, uint64_t now_ns)
+{
+    pid_list forgotten = {0};
+    registry_sweep(&context->registry, u64_excess(now_ns, ENDED_TASK_GRACE_NS), &forgotten);
+    VEC_FOREACH (pid, &forgotten)
+        if (context->tracks_mappings)
+            symbols_forget_process(context->symbols, *pid);
+    vec_free(&forgotten);
+}
+
+/* Returns when to try again, or SOURCE_SETTLED. */
+static uint64_t settle_sources(struct pipeline *pipeline, bool hurry)
+{
+    struct context *context = pipeline->context;
+    uint64_t soonest_ns = SOURCE_SETTLED;
+    for (size_t i = 0; i < context->sources.count; i++) {
+        struct source *source = context->sources.items[i];
+        if (!source->ops->settle || (pipeline->settled & 1U << i))
+            continue;
+        uint64_t again_ns = source->ops->settle(source, context->closing, hurry);
+        if (again_ns == SOURCE_SETTLED)
+            pipeline->settled |= 1U << i;
+        else if (soonest_ns == SOURCE_SETTLED || again_ns < soonest_ns)
+            soonest_ns = again_ns;
+    }
+    return soonest_ns;
+}
+
+/* Likewise. A lookup that is stuck holds up one frame, and only for a moment. */
+static uint64_t await_labels(struct pipeline *pipeline, bool hurry)
+{
+    struct context *context = pipeline->context;
+    uint64_t now_ns = context_now_ns(context);
+    if (!pipeline->labels_until_ns) {
+        seal_add_idle_rows(context, context->closing);
+        labels_request(&context->labels, &context->closing->tasks, now_ns);
+        pipeline->labels_until_ns = now_ns + (context->open ? PATIENCE_NS : LAST_PATIENCE_NS);
+    }
+    if (!hurry && now_ns < pipeline->labels_until_ns && lookups_awaited(context->labels.lookups))
+        return pipeline->labels_until_ns;
+    lookups_stop_waiting(context->labels.lookups);
+    labels_collect(&context->labels);
+    return SOURCE_SETTLED;
+}
+
+static void finish_interval(struct pipeline *pipeline)
+{
+    struct context *context = pipeline->context;
+    struct interval *interval = context->closing;
+    struct frame *frame = interval->baseline ? NULL : seal_interval(context, interval);
+    context->closing = NULL;
+    if (!context->open)
+        set_running(context, false);
+    if (frame) {
+        frame->seq = ++pipeline->frame_count;
+        vec_push(&pipeline->ready, frame);
+        SOURCES_CALL(context, tidy, interval, frame);
+    }
+    pipeline_forget_ended(context, interval->end_ns);
+    interval_destroy(interval);
+}
+
+uint64_t pipeline_advance(struct pipeline *pipeline, bool hurry)
+{
+    const struct interval *interval = pipeline->context->closing;
+    if (!interval)
+        return SOURCE_SETTLED;
+    uint64_t again_ns = settle_sources(pipeline, hurry || interval->baseline);
+    if (again_ns == SOURCE_SETTLED && !interval->baseline)
+        again_ns = await_labels(pipeline, hurry);
+    if (again_ns == SOURCE_SETTLED)
+        finish_interval(pipeline);
+    else
+        wake_at(pipeline, again_ns);
+    return again_ns;
+}
+
+static struct interval *begin_interval(struct pipeline *pipeline, uint64_t start_ns,
+                                       uint64_t error_ns)
+{
+    struct interval *interval = interval_create(pipeline->context->events.width);
+    interval->start_ns = start_ns;
+    interval->start_error_ns = error_ns;
+    interval->unhooked = pipeline->context->hooked & ~pipeline->context->fields;
+    sampler_begin_interval(pipeline->sampler, interval);
+    return interval;
+}
+
+static void read_clocks(struct pipeline *pipeline, struct interval *interval)
+{
+    const struct perf_port *port = &pipeline->context->port;
+    clocks_read_pairs(port->os, port->clock, interval->clocks);
+    interval->suspended_ns = clocks_suspended_ns(pipeline->clocks, interval->clocks);
+    memcpy(pipeline->clocks, interval->clocks, sizeof pipeline->clocks);
+    uint64_t own_cpu_ns = os_now_ns(port->os, CLOCK_PROCESS_CPUTIME_ID);
+    interval->own_cpu_ns = u64_excess(own_cpu_ns, pipeline->own_cpu_ns);
+    pipeline->own_cpu_ns = own_cpu_ns;
+}
+
+/* A group that is opened again may find fewer hardware counters free, and evict some events. */
+static void reopen_evicted(struct pipeline *pipeline, struct interval *interval)
+{
+    struct context *context = pipeline->context;
+    SLOTS_FOREACH (slot, &context->events)
+        if (context->events.slots[slot].fresh)
+            cell_merge(&interval->total[slot], CELL_GAP);
+    planner_update(pipeline->plan, context);
+}
+
+void pipeline_end_interval(struct pipeline *pipeline, bool begin_next)
+{
+    struct context *context = pipeline->context;
+    struct interval *interval = context->open;
+    context_drain(context);
+    uint64_t before_ns = context_now_ns(context);
+    SOURCES_CALL(context, read, interval);
+    interval->end_error_ns = (context_now_ns(context) - before_ns + 1) / 2;
+    interval->end_ns = before_ns + interval->end_error_ns;
+    read_clocks(pipeline, interval);
+    if (context->fields & (FIELDS_QUOTA | FIELDS_WAITS | FIELDS_MACHINE))
+        quotas_read(&context->quotas, interval->end_ns);
+    interval->shown_count = context->events.shown_count;
+    memcpy(interval->shown_slots, context->events.shown_slots, sizeof interval->shown_slots);
+
+    context->closing = interval;
+    context->open = NULL;
+    pipeline->settled = 0;
+    pipeline->labels_until_ns = 0;
+    sampler_switch(pipeline->sampler, interval->end_ns);
+    if (begin_next)
+        context->open = begin_interval(pipeline, interval->end_ns, interval->end_error_ns);
+    context_drain(context);
+    sampler_end_interval(pipeline->sampler, interval);
+    sampler_retire(pipeline->sampler);
+    context->cpus_changed = context_refresh_cpus(context);
+    SOURCES_CALL(context, after_read, interval);
+    if (interval_has_loss(interval, LOSS_CPU_REOPENED)) {
+        context->cpus_changed = true;
+        reopen_evicted(pipeline, interval);
+    }
+    pipeline_advance(pipeline, false);
+}
+
+void pipeline_start(struct pipeline *pipeline)
+{
+    struct context *context = pipeline->context;
+    set_running(context, true);
+    context->open = begin_interval(pipeline, context_now_ns(context), 0);
+    context->open->baseline = true;
+    pipeline_end_interval(pipeline, true);
+}
+
+void pipeline_flush(struct pipeline *pipeline)
+{
+    struct context *context = pipeline->context;
+    for (uint64_t waited_ns = 0; context->closing;) {
+        context_drain(context);
+        uint64_t limit_ns =
+            pipeline->labels_until_ns && !context->open ? LAST_PATIENCE_NS : 2 * PATIENCE_NS;
+        if (pipeline_advance(pipeline, waited_ns >= limit_ns) <= context_now_ns(context))
+            continue;
+        usleep(FLUSH_STEP_NS / NS_PER_US);
+        waited_ns += FLUSH_STEP_NS;
+    }
+}

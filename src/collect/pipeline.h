@@ -1,0 +1,32 @@
+/*
+ * The life of an interval: it is opened, ended by a read of every counter, completed by the sources
+ * a step at a time, given its labels, and sealed into a frame.
+ */
+#pragma once
+
+#include "collect/planner.h"
+#include "collect/sample/sampler.h"
+
+struct pipeline {
+    struct context *context;
+    const struct plan *plan;
+    struct sampler *sampler; /* the last of the context's sources */
+    int timer_fd;            /* fires for the next step with the closing interval */
+    VEC(struct frame *) ready;
+    unsigned settled;         /* a bit for each source that is done with the closing interval */
+    uint64_t labels_until_ns; /* when it stops waiting for lookups; 0 before they are asked for */
+    uint64_t frame_count;
+    uint64_t own_cpu_ns;
+    struct clock_pair clocks[FRAME_CLOCK_COUNT];
+};
+
+/* Enables the counters, reads their baselines and opens the first interval. */
+void pipeline_start(struct pipeline *pipeline);
+/* Reads every counter between two readings of the clock, whose middle ends the open interval. */
+void pipeline_end_interval(struct pipeline *pipeline, bool begin_next);
+/* Takes the closing interval a step further. Returns when to do so again, or SOURCE_SETTLED. */
+uint64_t pipeline_advance(struct pipeline *pipeline, bool hurry);
+/* Waits until no interval is closing. */
+void pipeline_flush(struct pipeline *pipeline);
+/* Forgets the tasks that ended well before this instant. */
+void pipeline_forget_ended(struct context *context, uint64_t now_ns);

@@ -111,10 +111,13 @@ void pen_text(struct pen *pen, style look, const char *text)
     if (pen->room.width == 0)
         return;
     int length = plain_length(text);
-    if (length >= 0 && length <= pen->room.width) {
+    bool cut = length > pen->room.width;
+    if (length >= 0 && !(cut && canvas->ascii)) {
+        length = cut ? pen->room.width - 1 : length;
         for (int i = 0; i < length; i++)
             pen_cell(pen)[i] = (struct canvas_cell){.code = (unsigned char)text[i], .style = look};
         pen_skip(pen, length);
+        pen_repeat(pen, look, U'…', cut);
         return;
     }
     strbuf_clear(&canvas->safe);

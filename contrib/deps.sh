@@ -56,6 +56,7 @@ runtime librados2-dbg             -                   -
 pmu     qemu-system-arm           -                   -
 pmu     gcc-aarch64-linux-gnu     -                   -
 pmu     libc6-dev-arm64-cross     -                   -
+pmu     python3-pytest-xdist      -                   -
 pmu     cpio                      -                   -
 lint    clang-format              clang-tools-extra   -
 lint    clang-tidy                -                   -

@@ -8,8 +8,10 @@ PMU_PROGRAMS := $(patsubst tests/pmu/guest/%.c,$(PMU)/guest/%,$(wildcard tests/p
 
 .PHONY: test-pmu pmu-guest pmu-tools
 
+# A guest's time is counted in instructions, so guests can run side by side.
 test-pmu: pmu-guest
-	BUILD=$(BUILD) $(PYTHON) -B -m pytest -ra -p no:cacheprovider tests/pmu $(PYTEST_FLAGS)
+	BUILD=$(BUILD) $(PYTHON) -B -m pytest -ra -p no:cacheprovider tests/pmu \
+		--numprocesses=auto --maxprocesses=4 --dist=loadfile $(PYTEST_FLAGS)
 
 pmu-tools:
 	@sh contrib/deps.sh test-pmu

@@ -49,6 +49,11 @@ def test_a_task_that_ends_without_a_switch_on_a_cpu_that_returned(results):
 def test_events_that_take_turns_have_scaled_rows(results):
     rows = [row for interval in results.report().intervals for row in interval["tasks"]
             if row["name"] == "crowded"]
-    for name in TAKING_TURNS:
-        assert sum(count(row, name) or 0 for row in rows) == pytest.approx(60e6, rel=0.05)
-    assert "scaled" in rows[0]["quality"].values()
+    # An interval may end in the middle of the loop, which runs one instruction a nanosecond.
+    row = max(rows, key=lambda row: row["cpu_ns"])
+    # An event that missed the whole of a task's first report is an estimate, short by that much.
+    tolerances = {"scaled": 0.04, "estimated": 0.1}
+    qualities = [row["quality"][name] for name in TAKING_TURNS]
+    assert qualities.count("scaled") >= 5
+    for name, quality in zip(TAKING_TURNS, qualities):
+        assert count(row, name) == pytest.approx(row["cpu_ns"], rel=tolerances[quality])

@@ -19,6 +19,8 @@ def results():
     """ for level in LEVELS) + """
         echo 2 >/proc/sys/kernel/perf_event_paranoid
         keep profile as_nobody ratetop -j -e instructions -c 250000 -- loop 100000000
+        keep versus as_nobody "ratetop -j --summary -r 3 -e instructions \\
+            --versus 'loop 5000000' -- loop 10000000"
     """)
 
 
@@ -55,6 +57,13 @@ def test_level_2_samples_cycles_in_user_mode(results):
     assert profile["samples"] == pytest.approx(400, rel=0.04)
     assert profile["symbols"][0]["symbol"] == "hot_a"
     assert profile["symbols"][0]["share"] == pytest.approx(0.75, abs=0.04)
+
+
+def test_level_2_compares_repeated_runs(results):
+    summary = results.report("versus").summary
+    compared = summary["comparison"]["values"]["instructions"]
+    assert summary["runs"]["count"] == 3
+    assert compared["change"] == pytest.approx(1, abs=0.01) and compared["verdict"] == "higher"
 
 
 def test_level_1_adds_the_kernel(results):

@@ -1,9 +1,13 @@
 /* Where frames come from: the only thing in which a live run and a replay differ. */
 #pragma once
 
+#include "app/command.h"
 #include "app/diagnostics.h"
-#include "app/session.h"
+#include "app/session_state.h"
+#include "cli/options.h"
+#include "event/catalog.h"
 #include "os/poller.h"
+#include "store/history.h"
 
 /* The part of the session that a feed works on. */
 struct feed_host {

@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <string.h>
 
+#include "app/session.h"
 #include "app/session_parts.h"
 #include "os/signals.h"
 

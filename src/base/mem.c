@@ -7,8 +7,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/error.h"
-
 #define LARGE_BLOCK_BYTES (1 << 20)
 #define RESERVE_BYTES (64 << 10)
 
@@ -49,7 +47,7 @@ static void *or_exit(void *block)
     if (call)
         call(rescue.context);
     fputs("ratetop: out of memory; raise ulimit -v, or lower --history or --mmap-pages\n", stderr);
-    _exit(ERROR_FAILURE);
+    _exit(EXIT_FAILURE);
 }
 
 void *mem_zeroed(size_t count, size_t size)

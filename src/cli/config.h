@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "cli/options.h"
+#include "cli/option_set.h"
 
 #define CONFIG_SIZE_LIMIT ((size_t)64 << 10)
 

@@ -298,9 +298,9 @@ bool option_apply(struct options *options, const struct setting *setting, struct
 bool option_blame(const struct setting *setting, struct error *error)
 {
     const struct option_spec *spec = setting->spec;
-    perf_habits_explain(setting, error);
     if (setting->place)
         return error_prefix(error, "%s: %s", setting->place, spec->name);
+    perf_habits_explain(spec->name, setting->argument, error);
     if (spec->letter)
         return error_prefix(error, "-%c/--%s", spec->letter, spec->name);
     return error_prefix(error, "--%s", spec->name);

@@ -2,7 +2,7 @@
  * completions. */
 #pragma once
 
-#include "cli/options.h"
+#include "cli/option_set.h"
 
 enum option_trait {
     OPTION_DEFAULT = 1 << 0,   /* the config file may set it */

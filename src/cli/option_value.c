@@ -5,7 +5,7 @@
 
 #include "base/units.h"
 #include "cli/argument.h"
-#include "cli/options.h"
+#include "cli/option_set.h"
 
 bool option_flag(void *field, const char *text, struct error *error)
 {

@@ -306,7 +306,7 @@ bool options_parse(struct options *options, int argc, char *const *argv, struct 
     if (!ok || !check_whole(options, error))
         return false;
     add_implications(options);
-    perf_habits_warn(options);
+    perf_habits_warn(options, options_given(options, "event"), options_given(options, "filter"));
     return true;
 }
 

@@ -3,8 +3,6 @@
 #include <fnmatch.h>
 #include <string.h>
 
-#include "cli/option_table.h"
-
 const struct perf_spelling perf_spellings[] = {
     {"interval-count", "iterations"},
     {"interval-print", "interval"},
@@ -71,20 +69,17 @@ const char *perf_habits_equivalent(const char *option)
     return NULL;
 }
 
-bool perf_habits_explain(const struct setting *setting, struct error *error)
+bool perf_habits_explain(const char *option, const char *argument, struct error *error)
 {
-    for (size_t i = 0; error && setting->argument && !setting->place && i < ARRAY_COUNT(values);
-         i++) {
-        if (strcmp(setting->spec->name, values[i].option) == 0 &&
-            matches(values[i].pattern, setting->argument))
+    for (size_t i = 0; error && argument && i < ARRAY_COUNT(values); i++) {
+        if (strcmp(option, values[i].option) == 0 && matches(values[i].pattern, argument))
             return error_usage(error, "%s; %s", error->message, values[i].advice);
     }
     return false;
 }
 
-void perf_habits_warn(struct options *options)
+void perf_habits_warn(struct options *options, bool names_events, bool names_filter)
 {
-    bool names_events = options_given(options, "event");
     if (names_events && options->period && !options->sample_event) {
         struct strbuf text = {0};
         const char *event = options->events.items[0];
@@ -94,7 +89,7 @@ void perf_habits_warn(struct options *options)
         vec_push(&options->warnings, arena_strdup(&options->arena, text.bytes));
         strbuf_free(&text);
     }
-    if (names_events && options_given(options, "filter") && strpbrk(options->view.filter, "=<>&~"))
+    if (names_events && names_filter && strpbrk(options->view.filter, "=<>&~"))
         vec_push(&options->warnings,
                  "--filter matches task names here, and events are counted unfiltered; to narrow "
                  "them use -p, -u, -G or -C");

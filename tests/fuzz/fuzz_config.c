@@ -4,6 +4,7 @@
 
 #include "cli/config.h"
 #include "cli/option_table.h"
+#include "cli/options.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -30,3 +30,4 @@ lint-python:
 
 lint-layers:
 	@$(PYTHON) tests/lint/layers.py $(filter %.c %.h,$(FILES))
+	@$(PYTHON) tests/lint/cycles.py src ui

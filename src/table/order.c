@@ -174,7 +174,7 @@ static bool is_activity(const struct table *table, const struct column *column)
            field_table[column->field].kind == FIELD_COUNTER;
 }
 
-void order_sort(struct table *table)
+void order_find(const struct table *table, uint32_t *from)
 {
     struct sorter sorter = sorter_begin(table);
     struct entry *entries = sorter.entries, *by_tie = sorter.spare;
@@ -208,11 +208,17 @@ void order_sort(struct table *table)
         sort_numbers(entries, sorter.spare, known_count);
     else
         sort_texts(&sorter, entries, known_count, column->kind, 0, table->descending);
-    uint32_t *from = (uint32_t *)sorter.spare;
     for (size_t i = 0; i < sorter.count; i++)
         from[i] = entries[i].row;
-    order_apply(table, from);
     free(entries);
+}
+
+void order_sort(struct table *table)
+{
+    uint32_t *from = mem_resize(NULL, table->rows.count, sizeof *from);
+    order_find(table, from);
+    order_apply(table, from);
+    free(from);
 }
 
 void order_apply(struct table *table, uint32_t *from)

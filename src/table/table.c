@@ -286,13 +286,24 @@ static void move_to_unattributed(struct table *table)
     table->unattributed.active = row_is_active(rest, events);
 }
 
-static void sort_flat(struct table *table, const struct view *view)
+static void choose_order(struct table *table, const struct view *view)
 {
     int column = view->sort ? columns_find(&table->columns, view->sort, NULL) : -1;
     table->sort_column = column < 0 ? COLUMN_CPU : (size_t)column;
     table->descending =
         (table->columns.list.items[table->sort_column].get != NULL) != view->reverse;
+}
+
+static void sort_flat(struct table *table, const struct view *view)
+{
+    choose_order(table, view);
     order_sort(table);
+}
+
+void table_rank(struct table *table, const struct view *view, uint32_t *order)
+{
+    choose_order(table, view);
+    order_find(table, order);
 }
 
 void table_sort(struct table *table, const struct view *view)

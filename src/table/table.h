@@ -10,5 +10,7 @@
 void table_build(struct table *table, const struct frame *frame, const struct view *view);
 /* Takes a new `sort` and `reverse` from the view. Rows that its `top` left out stay out. */
 void table_sort(struct table *table, const struct view *view);
+/* The same for a flat table, but cheaper: the rows stay, and `order` gets each one's index. */
+void table_rank(struct table *table, const struct view *view, uint32_t *order);
 /* Accepts a table of all zeroes. */
 void table_free(struct table *table);

@@ -27,6 +27,7 @@ void task_view_free(struct task_view *tasks)
     free(tasks->sort);
     table_free(&tasks->table);
     vec_free(&tasks->lines);
+    vec_free(&tasks->order);
     listed_tasks_free(&tasks->listed);
     baseline_set(&tasks->baseline, NULL, 0, false);
     map_free(&tasks->collapsed);
@@ -198,8 +199,9 @@ static void list_lines(struct task_view *tasks, bool whole_machine)
         task_view_charted_column(tasks) == table->sort_column)
         list_by_change(tasks);
     else
-        VEC_FOREACH (row, &table->rows)
-            vec_push(&tasks->lines, row);
+        for (size_t i = 0; i < table->rows.count; i++)
+            vec_push(&tasks->lines,
+                     &table->rows.items[tasks->order.count ? tasks->order.items[i] : i]);
     if (!zoomed && table->others.member_count > 0)
         vec_push(&tasks->lines, &table->others);
     if (!zoomed && whole_machine)
@@ -233,8 +235,14 @@ static bool sync_steps(struct task_view *tasks, const struct playhead *playhead,
         return false;
     const struct frame *frame = tasks->totals ? playhead->totals : playhead_frame(playhead);
     struct view view = task_view_view(tasks, state);
-    if (frame && table_stamp == tasks->table_stamp && !view.top) {
+    bool same_rows = frame && table_stamp == tasks->table_stamp && !view.top;
+    tasks->order.count = 0;
+    if (same_rows && tasks->table.tree) {
         table_sort(&tasks->table, &view);
+    } else if (same_rows) {
+        vec_reserve(&tasks->order, tasks->table.rows.count);
+        tasks->order.count = tasks->table.rows.count;
+        table_rank(&tasks->table, &view, tasks->order.items);
     } else {
         table_free(&tasks->table);
         tasks->table = (struct table){0};

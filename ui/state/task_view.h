@@ -34,6 +34,7 @@ struct task_view {
     struct table table; /* its frame is NULL before the first */
     VEC(const struct table_row *) lines;
 
+    VEC(uint32_t) order; /* of the table's rows after a new sort; else empty */
     uint64_t listed_stamp, table_stamp, order_stamp;
     struct listed_tasks listed;
     struct frame *targets; /* one task of each process that is kept; or NULL */

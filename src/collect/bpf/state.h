@@ -4,6 +4,11 @@
 #include "collect/bpf/cpus.h"
 #include "collect/bpf/reader.h"
 
+struct memory_sum {
+    uint64_t bytes;
+    uint64_t threads;
+};
+
 struct bpf_source {
     struct source base;
     struct program *program;
@@ -30,6 +35,8 @@ struct bpf_source {
 
     struct map cpu_cgroups; /* paths by id; NULL where that controller has no v1 tree */
     struct map residents;   /* by process id */
+    size_t next_resident;   /* the position in that map of the next to be read again */
+    struct memory_sum memory;
 };
 
 /* rows.c */

@@ -120,6 +120,17 @@ def test_among_many_sleepers_only_those_that_wake_are_read_and_none_is_missed(la
     assert sum(bool(rows_of(interval, pid=spin.pid)) for interval in report.intervals) >= 3
 
 
+def test_a_small_target_among_many_sleepers_needs_no_marks(lab):
+    lab.workload("threads", 3000)
+    ratetop = lab.start("-j", "-I", "30ms", "--", lab.program("spawner"), "-r", 400, 100, 400)
+    for _ in range(3):
+        ratetop.interval()
+        assert "sched_wakeup" not in descriptors(ratetop, "tp_name")
+    report = ratetop.finish().report
+    check_sums(report)
+    assert 40_000 <= count(report.summary["total"]) <= 46_000
+
+
 def test_memory_and_state_are_what_proc_shows(lab):
     faulter = lab.workload("faulter", 2000)
     ratetop = lab.start("-j", "--source", "bpf", "-p", faulter.pid, "-I", "30ms")

@@ -15,6 +15,7 @@ static void destroy(struct account *account)
     task_release(account->task);
     task_timing_destroy(account->timing);
     free(account->counters);
+    free(account->unscaled);
     free(account);
 }
 

@@ -9,6 +9,7 @@
 struct account {
     struct totals last;             /* its times include what the kernel had yet to add */
     struct counter_value *counters; /* NULL until any are reported */
+    struct counter_value *unscaled; /* likewise; what they have counted in this interval */
     struct task_timing *timing;     /* likewise */
     struct task *task;              /* NULL until it needs a row */
     uint64_t round;                 /* the last in which it was walked or fetched */

@@ -15,6 +15,9 @@
 #define COST_OF_HOOKED_SWITCH_NS 140
 #define COST_OF_COUNTER_READ_NS 170
 
+/* A chosen target of up to this many tasks is fetched whole, and the machine is left alone. */
+#define MOST_TASKS_FETCHED_WHOLE 256
+
 /* What the machine did in the last interval. */
 struct workload {
     uint64_t elapsed_ns;

@@ -73,8 +73,7 @@ static void label(struct bpf_source *source, struct account *account, bool first
     }
 }
 
-/* Spares the registry the tasks of the rest of the machine. */
-static bool may_be_in_scope(const struct context *context, const struct totals *totals)
+bool bpf_may_be_in_scope(const struct context *context, const struct totals *totals)
 {
     if (context->scope.target->kind == TARGET_USER)
         return target_has_user(context->scope.target, totals->uid);
@@ -89,7 +88,7 @@ struct task *bpf_task_in_scope(struct bpf_source *source, struct account *accoun
 {
     struct context *context = source->base.context;
     const struct totals *totals = &account->last;
-    if (!(account->task && account->task->chosen) && !may_be_in_scope(context, totals))
+    if (!(account->task && account->task->chosen) && !bpf_may_be_in_scope(context, totals))
         return NULL;
     bool first = !account->task || account->task->tid != (pid_t)totals->tid;
     if (first) {

@@ -50,7 +50,8 @@ static void name_hooks(struct program *program)
     program->hooks[hook] = (__typeof__(program->hooks[0])){{first, second}, .miss = missed}
     HOOK(HOOK_EXITS, MISS_EXIT, skeleton->progs.on_exit, skeleton->progs.on_free);
     HOOK(HOOK_MIGRATIONS, MISS_KINDS, skeleton->progs.on_migration, NULL);
-    HOOK(HOOK_WAKEUPS, MISS_MARK, skeleton->progs.on_wakeup, skeleton->progs.on_birth);
+    HOOK(HOOK_WAKEUPS, MISS_MARK, skeleton->progs.on_wakeup, NULL);
+    HOOK(HOOK_BIRTHS, MISS_MARK, skeleton->progs.on_birth, NULL);
     HOOK(HOOK_COUNTERS, MISS_COUNTS, skeleton->progs.count_switch, NULL);
     HOOK(HOOK_WAITS, MISS_WAITS, skeleton->progs.time_switch, NULL);
     HOOK(HOOK_CALLS, MISS_CALLS, skeleton->progs.on_return, skeleton->progs.on_call);

@@ -8,6 +8,7 @@
 enum hook {
     HOOK_EXITS,
     HOOK_MIGRATIONS,
+    HOOK_BIRTHS,
     HOOK_WAKEUPS,
     HOOK_COUNTERS,
     HOOK_WAITS,

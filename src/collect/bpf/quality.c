@@ -35,6 +35,24 @@ static void find_accounts_of_rows(struct bpf_source *source, struct interval *in
     map_free(&missing);
 }
 
+/* A multiplexed counter is scaled once for all of a task's reports: it may have missed a short one.
+ */
+static void add_counters(struct bpf_source *source, struct interval *interval,
+                         struct account *account)
+{
+    const struct hooked_cpus *cpus = &source->cpus;
+    for (size_t lane = 0; account->unscaled && account->row && lane < cpus->lane_count; lane++) {
+        size_t slot = cpus->lanes[lane];
+        struct cell cell = counter_change_cell(account->unscaled[lane]);
+        account->unscaled[lane] = (struct counter_value){0};
+        if (slot == SLOT_CPU)
+            continue;
+        cell_merge(&interval_row_counts(interval, account->row - 1)[slot], cell);
+        if (!scope_is_machine(&source->base.context->scope))
+            cell_merge(&interval->total[slot], cell);
+    }
+}
+
 static void mark_lanes(struct bpf_source *source, struct interval *interval, size_t row,
                        const struct cell *marks, struct cell mark)
 {
@@ -90,8 +108,11 @@ static void qualify_row(struct bpf_source *source, struct interval *interval, si
     }
     /* A task ends in its last frame, and some of this one's work is yet to be reported. */
     struct interval *next = source->base.context->open;
-    if (next && account && account->task->ended_ns && !totals_are_final(&account->last))
-        interval_row_index(next, account->task);
+    struct task *task = interval->tasks.items[index];
+    bool unfinished = account ? !totals_are_final(&account->last)
+                              : task->ended_ns + source->kernel_lead_ns >= source->round_starts[0];
+    if (next && task->ended_ns && unfinished)
+        interval_row_index(next, task);
     cell_merge(&row->usage.of[USAGE_SYSTEM_NS], CELL_DOUBT);
     if (!source->findings.knows_io)
         usage_mark(&row->usage, (struct cell){0, QUALITY_UNSUPPORTED},
@@ -151,6 +172,8 @@ void bpf_qualify(struct source *base, struct interval *interval)
     bool machine = scope_is_machine(&context->scope);
     bool lost = source->reader.failed || (source->reader.misses & (1U << MISS_EXIT));
     find_accounts_of_rows(source, interval);
+    VEC_FOREACH (account, &source->listed)
+        add_counters(source, interval, *account);
     CPULIST_FOREACH (cpu, &context->shown_cpus)
         mark_by_cpu(source, interval, cpu);
     for (size_t i = 0; i < interval->rows.count; i++)

@@ -18,6 +18,11 @@ static void want(struct reader *reader, uint64_t task, uint64_t counts_address)
     entry->number = counts_address ? counts_address : entry->number;
 }
 
+void reader_want(struct reader *reader, const struct account *account)
+{
+    want(reader, account->last.report.task, account->last.counts_address);
+}
+
 void reader_note(struct reader *reader, const struct account *account)
 {
     const struct totals *last = &account->last;
@@ -27,7 +32,7 @@ void reader_note(struct reader *reader, const struct account *account)
     if (last->report.kind == REPORT_FREED)
         map_remove(&reader->wanted, last->report.task);
     else if (dying || (awake && program_has_hook(reader->program, HOOK_WAKEUPS)))
-        want(reader, last->report.task, last->counts_address);
+        reader_want(reader, account);
 }
 
 static void want_unhandled(struct reader *reader)
@@ -67,34 +72,42 @@ static void keep_only_dying(struct reader *reader, const struct accounts *accoun
     want_unhandled(reader);
 }
 
-void reader_read(struct reader *reader, const struct accounts *accounts, bool must_walk)
+void reader_read(struct reader *reader, const struct accounts *accounts, enum reading reading)
 {
     struct program *program = reader->program;
     program_drain(program, &reader->hooked);
     want_unhandled(reader);
     bool marking = program_has_hook(program, HOOK_WAKEUPS);
-    bool marked = marking && want_marked(reader, accounts) && reader->marks_complete;
+    bool taken = program_settings(program)->marking && want_marked(reader, accounts);
     reader->misses = program_take_misses(program);
-    reader->walked = must_walk || !marked || (reader->misses & (1U << MISS_MARK | 1U << MISS_EXIT));
-    if (reader->walked && marking)
+    bool enough =
+        taken && (reading == READ_WANTED ? reader->knows_all
+                                         : reading == READ_WORKING && reader->marks_complete);
+    reader->walked = !enough || (reader->misses & (1U << MISS_MARK | 1U << MISS_EXIT));
+    if (reader->walked)
         keep_only_dying(reader, accounts);
     reader->failed = reader->walked && !program_walk(program, &reader->read);
     MAP_FOREACH (entry, &reader->wanted)
         reader->failed |= !program_fetch_task(program, entry->key, entry->number, &reader->read);
     map_free(&reader->wanted);
-    reader->marks_complete = marking && !reader->failed;
+    reader->marks_complete =
+        marking && !reader->failed && (reader->walked || reading == READ_WORKING);
+    reader->knows_all = reader->follows_births && !reader->failed;
     program_drain(program, &reader->hooked);
 }
 
 void reader_plan(struct reader *reader, bool marks_wanted)
 {
-    program_settings(reader->program)->marking = marks_wanted;
-    if (!program_set_hook(reader->program, HOOK_WAKEUPS, marks_wanted, NULL) || !marks_wanted) {
-        reader->marks_complete = false;
-        program_settings(reader->program)->marking = false;
-    }
+    struct program *program = reader->program;
+    bool marking =
+        program_set_hook(program, HOOK_BIRTHS, marks_wanted || reader->follows_births, NULL) &&
+        marks_wanted;
+    marking = program_set_hook(program, HOOK_WAKEUPS, marking, NULL) && marking;
+    /* Any task that is fetched needs the mark that says where its counts are. */
+    program_settings(program)->marking = marking || reader->follows_births;
+    reader->marks_complete &= marking;
     reader->read.count = 0;
-    if (reader->marks_complete && reader->read.capacity > MOST_KEPT_WORDS) {
+    if ((reader->marks_complete || !reader->walked) && reader->read.capacity > MOST_KEPT_WORDS) {
         vec_free(&reader->read);
         malloc_trim(0);
     }

@@ -1,6 +1,7 @@
 /*
- * Gets the totals of every task that may have worked, in the cheaper of two ways: by walking all
- * tasks, or by fetching those that were awake and those that a hook marked as they woke.
+ * Gets the totals of every task that may have worked, in the cheapest of three ways: by walking all
+ * tasks, by fetching those that were awake and those that a hook marked as they woke, or by
+ * fetching all of a small target.
  */
 #pragma once
 
@@ -17,12 +18,21 @@ struct reader {
 
     struct map wanted; /* to fetch next time; from a task's address to that of its counts */
     bool marks_complete;
+    bool follows_births; /* for good, so that one walk is enough to know every task */
+    bool knows_all;
 };
 
 void reader_free(struct reader *reader);
 
-/* Adds this round's reports to both lists. */
-void reader_read(struct reader *reader, const struct accounts *accounts, bool must_walk);
+enum reading {
+    READ_ALL,
+    READ_WORKING,
+    READ_WANTED, /* each task of the target has been given to reader_want */
+};
+
+void reader_want(struct reader *reader, const struct account *account);
+/* Adds this round's reports to both lists. Walks whenever less would miss something. */
+void reader_read(struct reader *reader, const struct accounts *accounts, enum reading reading);
 /* For each report that is handled, so that the task is fetched next time if it needs to be. */
 void reader_note(struct reader *reader, const struct account *account);
 /* Empties `read`, and attaches or detaches the hook that marks. */

@@ -1,4 +1,5 @@
 /* Turns the kernel's reports into an interval's rows and its CPUs' cells. */
+#include "base/mem.h"
 #include "collect/bpf/state.h"
 #include "collect/bpf/timing.h"
 
@@ -38,23 +39,23 @@ void bpf_add_to_cpu(const struct context *context, struct interval *interval, in
 }
 
 static void add_counters(struct bpf_source *source, struct interval *interval,
-                         const struct account *account, const struct change *change,
-                         struct cell mark)
+                         struct account *account, const struct change *change, struct cell mark)
 {
-    int cpu = (int)account->last.cpu;
     const struct hooked_cpus *cpus = &source->cpus;
-    for (size_t lane = 0; lane < cpus->lane_count; lane++) {
+    if (change->counter_count && !account->unscaled)
+        account->unscaled = mem_zeroed(COUNTER_LIMIT, sizeof *account->unscaled);
+    for (size_t lane = 0; lane < change->counter_count; lane++) {
         size_t slot = cpus->lanes[lane];
-        if (slot == SLOT_CPU || slot >= interval->width)
+        struct counter_value added = change->counters[lane];
+        if (slot == SLOT_CPU)
             continue;
-        struct cell cell = mark;
-        if (lane < change->counter_count)
-            cell_merge(&cell, counter_change_cell(change->counters[lane]));
-        cell_merge(&interval_row_counts(interval, account->row - 1)[slot], cell);
-        if (scope_is_machine(&source->base.context->scope))
-            continue;
-        cell_merge(&interval_cpu_counts(interval, cpu)[slot], cell);
-        cell_merge(&interval->total[slot], cell);
+        account->unscaled[lane].count += added.count;
+        account->unscaled[lane].enabled_ns += added.enabled_ns;
+        account->unscaled[lane].running_ns += added.running_ns;
+        cell_merge(&interval_row_counts(interval, account->row - 1)[slot], mark);
+        if (!scope_is_machine(&source->base.context->scope))
+            cell_merge(&interval_cpu_counts(interval, (int)account->last.cpu)[slot],
+                       counter_change_cell(added));
     }
 }
 

@@ -95,6 +95,33 @@ static field_set hooked_fields(const struct bpf_source *source)
            (program_has_hook(source->program, HOOK_CALLS) ? FIELDS_SYSCALLS : 0);
 }
 
+/* Returns whether it is small enough for that. */
+static bool want_whole_target(struct bpf_source *source)
+{
+    VEC(const struct account *) members = {0};
+    MAP_FOREACH (entry, &source->accounts.by_address) {
+        const struct account *account = entry->pointer;
+        if (members.count > MOST_TASKS_FETCHED_WHOLE)
+            break;
+        if (!account->exited_ns && ((account->task && account->task->chosen) ||
+                                    bpf_may_be_in_scope(source->base.context, &account->last)))
+            vec_push(&members, account);
+    }
+    bool small = members.count <= MOST_TASKS_FETCHED_WHOLE;
+    for (size_t i = 0; small && i < members.count; i++)
+        reader_want(&source->reader, members.items[i]);
+    vec_free(&members);
+    return small;
+}
+
+static enum reading choose_reading(struct bpf_source *source, const struct interval *interval)
+{
+    if (source->sweeps_due || hooked_fields(source))
+        return READ_ALL;
+    source->small_target = source->reader.follows_births && want_whole_target(source);
+    return source->small_target ? READ_WANTED : interval->baseline ? READ_ALL : READ_WORKING;
+}
+
 static void read_round(struct source *base, struct interval *interval)
 {
     struct bpf_source *source = (struct bpf_source *)base;
@@ -106,8 +133,7 @@ static void read_round(struct source *base, struct interval *interval)
         interval->baseline ? source->findings.now_ns : source->round_starts[0];
     source->round_starts[0] = source->findings.now_ns;
     hooked_cpus_read(&source->cpus, interval, &source->workload);
-    reader_read(&source->reader, &source->accounts,
-                interval->baseline || source->sweeps_due || hooked_fields(source));
+    reader_read(&source->reader, &source->accounts, choose_reading(source, interval));
     if (source->reader.misses & (1U << MISS_EXIT))
         source->sweeps_due = SWEEPS_AFTER_A_LOSS;
 }
@@ -150,7 +176,8 @@ static void after_read(struct source *base, struct interval *interval)
     workload->elapsed_ns = interval_elapsed_ns(interval);
     workload->tasks = source->accounts.by_address.count;
     bool marking = program_has_hook(source->program, HOOK_WAKEUPS);
-    reader_plan(&source->reader, !interval->baseline && !source->hooked_at_read &&
+    reader_plan(&source->reader, !interval->baseline && base->context->open &&
+                                     !source->hooked_at_read && !source->small_target &&
                                      marks_are_cheaper(workload, marking));
     bool rss_wanted = base->context->fields & FIELDS_RSS;
     if (rss_wanted && (interval->baseline || !source->rss_followed))
@@ -253,10 +280,12 @@ struct source *bpf_source_open(struct context *context, struct error *error)
                                   .accounts.new_since_ns = UINT64_MAX,
                                   .round_starts = {UINT64_MAX, UINT64_MAX},
                                   .round = 1};
+    source->reader.follows_births = scope_is_named(&context->scope);
     source->some_cpus_only = target_names_cpus(context->scope.target);
     read_clocks(source);
     if (!check_visible(source, error) || !program_set_hook(program, HOOK_EXITS, true, error) ||
-        !program_set_hook(program, HOOK_MIGRATIONS, true, error)) {
+        !program_set_hook(program, HOOK_MIGRATIONS, true, error) ||
+        !program_set_hook(program, HOOK_BIRTHS, source->reader.follows_births, error)) {
         close_source(&source->base);
         return NULL;
     }

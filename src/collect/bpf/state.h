@@ -27,6 +27,7 @@ struct bpf_source {
     unsigned sweeps_due;      /* after lost exits: walks that look for accounts with no task */
     field_set timed; /* waits and calls, where their hooks have seen all of this interval */
     field_set hooked_at_read; /* the same, where their hooks were there for the last read */
+    bool small_target;        /* at the last read, it had few enough tasks to fetch them all */
     bool rss_followed;
     bool some_cpus_only; /* -C */
 
@@ -56,6 +57,8 @@ void bpf_qualify(struct source *base, struct interval *interval);
 
 /* identity.c */
 
+/* A quick test, which spares the registry the tasks of the rest of the machine. */
+bool bpf_may_be_in_scope(const struct context *context, const struct totals *totals);
 /* The task that an account is of, with current labels, or NULL if that is not in the target. */
 struct task *bpf_task_in_scope(struct bpf_source *source, struct account *account);
 

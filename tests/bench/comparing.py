@@ -7,12 +7,13 @@ from typing import Iterator, Sequence
 
 from .rig import Rig, alternate
 from .screens import WrongNumbers
-from .verdicts import Line, bound, compare, remark
+from .verdicts import Line, bound, compare
 
 COMPARISONS = 20
 PAGES, STEPS = 500, 15_000_000
 FEW_RUNS, MANY_RUNS = 20, 320
 ROUNDS = 5
+BYSTANDERS = 5000
 
 
 def versus(rig: Rig, factor: float) -> dict[str, str]:
@@ -48,10 +49,13 @@ def run_ms(words: Sequence[object]) -> float:
     return 1000 * (seconds(MANY_RUNS) - seconds(FEW_RUNS)) / (MANY_RUNS - FEW_RUNS)
 
 
+def against_perf(rig: Rig, what: str) -> Line:
+    ours, stat = alternate(ROUNDS, lambda: run_ms(rig.ratetop("-r").command),
+                           lambda: run_ms(["unshare", "-m", "perf", "stat", "-r"]))
+    return compare(what, " ms", ours, "perf stat", stat, "1")
+
+
 def repeats(rig: Rig) -> Iterator[Line]:
-    ours, stat, bare = alternate(
-        ROUNDS, lambda: run_ms(rig.ratetop("-r").command),
-        lambda: run_ms(["unshare", "-m", "perf", "stat", "-r"]),
-        lambda: run_ms(["sh", "-c", 'seq "$0" | xargs -n1 "$1"']))
-    yield compare("One more run of true, with -r", " ms", ours, "perf stat", stat, "1")
-    yield remark("the same from xargs, unmeasured", " ms", bare)
+    yield against_perf(rig, "One more run of true, with -r")
+    with rig.workload("threads", BYSTANDERS):
+        yield against_perf(rig, "The same beside 5,000 threads")

@@ -207,3 +207,8 @@ def test_a_sleeping_process_is_found_by_its_arguments_and_signalled(lab):
         assert sleeper.poll() is None
         terminal.keys("y")
         assert sleeper.wait() == -signal.SIGTERM
+
+
+def test_the_memory_preset_repeats_no_column_on_screen_and_keeps_it_in_files(lab):
+    assert "MINFLT" not in lab.screen("--preset", "memory", size=(200, 24)).wait_for("MAJFLT")
+    assert "minor-faults" in lab.measure("--preset", "memory", "true").summary["total"]["counts"]

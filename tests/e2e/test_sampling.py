@@ -109,7 +109,7 @@ def test_a_software_event_is_sampled_by_period_unless_told_otherwise(lab):
 def test_lost_samples_are_counted(lab):
     faulter = lab.workload("spawner", "-s", 1, 50_000)
     ratetop = lab.start("-j", "-p", faulter.pid, "--sample-event", "page-faults", "-c", 1, "-m", 1,
-                        "-I", "50ms")
+                        "-I", "50ms", "--source", "task")  # CPU-wide, others' losses count too
     ratetop.header()
     ratetop.interval()
     ratetop.signal(signal.SIGSTOP)

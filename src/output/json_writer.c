@@ -281,6 +281,8 @@ static void write_profile(struct strbuf *out, struct frame *frame)
     json_string(out, "weight_unit", weight_units[setup->unit]);
     json_bool(out, "user_only", setup->user_only);
     json_bool(out, "rough", totals->samples < PROFILE_ROUGH_SAMPLES);
+    if (profile_why_empty(totals))
+        json_string(out, "why_empty", profile_why_empty(totals));
     write_symbols(out, &report, setup->call_graph);
     json_close(out, '}');
     profile_report_free(&report);

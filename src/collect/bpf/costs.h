@@ -1,5 +1,4 @@
-/* What each way of reading costs, and the choices that follow. docs/performance.md has the method.
- */
+/* What each way of reading costs, and the choices that follow. See docs/performance.md. */
 #pragma once
 
 #include "base/common.h"

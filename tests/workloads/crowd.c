@@ -19,7 +19,7 @@ static void live(uint64_t threads, uint64_t period_ns, uint64_t phase_ns, int do
     if (wakes)
         dprintf(STDOUT_FILENO, "%d\n", getpid());
     close(done_fd);
-    if (!wakes)
+    while (!wakes)
         sleep_forever(NULL);
     for (;;)
         sleep_until(((now_ns() - phase_ns) / period_ns + 1) * period_ns + phase_ns);

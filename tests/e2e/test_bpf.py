@@ -246,3 +246,13 @@ def test_two_capabilities_are_enough_and_each_refusal_names_its_fix(lab):
         refused = lab.run("--source", "bpf", *brief, **how)
         assert refused.status == 1 and cause in refused.stderr
         assert "BPF" not in lab.run(*brief, **how).stderr
+
+
+def test_a_user_namespace_and_missing_types_are_named(lab):
+    hidden = ["unshare", "-m", "sh", "-c", 'mount -t tmpfs none /sys/kernel/btf && exec "$@"', "sh"]
+    for prefix, cause in ((["unshare", "-Ur"], "user namespace; run as root"), (hidden, "_BTF")):
+        if lab.spawn(*prefix, "true").finish().status != 0:
+            pytest.skip("needs namespaces")
+        refused = lab.run("--source", "bpf", "true", prefix=prefix)
+        assert refused.status == 1 and cause in refused.stderr
+        assert lab.measure("true", prefix=prefix).header["source"] != "bpf"

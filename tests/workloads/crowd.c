@@ -11,7 +11,7 @@
 
 static void live(uint64_t threads, uint64_t period_ns, uint64_t phase_ns, int done_fd)
 {
-    bool wakes = period_ns > 0;
+    bool wakes = period_ns != 0;
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     prctl(PR_SET_NAME, wakes ? "waker" : "sleeper");
     for (uint64_t i = 1; i < threads; i++)
@@ -19,10 +19,11 @@ static void live(uint64_t threads, uint64_t period_ns, uint64_t phase_ns, int do
     if (wakes)
         dprintf(STDOUT_FILENO, "%d\n", getpid());
     close(done_fd);
-    while (!wakes)
-        sleep_forever(NULL);
     for (;;)
-        sleep_until(((now_ns() - phase_ns) / period_ns + 1) * period_ns + phase_ns);
+        if (period_ns == 0)
+            pause();
+        else
+            sleep_until(((now_ns() - phase_ns) / period_ns + 1) * period_ns + phase_ns);
 }
 
 int main(int argc, char **argv)

@@ -4,10 +4,12 @@
 #include <linux/capability.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #define KERNEL_TYPES "/sys/kernel/btf/vmlinux"
+#define FIRST_USER_NAMESPACE_INODE 0xeffffffd
 
 static bool has_capability(int capability)
 {
@@ -19,6 +21,9 @@ static bool has_capability(int capability)
 
 bool bpf_check_requirements(struct error *error)
 {
+    struct stat users;
+    if (stat("/proc/self/ns/user", &users) == 0 && users.st_ino != FIRST_USER_NAMESPACE_INODE)
+        return error_fail(error, "BPF is closed to a user namespace; run as root on the host");
     bool bpf = has_capability(CAP_BPF), perfmon = has_capability(CAP_PERFMON);
     if (!(bpf && perfmon) && !has_capability(CAP_SYS_ADMIN))
         return error_fail(error,
@@ -54,8 +59,8 @@ void bpf_explain_refusal(int code, struct error *error)
         error_fail(error, "the kernel's lockdown forbids BPF to read its memory; boot with "
                           "lockdown=integrity");
     else if (code == EPERM || code == ENOSYS)
-        error_fail(error, "the bpf system call is refused: by seccomp, a security module, a user "
-                          "namespace or a kernel without it; run on the host, or allow that call");
+        error_fail(error, "the bpf system call is refused: by seccomp, a security module "
+                          "or a kernel without it; run on the host, or allow that call");
     else
         error_fail(error,
                    "this kernel does not accept the BPF program (%s); it needs Linux 5.15 with "

@@ -7,11 +7,13 @@
 
 #include "collect/perf/record_event.h"
 
+/* Kept once made: closing an event gives the kernel work, which would sound the next alarm. */
 struct quiet_cpu {
     int cpu;
     int sampler_fd;
     int alarm_fd; /* writes a record at each switch */
     struct ring alarm;
+    bool armed;   /* the alarm is enabled */
     bool stopped; /* the sampler is; the alarm then wakes the loop */
 };
 

@@ -172,7 +172,8 @@ bool targeting_resolve(const struct os *os, const struct options *options, pid_t
     } else if (command_pid && !options->all_cpus && !cpulist_count(&options->cpus)) {
         target->kind = TARGET_COMMAND;
         vec_push(&target->pids, command_pid);
-        describe_command(options->command, description);
+        char *const program[] = {options->command[0], NULL};
+        describe_command(options->no_commands ? program : options->command, description);
     } else {
         target->kind = TARGET_MACHINE;
         strbuf_puts(description, "all tasks");

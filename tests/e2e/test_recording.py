@@ -66,6 +66,14 @@ def test_fields_replay_and_can_be_judged(lab):
         assert "--shard" not in lab.run(*replay, output, "--no-commands").stdout
 
 
+def test_no_commands_hides_a_launch_s_arguments(lab):
+    live = lab.run("-j", "--no-commands", "--record", "hidden.rec", "--", "true", "secret")
+    assert "secret" in lab.run("-j", "--record", "whole.rec", "--", "true", "secret").stdout
+    for result in (live, lab.run("-j", "--replay", "hidden.rec"),
+                   lab.run("-j", "--replay", "whole.rec", "--no-commands")):
+        assert result.status == 0 and "secret" not in result.stdout
+
+
 def test_replay_needs_neither_privilege_nor_the_binary(lab):
     lab.require_source("task")
     binary = lab.directory / "gone"

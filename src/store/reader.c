@@ -177,9 +177,10 @@ void recording_close(struct recording_reader *reader)
 void recording_hide_commands(struct recording_reader *reader)
 {
     reader->hides_commands = true;
-    if (reader->run.launched) /* its target is a command line too */
-        reader->run.target =
-            arena_strndup(&reader->run.arena, reader->run.target, strcspn(reader->run.target, " "));
+    /* The target is a command line too. It is cut in place, for those who borrowed it already. */
+    char *arguments = reader->run.launched ? strchr(reader->run.target, ' ') : NULL;
+    if (arguments)
+        *arguments = '\0';
     reader->run.fields &= ~FIELD_BIT(FIELD_COMMAND);
 }
 

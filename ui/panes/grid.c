@@ -124,8 +124,7 @@ static bool is_minor(const struct frame_event *event)
     return strcmp(event->name, "cpu-migrations") == 0;
 }
 
-/* Minor faults are all faults less the major ones, and nearly always read the same as all. */
-static bool repeats_others(const struct frame *frame, const struct frame_event *event)
+bool grid_repeats_others(const struct frame *frame, const struct frame_event *event)
 {
     return strcmp(event->name, "minor-faults") == 0 &&
            frame_find_event(frame, "page-faults") >= 0 &&
@@ -149,7 +148,7 @@ static enum rank rank_of(const struct grid *grid, const struct table *table, siz
         return topdown_is_column(column) ? RANK_MEMORY : RANK_ASKED_FOR;
     const struct frame_event *events = table->frame->events;
     if (!quality_has_value(events[column->event].state) ||
-        repeats_others(table->frame, &events[column->event]))
+        grid_repeats_others(table->frame, &events[column->event]))
         return RANK_NEVER;
     if (grid->chart == CHART_TOPDOWN)
         return RANK_THREADS;

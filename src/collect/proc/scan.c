@@ -123,6 +123,7 @@ static void begin_scan(struct proc_scan *scan, struct interval *interval)
         process->launch_switches = 0;
     }
     list_processes(scan, interval);
+    context_drain(scan->base.context); /* to know which of them were born after the interval */
     scan->next = 0;
     scan->comparable &= !interval->baseline;
 }

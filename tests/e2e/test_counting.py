@@ -387,14 +387,15 @@ def test_the_governor_estimates_a_storm_and_returns_to_exact_rows(lab):
 @needs_cpu_wide
 @pytest.mark.parametrize("arguments", [["-a", "--exact"], []])
 def test_a_storm_is_not_estimated_where_it_is_asked_for(lab, arguments):
+    """The storm shares ratetop's CPU and yields to it, so the ring cannot fill unread."""
     result = lab.run("-j", "--source", "cpu", "-o", "out", *arguments, "--",
-                     lab.program("pingpong"), "-d", 0.5)
+                     "chrt", "--idle", 0, lab.program("pingpong"), "-d", 0.5,
+                     prefix=["taskset", "-c", max(os.sched_getaffinity(0))])
     report = Report((lab.directory / "out").read_text())
     check_sums(report)
-    assert not any("--exact" in note for note in report.summary["notes"])
-    if not any("lost" in note for note in report.summary["notes"]):
-        assert SWITCHES not in report.task(name="pong")["quality"]
-        assert count(report.task(name="pong"), SWITCHES) >= float(result.stdout) * 0.5 * 0.99
+    assert not any("--exact" in note or "lost" in note for note in report.summary["notes"])
+    assert SWITCHES not in report.task(name="pong")["quality"]
+    assert count(report.task(name="pong"), SWITCHES) >= float(result.stdout) * 0.5 * 0.99
 
 
 @needs_cpu_wide

@@ -25,11 +25,7 @@ def check_no_spike(report):
 
 
 def check_counted_on(report, name, cpu):
-    # A refresh during the loop runs on the other CPU, and the shared clock adds it to the loop's.
-    refreshes_ns = sum(row["cpu_ns"] for interval in report.intervals for row in interval["tasks"]
-                       if row["name"] == "ratetop"
-                       and name in [other["name"] for other in interval["tasks"]])
-    assert 49e6 <= count(report.task(name=name), "instructions:u") <= 51e6 + refreshes_ns
+    assert count(report.task(name=name), "instructions:u") == pytest.approx(50e6, rel=0.02)
     assert count(cpu_row(report.summary, cpu), "instructions:u") >= 49.9e6
 
 

@@ -58,10 +58,12 @@ stop() {
     finish
 }
 
-# on_cpus MASK COMMAND...: ratetop moves there too. The virtual CPUs share one instruction clock, so
-# its work on another would be counted as the command's.
+# on_cpus MASK COMMAND...: ratetop's threads move there too. The virtual CPUs share one instruction
+# clock, so their work on another would be counted as the command's.
 on_cpus() {
-    taskset -p "$1" "$started"
+    for thread in "/proc/$started/task/"*; do
+        taskset -p "$1" "${thread##*/}"
+    done
     taskset "$@"
 }
 

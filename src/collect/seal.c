@@ -151,6 +151,8 @@ static void add_task(struct context *context, const struct interval *interval, s
                      struct frame *frame)
 {
     struct task *task = interval->tasks.items[index];
+    /* One born during the read began in this frame, or the next would count it again as new. */
+    task->born_ns = u64_min(task->born_ns, interval->end_ns - 1);
     struct task_info info = labels_describe(&context->labels, task);
     /* Records from after the interval have been read too, but a task ends in its last frame. */
     if (context->open && interval_has_task(context->open, task)) {

@@ -81,6 +81,8 @@ bool procfs_parse_stat(const char *text, uint64_t tick_ns, struct proc_stat *sta
     if (!open || !close || close < open || close[1] != ' ' || !close[2] ||
         !take_numbers(close + 3, field + STAT_PPID, ARRAY_COUNT(field) - STAT_PPID))
         return false;
+    if (!field[STAT_THREADS]) /* reaped during the read: its parent and totals read 0 too */
+        return false;
     *stat = (struct proc_stat){
         .state = close[2],
         .ending = close[2] == 'Z' || close[2] == 'X' || (field[STAT_FLAGS] & FLAG_EXITING),

@@ -81,6 +81,21 @@ def test_a_thousand_short_children_are_all_accounted_for(lab, source):
     assert report.summary["spawns"] >= 1000
 
 
+@each_machine_source
+def test_a_child_born_during_a_read_is_counted_once(lab, source):
+    """Short intervals, so that many reads meet a birth."""
+    lab.require_source(source)
+    spawner = lab.workload("spawner", "-s", 1000, 400)
+    ratetop = lab.start("-j", "--source", source, "-I", "10ms")
+    ratetop.interval()
+    spawner.signal(signal.SIGUSR1)
+    ratetop.interval(lambda _: spawner.popen.poll() is not None)
+    spawner.finish()
+    children = ratetop.stop().report.tasks(name="spawned", ppid=spawner.pid)
+    assert sum(row.get("folded") or 1 for row in children) == 1000
+    assert all(row["exited"] for row in children)
+
+
 @each_source
 def test_a_launch_totals_its_short_children(lab, source, user):
     lab.require_source(source, user)

@@ -201,6 +201,15 @@ static void no_name_shifts_the_fields_of_stat(void **state)
     }
 }
 
+static void a_task_reaped_during_the_read_has_no_stat(void **state)
+{
+    (void)state;
+    struct proc_stat stat;
+    assert_false(procfs_parse_stat("42 (gone) X 0 -1 -1 0 -1 4194380 100 0 0 0 0 0 0 0 20 0 0 0 "
+                                   "9000 0 0 0 0 0 0 0 0 0 0 0 0 1 0 0 17 3 0 0\n",
+                                   TICK_NS, &stat));
+}
+
 static void no_name_poses_as_a_field_of_status_or_sched(void **state)
 {
     (void)state;
@@ -251,6 +260,7 @@ int main(void)
         cmocka_unit_test(a_name_must_end_before_the_trailer),
         cmocka_unit_test(a_samples_fields_are_in_the_kernels_order_and_none_may_be_cut),
         cmocka_unit_test(no_name_shifts_the_fields_of_stat),
+        cmocka_unit_test(a_task_reaped_during_the_read_has_no_stat),
         cmocka_unit_test(no_name_poses_as_a_field_of_status_or_sched),
         cmocka_unit_test(the_machines_cpus_keep_their_numbers),
     };

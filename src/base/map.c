@@ -20,9 +20,13 @@ static struct map_entry *probe(const struct map *map, uint64_t key)
     return &map->entries[at];
 }
 
-static void grow(struct map *map)
+void map_reserve(struct map *map, size_t count)
 {
-    struct map larger = {.count = map->count, .capacity = u64_max(16, map->capacity * 2)};
+    if (count * 4 <= map->capacity * 3)
+        return;
+    struct map larger = {.count = map->count, .capacity = 16};
+    while (count * 4 > larger.capacity * 3)
+        larger.capacity *= 2;
     larger.entries = mem_zeroed(larger.capacity, sizeof *larger.entries);
     MAP_FOREACH (entry, map)
         *probe(&larger, entry->key) = *entry;
@@ -38,8 +42,7 @@ struct map_entry *map_find(const struct map *map, uint64_t key)
 
 struct map_entry *map_insert(struct map *map, uint64_t key, bool *added)
 {
-    if (map->count * 4 >= map->capacity * 3)
-        grow(map);
+    map_reserve(map, map->count + 1);
     struct map_entry *entry = probe(map, key);
     if (added)
         *added = !entry->used;

@@ -24,6 +24,8 @@ struct map_entry *map_find(const struct map *map, uint64_t key);
 struct map_entry *map_insert(struct map *map, uint64_t key, bool *added);
 /* The pointer stored under `key`, or NULL. */
 void *map_pointer(const struct map *map, uint64_t key);
+/* Makes room for `count` entries in all, which saves growing step by step. */
+void map_reserve(struct map *map, size_t count);
 void map_remove(struct map *map, uint64_t key);
 void map_clear(struct map *map);
 void map_free(struct map *map);

@@ -82,6 +82,14 @@ void interval_adopt_events(struct interval *interval, const struct event_table *
             interval_row_counts(interval, row)[slot] = (struct cell){0};
 }
 
+void interval_reserve_rows(struct interval *interval, size_t count)
+{
+    vec_reserve(&interval->tasks, count);
+    vec_reserve(&interval->rows, count);
+    vec_reserve(&interval->task_counts, count * interval->width);
+    map_reserve(&interval->row_of_task, count);
+}
+
 bool interval_has_task(const struct interval *interval, const struct task *task)
 {
     return map_find(&interval->row_of_task, task->id) != NULL;

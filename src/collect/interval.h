@@ -97,6 +97,7 @@ static inline struct cell *interval_row_counts(const struct interval *interval, 
     return interval->task_counts.items + row * interval->width;
 }
 
+void interval_reserve_rows(struct interval *interval, size_t count);
 bool interval_has_task(const struct interval *interval, const struct task *task);
 /* Each adds the row if it is new. Rows move when the next one of their kind is added. */
 uint32_t interval_row_index(struct interval *interval, struct task *task);

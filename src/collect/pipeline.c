@@ -80,6 +80,7 @@ static void finish_interval(struct pipeline *pipeline)
     struct interval *interval = context->closing;
     struct frame *frame = interval->baseline ? NULL : seal_interval(context, interval);
     context->closing = NULL;
+    pipeline->expected_rows = interval->tasks.count + interval->tasks.count / 16;
     if (!context->open)
         set_running(context, false);
     if (frame) {
@@ -142,6 +143,7 @@ void pipeline_end_interval(struct pipeline *pipeline, bool begin_next)
 {
     struct context *context = pipeline->context;
     struct interval *interval = context->open;
+    interval_reserve_rows(interval, pipeline->expected_rows);
     context_drain(context);
     uint64_t before_ns = context_now_ns(context);
     SOURCES_CALL(context, read, interval);

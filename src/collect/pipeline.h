@@ -16,6 +16,7 @@ struct pipeline {
     unsigned settled;         /* a bit for each source that is done with the closing interval */
     uint64_t labels_until_ns; /* when it stops waiting for lookups; 0 before they are asked for */
     uint64_t frame_count;
+    size_t expected_rows; /* a few more than the last interval had */
     uint64_t own_cpu_ns;
     struct clock_pair clocks[FRAME_CLOCK_COUNT];
 };

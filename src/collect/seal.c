@@ -189,6 +189,7 @@ struct frame *seal_interval(struct context *context, struct interval *interval)
     fill_row(context, interval, &frame->idle, interval->idle);
     fill_row(context, interval, &frame->unattributed, unattributed);
     task_fields_set_system_time(frame, &frame->total, system_ns);
+    vec_reserve(&frame->tasks, interval->tasks.count);
     for (size_t i = 0; i < interval->tasks.count; i++)
         add_task(context, interval, i, frame);
     task_fields_set_total(context, frame);

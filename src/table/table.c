@@ -44,8 +44,9 @@ static void gather(struct table *table, const struct view *view)
     const struct frame *frame = table->frame;
     uint32_t *row_of_task = mem_zeroed(frame->tasks.count + 1, sizeof *row_of_task);
     struct map row_of_key = {0};
-    if (view->group_by == GROUP_BY_THREAD)
-        vec_reserve(&table->rows, frame->tasks.count);
+    size_t expected = view->group_by <= GROUP_BY_THREAD ? frame->tasks.count : 0;
+    vec_reserve(&table->rows, expected);
+    map_reserve(&row_of_key, expected);
     for (size_t i = 0; i < frame->tasks.count; i++) {
         const struct task_info *task = &frame->tasks.items[i].info;
         uint64_t key = table_row_key(task, view->group_by);

@@ -11,6 +11,8 @@ enum {
     CACHE_LIMIT = 4096,
     /* A process can rewrite its command line, so this many known ones are read again each time. */
     COMMANDS_RENEWED = 24,
+    /* Most never do. After this many readings without a change, one is read seldom. */
+    REPEATS_OF_A_SETTLED_COMMAND = 2,
     /* A script's name follows its interpreter and that one's option. */
     WORDS_WITH_A_NAME = 3,
 };
@@ -18,6 +20,7 @@ enum {
 /* A creator's labels may be this old when they pass to its child. */
 #define INHERITED_AGE_NS (100 * NS_PER_MS)
 #define COMMAND_AGE_NS (500 * NS_PER_MS)
+#define SETTLED_COMMAND_AGE_NS (10 * NS_PER_S)
 
 void labels_init(struct labels *labels, struct registry *registry)
 {
@@ -135,8 +138,11 @@ void labels_set_command(struct process *process, const char *words, size_t lengt
     char *command = memcpy(mem_zeroed(length + 1, 1), words, length);
     if (name_may_be_cut(process))
         task_set_label(&process->long_name, find_long_name(process, command, command + length));
+    bool is_title = strchr(command, ' '); /* as a server writes over its first argument */
     for (size_t i = 0; i < length; i++)
         command[i] = command[i] ? command[i] : ' ';
+    bool repeated = !is_title && process->command && strcmp(process->command, command) == 0;
+    process->command_repeats = repeated ? process->command_repeats + 1 : 0;
     free(process->command);
     process->command = command;
 }
@@ -185,6 +191,13 @@ static void ask_user_name(struct labels *labels, uint32_t uid)
                     (struct lookup_job){.kind = LOOKUP_USER_NAME, .id = uid, .urgent = true});
 }
 
+static bool command_is_old(const struct process *process, uint64_t now_ns)
+{
+    bool settled = process->command_repeats >= REPEATS_OF_A_SETTLED_COMMAND;
+    return process->command && u64_excess(now_ns, process->command_asked_ns) >
+                                   (settled ? SETTLED_COMMAND_AGE_NS : COMMAND_AGE_NS);
+}
+
 /* Keeps the processes whose command lines are the oldest, in that order. */
 static void keep_oldest(struct process *oldest[COMMANDS_RENEWED], struct process *process)
 {
@@ -214,8 +227,7 @@ void labels_request(struct labels *labels, const task_list *tasks, uint64_t now_
             continue;
         if (!process->command_asked_ns)
             ask_command(labels, process, now_ns);
-        else if (labels->commands && process->command &&
-                 u64_excess(now_ns, process->command_asked_ns) > COMMAND_AGE_NS)
+        else if (labels->commands && command_is_old(process, now_ns))
             keep_oldest(oldest, process);
     }
     for (size_t i = 0; i < COMMANDS_RENEWED && oldest[i]; i++)

@@ -16,6 +16,7 @@ struct process {
     char *command;             /* words joined by spaces; NULL while unknown */
     char *long_name;           /* the word of the command that `name` is the start of, or NULL */
     uint64_t command_asked_ns; /* 0 if not since the last exec */
+    uint32_t command_repeats;  /* readings in a row that found the same plain arguments */
     uint32_t exec_count;
     uint64_t seen_ns; /* thread_count includes what happened before this */
     uint32_t thread_count;

@@ -1,6 +1,7 @@
 """Choosing processes: by long names, by command lines, and with their children."""
 
 import shutil
+import signal
 from pathlib import Path
 
 import pytest
@@ -87,3 +88,15 @@ def test_descendants_that_are_born_during_the_start_are_not_missed(lab, source):
     (lab.directory / "enough").touch()
     born = set(map(int, iter(shell.line, "end")))
     process.interval(lambda interval: born <= {row["pid"] for row in interval["tasks"]})
+
+
+def test_a_title_that_a_server_rewrites_is_followed(lab):
+    server = lab.spawn("perl", "-e", """$0 = "worker: idle"; $SIG{USR1} = sub { $0 = "worker: busy" };
+                       $| = 1; print "ready\\n"; select(undef, undef, undef, 0.01) while 1""")
+    server.line()
+    ratetop = lab.start("-j", "-I", "100ms", "-p", server.pid)
+    for title in ("worker: idle", "worker: busy"):
+        ratetop.interval(lambda interval: [row for row in interval["tasks"]
+                                           if (row["command"] or "").startswith(title)])
+        server.signal(signal.SIGUSR1)
+    assert ratetop.stop().status == 0

@@ -70,9 +70,10 @@ static void keep_row(struct trend_point *point, const struct columns *columns, c
 }
 
 static void keep_rows(struct trend_point *point, const struct table *table, const int *kept,
-                      size_t count, struct arena *arena)
+                      size_t count, size_t active, struct arena *arena)
 {
     struct row nothing = row_of_nothing(table->frame, arena);
+    map_reserve(&point->rows, active);
     keep_row(point, &table->columns, kept, count, &nothing);
     const struct table_row *const sums[] = {&table->idle, &table->unattributed};
     for (size_t i = 0; i < table->rows.count + ARRAY_COUNT(sums); i++) {
@@ -98,9 +99,9 @@ static void fill_detail(struct trend_point *point, const struct filling *filling
     point->charted = task_view_charted_column(filling->tasks);
     const int few[] = {matches[point->charted], growth < 0 ? -1 : matches[growth]};
     if (point->crowded)
-        keep_rows(point, table, few, ARRAY_COUNT(few), arena);
+        keep_rows(point, table, few, ARRAY_COUNT(few), active, arena);
     else
-        keep_rows(point, table, matches, filling->tasks->table.columns.list.count, arena);
+        keep_rows(point, table, matches, filling->tasks->table.columns.list.count, active, arena);
 
     point->cpu_count = frame->cpus.count;
     point->loads = mem_zeroed(point->cpu_count + 1, sizeof *point->loads);
@@ -260,6 +261,8 @@ double trend_steady_growth(const struct trend *trend, uint64_t key)
         return 0;
     double thirds[3] = {0}, lost = 0, span_ns = 0;
     for (uint64_t age = 0; age < count; age++) {
+        if (age * 3 >= count && thirds[0] <= 0) /* as for most rows */
+            return 0;
         double rate = value_at(trend, age, key, (size_t)trend->growth_column);
         double elapsed_ns = point_at(trend, age)->elapsed_ns;
         double bytes = isnan(rate) ? 0 : rate * elapsed_ns / (double)NS_PER_S;

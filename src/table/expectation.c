@@ -202,11 +202,22 @@ bool expectation_needs_baseline(const struct expectation *expectation)
     return is_change(&expectation->sides[0]) || is_change(&expectation->sides[1]);
 }
 
+/* Its memory reads 0 then, which would pass any limit. */
+static bool target_has_ended(const struct frame *summary)
+{
+    VEC_FOREACH (task, &summary->tasks)
+        if (!task->info.process_exited && !task->info.relabelled)
+            return false;
+    return !row_get(summary, &summary->total, FIELD_RSS_BYTES).value;
+}
+
 static struct value evaluate(const struct side *side, const struct frame *summary,
                              const struct statistic_source *source)
 {
     if (!summary || !summary->elapsed_ns)
         return value_none("nothing was measured");
+    if ((formula_fields(side->formula) & FIELDS_RSS) && target_has_ended(summary))
+        return value_none("no process was left at the end; end the run first, with --duration");
     if (side->statistic)
         return source ? source->get(source->context, side->statistic, side->argument, side->formula)
                       : value_none("there are no runs to take it from");

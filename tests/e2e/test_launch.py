@@ -19,6 +19,20 @@ def test_the_commands_status_comes_through(lab, script, status):
     assert lab.run(*shell(script)).status == status
 
 
+@pytest.mark.parametrize("condition", ["rss_bytes < 1k", "rss_change_bytes < 1k/s"])
+@pytest.mark.parametrize("options", [["--source", "auto"], ["--source", "proc"], ["-r", 2]])
+def test_the_memory_of_a_command_that_has_ended_passes_no_limit(lab, options, condition):
+    result = lab.run("--summary", *options, "--expect", condition, "--", "sleep", 0.05)
+    assert result.status == 3
+    assert "CANNOT JUDGE" in result.stderr and "--duration" in result.stderr
+
+
+def test_the_memory_of_a_command_that_still_runs_is_judged(lab):
+    result = lab.run("--summary", "--duration", "200ms", "--expect", "rss_bytes > 1k",
+                     "--expect", "rss_bytes < 1G", "--", "sleep", 30)
+    assert result.status == 0 and result.stderr.count("ok: expected") == 2
+
+
 def test_its_failure_outranks_an_expectation(lab):
     assert lab.run("--expect", "cpu% > 1M", *shell("exit 0")).status == 3
     assert lab.run("--expect", "cpu% > 1M", *shell("exit 5")).status == 5

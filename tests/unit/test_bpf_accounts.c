@@ -70,6 +70,38 @@ static void a_thread_that_takes_over_its_leaders_id_keeps_its_account(void **sta
     accounts_free(&accounts);
 }
 
+static uint64_t tids_of(const struct accounts *accounts, uint32_t pid)
+{
+    uint64_t tids = 0;
+    for (const struct account *each = map_pointer(&accounts->by_pid, pid); each;
+         each = each->next_thread)
+        tids |= UINT64_C(1) << each->last.tid;
+    return tids;
+}
+
+static void a_process_leads_to_its_threads_in_whatever_order_they_go(void **state)
+{
+    (void)state;
+    for (uint32_t first = 0; first < 3; first++) {
+        struct accounts accounts = watching_since(0);
+        struct account *threads[3];
+        for (uint32_t i = 0; i < 3; i++) {
+            struct totals totals = sleeper(REPORT_WALKED, 100, 20);
+            totals.tid += i;
+            totals.report.task += i;
+            threads[i] = accounts_match(&accounts, &totals);
+        }
+        uint64_t left = 07 << 7;
+        for (uint32_t i = first; i < first + 3; i++) {
+            assert_int_equal(tids_of(&accounts, 7), left);
+            accounts_close(&accounts, threads[i % 3]);
+            left &= ~(UINT64_C(1) << (7 + i % 3));
+        }
+        assert_int_equal(accounts.by_pid.count, 0);
+        accounts_free(&accounts);
+    }
+}
+
 static void time_that_the_kernel_has_yet_to_add_counts_once(void **state)
 {
     (void)state;
@@ -159,6 +191,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_old_task_counts_from_its_first_walk_and_a_new_one_from_its_birth),
         cmocka_unit_test(a_thread_that_takes_over_its_leaders_id_keeps_its_account),
+        cmocka_unit_test(a_process_leads_to_its_threads_in_whatever_order_they_go),
         cmocka_unit_test(time_that_the_kernel_has_yet_to_add_counts_once),
         cmocka_unit_test(a_migration_without_a_report_is_noticed),
         cmocka_unit_test(a_report_that_is_late_or_lacks_its_counts_takes_nothing_back),

@@ -33,11 +33,35 @@ void accounts_free(struct accounts *accounts)
     MAP_FOREACH (entry, &accounts->by_address)
         destroy(entry->pointer);
     map_free(&accounts->by_address);
+    map_free(&accounts->by_pid);
+}
+
+static void join_process(struct accounts *accounts, struct account *account)
+{
+    account->pid = account->last.pid;
+    struct map_entry *first = map_insert(&accounts->by_pid, account->pid, NULL);
+    account->next_thread = first->pointer;
+    if (account->next_thread)
+        account->next_thread->previous_thread = account;
+    first->pointer = account;
+}
+
+static void leave_process(struct accounts *accounts, const struct account *account)
+{
+    if (account->next_thread)
+        account->next_thread->previous_thread = account->previous_thread;
+    if (account->previous_thread)
+        account->previous_thread->next_thread = account->next_thread;
+    else if (account->next_thread)
+        map_insert(&accounts->by_pid, account->pid, NULL)->pointer = account->next_thread;
+    else
+        map_remove(&accounts->by_pid, account->pid);
 }
 
 void accounts_close(struct accounts *accounts, struct account *account)
 {
     map_remove(&accounts->by_address, account->last.report.task);
+    leave_process(accounts, account);
     vec_push(&accounts->closed, account);
 }
 
@@ -70,6 +94,7 @@ struct account *accounts_match(struct accounts *accounts, const struct totals *t
     if (!is_new)
         accounts_advance(accounts, account, totals, &earlier);
     map_insert(&accounts->by_address, totals->report.task, NULL)->pointer = account;
+    join_process(accounts, account);
     return account;
 }
 

@@ -22,12 +22,17 @@ struct account {
     uint64_t listed_round; /* the last in which it joined the accounts that need tidying */
     bool just_moved;       /* the last report was of a migration, which its total lacked */
     bool in_scope;         /* when it last worked */
+    uint32_t pid;          /* as first reported: a reaped task has none */
+    struct account *previous_thread, *next_thread;
 };
+
+typedef VEC(struct account *) account_list;
 
 struct accounts {
     struct map by_address;
-    VEC(struct account *) closed; /* freed by accounts_tidy */
-    uint64_t new_since_ns;        /* an older task would have an account by now */
+    struct map by_pid;     /* the first of each process's threads */
+    account_list closed;   /* freed by accounts_tidy */
+    uint64_t new_since_ns; /* an older task would have an account by now */
     uint64_t scheduler_lead_ns;
 };
 

@@ -73,7 +73,8 @@ static void label(struct bpf_source *source, struct account *account, bool first
     }
 }
 
-bool bpf_may_be_in_scope(const struct context *context, const struct totals *totals)
+/* A quick test, which spares the registry the tasks of the rest of the machine. */
+static bool may_be_in_scope(const struct context *context, const struct totals *totals)
 {
     if (context->scope.target->kind == TARGET_USER)
         return target_has_user(context->scope.target, totals->uid);
@@ -84,11 +85,45 @@ bool bpf_may_be_in_scope(const struct context *context, const struct totals *tot
     return (leader && leader->process->chosen) || (task && task->chosen);
 }
 
+static bool is_candidate(const struct context *context, const struct account *account)
+{
+    return (account->task && account->task->chosen) || may_be_in_scope(context, &account->last);
+}
+
+static void add_live_threads(const struct context *context, struct account *first,
+                             account_list *list, size_t limit)
+{
+    for (struct account *each = first; each && list->count < limit; each = each->next_thread)
+        if (!each->exited_ns && is_candidate(context, each))
+            vec_push(list, each);
+}
+
+account_list bpf_list_candidates(const struct bpf_source *source, size_t limit)
+{
+    const struct context *context = source->base.context;
+    account_list list = {0};
+    if (!scope_is_named(&context->scope)) {
+        MAP_FOREACH (entry, &source->accounts.by_pid)
+            add_live_threads(context, entry->pointer, &list, limit);
+        return list;
+    }
+    struct map pids = {0};
+    VEC_FOREACH (member, &context->scope.members) {
+        uint64_t pid = (uint64_t)(*member)->process->pid;
+        bool added;
+        map_insert(&pids, pid, &added);
+        if (added)
+            add_live_threads(context, map_pointer(&source->accounts.by_pid, pid), &list, limit);
+    }
+    map_free(&pids);
+    return list;
+}
+
 struct task *bpf_task_in_scope(struct bpf_source *source, struct account *account)
 {
     struct context *context = source->base.context;
     const struct totals *totals = &account->last;
-    if (!(account->task && account->task->chosen) && !bpf_may_be_in_scope(context, totals))
+    if (!is_candidate(context, account))
         return NULL;
     bool first = !account->task || account->task->tid != (pid_t)totals->tid;
     if (first) {

@@ -92,9 +92,10 @@ void bpf_read_memory_baselines(struct bpf_source *source)
 {
     struct map done = {0};
     bpf_forget_all_memory(source);
-    MAP_FOREACH (entry, &source->accounts.by_address) {
-        struct account *account = entry->pointer;
-        if (account->exited_ns || map_find(&done, account->last.pid))
+    account_list candidates = bpf_list_candidates(source, SIZE_MAX);
+    VEC_FOREACH (candidate, &candidates) {
+        struct account *account = *candidate;
+        if (map_find(&done, account->last.pid))
             continue;
         account->in_scope = bpf_task_in_scope(source, account);
         if (!account->in_scope)
@@ -109,6 +110,7 @@ void bpf_read_memory_baselines(struct bpf_source *source)
         sum_up(source, resident);
     }
     map_free(&done);
+    vec_free(&candidates);
 }
 
 typedef VEC(struct resident *) resident_list;

@@ -185,7 +185,7 @@ static bool is_after_its_reading(const struct bpf_source *source, const struct r
  */
 static void close_lost_accounts(struct bpf_source *source, struct interval *interval)
 {
-    VEC(struct account *) lost = {0};
+    account_list lost = {0};
     MAP_FOREACH (entry, &source->accounts.by_address) {
         struct account *account = entry->pointer;
         if (account->round != source->round && account->last.born_ns < source->round_starts[1] &&

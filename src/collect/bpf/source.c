@@ -98,15 +98,7 @@ static field_set hooked_fields(const struct bpf_source *source)
 /* Returns whether it is small enough for that. */
 static bool want_whole_target(struct bpf_source *source)
 {
-    VEC(const struct account *) members = {0};
-    MAP_FOREACH (entry, &source->accounts.by_address) {
-        const struct account *account = entry->pointer;
-        if (members.count > MOST_TASKS_FETCHED_WHOLE)
-            break;
-        if (!account->exited_ns && ((account->task && account->task->chosen) ||
-                                    bpf_may_be_in_scope(source->base.context, &account->last)))
-            vec_push(&members, account);
-    }
+    account_list members = bpf_list_candidates(source, MOST_TASKS_FETCHED_WHOLE + 1);
     bool small = members.count <= MOST_TASKS_FETCHED_WHOLE;
     for (size_t i = 0; small && i < members.count; i++)
         reader_want(&source->reader, members.items[i]);

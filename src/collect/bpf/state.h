@@ -31,8 +31,8 @@ struct bpf_source {
     bool rss_followed;
     bool some_cpus_only; /* -C */
 
-    VEC(struct account *) listed; /* those with a row or with timing in this interval */
-    VEC(struct account *) by_row; /* from `qualify` on; NULL for a row that has none */
+    account_list listed; /* those with a row or with timing in this interval */
+    account_list by_row; /* from `qualify` on; NULL for a row that has none */
 
     struct map cpu_cgroups; /* paths by id; NULL where that controller has no v1 tree */
     struct map residents;   /* by process id */
@@ -57,8 +57,8 @@ void bpf_qualify(struct source *base, struct interval *interval);
 
 /* identity.c */
 
-/* A quick test, which spares the registry the tasks of the rest of the machine. */
-bool bpf_may_be_in_scope(const struct context *context, const struct totals *totals);
+/* The live tasks that may be in the target, `limit` at most. A named one costs only its own. */
+account_list bpf_list_candidates(const struct bpf_source *source, size_t limit);
 /* The task that an account is of, with current labels, or NULL if that is not in the target. */
 struct task *bpf_task_in_scope(struct bpf_source *source, struct account *account);
 

@@ -35,6 +35,7 @@ test    xz-utils                  xz                  -
 test    strace                    strace              strace
 test    g++                       gcc-c++             -
 test    lld                       lld                 lld
+test    perl-base                 perl-interpreter    perl
 extras  mold                      mold                mold
 extras  zsh                       zsh                 zsh
 extras  fish                      fish                fish

@@ -91,8 +91,9 @@ def test_descendants_that_are_born_during_the_start_are_not_missed(lab, source):
 
 
 def test_a_title_that_a_server_rewrites_is_followed(lab):
-    server = lab.spawn("perl", "-e", """$0 = "worker: idle"; $SIG{USR1} = sub { $0 = "worker: busy" };
-                       $| = 1; print "ready\\n"; select(undef, undef, undef, 0.01) while 1""")
+    server = lab.spawn("perl", "-e", """
+        $0 = "worker: idle"; $SIG{USR1} = sub { $0 = "worker: busy" };
+        $| = 1; print "ready\\n"; select(undef, undef, undef, 0.01) while 1""")
     server.line()
     ratetop = lab.start("-j", "-I", "100ms", "-p", server.pid)
     for title in ("worker: idle", "worker: busy"):

@@ -35,7 +35,7 @@ struct counted_event {
     bool partial_total; /* the total covers other tasks than the target's */
     char *why;
     int probe_fd;      /* held while it is fresh: a tracepoint's last close takes 50 ms */
-    uint64_t excess;   /* by how much the last total was raised to cover its rows */
+    uint64_t excess;   /* by how much totals were raised to cover their rows */
     uint64_t advanced; /* by how much inexact totals have run ahead of the account */
     double per_s;      /* the last total's rates */
     double per_cpu_s;

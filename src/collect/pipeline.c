@@ -63,6 +63,7 @@ static uint64_t await_labels(struct pipeline *pipeline, bool hurry)
     struct context *context = pipeline->context;
     uint64_t now_ns = context_now_ns(context);
     if (!pipeline->labels_until_ns) {
+        seal_add_last_rows(context, context->closing);
         seal_add_idle_rows(context, context->closing);
         labels_request(&context->labels, &context->closing->tasks, now_ns);
         pipeline->labels_until_ns = now_ns + (context->open ? PATIENCE_NS : LAST_PATIENCE_NS);

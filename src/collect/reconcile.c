@@ -184,11 +184,15 @@ static struct cell choose_total(struct counted_event *counted, struct interval *
     return cell_close(counter);
 }
 
-/* The two are read at different instants, so rows can lead; the next total pays that back. */
-static uint64_t cover_rows(struct counted_event *counted, uint64_t total, uint64_t parts)
+/*
+ * The two are read at different instants, so rows can lead; the next total pays that back. Unless
+ * they count alike, a lead may be an error of the rows, and what is not paid at once is let go.
+ */
+static uint64_t cover_rows(struct counted_event *counted, uint64_t total, uint64_t parts,
+                           bool alike)
 {
     uint64_t reported = u64_max(parts, u64_excess(total, counted->excess));
-    counted->excess = u64_excess(parts, total);
+    counted->excess = u64_excess(parts + (alike ? counted->excess : 0), total);
     return reported;
 }
 
@@ -224,7 +228,8 @@ struct cell reconcile_slot(struct context *context, struct interval *interval, s
         return *total = CELL_GAP;
     }
     uint64_t parts = u64_sum(rows.value, interval->idle[slot].value);
-    total->value = cover_rows(counted, total->value, parts);
+    bool alike = counted->total_from == FROM_THREAD_COUNTERS && is_exact(*total) && is_exact(rows);
+    total->value = cover_rows(counted, total->value, parts, alike);
     *total = cell_close(*total);
 
     struct cell rest = {total->value - parts, total->quality};

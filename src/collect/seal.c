@@ -10,6 +10,25 @@
 /* A multiplexed group that waited less than this may just not have had its turn. */
 #define LONGER_THAN_A_TURN_NS (40 * NS_PER_MS)
 
+/* /proc can show a target gone before any record does, and no later frame will say so. */
+void seal_add_last_rows(struct context *context, struct interval *interval)
+{
+    if (context->open || !scope_has_ended(&context->scope))
+        return;
+    task_list gone = {0};
+    MAP_FOREACH (entry, &context->registry.tasks) {
+        struct task *task = entry->pointer;
+        if (task->chosen && !task->end_reported)
+            vec_push(&gone, task_retain(task));
+    }
+    VEC_FOREACH (task, &gone) {
+        registry_end(&context->registry, *task, interval->end_ns);
+        if ((*task)->reported)
+            interval_row_index(interval, *task);
+    }
+    task_list_free(&gone);
+}
+
 /* A chosen process that did nothing reads 0, and so does every task when asked for. */
 void seal_add_idle_rows(struct context *context, struct interval *interval)
 {
@@ -159,6 +178,7 @@ static void add_task(struct context *context, const struct interval *interval, s
         info.ended_ns = 0;
         info.process_exited = false;
     }
+    task->reported = true;
     task->end_reported = info.ended_ns != 0;
     struct task_row *row = frame_add_task(frame, &info);
     fill_row(context, interval, &row->row, interval_row_counts(interval, index));

@@ -45,6 +45,7 @@ struct task {
     bool followed;       /* per-task perf events reach it */
     bool birth_recorded; /* a fork can be reported twice */
     bool exit_recorded;  /* stays so even if /proc shows its id alive again */
+    bool reported;       /* a frame has shown it */
     bool end_reported;   /* a frame has shown it as ended */
     size_t references;
 };

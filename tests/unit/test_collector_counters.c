@@ -25,6 +25,39 @@ static void burn(struct watch *watch, int cpu, pid_t tid, uint64_t cycles, uint6
     kernel_switch(&watch->kernel, cpu, 0);
 }
 
+static size_t stalled_read;
+
+static void stall_before_read(struct kernel *kernel)
+{
+    if (kernel->calls[CALL_READ] != stalled_read)
+        return;
+    kernel->before_call = NULL;
+    kernel_fault(kernel, 0, 600);
+}
+
+/* ratetop can lose its CPU between reading the total and reading the rows, also twice in a row. */
+static void a_stall_among_the_reads_counts_nothing_twice(void **state)
+{
+    struct watch *watch = *state;
+    struct kernel *kernel = &watch->kernel;
+    watch_attach(watch, APP);
+    watch_start(watch, "page-faults");
+    kernel_switch(kernel, 0, APP);
+    uint64_t before = kernel->faults, total = 0;
+    for (size_t stalls = 1; stalls <= 2; stalls++) {
+        for (size_t cut = 0; cut < 3 * (stalls + 1); cut++) {
+            stalled_read = kernel->calls[CALL_READ] + cut / (stalls + 1);
+            kernel->before_call = cut % (stalls + 1) < stalls ? stall_before_read : NULL;
+            kernel_fault(kernel, 0, 1000);
+            kernel_advance(kernel, 10 * MS);
+            const struct frame *frame = watch_cut(watch);
+            total += frame->total.counts[0].value;
+            assert_exact(frame->unattributed.counts[0], 0);
+        }
+        assert_int_equal(total, kernel->faults - before);
+    }
+}
+
 static void a_late_thread_is_in_the_total_once(void **state)
 {
     struct watch *watch = *state;
@@ -401,6 +434,7 @@ static void tasks_that_end_while_counting_is_stopped_are_forgotten(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        WATCH_TEST(a_stall_among_the_reads_counts_nothing_twice),
         WATCH_TEST(a_late_thread_is_in_the_total_once),
         cmocka_unit_test(core_types_are_summed_and_not_scaled),
         WATCH_TEST(multiplexed_counts_are_scaled_by_the_intervals_own_times),

@@ -340,14 +340,15 @@ static void read_all(struct source *base, struct interval *interval)
 {
     struct per_thread *source = (struct per_thread *)base;
     struct context *context = base->context;
-    MAP_FOREACH (entry, &source->threads)
-        if (!((struct counted_thread *)entry->pointer)->closed)
-            read_thread(context, entry->pointer, interval);
+    /* Rows that lead are paid back later. A total that led would have its lead counted twice. */
     VEC_FOREACH (set, &source->totals) {
         struct counter_reading reading;
         counter_set_read(set, &context->port, &context->events, &reading);
         counter_reading_add(&reading, interval, interval->total);
     }
+    MAP_FOREACH (entry, &source->threads)
+        if (!((struct counted_thread *)entry->pointer)->closed)
+            read_thread(context, entry->pointer, interval);
     doubt_totals(source, interval);
 }
 

@@ -376,7 +376,8 @@ static void add_fields(struct source *source, struct interval *interval, struct 
         const struct polled_thread *thread = proc_threads_find(&process->threads, task);
         if (!thread)
             continue;
-        row_set(frame, row, FIELD_STATE, (struct cell){(uint64_t)thread->state, QUALITY_EXACT});
+        if (thread->state == 'Z' || !frame->tasks.items[i].info.ended_ns)
+            row_set(frame, row, FIELD_STATE, (struct cell){(uint64_t)thread->state, QUALITY_EXACT});
         row_set(frame, row, FIELD_LAST_CPU,
                 (struct cell){(uint64_t)thread->last_cpu, QUALITY_EXACT});
     }

@@ -52,7 +52,7 @@ HARDENING_CFLAGS ?= -fPIE -fstack-protector-strong -fstack-clash-protection \
 FORTIFY = $(if $(filter-out -O0,$(lastword $(filter -O%,$(CFLAGS)))),\
 	-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2)
 HARDENING_LDFLAGS ?= -pie -Wl,-z,relro,-z,now
-SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+SANITIZE := -Og -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
 SOURCES := $(filter-out $(LEFT_OUT),$(wildcard src/*/*.c src/*/*/*.c ui/*.c ui/*/*.c))
 LIBRARY_SOURCES := $(filter-out ui/main.c,$(SOURCES))

@@ -1,5 +1,7 @@
 """Fixtures for the tests of the real program. harness/lab.py is the place to start."""
 
+import fcntl
+import os
 import shutil
 import tempfile
 from pathlib import Path
@@ -9,6 +11,28 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 from harness import Lab, Programs  # noqa: E402
+
+# These check what is said and written, mostly by waiting, and other work may run beside them.
+TOLERANT_MODULES = {
+    "test_build", "test_choosing", "test_command_line", "test_control", "test_events",
+    "test_launch", "test_manual", "test_outputs", "test_prometheus", "test_recording",
+    "test_screens", "test_signals", "test_symbol_kinds", "test_symbols",
+}
+
+
+def needs_quiet(item):
+    return item.path.stem not in TOLERANT_MODULES
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=needs_quiet)
+
+
+def pytest_runtest_setup(item):
+    """Whoever runs other work beside the tests holds a lock on the file that QUIET_LOCK names."""
+    if needs_quiet(item) and "QUIET_LOCK" in os.environ:
+        with open(os.environ["QUIET_LOCK"], "a") as lock:
+            fcntl.flock(lock, fcntl.LOCK_SH)
 
 
 def open_directory():

@@ -3,6 +3,7 @@
 import fcntl
 import os
 import shutil
+import signal
 import tempfile
 from pathlib import Path
 
@@ -18,6 +19,13 @@ TOLERANT_MODULES = {
     "test_launch", "test_manual", "test_outputs", "test_prometheus", "test_recording",
     "test_screens", "test_signals", "test_symbol_kinds", "test_symbols",
 }
+
+
+def pytest_configure():
+    """A background job ignores these, and so would every program that the tests stop with them."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGQUIT, signal.SIG_DFL)
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 
 def needs_quiet(item):

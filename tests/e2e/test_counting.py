@@ -118,6 +118,19 @@ def test_a_task_that_never_yields_has_all_of_its_cpu_in_every_interval(lab):
         assert rows_of(interval, pid=spin.pid)[0]["cpu_pct"] <= 100 + slack
 
 
+@needs_cpu_wide
+def test_a_brief_task_that_runs_across_a_read_has_no_false_zero(lab):
+    cpu = max(os.sched_getaffinity(0))
+    lab.spawn("sh", "-c", f'while :; do taskset -c {cpu} "$0" -d 0.003; sleep 0.002; done',
+              lab.program("spin"))
+    report = lab.measure("--source", "cpu", "-C", cpu, "-I", "10ms", "-n", 150)
+    for interval in report.intervals:
+        for row in rows_of(interval, name="spin"):
+            # It is listed only because a record saw it there.
+            assert row["cpu_ns"] != 0 or "cpu_ns" in row["quality"], row
+    assert report.tasks(name="spin")
+
+
 @each_root_source
 def test_cpu_time_matches_the_tasks_own_clock(lab, source):
     lab.require_source(source)

@@ -137,10 +137,10 @@ def test_a_quota_is_told_from_a_neighbour(quota, lab):
 def test_synced_writes_wait_for_the_disk(lab):
     if lab.spawn("stat", "-f", "-c", "%T", ".").finish().stdout.strip() in ("tmpfs", "overlayfs"):
         pytest.skip("the temporary directory may have no disk")
-    row = lab.measure("--waits", "--", lab.program("waiter"), "syncs", 20).task(name="waiter")
+    row = lab.measure("--waits", "--", lab.program("waiter"), "syncs", 200).task(name="waiter")
     assert shares(row, without=["running", "queued"])["disk"] > 80
     assert row["asleep_in"][0]["syscall"] == "fdatasync"
-    assert row["write_bytes"] >= 20 << 16
+    assert row["write_bytes"] >= 200 << 16
 
 
 @needs_bpf

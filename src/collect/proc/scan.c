@@ -327,10 +327,10 @@ static void qualify(struct source *source, struct interval *interval)
         const struct polled_process *process = process_of((struct proc_scan *)source, task);
         const struct polled_thread *thread =
             process && process->covered ? proc_threads_find(&process->threads, task) : NULL;
-        row->accounted = thread && !interval_has_loss(interval, LOSS_PROC_UNREADABLE);
-        for (size_t kind = 0; kind < USAGE_KIND_COUNT; kind++)
-            row->usage.of[kind].quality =
-                row->accounted ? thread->baseline.of[kind].quality : QUALITY_NOT_COUNTED;
+        row->accounted = thread && !interval_has_loss(interval, LOSS_PROC_UNREADABLE) &&
+                         proc_thread_read_as_idle(thread, interval, &row->usage);
+        for (size_t kind = 0; kind < USAGE_KIND_COUNT && !row->accounted; kind++)
+            row->usage.of[kind].quality = QUALITY_NOT_COUNTED;
     }
 }
 

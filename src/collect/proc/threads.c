@@ -97,7 +97,7 @@ static void forget(struct thread_poll *poll, struct polled_thread *thread)
 }
 
 /* With -C. /proc knows only where a thread ran last, and whether it has moved. */
-static bool limit_to_cpus(const struct thread_poll *poll, const struct polled_thread *thread,
+static bool limit_to_cpus(const struct thread_poll *poll, struct polled_thread *thread,
                           struct usage *added)
 {
     const struct context *context = poll->context;
@@ -105,6 +105,7 @@ static bool limit_to_cpus(const struct thread_poll *poll, const struct polled_th
     bool there = cpulist_has(&context->counted_cpus, thread->last_cpu);
     bool moved = migrations.value || migrations.quality != QUALITY_EXACT;
     if (context->splits_cpus && (moved || !there)) { /* the records know better */
+        thread->strayed_ns = poll->interval->end_ns;
         *added = (struct usage){0};
         usage_mark(added, CELL_GAP, USAGE_ALL);
         return interval_has_task(poll->interval, thread->task);
@@ -114,8 +115,26 @@ static bool limit_to_cpus(const struct thread_poll *poll, const struct polled_th
     return there;
 }
 
-static bool charge(struct thread_poll *poll, const struct polled_thread *thread,
-                   struct usage *added, bool light)
+static bool lags(const struct polled_thread *thread, const struct interval *interval)
+{
+    return (thread->state == 'R' || thread->was_ready) &&
+           interval_elapsed_ns(interval) < SHORTEST_EXACT_INTERVAL_NS;
+}
+
+bool proc_thread_read_as_idle(const struct polled_thread *thread, const struct interval *interval,
+                              struct usage *usage)
+{
+    if (thread->strayed_ns == interval->end_ns)
+        return false;
+    for (size_t kind = 0; kind < USAGE_KIND_COUNT; kind++)
+        usage->of[kind].quality = thread->baseline.of[kind].quality;
+    if (thread->state == 'R' && lags(thread, interval))
+        cell_merge(&usage->of[USAGE_CPU_NS], CELL_DOUBT);
+    return true;
+}
+
+static bool charge(struct thread_poll *poll, struct polled_thread *thread, struct usage *added,
+                   bool light)
 {
     struct context *context = poll->context;
     struct task *task = thread->task;
@@ -123,7 +142,7 @@ static bool charge(struct thread_poll *poll, const struct polled_thread *thread,
         !scope_contains(&context->scope, task, thread->read_ns) ||
         (target_names_cpus(context->scope.target) && !limit_to_cpus(poll, thread, added)))
         return false;
-    if (thread->state == 'R' && interval_elapsed_ns(poll->interval) < SHORTEST_EXACT_INTERVAL_NS) {
+    if (lags(thread, poll->interval)) {
         cell_merge(&added->of[USAGE_CPU_NS], CELL_DOUBT);
         poll->lagging = true;
     }
@@ -228,6 +247,7 @@ static void advance(struct thread_poll *poll, struct polled_thread *thread,
     };
     thread->read_ns = now_ns;
     thread->sleeps = sleeps;
+    thread->was_ready = span.ready_at_start;
     thread->state = stat->state;
     thread->last_cpu = stat->last_cpu;
 

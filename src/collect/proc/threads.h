@@ -10,6 +10,8 @@ struct polled_thread {
     uint64_t sleeps, runs;
     uint64_t runq_credit_ns;
     int last_cpu;
+    uint64_t strayed_ns; /* the end of the last interval in which it was seen outside -C */
+    bool was_ready;      /* at the read before, whose lag this one makes up */
     char state;
     bool listed;
     bool was_active; /* at its last read */
@@ -42,6 +44,9 @@ struct thread_poll {
     bool missed;        /* one has ended unread */
 };
 
+/* Gives the zeroes of a thread that was charged nothing their quality, or false if not known. */
+bool proc_thread_read_as_idle(const struct polled_thread *thread, const struct interval *interval,
+                              struct usage *usage);
 /* Reads the threads that have run, and adds what they did to the interval. */
 void proc_threads_poll(struct proc_threads *known, struct thread_poll *poll);
 /* The process has gone. */

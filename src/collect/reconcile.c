@@ -2,6 +2,7 @@
 
 /* perf's clock misses up to about this much at each switch, most of it on leaving idle. */
 #define MISSED_AT_A_SWITCH_NS (10 * NS_PER_US)
+#define LONGEST_TICK_NS (10 * NS_PER_MS)
 /* Rows with perf's CPU time are off by a tenth at most, so this share of them leaves a total exact.
  */
 #define HARMLESS_ESTIMATED_SHARE 10
@@ -41,8 +42,12 @@ static struct cell choose_cpu_time(struct cell counter, const struct usage *usag
     /* The account of a running task lags by up to a tick. perf's clock does not, so it sets bounds.
      */
     uint64_t ns = larger(counter, account).value;
-    if ((saw_all || is_exact(counter)) && quality_has_value(switches.quality))
-        ns = u64_min(ns, counter.value + switches.value * MISSED_AT_A_SWITCH_NS);
+    if ((saw_all || is_exact(counter)) && quality_has_value(switches.quality)) {
+        /* Each switch brings the account up to date, so with many it is the better of the two. */
+        uint64_t lag_ns = u64_min(LONGEST_TICK_NS, 2 * account.value / (switches.value + 1));
+        ns = u64_min(ns, u64_max(counter.value + switches.value * MISSED_AT_A_SWITCH_NS,
+                                 u64_excess(account.value, lag_ns)));
+    }
     return (struct cell){ns, QUALITY_ESTIMATED};
 }
 

@@ -2,6 +2,8 @@
 
 /* perf's clock misses up to about this much at each switch, most of it on leaving idle. */
 #define MISSED_AT_A_SWITCH_NS (10 * NS_PER_US)
+/* Each switch brings the account up to date, while perf's clock runs on in stolen time. */
+#define SWITCHES_THAT_BEAT_PERFS_CLOCK 32
 #define LONGEST_TICK_NS (10 * NS_PER_MS)
 /* Rows with perf's CPU time are off by a tenth at most, so this share of them leaves a total exact.
  */
@@ -33,17 +35,20 @@ static struct cell more_exact(struct cell counter, struct cell account)
 }
 
 /* With `saw_all`, a counter that is in doubt may have too much, but not too little. */
-static struct cell choose_cpu_time(struct cell counter, const struct usage *usage, bool saw_all)
+static struct cell choose_cpu_time(struct cell counter, const struct usage *usage, bool saw_all,
+                                   bool of_one_task)
 {
     struct cell account = cell_close(usage->of[USAGE_CPU_NS]);
     struct cell switches = usage->of[USAGE_SWITCHES];
     if (is_exact(account) || !quality_has_value(counter.quality))
         return account;
+    if (quality_has_value(account.quality) && of_one_task &&
+        switches.value >= SWITCHES_THAT_BEAT_PERFS_CLOCK)
+        return account;
     /* The account of a running task lags by up to a tick. perf's clock does not, so it sets bounds.
      */
     uint64_t ns = larger(counter, account).value;
     if ((saw_all || is_exact(counter)) && quality_has_value(switches.quality)) {
-        /* Each switch brings the account up to date, so with many it is the better of the two. */
         uint64_t lag_ns = u64_min(LONGEST_TICK_NS, 2 * account.value / (switches.value + 1));
         ns = u64_min(ns, u64_max(counter.value + switches.value * MISSED_AT_A_SWITCH_NS,
                                  u64_excess(account.value, lag_ns)));
@@ -80,7 +85,8 @@ static struct cell choose(const struct counted_event *counted, const struct inte
         return counter;
     if (role == ROLE_CPU_TIME)
         return choose_cpu_time(counter, usage,
-                               counted->rows_from == FROM_CPU_GROUP && !misses_switches(interval));
+                               counted->rows_from == FROM_CPU_GROUP && !misses_switches(interval),
+                               usage != &interval->total_usage);
     struct cell account = usage->of[usage_kind_of(role)];
     return counted->user_only && is_exact(counter) ? choose_beside_user_mode(counter, account)
                                                    : more_exact(counter, account);
@@ -112,6 +118,10 @@ static void choose_row(const struct counted_event *counted, struct interval *int
     if (slot == SLOT_CPU && counted->rows_from == FROM_CPU_GROUP &&
         quality_has_value(cell->quality) && !misses_switches(interval))
         correct_cpu_time(interval, row->cpu, counter.value, cell->value);
+    /* Time that was stolen from this row is in the inherited counter too. */
+    if (slot == SLOT_CPU && counted->total_from == FROM_THREAD_COUNTERS &&
+        quality_has_value(cell->quality) && cell->value < counter.value)
+        correct_cpu_time(interval, -1, counter.value, cell->value);
 }
 
 /* A stand-in has what /proc missed of its process's threads, of which perf may have seen some. */

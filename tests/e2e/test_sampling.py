@@ -167,8 +167,9 @@ def test_waiting_time_matches_the_sleeps(lab, source):
 def test_time_ready_to_run_is_not_charged_to_the_sleep(lab):
     """At the lowest priority beside a spinner, it waits long for the CPU after each sleep."""
     pinned = ("taskset", "-c", min(os.sched_getaffinity(0)))
-    lab.workload("spin", prefix=pinned)
-    summary = lab.measure("--sample-event", "off-cpu", "-I", "200ms", "--duration", "0.6s", "--",
+    # It ends first, since the profile has a wait only once that is over.
+    lab.workload("spin", "-d", 1, prefix=pinned)
+    summary = lab.measure("--sample-event", "off-cpu", "-I", "200ms", "--duration", "1.1s", "--",
                           *pinned, "chrt", "-i", 0, lab.program("napper"), 1000).summary
     weights = {entry["symbol"]: entry["weight"] for entry in summary["profile"]["symbols"]}
     assert summary["total"]["runq_ns"] > 0.05e9

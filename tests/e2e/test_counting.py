@@ -61,19 +61,24 @@ def test_a_known_rate_reads_so(lab, source, user):
         assert 0 < row["cpu_pct"] < 50
 
 
-@each_machine_source
-def test_a_thousand_short_children_are_all_accounted_for(lab, source):
+def watch_a_thousand_children(lab, source, interval):
+    """Returns the report and the children's rows."""
     lab.require_source(source)
     spawner = lab.workload("spawner", "-s", 1000, 400)
-    ratetop = lab.start("-j", "--source", source, "-I", "200ms")
+    ratetop = lab.start("-j", "--source", source, "-I", interval)
     ratetop.interval()
     spawner.signal(signal.SIGUSR1)
     # A full pipe would hold ratetop up until its rings overflowed.
     ratetop.interval(lambda _: spawner.popen.poll() is not None)
     spawner.finish()
     report = ratetop.stop().report
+    return report, report.tasks(name="spawned", ppid=spawner.pid)
+
+
+@each_machine_source
+def test_a_thousand_short_children_are_all_accounted_for(lab, source):
+    report, children = watch_a_thousand_children(lab, source, "200ms")
     check_sums(report)
-    children = report.tasks(name="spawned", ppid=spawner.pid)
     assert sum(row.get("folded") or 1 for row in children) == 1000
     assert len(children) < 10
     # A forked child also faults on the few pages of code and stack that it uses.
@@ -84,14 +89,7 @@ def test_a_thousand_short_children_are_all_accounted_for(lab, source):
 @each_machine_source
 def test_a_child_born_during_a_read_is_counted_once(lab, source):
     """Short intervals, so that many reads meet a birth."""
-    lab.require_source(source)
-    spawner = lab.workload("spawner", "-s", 1000, 400)
-    ratetop = lab.start("-j", "--source", source, "-I", "10ms")
-    ratetop.interval()
-    spawner.signal(signal.SIGUSR1)
-    ratetop.interval(lambda _: spawner.popen.poll() is not None)
-    spawner.finish()
-    children = ratetop.stop().report.tasks(name="spawned", ppid=spawner.pid)
+    _, children = watch_a_thousand_children(lab, source, "10ms")
     assert sum(row.get("folded") or 1 for row in children) == 1000
     assert all(row["exited"] for row in children)
 

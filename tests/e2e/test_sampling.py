@@ -7,7 +7,7 @@ import signal
 import pytest
 from pytest import approx
 
-from harness import NOBODY, ROOT, count, needs_cpu_wide, needs_perf, needs_root, paranoid_level
+from harness import NOBODY, ROOT, count, needs_bpf, needs_cpu_wide, needs_perf, needs_root, paranoid_level
 
 each_source = pytest.mark.parametrize(
     "source, user", [("cpu", ROOT), ("task", ROOT), ("task", NOBODY)])
@@ -163,17 +163,28 @@ def test_waiting_time_matches_the_sleeps(lab, source):
         assert weight(interval["profile"]) <= interval["elapsed_ns"]
 
 
-@needs_root
-def test_time_ready_to_run_is_not_charged_to_the_sleep(lab):
-    """At the lowest priority beside a spinner, it waits long for the CPU after each sleep."""
-    pinned = ("taskset", "-c", min(os.sched_getaffinity(0)))
-    # It ends first, since the profile has a wait only once that is over.
-    lab.workload("spin", "-d", 1, prefix=pinned)
-    summary = lab.measure("--sample-event", "off-cpu", "-I", "200ms", "--duration", "1.1s", "--",
-                          *pinned, "chrt", "-i", 0, lab.program("napper"), 1000).summary
-    weights = {entry["symbol"]: entry["weight"] for entry in summary["profile"]["symbols"]}
-    assert summary["total"]["runq_ns"] > 0.05e9
-    assert weights["[runnable]"] == approx(summary["total"]["runq_ns"], rel=0.2, abs=0.03e9)
+@needs_bpf
+@pytest.mark.parametrize("rival", [(), ("chrt", "-f", 1)], ids=["short waits", "one long wait"])
+def test_time_ready_to_run_is_not_charged_to_the_sleep(lab, rival):
+    cpus = os.sched_getaffinity(0)
+    if len(cpus) < 2 or lab.spawn(*rival, "true").finish().status != 0:
+        pytest.skip("needs two CPUs, and leave to run a real-time task")
+    pinned = ("taskset", "-c", min(cpus))
+    napper = lab.spawn(*pinned, "chrt", "-i", 0, lab.program("napper"), 1000)
+    ratetop = lab.start("-j", "--sample-event", "off-cpu", "-I", "50ms", "-p", napper.pid,
+                        prefix=("taskset", "-c", max(cpus)))
+    while not ratetop.interval()["profile"]["samples"]:  # a wait is seen only from its start
+        pass
+    for _ in range(3):
+        lab.spawn(*pinned, *rival, lab.program("spin"), "-d", 0.3 if rival else 60)
+    queued_ns = apart_ns = 0
+    while queued_ns < 0.25e9:
+        interval = ratetop.interval()
+        runnable_ns = sum(entry["weight"] for entry in interval["profile"]["symbols"]
+                          if entry["symbol"] == "[runnable]")
+        queued_ns += interval["total"]["runq_ns"]
+        apart_ns += abs(runnable_ns - interval["total"]["runq_ns"])
+    assert apart_ns < 0.2 * queued_ns
 
 
 @needs_root

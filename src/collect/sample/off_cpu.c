@@ -15,7 +15,8 @@ struct wait {
 static uint64_t held_key(const struct held_waits *held)
 {
     uint64_t place = (uint64_t)held->hit.task << 32 | held->hit.stack;
-    return hash_mix(hash_mix(held->interval_start_ns, place), (uint32_t)held->hit.cpu);
+    return hash_mix(hash_mix(held->interval_start_ns, place),
+                    (uint64_t)held->kind << 32 | (uint32_t)held->hit.cpu);
 }
 
 static void hold(struct off_cpu *off_cpu, struct held_waits waits)
@@ -29,7 +30,7 @@ static void hold(struct off_cpu *off_cpu, struct held_waits waits)
     struct held_waits *held = &off_cpu->held.items[entry->number - 1];
     held->hit.samples += waits.hit.samples;
     held->hit.weight += waits.hit.weight;
-    held->wakeups += waits.wakeups;
+    held->count += waits.count;
 }
 
 /* `until_ns` is when the task ran again, or UINT64_MAX. */
@@ -39,7 +40,9 @@ static void charge(struct off_cpu *off_cpu, struct wait *wait, struct interval *
     if (!interval || !interval->profile || interval->profile->setup.unit != WEIGHT_WAIT_NS)
         return;
     uint64_t from_ns = u64_max(wait->since_ns, interval->start_ns);
-    bool over = until_ns != UINT64_MAX;
+    enum wait_kind kind = wait->preempted               ? WAIT_PREEMPTED
+                          : until_ns < interval->end_ns ? WAIT_WOKEN
+                                                        : WAIT_UNDER_WAY;
     until_ns = u64_min(until_ns, interval->end_ns);
     if (until_ns <= from_ns)
         return;
@@ -51,10 +54,7 @@ static void charge(struct off_cpu *off_cpu, struct wait *wait, struct interval *
         .samples = !wait->sampled,
         .weight = until_ns - from_ns,
     };
-    if (over || wait->preempted)
-        hold(off_cpu, (struct held_waits){interval->start_ns, hit, !wait->preempted});
-    else
-        profile_add_hit(interval->profile, &hit);
+    hold(off_cpu, (struct held_waits){interval->start_ns, hit, kind, 1});
     wait->sampled = true;
     wait->since_ns = until_ns;
 }
@@ -113,7 +113,7 @@ void off_cpu_cut(struct off_cpu *off_cpu, struct interval *interval)
     vec_free(&ended);
 }
 
-/* By interval and thread; then preemptions, and the sleeps from the shortest. */
+/* By interval and thread; then by kind, and from the shortest. */
 static int compare_held(const void *left, const void *right)
 {
     const struct held_waits *a = left, *b = right;
@@ -121,42 +121,42 @@ static int compare_held(const void *left, const void *right)
         return ORDER(a->interval_start_ns, b->interval_start_ns);
     if (a->hit.task != b->hit.task)
         return ORDER(a->hit.task, b->hit.task);
-    return ORDER(a->wakeups ? a->hit.weight / a->wakeups + 1 : 0,
-                 b->wakeups ? b->hit.weight / b->wakeups + 1 : 0);
+    return a->kind != b->kind ? ORDER(a->kind, b->kind)
+                              : ORDER(a->hit.weight / a->count, b->hit.weight / b->count);
 }
 
-/* Adds one thread's held waits, and returns the part of `queued_ns` that they could not give. */
-static uint64_t split_thread(struct profile *profile, struct held_waits *waits, size_t count,
-                             uint64_t queued_ns)
+/* Adds one thread's held waits, of which `queued_ns` were for a CPU. */
+static void split_thread(struct profile *profile, struct held_waits *waits, size_t count,
+                         uint64_t queued_ns)
 {
     uint64_t wakeups = 0;
     for (size_t i = 0; i < count; i++)
-        wakeups += waits[i].wakeups;
+        wakeups += waits[i].kind == WAIT_WOKEN ? waits[i].count : 0;
     for (struct held_waits *held = waits; held < waits + count; held++) {
-        struct profile_hit runnable = {held->hit.task, held->hit.cpu, .weight = held->hit.weight};
-        if (held->wakeups) {
-            double fair_ns = (double)queued_ns * (double)held->wakeups / (double)wakeups;
-            runnable.weight = u64_min(held->hit.weight, (uint64_t)fair_ns);
-            held->hit.weight -= runnable.weight;
-            wakeups -= held->wakeups;
+        uint64_t share_ns = queued_ns;
+        if (held->kind == WAIT_WOKEN) {
+            share_ns = (uint64_t)((double)queued_ns * (double)held->count / (double)wakeups);
+            wakeups -= held->count;
         }
-        queued_ns = u64_excess(queued_ns, runnable.weight);
-        profile_add_hit(profile, &held->hit);
-        if (held->wakeups && runnable.weight) {
-            runnable.stack = trace_locate_runnable(NULL, NULL, 0, profile);
-            profile_add_hit(profile, &runnable);
+        share_ns = u64_min(share_ns, held->hit.weight);
+        queued_ns -= u64_min(queued_ns, share_ns);
+        if (held->kind != WAIT_PREEMPTED && share_ns) {
+            held->hit.weight -= share_ns;
+            profile_add_hit(profile,
+                            &(struct profile_hit){held->hit.task, held->hit.cpu,
+                                                  trace_locate_runnable(NULL, NULL, 0, profile),
+                                                  .weight = share_ns});
         }
+        if (held->hit.weight || held->hit.samples)
+            profile_add_hit(profile, &held->hit);
     }
-    return queued_ns;
 }
 
 void off_cpu_seal(struct off_cpu *off_cpu, struct interval *interval)
 {
     vec_sort(&off_cpu->held, compare_held);
     __typeof__(off_cpu->held) all = off_cpu->held;
-    struct map owed_ns = off_cpu->owed_ns;
     off_cpu->held = (__typeof__(all)){0};
-    off_cpu->owed_ns = (struct map){0};
     map_free(&off_cpu->held_index);
     for (size_t first = 0, end; first < all.count; first = end) {
         struct held_waits *waits = &all.items[first];
@@ -168,17 +168,10 @@ void off_cpu_seal(struct off_cpu *off_cpu, struct interval *interval)
         while (end < all.count && all.items[end].interval_start_ns == interval->start_ns &&
                all.items[end].hit.task == waits->hit.task)
             end++;
-        /* The account grows only when a wait ends, which may be an interval after it began. */
-        uint64_t task_id = interval->tasks.items[waits->hit.task]->id;
-        const struct map_entry *owed = map_find(&owed_ns, task_id);
-        uint64_t queued_ns = interval->rows.items[waits->hit.task].usage.of[USAGE_RUNQ_NS].value;
-        uint64_t left_ns = split_thread(interval->profile, waits, end - first,
-                                        queued_ns + (owed ? owed->number : 0));
-        if (left_ns)
-            map_insert(&off_cpu->owed_ns, task_id, NULL)->number = u64_min(left_ns, queued_ns);
+        split_thread(interval->profile, waits, end - first,
+                     interval->rows.items[waits->hit.task].usage.of[USAGE_RUNQ_NS].value);
     }
     vec_free(&all);
-    map_free(&owed_ns);
 }
 
 void off_cpu_clear(struct off_cpu *off_cpu)
@@ -197,5 +190,4 @@ void off_cpu_free(struct off_cpu *off_cpu)
     off_cpu_clear(off_cpu);
     vec_free(&off_cpu->held);
     map_free(&off_cpu->held_index);
-    map_free(&off_cpu->owed_ns);
 }

@@ -4,18 +4,27 @@
  *
  * Time spent ready to run goes to PROFILE_RUNNABLE_NAME. That is all of a preempted task's wait.
  * No record says when a sleeper was woken, but the scheduler's account has each thread's time on
- * the run queue, so the rest of that is taken from its sleeps, evenly by wake-up.
+ * the run queue, so the rest of that is taken from its sleeps, evenly by wake-up. What those cannot
+ * give is taken from a sleep that seems to be still going on.
  */
 #pragma once
 
 #include "collect/context.h"
 #include "collect/sample/trace.h"
 
-/* One thread's waits in one interval, with one stack, that are held back until it is sealed. */
+/* In the order in which they take their part of the time on the run queue. */
+enum wait_kind {
+    WAIT_PREEMPTED,
+    WAIT_WOKEN,
+    WAIT_UNDER_WAY, /* a sleep, unless the task has been woken and still has no CPU */
+};
+
+/* One thread's waits of a kind in one interval, with one stack, held back until it is sealed. */
 struct held_waits {
     uint64_t interval_start_ns;
     struct profile_hit hit;
-    uint64_t wakeups; /* 0 for preemptions */
+    enum wait_kind kind;
+    uint64_t count;
 };
 
 struct off_cpu {
@@ -23,8 +32,6 @@ struct off_cpu {
     struct map by_task; /* waits under way, by task id */
     VEC(struct held_waits) held;
     struct map held_index;
-    struct map
-        owed_ns; /* by task id: time on the run queue that the last interval's sleeps lacked */
 };
 
 void off_cpu_begin(struct off_cpu *off_cpu, struct task *task, const struct trace *trace, int cpu);

@@ -138,9 +138,17 @@ def test_synced_writes_wait_for_the_disk(lab):
     if lab.spawn("stat", "-f", "-c", "%T", ".").finish().stdout.strip() in ("tmpfs", "overlayfs"):
         pytest.skip("the temporary directory may have no disk")
     row = lab.measure("--waits", "--", lab.program("waiter"), "syncs", 200).task(name="waiter")
-    assert shares(row, without=["running", "queued"])["disk"] > 80
+    # Not of `other`, which has what a hypervisor took while the task was on its CPU.
+    assert row["waits"]["disk"] > 0.8 * sum(entry["ns"] for entry in row["asleep_in"])
     assert row["asleep_in"][0]["syscall"] == "fdatasync"
     assert row["write_bytes"] >= 200 << 16
+
+
+@needs_bpf
+def test_the_hold_before_a_launch_is_no_wait_of_the_command(lab):
+    row, = lab.measure("--waits", "--", "sleep", 0.05).summary["tasks"]
+    assert row["waits"]["input"] == 0
+    assert "read" not in [entry["syscall"] for entry in row["asleep_in"]]
 
 
 @needs_bpf

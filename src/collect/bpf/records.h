@@ -110,6 +110,7 @@ struct long_totals {
 #define KEY_IOWAIT (1 << 19)
 #define KEY_UNINTERRUPTIBLE (1 << 20)
 #define KEY_STOPPED (1 << 21)
+#define KEY_HELD (1 << 22) /* a launched command, before ratetop lets it run */
 
 /* A slot keeps the key that first took it. */
 struct tally {
@@ -184,6 +185,7 @@ struct settings {
     __u64 calls_since_ns; /* on the monotonic clock; likewise */
     __u32 counter_count;
     __u32 marking;
+    __u32 command_held; /* when waits_since_ns was set */
 };
 
 /* What the program has found out about the kernel and about us. */

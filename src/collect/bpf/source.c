@@ -63,6 +63,8 @@ static void set_hooks(struct bpf_source *source)
     struct settings *settings = program_settings(source->program);
     struct error error;
     read_clocks(source);
+    if (!program_has_hook(source->program, HOOK_WAITS))
+        settings->command_held = context->command_held && !context->open;
     set_timing_hook(source, HOOK_WAITS, FIELDS_WAITS, &settings->waits_since_ns,
                     source->findings.scheduler_lead_ns);
     set_timing_hook(source, HOOK_CALLS, FIELDS_SYSCALLS, &settings->calls_since_ns, 0);

@@ -177,7 +177,7 @@ static void add_sleeps(const struct task_timing *timing, uint64_t asleep_ns,
     row_set(frame, row, FIELD_ASLEEP_IN, (struct cell){0, quality});
     for (const struct tally *sleep = sleeps.items; sleep < sleeps.items + sleeps.count; sleep++) {
         char spare[CALL_NAME_SIZE];
-        if (!sleep->ns)
+        if (!sleep->ns || (sleep->key & KEY_HELD))
             continue;
         state_ns[sleep_state(sleep->key)] += sleep->ns;
         row_add_entry(frame, row, FIELD_ASLEEP_IN, call_name(sleep->key, spare),

@@ -156,7 +156,8 @@ static __always_inline void divide_absence(struct task_struct *task, const struc
         __u64 away_ns = task->sched_info.pcount ? excess(now_ns, settings.waits_since_ns) : 0;
         absence->latency_ns = latency_ns;
         absence->sleep_ns = excess(away_ns, latency_ns);
-        absence->sleep_key = sleep_key_of(task, STATE_INTERRUPTIBLE);
+        absence->sleep_key =
+            settings.command_held ? KEY_SLEEP | KEY_HELD : sleep_key_of(task, STATE_INTERRUPTIBLE);
         return;
     }
     __u64 away_ns = excess(now_ns, timing->switched_ns);

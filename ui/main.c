@@ -1,5 +1,4 @@
-/* Reads the options, and runs what they ask for: a session with or without a screen, or a report.
- */
+/* Reads the options, and runs a session with or without a screen, or a report. */
 #include <errno.h>
 #include <fcntl.h>
 #include <locale.h>

@@ -115,8 +115,7 @@ const struct pane *ui_pane(const struct ui *ui, enum pane_id id);
 bool ui_can_focus(const struct ui *ui, enum pane_id tile);
 /* Opening a page that is open already closes those over it. */
 void ui_open_page(struct ui *ui, enum pane_id page);
-/* Opens the flame graph of one of FIELDS_WAIT_STATES, and samples what that needs while it is open.
- */
+/* Opens the flame graph of one of FIELDS_WAIT_STATES, and samples for it while it is open. */
 void ui_show_stacks_of(struct ui *ui, enum field_id state);
 /* A failure is shown. Success is followed by ui_sync. */
 bool ui_command(struct ui *ui, enum command_kind kind, const char *argument);

@@ -68,8 +68,7 @@ bool session_save_flamegraph(struct session *session, const struct profile_side 
 const struct session_state *session_state(const struct session *session);
 /* 0 unless the phase is PHASE_WAITING. */
 uint64_t session_delay_left_ns(const struct session *session);
-/* Past frames, up to the newest; of a recording, all that has been played. NULL without a screen.
- */
+/* Past frames, up to the newest; of a recording, all played so far. NULL without a screen. */
 struct history *session_history(struct session *session);
 /* The sum of the frames since the start or COMMAND_ZERO; NULL before the first. Borrowed. */
 struct frame *session_totals(struct session *session);

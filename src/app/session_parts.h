@@ -1,5 +1,4 @@
-/* The inside of a session, shared by session.c, which puts it together, and loop.c, which runs it.
- */
+/* The inside of a session, shared by session.c, which sets it up, and loop.c, which runs it. */
 #pragma once
 
 #include "app/control.h"

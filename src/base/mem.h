@@ -10,8 +10,7 @@
 
 /* Once, at the start: has large blocks go back to the kernel as soon as they are freed. */
 void mem_prepare(void);
-/* What to save first when memory runs out, or NULL. It is called once, on whichever thread failed.
- */
+/* What to save first when memory runs out, or NULL. Called once, on the thread that failed. */
 void mem_on_exhaustion(void (*call)(void *context), void *context);
 
 MEM_RESULT void *mem_zeroed(size_t count, size_t size);

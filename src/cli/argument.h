@@ -21,8 +21,7 @@ bool argument_interval(const char *text, uint64_t bare_unit_ns, uint64_t *ns, st
 /* A number of events or, for a clock, ns or a TIME. */
 bool argument_period(const char *text, bool of_clock, uint64_t *period, struct error *error);
 bool argument_call_graph(const char *text, enum call_graph *call_graph, struct error *error);
-/* A command's words, which end with NULL. Quotes and backslashes work as in a shell; no more does.
- */
+/* A command's words, which end with NULL. Quotes and backslashes work as in a shell. */
 char **argument_words(const char *text, struct arena *arena, struct error *error);
 
 bool argument_is_digits(const char *text);

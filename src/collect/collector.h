@@ -61,8 +61,7 @@ void collector_list_idle_tasks(struct collector *collector, bool wanted);
  * are still in force then.
  */
 bool collector_want(struct collector *collector, field_set fields, struct error *error);
-/* Counts these from now on; counters of events that stay run on. Returns whether an interval ended.
- */
+/* Counts these from now on; events that stay keep counting. Returns whether an interval ended. */
 bool collector_set_events(struct collector *collector, const event_list *events);
 
 /* What is in force, or NULL when there is no profile; collector_sampling_error may say why. */

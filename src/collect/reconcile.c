@@ -5,9 +5,6 @@
 /* Each switch brings the account up to date, while perf's clock runs on in stolen time. */
 #define SWITCHES_THAT_BEAT_PERFS_CLOCK 32
 #define LONGEST_TICK_NS (10 * NS_PER_MS)
-/* Rows with perf's CPU time are off by a tenth at most, so this share of them leaves a total exact.
- */
-#define HARMLESS_ESTIMATED_SHARE 10
 
 static bool is_exact(struct cell cell)
 {
@@ -24,8 +21,7 @@ static struct cell larger(struct cell counter, struct cell account)
     return (struct cell){u64_max(counter.value, account.value), QUALITY_ESTIMATED};
 }
 
-/* An account that is only read early or late still adds up over time, which the larger would not.
- */
+/* An account that was read early or late still adds up over time; the larger of two would not. */
 static struct cell more_exact(struct cell counter, struct cell account)
 {
     counter = cell_close(counter);
@@ -35,18 +31,13 @@ static struct cell more_exact(struct cell counter, struct cell account)
 }
 
 /* With `saw_all`, a counter that is in doubt may have too much, but not too little. */
-static struct cell choose_cpu_time(struct cell counter, const struct usage *usage, bool saw_all,
-                                   bool of_one_task)
+static struct cell choose_cpu_time(struct cell counter, const struct usage *usage, bool saw_all)
 {
     struct cell account = cell_close(usage->of[USAGE_CPU_NS]);
     struct cell switches = usage->of[USAGE_SWITCHES];
     if (is_exact(account) || !quality_has_value(counter.quality))
         return account;
-    if (quality_has_value(account.quality) && of_one_task &&
-        switches.value >= SWITCHES_THAT_BEAT_PERFS_CLOCK)
-        return account;
-    /* The account of a running task lags by up to a tick. perf's clock does not, so it sets bounds.
-     */
+    /* A running task's account lags by up to a tick. perf's clock does not, so it sets bounds. */
     uint64_t ns = larger(counter, account).value;
     if ((saw_all || is_exact(counter)) && quality_has_value(switches.quality)) {
         uint64_t lag_ns = u64_min(LONGEST_TICK_NS, 2 * account.value / (switches.value + 1));
@@ -85,15 +76,13 @@ static struct cell choose(const struct counted_event *counted, const struct inte
         return counter;
     if (role == ROLE_CPU_TIME)
         return choose_cpu_time(counter, usage,
-                               counted->rows_from == FROM_CPU_GROUP && !misses_switches(interval),
-                               usage != &interval->total_usage);
+                               counted->rows_from == FROM_CPU_GROUP && !misses_switches(interval));
     struct cell account = usage->of[usage_kind_of(role)];
     return counted->user_only && is_exact(counter) ? choose_beside_user_mode(counter, account)
                                                    : more_exact(counter, account);
 }
 
-/* The CPU's own figure and the machine's have perf's CPU time for this row, and need the same cure.
- */
+/* The total and the CPU's figure have perf's time for this row, so they change with the row. */
 static void correct_cpu_time(struct interval *interval, int cpu, uint64_t counted_ns,
                              uint64_t chosen_ns)
 {
@@ -114,13 +103,17 @@ static void choose_row(const struct counted_event *counted, struct interval *int
     struct cell *cell = &interval_row_counts(interval, index)[slot];
     struct cell counter = counted->rows_from ? *cell : CELL_GAP;
     *cell = choose(counted, interval, counter, &row->usage);
+    if (slot != SLOT_CPU || !quality_has_value(cell->quality))
+        return;
+    struct cell account = cell_close(row->usage.of[USAGE_CPU_NS]);
+    if (quality_has_value(account.quality) &&
+        row->usage.of[USAGE_SWITCHES].value >= SWITCHES_THAT_BEAT_PERFS_CLOCK)
+        *cell = account;
     /* What records missed is in the CPU's figure already, though in no row's counter. */
-    if (slot == SLOT_CPU && counted->rows_from == FROM_CPU_GROUP &&
-        quality_has_value(cell->quality) && !misses_switches(interval))
+    if (counted->rows_from == FROM_CPU_GROUP && !misses_switches(interval))
         correct_cpu_time(interval, row->cpu, counter.value, cell->value);
     /* Time that was stolen from this row is in the inherited counter too. */
-    if (slot == SLOT_CPU && counted->total_from == FROM_THREAD_COUNTERS &&
-        quality_has_value(cell->quality) && cell->value < counter.value)
+    else if (counted->total_from == FROM_THREAD_COUNTERS && cell->value < counter.value)
         correct_cpu_time(interval, -1, counter.value, cell->value);
 }
 
@@ -211,8 +204,7 @@ static uint64_t cover_rows(struct counted_event *counted, uint64_t total, uint64
     return reported;
 }
 
-/* Counts follow CPU time only roughly, so rows that miss a quarter of it may miss most of a count.
- */
+/* Counts follow CPU time only roughly: rows that miss a quarter of it may miss most of a count. */
 static bool rows_miss_most(const struct interval *interval, size_t slot)
 {
     uint64_t covered_ns = 0;

@@ -7,9 +7,6 @@
 #include "model/fold.h"
 #include "model/rate.h"
 
-/* A multiplexed group that waited less than this may just not have had its turn. */
-#define LONGER_THAN_A_TURN_NS (40 * NS_PER_MS)
-
 /* /proc can show a target gone before any record does, and no later frame will say so. */
 void seal_add_last_rows(struct context *context, struct interval *interval)
 {

@@ -7,8 +7,7 @@
 #include "event/event.h"
 #include "model/cell.h"
 
-/* Merged into a cell, a gap says that some of its count is missing, and a doubt that it is inexact.
- */
+/* Merged into a cell, a gap says that some of its count is missing, a doubt that it is inexact. */
 #define CELL_GAP ((struct cell){0, QUALITY_NOT_COUNTED})
 #define CELL_DOUBT ((struct cell){0, QUALITY_ESTIMATED})
 
@@ -25,6 +24,22 @@ static inline struct cell cell_close(struct cell cell)
     if (cell.value && !quality_has_value(cell.quality))
         cell.quality = QUALITY_ESTIMATED;
     return cell;
+}
+
+/* Estimated rows are off by a tenth at most, so this share of them leaves their total exact. */
+#define HARMLESS_ESTIMATED_SHARE 10
+/* An event that has waited less for a hardware counter may just not have had its turn. */
+#define LONGER_THAN_A_TURN_NS (40 * NS_PER_MS)
+/* A counter that ran for less than one part in this many has seen too little to be scaled. */
+#define LEAST_COVERAGE_PARTS 100
+
+/* A turn that ends as it begins sees only the kernel, and would scale to a false zero. */
+static inline struct cell cell_scale_if_seen(uint64_t count, uint64_t enabled_ns,
+                                             uint64_t running_ns)
+{
+    return running_ns < enabled_ns / LEAST_COVERAGE_PARTS
+               ? CELL_GAP
+               : cell_scale(count, enabled_ns, running_ns);
 }
 
 /* A running thread's CPU time lags by up to this much. */

@@ -73,8 +73,7 @@ static struct gathered gather_stretches(const struct quantity *quantity, const s
     return gathered;
 }
 
-/* Each time has a third of the risk, so that its verdict does not depend on what else is counted.
- */
+/* Each time has a third of the risk, so its verdict does not depend on what else is counted. */
 static double risk_for(const struct comparison *comparison, const struct quantity *quantity)
 {
     size_t sharing = quantity_is_time(quantity) ? 1 : u64_max(comparison->sharing_count, 1);

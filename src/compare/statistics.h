@@ -26,8 +26,7 @@ enum design {
      * not make its level more certain: a side is as uncertain as one of its values.
      */
     DESIGN_APART,
-    /* The same for the rates of stretches of time. Nothing is trimmed: bursts are part of a rate.
-     */
+    /* The same for rates over stretches. Nothing is trimmed: bursts are part of a rate. */
     DESIGN_STRETCHES,
 };
 

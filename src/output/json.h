@@ -1,5 +1,4 @@
-/* Appends compact JSON. `key` is NULL inside arrays and at the top; commas take care of themselves.
- */
+/* Appends compact JSON. `key` is NULL inside arrays and at the top; commas are added as needed. */
 #pragma once
 
 #include "base/strbuf.h"

@@ -9,8 +9,7 @@
 
 struct output;
 
-/* The fields that it writes, sorts by or filters by. Waits and system calls only if it names one.
- */
+/* The fields that it writes, sorts by or filters by. Waits and system calls only if named. */
 field_set output_fields(const struct output_config *config, const struct run_info *run);
 
 /* Checks the configuration and creates the file, close-on-exec. NULL on failure. */

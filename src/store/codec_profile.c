@@ -85,8 +85,7 @@ static void get_objects(struct wire_in *in, struct profile *profile)
     }
 }
 
-/* Replaces the number of each site's name by its namesake: the latest earlier site with that name.
- */
+/* Replaces each site's name number by its namesake: the latest earlier site with that name. */
 static void find_namesakes(uint32_t *names, size_t site_count, size_t text_count)
 {
     uint32_t *latest = mem_zeroed(text_count + 1, sizeof *latest);

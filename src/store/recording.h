@@ -22,8 +22,7 @@ void recording_use_spool(struct recording_writer *writer, struct spool *spool);
 /* Once, before the first frame. */
 bool recording_begin(struct recording_writer *writer, const struct run_info *run,
                      struct error *error);
-/* Writes the frame through at once. Name its sites first. After a failure nothing more is written.
- */
+/* Writes the frame through at once. Name its sites first. A failure ends all writing. */
 bool recording_append(struct recording_writer *writer, const struct frame *frame,
                       struct error *error);
 /* Whether the failure was only that the other end of a pipe has gone. Ignore or block SIGPIPE. */

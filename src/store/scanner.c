@@ -26,8 +26,7 @@ void scanner_consume(struct scanner *scanner, size_t size)
     scanner->offset += size;
 }
 
-/* Asks poll rather than setting O_NONBLOCK, which would also change the pipe for other processes.
- */
+/* Asks poll rather than setting O_NONBLOCK, which would change the pipe for other processes. */
 static bool read_more(struct scanner *scanner)
 {
     if (!scanner->can_seek &&

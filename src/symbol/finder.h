@@ -6,8 +6,7 @@
 
 #include "symbol/objects.h"
 
-/* Finds the file while its process may still be there, and starts to load it. May be a placeholder.
- */
+/* Finds the file while its process is still there, and starts to load it. May be a placeholder. */
 struct object *finder_find(struct objects *objects, const struct binary_place *place);
 /* False also if the file is slow to come. */
 bool finder_is_elf(struct objects *objects, const struct binary_place *place);

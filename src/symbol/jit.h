@@ -28,6 +28,5 @@ bool jit_prepare(struct objects *objects, struct object *object, const struct pr
 /* Only once that is true. */
 void jit_name_site(struct objects *objects, struct object *object, struct profile *profile,
                    uint32_t index);
-/* Gives the profile the names that earlier ones lacked, from all processes. False if it must wait.
- */
+/* Gives the profile the names that earlier ones lacked, from all processes. False to wait. */
 bool jit_add_late_names(struct objects *objects, struct profile *profile);

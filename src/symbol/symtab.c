@@ -176,8 +176,7 @@ static void assemble_name(const struct name_part *parts, size_t count, size_t le
     }
 }
 
-/* Reads the entry at `*at`, which follows a symbol that ends at `end`. Returns its name's length.
- */
+/* Reads the entry at `*at`, which follows a symbol that ends at `end`. Returns the name length. */
 static size_t take_entry(const char **at, uint64_t end, struct symbol *symbol,
                          struct name_part *part)
 {

@@ -13,8 +13,7 @@ void columns_build(struct columns *columns, const struct frame *frame, const str
 struct frame *columns_build_for_run(struct columns *columns, const struct run_info *run);
 void columns_free(struct columns *columns);
 
-/* The index for a name or title in any letter case, or -1 and a usage error. `error` may be NULL.
- */
+/* The index for a name or title in any case, or -1 and a usage error. `error` may be NULL. */
 int columns_find(const struct columns *columns, const char *name, struct error *error);
 /* Whether one of the columns that every table has goes by this name. */
 bool column_name_is_fixed(const char *name);

@@ -1,5 +1,4 @@
-/* A number as it is shown: a rate, a total or a formula's result, or the reason why there is none.
- */
+/* A number as it is shown: a rate, a total or a formula's result, or why there is none. */
 #pragma once
 
 #include "base/units.h"

@@ -29,6 +29,5 @@ void terminal_prepare(const struct terminal *terminal, struct canvas *canvas);
 void terminal_show(struct terminal *terminal, const struct canvas *canvas);
 /* Reads the size again, and makes the next terminal_show send everything. */
 void terminal_refit(struct terminal *terminal);
-/* Gives the terminal back until a terminal_show finds us in the foreground. Waits at most a second.
- */
+/* Gives the terminal back until a terminal_show finds us in the foreground. Waits 1 s at most. */
 void terminal_release(struct terminal *terminal);

@@ -7,8 +7,6 @@
 #define MOST_UNBILLED_NS (2 * NS_PER_S)
 /* The mark can miss a small change, so the few tasks that work this long are not left to it. */
 #define MOST_TIME_WITH_SAME_MEMORY_NS NS_PER_MS
-/* A counter that ran for less than one part in this many has seen too little to be scaled. */
-#define LEAST_COVERAGE_PARTS 100
 
 static void destroy(struct account *account)
 {
@@ -117,9 +115,7 @@ struct cell counter_change_cell(struct counter_value change)
     /* A task's two times are sums of short differences, each of which can be a little off. */
     if (change.running_ns + change.enabled_ns / 1000 >= change.enabled_ns)
         return (struct cell){change.count, QUALITY_EXACT};
-    return change.running_ns < change.enabled_ns / LEAST_COVERAGE_PARTS
-               ? CELL_GAP
-               : cell_scale(change.count, change.enabled_ns, change.running_ns);
+    return cell_scale_if_seen(change.count, change.enabled_ns, change.running_ns);
 }
 
 /* Ticks divide CPU time. A stretch that had none goes by the task's whole life. */

@@ -98,24 +98,31 @@ static void add_live_threads(const struct context *context, struct account *firs
             vec_push(list, each);
 }
 
-account_list bpf_list_candidates(const struct bpf_source *source, size_t limit)
+account_list bpf_list_threads_beside(const struct bpf_source *source, const task_list *tasks,
+                                     size_t limit)
 {
-    const struct context *context = source->base.context;
     account_list list = {0};
-    if (!scope_is_named(&context->scope)) {
-        MAP_FOREACH (entry, &source->accounts.by_pid)
-            add_live_threads(context, entry->pointer, &list, limit);
-        return list;
-    }
     struct map pids = {0};
-    VEC_FOREACH (member, &context->scope.members) {
-        uint64_t pid = (uint64_t)(*member)->process->pid;
+    VEC_FOREACH (task, tasks) {
+        uint64_t pid = (uint64_t)(*task)->process->pid;
         bool added;
         map_insert(&pids, pid, &added);
         if (added)
-            add_live_threads(context, map_pointer(&source->accounts.by_pid, pid), &list, limit);
+            add_live_threads(source->base.context, map_pointer(&source->accounts.by_pid, pid),
+                             &list, limit);
     }
     map_free(&pids);
+    return list;
+}
+
+account_list bpf_list_candidates(const struct bpf_source *source, size_t limit)
+{
+    const struct context *context = source->base.context;
+    if (scope_is_named(&context->scope))
+        return bpf_list_threads_beside(source, &context->scope.members, limit);
+    account_list list = {0};
+    MAP_FOREACH (entry, &source->accounts.by_pid)
+        add_live_threads(context, entry->pointer, &list, limit);
     return list;
 }
 

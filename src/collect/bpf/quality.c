@@ -1,9 +1,6 @@
 /* Marks what an interval misses, and adds up its rows. */
 #include "collect/bpf/state.h"
 
-/* The rows that are estimates are a little off, so this share of them leaves a total exact. */
-#define HARMLESS_ESTIMATED_SHARE 10
-
 static void match_row(struct bpf_source *source, struct account *account, size_t row)
 {
     /* After an exec, the leader that it ended and the thread that replaced it share a row. */
@@ -35,8 +32,7 @@ static void find_accounts_of_rows(struct bpf_source *source, struct interval *in
     map_free(&missing);
 }
 
-/* A multiplexed counter is scaled once for all of a task's reports: it may have missed a short one.
- */
+/* A multiplexed counter is scaled once for all of a task's reports: it may miss a short one. */
 static void add_counters(struct bpf_source *source, struct interval *interval,
                          struct account *account)
 {

@@ -181,8 +181,7 @@ static bool is_after_its_reading(const struct bpf_source *source, const struct r
            report->time_ns > account->last.report.time_ns;
 }
 
-/* Only a walk that follows a loss may conclude that a task is gone: an exec can hide one from it.
- */
+/* Only a walk after a loss may conclude that a task is gone: an exec can hide one from it. */
 static void close_lost_accounts(struct bpf_source *source, struct interval *interval)
 {
     account_list lost = {0};
@@ -203,16 +202,13 @@ static void close_lost_accounts(struct bpf_source *source, struct interval *inte
 /* A process's waits are those of all its threads, and most of them may never run. */
 static void add_sleeping_threads(struct bpf_source *source, struct interval *interval)
 {
-    struct map shown = {0};
-    VEC_FOREACH (task, &interval->tasks)
-        map_insert(&shown, (uint64_t)(*task)->process->pid, NULL);
-    bool all = scope_is_named(&source->base.context->scope) || source->base.context->list_idle;
-    MAP_FOREACH (entry, &source->accounts.by_address) {
-        struct account *account = entry->pointer;
-        if (!account->exited_ns && (all || map_find(&shown, account->last.pid)))
-            add_idle_row(source, interval, account);
-    }
-    map_free(&shown);
+    const struct context *context = source->base.context;
+    account_list threads = scope_is_named(&context->scope) || context->list_idle
+                               ? bpf_list_candidates(source, SIZE_MAX)
+                               : bpf_list_threads_beside(source, &interval->tasks, SIZE_MAX);
+    VEC_FOREACH (account, &threads)
+        add_idle_row(source, interval, *account);
+    vec_free(&threads);
 }
 
 void bpf_take_round(struct bpf_source *source, struct interval *interval)

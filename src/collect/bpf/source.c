@@ -219,8 +219,7 @@ static void close_source(struct source *base)
     free(source);
 }
 
-/* A kernel may keep some tasks from BPF. A target among them would read as one that does nothing.
- */
+/* A kernel may keep some tasks from BPF. A target among them would read as idle. */
 static bool check_visible(struct bpf_source *source, struct error *error)
 {
     report_list reports = {0};

@@ -59,6 +59,9 @@ void bpf_qualify(struct source *base, struct interval *interval);
 
 /* The live tasks that may be in the target, `limit` at most. A named one costs only its own. */
 account_list bpf_list_candidates(const struct bpf_source *source, size_t limit);
+/* Those of them that are in the same processes as these tasks. */
+account_list bpf_list_threads_beside(const struct bpf_source *source, const task_list *tasks,
+                                     size_t limit);
 /* The task that an account is of, with current labels, or NULL if that is not in the target. */
 struct task *bpf_task_in_scope(struct bpf_source *source, struct account *account);
 

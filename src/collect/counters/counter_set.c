@@ -2,8 +2,6 @@
 
 /* The parts of a hybrid event are read one after another, so their times differ by this much. */
 #define PART_SKEW_NS (200 * NS_PER_US)
-/* A counter that ran for less than one part in this many has seen too little to be scaled. */
-#define LEAST_COVERAGE_PARTS 100
 /* A group that fails this often will not open, as when it is larger than the PMU. */
 #define MOST_REPAIRS 3
 
@@ -209,14 +207,6 @@ static uint64_t advance(uint64_t *baseline, uint64_t now)
     return delta;
 }
 
-/* A turn that ends as it begins sees only the kernel, and would scale to a false zero. */
-static struct cell scale_up(uint64_t count, uint64_t enabled_ns, uint64_t running_ns)
-{
-    return running_ns < enabled_ns / LEAST_COVERAGE_PARTS
-               ? CELL_GAP
-               : cell_scale(count, enabled_ns, running_ns);
-}
-
 static void read_group(const struct counter_set *set, struct counter_group *group,
                        const struct perf_port *port, const struct event_table *events,
                        struct counter_reading *reading)
@@ -254,7 +244,8 @@ static void read_group(const struct counter_set *set, struct counter_group *grou
             reading->enabled_ns[slot] = u64_max(reading->enabled_ns[slot], enabled_ns);
             reading->running_ns[slot] += running_ns;
         } else {
-            cell_merge(&reading->cells[slot], scale_up(cell.value, enabled_ns, running_ns));
+            cell_merge(&reading->cells[slot],
+                       cell_scale_if_seen(cell.value, enabled_ns, running_ns));
             reading->enabled_ns[slot] += enabled_ns;
             reading->running_ns[slot] += u64_min(running_ns, enabled_ns);
         }
@@ -272,7 +263,7 @@ static void join_core_types(const struct event *event, struct counter_reading *r
     if (*running_ns == enabled_ns || !quality_has_value(cell->quality))
         return;
     if (!event->some_cores)
-        *cell = scale_up(cell->value, enabled_ns, *running_ns);
+        *cell = cell_scale_if_seen(cell->value, enabled_ns, *running_ns);
     else /* away on other cores or multiplexed out: the times cannot tell */
         cell_merge(cell, CELL_GAP);
 }

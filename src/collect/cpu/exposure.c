@@ -1,8 +1,5 @@
 #include "collect/cpu/exposure.h"
 
-/* An event that saw less than one part in this many has seen too little to be scaled. */
-#define LEAST_COVERAGE_PARTS 100
-
 static struct exposure sum(struct exposure a, struct exposure b)
 {
     return (struct exposure){a.count + b.count, a.seen_ns + b.seen_ns, a.missed_ns + b.missed_ns};

@@ -292,8 +292,7 @@ static struct cell coverage_of(const struct context *context, struct interval *i
         return (struct cell){0};
     struct interval_cpu *cpu = interval_cpu(interval, row->cpu);
     cpu->unrecorded_ns += u64_excess(account.value, seen_ns);
-    /* One that first ran between the read and the scan of /proc is in the next interval's records.
-     */
+    /* One that first ran between the read and the /proc scan is in the next interval's records. */
     bool withheld = cpu->hides_tasks && account.value && !seen_ns &&
                     !(context->open && interval_has_task(context->open, task));
     return withheld ? CELL_GAP : (struct cell){0};

@@ -46,8 +46,7 @@ struct stream {
 };
 
 void stream_free(struct stream *stream);
-/* They are mapped first, so they take at most half of the locked memory and leave samples the rest.
- */
+/* They are mapped first, so they take at most half the locked memory; samples get the rest. */
 void stream_size_task_rings(struct stream *stream, uint64_t wanted_bytes, size_t cpu_count);
 
 /* Adds the channel's missing rings, with fewer pages if need be. Returns 0 or -errno, which is

@@ -1,5 +1,4 @@
-/* How loaded the machine is: load averages, memory, pressure, and the limits of our own container.
- */
+/* How loaded the machine is: load averages, memory, pressure, and our container's limits. */
 #pragma once
 
 #include "collect/context.h"

@@ -6,8 +6,6 @@
 
 #define FADING 0.5
 #define COUNTER_CHECK_NS (3 * NS_PER_S)
-/* An event that has waited less for a hardware counter may just not have had its turn. */
-#define LONGER_THAN_A_TURN_NS (40 * NS_PER_MS)
 
 bool sampler_prepare(struct sampler *sampler, const struct sampling *sampling, struct error *error)
 {

@@ -21,7 +21,6 @@ size_t trace_size(const struct trace *trace);
 /* The index of its stack in the profile. */
 uint32_t trace_locate(const struct trace *trace, struct symbols *symbols, pid_t pid,
                       struct profile *profile);
-/* The same for a wait for a CPU: the user frames, if there is a trace, and PROFILE_RUNNABLE_NAME.
- */
+/* The same for a wait for a CPU: the trace's user frames, if any, and PROFILE_RUNNABLE_NAME. */
 uint32_t trace_locate_runnable(const struct trace *trace, struct symbols *symbols, pid_t pid,
                                struct profile *profile);

@@ -129,8 +129,7 @@ static __always_inline void note_departure(struct task_struct *task, struct timi
     struct cfs_rq *queue = task->se.cfs_rq;
     if (!bpf_core_field_exists(queue->throttled_clock_self))
         return;
-    /* A kernel that throttles tasks lets a sleeper wake first, so that wait is never the quota's.
-     */
+    /* A kernel that throttles tasks lets a sleeper wake first, so that wait is no quota's. */
     bool may_be_held = bpf_core_field_exists(task->throttled)
                            ? task->throttled
                            : queue->throttled_clock_self | queue->throttled_clock_self_time;

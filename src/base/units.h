@@ -20,7 +20,7 @@ struct units_text {
     char text[40];
 };
 
-/* About three digits, in at most 5 cells and a sign: "0", "0.25", "12.5", "794", "39.2k", "1.20G".
+/* About three digits, in 5 cells and a sign at most: "0", "0.25", "12.5", "794", "39.2k", "1.20G".
  */
 struct units_text units_compact(double number);
 /* With thousands apart, and the decimals asked for: "1,284,442", "69.65". */

@@ -46,8 +46,10 @@ struct interval {
     uint64_t suspended_ns;
     uint64_t own_cpu_ns, induced_cpu_ns;
     struct cell spawns;
-    field_set unhooked; /* fields whose hooks were not attached when it began */
-    size_t shown_count; /* the events of its frame */
+    uint64_t unseen_exits;   /* tasks that perf let go of before they had left their CPUs */
+    uint64_t machine_births; /* of threads and processes, anywhere */
+    field_set unhooked;      /* fields whose hooks were not attached when it began */
+    size_t shown_count;      /* the events of its frame */
     size_t shown_slots[FRAME_EVENT_LIMIT];
 
     struct cell total[SLOT_LIMIT];

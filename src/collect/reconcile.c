@@ -35,6 +35,9 @@ static struct cell choose_cpu_time(struct cell counter, const struct usage *usag
 {
     struct cell account = cell_close(usage->of[USAGE_CPU_NS]);
     struct cell switches = usage->of[USAGE_SWITCHES];
+    /* The account is read a little late, so the last interval's may have had all of a short run. */
+    if (is_exact(account) && !account.value && counter.value)
+        return CELL_DOUBT;
     if (is_exact(account) || !quality_has_value(counter.quality))
         return account;
     /* A running task's account lags by up to a tick. perf's clock does not, so it sets bounds. */

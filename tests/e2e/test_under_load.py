@@ -137,7 +137,12 @@ def test_a_total_of_switches_is_near_the_truth_or_not_given(lab, kind):
     for arguments in (["-I", "1m"], ["-I", "10ms"]):
         lab.run("-j", "-o", "out", "--source", "proc", *arguments, *launch)
         switches = count(Report((lab.directory / "out").read_text()).summary["total"], SWITCHES)
-        assert switches is None and "10ms" in arguments or switches >= 500 / 2
+        if "10ms" in arguments:
+            assert switches is None or switches >= 500 / 2
+        elif kind == "forks":
+            assert switches >= 500
+        else:  # the kernel's sum for the process lacks the last switch of each, so half of all
+            assert switches is None
 
 
 def test_the_task_source_counts_the_last_switch_of_each_child(lab):
@@ -146,4 +151,6 @@ def test_the_task_source_counts_the_last_switch_of_each_child(lab):
     lab.run("-j", "-o", "out", "--source", "task", *launch,
             prefix=["taskset", "-c", max(os.sched_getaffinity(0))])
     # On one CPU, the parent has to leave it for each child too.
-    assert count(Report((lab.directory / "out").read_text()).summary["total"], SWITCHES) >= 400
+    total = Report((lab.directory / "out").read_text()).summary["total"]
+    assert count(total, SWITCHES) >= 400
+    assert total["quality"][SWITCHES] == "estimated"  # a child that is preempted then has more

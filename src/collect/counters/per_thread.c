@@ -17,6 +17,8 @@ enum {
     FORK_DURATION_US = 300,
     /* A row that misses more than one part in this many of its task's life is an estimate. */
     LATE_START_SHARE = 100,
+    /* About one task in twenty is preempted on its way out, which no counter of its own sees. */
+    HARMLESS_EXITS = 20,
 };
 
 struct counted_thread {
@@ -240,6 +242,7 @@ static void add_last_switch(struct context *context, struct task *task)
     struct interval *interval = context_interval_at(context, task->ended_ns);
     if (!interval || !task->exit_recorded || !scope_contains(&context->scope, task, task->ended_ns))
         return;
+    interval->unseen_exits++;
     SLOTS_FOREACH (slot, &context->events) {
         const struct counted_event *counted = &context->events.slots[slot];
         if (counted->event.role != ROLE_SWITCHES || counted->rows_from != FROM_THREAD_COUNTERS)
@@ -388,6 +391,11 @@ static enum quality coverage_of(const struct counted_thread *thread,
 static void qualify(struct source *base, struct interval *interval)
 {
     const struct event_table *events = &base->context->events;
+    SLOTS_FOREACH (slot, events)
+        if (events->slots[slot].event.role == ROLE_SWITCHES &&
+            events->slots[slot].total_from == FROM_THREAD_COUNTERS &&
+            interval->unseen_exits > HARMLESS_EXITS + interval->total[slot].value / 100)
+            cell_merge(&interval->total[slot], CELL_DOUBT);
     for (size_t i = 0; i < interval->tasks.count; i++) {
         const struct counted_thread *thread =
             thread_of((struct per_thread *)base, interval->tasks.items[i]);

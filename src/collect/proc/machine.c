@@ -46,7 +46,9 @@ static void advance_cpu(struct machine_source *source, const struct proc_cpu_tim
 
 static bool read_cpus(struct machine_source *source, struct interval *interval)
 {
+    uint64_t forks = source->now.forks;
     bool readable = procfs_read_machine(&source->base.context->procfs, &source->now);
+    interval->machine_births = readable ? u64_excess(source->now.forks, forks) : UINT64_MAX;
     uint64_t now_ns = context_now_ns(source->base.context);
     bool known = false;
     source->iowait_ns = source->steal_ns = CELL_DOUBT; /* they come in steps of a tick */

@@ -244,6 +244,19 @@ static void add_unseen_children(struct proc_scan *scan, struct interval *interva
         cell_merge(&interval->spawns, CELL_GAP);
 }
 
+/* A process's own sum lacks the last switch of each ended thread, and those were never counted. */
+static void add_launch_switches(const struct proc_scan *scan, struct interval *interval)
+{
+    const struct scope *scope = &scan->base.context->scope;
+    const struct polled_process *launched =
+        scope->named.count ? find_process(scan, scope->named.items[0]->tid) : NULL;
+    if (!launched || !launched->launch_switches || !scope->target->follow_children ||
+        (launched->threads.ended_ns && interval->machine_births > launched->launch_switches / 2))
+        return;
+    interval->total_usage.of[USAGE_SWITCHES] =
+        (struct cell){launched->launch_switches, QUALITY_ESTIMATED};
+}
+
 static void end_scan(struct proc_scan *scan, struct interval *interval)
 {
     const struct context *context = scan->base.context;
@@ -266,11 +279,7 @@ static void end_scan(struct proc_scan *scan, struct interval *interval)
                    incomplete || !proc_sums_processes(context)
                        ? USAGE_ALL
                        : USAGE_ALL & ~(USAGE_OF_PROCESS | USAGE_IO));
-    const struct polled_process *launched =
-        context->scope.named.count ? find_process(scan, context->scope.named.items[0]->tid) : NULL;
-    if (launched && launched->launch_switches && context->scope.target->follow_children)
-        interval->total_usage.of[USAGE_SWITCHES] =
-            (struct cell){launched->launch_switches, QUALITY_ESTIMATED};
+    add_launch_switches(scan, interval);
     if (!machine && context->hidden_tasks)
         usage_mark(&interval->total_usage, CELL_DOUBT, USAGE_ALL);
     scan->comparable = !failed;

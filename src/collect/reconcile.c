@@ -1,10 +1,10 @@
 #include "collect/reconcile.h"
 
-/* perf's clock misses up to about this much at each switch, most of it on leaving idle. */
+/* perf's clock misses about this much at each switch, most of it on leaving idle. */
 #define MISSED_AT_A_SWITCH_NS (10 * NS_PER_US)
+#define MOST_MISSED_AT_A_SWITCH_NS (200 * NS_PER_US)
 /* Each switch brings the account up to date, while perf's clock runs on in stolen time. */
 #define SWITCHES_THAT_BEAT_PERFS_CLOCK 32
-#define LONGEST_TICK_NS (10 * NS_PER_MS)
 
 static bool is_exact(struct cell cell)
 {
@@ -30,20 +30,29 @@ static struct cell more_exact(struct cell counter, struct cell account)
     return quality_has_value(account.quality) ? account : larger(counter, cell_close(account));
 }
 
+/* The account is read after the cut and lags by a tick, so it can misplace a run across the cut. */
+static bool is_in_wrong_interval(struct cell counter, const struct usage *usage, bool saw_all)
+{
+    uint64_t account_ns = usage->of[USAGE_CPU_NS].value;
+    uint64_t slack_ns =
+        account_ns / 100 + (usage->of[USAGE_SWITCHES].value + 1) * MOST_MISSED_AT_A_SWITCH_NS;
+    if (!account_ns)
+        return counter.value > 0;
+    return saw_all && is_exact(counter) && account_ns > counter.value + slack_ns;
+}
+
 /* With `saw_all`, a counter that is in doubt may have too much, but not too little. */
 static struct cell choose_cpu_time(struct cell counter, const struct usage *usage, bool saw_all)
 {
     struct cell account = cell_close(usage->of[USAGE_CPU_NS]);
     struct cell switches = usage->of[USAGE_SWITCHES];
-    /* The account is read a little late, so the last interval's may have had all of a short run. */
-    if (is_exact(account) && !account.value && counter.value)
-        return CELL_DOUBT;
-    if (is_exact(account) || !quality_has_value(counter.quality))
+    if (!quality_has_value(counter.quality) ||
+        (is_exact(account) && !is_in_wrong_interval(counter, usage, saw_all)))
         return account;
     /* A running task's account lags by up to a tick. perf's clock does not, so it sets bounds. */
     uint64_t ns = larger(counter, account).value;
     if ((saw_all || is_exact(counter)) && quality_has_value(switches.quality)) {
-        uint64_t lag_ns = u64_min(LONGEST_TICK_NS, 2 * account.value / (switches.value + 1));
+        uint64_t lag_ns = 2 * account.value / (switches.value + 1);
         ns = u64_min(ns, u64_max(counter.value + switches.value * MISSED_AT_A_SWITCH_NS,
                                  u64_excess(account.value, lag_ns)));
     }

@@ -8,6 +8,8 @@
 #define ENDED_THREADS_NAME "(ended threads)"
 /* Two events that both report one fork stamp it this close together. */
 #define REPEAT_WITHIN_NS NS_PER_MS
+/* /proc shows a task before its fork is stamped, and its creator can be preempted in between. */
+#define STAMPED_WITHIN_NS (250 * NS_PER_MS)
 
 void registry_free(struct registry *registry)
 {
@@ -242,7 +244,8 @@ struct task *registry_apply_fork(struct registry *registry, const struct record 
         *creator = registry_get(registry, record->creator.pid, record->creator.tid, now_ns);
 
     struct task *task = find_in(registry, record->pid, record->tid);
-    if (task && task->seen_ns + REPEAT_WITHIN_NS >= now_ns) {
+    bool only_from_proc = task && task->start_ticks && !task->born_ns && !task->exit_recorded;
+    if (task && task->seen_ns + (only_from_proc ? STAMPED_WITHIN_NS : REPEAT_WITHIN_NS) >= now_ns) {
         task->born_ns = task->born_ns ? task->born_ns : now_ns;
         return task;
     }

@@ -105,6 +105,33 @@ static void a_reused_pid_gets_a_row_of_its_own(void **state)
     assert_exact(frame->tasks.items[2].row.counts[FAULTS], 9);
 }
 
+static uint64_t id_of_child(struct watch *watch)
+{
+    watch_run(watch, 0, CHILD, 5, 1);
+    watch_run(watch, 0, 0, 0, 5);
+    const struct frame *frame = watch_cut(watch);
+    uint64_t newest = 0;
+    VEC_FOREACH (task, &frame->tasks)
+        if (task->info.tid == CHILD)
+            newest = u64_max(newest, task->info.id);
+    return newest;
+}
+
+/* /proc shows a child before its fork is recorded, and the parent can be preempted in between. */
+static void a_fork_that_is_recorded_late_makes_no_second_task(void **state)
+{
+    struct watch *watch = *state;
+    watch_start(watch, EVENTS);
+    struct kernel_task *child = kernel_spawn(&watch->kernel, 0, CHILD, CHILD, "app");
+    uint64_t id = id_of_child(watch);
+    assert_int_not_equal(id, 0);
+    struct kernel_task before = *child;
+    *child = (struct kernel_task){0};
+    watch_run(watch, 0, APP, 0, 1);
+    *kernel_spawn(&watch->kernel, APP, CHILD, CHILD, "app") = before;
+    assert_int_equal(id_of_child(watch), id);
+}
+
 static void a_counter_that_steps_back_gives_no_spike(void **state)
 {
     static const uint64_t readings[] = {1000, 955, 1000, 1100}, deltas[] = {1000, 0, 0, 100};
@@ -453,6 +480,7 @@ int main(void)
         WATCH_TEST(records_without_a_tid_go_to_the_task_that_exited),
         WATCH_TEST(without_an_exit_they_go_to_the_process_or_to_nobody),
         WATCH_TEST(a_reused_pid_gets_a_row_of_its_own),
+        WATCH_TEST(a_fork_that_is_recorded_late_makes_no_second_task),
         cmocka_unit_test(a_counter_that_steps_back_gives_no_spike),
         WATCH_TEST(what_lost_records_hide_comes_from_the_account),
         WATCH_TEST(a_child_whose_birth_was_lost_is_found_again),

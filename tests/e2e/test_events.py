@@ -118,9 +118,12 @@ def test_msr_tsc_reads_the_frequency_of_the_tsc(lab):
         assert rate(row, "msr/tsc/") == pytest.approx(hz, rel=0.01)
     check_rows_add_up(report.summary)
     for source in "task", "cpu":
-        total = lab.measure("--source", source, "-e", "tsc", "--", lab.program("spin"), "-d",
-                            0.3).summary["total"]
-        assert count(total, "tsc") / total["cpu_ns"] * 1e9 == pytest.approx(hz, rel=0.02)
+        summary = lab.measure("--source", source, "-e", "tsc", "--", lab.program("spin"), "-d",
+                              0.3).summary
+        total = summary["total"]
+        # The TSC runs on while a hypervisor has the CPU, which is neither CPU time nor a wait.
+        on_cpu_ns = summary["elapsed_ns"] - total["runq_ns"]
+        assert 0.98 * total["cpu_ns"] <= count(total, "tsc") / hz * 1e9 <= 1.02 * on_cpu_ns
 
 
 @needs_perf

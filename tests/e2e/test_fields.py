@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from pytest import approx
 
-from harness import NOBODY, bpf_allowed, needs_root, perf_allowed, wait_until
+from harness import NOBODY, bpf_allowed, needs_root, perf_allowed, stolen_pct, wait_until
 
 MIB = 1 << 20
 
@@ -52,8 +52,8 @@ def test_spinners_on_one_cpu_run_or_are_queued(lab):
         for pid in pids:
             row = report.task(pid=pid)
             assert row["runq_pct"] > 60 and row["state"] == "R", source
-            # The rest is what a hypervisor took.
-            assert 90 <= row["cpu_pct"] + row["runq_pct"] <= 101.5, source
+            stolen = stolen_pct(*report.intervals)
+            assert 95 - stolen <= row["cpu_pct"] + row["runq_pct"] <= 101.5 + stolen, source
             assert row["throttled_pct"] is None or row["throttled_pct"] == 0, source
         assert report.summary["total"]["runq_ns"] == sum(
             row["runq_ns"] for row in report.summary["tasks"])
@@ -66,7 +66,8 @@ def test_an_ancestors_quota_shows_on_the_row_in_every_interval(quota, lab):
         for interval in report.intervals:
             [row] = interval["tasks"]
             assert row["throttled_pct"] >= 60, source
-            assert 90 <= row["cpu_pct"] + row["runq_pct"] <= 102, source
+            stolen = stolen_pct(interval)
+            assert 94 - stolen <= row["cpu_pct"] + row["runq_pct"] <= 102 + stolen, source
 
 
 def test_memory_threads_and_the_command_line_are_the_processes(lab):

@@ -7,7 +7,10 @@ import signal
 import pytest
 from pytest import approx
 
-from harness import NOBODY, ROOT, count, needs_bpf, needs_cpu_wide, needs_perf, needs_root, paranoid_level
+from harness import (
+    NOBODY, ROOT, count, needs_bpf, needs_cpu_wide, needs_perf, needs_root, paranoid_level,
+    stolen_ns,
+)
 
 each_source = pytest.mark.parametrize(
     "source, user", [("cpu", ROOT), ("task", ROOT), ("task", NOBODY)])
@@ -61,7 +64,9 @@ def test_toggles_lose_and_double_nothing(lab, source, user):
     ends = [interval["start_ns"] + interval["elapsed_ns"] for interval in report.intervals]
     assert [interval["start_ns"] for interval in report.intervals[1:]] == ends[:-1]
     summary = report.summary
-    assert weight(summary["profile"]) == approx(summary["total"]["cpu_ns"], rel=0.04)
+    cpu_ns = summary["total"]["cpu_ns"]
+    assert weight(summary["profile"]) == approx(
+        cpu_ns, abs=0.04 * cpu_ns + stolen_ns(*report.intervals))
     assert share(summary["profile"], "hot_a") == approx(0.75, abs=0.06)
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from pytest import approx
 
-from harness import NOBODY, needs_bpf, wait_until
+from harness import NOBODY, needs_bpf, stolen_ns, wait_until
 
 LAST_CPU = max(os.sched_getaffinity(0))
 ON_LAST_CPU = ["taskset", "-c", LAST_CPU]
@@ -34,12 +34,13 @@ def state_letters(pid):
 def test_a_known_cycle_reads_so_beside_idle_threads(lab):
     report = lab.measure("--waits", "-H", "-I", "70ms", "--", lab.program("waiter"), "cycle", 6, 50)
     busy, = [row for row in report.summary["tasks"] if row["tid"] == row["pid"]]
-    # A wait for a CPU or a hypervisor makes the cycle longer, and leaves its parts as they are.
-    stolen_ns = sum(interval["machine"]["steal_ns"] or 0 for interval in report.intervals)
-    assert busy["waits"]["other"] <= stolen_ns + 20e6
+    # A wait for a CPU makes the cycle longer, and leaves its parts as they are.
+    assert busy["waits"]["other"] <= stolen_ns(*report.intervals) + 20e6
     found = shares(busy, without=["queued", "other"])
+    # A hypervisor can also hold back the timer that ends a sleep.
+    late_pct = 100 * stolen_ns(*report.intervals) / report.summary["elapsed_ns"]
     for state, expected in {"running": 20, "lock": 30, "input": 10, "timer": 40}.items():
-        assert found[state] == approx(expected, abs=2), found
+        assert found[state] == approx(expected, abs=2 + late_pct), found
     assert [entry["syscall"] for entry in busy["asleep_in"][:2]] == ["clock_nanosleep", "futex"]
     assert busy["runq_latency"]["count"] == approx(busy["counts"]["context-switches"], abs=2)
     middle = report.intervals[len(report.intervals) // 2]
@@ -70,9 +71,12 @@ def test_three_spinners_on_one_cpu_wait_for_each_other_as_pidstat_says(lab):
     ratetop = lab.start("-j", "--waits", "-p", pid, "--duration", "1s")
     ratetop.header()
     peer = shutil.which("pidstat") and lab.spawn("pidstat", "-p", pid, 1, 1).finish().stdout
-    row = ratetop.finish().report.task(pid=pid)
+    report = ratetop.finish().report
+    row = report.task(pid=pid)
     found = shares(row)
-    assert found["running"] + found["queued"] > 90 and found["queued"] > 1.8 * found["running"]
+    assert row["waits"]["other"] <= stolen_ns(*report.intervals) + 50e6
+    assert found["running"] + found["queued"] + found["other"] > 99
+    assert found["queued"] > 1.8 * found["running"]
     assert row["waits"]["queued"] == row["runq_ns"]
     latency = row["runq_latency"]
     assert latency["p50_ns"] <= latency["p99_ns"] <= 1.25 * latency["max_ns"]

@@ -38,6 +38,15 @@ def rate(row, event="page-faults"):
     return row["rates"][event]
 
 
+def stolen_ns(*intervals):
+    """What a hypervisor took from all CPUs. No timer fires then, and the scheduler may bill it."""
+    return sum(interval["machine"]["steal_ns"] or 0 for interval in intervals)
+
+
+def stolen_pct(interval):
+    return 100 * stolen_ns(interval) / interval["elapsed_ns"]
+
+
 def check_rows_add_up(interval):
     """Tasks + idle + unattributed = total, for CPU time and every event with a value."""
     rows = [*interval["tasks"], interval["idle"], interval["unattributed"]]

@@ -280,6 +280,7 @@ void session_run(struct session *session, const struct frontend *frontend)
         if (frontend)
             repaint_ns = tell_screen(session, repaint_ns);
         remind_of_command(session);
+        snapshot_report(&session->snapshot, &host->diagnostics);
         poller_wait(&host->poller,
                     u64_min(u64_min(feed->deadline_ns, repaint_ns), session->reminder_ns));
         if (host->done)

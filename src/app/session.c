@@ -6,7 +6,6 @@
 #include "app/baseline_file.h"
 #include "app/session_parts.h"
 #include "app/signalling.h"
-#include "app/snapshot.h"
 #include "base/mem.h"
 #include "cli/argument.h"
 #include "os/signals.h"
@@ -181,6 +180,7 @@ int session_close(struct session *session)
     struct sinks *sinks = session->sinks;
     session->sinks = NULL;
     int status = (int)sinks_close(sinks);
+    snapshot_finish(&session->snapshot, &session->host.diagnostics);
     if (session->host.damaged)
         status = ERROR_FAILURE;
     if (session->command_status)
@@ -199,8 +199,9 @@ bool session_save_flamegraph(struct session *session, const struct profile_side 
                              const struct profile_side *baseline, struct strbuf *path,
                              struct error *error)
 {
-    return snapshot_save_flamegraph(profile, baseline, session->host.state.run->target, path,
-                                    error);
+    snapshot_report(&session->snapshot, &session->host.diagnostics);
+    return snapshot_save_flamegraph(&session->snapshot, profile, baseline,
+                                    session->host.state.run->target, path, error);
 }
 
 static bool save_whole_flamegraph(struct session *session, struct error *error)
@@ -210,7 +211,7 @@ static bool save_whole_flamegraph(struct session *session, struct error *error)
     struct strbuf path = {0};
     struct profile_side profile = {.query = {.frames = &sum, .frame_count = sum != NULL}};
     bool ok = session_save_flamegraph(session, &profile, NULL, &path, error);
-    if (ok)
+    if (path.length)
         diagnostics_say(&session->host.diagnostics, "saved a flame graph as %s", path.bytes);
     strbuf_free(&path);
     frame_release(sum);

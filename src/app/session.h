@@ -60,7 +60,10 @@ void session_want_fields(struct session *session, field_set fields);
 /* Signals the process of a task of `frame`, and never a later one with its pid. Not in a replay. */
 bool session_send_signal(struct session *session, const struct frame *frame,
                          const struct task_info *task, int number, struct error *error);
-/* Writes a new SVG file in the working directory, and gives its name. `baseline` may be NULL. */
+/*
+ * Writes a new SVG file in the working directory, and gives its name, or none if the writing goes
+ * on. `baseline` may be NULL.
+ */
 bool session_save_flamegraph(struct session *session, const struct profile_side *profile,
                              const struct profile_side *baseline, struct strbuf *path,
                              struct error *error);

@@ -7,6 +7,7 @@
 #include "app/naming.h"
 #include "app/repeat.h"
 #include "app/sinks.h"
+#include "app/snapshot.h"
 #include "model/sum.h"
 
 struct session {
@@ -19,6 +20,7 @@ struct session {
     struct control *control;
     struct naming naming;
     struct sinks *sinks;
+    struct snapshot snapshot;
     bool says_notes; /* on stderr, since nothing else puts them before the user */
 
     /* Only with a screen. */

@@ -15,7 +15,7 @@
 struct destination {
     int fd;
     spool_replacer *replace;
-    const char *path;
+    void *file;
 };
 
 struct spool {
@@ -55,7 +55,7 @@ void spool_destroy(struct spool *spool)
 
 static int deliver(struct destination to, const struct strbuf *bytes)
 {
-    return to.replace ? to.replace(to.path, bytes) : strbuf_write(bytes, to.fd);
+    return to.replace ? to.replace(to.file, bytes) : strbuf_write(bytes, to.fd);
 }
 
 static void *write_queued(void *context)
@@ -167,10 +167,10 @@ int spool_write(struct spool *spool, int fd, const struct strbuf *bytes)
     return submit(spool, (struct destination){.fd = fd}, bytes);
 }
 
-int spool_replace(struct spool *spool, spool_replacer *replace, const char *path,
+int spool_replace(struct spool *spool, spool_replacer *replace, void *file,
                   const struct strbuf *content)
 {
-    return submit(spool, (struct destination){.replace = replace, .path = path}, content);
+    return submit(spool, (struct destination){.replace = replace, .file = file}, content);
 }
 
 size_t spool_backlog(struct spool *spool)

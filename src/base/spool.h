@@ -21,8 +21,8 @@ int spool_stop(struct spool *spool);
 /* Returns 0 or an errno, which may be that of an earlier write. A failure is final. */
 int spool_write(struct spool *spool, int fd, const struct strbuf *bytes);
 /* The same for a file that is rewritten whole: only the newest content waits for its turn. */
-typedef int spool_replacer(const char *path, const struct strbuf *content);
-int spool_replace(struct spool *spool, spool_replacer *replace, const char *path,
+typedef int spool_replacer(void *file, const struct strbuf *content);
+int spool_replace(struct spool *spool, spool_replacer *replace, void *file,
                   const struct strbuf *content);
 /* The bytes that are not written yet. */
 size_t spool_backlog(struct spool *spool);

@@ -18,8 +18,9 @@ static int create_beside(const char *path, struct strbuf *temporary)
 }
 
 /* Returns 0 or an errno. */
-static int replace_file(const char *path, const struct strbuf *text)
+static int replace_file(void *file, const struct strbuf *text)
 {
+    const char *path = file;
     struct strbuf temporary = {0};
     int fd = create_beside(path, &temporary);
     int failure = fd < 0 ? errno : strbuf_write(text, fd);

@@ -1,10 +1,12 @@
 """When counting starts and ends: the delay, the limits and the control fifo."""
 
+import contextlib
 import time
 
 import pytest
 
 from harness import count, needs_cpu_wide, needs_perf, wait_until
+from harness.fuse import OneFileMount
 
 MS = 1_000_000
 
@@ -154,14 +156,32 @@ def test_a_flame_graph_can_be_saved_and_off_cpu_returns_to_the_event_before(lab)
     process = lab.start("-j", "-I", 20, "--sample-event", "page-faults", "-c", 3, control.option,
                         "-p", lab.workload("faulter", 5000).pid)
     process.interval(lambda interval: interval["profile"]["samples"])
-    for _ in range(2):
+    for saved in (1, 2):
         control.send("save-flamegraph")
+        wait_until(lambda: process.stderr.count("saved a flame graph") == saved, "the file")
     assert ["<svg" in path.read_text() for path in lab.directory.glob("*.svg")] == [True, True]
     control.send("off-cpu on")
     process.interval(lambda interval: interval["profile"]["event"] == "off-cpu")
     control.send("off-cpu off")
     profile = process.interval(lambda each: each["profile"]["event"] == "page-faults")["profile"]
     assert (profile["mode"], profile["value"]) == ("period", 3)
+
+
+@needs_perf
+def test_measuring_goes_on_while_a_flame_graph_waits_for_a_hung_mount(lab):
+    control, directory = lab.control(), lab.directory / "mount"
+    directory.mkdir()
+    with contextlib.closing(OneFileMount(directory, b"")) as mount:
+        process = lab.start("-j", "-I", 20, "-F", 500, control.option,
+                            "-p", lab.workload("spin").pid, prefix=["env", "-C", directory])
+        process.interval(lambda interval: interval["profile"]["samples"])
+        mount.hung.set()
+        control.send("save-flamegraph")
+        assert "still being saved" in control.ask("save-flamegraph")
+        control.send("add-event major-faults")
+        process.interval(lambda interval: "major-faults" in interval["total"]["counts"])
+    wait_until(lambda: "cannot save ratetop-" in process.stderr, "the word that it failed")
+    assert process.stop().status == 0
 
 
 def test_each_interval_has_the_metrics_of_its_preset_also_in_a_replay(lab):

@@ -81,8 +81,9 @@ def test_call_stacks_can_be_turned_on_from_the_flame_graph(lab):
     terminal.keys("C", "C")
     terminal.wait_for(r"▏main\b[\s\S]*hot_a")
     terminal.keys("v")
-    saved = lab.directory / re.search(r"saved (\S+)", terminal.wait_for("saved "))[1]
-    wait_until(lambda: "hot_a" in saved.read_text(), "the flame graph's file")
+    terminal.wait_for(r"saved ratetop-\S+svg|still saving")
+    wait_until(lambda: any("hot_a" in path.read_text() for path in lab.directory.glob("*.svg")),
+               "the flame graph's file")
 
 
 @needs_perf

@@ -52,9 +52,9 @@ static void a_full_pipe_keeps_the_order_and_a_closed_one_is_reported(void **stat
 static int gate[2];
 static char replaced_with[8];
 
-static int replace_when_let(const char *path, const struct strbuf *content)
+static int replace_when_let(void *file, const struct strbuf *content)
 {
-    (void)path;
+    (void)file;
     char byte;
     strncat(replaced_with, content->bytes, 1);
     return read(gate[0], &byte, 1) == 0 ? 0 : EIO;
@@ -67,7 +67,7 @@ static void a_file_that_hangs_gets_only_the_newest_content(void **state)
     struct spool *spool = spool_create();
     spool_start(spool);
     for (char content[] = "1"; *content <= '5'; ++*content)
-        spool_replace(spool, replace_when_let, "file",
+        spool_replace(spool, replace_when_let, NULL,
                       &(struct strbuf){.bytes = content, .length = 1});
     close(gate[1]);
     assert_int_equal(spool_stop(spool), 0);

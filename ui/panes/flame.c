@@ -273,11 +273,13 @@ void flame_save(struct ui *ui, UNUSED int unused)
     struct profile_side before = {samples->baseline_query, 0};
     struct strbuf path = {0};
     struct error error = {0};
-    if (session_save_flamegraph(ui->session, &(struct profile_side){samples->query, 0},
-                                ui->flame->tree.compared ? &before : NULL, &path, &error))
-        ui_say(ui, INK_TEXT, "saved %s", strbuf_text(&path));
-    else
+    if (!session_save_flamegraph(ui->session, &(struct profile_side){samples->query, 0},
+                                 ui->flame->tree.compared ? &before : NULL, &path, &error))
         ui_say(ui, INK_ERROR, "%s", error.message);
+    else if (path.length)
+        ui_say(ui, INK_TEXT, "saved %s", path.bytes);
+    else
+        ui_say(ui, INK_TEXT, "still saving to a slow directory; the outcome is printed at the end");
     strbuf_free(&path);
 }
 

@@ -160,6 +160,21 @@ static void a_report_that_is_late_or_lacks_its_counts_takes_nothing_back(void **
     accounts_free(&accounts);
 }
 
+static void a_report_that_lacks_its_counts_says_so(void **state)
+{
+    (void)state;
+    struct accounts accounts = watching_since(0);
+    assert_false(take(&accounts, sleeper(REPORT_WALKED, 100, 1)).lacks_counts); /* has none yet */
+    struct totals counted = sleeper(REPORT_WALKED, 200, 2);
+    counted.counts_address = 0xb000;
+    assert_false(take(&accounts, counted).lacks_counts);
+    struct change moved = take(&accounts, sleeper(REPORT_MIGRATION, 300, 3));
+    assert_true(moved.strayed && !moved.lacks_counts);
+    assert_true(take(&accounts, sleeper(REPORT_WALKED, 400, 4)).lacks_counts);
+    assert_true(take(&accounts, sleeper(REPORT_FREED, 500, 5)).lacks_counts);
+    accounts_free(&accounts);
+}
+
 static void a_multiplexed_counter_is_scaled_unless_it_hardly_ran(void **state)
 {
     (void)state;
@@ -195,6 +210,7 @@ int main(void)
         cmocka_unit_test(time_that_the_kernel_has_yet_to_add_counts_once),
         cmocka_unit_test(a_migration_without_a_report_is_noticed),
         cmocka_unit_test(a_report_that_is_late_or_lacks_its_counts_takes_nothing_back),
+        cmocka_unit_test(a_report_that_lacks_its_counts_says_so),
         cmocka_unit_test(a_multiplexed_counter_is_scaled_unless_it_hardly_ran),
         cmocka_unit_test(marks_are_for_a_large_quiet_machine),
     };

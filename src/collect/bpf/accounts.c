@@ -205,6 +205,11 @@ bool accounts_advance(const struct accounts *accounts, struct account *account,
     last->memory_mark = now->memory_mark;
     change->relabelled = uid != last->uid || cgroup_id != last->cgroup_id;
     change->strayed = usage->of[USAGE_MIGRATIONS].value > account->just_moved;
+    bool withheld = last->counts_address && !now->counts_address;
+    /* After a migration the next report has them, but for another CPU. */
+    change->strayed |= withheld && now->report.kind == REPORT_MIGRATION;
+    change->lacks_counts =
+        withheld && now->report.kind != REPORT_MIGRATION && now->report.kind != REPORT_FETCHED;
     account->just_moved = now->report.kind == REPORT_MIGRATION ||
                           (account->just_moved && !usage->of[USAGE_MIGRATIONS].value);
     return !usage_is_zero(usage);

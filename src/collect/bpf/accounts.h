@@ -39,8 +39,9 @@ struct accounts {
 /* What a task did between two reports. */
 struct change {
     struct usage usage;
-    bool strayed;    /* it changed CPUs without a report */
-    bool relabelled; /* it changed its user or its cgroup */
+    bool strayed;      /* it changed CPUs without a report */
+    bool relabelled;   /* it changed its user or its cgroup */
+    bool lacks_counts; /* the kernel withheld its faults and counters: they are late or lost */
     size_t counter_count;
     struct counter_value counters[COUNTER_LIMIT];
 };

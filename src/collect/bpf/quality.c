@@ -63,6 +63,13 @@ static void mark_lanes(struct bpf_source *source, struct interval *interval, siz
     }
 }
 
+void bpf_doubt_counts(struct bpf_source *source, struct interval *interval, size_t row)
+{
+    for (enum fault_kind kind = 0; kind < FAULT_KINDS; kind++)
+        cell_merge(&interval->rows.items[row].usage.of[usage_of_faults(kind)], CELL_DOUBT);
+    mark_lanes(source, interval, row, NULL, CELL_DOUBT);
+}
+
 /* A CPU's faults and counters are known to be whole only once it has been read. */
 static void mark_by_cpu(struct bpf_source *source, struct interval *interval, int number)
 {
@@ -97,11 +104,8 @@ static void qualify_row(struct bpf_source *source, struct interval *interval, si
         usage_mark(&row->usage, CELL_GAP, USAGE_ALL);
         mark_lanes(source, interval, index, NULL, CELL_GAP);
     }
-    if (source->reader.misses & (1U << MISS_COUNTS)) {
-        for (enum fault_kind kind = 0; kind < FAULT_KINDS; kind++)
-            cell_merge(&row->usage.of[usage_of_faults(kind)], CELL_DOUBT);
-        mark_lanes(source, interval, index, NULL, CELL_DOUBT);
-    }
+    if (source->reader.misses & (1U << MISS_COUNTS))
+        bpf_doubt_counts(source, interval, index);
     /* A task ends in its last frame, and some of this one's work is yet to be reported. */
     struct interval *next = source->base.context->open;
     struct task *task = interval->tasks.items[index];

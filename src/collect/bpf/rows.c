@@ -95,6 +95,8 @@ static void add_change(struct bpf_source *source, struct interval *interval,
     bpf_add_to_cpu(context, interval, cpu, &change->usage);
     hooked_cpus_at(&source->cpus, cpu)->system_ns += change->usage.of[USAGE_SYSTEM_NS].value;
     add_counters(source, interval, account, change, mark);
+    if (change->lacks_counts)
+        bpf_doubt_counts(source, interval, account->row - 1);
     if (change->usage.of[USAGE_CPU_NS].value)
         account->cpus |= UINT64_C(1) << cpu % 64;
 }

@@ -53,6 +53,8 @@ void bpf_add_to_cpu(const struct context *context, struct interval *interval, in
 
 /* quality.c */
 
+/* Marks a row's faults and counters, which the hooks keep. */
+void bpf_doubt_counts(struct bpf_source *source, struct interval *interval, size_t row);
 void bpf_qualify(struct source *base, struct interval *interval);
 
 /* identity.c */

@@ -72,7 +72,10 @@ int on_exit(struct task_struct **task)
     if (settings.counter_count)
         counts_of(*task);
     struct totals *totals = draft_totals(*task, REPORT_EXIT);
-    if (totals && !(send(NULL, totals, size_of_totals(totals)) && send_timing(NULL, *task, totals)))
+    if (!totals)
+        return 0;
+    exited_counts[hash_of_task(totals->report.task)] = totals->counts_address;
+    if (!send(NULL, totals, size_of_totals(totals)) || !send_timing(NULL, *task, totals))
         note_miss(MISS_EXIT);
     return 0;
 }
@@ -81,7 +84,13 @@ SEC("tp_btf/sched_process_free")
 int on_free(struct task_struct **task)
 {
     struct totals *totals = draft_totals(*task, REPORT_FREED);
-    if (totals && !send(NULL, totals, size_of_totals(totals)))
+    if (!totals)
+        return 0;
+    /* This is a softirq. Linux 6.1 gives it no storage if it has interrupted a use of any. */
+    if (!totals->counts_address)
+        copy_counts_if_its_own((struct long_totals *)totals,
+                               exited_counts[hash_of_task(totals->report.task)]);
+    if (!send(NULL, totals, size_of_totals(totals)))
         note_miss(MISS_EXIT);
     return 0;
 }
@@ -104,7 +113,7 @@ SEC("raw_tp/sched_wakeup")
 int on_wakeup(const __u64 *arguments)
 {
     __u64 task = arguments[0];
-    __u64 *recent = &recent_marks[task * 0x9e3779b97f4a7c15 >> (64 - RECENT_MARK_BITS)];
+    __u64 *recent = &recent_marks[hash_of_task(task)];
     if (*recent == task)
         return 0;
     *recent = task;
@@ -260,12 +269,9 @@ SEC("raw_tp")
 int read_task(const __u64 *addresses)
 {
     struct task_struct *task = (struct task_struct *)addresses[0];
-    struct counts *counts = (struct counts *)addresses[1];
     task_answer.totals.report.kind = REPORT_FETCHED;
     copy_totals(&task_answer.totals, task, false);
-    __u64 born_ns;
-    bpf_probe_read_kernel(&born_ns, sizeof born_ns, &counts->born_ns);
-    copy_counts(&task_answer, born_ns == task_answer.totals.born_ns ? (__u64)counts : 0);
+    copy_counts_if_its_own(&task_answer, addresses[1]);
     return 0;
 }
 

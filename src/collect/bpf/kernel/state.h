@@ -102,6 +102,9 @@ __u64 misses[MISS_KINDS];
 /* Some of the marked tasks, by a hash. Finding one here spares a wake-up two cache misses. */
 __u64 recent_marks[RECENT_MARKS];
 
+/* Where the counts of the tasks that exited last are, by the same hash. */
+__u64 exited_counts[RECENT_MARKS];
+
 /* The answers of the programs that user space runs. */
 struct long_totals task_answer;
 struct cpu_totals cpu_answer;
@@ -113,6 +116,11 @@ __u64 per_cpu_offsets[CPU_LIMIT];
 static __always_inline void note_miss(enum miss miss)
 {
     __sync_fetch_and_add(&misses[miss], 1);
+}
+
+static __always_inline __u64 hash_of_task(__u64 task)
+{
+    return task * 0x9e3779b97f4a7c15 >> (64 - RECENT_MARK_BITS);
 }
 
 static __always_inline struct cpu_state *this_cpu(void)

@@ -132,6 +132,14 @@ CHECKED_ONCE int copy_counts(struct long_totals *to, __u64 address)
     return 0;
 }
 
+/* For an address that may have been freed, or be another task's by now. */
+static __always_inline void copy_counts_if_its_own(struct long_totals *to, __u64 address)
+{
+    __u64 born_ns;
+    bpf_probe_read_kernel(&born_ns, sizeof born_ns, &((struct counts *)address)->born_ns);
+    copy_counts(to, born_ns == to->totals.born_ns ? address : 0);
+}
+
 /* NULL for a task outside our pid namespace. */
 static __noinline struct totals *draft_totals(struct task_struct *task, __u32 kind)
 {

@@ -4,7 +4,6 @@ import pytest
 from emulator import boot
 from harness.report import count
 
-MAXIMUM_RATE = "/proc/sys/kernel/perf_event_max_sample_rate"
 SOURCES = ["task", "cpu"]
 EVENTS = "-e instructions:u"
 
@@ -71,11 +70,11 @@ def test_toggles_keep_the_weight_and_the_density(source):
 
 def test_the_maximum_rate_is_read_again_at_each_open():
     results = boot(f"""
-        echo 20000 >{MAXIMUM_RATE}
+        limit_sample_rate 20000
         start --source task -I 50 -F 200000 {EVENTS} -- loop -s 97 200000000
         sleep 0.07
         tell toggle-sampling
-        echo 2000 >{MAXIMUM_RATE}
+        limit_sample_rate 2000
         tell toggle-sampling
         finish
     """)
@@ -89,7 +88,7 @@ def test_the_maximum_rate_is_read_again_at_each_open():
 
 
 def test_throttling_is_marked_and_leaves_the_counts_alone():
-    results = boot(f"echo 1000 >{MAXIMUM_RATE}\n" + "".join(f"""
+    results = boot("limit_sample_rate 1000\n" + "".join(f"""
         keep {source} ratetop -j --source {source} {EVENTS} \\
             --sample-event cpu-clock -c 20000 -- loop 100000000
     """ for source in SOURCES))

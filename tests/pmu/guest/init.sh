@@ -11,6 +11,9 @@ mount -t devtmpfs dev /dev
 chmod 1777 /tmp
 # Loading the BPF program takes seconds here, so the kernel's types are hidden until `allow_bpf`.
 mount -t tmpfs none /sys/kernel/btf
+# A virtual CPU can lose its turn inside an interrupt, which the kernel would take for slow sampling
+# and answer with a lower rate limit.
+echo 0 >/proc/sys/kernel/perf_cpu_time_max_percent
 printf 'root:x:0:0::/:/bin/sh\nnobody:x:65534:65534::/tmp:/bin/sh\n' >/etc/passwd
 printf 'root:x:0:\nnogroup:x:65534:\n' >/etc/group
 
@@ -65,6 +68,13 @@ on_cpus() {
         taskset -p "$1" "${thread##*/}"
     done
     taskset "$@"
+}
+
+# The kernel takes a limit only while it may also set one itself.
+limit_sample_rate() {
+    echo 25 >/proc/sys/kernel/perf_cpu_time_max_percent
+    echo "$1" >/proc/sys/kernel/perf_event_max_sample_rate
+    echo 0 >/proc/sys/kernel/perf_cpu_time_max_percent
 }
 
 set_online() {

@@ -81,9 +81,10 @@ def test_call_stacks_can_be_turned_on_from_the_flame_graph(lab):
     terminal.keys("C", "C")
     terminal.wait_for(r"▏main\b[\s\S]*hot_a")
     terminal.keys("v")
-    terminal.wait_for(r"saved ratetop-\S+svg|still saving")
+    named = re.search(r"saved (\S+)", terminal.wait_for(r"saved ratetop-\S+svg|still saving"))
     wait_until(lambda: any("hot_a" in path.read_text() for path in lab.directory.glob("*.svg")),
                "the flame graph's file")
+    assert not named or "hot_a" in (lab.directory / named[1]).read_text()
 
 
 @needs_perf

@@ -36,7 +36,6 @@ void ui_init(struct ui *ui, struct session *session, const struct options *optio
     task_view_init(&ui->tasks, &options->view,
                    !ui->state->run->whole_machine && (attached || options->command));
     ui->seeks_target = attached;
-    ui->reads_idle = options->view.show_idle;
     ui->events_chosen = options->events.count > 0 || options->preset;
     ui->first_columns_serial = ui->state->columns_serial;
     ui->barred_fields = options->no_commands ? FIELD_BIT(FIELD_COMMAND) : 0;

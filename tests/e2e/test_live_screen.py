@@ -17,6 +17,16 @@ def watch(lab, workload, *options, **how):
     return lab.screen("-p", workload.pid, *FAST, *options, size=WIDE, **how)
 
 
+@pytest.mark.parametrize("option", ["--idle", "--tree"])
+def test_a_sleeper_is_found_when_the_screen_starts_with_idle_tasks(lab, option):
+    sleeper = lab.workload("threads", 1)
+    terminal = lab.screen(option, *FAST, "--no-profile", size=WIDE)
+    terminal.wait_for("total")
+    terminal.type(f"/{sleeper.pid}")
+    terminal.keys("Enter")
+    terminal.wait_for(rf"{sleeper.pid} +\S*threads")
+
+
 @needs_perf
 def test_keys_change_the_sampling(lab):
     terminal = watch(lab, lab.workload("spin"), "--sample-event", "cpu-clock")

@@ -42,9 +42,10 @@ static void check_name_is_harmless(const char *name)
     strbuf_clear(&text);
     strbuf_printf(&text,
                   "%s (42, #threads: 1)\n------------------------------\n"
-                  "se.nr_migrations : 3\nnr_switches : 4\n",
+                  "se.nr_migrations : 3\nnr_switches : 4\nnr_voluntary_switches : 2\n",
                   name);
-    assert(procfs_parse_sched(text.bytes, &sched) && sched.migrations == 3 && sched.switches == 4);
+    assert(procfs_parse_sched(text.bytes, &sched) && sched.migrations == 3 && sched.switches == 4 &&
+           sched.sleeps == 2);
     strbuf_free(&text);
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/common.h"
 
@@ -27,6 +28,18 @@
         (vec)->items[(vec)->count] = vec_pushed;                                                   \
         &(vec)->items[(vec)->count++];                                                             \
     })
+
+/* Adds items of all zeroes until there are at least that many. */
+#define vec_extend_zeroed(vec, wanted)                                                             \
+    do {                                                                                           \
+        size_t vec_count = (wanted);                                                               \
+        if (vec_count > (vec)->count) {                                                            \
+            vec_reserve(vec, vec_count);                                                           \
+            memset((vec)->items + (vec)->count, 0,                                                 \
+                   (vec_count - (vec)->count) * vec_item_size(vec));                               \
+            (vec)->count = vec_count;                                                              \
+        }                                                                                          \
+    } while (0)
 
 /* Moves the last item into the gap. */
 #define vec_remove_unordered(vec, index) ((vec)->items[index] = (vec)->items[--(vec)->count])

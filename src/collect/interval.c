@@ -50,17 +50,6 @@ void interval_destroy(struct interval *interval)
     free(interval);
 }
 
-#define EXTEND_WITH_ZEROES(vec, wanted)                                                            \
-    do {                                                                                           \
-        size_t new_count = (wanted);                                                               \
-        if (new_count > (vec)->count) {                                                            \
-            vec_reserve(vec, new_count);                                                           \
-            memset((vec)->items + (vec)->count, 0,                                                 \
-                   (new_count - (vec)->count) * vec_item_size(vec));                               \
-            (vec)->count = new_count;                                                              \
-        }                                                                                          \
-    } while (0)
-
 static void spread_rows(struct cell *cells, size_t row_count, size_t narrow, size_t wide)
 {
     for (size_t row = row_count; row-- > 0;) {
@@ -72,8 +61,8 @@ static void spread_rows(struct cell *cells, size_t row_count, size_t narrow, siz
 void interval_adopt_events(struct interval *interval, const struct event_table *events)
 {
     size_t cpu_count = interval->cpu_counts.count / interval->width;
-    EXTEND_WITH_ZEROES(&interval->task_counts, interval->tasks.count * events->width);
-    EXTEND_WITH_ZEROES(&interval->cpu_counts, cpu_count * events->width);
+    vec_extend_zeroed(&interval->task_counts, interval->tasks.count * events->width);
+    vec_extend_zeroed(&interval->cpu_counts, cpu_count * events->width);
     spread_rows(interval->task_counts.items, interval->tasks.count, interval->width, events->width);
     spread_rows(interval->cpu_counts.items, cpu_count, interval->width, events->width);
     interval->width = events->width;
@@ -103,7 +92,7 @@ uint32_t interval_row_index(struct interval *interval, struct task *task)
         entry->number = interval->tasks.count;
         vec_push(&interval->tasks, task_retain(task));
         vec_push(&interval->rows, (struct interval_row){.cpu = -1});
-        EXTEND_WITH_ZEROES(&interval->task_counts, interval->tasks.count * interval->width);
+        vec_extend_zeroed(&interval->task_counts, interval->tasks.count * interval->width);
     }
     return (uint32_t)entry->number;
 }
@@ -122,13 +111,13 @@ struct cell *interval_task_counts(struct interval *interval, struct task *task)
 
 struct interval_cpu *interval_cpu(struct interval *interval, int cpu)
 {
-    EXTEND_WITH_ZEROES(&interval->cpus, (size_t)cpu + 1);
+    vec_extend_zeroed(&interval->cpus, (size_t)cpu + 1);
     return &interval->cpus.items[cpu];
 }
 
 struct cell *interval_cpu_counts(struct interval *interval, int cpu)
 {
-    EXTEND_WITH_ZEROES(&interval->cpu_counts, ((size_t)cpu + 1) * interval->width);
+    vec_extend_zeroed(&interval->cpu_counts, ((size_t)cpu + 1) * interval->width);
     return interval->cpu_counts.items + (size_t)cpu * interval->width;
 }
 

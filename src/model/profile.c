@@ -157,8 +157,7 @@ static uint32_t push_stack(struct profile *profile, const uint32_t *sites, uint3
 
 static uint32_t add_lone_stack(struct profile *profile, uint32_t site)
 {
-    while (profile->lone_stacks.count <= site)
-        vec_push(&profile->lone_stacks, 0);
+    vec_extend_zeroed(&profile->lone_stacks, site + 1);
     uint32_t *known = &profile->lone_stacks.items[site];
     if (!*known)
         *known = push_stack(profile, &site, 1, STACK_WHOLE) + 1;

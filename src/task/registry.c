@@ -208,8 +208,7 @@ void registry_end(struct registry *registry, struct task *task, uint64_t now_ns)
 
 static struct task **last_exit_of(struct registry *registry, int cpu)
 {
-    while (registry->last_exit.count <= (size_t)cpu)
-        vec_push(&registry->last_exit, NULL);
+    vec_extend_zeroed(&registry->last_exit, (size_t)cpu + 1);
     return &registry->last_exit.items[cpu];
 }
 

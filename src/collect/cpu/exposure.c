@@ -7,11 +7,9 @@ static struct exposure sum(struct exposure a, struct exposure b)
 
 static void add_to(exposure_list *list, size_t owner, size_t slot, struct exposure more)
 {
-    while (list->count <= owner)
-        vec_push(list, (struct slot_exposures){0});
+    vec_extend_zeroed(list, owner + 1);
     struct slot_exposures *slots = &list->items[owner];
-    while (slots->count <= slot)
-        vec_push(slots, (struct exposure){0});
+    vec_extend_zeroed(slots, slot + 1);
     slots->items[slot] = sum(slots->items[slot], more);
 }
 

@@ -31,8 +31,7 @@ struct cpu_source {
 static int open_cpu(struct cpu_source *source, int cpu)
 {
     struct context *context = source->base.context;
-    while (source->cpus.count <= (size_t)cpu)
-        vec_push(&source->cpus, (struct cpu_attribution){0});
+    vec_extend_zeroed(&source->cpus, (size_t)cpu + 1);
     struct cpu_attribution *split = &source->cpus.items[cpu];
     *split = (struct cpu_attribution){
         .context = context, .group.cpu = cpu, .timer_ns = attribution_timer_ns(context, false)};

@@ -55,8 +55,7 @@ static bool read_cpus(struct machine_source *source, struct interval *interval)
     VEC_FOREACH (times, &source->now.cpus) {
         if (!readable || !cpulist_has(&source->base.context->topology.online, times->cpu))
             continue;
-        while (source->cpus.count <= (size_t)times->cpu)
-            vec_push(&source->cpus, (struct cpu_baseline){0});
+        vec_extend_zeroed(&source->cpus, (size_t)times->cpu + 1);
         advance_cpu(source, times, now_ns, interval_cpu(interval, times->cpu));
         known |= interval_cpu(interval, times->cpu)->ticks_known;
     }

@@ -13,6 +13,7 @@
 
 static int enter(struct kernel *kernel, enum kernel_call call)
 {
+    kernel->now_ns += call == CALL_FILE_OPEN ? kernel->file_open_ns : 0;
     if (kernel->before_call && call != CALL_FILE_OPEN)
         kernel->before_call(kernel);
     bool fails = ++kernel->calls[call] == kernel->failure.number && kernel->failure.call == call;
@@ -172,7 +173,8 @@ static int map_ring(void *context, int fd, size_t size, void **memory)
     int status = enter(kernel, CALL_MAP);
     if (status < 0)
         return status;
-    if (pages & (pages - 1))
+    if (pages & (pages - 1) ||
+        (event_of(kernel, fd)->attr.inherit && event_of(kernel, fd)->cpu < 0))
         return -EINVAL;
     if (pages > kernel->most_ring_pages ||
         (kernel->lockable_bytes && kernel->locked_bytes + size > kernel->lockable_bytes))

@@ -78,6 +78,7 @@ struct kernel {
     bool timers_late;
     uint64_t cgroup_id; /* in every sample that asks for one */
     uint64_t suspended_ns;
+    uint64_t file_open_ns; /* the clock moves on by this much, and nothing else does */
     void (*before_call)(struct kernel *kernel); /* runs ahead of each perf call */
     struct {
         enum kernel_call call;

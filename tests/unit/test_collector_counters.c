@@ -35,6 +35,42 @@ static void stall_before_read(struct kernel *kernel)
     kernel_fault(kernel, 0, 600);
 }
 
+static void the_threads_of_one_process_are_read_a_few_at_a_time(void **state)
+{
+    enum {
+        THREADS = 50
+    };
+    struct watch *watch = *state;
+    struct kernel *kernel = &watch->kernel;
+    watch->config.source = SOURCE_PROC;
+    for (pid_t tid = CHILD; tid < CHILD + THREADS; tid++)
+        kernel_spawn(kernel, 0, APP, tid, "worker");
+    watch_attach(watch, APP);
+    watch_start(watch, "page-faults");
+    /* First no thread is known to be active, then all are. */
+    for (int round = 0; round < 2; round++) {
+        for (pid_t tid = CHILD; tid < CHILD + THREADS; tid++)
+            watch_run(watch, 0, tid, 7, 400);
+        kernel_switch(kernel, 0, 0);
+        kernel->file_open_ns = MS / 4;
+        size_t calls = 0;
+        frame_release(watch->frame);
+        do {
+            size_t opened = kernel->calls[CALL_FILE_OPEN];
+            if (calls++)
+                collector_poll(watch->collector);
+            else
+                collector_cut(watch->collector);
+            assert_in_range(kernel->calls[CALL_FILE_OPEN] - opened, 0, THREADS / 2);
+            kernel->now_ns += MS / 10;
+        } while (!(watch->frame = collector_take(watch->collector)));
+        kernel->file_open_ns = 0;
+        assert_exact(watch->frame->total.counts[0], 7 * THREADS);
+        for (pid_t tid = CHILD; tid < CHILD + THREADS; tid++)
+            assert_exact(watch_row(watch, tid)->counts[0], 7);
+    }
+}
+
 /* ratetop can lose its CPU between reading the total and reading the rows, also twice in a row. */
 static void a_stall_among_the_reads_counts_nothing_twice(void **state)
 {
@@ -435,6 +471,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         WATCH_TEST(a_stall_among_the_reads_counts_nothing_twice),
+        WATCH_TEST(the_threads_of_one_process_are_read_a_few_at_a_time),
         WATCH_TEST(a_late_thread_is_in_the_total_once),
         cmocka_unit_test(core_types_are_summed_and_not_scaled),
         WATCH_TEST(multiplexed_counts_are_scaled_by_the_intervals_own_times),

@@ -99,75 +99,93 @@ static void charge_ended_threads(struct polled_process *process, const struct th
     row->accounted = true;
 }
 
-static void read_files(struct polled_process *process, struct thread_poll *poll, uint64_t now_ns)
+static void take_own_files(struct process_poll *poll)
 {
-    struct context *context = poll->context;
-    struct interval *interval = poll->interval;
-    const struct proc_stat *stat = poll->stat;
-    if (poll->measured)
+    struct polled_process *process = poll->process;
+    struct context *context = poll->threads.context;
+    const struct proc_stat *stat = &poll->threads.stat;
+    bool measured = poll->threads.measured;
+    if (measured)
         process->resident_change = (int64_t)stat->resident_pages - (int64_t)process->resident_pages;
-    process->resident_pages = !poll->measured && context->command_held ? 0 : stat->resident_pages;
+    process->resident_pages = !measured && context->command_held ? 0 : stat->resident_pages;
     process->thread_count = process->ending ? 0 : stat->thread_count;
-    struct usage added = advance_own(process, stat, poll->clock_ns);
-    struct usage newly_reaped = advance_reaped(process, context, stat, poll->clock_ns);
-    proc_threads_poll(&process->threads, poll);
-    process->baseline_is_launch = !poll->measured && context->command_held;
-    if (!poll->measured) {
-        rebase_after_threads(process, &context->procfs);
-        return;
-    }
-    if (poll->missed)
+    poll->added = advance_own(process, stat, poll->threads.clock_ns);
+    poll->newly_reaped = advance_reaped(process, context, stat, poll->threads.clock_ns);
+    process->baseline_is_launch = !measured && context->command_held;
+}
+
+static void add_to_interval(struct process_poll *poll)
+{
+    struct polled_process *process = poll->process;
+    const struct thread_poll *threads = &poll->threads;
+    struct context *context = threads->context;
+    struct interval *interval = threads->interval;
+    if (threads->missed)
         proc_note_missed_rows(context, interval);
-    charge_ended_threads(process, poll, added);
+    charge_ended_threads(process, threads, poll->added);
     interval->spawns.value +=
         process->newborn && !context_sees_births(context) && !scope_is_machine(&context->scope);
     if (!proc_sums_processes(context))
         return;
-    if (poll->lagging)
-        cell_merge(&added.of[USAGE_CPU_NS], CELL_DOUBT);
+    if (threads->lagging)
+        cell_merge(&poll->added.of[USAGE_CPU_NS], CELL_DOUBT);
     if (!process->newborn && !process->ending)
-        usage_fit_to_interval(&added, now_ns - poll->checked_ns, interval_elapsed_ns(interval),
-                              false);
-    usage_merge(&interval->total_usage, &added, USAGE_OF_PROCESS);
-    process->newly_reaped = newly_reaped;
+        usage_fit_to_interval(&poll->added, process->checked_ns - threads->checked_ns,
+                              interval_elapsed_ns(interval), false);
+    usage_merge(&interval->total_usage, &poll->added, USAGE_OF_PROCESS);
+    process->newly_reaped = poll->newly_reaped;
 }
 
-void polled_process_poll(struct polled_process *process, struct context *context,
-                         struct interval *interval, bool comparable, bool crowded)
+void process_poll_begin(struct process_poll *poll, struct polled_process *process,
+                        struct context *context, struct interval *interval, bool comparable,
+                        bool crowded)
 {
     const struct task *leader = process->leader;
-    struct proc_stat stat;
-    struct thread_poll poll = {
+    struct thread_poll *threads = &poll->threads;
+    *threads = (struct thread_poll){
         context,
         interval,
         leader->tid,
-        &stat,
         .checked_ns = process->checked_ns,
         .measured = comparable && (process->baselined || process->newborn),
         .crowded = crowded,
         .thorough = (context->fields & FIELDS_WAITS) && scope_is_named(&context->scope) &&
                     process->thread_count <= MOST_THREADS_LOOKED_AT,
     };
-    process->listed = procfs_read_process_cpu(&context->procfs, leader->tid, &poll.clock_ns);
+    process->listed = procfs_read_process_cpu(&context->procfs, leader->tid, &threads->clock_ns);
     process->checked_ns = context_now_ns(context);
-    process->covered = poll.measured && process->listed;
-    if (!process->listed || (poll.checked_ns && poll.clock_ns == process->threads.clock_ns &&
-                             !process->threads.waiting && !poll.thorough))
+    process->covered = threads->measured && process->listed;
+    if (!process->listed ||
+        (threads->checked_ns && threads->clock_ns == process->threads.clock_ns &&
+         !process->threads.waiting && !threads->thorough))
         return;
-    process->listed = procfs_read_stat(&context->procfs, leader->tid, 0, &stat) &&
-                      (!leader->start_ticks || leader->start_ticks == stat.start_ticks);
+    process->listed = procfs_read_stat(&context->procfs, leader->tid, 0, &threads->stat) &&
+                      (!leader->start_ticks || leader->start_ticks == threads->stat.start_ticks);
     if (!process->listed) {
         proc_note_failure(context, interval);
         process->covered = false;
         return;
     }
-    process->ending = stat.ending && stat.thread_count <= 1;
+    process->ending = threads->stat.ending && threads->stat.thread_count <= 1;
     check_membership(process, context, interval, comparable);
     process->covered &= process->baselined;
-    if (process->baselined)
-        read_files(process, &poll, process->checked_ns);
+    if (!process->baselined) {
+        process->threads.clock_ns = threads->clock_ns;
+        return;
+    }
+    poll->process = process;
+    take_own_files(poll);
+}
+
+void process_poll_continue(struct process_poll *poll, uint64_t until_ns)
+{
+    if (!proc_threads_poll(&poll->process->threads, &poll->threads, until_ns))
+        return;
+    if (poll->threads.measured)
+        add_to_interval(poll);
     else
-        process->threads.clock_ns = poll.clock_ns;
+        rebase_after_threads(poll->process, &poll->threads.context->procfs);
+    poll->process = NULL;
 }
 
 void polled_process_end(struct polled_process *process, struct context *context,

@@ -27,12 +27,22 @@ struct polled_process {
     bool reaps_strangers;    /* a child from outside the target has just gone */
 };
 
+/* One look at a process: at its own files, and then at its threads'. */
+struct process_poll {
+    struct polled_process *process; /* NULL once it is done */
+    struct thread_poll threads;
+    struct usage added, newly_reaped; /* by its own files */
+};
+
 /*
  * With `comparable`, the previous scan left baselines; with `crowded`, it had very many rows.
  * Clears `listed` if the process has gone.
  */
-void polled_process_poll(struct polled_process *process, struct context *context,
-                         struct interval *interval, bool comparable, bool crowded);
+void process_poll_begin(struct process_poll *poll, struct polled_process *process,
+                        struct context *context, struct interval *interval, bool comparable,
+                        bool crowded);
+/* Reads threads until it is done, or up to that instant. */
+void process_poll_continue(struct process_poll *poll, uint64_t until_ns);
 /* It has gone. */
 void polled_process_end(struct polled_process *process, struct context *context,
                         struct interval *interval);

@@ -13,10 +13,11 @@
 
 struct proc_scan {
     struct source base;
-    struct map processes; /* by pid */
-    struct map departed;  /* those that the last scan found gone, by the id of their process */
-    pid_list pids;        /* of the scan under way */
-    size_t next;          /* in `pids`; SIZE_MAX between scans */
+    struct map processes;     /* by pid */
+    struct map departed;      /* those that the last scan found gone, by the id of their process */
+    pid_list pids;            /* of the scan under way */
+    size_t next;              /* in `pids`; SIZE_MAX between scans */
+    struct process_poll poll; /* of the one before `next` */
     /* What departed children had done in our sight. Whoever reaps one shows it now or next time. */
     struct usage counted_now, counted_before;
     bool listed_once; /* so a process not met before is new */
@@ -146,7 +147,8 @@ static void visit(struct proc_scan *scan, pid_t pid, struct interval *interval)
     if (process ? process->listed : !(process = add_process(scan, pid, interval)))
         return;
     if (is_candidate(context, process))
-        polled_process_poll(process, context, interval, scan->comparable, scan->crowded);
+        process_poll_begin(&scan->poll, process, context, interval, scan->comparable,
+                           scan->crowded);
     else
         process->listed = !context_sees_births(context) ||
                           procfs_read_process_cpu(&context->procfs, pid, &clock_ns);
@@ -295,10 +297,13 @@ static uint64_t settle(struct source *source, struct interval *interval, bool hu
     (void)hurry;
     if (scan->next == SIZE_MAX)
         begin_scan(scan, interval);
-    while (scan->next < scan->pids.count) {
+    while (scan->poll.process || scan->next < scan->pids.count) {
         if (context_now_ns(source->context) > until_ns)
             return until_ns;
-        visit(scan, scan->pids.items[scan->next++], interval);
+        if (!scan->poll.process)
+            visit(scan, scan->pids.items[scan->next++], interval);
+        if (scan->poll.process)
+            process_poll_continue(&scan->poll, until_ns);
     }
     end_scan(scan, interval);
     return SOURCE_SETTLED;
@@ -417,6 +422,7 @@ static void close_scan(struct source *source)
     free_processes(&scan->processes);
     free_processes(&scan->departed);
     vec_free(&scan->pids);
+    vec_free(&scan->poll.threads.tids);
     free(scan);
 }
 

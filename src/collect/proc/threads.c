@@ -281,7 +281,7 @@ static void poll_thread(struct proc_threads *known, struct thread_poll *poll,
         return;
     }
     /* Where a process has only ever had one thread, its stat file is that thread's too. */
-    struct proc_stat stat = *poll->stat;
+    struct proc_stat stat = poll->stat;
     bool alone = stat.thread_count == 1 && has_times && times.cpu_ns == poll->clock_ns;
     if (!alone && !procfs_read_stat(procfs, poll->pid, tid, &stat)) {
         proc_note_failure(poll->context, poll->interval);
@@ -310,47 +310,56 @@ static uint64_t listed_cpu_ns(const struct proc_threads *known)
     return sum_ns;
 }
 
-/* Reads the threads that are likely to have run. Returns whether no other has. */
-static bool poll_likely(struct proc_threads *known, struct thread_poll *poll)
+/* The leader comes last, when it is known which of the others have gone. */
+static void list_threads(struct thread_poll *poll)
 {
-    size_t count = known->threads.count;
-    bool all_there = count == poll->stat->thread_count && !poll->thorough;
-    for (size_t i = 0; i < count && all_there; i++) {
-        struct polled_thread *thread = &known->threads.items[i];
+    pid_list *tids = &poll->tids;
+    if (poll->stat.thread_count > 1 &&
+        !procfs_list_threads(&poll->context->procfs, poll->pid, tids))
+        proc_note_failure(poll->context, poll->interval);
+    for (size_t i = tids->count; i-- > 0;)
+        if (tids->items[i] == poll->pid)
+            vec_remove_unordered(tids, i);
+    vec_push(tids, poll->pid);
+    poll->stage = POLL_LISTED;
+    poll->next = 0;
+}
+
+/* These two take one step, and return whether that was the last. */
+static bool poll_next_likely(struct proc_threads *known, struct thread_poll *poll)
+{
+    while (poll->next < poll->known_count) {
+        size_t index = poll->next++;
+        struct polled_thread *thread = &known->threads.items[index];
         if (!thread->was_active && !is_waiting(thread) &&
             !interval_has_task(poll->interval, thread->task))
             continue;
         poll_thread(known, poll, thread, thread->task->tid);
-        all_there = known->threads.items[i].listed;
+        if (!known->threads.items[index].listed)
+            list_threads(poll);
+        return false;
     }
     uint64_t clock_ns;
-    return all_there && procfs_read_process_cpu(&poll->context->procfs, poll->pid, &clock_ns) &&
-           clock_ns <= listed_cpu_ns(known) + known->ended_ns;
+    if (!procfs_read_process_cpu(&poll->context->procfs, poll->pid, &clock_ns) ||
+        clock_ns > listed_cpu_ns(known) + known->ended_ns) {
+        list_threads(poll);
+        return false;
+    }
+    VEC_FOREACH (thread, &known->threads)
+        thread->listed = true;
+    return true;
 }
 
-static void poll_unlisted(struct proc_threads *known, struct thread_poll *poll, size_t sorted_count,
-                          pid_t tid)
+static bool poll_next_listed(struct proc_threads *known, struct thread_poll *poll)
 {
-    struct polled_thread *thread = find(known, sorted_count, tid);
-    for (size_t i = sorted_count; thread && i < known->threads.count; i++)
-        if (known->threads.items[i].task->tid == tid) /* its tid has passed to a new one */
-            return;
-    if (!thread || !thread->listed)
+    pid_t tid = poll->tids.items[poll->next++];
+    struct polled_thread *thread = find(known, poll->known_count, tid);
+    bool done = thread && thread->listed;
+    for (size_t i = poll->known_count; thread && i < known->threads.count; i++)
+        done |= known->threads.items[i].task->tid == tid; /* its tid has passed to a new one */
+    if (!done)
         poll_thread(known, poll, thread, tid);
-}
-
-static void poll_rest(struct proc_threads *known, struct thread_poll *poll, size_t sorted_count)
-{
-    pid_list tids = {0};
-    if (poll->stat->thread_count > 1 &&
-        !procfs_list_threads(&poll->context->procfs, poll->pid, &tids))
-        proc_note_failure(poll->context, poll->interval);
-    VEC_FOREACH (tid, &tids)
-        if (*tid != poll->pid)
-            poll_unlisted(known, poll, sorted_count, *tid);
-    /* The leader comes last, when it is known which of the others have gone. */
-    poll_unlisted(known, poll, sorted_count, poll->pid);
-    vec_free(&tids);
+    return poll->next == poll->tids.count;
 }
 
 static void forget_unlisted(struct proc_threads *known, struct thread_poll *poll)
@@ -369,21 +378,25 @@ static void forget_unlisted(struct proc_threads *known, struct thread_poll *poll
     known->threads.count = kept;
 }
 
-void proc_threads_poll(struct proc_threads *known, struct thread_poll *poll)
+bool proc_threads_poll(struct proc_threads *known, struct thread_poll *poll, uint64_t until_ns)
 {
-    size_t sorted_count = known->threads.count;
-    if (sorted_count > 1 && poll_likely(known, poll)) {
-        VEC_FOREACH (thread, &known->threads)
-            thread->listed = true;
-    } else {
-        poll_rest(known, poll, sorted_count);
+    if (poll->stage == POLL_NOT_BEGUN) {
+        poll->known_count = known->threads.count;
+        poll->stage = POLL_LIKELY;
+        if (poll->known_count < 2 || poll->known_count != poll->stat.thread_count || poll->thorough)
+            list_threads(poll);
     }
-    bool grew = known->threads.count > sorted_count;
+    while (!(poll->stage == POLL_LIKELY ? poll_next_likely : poll_next_listed)(known, poll))
+        if (context_now_ns(poll->context) > until_ns)
+            return false;
+    vec_free(&poll->tids);
+    bool grew = known->threads.count > poll->known_count;
     forget_unlisted(known, poll);
     if (grew)
         vec_sort(&known->threads, compare_tids);
     known->clock_ns = poll->clock_ns;
     known->ended_ns = u64_max(known->ended_ns, u64_excess(poll->clock_ns, listed_cpu_ns(known)));
+    return true;
 }
 
 void proc_threads_end(struct proc_threads *known, struct thread_poll *poll)

@@ -27,17 +27,26 @@ struct proc_threads {
     bool waiting;                      /* one was ready to run, or waiting for a disk */
 };
 
-/* One look at a process's threads. */
+/* One look at a process's threads, which may take several calls. */
 struct thread_poll {
     struct context *context;
     struct interval *interval;
     pid_t pid;
-    const struct proc_stat *stat; /* of the process, just read, like its CPU clock */
+    struct proc_stat stat; /* of the process, read first, like its CPU clock */
     uint64_t clock_ns;
     uint64_t checked_ns; /* when the process was last looked at */
     bool measured;       /* else it only takes baselines */
     bool crowded;        /* read less of threads that did little */
     bool thorough;       /* also look whether threads that did not run are waiting to */
+
+    enum {
+        POLL_NOT_BEGUN,
+        POLL_LIKELY, /* the known threads that are likely to have run */
+        POLL_LISTED, /* all of `tids`, since those were not the only ones */
+    } stage;
+    size_t known_count; /* at the start; these are in order, and new ones follow */
+    pid_list tids;
+    size_t next; /* among the stage's threads */
 
     struct usage added; /* by all the threads that were read */
     bool lagging;       /* one is running, and the interval is too short to hide that */
@@ -47,8 +56,11 @@ struct thread_poll {
 /* Gives the zeroes of a thread that was charged nothing their quality, or false if not known. */
 bool proc_thread_read_as_idle(const struct polled_thread *thread, const struct interval *interval,
                               struct usage *usage);
-/* Reads the threads that have run, and adds what they did to the interval. */
-void proc_threads_poll(struct proc_threads *known, struct thread_poll *poll);
+/*
+ * Reads the threads that have run, and adds what they did to the interval. Returns false if it got
+ * to `until_ns` first: call it again.
+ */
+bool proc_threads_poll(struct proc_threads *known, struct thread_poll *poll, uint64_t until_ns);
 /* The process has gone. */
 void proc_threads_end(struct proc_threads *known, struct thread_poll *poll);
 void proc_threads_free(struct proc_threads *known);

@@ -2,6 +2,7 @@
 #include <errno.h>
 
 #include "tests/support/kernel.h"
+#include "tests/support/machines.h"
 
 void kernel_use_processor(struct kernel *kernel, enum processor_id id)
 {
@@ -15,7 +16,7 @@ static const struct core_model *core_of(const struct kernel *kernel,
     return processor_core_for(kernel->processor, &event->attr);
 }
 
-/* As the drivers do, it leaves out disabled members, but not the leader or the newcomer. */
+/* Disabled members are left out. x86 counts the leader and the newcomer even so; Arm does not. */
 int kernel_pmu_check(struct kernel *kernel, const struct kernel_event *event)
 {
     const struct core_model *core = core_of(kernel, event);
@@ -25,13 +26,14 @@ int kernel_pmu_check(struct kernel *kernel, const struct kernel_event *event)
         return -ENOENT;
     int status = core_check_event(core, &event->attr, &event->leader->attr);
     struct core_usage usage = {0};
-    bool fits = core_take_counter(core, &event->attr, &usage), had_hardware = false;
+    bool x86 = core->type != MACHINE_ARM_TYPE, had_hardware = false;
+    bool fits = (!x86 && event->attr.disabled) || core_take_counter(core, &event->attr, &usage);
     VEC_FOREACH (other, &kernel->events) {
         if ((*other)->leader != event->leader || !core_of(kernel, *other))
             continue;
         had_hardware = true;
         fits &= core_of(kernel, *other) == core;
-        if ((*other)->enabled || *other == event->leader)
+        if ((*other)->enabled || (x86 && *other == event->leader))
             fits &= core_take_counter(core, &(*other)->attr, &usage);
     }
     if (status < 0 || !fits)

@@ -184,8 +184,11 @@ int core_check_event(const struct core_model *core, const struct perf_event_attr
     uint32_t config = (uint32_t)attr->config;
     if (attr->type == PERF_TYPE_HARDWARE && (core->missing_generic >> config & 1))
         return -ENOENT;
-    if (attr->type == PERF_TYPE_HW_CACHE && config == 0x10000 && core->lacks_l1d_misses)
+    if (attr->type == PERF_TYPE_HW_CACHE && config == 0x10000 && core->lacks_cache_events)
         return -ENOENT;
+    if (attr->type == PERF_TYPE_HW_CACHE && config == PERF_COUNT_HW_CACHE_ITLB &&
+        core->lacks_cache_events)
+        return -EINVAL; /* the driver's table has -1 for this one, and 0 for the other */
     if (is_share(core, attr) &&
         (attr->sample_period || leader->sample_period || !is_slots(core, leader)))
         return -EINVAL;

@@ -36,7 +36,7 @@ struct core_model {
     unsigned general_counters;
     unsigned fixed_counters;
     unsigned missing_generic; /* a bit for each PERF_COUNT_HW_* that it lacks */
-    bool lacks_l1d_misses;
+    bool lacks_cache_events;  /* Gracemont's: L1 data misses, and loads from the iTLB */
 };
 
 struct processor_model {

@@ -156,16 +156,39 @@ static const struct kernel_event *sampler_on(const struct watch *watch, int cpu)
     abort();
 }
 
+/* CPU 0 runs a task that never leaves it, and CPU 1 nothing. */
+static void rest_beside_a_busy_cpu(struct watch *watch, const char *clock, bool gives_samples,
+                                   uint64_t interval_ms)
+{
+    watch_sample(watch, clock, 2 * NS_PER_MS);
+    watch_start(watch, "page-faults");
+    kernel_find_task(&watch->kernel, APP)->withheld = !gives_samples;
+    kernel_switch(&watch->kernel, 0, APP);
+    for (uint64_t ms = 0; ms < 900; ms += interval_ms) {
+        kernel_advance(&watch->kernel, (interval_ms - WATCH_PATIENCE_MS) * NS_PER_MS);
+        watch_cut(watch);
+    }
+}
+
+static void a_clock_in_one_mode_tells_an_idle_cpu_from_one_in_the_other_mode(void **state)
+{
+    static const char *const clocks[] = {"cpu-clock:u", "cpu-clock:k", "cpu-clock"};
+    (void)state;
+    for (size_t i = 0; i < ARRAY_COUNT(clocks); i++) {
+        for (uint64_t interval_ms = 25; interval_ms <= 300; interval_ms *= 12) {
+            struct watch *watch = watch_create("0-1");
+            rest_beside_a_busy_cpu(watch, clocks[i], false, interval_ms);
+            assert_true(sampler_on(watch, 0)->scheduled);
+            assert_false(sampler_on(watch, 1)->scheduled);
+            watch_destroy(watch);
+        }
+    }
+}
+
 static void a_clock_leaves_an_idle_cpu_asleep_until_it_has_work(void **state)
 {
     struct watch *watch = *state;
-    watch_sample(watch, "cpu-clock", 2 * NS_PER_MS);
-    watch_start(watch, "page-faults");
-    kernel_switch(&watch->kernel, 0, APP);
-    for (int i = 0; i < 3; i++) {
-        kernel_advance(&watch->kernel, 300 * NS_PER_MS);
-        watch_cut(watch);
-    }
+    rest_beside_a_busy_cpu(watch, "cpu-clock", true, 300);
     assert_true(sampler_on(watch, 0)->scheduled);
     assert_false(sampler_on(watch, 1)->scheduled);
 
@@ -217,6 +240,7 @@ int main(void)
         WATCH_TEST(a_throttled_sampler_is_marked_and_the_counts_are_not),
         WATCH_TEST(a_sampler_that_cannot_follow_hotplug_says_so),
         WATCH_TEST(a_clock_leaves_an_idle_cpu_asleep_until_it_has_work),
+        cmocka_unit_test(a_clock_in_one_mode_tells_an_idle_cpu_from_one_in_the_other_mode),
         cmocka_unit_test(cycles_without_a_counter_are_replaced_or_explained),
         WATCH_TEST(a_cpu_that_returns_is_sampled_again),
     };

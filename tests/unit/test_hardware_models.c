@@ -148,6 +148,29 @@ static void groups_that_share_an_event_both_count(void **state)
     }
 }
 
+/* x86 refuses it. Arm opens it if its leader is disabled, and would then fail the target's forks.
+ */
+static void a_group_one_too_large_has_no_values_and_is_not_inherited(void **state)
+{
+    (void)state;
+    for (size_t run = 0; run < 4; run++) {
+        struct watch *watch =
+            watch_on(run / 2 ? NEOVERSE_V2 : ZEN_4, run % 2 ? SOURCE_TASK : SOURCE_CPU);
+        watch_start(watch, "{r11a,r11b,r11c,r11d,r11e,r11f,r120},branches");
+        work(watch, 0, APP, 1000, 100);
+        const struct frame *frame = watch_cut(watch);
+        for (size_t i = 0; i < 7; i++) {
+            assert_false(quality_has_value(frame->total.counts[i].quality));
+            assert_false(quality_has_value(watch_row(watch, APP)->counts[i].quality));
+        }
+        assert_exact(watch_row(watch, APP)->counts[7], 800000);
+        assert_true(watch_has_note(watch, "group"));
+        VEC_FOREACH (event, &watch->kernel.events)
+            assert_false((*event)->attr.inherit && kernel_is_hardware(&(*event)->attr));
+        watch_destroy(watch);
+    }
+}
+
 static void an_event_that_gains_a_partner_is_opened_beside_it(void **state)
 {
     struct watch *watch = watch_on(ZEN_4, SOURCE_TASK);
@@ -224,10 +247,13 @@ static void top_down_counts_for_each_task(void **state)
 
 static void an_event_that_one_kind_of_core_lacks_counts_on_the_other(void **state)
 {
+    static const char *const lists[] = {"{L1-dcache-loads,L1-dcache-load-misses}",
+                                        "{L1-dcache-loads,iTLB-loads}"};
     (void)state;
-    for (enum source_kind source = SOURCE_CPU; source <= SOURCE_TASK; source++) {
+    for (size_t run = 0; run < 4; run++) {
+        enum source_kind source = run % 2 ? SOURCE_TASK : SOURCE_CPU;
         struct watch *watch = watch_on(ALDER_LAKE, source);
-        watch_start(watch, "{L1-dcache-loads,L1-dcache-load-misses}");
+        watch_start(watch, lists[run / 2]);
         work(watch, 0, APP, 1000, 10);
         const struct frame *frame = watch_cut(watch);
         assert_exact(watch_row(watch, APP)->counts[1], 20000);
@@ -359,6 +385,38 @@ static void idle_and_tickless_cpus_are_left_alone(void **state)
     watch_destroy(watch);
 }
 
+static bool samples_by_frequency(const struct kernel *kernel)
+{
+    VEC_FOREACH (event, &kernel->events)
+        if ((*event)->attr.freq)
+            return true;
+    return false;
+}
+
+/* While any event has `freq` set, the kernel keeps the tick on every CPU. */
+static void a_profile_gives_tickless_cpus_no_tick_unless_asked_to(void **state)
+{
+    (void)state;
+    for (int tickless = 0; tickless < 2; tickless++) {
+        struct watch *watch = watch_on(ICE_LAKE, SOURCE_CPU);
+        if (tickless)
+            tree_write(&watch->kernel.tree, "sys/devices/system/cpu/nohz_full", "3\n");
+        watch_sample(watch, "cycles", 0);
+        watch->sampling.event = NULL;
+        watch_start(watch, "page-faults");
+        assert_string_equal(collector_sampling(watch->collector)->event, "cycles");
+        assert_int_equal(samples_by_frequency(&watch->kernel), !tickless);
+        watch_cut(watch);
+        assert_false(watch_has_note(watch, "nohz_full"));
+
+        assert_true(collector_set_density(watch->collector, SAMPLE_FREQUENCY, 99, NULL));
+        assert_true(samples_by_frequency(&watch->kernel));
+        watch_cut(watch);
+        assert_int_equal(watch_has_note(watch, "nohz_full"), tickless);
+        watch_destroy(watch);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -367,6 +425,7 @@ int main(void)
         cmocka_unit_test(a_task_that_a_turn_never_saw_has_no_false_zero),
         cmocka_unit_test(events_that_took_turns_become_exact_when_others_go),
         cmocka_unit_test(groups_that_share_an_event_both_count),
+        cmocka_unit_test(a_group_one_too_large_has_no_values_and_is_not_inherited),
         cmocka_unit_test(an_event_that_gains_a_partner_is_opened_beside_it),
         cmocka_unit_test(an_event_returns_when_another_program_frees_the_counters),
         cmocka_unit_test(a_cpu_that_returns_with_fewer_free_counters_takes_turns),
@@ -378,6 +437,7 @@ int main(void)
         cmocka_unit_test(rings_share_the_locked_memory_of_256_cpus),
         cmocka_unit_test(starting_waits_for_no_grace_period),
         cmocka_unit_test(idle_and_tickless_cpus_are_left_alone),
+        cmocka_unit_test(a_profile_gives_tickless_cpus_no_tick_unless_asked_to),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

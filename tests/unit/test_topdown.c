@@ -141,10 +141,10 @@ static void published_counts_give_perfs_shares(void **state)
         {"Ice Lake, with shares of 102.6% of its slots", ICE_LAKE,
          {{0x8000, 7086628768}, {0x8100, 8997514811}, {0x8200, 4778060526}, {0x8300, 10997536028}},
          {22.24, 28.24, 15.00, 34.52}, 0.01},
-        /* perf moves 0.14 points with an event that we leave out. */
+        /* perf printed 10.4 and 19.7: it moves 0.14 points with an event that we leave out. */
         {"Alder Lake's P-core", ICE_LAKE,
          {{0x8000, 2668927977}, {0x8100, 803623987}, {0x8200, 1555265776}, {0x8300, 2792733013}},
-         {34.13, 10.41, 19.75, 35.71}, 0.15},
+         {34.13, 10.28, 19.89, 35.71}, 0.01},
         /* perf did not count bad speculation, but took the rest of five slots a cycle. */
         {"Alder Lake's E-core", ALDER_LAKE,
          {{0xc2, 279769310}, {0x71, 783519226}, {0x74, 879845633},

@@ -67,7 +67,10 @@ static void offer(struct source *base, struct counted_event *counted)
     }
     counted->rows_from = FROM_THREAD_COUNTERS;
     if (context_sees_births(context)) {
-        /* Two sets of hardware counters on one thread would multiplex, so these get only one. */
+        /*
+         * Hardware events get no inherited set. Two sets on one thread would multiplex, and on Arm
+         * an inherited group that is too large would make the target's forks fail.
+         */
         counted->total_from = event->kind == EVENT_HARDWARE ? FROM_ROWS : FROM_THREAD_COUNTERS;
     } else if (!in_account) {
         counted->total_from = FROM_ROWS;

@@ -53,17 +53,34 @@ static void stop(const struct context *context, struct quiet_cpu *quiet)
         perf_set_enabled(&context->port, quiet->sampler_fd, false);
 }
 
-void idle_cpus_review(struct idle_cpus *idle, const struct record_event *sampler)
+static void add_busy_time(struct idle_cpus *idle, const struct record_event *sampler,
+                          struct interval *interval)
+{
+    VEC_FOREACH (event, &sampler->events) {
+        const struct interval_cpu *cpu = interval_cpu(interval, event->cpu);
+        vec_extend_zeroed(&idle->busy_ns, (size_t)event->cpu + 1);
+        idle->busy_ns.items[event->cpu] +=
+            cpu->ticks_known ? cpu->busy_ns + cpu->stolen_ns : interval_elapsed_ns(interval);
+    }
+}
+
+void idle_cpus_review(struct idle_cpus *idle, const struct record_event *sampler,
+                      struct interval *interval)
 {
     const struct context *context = sampler->context;
+    add_busy_time(idle, sampler, interval);
     uint64_t now_ns = context_now_ns(context), quiet_ns = now_ns - idle->since_ns;
     if (idle->since_ns &&
         (quiet_ns < QUIET_NS || quiet_ns / QUIET_PERIODS < sampler->attr.sample_period))
         return;
     idle_cpus_check(idle, context);
-    /* A task that came just before the alarm was armed shows in the samples since. */
+    /*
+     * Without a switch a CPU is idle or busy throughout. Samples alone cannot tell which: a task
+     * gives none while it is in the mode that the clock leaves out.
+     */
     VEC_FOREACH (event, &sampler->events) {
-        bool silent = idle->since_ns && !event->root && !cpulist_has(&idle->sampled, event->cpu);
+        bool silent = idle->since_ns && !cpulist_has(&idle->sampled, event->cpu) &&
+                      idle->busy_ns.items[event->cpu] < quiet_ns / 2;
         struct quiet_cpu *quiet = silent ? quiet_cpu_of(idle, context, event) : NULL;
         if (quiet && !quiet->armed)
             arm(context, quiet);
@@ -71,6 +88,7 @@ void idle_cpus_review(struct idle_cpus *idle, const struct record_event *sampler
             stop(context, quiet);
     }
     idle->sampled = (struct cpulist){0};
+    idle->busy_ns.count = 0;
     idle->since_ns = now_ns;
 }
 
@@ -92,5 +110,6 @@ void idle_cpus_forget(struct idle_cpus *idle, const struct context *context)
     while (idle->quiet.count)
         drop(idle, context, idle->quiet.count - 1);
     vec_free(&idle->quiet);
+    vec_free(&idle->busy_ns);
     idle->since_ns = 0;
 }

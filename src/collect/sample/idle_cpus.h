@@ -1,7 +1,7 @@
 /*
  * A clock samples by a timer, which wakes an idle CPU as often as it interrupts a busy one. So the
- * sampler is stopped on a CPU that has had neither a sample nor a context switch for a while, and
- * the next switch there starts it again.
+ * sampler is stopped on a CPU that has been idle for a while without a context switch, and the next
+ * switch there starts it again.
  */
 #pragma once
 
@@ -21,11 +21,13 @@ struct quiet_cpu {
 struct idle_cpus {
     struct cpulist sampled; /* since `since_ns`, whoever ran there */
     uint64_t since_ns;      /* 0 to start afresh */
+    VEC(uint64_t) busy_ns;  /* since then, by CPU number */
     VEC(struct quiet_cpu) quiet;
 };
 
-/* At the end of each interval, for a running sampler of a clock in all modes. */
-void idle_cpus_review(struct idle_cpus *idle, const struct record_event *sampler);
+/* For a running sampler of a clock, once the interval that has ended has its CPUs' busy time. */
+void idle_cpus_review(struct idle_cpus *idle, const struct record_event *sampler,
+                      struct interval *interval);
 /* Starts the sampler again where something has run. */
 void idle_cpus_check(struct idle_cpus *idle, const struct context *context);
 /* Before the sampler is stopped, started or replaced. Leaves it as it is. */

@@ -209,13 +209,6 @@ void sampler_end_interval(struct sampler *sampler, struct interval *interval)
         off_cpu_clear(&sampler->off_cpu);
     off_cpu_cut(&sampler->off_cpu, interval);
     record_event_collect_garbage(&sampler->current->records);
-
-    /* A CPU is idle only if it would have given samples of whatever ran there. */
-    const struct perf_event_attr *attr = &sampler->current->records.attr;
-    if (lost || interval->profile->throttled)
-        sampler->idle_cpus.since_ns = 0;
-    if (attr->exclude_idle && !attr->exclude_kernel && !attr->exclude_user)
-        idle_cpus_review(&sampler->idle_cpus, &sampler->current->records);
 }
 
 /* A CPU that has come online has no sampling event yet. */
@@ -251,8 +244,7 @@ static bool replace_by_clock(struct sampler *sampler)
 static void check_counter(struct sampler *sampler, const struct interval *interval)
 {
     struct sampling_event *current = sampler->current;
-    if (current->event.kind != EVENT_HARDWARE || interval->baseline || !interval->profile ||
-        interval->end_ns <= current->from_ns ||
+    if (interval->baseline || !interval->profile || interval->end_ns <= current->from_ns ||
         interval->end_ns - sampler->counter_checked_ns <
             (interval->profile->samples ? COUNTER_CHECK_NS : LONGER_THAN_A_TURN_NS))
         return;
@@ -281,10 +273,15 @@ static uint64_t settle(struct source *source, struct interval *interval, bool hu
 {
     struct sampler *sampler = (struct sampler *)source;
     (void)hurry;
-    if (sampler->current && (source->context->cpus_changed || sampler->stale))
+    if (!sampler->current)
+        return SOURCE_SETTLED;
+    if (source->context->cpus_changed || sampler->stale)
         follow_cpus(sampler);
-    else if (sampler->current)
+    else if (sampler->current->event.kind == EVENT_HARDWARE)
         check_counter(sampler, interval);
+    else if (sampler->current->event.kind == EVENT_CLOCK &&
+             source->context->tracking == TRACKING_MACHINE) /* a task's timer stops with the task */
+        idle_cpus_review(&sampler->idle_cpus, &sampler->current->records, interval);
     return SOURCE_SETTLED;
 }
 
@@ -294,6 +291,10 @@ static void finish_profile(struct source *source, struct interval *interval, str
     off_cpu_seal(&sampler->off_cpu, interval);
     if (sampler->counter_note)
         frame_add_note(frame, sampler->counter_note);
+    if (sampler->current && sampler->current->records.attr.freq &&
+        cpulist_count(&source->context->topology.tickless))
+        frame_add_note(frame, "sampling this event by frequency keeps the tick running on every "
+                              "nohz_full CPU; sample by period (-c) to leave them alone");
 }
 
 static void learn_rate(struct source *source, const struct interval *interval,

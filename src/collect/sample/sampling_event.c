@@ -16,6 +16,7 @@ enum {
         256 << 10, /* with the task ring, within an ordinary user's 516 KiB for each CPU */
     LARGE_RING_BYTES = 2 << 20,
     MOST_CPUS_WITH_LARGE_RINGS = 32,
+    TICKLESS_PERIOD = 3000017, /* cycles: about the default frequency, and a prime */
 };
 
 static bool parse_event(const struct os *os, const char *name, bool needs_pmu, struct event *event)
@@ -37,6 +38,10 @@ static void choose_density(const struct context *context, struct sampling *sampl
     if (sampling->off_cpu) {
         sampling->mode = SAMPLE_PERIOD;
         sampling->value = 1;
+    } else if (!sampling->value && sampling->event->counts_all_work &&
+               cpulist_count(&context->topology.tickless)) {
+        sampling->mode = SAMPLE_PERIOD; /* a frequency would give those CPUs their tick back */
+        sampling->value = TICKLESS_PERIOD;
     } else if (!sampling->value && (kind == EVENT_CLOCK || kind == EVENT_HARDWARE)) {
         sampling->mode = SAMPLE_FREQUENCY;
         sampling->value = SAMPLING_DEFAULT_HZ;

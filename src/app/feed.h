@@ -27,6 +27,7 @@ struct feed {
     struct catalog *catalog; /* NULL in a replay, like the next */
     struct symbols *symbols;
     uint64_t deadline_ns; /* when `advance` is next due, or POLLER_NEVER */
+    uint64_t ended_seq;   /* of the last interval that has ended, whose frame may be yet to come */
 };
 
 struct feed_calls {
@@ -37,6 +38,8 @@ struct feed_calls {
     /* The next frame that is ready, now the caller's, or NULL. */
     struct frame *(*take)(struct feed *feed);
     bool (*command)(struct feed *feed, const struct command *command, struct error *error);
+    /* Waits until the commands so far have taken effect. NULL where they do so at once. */
+    void (*flush)(struct feed *feed);
     /* Ends for good. The last frames can still be taken. */
     void (*end)(struct feed *feed);
     void (*close)(struct feed *feed);

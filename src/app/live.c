@@ -56,6 +56,11 @@ static void publish_notes(struct live *live)
     live->host->state.note_count = live->notes.count;
 }
 
+static uint64_t intervals_ended(const struct live *live)
+{
+    return live->taken_seq + collector_pending(live->collector);
+}
+
 /* Follows every call that may have changed the collector, whose text the state only borrows. */
 static void publish(struct live *live)
 {
@@ -74,14 +79,10 @@ static void publish(struct live *live)
     const struct error *error = state->sampling ? NULL : collector_sampling_error(live->collector);
     state->sampling_error = error && error->kind != ERROR_NONE ? error->message : NULL;
 
+    live->feed.ended_seq = intervals_ended(live);
     live->feed.deadline_ns = state->phase == PHASE_COUNTING  ? schedule_deadline_ns(&live->schedule)
                              : state->phase == PHASE_WAITING ? live->delay_end_ns
                                                              : POLLER_NEVER;
-}
-
-static uint64_t intervals_ended(const struct live *live)
-{
-    return live->taken_seq + collector_pending(live->collector);
 }
 
 static bool is_last_interval(const struct live *live)
@@ -100,7 +101,6 @@ static void enter(struct live *live, enum session_phase phase)
         schedule_stop(&live->schedule, poller_now_ns());
         host->done |= is_last_interval(live);
         collector_stop(live->collector);
-        collector_flush(live->collector);
     } else if (phase == PHASE_COUNTING) {
         collector_start(live->collector);
         schedule_start(&live->schedule, poller_now_ns());
@@ -109,12 +109,14 @@ static void enter(struct live *live, enum session_phase phase)
     host->changed = true;
 }
 
-static void cut(struct live *live)
+static void cut(struct live *live, bool may_skip)
 {
     if (is_last_interval(live))
         enter(live, PHASE_STOPPED);
-    else
+    else if (may_skip)
         collector_cut(live->collector);
+    else
+        collector_cut_soon(live->collector);
 }
 
 static bool want_fields(struct live *live, struct error *error)
@@ -137,10 +139,18 @@ static void live_begin(struct feed *feed)
     publish(live);
 }
 
+static void live_flush(struct feed *feed)
+{
+    struct live *live = (struct live *)feed;
+    collector_flush(live->collector);
+    publish(live);
+}
+
 static void live_end(struct feed *feed)
 {
     struct live *live = (struct live *)feed;
     enter(live, PHASE_ENDED);
+    collector_flush(live->collector);
     poller_remove(&live->host->poller, &live->collector_watch);
     publish(live);
 }
@@ -158,7 +168,7 @@ static void live_advance(struct feed *feed, uint64_t now_ns)
     } else if (host->state.phase == PHASE_COUNTING) {
         enum schedule_event event = schedule_advance(&live->schedule, now_ns);
         if (event == SCHEDULE_TICK && !host->congested)
-            cut(live);
+            cut(live, true);
         if (event == SCHEDULE_END) {
             enter(live, PHASE_STOPPED);
             host->done = true;
@@ -271,9 +281,7 @@ static void cut_for_zero(struct live *live)
 {
     if (live->host->state.phase != PHASE_COUNTING)
         return;
-    collector_flush(live->collector);
-    cut(live);
-    collector_flush(live->collector);
+    cut(live, false);
     schedule_realign(&live->schedule, poller_now_ns());
 }
 
@@ -438,6 +446,7 @@ struct feed *live_open(struct feed_host *host, pid_t command_pid, struct error *
         .advance = live_advance,
         .take = live_take,
         .command = live_command,
+        .flush = live_flush,
         .end = live_end,
         .close = live_close,
     };

@@ -38,9 +38,14 @@ static bool check_call(int status, struct error *error)
     return status >= 0 || error_fail(error, "cannot set up the event loop: %s", strerror(-status));
 }
 
-static bool carry_out(void *session, const struct command *command, struct error *error)
+/* A script goes on at the answer, so by then its command must have taken effect. */
+static bool carry_out(void *context, const struct command *command, struct error *error)
 {
-    return session_command(session, command, error);
+    struct session *session = context;
+    bool ok = session_command(session, command, error);
+    if (session->feed->calls->flush)
+        session->feed->calls->flush(session->feed);
+    return ok;
 }
 
 static bool open_control(struct session *session, struct error *error)
@@ -233,7 +238,7 @@ bool session_command(struct session *session, const struct command *command, str
     if (command->kind == COMMAND_ZERO || command->kind == COMMAND_SEEK)
         session_pump(session);
     if (command->kind == COMMAND_ZERO) {
-        session->zeroed_seq = session->newest_seq;
+        session->zeroed_seq = u64_max(session->newest_seq, session->feed->ended_seq);
         sum_clear(session->totals);
         frame_release(session->totals_snapshot);
         session->totals_snapshot = NULL;

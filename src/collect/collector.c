@@ -8,8 +8,8 @@
 #include <unistd.h>
 
 #include "base/mem.h"
+#include "collect/changes.h"
 #include "collect/perf/tracker.h"
-#include "collect/pipeline.h"
 
 enum wake_reason {
     WAKE_WORK, /* what the stream's rings are added with */
@@ -20,11 +20,11 @@ struct collector {
     struct context context;
     struct plan plan;
     struct pipeline pipeline;
+    struct changes changes;
     int epoll_fd;
     VEC(int) pidfds;
     struct error sampling_error;
     bool started_once;
-    bool target_ended;
 };
 
 static void wake_on(const struct collector *collector, int fd, enum wake_reason reason)
@@ -33,47 +33,19 @@ static void wake_on(const struct collector *collector, int fd, enum wake_reason 
     epoll_ctl(collector->epoll_fd, EPOLL_CTL_ADD, fd, &event);
 }
 
-static void check_target(struct collector *collector)
+void collector_start(struct collector *collector)
 {
-    struct context *context = &collector->context;
-    collector->target_ended = scope_check_ended(&context->scope, context_now_ns(context));
-}
-
-static bool cut(struct collector *collector, bool begin_next)
-{
-    if (!collector->context.open || collector->context.closing)
-        return false;
-    pipeline_end_interval(&collector->pipeline, begin_next);
-    check_target(collector);
-    return true;
-}
-
-static bool holds_command(struct context *context)
-{
-    struct proc_stat stat;
-    return context->scope.target->kind == TARGET_COMMAND && context->scope.named.count &&
-           procfs_read_stat(&context->procfs, context->scope.named.items[0]->tid, 0, &stat) &&
-           stat.forked_only;
-}
-
-uint64_t collector_start(struct collector *collector)
-{
-    struct context *context = &collector->context;
-    if (context->open)
-        return context->open->start_ns;
-    collector_flush(collector);
-    context_drain(context);
-    context->command_held = holds_command(context);
-    pipeline_start(&collector->pipeline);
     /* A command must not run ahead of its baselines. */
-    if (!collector->started_once || context->scope.target->kind == TARGET_COMMAND)
-        collector_flush(collector);
-    if (context->command_held) /* it did nothing while the baselines were read */
-        context->open->start_ns = context_now_ns(context);
+    bool waits =
+        !collector->started_once || collector->context.scope.target->kind == TARGET_COMMAND;
+    if (collector->changes.counting)
+        return;
+    changes_ask(&collector->changes, CHANGE_START, NULL);
     collector->started_once = true;
-    SLOTS_FOREACH (slot, &context->events)
-        context->events.slots[slot].excess = context->events.slots[slot].advanced = 0;
-    return context->open->start_ns;
+    if (waits)
+        collector_flush(collector);
+    if (collector->context.command_held) /* it did nothing while the baselines were read */
+        collector->context.open->start_ns = context_now_ns(&collector->context);
 }
 
 bool collector_cut(struct collector *collector)
@@ -81,19 +53,27 @@ bool collector_cut(struct collector *collector)
     if (collector->context.closing) {
         context_drain(&collector->context);
         pipeline_advance(&collector->pipeline, true);
+        changes_make(&collector->changes);
     }
-    return cut(collector, true);
+    return pipeline_cut(&collector->pipeline, true);
+}
+
+void collector_cut_soon(struct collector *collector)
+{
+    changes_ask(&collector->changes, CHANGE_CUT, NULL);
 }
 
 void collector_stop(struct collector *collector)
 {
-    collector_flush(collector);
-    cut(collector, false);
+    changes_ask(&collector->changes, CHANGE_STOP, NULL);
 }
 
 void collector_flush(struct collector *collector)
 {
-    pipeline_flush(&collector->pipeline);
+    while (collector->context.closing) {
+        pipeline_flush(&collector->pipeline);
+        changes_make(&collector->changes);
+    }
 }
 
 void collector_poll(struct collector *collector)
@@ -105,8 +85,9 @@ void collector_poll(struct collector *collector)
         context->scope.member_exited |= events[i].data.u32 == WAKE_TARGET_EXIT;
     context_drain(context);
     pipeline_advance(&collector->pipeline, false);
+    changes_make(&collector->changes);
     if (context->scope.member_exited)
-        check_target(collector);
+        pipeline_check_target(&collector->pipeline);
     if (!context->running) { /* no interval is sealed, but tasks still come and go */
         labels_collect(&context->labels);
         pipeline_forget_ended(context, context_now_ns(context));
@@ -116,7 +97,8 @@ void collector_poll(struct collector *collector)
 size_t collector_pending(const struct collector *collector)
 {
     const struct interval *closing = collector->context.closing;
-    return collector->pipeline.ready.count + (closing && !closing->baseline);
+    return collector->pipeline.ready.count + (closing && !closing->baseline) +
+           changes_count_cuts(&collector->changes);
 }
 
 struct frame *collector_take(struct collector *collector)
@@ -170,6 +152,7 @@ struct collector *collector_open(const struct collector_config *config, struct e
     struct collector *collector = mem_zeroed(1, sizeof *collector);
     struct context *context = &collector->context;
     collector->pipeline = (struct pipeline){.context = context, .plan = &collector->plan};
+    collector->changes.pipeline = &collector->pipeline;
     collector->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
     collector->pipeline.timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
     bool opened =
@@ -199,6 +182,7 @@ void collector_close(struct collector *collector)
 {
     if (!collector)
         return;
+    changes_free(&collector->changes);
     context_free(&collector->context);
     VEC_FOREACH (frame, &collector->pipeline.ready)
         frame_release(*frame);
@@ -231,7 +215,7 @@ int collector_fd(const struct collector *collector)
 
 bool collector_target_ended(const struct collector *collector)
 {
-    return collector->target_ended;
+    return collector->pipeline.target_ended;
 }
 
 bool collector_set_command(struct collector *collector, pid_t pid, struct error *error)
@@ -241,7 +225,7 @@ bool collector_set_command(struct collector *collector, pid_t pid, struct error 
     context_drain(context);
     if (!scope_set_command(&context->scope, pid, context_now_ns(context), error))
         return false;
-    collector->target_ended = false;
+    collector->pipeline.target_ended = false;
     while (collector->pidfds.count)
         close(collector->pidfds.items[--collector->pidfds.count]);
     watch_for_exits(collector);
@@ -284,57 +268,33 @@ bool collector_want(struct collector *collector, field_set fields, struct error 
         SOURCES_CALL(context, update);
     }
     if (attaches) /* its reads are the new hooks' baselines */
-        cut(collector, true);
+        collector_cut_soon(collector);
     return !(missing & FIELDS_SYSCALLS) || error_fail(error, "cannot count system calls: %s", why);
 }
 
-/* The new events and those that go, in groups that stay apart. It borrows them all. */
-static event_list join_events(const struct event_table *table, const event_list *events)
-{
-    event_list both = {0};
-    uint32_t last_group = 0;
-    VEC_FOREACH (event, events)
-        last_group = (uint32_t)u64_max(last_group, event->group);
-    for (size_t i = 0; i < table->shown_count; i++) {
-        struct event *old = vec_push(&both, table->slots[table->shown_slots[i]].event);
-        old->group += old->group ? last_group : 0;
-    }
-    VEC_FOREACH (event, events) {
-        size_t i = 0;
-        while (i < table->shown_count && strcmp(both.items[i].name, event->name) != 0)
-            i++;
-        *(i < table->shown_count ? &both.items[i] : vec_push(&both, *event)) = *event;
-    }
-    return both;
-}
-
-/* One read ends the events that go, and is the baseline of those that come. */
 bool collector_set_events(struct collector *collector, const event_list *events)
 {
-    struct context *context = &collector->context;
-    collector_flush(collector);
-    event_list both = join_events(&context->events, events);
-    bool overlap = context->open && both.count > events->count && both.count <= FRAME_EVENT_LIMIT;
-    planner_set_events(&collector->plan, context, overlap ? &both : events);
-    vec_free(&both);
-    bool ended = cut(collector, true);
-    if (overlap) {
-        collector_flush(collector);
-        planner_set_events(&collector->plan, context, events);
-    }
-    event_table_show(&context->events, events);
-    return ended;
+    changes_ask(&collector->changes, CHANGE_EVENTS, events);
+    return collector->changes.counting;
 }
 
 const struct profile_setup *collector_sampling(const struct collector *collector)
 {
-    const struct sampling_event *current = collector->pipeline.sampler->current;
-    return current ? &current->setup : NULL;
+    const struct sampler *sampler = collector->pipeline.sampler;
+    const struct sampling_event *latest = sampler->next ? sampler->next : sampler->current;
+    return latest ? &latest->setup : NULL;
 }
 
 const struct error *collector_sampling_error(const struct collector *collector)
 {
     return collector->sampling_error.kind ? &collector->sampling_error : NULL;
+}
+
+/* One change of the sampler can wait for its cut, but not two. */
+static void await_sampler(struct collector *collector)
+{
+    if (collector->pipeline.sampler->next)
+        collector_flush(collector);
 }
 
 bool collector_set_sampling(struct collector *collector, const struct sampling *sampling,
@@ -343,15 +303,17 @@ bool collector_set_sampling(struct collector *collector, const struct sampling *
     struct context *context = &collector->context;
     if (!collector->plan.tracker)
         return error_fail(error, "no profile: %s", collector->plan.no_perf.message);
-    collector_flush(collector);
+    await_sampler(collector);
     if (!tracker_add_mappings(collector->plan.tracker, error) ||
         !sampler_prepare(collector->pipeline.sampler, sampling, error))
         return false;
     collector->sampling_error = (struct error){0};
     notes_clear(&context->notes, NOTE_PROFILE);
     /* A profile has one event, so another one starts with an interval. */
-    if (sampler_next_is_alike(collector->pipeline.sampler) || !cut(collector, true))
+    if (sampler_next_is_alike(collector->pipeline.sampler) || !context->open)
         sampler_switch_now(collector->pipeline.sampler);
+    else
+        collector_cut_soon(collector);
     return true;
 }
 
@@ -369,6 +331,7 @@ static bool has_density(const struct collector *collector, struct error *error)
 bool collector_set_density(struct collector *collector, enum sample_mode mode, uint64_t value,
                            struct error *error)
 {
+    await_sampler(collector);
     const struct sampling_event *current = collector->pipeline.sampler->current;
     struct sampling sampling = current ? current->sampling : (struct sampling){0};
     sampling.mode = mode;
@@ -379,6 +342,7 @@ bool collector_set_density(struct collector *collector, enum sample_mode mode, u
 
 bool collector_toggle_sampling(struct collector *collector, struct error *error)
 {
+    await_sampler(collector);
     if (!has_density(collector, error))
         return false;
     struct sampling sampling = sampler_toggled(collector->pipeline.sampler);

@@ -2,6 +2,7 @@
  * The live source of frames, and the one owner of a run's sources and intervals. It keeps no
  * schedule. The loop waits on collector_fd, calls collector_cut at each tick, and after any call
  * takes the frames that have become ready. Slow work is done a few ms at a time in collector_poll.
+ * A start, a stop or a change of events takes effect once the last interval is sealed.
  */
 #pragma once
 
@@ -28,18 +29,20 @@ const char *const *collector_notes(const struct collector *collector, size_t *co
 int collector_fd(const struct collector *collector);
 void collector_poll(struct collector *collector);
 
-/* Starts measured time, and returns its first instant. For a command, call it before release. */
-uint64_t collector_start(struct collector *collector);
+/* Starts measured time. For a command, call it before release. */
+void collector_start(struct collector *collector);
 /*
  * Ends an interval and begins the next. Its frame is ready within about 20 ms, or after a scan of
  * /proc. Returns false, and ends nothing, while the scan for the previous one is still running.
  */
 bool collector_cut(struct collector *collector);
+/* Likewise, but after that scan if need be. */
+void collector_cut_soon(struct collector *collector);
 /* Ends an interval and measured time. */
 void collector_stop(struct collector *collector);
-/* Waits until every interval that has ended can be taken. */
+/* Waits until every change has been made, and every interval that has ended can be taken. */
 void collector_flush(struct collector *collector);
-/* How many intervals have ended and have not been taken. */
+/* How many intervals have ended, or are about to for a change, and have not been taken. */
 size_t collector_pending(const struct collector *collector);
 /* The oldest ready frame, now the caller's, or NULL. Its profile's sites are still pending. */
 struct frame *collector_take(struct collector *collector);
@@ -61,7 +64,8 @@ void collector_list_idle_tasks(struct collector *collector, bool wanted);
  * are still in force then.
  */
 bool collector_want(struct collector *collector, field_set fields, struct error *error);
-/* Counts these from now on; events that stay keep counting. Returns whether an interval ended. */
+/* Counts these from now on; events that stay keep counting. Returns whether that ends an interval.
+ */
 bool collector_set_events(struct collector *collector, const event_list *events);
 
 /* What is in force, or NULL when there is no profile; collector_sampling_error may say why. */

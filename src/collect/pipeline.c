@@ -140,7 +140,8 @@ static void reopen_evicted(struct pipeline *pipeline, struct interval *interval)
     planner_update(pipeline->plan, context);
 }
 
-void pipeline_end_interval(struct pipeline *pipeline, bool begin_next)
+/* Reads every counter between two readings of the clock, whose middle ends the open interval. */
+static void end_interval(struct pipeline *pipeline, bool begin_next)
 {
     struct context *context = pipeline->context;
     struct interval *interval = context->open;
@@ -181,7 +182,22 @@ void pipeline_start(struct pipeline *pipeline)
     set_running(context, true);
     context->open = begin_interval(pipeline, context_now_ns(context), 0);
     context->open->baseline = true;
-    pipeline_end_interval(pipeline, true);
+    end_interval(pipeline, true);
+}
+
+void pipeline_check_target(struct pipeline *pipeline)
+{
+    struct context *context = pipeline->context;
+    pipeline->target_ended = scope_check_ended(&context->scope, context_now_ns(context));
+}
+
+bool pipeline_cut(struct pipeline *pipeline, bool begin_next)
+{
+    if (!pipeline->context->open || pipeline->context->closing)
+        return false;
+    end_interval(pipeline, begin_next);
+    pipeline_check_target(pipeline);
+    return true;
 }
 
 void pipeline_flush(struct pipeline *pipeline)

@@ -15,6 +15,7 @@ struct pipeline {
     VEC(struct frame *) ready;
     unsigned settled;         /* a bit for each source that is done with the closing interval */
     uint64_t labels_until_ns; /* when it stops waiting for lookups; 0 before they are asked for */
+    bool target_ended;
     uint64_t frame_count;
     size_t expected_rows; /* a few more than the last interval had */
     uint64_t own_cpu_ns;
@@ -23,8 +24,9 @@ struct pipeline {
 
 /* Enables the counters, reads their baselines and opens the first interval. */
 void pipeline_start(struct pipeline *pipeline);
-/* Reads every counter between two readings of the clock, whose middle ends the open interval. */
-void pipeline_end_interval(struct pipeline *pipeline, bool begin_next);
+/* Ends the open interval. Returns false if there is none, or the last one is still closing. */
+bool pipeline_cut(struct pipeline *pipeline, bool begin_next);
+void pipeline_check_target(struct pipeline *pipeline);
 /* Takes the closing interval a step further. Returns when to do so again, or SOURCE_SETTLED. */
 uint64_t pipeline_advance(struct pipeline *pipeline, bool hurry);
 /* Waits until no interval is closing. */

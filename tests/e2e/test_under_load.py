@@ -52,12 +52,16 @@ def cue_churn(lab, kind, amount, *arguments, user=None):
 
 @each_user
 def test_a_task_that_ends_while_counting_is_stopped_does_no_harm(lab, user):
-    ending = lab.workload("faulter", 1000)
     steady = lab.workload("faulter", 1000, user=user)
     ratetop = lab.start("-j", "-I", "100ms", (control := lab.control()).option, user=user)
-    ratetop.interval(lambda interval: ending.pid in [row["pid"] for row in interval["tasks"]])
+    sleepers = []
+    for _ in range(4):  # each has one row, in an interval of its own
+        ratetop.interval()
+        sleepers.append(lab.workload("threads", 0))
+    after_next(ratetop)
     control.send("disable")
-    ending.stop()
+    for sleeper in sleepers:
+        sleeper.stop()
     control.send("enable")
     after_next(ratetop)
     result = ratetop.stop()

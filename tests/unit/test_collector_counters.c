@@ -71,6 +71,29 @@ static void the_threads_of_one_process_are_read_a_few_at_a_time(void **state)
     }
 }
 
+/* Its first row is from /proc, which is read after the cut, and its second from its counters. */
+static void a_newborns_burst_across_a_cut_is_marked(void **state)
+{
+    struct watch *watch = *state;
+    struct kernel *kernel = &watch->kernel;
+    watch_attach(watch, APP);
+    watch_start(watch, "page-faults");
+    watch_run(watch, 0, APP, 0, 400);
+    kernel_spawn(kernel, APP, CHILD, CHILD, "child")->ready = true;
+    watch_run(watch, 0, CHILD, 100, 10);
+    collector_poll(watch->collector);
+    watch_run(watch, 0, CHILD, 200, 10);
+    kernel->file_open_ns = MS;
+    collector_cut(watch->collector);
+    kernel->file_open_ns = 0;
+    kernel_fault(kernel, 0, 120);
+    assert_cell(watch_take(watch)->total.counts[0], 420, QUALITY_ESTIMATED);
+    assert_cell(watch_row(watch, CHILD)->counts[0], 420, QUALITY_ESTIMATED);
+    watch_run(watch, 0, CHILD, 50, 400);
+    assert_exact(watch_cut(watch)->total.counts[0], 170);
+    assert_exact(watch_row(watch, CHILD)->counts[0], 170);
+}
+
 /* ratetop can lose its CPU between reading the total and reading the rows, also twice in a row. */
 static void a_stall_among_the_reads_counts_nothing_twice(void **state)
 {
@@ -470,6 +493,7 @@ static void tasks_that_end_while_counting_is_stopped_are_forgotten(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        WATCH_TEST(a_newborns_burst_across_a_cut_is_marked),
         WATCH_TEST(a_stall_among_the_reads_counts_nothing_twice),
         WATCH_TEST(the_threads_of_one_process_are_read_a_few_at_a_time),
         WATCH_TEST(a_late_thread_is_in_the_total_once),

@@ -155,6 +155,50 @@ static void the_proc_source_is_right_in_every_state(void **state)
     walk_under(SOURCE_PROC);
 }
 
+/* Each call returns with the scan unfinished, and the frames still come out right and in order. */
+static void changes_wait_for_a_long_scan_and_their_caller_does_not(void **state)
+{
+    enum {
+        CROWD = 50
+    };
+    (void)state;
+    for (enum source_kind source = SOURCE_CPU; source <= SOURCE_PROC; source++) {
+        struct watch *watch = watch_create("0-1");
+        struct kernel *kernel = &watch->kernel;
+        watch->config.source = source;
+        for (pid_t pid = CHILD; pid < CHILD + CROWD; pid++)
+            kernel_spawn(kernel, 0, pid, pid, "crowd");
+        watch_start(watch, "page-faults,cpu-migrations");
+        for (pid_t pid = CHILD; pid < CHILD + CROWD; pid++)
+            watch_run(watch, 0, pid, 3, 400);
+        kernel_switch(kernel, 0, 0);
+        kernel->file_open_ns = NS_PER_MS / 4;
+        assert_true(collector_cut(watch->collector));
+
+        size_t opened = kernel->calls[CALL_FILE_OPEN];
+        watch_parse(watch, "context-switches,page-faults");
+        assert_true(collector_set_events(watch->collector, &watch->events));
+        collector_cut_soon(watch->collector);
+        collector_stop(watch->collector);
+        collector_start(watch->collector);
+        assert_int_equal(kernel->calls[CALL_FILE_OPEN], opened);
+        assert_null(collector_take(watch->collector));
+        assert_int_equal(collector_pending(watch->collector), 4);
+
+        kernel->file_open_ns = 0;
+        assert_exact(watch_take(watch)->total.counts[0], 3 * CROWD);
+        assert_string_equal(watch_take(watch)->events[1].name, "cpu-migrations");
+        assert_string_equal(watch_take(watch)->events[1].name, "page-faults");
+        assert_exact(watch_take(watch)->total.counts[1], 0);
+        assert_int_equal(collector_pending(watch->collector), 0);
+        watch_run(watch, 1, APP, 9, 400);
+        assert_exact(watch_cut(watch)->total.counts[1], 9);
+        assert_null(
+            kernel_find_counter(kernel, 0, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_MIGRATIONS));
+        watch_destroy(watch);
+    }
+}
+
 static void a_second_command_is_counted_without_what_the_first_left_behind(void **state)
 {
     (void)state;
@@ -185,6 +229,7 @@ int main(void)
         cmocka_unit_test(the_cpu_source_is_right_in_every_state),
         cmocka_unit_test(the_task_source_is_right_in_every_state),
         cmocka_unit_test(the_proc_source_is_right_in_every_state),
+        cmocka_unit_test(changes_wait_for_a_long_scan_and_their_caller_does_not),
         cmocka_unit_test(a_second_command_is_counted_without_what_the_first_left_behind),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -99,6 +99,8 @@ static void on_adopted(struct source *source, struct task *task)
     struct sampler *sampler = (struct sampler *)source;
     if (sampler->current)
         record_event_add_root(&sampler->current->records, task);
+    if (sampler->next)
+        record_event_add_root(&sampler->next->records, task);
 }
 
 static struct sampling_event *writer_of(const struct sampler *sampler, const struct record *record)

@@ -51,17 +51,15 @@ def cue_churn(lab, kind, amount, *arguments, user=None):
 
 
 @each_user
-def test_a_task_that_ends_while_counting_is_stopped_does_no_harm(lab, user):
+@pytest.mark.parametrize("born_in", [2, 3], ids=["even interval", "odd interval"])
+def test_a_task_that_ends_while_counting_is_stopped_does_no_harm(lab, user, born_in):
     steady = lab.workload("faulter", 1000, user=user)
     ratetop = lab.start("-j", "-I", "100ms", (control := lab.control()).option, user=user)
-    sleepers = []
-    for _ in range(4):  # each has one row, in an interval of its own
-        ratetop.interval()
-        sleepers.append(lab.workload("threads", 0))
+    ratetop.interval(lambda interval: interval["seq"] == born_in - 1)
+    sleeper = lab.workload("threads", 0)
     after_next(ratetop)
     control.send("disable")
-    for sleeper in sleepers:
-        sleeper.stop()
+    sleeper.stop()
     control.send("enable")
     after_next(ratetop)
     result = ratetop.stop()

@@ -27,13 +27,14 @@
 #define COUNTDOWN_STEP_NS (100 * NS_PER_MS)
 #define BACKLOG_STEP_NS (10 * NS_PER_MS)
 
-static const struct pane *const panes[PANE_COUNT] = {
+static const struct pane *const panes[] = {
     [PANE_TASKS] = &tasks_pane,       [PANE_METERS] = &meters_pane, [PANE_CPUS] = &cpus_pane,
     [PANE_PROFILE] = &profile_pane,   [PANE_CALLS] = &calls_pane,   [PANE_FLAME] = &flame_pane,
     [PANE_ANNOTATE] = &annotate_pane, [PANE_EVENTS] = &events_pane, [PANE_WHY] = &why_pane,
     [PANE_SYSCALLS] = &syscalls_pane, [PANE_SIGNAL] = &signal_pane, [PANE_HELP] = &help_pane,
     [PANE_OUTPUT] = &output_pane,
 };
+_Static_assert(ARRAY_COUNT(panes) == PANE_COUNT, "a pane is not in the table");
 
 /* One allocation holds the shared state and that of each pane. */
 struct display {

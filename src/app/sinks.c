@@ -112,21 +112,20 @@ static bool open_recorder(struct sinks *sinks, const struct options *options, st
 /* False if the options do not ask for that output. */
 static bool plan_output(const struct options *options, size_t which, struct output_config *config)
 {
-    static const enum output_format formats[OUTPUT_COUNT] = {
-        [PROMETHEUS_OUTPUT] = OUTPUT_PROMETHEUS,
-        [FOLDED_OUTPUT] = OUTPUT_FOLDED,
-        [FLAMEGRAPH_OUTPUT] = OUTPUT_FLAMEGRAPH,
+    const struct {
+        const char *path;
+        enum output_format format;
+    } asked[] = {
+        [PROMETHEUS_OUTPUT] = {options->prometheus_path, OUTPUT_PROMETHEUS},
+        [MAIN_OUTPUT] = {options->output_path, options->format},
+        [FOLDED_OUTPUT] = {options->folded_path, OUTPUT_FOLDED},
+        [FLAMEGRAPH_OUTPUT] = {options->flamegraph_path, OUTPUT_FLAMEGRAPH},
     };
-    const char *const paths[OUTPUT_COUNT] = {
-        [PROMETHEUS_OUTPUT] = options->prometheus_path,
-        [MAIN_OUTPUT] = options->output_path,
-        [FOLDED_OUTPUT] = options->folded_path,
-        [FLAMEGRAPH_OUTPUT] = options->flamegraph_path,
-    };
+    _Static_assert(ARRAY_COUNT(asked) == OUTPUT_COUNT, "an output has no path");
     bool is_main = which == MAIN_OUTPUT;
     *config = (struct output_config){
-        .format = is_main ? options->format : formats[which],
-        .path = paths[which],
+        .format = asked[which].format,
+        .path = asked[which].path,
         .separator = options->separator,
         .summary_only = is_main && options->summary_only,
         .ascii = options->ascii,
@@ -135,9 +134,9 @@ static bool plan_output(const struct options *options, size_t which, struct outp
         .plain_numbers = options->plain_numbers,
     };
     struct winsize size;
-    if (is_main && !paths[which] && ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0)
+    if (is_main && !asked[which].path && ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0)
         config->line_width = size.ws_col;
-    return paths[which] || (is_main && options->batch && !options_stdout_is_taken(options));
+    return asked[which].path || (is_main && options->batch && !options_stdout_is_taken(options));
 }
 
 field_set sinks_fields(const struct options *options, const struct run_info *run)

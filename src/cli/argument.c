@@ -11,6 +11,7 @@ const char *const argument_sources[] = {
     [SOURCE_AUTO] = "auto", [SOURCE_CPU] = "cpu", [SOURCE_TASK] = "task",
     [SOURCE_PROC] = "proc", [SOURCE_BPF] = "bpf", NULL,
 };
+_Static_assert(ARRAY_COUNT(argument_sources) == SOURCE_COUNT + 1, "a source has no name");
 
 bool argument_choice(const char *text, const char *const *words, size_t *index, struct error *error)
 {

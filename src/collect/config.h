@@ -12,6 +12,7 @@ enum source_kind {
     SOURCE_TASK,
     SOURCE_PROC,
     SOURCE_BPF,
+    SOURCE_COUNT,
 };
 
 struct collector_config {

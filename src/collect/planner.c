@@ -178,6 +178,7 @@ static const struct {
     [SOURCE_PROC] = {"proc", open_proc},
     [SOURCE_BPF] = {"bpf", open_bpf},
 };
+_Static_assert(ARRAY_COUNT(recipes) == SOURCE_COUNT, "a source has no recipe");
 
 static bool begin(struct attempt *attempt)
 {

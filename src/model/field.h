@@ -6,7 +6,7 @@
 
 #include "model/cell.h"
 
-/* Recordings store names, not these numbers, so the order is free. */
+/* CSV columns are in this order. Recordings store names, not these numbers. */
 enum field_id {
     /* Of a thread. */
     FIELD_SYSTEM_NS,

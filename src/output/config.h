@@ -13,6 +13,7 @@ enum output_format {
     OUTPUT_FOLDED,     /* the summary's stacks */
     OUTPUT_PROMETHEUS, /* replaces its file at each interval */
     OUTPUT_FLAMEGRAPH, /* the summary's stacks as an SVG */
+    OUTPUT_FORMAT_COUNT,
 };
 
 struct output_config {

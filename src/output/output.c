@@ -21,6 +21,7 @@ static const struct writer *const writers[] = {
     [OUTPUT_PROMETHEUS] = &prometheus_writer,
     [OUTPUT_FLAMEGRAPH] = &flamegraph_writer,
 };
+_Static_assert(ARRAY_COUNT(writers) == OUTPUT_FORMAT_COUNT, "a format has no writer");
 
 field_set output_fields(const struct output_config *config, const struct run_info *run)
 {

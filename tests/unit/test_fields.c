@@ -88,6 +88,7 @@ static void every_declaration_is_whole(void **state)
         assert_true(!field->title || field->owner != OWNER_MACHINE);
         assert_true(field->kind != FIELD_BREAKDOWN || !field->prometheus || field->label);
     }
+    assert_int_equal(FIELDS_MACHINE, fields_of_owner(OWNER_MACHINE));
     struct frame *frame = begin(1, FIELDS_ALL);
     struct columns columns;
     columns_build(&columns, frame, &by_process);

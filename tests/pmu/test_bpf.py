@@ -1,11 +1,38 @@
 """The bpf source on a second kernel and architecture, with hardware rows."""
 
+import random
+
 import pytest
 from emulator import boot
 from harness.report import check_rows_add_up, count
 
 INSTRUCTIONS = "instructions:u"
 TAKING_TURNS = [f"cpu/event=8,config2={i}/u" for i in range(1, 9)]
+
+
+def walk(seed, moves):
+    """A script of stops, starts, event changes and hotplug, with a loop after each; and which
+    loops ran while counting was on."""
+    dice, lines, counted = random.Random(seed), [], {}
+    running, online, added = True, True, False
+    for number in range(moves):
+        choice = dice.randrange(3)
+        if choice == 0:
+            running = not running
+            lines.append("tell " + ("enable" if running else "disable"))
+        elif choice == 1:
+            added = not added
+            lines.append(f"tell {'add' if added else 'drop'}-event cycles:u")
+        else:
+            online = not online  # a CPU that returns is counted from the next interval
+            lines.append(f"set_online 1 {int(online)}; sleep 0.5")
+        lines.append(f"on_cpus {dice.choice([1, 2]) if online else 1} loop -n w{number} 2000000")
+        counted[f"w{number}"] = running
+    lines += ["tell enable", "tell drop-event cycles:u", "set_online 1 1", "sleep 0.5"]
+    return "\n".join(lines), counted
+
+
+WALK, COUNTED_IN_WALK = walk(seed=1, moves=20)
 
 
 @pytest.fixture(scope="module")
@@ -20,6 +47,7 @@ def results():
         sleep 0.5
         on_cpus 2 loop -n returned 10000000
         sleep 0.3
+        {WALK}
         tell "add-event {",".join(TAKING_TURNS)}"
         on_cpus 1 loop -n crowded 60000000
         stop
@@ -44,6 +72,13 @@ def test_waits_and_calls_have_this_architectures_names(results):
 def test_a_task_that_ends_without_a_switch_on_a_cpu_that_returned(results):
     row = results.report().task(name="returned")
     assert count(row, INSTRUCTIONS) == pytest.approx(10e6, rel=0.005)
+
+
+def test_counts_are_right_in_every_state(results):
+    rows = [row for interval in results.report().intervals for row in interval["tasks"]]
+    for name, counted in COUNTED_IN_WALK.items():
+        instructions = sum(count(row, INSTRUCTIONS) for row in rows if row["name"] == name)
+        assert instructions == pytest.approx(2e6 * counted, rel=0.01), name
 
 
 def test_events_that_take_turns_have_scaled_rows(results):

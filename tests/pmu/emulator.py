@@ -23,6 +23,8 @@ from harness.report import Report
 
 FILES = BUILD / "pmu"
 TIMEOUT_S = 240
+# These take two fifths of a boot, and no test needs them.
+SLOW_INITCALLS = "cubictcp_register,init_blk_tracer,crypto_kdf108_init"
 
 
 class Results:
@@ -56,7 +58,8 @@ def boot(script, cpus=1, model="cortex-a57"):
              "-smp", str(cpus), "-m", "512", "-icount", "shift=0,sleep=off", "-nic", "none",
              "-display", "none", "-monitor", "none", "-serial", "stdio", "-no-reboot",
              "-kernel", FILES / ".sysroot/kernel", "-initrd", initramfs, "-append",
-             "console=ttyAMA0 loglevel=1 panic=-1 cryptomgr.notests"],
+             "console=ttyAMA0 loglevel=1 panic=-1 cryptomgr.notests "
+             f"initcall_blacklist={SLOW_INITCALLS}"],
             stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True, errors="replace",
             timeout=TIMEOUT_S, check=True).stdout
     encoded = re.search("-----BEGIN RESULTS-----(.*)-----END RESULTS-----", console, re.S)

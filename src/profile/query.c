@@ -30,6 +30,8 @@ const char *profile_why_empty(const struct profile_totals *totals)
                    ? "too little CPU time in user mode for one sample, and the kernel is not "
                      "sampled"
                    : "too little CPU time for one sample: raise -F, or watch for longer";
+    if (totals->throttled)
+        return "the kernel throttled the event: sample less densely";
     return setup->user_only ? "the event was not seen often enough in user mode for one sample, "
                               "and the kernel is not sampled"
                             : "the event was not seen often enough for one sample: try -c 1, or "

@@ -261,6 +261,15 @@ static void templates_give_way_before_the_name(void **state)
     }
 }
 
+static void a_throttled_event_is_not_called_rare(void **state)
+{
+    (void)state;
+    struct profile_totals totals = {.setup = &(struct profile_setup){.unit = WEIGHT_EVENTS}};
+    assert_non_null(strstr(profile_why_empty(&totals), "not seen often enough"));
+    totals.throttled = 1;
+    assert_non_null(strstr(profile_why_empty(&totals), "throttled"));
+}
+
 #define WINDOW_TEST(test) cmocka_unit_test_setup_teardown(test, make_window, free_window)
 
 int main(void)
@@ -274,6 +283,7 @@ int main(void)
         WINDOW_TEST(callers_and_callees),
         WINDOW_TEST(tree_orders_siblings_by_name),
         cmocka_unit_test(every_view_of_random_frames_adds_up),
+        cmocka_unit_test(a_throttled_event_is_not_called_rare),
         cmocka_unit_test(templates_give_way_before_the_name),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

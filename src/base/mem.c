@@ -8,6 +8,8 @@
 #include <unistd.h>
 
 #define LARGE_BLOCK_BYTES (1 << 20)
+/* Each thread's heap keeps up to this much at its end, which malloc_trim does not reach. */
+#define UNUSED_END_BYTES (256 << 10)
 #define RESERVE_BYTES (64 << 10)
 
 /* Left alone, glibc raises both limits to the largest block ever freed, and then keeps those. */
@@ -15,7 +17,7 @@ void mem_prepare(void)
 {
 #ifdef __GLIBC__
     mallopt(M_MMAP_THRESHOLD, LARGE_BLOCK_BYTES);
-    mallopt(M_TRIM_THRESHOLD, LARGE_BLOCK_BYTES);
+    mallopt(M_TRIM_THRESHOLD, UNUSED_END_BYTES);
 #endif
 }
 

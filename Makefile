@@ -38,13 +38,13 @@ LEFT_OUT := $(if $(filter yes,$(BPF)),src/collect/bpf/absent.c,$(NEED_LIBBPF))
 PACKAGES := ncursesw libdw libelf libzstd liblzma inih $(if $(filter yes,$(BPF)),libbpf)
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla \
 	$(if $(WERROR),-Werror)
-# Only capstone's header is used; the library is loaded when a function is first disassembled.
+# Of capstone and libpfm4 only the headers are used; each is loaded when it is first needed.
 CAPSTONE ?= $(shell $(PKG_CONFIG) --exists capstone 2>/dev/null && echo yes)
 CAPSTONE_CFLAGS := $(if $(filter yes,$(CAPSTONE)),-DHAVE_CAPSTONE)
 PACKAGE_CFLAGS := $(filter -I%,$(shell $(PKG_CONFIG) --cflags $(PACKAGES) 2>/dev/null))
 OWN_CFLAGS := -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -pthread -Isrc -I. $(WARNINGS) \
 	$(PACKAGE_CFLAGS:-I%=-isystem %) $(CAPSTONE_CFLAGS) -isystem $(BUILD)/generated
-LIBS = -Wl,--as-needed $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -lpfm -liberty -lm -ldl -pthread
+LIBS = -Wl,--as-needed $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -liberty -lm -ldl -pthread
 
 # ratetop often runs as root on other people's data. Flags from the caller come later, and win.
 HARDENING_CFLAGS ?= -fPIE -fstack-protector-strong -fstack-clash-protection \

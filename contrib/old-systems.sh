@@ -42,7 +42,7 @@ build_with_conda() {
     [ "$1" = rhel-8 ] || rm -f "$tools"/*/sysroot/usr/include/linux/openat2.h
     mkdir -p "$borrowed"
     for file in include/perfmon include/libiberty include/ini.h \
-        lib/x86_64-linux-gnu/libpfm.a lib/x86_64-linux-gnu/libiberty.a \
+        lib/x86_64-linux-gnu/libiberty.a \
         lib/x86_64-linux-gnu/libinih.a; do
         ln -sfn "$debian/usr/$file" "$borrowed/"
     done
@@ -50,7 +50,7 @@ build_with_conda() {
         CFLAGS="$flags" BPF=no CAPSTONE=no PKG_CONFIG=true \
         CPPFLAGS="-isystem $tools/include -isystem $tools/include/ncursesw -isystem $borrowed" \
         LIBS="-L$tools/lib -Wl,-rpath,$tools/lib -L$borrowed -lncursesw -ltinfow -ldw -lelf -lzstd \
-            -llzma -linih -lpfm -liberty -lm -ldl -pthread"
+            -llzma -linih -liberty -lm -ldl -pthread"
     program=$directory/$1/build/ratetop
     libraries=
 }

@@ -1,5 +1,6 @@
 #include "event/libpfm.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <perfmon/pfmlib_perf_event.h>
 #include <string.h>
@@ -13,6 +14,29 @@ struct encoding {
     struct perf_event_attr attr;
     pfm_pmu_t model;
 };
+
+static struct {
+    __typeof__(&pfm_initialize) initialize;
+    __typeof__(&pfm_strerror) strerror;
+    __typeof__(&pfm_find_event) find_event;
+    __typeof__(&pfm_get_os_event_encoding) get_os_event_encoding;
+    __typeof__(&pfm_get_pmu_info) get_pmu_info;
+    __typeof__(&pfm_get_event_info) get_event_info;
+    __typeof__(&pfm_get_event_attr_info) get_event_attr_info;
+    __typeof__(&pfm_get_event_next) get_event_next;
+} pfm; // NOLINT(*-non-const-global-variables): the library's own state is global too
+
+#define BIND(library, name) (pfm.name = (__typeof__(pfm.name))dlsym(library, "pfm_" #name))
+
+bool libpfm_load(void)
+{
+    void *library = dlopen("libpfm.so.4", RTLD_NOW);
+    return library && BIND(library, initialize) && BIND(library, strerror) &&
+           BIND(library, find_event) && BIND(library, get_os_event_encoding) &&
+           BIND(library, get_pmu_info) && BIND(library, get_event_info) &&
+           BIND(library, get_event_attr_info) && BIND(library, get_event_next) &&
+           pfm.initialize() == PFM_SUCCESS;
+}
 
 /* libpfm4 4.13 leaves the event number out of TOPDOWN's unit masks; only SLOTS has none. */
 static uint64_t repair_topdown(const char *name, const pfm_event_info_t *info, uint64_t config)
@@ -36,7 +60,7 @@ static int encode(const char *name, struct encoding *encoding)
     struct perf_event_attr attr = {.size = sizeof attr};
     pfm_perf_encode_arg_t argument = {.attr = &attr, .size = sizeof argument};
     errno = 0; /* libpfm4 takes a stale ERANGE for its own */
-    int status = pfm_get_os_event_encoding(name, PFM_PLM0 | PFM_PLM3 | PFM_PLMH,
+    int status = pfm.get_os_event_encoding(name, PFM_PLM0 | PFM_PLM3 | PFM_PLMH,
                                            PFM_OS_PERF_EVENT_EXT, &argument);
     if (status != PFM_SUCCESS)
         return status;
@@ -46,7 +70,7 @@ static int encode(const char *name, struct encoding *encoding)
     if (attr.sample_period)
         return PFM_ERR_FEATCOMB;
     pfm_event_info_t info = {.size = sizeof info};
-    pfm_get_event_info(argument.idx, PFM_OS_NONE, &info);
+    pfm.get_event_info(argument.idx, PFM_OS_NONE, &info);
     /* What it does with guests and the hypervisor unasked depends on the host's core. */
     bool side_typed = strcasestr(name, ":mg") || strcasestr(name, ":mh");
     *encoding = (struct encoding){
@@ -72,14 +96,14 @@ static int encode(const char *name, struct encoding *encoding)
 static bool read_core_model(int model, pfm_pmu_info_t *info)
 {
     *info = (pfm_pmu_info_t){.size = sizeof *info};
-    return pfm_get_pmu_info((pfm_pmu_t)model, info) == PFM_SUCCESS && info->is_present &&
+    return pfm.get_pmu_info((pfm_pmu_t)model, info) == PFM_SUCCESS && info->is_present &&
            info->type == PFM_PMU_TYPE_CORE;
 }
 
 static bool same_on_every_core(const struct encoding *encoding)
 {
     pfm_pmu_info_t info = {.size = sizeof info};
-    pfm_get_pmu_info(encoding->model, &info);
+    pfm.get_pmu_info(encoding->model, &info);
     return encoding->model == PFM_PMU_INTEL_X86_ARCH || info.type == PFM_PMU_TYPE_OS_GENERIC ||
            (info.name && strncmp(info.name, "arm_", strlen("arm_")) == 0 &&
             encoding->attr.config < ARM_COMMON_EVENT_LIMIT);
@@ -143,7 +167,7 @@ static size_t visit_masks(const pfm_event_info_t *event,
     size_t count = 0;
     for (int i = 0; i < event->nattrs; i++) {
         pfm_event_attr_info_t info = {.size = sizeof info};
-        if (pfm_get_event_attr_info(event->idx, i, PFM_OS_NONE, &info) == PFM_SUCCESS &&
+        if (pfm.get_event_attr_info(event->idx, i, PFM_OS_NONE, &info) == PFM_SUCCESS &&
             info.type == PFM_ATTR_UMASK) {
             visit(context, &info);
             count++;
@@ -164,11 +188,11 @@ static void explain(const char *name, int status, struct error *error)
     struct strbuf text = {0};
     strbuf_append(&text, name, (size_t)(bare - name) + strcspn(bare, ":."));
     pfm_event_info_t info = {.size = sizeof info};
-    int index = pfm_find_event(strbuf_text(&text));
+    int index = pfm.find_event(strbuf_text(&text));
     strbuf_clear(&text);
-    if (index >= 0 && pfm_get_event_info(index, PFM_OS_NONE, &info) == PFM_SUCCESS)
+    if (index >= 0 && pfm.get_event_info(index, PFM_OS_NONE, &info) == PFM_SUCCESS)
         visit_masks(&info, append_mask, &text);
-    error_usage(error, "%s%s%s", pfm_strerror(status), text.length ? "; its unit masks are" : "",
+    error_usage(error, "%s%s%s", pfm.strerror(status), text.length ? "; its unit masks are" : "",
                 strbuf_text(&text));
     strbuf_free(&text);
 }
@@ -176,7 +200,7 @@ static void explain(const char *name, int status, struct error *error)
 enum name_lookup libpfm_resolve(const struct pmus *pmus, const char *name, struct event *event,
                                 struct error *error)
 {
-    if (pfm_initialize() != PFM_SUCCESS)
+    if (!libpfm_load())
         return LOOKUP_UNKNOWN;
     struct encoding encoding;
     int status = encode(name, &encoding);
@@ -199,7 +223,7 @@ static void list_one(void *context, const pfm_event_attr_info_t *mask)
 {
     const struct lister *lister = context;
     struct strbuf name = {0}, description = {0};
-    if (pfm_find_event(lister->event->name) != lister->event->idx) /* another model has it too */
+    if (pfm.find_event(lister->event->name) != lister->event->idx) /* another model has it too */
         strbuf_printf(&name, "%s::", lister->model->name);
     strbuf_puts(&name, lister->event->name);
     strbuf_puts(&description, lister->event->desc ? lister->event->desc : "");
@@ -216,16 +240,16 @@ static void list_one(void *context, const pfm_event_attr_info_t *mask)
 
 void libpfm_list(struct entries *entries)
 {
-    if (pfm_initialize() != PFM_SUCCESS)
+    if (!libpfm_load())
         return;
     for (int model = PFM_PMU_NONE; model < PFM_PMU_MAX; model++) {
         pfm_pmu_info_t info;
         if (!read_core_model(model, &info))
             continue;
-        for (int index = info.first_event; index != -1; index = pfm_get_event_next(index)) {
+        for (int index = info.first_event; index != -1; index = pfm.get_event_next(index)) {
             pfm_event_info_t event = {.size = sizeof event};
             struct lister lister = {entries, &info, &event};
-            if (pfm_get_event_info(index, PFM_OS_NONE, &event) == PFM_SUCCESS &&
+            if (pfm.get_event_info(index, PFM_OS_NONE, &event) == PFM_SUCCESS &&
                 visit_masks(&event, list_one, &lister) == 0)
                 list_one(&lister, NULL);
         }

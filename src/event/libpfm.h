@@ -1,4 +1,4 @@
-/* The CPU makers' own event names, through libpfm4, which is initialised at the first call. */
+/* The CPU makers' own event names, through libpfm4. */
 #pragma once
 
 #include "base/error.h"
@@ -6,6 +6,8 @@
 #include "event/lookup.h"
 #include "event/pmus.h"
 
+/* Its tables take 2 MiB and most runs name no such event, so the functions below load it. */
+bool libpfm_load(void);
 /* Adds the event's parts: on a hybrid CPU, one for each kind of core that has the event. */
 enum name_lookup libpfm_resolve(const struct pmus *pmus, const char *name, struct event *event,
                                 struct error *error);

@@ -1,5 +1,6 @@
 #include "event/resolver.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #include "base/mem.h"
@@ -7,6 +8,8 @@
 #include "event/libpfm.h"
 #include "event/modifiers.h"
 #include "event/sysfs.h"
+
+#define NO_LIBPFM "the CPU maker's names need libpfm4: install it"
 
 void resolver_init(struct resolver *resolver, const struct os *os)
 {
@@ -132,6 +135,19 @@ static const char *after_generic(const char *name)
     return generic ? name + length + 1 : NULL;
 }
 
+/* CPU makers write their names in capitals, and tracepoints have hardly any. */
+static void doubt_tracepoint(const char *name, struct event *event)
+{
+    if (!isupper((unsigned char)name[0]))
+        return;
+    struct strbuf why = {0};
+    strbuf_printf(&why, "%s; if it is a tracepoint: %s",
+                  libpfm_load() ? "libpfm4 has no such event for this CPU" : NO_LIBPFM,
+                  event->unavailable);
+    free(event->unavailable);
+    event->unavailable = strbuf_take(&why);
+}
+
 /* From the cheapest source to the dearest. */
 static enum name_lookup resolve_plain(struct resolver *resolver, const char *name,
                                       struct event *event, struct error *error)
@@ -155,6 +171,7 @@ static enum name_lookup resolve_plain(struct resolver *resolver, const char *nam
     if (result == LOOKUP_UNKNOWN && like_tracepoint &&
         resolver_tracepoints(resolver)->unavailable) {
         tracepoints_mark_unavailable(resolver_tracepoints(resolver), event);
+        doubt_tracepoint(name, event);
         return LOOKUP_FOUND;
     }
     return result;
@@ -201,8 +218,10 @@ static bool refuse_unknown(struct resolver *resolver, const char *name, struct e
 {
     struct strbuf hint = {0};
     entries_suggest(resolver_entries(resolver), name, &hint);
-    error_usage(error, "unknown event '%s'%s", name,
-                hint.length ? hint.bytes : "; ratetop --list shows this machine's events");
+    if (!hint.length)
+        strbuf_puts(&hint, "; ratetop --list shows this machine's events");
+    error_usage(error, "unknown event '%s'%s%s", name, libpfm_load() ? "" : " (" NO_LIBPFM ")",
+                hint.bytes);
     strbuf_free(&hint);
     return false;
 }

@@ -101,6 +101,11 @@ def test_without_tracefs_the_rest_goes_on_and_the_fix_is_given(lab, no_tracefs):
     assert alone.status == 1 and "mount -t tracefs" in alone.stderr
 
 
+def test_another_cpus_event_is_not_blamed_on_tracefs_alone(lab, no_tracefs):
+    result = lab.run("-j", "-e", "NO_SUCH_UOPS:ANY", "--", "true", prefix=no_tracefs)
+    assert result.status == 1 and "no such event for this CPU" in result.stderr
+
+
 @needs_root
 def test_a_closed_tracefs_is_a_matter_of_permission(lab, tracefs):
     report = lab.measure("-e", "sched:sched_switch,page-faults", "--", "true", prefix=tracefs,
@@ -166,6 +171,17 @@ def test_a_mistake_is_a_usage_error(lab, typed, expected):
     result = lab.run("-j", "-e", typed, "-n", 1)
     assert (result.status, result.stdout) == (2, "")
     assert expected in result.stderr and "\x1b" not in result.stderr
+
+
+def test_without_libpfm_only_its_own_names_are_missing(lab):
+    (lab.directory / "libpfm.so.4").write_text("not a library")
+    broken = {"LD_LIBRARY_PATH": lab.directory}
+    report = lab.measure("-e", "page-faults", "--", "true", env=broken)
+    assert count(report.summary["total"], "page-faults") > 0
+    for name in "UOPS_ISSUED.ANY", "UOPS_ISSUED:ANY":
+        result = lab.run("-j", "-e", name, "-n", 1, env=broken)
+        assert result.status != 0 and "need libpfm4: install it" in result.stderr
+    assert "libpfm4" not in lab.run("-j", "-e", "no-such-event", "-n", 1).stderr
 
 
 @needs_cpu_wide

@@ -25,6 +25,7 @@ mkdir "$root/bin" "$root/lib"
 cp "$(dirname "$0")/guest/init.sh" "$root/init"
 cp "$(find "$sysroot" -path '*/bin/busybox')" "$@" "$root/bin/"
 cp "$(from_sysroot ld-linux-aarch64.so.1)" "$root/lib/"
+cp "$(from_sysroot libpfm.so.4)" "$root/lib/" # loaded on demand
 for program; do
     add_libraries_of "$program"
 done

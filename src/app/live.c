@@ -67,6 +67,7 @@ static void publish(struct live *live)
     struct session_state *state = &live->host->state;
     state->interval_ns = live->schedule.interval_ns;
     state->events = collector_events(live->collector, &state->event_count);
+    state->chosen_events = &live->selection.events;
     publish_notes(live);
     state->metrics = live->selection.derived.metrics.items;
     state->metric_count = live->selection.derived.metrics.count;
@@ -80,30 +81,29 @@ static void publish(struct live *live)
     state->sampling_error = error && error->kind != ERROR_NONE ? error->message : NULL;
 
     live->feed.ended_seq = intervals_ended(live);
+    schedule_set_measured(&live->schedule, collector_measured_ns(live->collector), poller_now_ns());
     live->feed.deadline_ns = state->phase == PHASE_COUNTING  ? schedule_deadline_ns(&live->schedule)
                              : state->phase == PHASE_WAITING ? live->delay_end_ns
                                                              : POLLER_NEVER;
 }
 
-static bool is_last_interval(const struct live *live)
+static bool reaches_limit(const struct live *live, uint64_t intervals)
 {
     uint64_t limit = live->host->options->interval_limit;
-    return limit && intervals_ended(live) + 1 >= limit;
+    return limit && intervals >= limit;
 }
 
-/* The schedule reads the clock after a start and before a stop, so a duration is never short. */
 static void enter(struct live *live, enum session_phase phase)
 {
     struct feed_host *host = live->host;
     if (host->state.phase == phase)
         return;
     if (host->state.phase == PHASE_COUNTING) {
-        schedule_stop(&live->schedule, poller_now_ns());
-        host->done |= is_last_interval(live);
         collector_stop(live->collector);
+        host->done |= reaches_limit(live, intervals_ended(live));
     } else if (phase == PHASE_COUNTING) {
         collector_start(live->collector);
-        schedule_start(&live->schedule, poller_now_ns());
+        schedule_realign(&live->schedule, poller_now_ns());
     }
     host->state.phase = phase;
     host->changed = true;
@@ -111,12 +111,14 @@ static void enter(struct live *live, enum session_phase phase)
 
 static void cut(struct live *live, bool may_skip)
 {
-    if (is_last_interval(live))
+    if (reaches_limit(live, intervals_ended(live) + 1)) {
+        collector_flush(live->collector); /* a start that still waits would be undone */
         enter(live, PHASE_STOPPED);
-    else if (may_skip)
+    } else if (may_skip) {
         collector_cut(live->collector);
-    else
+    } else {
         collector_cut_soon(live->collector);
+    }
 }
 
 static bool want_fields(struct live *live, struct error *error)
@@ -166,6 +168,7 @@ static void live_advance(struct feed *feed, uint64_t now_ns)
     if (host->state.phase == PHASE_WAITING && now_ns >= live->delay_end_ns) {
         enter(live, PHASE_COUNTING);
     } else if (host->state.phase == PHASE_COUNTING) {
+        schedule_set_measured(&live->schedule, collector_measured_ns(live->collector), now_ns);
         enum schedule_event event = schedule_advance(&live->schedule, now_ns);
         if (event == SCHEDULE_TICK && !host->congested)
             cut(live, true);

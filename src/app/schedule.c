@@ -2,20 +2,12 @@
 
 static uint64_t end_ns(const struct schedule *schedule)
 {
-    if (!schedule->duration_ns)
-        return UINT64_MAX;
-    return u64_sum(schedule->started_ns, u64_excess(schedule->duration_ns, schedule->measured_ns));
+    return schedule->duration_ns ? schedule->end_ns : UINT64_MAX;
 }
 
-void schedule_start(struct schedule *schedule, uint64_t now_ns)
+void schedule_set_measured(struct schedule *schedule, uint64_t measured_ns, uint64_t now_ns)
 {
-    schedule->started_ns = now_ns;
-    schedule_realign(schedule, now_ns);
-}
-
-void schedule_stop(struct schedule *schedule, uint64_t now_ns)
-{
-    schedule->measured_ns += u64_excess(now_ns, schedule->started_ns);
+    schedule->end_ns = u64_sum(now_ns, u64_excess(schedule->duration_ns, measured_ns));
 }
 
 void schedule_realign(struct schedule *schedule, uint64_t now_ns)

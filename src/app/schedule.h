@@ -15,8 +15,7 @@ struct schedule {
     uint64_t duration_ns; /* of measured time; 0 for no end */
     bool quick_start;
 
-    uint64_t measured_ns; /* before the last start */
-    uint64_t started_ns;
+    uint64_t end_ns;
     uint64_t tick_ns;
 };
 
@@ -26,9 +25,9 @@ enum schedule_event {
     SCHEDULE_END,
 };
 
-void schedule_start(struct schedule *schedule, uint64_t now_ns);
-void schedule_stop(struct schedule *schedule, uint64_t now_ns);
-/* Lays the grid anew from now, after the interval was changed or cut short. */
+/* Only the collector knows how much of the duration has passed: a start can wait for a scan. */
+void schedule_set_measured(struct schedule *schedule, uint64_t measured_ns, uint64_t now_ns);
+/* Lays the grid anew from now: at a start, or after the interval was changed or cut short. */
 void schedule_realign(struct schedule *schedule, uint64_t now_ns);
 
 /* These two are for the time between a start and a stop. */

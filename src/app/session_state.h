@@ -1,6 +1,7 @@
 /* What a feed keeps current, and a screen reads. */
 #pragma once
 
+#include "event/event.h"
 #include "model/run.h"
 
 enum session_phase {
@@ -27,6 +28,7 @@ struct session_state {
 
     const struct frame_event *events; /* as the next frame will have them */
     size_t event_count;
+    const event_list *chosen_events;  /* as the commands so far leave them; NULL in a replay */
     const struct run_metric *metrics; /* the derived columns in force */
     size_t metric_count;
     const char *preset;      /* the one last chosen, or NULL */

@@ -2,6 +2,9 @@
 
 #include <string.h>
 
+/* With more, the screen would be too far ahead of what is measured, so the caller waits. */
+#define MOST_QUEUED 4
+
 static bool holds_command(struct context *context)
 {
     struct proc_stat stat;
@@ -81,14 +84,39 @@ void changes_make(struct changes *changes)
     }
 }
 
+/* A key that is held down must not cost a scan for each repeat. */
+static void enqueue(struct changes *changes, struct queued_change change)
+{
+    struct queued_change *last =
+        changes->queue.count ? &changes->queue.items[changes->queue.count - 1] : NULL;
+    if (last && last->kind == CHANGE_START && change.kind == CHANGE_STOP) {
+        changes->queue.count--;
+    } else if (last && last->kind == CHANGE_EVENTS && change.kind == CHANGE_EVENTS) {
+        event_list_free(&last->events);
+        last->events = change.events;
+    } else if (!last || last->kind == CHANGE_DROP_EVENTS || change.kind != CHANGE_CUT) {
+        vec_push(&changes->queue, change); /* any other would make that cut */
+    }
+}
+
+void changes_flush(struct changes *changes)
+{
+    while (changes->pipeline->context->closing) {
+        pipeline_flush(changes->pipeline);
+        changes_make(changes);
+    }
+}
+
 void changes_ask(struct changes *changes, enum change_kind kind, const event_list *events)
 {
     struct queued_change change = {kind, .ends_interval = changes->counting};
     for (size_t i = 0; events && i < events->count; i++)
         event_copy(vec_push(&change.events, (struct event){0}), &events->items[i]);
-    vec_push(&changes->queue, change);
+    enqueue(changes, change);
     changes->counting = kind == CHANGE_START || (changes->counting && kind != CHANGE_STOP);
     changes_make(changes);
+    if (changes->queue.count > MOST_QUEUED)
+        changes_flush(changes);
 }
 
 size_t changes_count_cuts(const struct changes *changes)

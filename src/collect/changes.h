@@ -30,6 +30,8 @@ struct changes {
 void changes_ask(struct changes *changes, enum change_kind kind, const event_list *events);
 /* Makes those whose turn has come. Follows each step of the pipeline. */
 void changes_make(struct changes *changes);
+/* Waits until all are made, and no interval is closing. */
+void changes_flush(struct changes *changes);
 /* How many intervals the queue will end. */
 size_t changes_count_cuts(const struct changes *changes);
 void changes_free(struct changes *changes);

@@ -70,10 +70,14 @@ void collector_stop(struct collector *collector)
 
 void collector_flush(struct collector *collector)
 {
-    while (collector->context.closing) {
-        pipeline_flush(&collector->pipeline);
-        changes_make(&collector->changes);
-    }
+    changes_flush(&collector->changes);
+}
+
+uint64_t collector_measured_ns(const struct collector *collector)
+{
+    const struct context *context = &collector->context;
+    return collector->pipeline.measured_ns +
+           (context->open ? u64_excess(context_now_ns(context), context->open->start_ns) : 0);
 }
 
 void collector_poll(struct collector *collector)
@@ -272,10 +276,9 @@ bool collector_want(struct collector *collector, field_set fields, struct error 
     return !(missing & FIELDS_SYSCALLS) || error_fail(error, "cannot count system calls: %s", why);
 }
 
-bool collector_set_events(struct collector *collector, const event_list *events)
+void collector_set_events(struct collector *collector, const event_list *events)
 {
     changes_ask(&collector->changes, CHANGE_EVENTS, events);
-    return collector->changes.counting;
 }
 
 const struct profile_setup *collector_sampling(const struct collector *collector)

@@ -42,6 +42,8 @@ void collector_cut_soon(struct collector *collector);
 void collector_stop(struct collector *collector);
 /* Waits until every change has been made, and every interval that has ended can be taken. */
 void collector_flush(struct collector *collector);
+/* The length of all intervals so far, with the one that is open. */
+uint64_t collector_measured_ns(const struct collector *collector);
 /* How many intervals have ended, or are about to for a change, and have not been taken. */
 size_t collector_pending(const struct collector *collector);
 /* The oldest ready frame, now the caller's, or NULL. Its profile's sites are still pending. */
@@ -64,9 +66,8 @@ void collector_list_idle_tasks(struct collector *collector, bool wanted);
  * are still in force then.
  */
 bool collector_want(struct collector *collector, field_set fields, struct error *error);
-/* Counts these from now on; events that stay keep counting. Returns whether that ends an interval.
- */
-bool collector_set_events(struct collector *collector, const event_list *events);
+/* Counts these from now on; events that stay keep counting. That ends an interval. */
+void collector_set_events(struct collector *collector, const event_list *events);
 
 /* What is in force, or NULL when there is no profile; collector_sampling_error may say why. */
 const struct profile_setup *collector_sampling(const struct collector *collector);

@@ -151,6 +151,8 @@ static void end_interval(struct pipeline *pipeline, bool begin_next)
     SOURCES_CALL(context, read, interval);
     interval->end_error_ns = (context_now_ns(context) - before_ns + 1) / 2;
     interval->end_ns = before_ns + interval->end_error_ns;
+    if (!interval->baseline)
+        pipeline->measured_ns += u64_excess(interval->end_ns, interval->start_ns);
     read_clocks(pipeline, interval);
     if (context->fields & (FIELDS_QUOTA | FIELDS_WAITS | FIELDS_MACHINE))
         quotas_read(&context->quotas, interval->end_ns);

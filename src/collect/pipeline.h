@@ -17,6 +17,7 @@ struct pipeline {
     uint64_t labels_until_ns; /* when it stops waiting for lookups; 0 before they are asked for */
     bool target_ended;
     uint64_t frame_count;
+    uint64_t measured_ns; /* in the intervals that have ended */
     size_t expected_rows; /* a few more than the last interval had */
     uint64_t own_cpu_ns;
     struct clock_pair clocks[FRAME_CLOCK_COUNT];

@@ -26,6 +26,7 @@
 struct session {
     struct session_state state;
     struct run_info run;
+    event_list chosen_events;
     struct history *history;
     struct sum *sum;
     struct frame *totals;
@@ -145,8 +146,10 @@ static inline struct session *begin(struct frame *(*scene)(uint64_t), uint64_t f
     struct frame *first = scene(1);
     session->run = frames_run(first);
     frame_release(first);
-    session->state = (struct session_state){
-        .phase = PHASE_COUNTING, .run = &session->run, .interval_ns = NS_PER_S};
+    session->state = (struct session_state){.phase = PHASE_COUNTING,
+                                            .run = &session->run,
+                                            .interval_ns = NS_PER_S,
+                                            .chosen_events = &session->chosen_events};
     session->width = 100;
     session->history = history_create(HISTORY_DEFAULT_BYTES);
     session->sum = sum_create(SUM_SMALL_PROFILE);

@@ -55,7 +55,6 @@ struct kernel_task {
     char name[16];
     const char *cgroup;
     bool withheld; /* no sample of it is written, and none is reported lost */
-    bool ready;    /* /proc says R, which marks its CPU time in short intervals; else S */
     bool gone;     /* it has exited, but is still on its CPU */
     int last_cpu;
     uint64_t start_ns, cpu_ns, switches, migrations, faults;

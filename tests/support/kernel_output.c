@@ -134,10 +134,10 @@ static void print_stat(const struct kernel *kernel, const struct kernel_task *ta
         }
     }
     strbuf_printf(text,
-                  "%d (%s) %c %d 0 0 0 -1 0 %" PRIu64 " 0 0 0 %" PRIu64 " 0 0 0 20 0 %d 0 %" PRIu64
+                  "%d (%s) S %d 0 0 0 -1 0 %" PRIu64 " 0 0 0 %" PRIu64 " 0 0 0 20 0 %d 0 %" PRIu64
                   " 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 17 %d 0 0\n",
-                  task->tid, task->name, task->ready ? 'R' : 'S', task->ppid, faults, ticks(cpu_ns),
-                  threads, ticks(task->start_ns), task->last_cpu);
+                  task->tid, task->name, task->ppid, faults, ticks(cpu_ns), threads,
+                  ticks(task->start_ns), task->last_cpu);
 }
 
 static void print_task_file(struct kernel *kernel, const char *path, struct strbuf *text)

@@ -79,7 +79,7 @@ static void a_newborns_burst_across_a_cut_is_marked(void **state)
     watch_attach(watch, APP);
     watch_start(watch, "page-faults");
     watch_run(watch, 0, APP, 0, 400);
-    kernel_spawn(kernel, APP, CHILD, CHILD, "child")->ready = true;
+    kernel_spawn(kernel, APP, CHILD, CHILD, "child");
     watch_run(watch, 0, CHILD, 100, 10);
     collector_poll(watch->collector);
     watch_run(watch, 0, CHILD, 200, 10);

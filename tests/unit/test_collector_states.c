@@ -88,8 +88,8 @@ static void change_events(struct walk *walk)
     static const char *const lists[] = {"page-faults", "context-switches,page-faults",
                                         "page-faults,minor-faults,cpu-migrations"};
     watch_parse(walk->watch, lists[below(walk, ARRAY_COUNT(lists))]);
-    assert_int_equal(collector_set_events(walk->watch->collector, &walk->watch->events),
-                     walk->running);
+    collector_set_events(walk->watch->collector, &walk->watch->events);
+    assert_int_equal(collector_pending(walk->watch->collector), walk->running);
     if (walk->running)
         check_frame(walk);
 }
@@ -177,19 +177,23 @@ static void changes_wait_for_a_long_scan_and_their_caller_does_not(void **state)
 
         size_t opened = kernel->calls[CALL_FILE_OPEN];
         watch_parse(watch, "context-switches,page-faults");
-        assert_true(collector_set_events(watch->collector, &watch->events));
-        collector_cut_soon(watch->collector);
-        collector_stop(watch->collector);
-        collector_start(watch->collector);
+        for (int repeat = 0; repeat < 9; repeat++) { /* one cut serves them all */
+            collector_set_events(watch->collector, &watch->events);
+            collector_cut_soon(watch->collector);
+        }
+        for (int repeat = 0; repeat < 9; repeat++) {
+            collector_stop(watch->collector);
+            collector_start(watch->collector);
+        }
         assert_int_equal(kernel->calls[CALL_FILE_OPEN], opened);
         assert_null(collector_take(watch->collector));
-        assert_int_equal(collector_pending(watch->collector), 4);
+        assert_int_equal(collector_pending(watch->collector), 3);
 
         kernel->file_open_ns = 0;
         assert_exact(watch_take(watch)->total.counts[0], 3 * CROWD);
         assert_string_equal(watch_take(watch)->events[1].name, "cpu-migrations");
         assert_string_equal(watch_take(watch)->events[1].name, "page-faults");
-        assert_exact(watch_take(watch)->total.counts[1], 0);
+        assert_exact(watch->frame->total.counts[1], 0);
         assert_int_equal(collector_pending(watch->collector), 0);
         watch_run(watch, 1, APP, 9, 400);
         assert_exact(watch_cut(watch)->total.counts[1], 9);

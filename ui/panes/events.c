@@ -29,8 +29,8 @@ static bool is_off_cpu(const struct catalog_entry *entry)
 
 static bool is_counted(const struct ui *ui, const char *name)
 {
-    for (size_t i = 0; i < ui->state->event_count; i++)
-        if (strcasecmp(ui->state->events[i].name, name) == 0)
+    VEC_FOREACH (event, ui->state->chosen_events)
+        if (strcasecmp(event->name, name) == 0)
             return true;
     return false;
 }
@@ -66,9 +66,8 @@ static void search(struct ui *ui)
     pane->found.count = 0;
     pane->list = (struct list){0};
     arena_free(&pane->names);
-    for (size_t i = 0; i < ui->state->event_count; i++) {
-        struct catalog_entry entry = {arena_strdup(&pane->names, ui->state->events[i].name), "",
-                                      ""};
+    VEC_FOREACH (event, ui->state->chosen_events) {
+        struct catalog_entry entry = {arena_strdup(&pane->names, event->name), "", ""};
         for (size_t j = 0; j < count; j++)
             if (strcasecmp(entries[j].name, entry.name) == 0)
                 entry = entries[j];

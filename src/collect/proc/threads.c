@@ -263,7 +263,8 @@ static void advance(struct thread_poll *poll, struct polled_thread *thread,
     if (!is_new && !stat->ending && thread->was_active)
         interval_fit_usage(interval, &added, span.span_ns, scope_is_machine(&poll->context->scope));
     /* What a newborn has done since the cut can be much of all that it has done. */
-    if (is_new && span.ready_at_end &&
+    bool ended_before_cut = thread->task->ended_ns && thread->task->ended_ns <= interval->end_ns;
+    if (is_new && !ended_before_cut &&
         u64_excess(now_ns, interval->end_ns) >
             u64_excess(interval->end_ns, u64_max(thread->task->born_ns, interval->start_ns)) / 100)
         usage_mark(&added, CELL_DOUBT, USAGE_ALL);

@@ -5,6 +5,7 @@ BPF cannot run on the scripted kernel of test_collector_states.c. tests/pmu adds
 
 import random
 import subprocess
+from pathlib import Path
 
 import pytest
 from pytest import approx
@@ -14,6 +15,10 @@ from harness import Report, check_rows_add_up, count
 MOVES = 60
 VERBS = ["self", "thread", "child", "spawn", "reap"]
 EVENTS = ["minor-faults", "cpu-migrations", "alignment-faults"]
+
+
+def faults_of_init():
+    return Path("/proc/1/stat").read_text().rpartition(")")[2].split()[7]
 
 
 class Puppet:
@@ -40,6 +45,7 @@ def test_totals_are_the_kernels_own_in_every_state(lab, source, seed):
     dice, puppet, control = random.Random(seed), Puppet(lab), lab.control()
     ratetop = lab.start("-j", "-o", "out", "-I", "20ms", "--source", source, "-e", "page-faults",
                         "-p", puppet.process.pid, control.option)
+    init_before = faults_of_init()
     control.send("enable")
     running, added, truth = True, set(), 0
     for _ in range(MOVES):
@@ -61,4 +67,6 @@ def test_totals_are_the_kernels_own_in_every_state(lab, source, seed):
     totals = [interval["total"] for interval in report.intervals]
     marked = sum(count(total) for total in totals if "page-faults" in total.get("quality", {}))
     assert count(report.summary["total"]) == approx(truth, abs=truth / 1000 + marked / 10)
-    assert marked == 0 or source in ("task", "proc")
+    # Where the kernel hides init from BPF, its faults are charged to nobody, which marks their CPU.
+    if source == "cpu" or (source == "bpf" and faults_of_init() == init_before):
+        assert marked == 0

@@ -158,9 +158,16 @@ def test_the_task_source_counts_the_last_switch_of_each_child(lab):
     assert total["quality"][SWITCHES] == "estimated"  # a child that is preempted then has more
 
 
-def watch_a_crowd(lab, *options):
+@pytest.fixture
+def crowd(lab):
     """Its scan takes many steps, so keys that come together all arrive during one."""
-    lab.workload("crowd", 1000, 1, 0, 1)
+    parent = lab.workload("crowd", 1000, 1, 0, 1)
+    yield
+    os.killpg(parent.pid, signal.SIGTERM)  # orphans would keep init busy during the next test
+    parent.finish()
+
+
+def watch_machine(lab, *options):
     terminal = lab.screen("--source", "proc", "-e", "page-faults", "--record", "rec", *options)
     terminal.wait_for("total")
     return terminal
@@ -171,21 +178,21 @@ def recorded(lab, terminal):
     return lab.measure("--replay", "rec")
 
 
-def test_a_duration_is_not_short_for_starts_that_wait_for_a_scan(lab):
-    terminal = watch_a_crowd(lab, "--duration", "2s")
+def test_a_duration_is_not_short_for_starts_that_wait_for_a_scan(lab, crowd):
+    terminal = watch_machine(lab, "--duration", "2s")
     for _ in range(5):
         terminal.type("SS")
     assert recorded(lab, terminal).summary["elapsed_ns"] >= 2e9
 
 
-def test_keys_that_come_during_a_scan_do_not_each_cost_another(lab):
-    terminal = watch_a_crowd(lab, "-I", "100s")
+def test_keys_that_come_during_a_scan_do_not_each_cost_another(lab, crowd):
+    terminal = watch_machine(lab, "-I", "100s")
     terminal.type("z" * 50 + "S" * 50 + "q")
     assert len(recorded(lab, terminal).intervals) < 10
 
 
-def test_the_browser_goes_by_the_last_key_and_not_the_last_scan(lab):
-    terminal = watch_a_crowd(lab)
+def test_the_browser_goes_by_the_last_key_and_not_the_last_scan(lab, crowd):
+    terminal = watch_machine(lab)
     terminal.type("emajor-faults")
     terminal.wait_for("search: major-faults")
     terminal.type("\r\r\r")

@@ -187,6 +187,7 @@ void collector_close(struct collector *collector)
     if (!collector)
         return;
     changes_free(&collector->changes);
+    thread_walk_free(&collector->pipeline.walk);
     context_free(&collector->context);
     VEC_FOREACH (frame, &collector->pipeline.ready)
         frame_release(*frame);
@@ -244,10 +245,7 @@ void collector_set_interval(struct collector *collector, uint64_t interval_ns)
 
 void collector_list_idle_tasks(struct collector *collector, bool wanted)
 {
-    struct context *context = &collector->context;
-    if (wanted && !context->list_idle)
-        scope_add_threads(&context->scope, context_now_ns(context));
-    context->list_idle = wanted;
+    collector->context.list_idle = wanted;
 }
 
 bool collector_want(struct collector *collector, field_set fields, struct error *error)

@@ -60,6 +60,8 @@ struct source {
 };
 
 #define SOURCE_SETTLED 0
+/* The longest that work on an interval keeps the loop from keys. */
+#define SOURCE_SLICE_NS (2 * NS_PER_MS)
 
 /* Every operation but `close` is optional. Each runs on the sources in their order. */
 struct source_ops {

@@ -57,6 +57,20 @@ static uint64_t settle_sources(struct pipeline *pipeline, bool hurry)
     return soonest_ns;
 }
 
+/* Likewise. */
+static uint64_t list_idle_tasks(struct pipeline *pipeline)
+{
+    struct context *context = pipeline->context;
+    uint64_t now_ns = context_now_ns(context), until_ns = now_ns + SOURCE_SLICE_NS;
+    if (context->list_idle && !pipeline->walked)
+        thread_walk_begin(&pipeline->walk, &context->scope);
+    pipeline->walked = context->list_idle;
+    while (thread_walk_step(&pipeline->walk, &context->scope, now_ns))
+        if ((now_ns = context_now_ns(context)) > until_ns)
+            return until_ns;
+    return SOURCE_SETTLED;
+}
+
 /* Likewise. A lookup that is stuck holds up one frame, and only for a moment. */
 static uint64_t await_labels(struct pipeline *pipeline, bool hurry)
 {
@@ -99,6 +113,8 @@ uint64_t pipeline_advance(struct pipeline *pipeline, bool hurry)
     if (!interval)
         return SOURCE_SETTLED;
     uint64_t again_ns = settle_sources(pipeline, hurry || interval->baseline);
+    if (again_ns == SOURCE_SETTLED && !interval->baseline)
+        again_ns = list_idle_tasks(pipeline);
     if (again_ns == SOURCE_SETTLED && !interval->baseline)
         again_ns = await_labels(pipeline, hurry);
     if (again_ns == SOURCE_SETTLED)

@@ -6,6 +6,7 @@
 
 #include "collect/planner.h"
 #include "collect/sample/sampler.h"
+#include "task/thread_walk.h"
 
 struct pipeline {
     struct context *context;
@@ -15,6 +16,8 @@ struct pipeline {
     VEC(struct frame *) ready;
     unsigned settled;         /* a bit for each source that is done with the closing interval */
     uint64_t labels_until_ns; /* when it stops waiting for lookups; 0 before they are asked for */
+    struct thread_walk walk;  /* finds the idle tasks, which a source may never have met */
+    bool walked;              /* it has begun since they were asked for */
     bool target_ended;
     uint64_t frame_count;
     uint64_t measured_ns; /* in the intervals that have ended */

@@ -150,20 +150,6 @@ void scope_catch_up(struct scope *scope, uint64_t now_ns)
         scope_find_children(scope, now_ns);
 }
 
-void scope_add_threads(const struct scope *scope, uint64_t now_ns)
-{
-    pid_list pids = {0};
-    if (!scope_is_named(scope))
-        procfs_list_processes(scope->registry->procfs, &pids);
-    VEC_FOREACH (member, &scope->members)
-        if ((*member)->process->chosen && !(*member)->process->exited)
-            vec_push(&pids, (*member)->process->pid);
-    VEC_FOREACH (pid, &pids)
-        if (scope_contains(scope, registry_get(scope->registry, *pid, *pid, now_ns), now_ns))
-            registry_add_threads(scope->registry, *pid, now_ns);
-    vec_free(&pids);
-}
-
 size_t scope_named_thread_count(const struct scope *scope)
 {
     size_t count = 0;

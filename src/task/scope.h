@@ -35,8 +35,6 @@ void scope_find_children(struct scope *scope, uint64_t now_ns);
 /* Once births can be seen: includes those born since the target's descendants were listed. */
 void scope_catch_up(struct scope *scope, uint64_t now_ns);
 
-/* Enters every thread of the target in the registry. */
-void scope_add_threads(const struct scope *scope, uint64_t now_ns);
 size_t scope_named_thread_count(const struct scope *scope);
 
 /* Whether it is a named target, and scope_check_ended has found none of it left. */

@@ -203,6 +203,37 @@ static void changes_wait_for_a_long_scan_and_their_caller_does_not(void **state)
     }
 }
 
+/* The key that asks for them returns at once, and the next frame still has them all. */
+static void idle_tasks_are_listed_a_slice_at_a_time(void **state)
+{
+    enum {
+        PROCESSES = 10,
+        THREADS = 44
+    };
+    (void)state;
+    struct watch *watch = watch_create("0-1");
+    struct kernel *kernel = &watch->kernel;
+    watch->config.source = SOURCE_CPU;
+    for (pid_t pid = CHILD; pid < CHILD + PROCESSES; pid++)
+        kernel_spawn(kernel, 0, pid, pid, "asleep");
+    for (pid_t tid = CHILD + PROCESSES; tid < CHILD + PROCESSES + THREADS; tid++)
+        kernel_spawn(kernel, 0, CHILD, tid, "asleep");
+    watch_start(watch, "page-faults");
+    kernel->file_open_ns = NS_PER_MS / 4;
+
+    size_t opened = kernel->calls[CALL_FILE_OPEN];
+    collector_list_idle_tasks(watch->collector, true);
+    assert_int_equal(kernel->calls[CALL_FILE_OPEN], opened);
+    assert_true(collector_cut(watch->collector));
+    assert_in_range(kernel->calls[CALL_FILE_OPEN] - opened, 0, THREADS / 2);
+    assert_null(collector_take(watch->collector));
+
+    watch_take(watch);
+    for (pid_t tid = CHILD; tid < CHILD + PROCESSES + THREADS; tid++)
+        assert_exact(watch_row(watch, tid)->counts[0], 0);
+    watch_destroy(watch);
+}
+
 static void a_second_command_is_counted_without_what_the_first_left_behind(void **state)
 {
     (void)state;
@@ -234,6 +265,7 @@ int main(void)
         cmocka_unit_test(the_task_source_is_right_in_every_state),
         cmocka_unit_test(the_proc_source_is_right_in_every_state),
         cmocka_unit_test(changes_wait_for_a_long_scan_and_their_caller_does_not),
+        cmocka_unit_test(idle_tasks_are_listed_a_slice_at_a_time),
         cmocka_unit_test(a_second_command_is_counted_without_what_the_first_left_behind),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "task/thread_walk.h"
+
 enum {
     FIXED_DESCRIPTORS = 12,
     /* Beyond this, tasks are adopted only as they turn out to be busy. */
@@ -110,7 +112,10 @@ static task_list unfollowed_in_scope(const struct following *following)
     struct context *context = following->context;
     uint64_t now_ns = context_now_ns(context);
     task_list found = {0};
-    scope_add_threads(&context->scope, now_ns);
+    struct thread_walk walk = {0};
+    thread_walk_begin(&walk, &context->scope);
+    while (thread_walk_step(&walk, &context->scope, now_ns))
+        continue;
     MAP_FOREACH (entry, &context->registry.tasks) {
         struct task *task = entry->pointer;
         if (!task->followed && !task->ended_ns && scope_contains(&context->scope, task, now_ns))

@@ -8,7 +8,6 @@
 #include "collect/proc/process.h"
 #include "collect/proc/sources.h"
 
-#define SLICE_NS (2 * NS_PER_MS)
 #define CROWD_ROWS 1000
 
 struct proc_scan {
@@ -293,7 +292,7 @@ static void end_scan(struct proc_scan *scan, struct interval *interval)
 static uint64_t settle(struct source *source, struct interval *interval, bool hurry)
 {
     struct proc_scan *scan = (struct proc_scan *)source;
-    uint64_t until_ns = context_now_ns(source->context) + SLICE_NS;
+    uint64_t until_ns = context_now_ns(source->context) + SOURCE_SLICE_NS;
     (void)hurry;
     if (scan->next == SIZE_MAX)
         begin_scan(scan, interval);

@@ -19,7 +19,8 @@ deps:
 else
 
 BUILD ?= build
-CFLAGS ?= -O2 -g
+DEBUG_INFO ?= -g
+CFLAGS ?= -O2 $(DEBUG_INFO)
 PKG_CONFIG ?= pkg-config
 VERSION := $(shell sed -n 's/.*RATETOP_VERSION "\(.*\)"/\1/p' src/base/version.h)
 
@@ -52,7 +53,8 @@ HARDENING_CFLAGS ?= -fPIE -fstack-protector-strong -fstack-clash-protection \
 FORTIFY = $(if $(filter-out -O0,$(lastword $(filter -O%,$(CFLAGS)))),\
 	-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2)
 HARDENING_LDFLAGS ?= -pie -Wl,-z,relro,-z,now
-SANITIZE := -Og -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+SANITIZE := -Og $(DEBUG_INFO) -fsanitize=address,undefined -fno-sanitize-recover=all \
+	-fno-omit-frame-pointer
 
 SOURCES := $(filter-out $(LEFT_OUT),$(wildcard src/*/*.c src/*/*/*.c ui/*.c ui/*/*.c))
 LIBRARY_SOURCES := $(filter-out ui/main.c,$(SOURCES))

@@ -1,7 +1,7 @@
 """Reads the numbers off what a monitor drew, after it was measured, to see that they are right."""
 
 import re
-from typing import Iterator, NamedTuple
+from typing import Callable, Iterator, NamedTuple
 
 import pyte
 
@@ -58,9 +58,30 @@ class Screen:
         return cells[0]
 
 
+class _Terminal(pyte.Screen):
+    """ncurses moves rows with CSI S and T, which pyte would ignore."""
+
+    def _scroll(self, count: int, edge: int, step: Callable[[], None]) -> None:
+        row, self.cursor.y = self.cursor.y, (self.margins or (0, self.lines - 1))[edge]
+        for _ in range(count or 1):
+            step()
+        self.cursor.y = row
+
+    def scroll_up(self, count: int = 1) -> None:
+        self._scroll(count, 1, self.index)
+
+    def scroll_down(self, count: int = 1) -> None:
+        self._scroll(count, 0, self.reverse_index)
+
+
+class _Stream(pyte.ByteStream):
+    csi = {**pyte.ByteStream.csi, "S": "scroll_up", "T": "scroll_down"}
+    events = pyte.ByteStream.events | {"scroll_up", "scroll_down"}
+
+
 def _replay(chunks: list[Chunk]) -> Iterator[tuple[float, pyte.Screen]]:
-    terminal = pyte.Screen(COLUMNS, LINES)
-    stream = pyte.ByteStream(terminal)
+    terminal = _Terminal(COLUMNS, LINES)
+    stream = _Stream(terminal)
     for chunk in chunks:
         stream.feed(chunk.data)
         yield chunk.at_s, terminal

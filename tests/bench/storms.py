@@ -8,7 +8,7 @@ from . import gauges
 from .costs import extra_ns
 from .rig import Monitor, Rig, alternate, measure_usage, perf, players, rates
 from .screens import Screen, WrongNumbers, last_screen
-from .verdicts import Line, bound, compare, floor, remark
+from .verdicts import Line, bound, compare, remark
 
 PING_PONG_ROUNDS = 9
 ALONE_S = 0.15
@@ -146,6 +146,7 @@ class Flood(NamedTuple):
 
 
 def check_fault_profile(screen: Screen, faults_per_s: float) -> None:
+    screen.require(faults_per_s > LEAST_FAULTS_PER_S, "over 200,000 faults a second")
     screen.require(screen.number(r"lost (\S+),") == 0, "no lost samples")
     screen.require_near(screen.number(r"got (\S+)/s"), faults_per_s, 0.15 * faults_per_s,
                         "samples a second")
@@ -182,5 +183,3 @@ def faults(rig: Rig) -> Iterator[Line]:
     yield remark("faults a second", "k", [run.faults_per_s / 1000 for run in ours], "perf top",
                  [run.faults_per_s / 1000 for run in top])
     yield bound("Every page fault sampled: lost, in all", "", [sum(run.lost for run in ours)], 0)
-    yield floor("The same: faults a second, slowest round", "k",
-                min(run.faults_per_s for run in ours) / 1000, LEAST_FAULTS_PER_S / 1000)

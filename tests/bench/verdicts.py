@@ -38,11 +38,6 @@ def bound(what: str, unit: str, ours: list[float], limit: float) -> Line:
                     f"<= {limit:g}{unit}")
 
 
-def floor(what: str, unit: str, ours: float, least: float) -> Line:
-    return _verdict(ours >= least, what, _amount([ours], unit), "", "", "", "",
-                    f">= {least:g}{unit}")
-
-
 def remark(what: str, unit: str, ours: list[float], other_name: str = "",
            others: list[float] | None = None) -> Line:
     """A figure that has no target, and goes with the line above it."""

@@ -6,6 +6,7 @@
 
 #include <cmocka.h>
 
+#include "base/hash.h"
 #include "collect/bpf/accounts.h"
 #include "collect/bpf/costs.h"
 
@@ -45,7 +46,7 @@ static void an_old_task_counts_from_its_first_walk_and_a_new_one_from_its_birth(
     (void)state;
     struct accounts accounts = watching_since(100);
     assert_int_equal(ms_of(take(&accounts, sleeper(REPORT_EXIT, 150, 40)), USAGE_CPU_NS), 0);
-    assert_int_equal(accounts.by_address.count, 0);
+    assert_int_equal(accounts.table.by_address.count, 0);
     assert_int_equal(ms_of(take(&accounts, sleeper(REPORT_WALKED, 200, 50)), USAGE_CPU_NS), 0);
     assert_int_equal(ms_of(take(&accounts, sleeper(REPORT_FETCHED, 300, 58)), USAGE_CPU_NS), 8);
 
@@ -54,8 +55,8 @@ static void an_old_task_counts_from_its_first_walk_and_a_new_one_from_its_birth(
     assert_int_equal(ms_of(take(&accounts, heir), USAGE_CPU_NS), 0);
     heir.report.kind = REPORT_EXIT;
     assert_int_equal(ms_of(take(&accounts, heir), USAGE_CPU_NS), 3);
-    assert_int_equal(accounts.closed.count, 1);
-    accounts_free(&accounts);
+    assert_int_equal(accounts.table.closed.count, 1);
+    account_table_free(&accounts.table);
 }
 
 static void a_thread_that_takes_over_its_leaders_id_keeps_its_account(void **state)
@@ -67,38 +68,73 @@ static void a_thread_that_takes_over_its_leaders_id_keeps_its_account(void **sta
     thread.born_ns = 50 * MS;
     assert_int_equal(ms_of(take(&accounts, thread), USAGE_CPU_NS), 20);
     assert_int_equal(ms_of(take(&accounts, sleeper(REPORT_WALKED, 200, 25)), USAGE_CPU_NS), 5);
-    accounts_free(&accounts);
+    account_table_free(&accounts.table);
 }
 
-static uint64_t tids_of(const struct accounts *accounts, uint32_t pid)
+static bool any(const struct account *account, const void *unused)
+{
+    (void)account, (void)unused;
+    return true;
+}
+
+static uint64_t tids_of(struct account_table *table, uint32_t pid, bool one)
 {
     uint64_t tids = 0;
-    for (const struct account *each = map_pointer(&accounts->by_pid, pid); each;
-         each = each->next_thread)
-        tids |= UINT64_C(1) << each->last.tid;
+    account_list threads = {0};
+    account_table_list_threads(table, pid, &(struct account_filter){any, NULL, SIZE_MAX, one},
+                               &threads);
+    VEC_FOREACH (account, &threads)
+        tids |= UINT64_C(1) << (*account)->last.tid;
+    vec_free(&threads);
     return tids;
 }
 
-static void a_process_leads_to_its_threads_in_whatever_order_they_go(void **state)
+static void
+a_process_leads_to_its_threads_in_whatever_order_they_come_go_and_are_packed(void **state)
 {
     (void)state;
-    for (uint32_t first = 0; first < 3; first++) {
-        struct accounts accounts = watching_since(0);
-        struct account *threads[3];
-        for (uint32_t i = 0; i < 3; i++) {
+    for (uint32_t order = 0; order < 3 * 3 * 8; order++) {
+        uint32_t first_in = order % 3, first_out = order / 3 % 3, packed = order / 9;
+        struct account_table table = {0};
+        for (uint32_t i = first_in; i < first_in + 3; i++) {
             struct totals totals = sleeper(REPORT_WALKED, 100, 20);
-            totals.tid += i;
-            totals.report.task += i;
-            threads[i] = accounts_match(&accounts, &totals);
+            totals.tid += i % 3;
+            totals.report.task += i % 3;
+            account_table_add(&table, &totals);
         }
+        assert_int_equal(tids_of(&table, 7, true), 1 << 7);
         uint64_t left = 07 << 7;
-        for (uint32_t i = first; i < first + 3; i++) {
-            assert_int_equal(tids_of(&accounts, 7), left);
-            accounts_close(&accounts, threads[i % 3]);
+        for (uint32_t i = first_out; i < first_out + 3; i++) {
+            for (uint32_t each = 0; each < 3; each++)
+                if ((packed & left >> 7) >> each & 1)
+                    account_table_pack(&table, account_table_find(&table, 0xa000 + each));
+            account_table_close(&table, account_table_find(&table, 0xa000 + i % 3));
             left &= ~(UINT64_C(1) << (7 + i % 3));
+            assert_int_equal(tids_of(&table, 7, false), left);
         }
-        assert_int_equal(accounts.by_pid.count, 0);
-        accounts_free(&accounts);
+        assert_int_equal(table.by_pid.count, 0);
+        account_table_free(&table);
+    }
+}
+
+static void a_packed_account_comes_back_with_every_byte(void **state)
+{
+    (void)state;
+    for (uint64_t seed = 0; seed < 200; seed++) {
+        struct totals totals = sleeper(REPORT_WALKED, 100, 20);
+        struct account_table table = {0};
+        struct account *account = account_table_add(&table, &totals), before;
+        uint8_t *bytes = (uint8_t *)&account->last;
+        for (size_t i = 0; i < sizeof account->last; i++) /* from all zeroes to none */
+            bytes[i] = hash_mix(seed, i) % 199 < seed ? (uint8_t)hash_mix(i, seed) | 1 : 0;
+        account->last.report.task = totals.report.task;
+        account->lateness_ns = -(int64_t)seed;
+        account->in_scope = seed & 1;
+        memcpy(&before, account, sizeof before);
+        account_table_pack(&table, account);
+        assert_memory_equal(account_table_find(&table, totals.report.task), &before, sizeof before);
+        account_table_pack(&table, account_table_find(&table, totals.report.task));
+        account_table_free(&table);
     }
 }
 
@@ -124,7 +160,7 @@ static void time_that_the_kernel_has_yet_to_add_counts_once(void **state)
     struct totals served = sleeper(REPORT_WALKED, 3105, 30);
     served.runq_ns = 2100 * MS;
     assert_int_equal(ms_of(take(&accounts, served), USAGE_RUNQ_NS), 101);
-    accounts_free(&accounts);
+    account_table_free(&accounts.table);
 }
 
 static void a_migration_without_a_report_is_noticed(void **state)
@@ -139,7 +175,7 @@ static void a_migration_without_a_report_is_noticed(void **state)
     totals = sleeper(REPORT_WALKED, 300, 3);
     totals.migrations = 2;
     assert_true(take(&accounts, totals).strayed);
-    accounts_free(&accounts);
+    account_table_free(&accounts.table);
 }
 
 static void a_report_that_is_late_or_lacks_its_counts_takes_nothing_back(void **state)
@@ -157,7 +193,7 @@ static void a_report_that_is_late_or_lacks_its_counts_takes_nothing_back(void **
     totals.cpu_ns = 7 * MS;
     totals.faults[FAULTS_ALL] = 42;
     assert_int_equal(take(&accounts, totals).usage.of[USAGE_FAULTS].value, 12);
-    accounts_free(&accounts);
+    account_table_free(&accounts.table);
 }
 
 static void a_report_that_lacks_its_counts_says_so(void **state)
@@ -172,7 +208,7 @@ static void a_report_that_lacks_its_counts_says_so(void **state)
     assert_true(moved.strayed && !moved.lacks_counts);
     assert_true(take(&accounts, sleeper(REPORT_WALKED, 400, 4)).lacks_counts);
     assert_true(take(&accounts, sleeper(REPORT_FREED, 500, 5)).lacks_counts);
-    accounts_free(&accounts);
+    account_table_free(&accounts.table);
 }
 
 static void a_multiplexed_counter_is_scaled_unless_it_hardly_ran(void **state)
@@ -206,7 +242,9 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_old_task_counts_from_its_first_walk_and_a_new_one_from_its_birth),
         cmocka_unit_test(a_thread_that_takes_over_its_leaders_id_keeps_its_account),
-        cmocka_unit_test(a_process_leads_to_its_threads_in_whatever_order_they_go),
+        cmocka_unit_test(
+            a_process_leads_to_its_threads_in_whatever_order_they_come_go_and_are_packed),
+        cmocka_unit_test(a_packed_account_comes_back_with_every_byte),
         cmocka_unit_test(time_that_the_kernel_has_yet_to_add_counts_once),
         cmocka_unit_test(a_migration_without_a_report_is_noticed),
         cmocka_unit_test(a_report_that_is_late_or_lacks_its_counts_takes_nothing_back),

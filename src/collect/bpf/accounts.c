@@ -1,67 +1,11 @@
 #include "collect/bpf/accounts.h"
 
 #include "base/mem.h"
-#include "collect/bpf/timing.h"
 
 /* A CPU that has no ticks still bills its task once a second. */
 #define MOST_UNBILLED_NS (2 * NS_PER_S)
 /* The mark can miss a small change, so the few tasks that work this long are not left to it. */
 #define MOST_TIME_WITH_SAME_MEMORY_NS NS_PER_MS
-
-static void destroy(struct account *account)
-{
-    task_release(account->task);
-    task_timing_destroy(account->timing);
-    free(account->counters);
-    free(account->unscaled);
-    free(account);
-}
-
-void accounts_tidy(struct accounts *accounts)
-{
-    VEC_FOREACH (account, &accounts->closed)
-        destroy(*account);
-    accounts->closed.count = 0;
-}
-
-void accounts_free(struct accounts *accounts)
-{
-    accounts_tidy(accounts);
-    vec_free(&accounts->closed);
-    MAP_FOREACH (entry, &accounts->by_address)
-        destroy(entry->pointer);
-    map_free(&accounts->by_address);
-    map_free(&accounts->by_pid);
-}
-
-static void join_process(struct accounts *accounts, struct account *account)
-{
-    account->pid = account->last.pid;
-    struct map_entry *first = map_insert(&accounts->by_pid, account->pid, NULL);
-    account->next_thread = first->pointer;
-    if (account->next_thread)
-        account->next_thread->previous_thread = account;
-    first->pointer = account;
-}
-
-static void leave_process(struct accounts *accounts, const struct account *account)
-{
-    if (account->next_thread)
-        account->next_thread->previous_thread = account->previous_thread;
-    if (account->previous_thread)
-        account->previous_thread->next_thread = account->next_thread;
-    else if (account->next_thread)
-        map_insert(&accounts->by_pid, account->pid, NULL)->pointer = account->next_thread;
-    else
-        map_remove(&accounts->by_pid, account->pid);
-}
-
-void accounts_close(struct accounts *accounts, struct account *account)
-{
-    map_remove(&accounts->by_address, account->last.report.task);
-    leave_process(accounts, account);
-    vec_push(&accounts->closed, account);
-}
 
 /* A thread that calls exec takes over its leader's id and birth time. */
 static bool is_same_task(const struct totals *before, const struct totals *now)
@@ -73,7 +17,7 @@ static bool is_same_task(const struct totals *before, const struct totals *now)
 
 struct account *accounts_match(struct accounts *accounts, const struct totals *totals)
 {
-    struct account *account = map_pointer(&accounts->by_address, totals->report.task);
+    struct account *account = account_table_find(&accounts->table, totals->report.task);
     enum report_kind kind = totals->report.kind;
     if (account && is_same_task(&account->last, totals))
         return account;
@@ -81,18 +25,15 @@ struct account *accounts_match(struct accounts *accounts, const struct totals *t
         (account && totals->report.time_ns < account->last.report.time_ns))
         return NULL;
     if (account)
-        accounts_close(accounts, account);
+        account_table_close(&accounts->table, account);
     bool is_new = kind == REPORT_BIRTH || totals->born_ns >= accounts->new_since_ns;
     if (!totals->tid || (!is_new && kind != REPORT_WALKED))
         return NULL;
 
-    account = mem_zeroed(1, sizeof *account);
-    memcpy(&account->last, totals, offsetof(struct totals, cpu_ns));
+    account = account_table_add(&accounts->table, totals);
     struct change earlier;
     if (!is_new)
         accounts_advance(accounts, account, totals, &earlier);
-    map_insert(&accounts->by_address, totals->report.task, NULL)->pointer = account;
-    join_process(accounts, account);
     return account;
 }
 

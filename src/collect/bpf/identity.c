@@ -90,39 +90,39 @@ static bool is_candidate(const struct context *context, const struct account *ac
     return (account->task && account->task->chosen) || may_be_in_scope(context, &account->last);
 }
 
-static void add_live_threads(const struct context *context, struct account *first,
-                             account_list *list, size_t limit)
+static bool is_live_candidate(const struct account *account, const void *context)
 {
-    for (struct account *each = first; each && list->count < limit; each = each->next_thread)
-        if (!each->exited_ns && is_candidate(context, each))
-            vec_push(list, each);
+    return !account->exited_ns && is_candidate(context, account);
 }
 
-account_list bpf_list_threads_beside(const struct bpf_source *source, const task_list *tasks,
-                                     size_t limit)
+account_list bpf_list_in_processes(struct bpf_source *source, const task_list *tasks,
+                                   const struct account_filter *filter)
 {
     account_list list = {0};
     struct map pids = {0};
     VEC_FOREACH (task, tasks) {
-        uint64_t pid = (uint64_t)(*task)->process->pid;
+        uint32_t pid = (uint32_t)(*task)->process->pid;
         bool added;
         map_insert(&pids, pid, &added);
         if (added)
-            add_live_threads(source->base.context, map_pointer(&source->accounts.by_pid, pid),
-                             &list, limit);
+            account_table_list_threads(&source->accounts.table, pid, filter, &list);
     }
     map_free(&pids);
     return list;
 }
 
-account_list bpf_list_candidates(const struct bpf_source *source, size_t limit)
+struct account_filter bpf_candidates(const struct bpf_source *source)
 {
-    const struct context *context = source->base.context;
-    if (scope_is_named(&context->scope))
-        return bpf_list_threads_beside(source, &context->scope.members, limit);
+    return (struct account_filter){is_live_candidate, source->base.context, .limit = SIZE_MAX};
+}
+
+account_list bpf_list_in_target(struct bpf_source *source, const struct account_filter *filter)
+{
+    const struct scope *scope = &source->base.context->scope;
+    if (scope_is_named(scope))
+        return bpf_list_in_processes(source, &scope->members, filter);
     account_list list = {0};
-    MAP_FOREACH (entry, &source->accounts.by_pid)
-        add_live_threads(context, entry->pointer, &list, limit);
+    account_table_list(&source->accounts.table, filter, &list);
     return list;
 }
 

@@ -92,7 +92,9 @@ void bpf_read_memory_baselines(struct bpf_source *source)
 {
     struct map done = {0};
     bpf_forget_all_memory(source);
-    account_list candidates = bpf_list_candidates(source, SIZE_MAX);
+    struct account_filter filter = bpf_candidates(source);
+    filter.one_of_each_process = scope_is_machine(&source->base.context->scope);
+    account_list candidates = bpf_list_in_target(source, &filter);
     VEC_FOREACH (candidate, &candidates) {
         struct account *account = *candidate;
         if (map_find(&done, account->last.pid))

@@ -8,6 +8,11 @@ static void match_row(struct bpf_source *source, struct account *account, size_t
         source->by_row.items[row] = account;
 }
 
+static bool has_one_of_tids(const struct account *account, const void *tids)
+{
+    return map_find(tids, account->last.tid);
+}
+
 /* Others add rows too: for idle tasks, and for samples. */
 static void find_accounts_of_rows(struct bpf_source *source, struct interval *interval)
 {
@@ -17,19 +22,22 @@ static void find_accounts_of_rows(struct bpf_source *source, struct interval *in
     VEC_FOREACH (account, &source->listed)
         if ((*account)->row)
             match_row(source, *account, (*account)->row - 1);
-    struct map missing = {0};
-    for (size_t i = 0; i < interval->tasks.count; i++)
-        if (!source->by_row.items[i])
-            map_insert(&missing, (uint64_t)interval->tasks.items[i]->tid, NULL);
-    if (!missing.count)
-        return;
-    MAP_FOREACH (entry, &source->accounts.by_address) {
-        struct account *account = entry->pointer;
-        if (map_find(&missing, account->last.tid) && bpf_task_in_scope(source, account) &&
-            interval_has_task(interval, account->task))
-            match_row(source, account, interval_row_index(interval, account->task));
+    task_list missing = {0};
+    struct map tids = {0};
+    for (size_t i = 0; i < interval->tasks.count; i++) {
+        if (source->by_row.items[i])
+            continue;
+        vec_push(&missing, interval->tasks.items[i]);
+        map_insert(&tids, (uint64_t)interval->tasks.items[i]->tid, NULL);
     }
-    map_free(&missing);
+    account_list found = bpf_list_in_processes(
+        source, &missing, &(struct account_filter){has_one_of_tids, &tids, .limit = SIZE_MAX});
+    VEC_FOREACH (account, &found)
+        if (bpf_task_in_scope(source, *account) && interval_has_task(interval, (*account)->task))
+            match_row(source, *account, interval_row_index(interval, (*account)->task));
+    vec_free(&found);
+    map_free(&tids);
+    vec_free(&missing);
 }
 
 /* A multiplexed counter is scaled once for all of a task's reports: it may miss a short one. */

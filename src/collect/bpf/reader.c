@@ -45,12 +45,12 @@ static void want_unhandled(struct reader *reader)
     }
 }
 
-static bool want_marked(struct reader *reader, const struct accounts *accounts)
+static bool want_marked(struct reader *reader, struct account_table *accounts)
 {
     struct map marks = {0};
     bool taken = program_take_marks(reader->program, &marks);
     MAP_FOREACH (mark, &marks) {
-        const struct account *account = map_pointer(&accounts->by_address, mark->key);
+        const struct account *account = account_table_find(accounts, mark->key);
         if (account || map_find(&reader->wanted, mark->key))
             want(reader, mark->key,
                  mark->number || !account ? mark->number : account->last.counts_address);
@@ -59,12 +59,12 @@ static bool want_marked(struct reader *reader, const struct accounts *accounts)
     return taken;
 }
 
-static void keep_only_dying(struct reader *reader, const struct accounts *accounts)
+static void keep_only_dying(struct reader *reader, struct account_table *accounts)
 {
     struct map all = reader->wanted;
     reader->wanted = (struct map){0};
     MAP_FOREACH (entry, &all) {
-        const struct account *account = map_pointer(&accounts->by_address, entry->key);
+        const struct account *account = account_table_find(accounts, entry->key);
         if (account && account->exited_ns)
             want(reader, entry->key, entry->number);
     }
@@ -72,7 +72,7 @@ static void keep_only_dying(struct reader *reader, const struct accounts *accoun
     want_unhandled(reader);
 }
 
-void reader_read(struct reader *reader, const struct accounts *accounts, enum reading reading)
+void reader_read(struct reader *reader, struct account_table *accounts, enum reading reading)
 {
     struct program *program = reader->program;
     program_drain(program, &reader->hooked);

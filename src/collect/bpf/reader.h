@@ -32,7 +32,7 @@ enum reading {
 
 void reader_want(struct reader *reader, const struct account *account);
 /* Adds this round's reports to both lists. Walks whenever less would miss something. */
-void reader_read(struct reader *reader, const struct accounts *accounts, enum reading reading);
+void reader_read(struct reader *reader, struct account_table *accounts, enum reading reading);
 /* For each report that is handled, so that the task is fetched next time if it needs to be. */
 void reader_note(struct reader *reader, const struct account *account);
 /* Empties `read`, and attaches or detaches the hook that marks. */

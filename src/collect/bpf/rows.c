@@ -127,6 +127,12 @@ static void note_lateness(struct bpf_source *source, struct interval *interval,
                            elapsed_ns + (uint64_t)llabs(skew_ns), false);
 }
 
+/* It has never had a row, so nothing else points to its account. */
+static bool is_dormant(const struct bpf_source *source, const struct account *account)
+{
+    return !account->task && !account->timing && account->listed_round != source->round;
+}
+
 /* `interval` is NULL where nobody will see the work. */
 static void take_totals(struct bpf_source *source, struct interval *interval,
                         const struct totals *totals)
@@ -152,7 +158,9 @@ static void take_totals(struct bpf_source *source, struct interval *interval,
         account->exited_ns = totals->report.time_ns;
     reader_note(&source->reader, account);
     if (kind == REPORT_FREED)
-        accounts_close(&source->accounts, account);
+        account_table_close(&source->accounts.table, account);
+    else if (kind == REPORT_WALKED && is_dormant(source, account))
+        account_table_pack(&source->accounts.table, account);
 }
 
 static void take_report(struct bpf_source *source, struct interval *interval,
@@ -162,7 +170,7 @@ static void take_report(struct bpf_source *source, struct interval *interval,
         take_totals(source, interval, report_totals(report));
         return;
     }
-    struct account *account = map_pointer(&source->accounts.by_address, report->task);
+    struct account *account = account_table_find(&source->accounts.table, report->task);
     if (!account || (account->exited_ns && report->time_ns > account->exited_ns))
         return;
     task_timing_take(&account->timing, report);
@@ -176,27 +184,30 @@ void bpf_take_hooked(struct bpf_source *source)
     source->reader.hooked.count = 0;
 }
 
-static bool is_after_its_reading(const struct bpf_source *source, const struct report *report)
+static bool is_after_its_reading(struct bpf_source *source, const struct report *report)
 {
-    const struct account *account = map_pointer(&source->accounts.by_address, report->task);
+    const struct account *account = account_table_find(&source->accounts.table, report->task);
     return account && account->round == source->round &&
            report->time_ns > account->last.report.time_ns;
+}
+
+static bool is_lost(const struct account *account, const void *subject)
+{
+    const struct bpf_source *source = subject;
+    return account->round != source->round && account->last.born_ns < source->round_starts[1] &&
+           account->last.report.time_ns < source->round_starts[0];
 }
 
 /* Only a walk after a loss may conclude that a task is gone: an exec can hide one from it. */
 static void close_lost_accounts(struct bpf_source *source, struct interval *interval)
 {
     account_list lost = {0};
-    MAP_FOREACH (entry, &source->accounts.by_address) {
-        struct account *account = entry->pointer;
-        if (account->round != source->round && account->last.born_ns < source->round_starts[1] &&
-            account->last.report.time_ns < source->round_starts[0])
-            vec_push(&lost, account);
-    }
+    account_table_list(&source->accounts.table,
+                       &(struct account_filter){is_lost, source, .limit = SIZE_MAX}, &lost);
     VEC_FOREACH (account, &lost) {
         if (interval && (*account)->in_scope && !(*account)->exited_ns)
             usage_mark(&interval_row(interval, (*account)->task)->usage, CELL_GAP, USAGE_ALL);
-        accounts_close(&source->accounts, *account);
+        account_table_close(&source->accounts.table, *account);
     }
     vec_free(&lost);
 }
@@ -205,9 +216,10 @@ static void close_lost_accounts(struct bpf_source *source, struct interval *inte
 static void add_sleeping_threads(struct bpf_source *source, struct interval *interval)
 {
     const struct context *context = source->base.context;
+    struct account_filter filter = bpf_candidates(source);
     account_list threads = scope_is_named(&context->scope) || context->list_idle
-                               ? bpf_list_candidates(source, SIZE_MAX)
-                               : bpf_list_threads_beside(source, &interval->tasks, SIZE_MAX);
+                               ? bpf_list_in_target(source, &filter)
+                               : bpf_list_in_processes(source, &interval->tasks, &filter);
     VEC_FOREACH (account, &threads)
         add_idle_row(source, interval, *account);
     vec_free(&threads);

@@ -100,7 +100,9 @@ static field_set hooked_fields(const struct bpf_source *source)
 /* Returns whether it is small enough for that. */
 static bool want_whole_target(struct bpf_source *source)
 {
-    account_list members = bpf_list_candidates(source, MOST_TASKS_FETCHED_WHOLE + 1);
+    struct account_filter filter = bpf_candidates(source);
+    filter.limit = MOST_TASKS_FETCHED_WHOLE + 1;
+    account_list members = bpf_list_in_target(source, &filter);
     bool small = members.count <= MOST_TASKS_FETCHED_WHOLE;
     for (size_t i = 0; small && i < members.count; i++)
         reader_want(&source->reader, members.items[i]);
@@ -127,7 +129,7 @@ static void read_round(struct source *base, struct interval *interval)
         interval->baseline ? source->findings.now_ns : source->round_starts[0];
     source->round_starts[0] = source->findings.now_ns;
     hooked_cpus_read(&source->cpus, interval, &source->workload);
-    reader_read(&source->reader, &source->accounts, choose_reading(source, interval));
+    reader_read(&source->reader, &source->accounts.table, choose_reading(source, interval));
     if (source->reader.misses & (1U << MISS_EXIT))
         source->sweeps_due = SWEEPS_AFTER_A_LOSS;
 }
@@ -140,7 +142,7 @@ static void begin_round(struct bpf_source *source)
         (*account)->cpus = 0;
     }
     source->listed.count = source->by_row.count = 0;
-    accounts_tidy(&source->accounts);
+    account_table_tidy(&source->accounts.table);
     source->accounts.new_since_ns = source->round_starts[1];
     source->timed = hooked_fields(source) & source->hooked_at_read;
     source->round++;
@@ -168,7 +170,7 @@ static void after_read(struct source *base, struct interval *interval)
     hooked_cpus_maintain(&source->cpus, interval);
     add_induced_cost(source, interval);
     workload->elapsed_ns = interval_elapsed_ns(interval);
-    workload->tasks = source->accounts.by_address.count;
+    workload->tasks = source->accounts.table.by_address.count;
     bool marking = program_has_hook(source->program, HOOK_WAKEUPS);
     reader_plan(&source->reader, !interval->baseline && base->context->open &&
                                      !source->hooked_at_read && !source->small_target &&
@@ -209,7 +211,7 @@ static void close_source(struct source *base)
     hooked_cpus_free(&source->cpus);
     program_close(source->program);
     reader_free(&source->reader);
-    accounts_free(&source->accounts);
+    account_table_free(&source->accounts.table);
     MAP_FOREACH (entry, &source->cpu_cgroups)
         free(entry->pointer);
     map_free(&source->cpu_cgroups);

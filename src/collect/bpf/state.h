@@ -59,11 +59,13 @@ void bpf_qualify(struct source *base, struct interval *interval);
 
 /* identity.c */
 
-/* The live tasks that may be in the target, `limit` at most. A named one costs only its own. */
-account_list bpf_list_candidates(const struct bpf_source *source, size_t limit);
-/* Those of them that are in the same processes as these tasks. */
-account_list bpf_list_threads_beside(const struct bpf_source *source, const task_list *tasks,
-                                     size_t limit);
+/* Passes the live tasks that may be in the target. */
+struct account_filter bpf_candidates(const struct bpf_source *source);
+/* Those that pass, in the processes that may be in the target. A named one costs only its own. */
+account_list bpf_list_in_target(struct bpf_source *source, const struct account_filter *filter);
+/* Those that pass, in the processes of these tasks. */
+account_list bpf_list_in_processes(struct bpf_source *source, const task_list *tasks,
+                                   const struct account_filter *filter);
 /* The task that an account is of, with current labels, or NULL if that is not in the target. */
 struct task *bpf_task_in_scope(struct bpf_source *source, struct account *account);
 

@@ -108,7 +108,8 @@ static void add_module_functions(struct reader *reader)
 
 void kallsyms_load(struct image *image, int fd)
 {
-    *image = (struct image){.absolute = true};
+    *image = (struct image){
+        .absolute = true, .functions.abbreviates = true, .module_functions.abbreviates = true};
     struct reader reader = {.image = image};
     if (fd >= 0) {
         lines_read(fd, 0, ELF_SECTION_LIMIT, take_symbol, &reader);

@@ -30,6 +30,26 @@ static uint64_t take_number(const char **at)
     }
 }
 
+/* Returns how many bytes the two have in common at their start. */
+static size_t replace_last_name(struct symtab *table, const char *name)
+{
+    struct strbuf before = table->last_name, now = table->new_name;
+    size_t length = strnlen(name, SYMBOL_NAME_LIMIT + 1), shared = 0;
+    strbuf_clear(&now);
+    symbol_name_append(&now, name, length);
+    if (table->abbreviates) {
+        char whole[SYMBOL_NAME_LIMIT + 1];
+        memcpy(whole, now.bytes, now.length + 1);
+        strbuf_clear(&now);
+        lexicon_abbreviate(&table->lexicon, whole, &now);
+    }
+    while (shared < before.length && before.bytes[shared] == now.bytes[shared])
+        shared++;
+    table->last_name = now;
+    table->new_name = before;
+    return shared;
+}
+
 /* An entry is: the gap after the one before, its size, bytes shared, bytes added, those bytes. */
 void symtab_append(struct symtab *table, uint64_t start, uint64_t end, const char *name)
 {
@@ -40,14 +60,8 @@ void symtab_append(struct symtab *table, uint64_t start, uint64_t end, const cha
         table->end = start;
         strbuf_clear(&table->last_name);
     }
-    struct strbuf *last = &table->last_name;
-    size_t length = strnlen(name, SYMBOL_NAME_LIMIT + 1), shared = 0;
-    while (length <= SYMBOL_NAME_LIMIT && shared < last->length &&
-           last->bytes[shared] == name[shared])
-        shared++;
-    strbuf_clear(last);
-    symbol_name_append(last, name, length);
-
+    size_t shared = replace_last_name(table, name);
+    const struct strbuf *last = &table->last_name;
     vec_push(&table->name_hashes, (uint32_t)hash_bytes(0, last->bytes, last->length) | 1);
 
     size_t added = last->length - shared;
@@ -140,6 +154,8 @@ void symtab_append_drafts(struct symtab *table, draft_list *drafts)
 void symtab_seal(struct symtab *table)
 {
     strbuf_free(&table->last_name);
+    strbuf_free(&table->new_name);
+    lexicon_seal(&table->lexicon);
     vec_free(&table->name_hashes);
     if (table->packed.bytes) {
         table->packed.capacity = table->packed.length + 1;
@@ -151,6 +167,8 @@ void symtab_free(struct symtab *table)
 {
     strbuf_free(&table->packed);
     strbuf_free(&table->last_name);
+    strbuf_free(&table->new_name);
+    lexicon_free(&table->lexicon);
     vec_free(&table->blocks);
     vec_free(&table->name_hashes);
     vec_free(&table->namesakes);
@@ -165,8 +183,11 @@ struct name_part {
 };
 
 /* That of the last part. Going backwards, each byte is copied once. */
-static void assemble_name(const struct name_part *parts, size_t count, size_t length, char *name)
+static void assemble_name(const struct symtab *table, const struct name_part *parts, size_t count,
+                          size_t length, struct symbol *symbol)
 {
+    char abbreviation[LEXICON_MOST_GROWTH * SYMBOL_NAME_LIMIT + 1];
+    char *name = table->abbreviates ? abbreviation : symbol->name;
     name[length] = '\0';
     for (size_t i = count; length > 0 && i-- > 0;) {
         if (parts[i].shared < length) {
@@ -174,6 +195,8 @@ static void assemble_name(const struct name_part *parts, size_t count, size_t le
             length = parts[i].shared;
         }
     }
+    if (table->abbreviates)
+        lexicon_expand(&table->lexicon, abbreviation, symbol->name);
 }
 
 /* Reads the entry at `*at`, which follows a symbol that ends at `end`. Returns the name length. */
@@ -198,7 +221,7 @@ void symtab_get(const struct symtab *table, size_t index, struct symbol *symbol)
     for (size_t i = 0; i < count; i++)
         length =
             take_entry(&at, i ? symbol->start + symbol->size : block->start, symbol, &parts[i]);
-    assemble_name(parts, count, length, symbol->name);
+    assemble_name(table, parts, count, length, symbol);
 }
 
 bool symtab_find(const struct symtab *table, uint64_t address, struct symbol *symbol)
@@ -227,7 +250,7 @@ bool symtab_find(const struct symtab *table, uint64_t address, struct symbol *sy
             return false;
         end = symbol->start + symbol->size;
         if (address < end) {
-            assemble_name(parts, i + 1, length, symbol->name);
+            assemble_name(table, parts, i + 1, length, symbol);
             return true;
         }
     }
@@ -288,7 +311,8 @@ const char *symtab_name(struct symtab *table, uint64_t address, struct symbol *s
 
 size_t symtab_bytes(const struct symtab *table)
 {
-    return table->packed.length + table->blocks.count * sizeof(struct symtab_block) +
+    return table->packed.length + lexicon_bytes(&table->lexicon) +
+           table->blocks.count * sizeof(struct symtab_block) +
            table->namesakes.count * sizeof(struct namesake) +
            table->shown.capacity * sizeof(struct map_entry) + table->shown_text.total_bytes;
 }

@@ -8,6 +8,7 @@
 #include "base/map.h"
 #include "base/vec.h"
 #include "symbol/demangle.h"
+#include "symbol/lexicon.h"
 
 struct symtab_block {
     uint64_t start;
@@ -25,10 +26,12 @@ struct symtab {
     struct strbuf packed;
     VEC(struct symtab_block) blocks;
     size_t count;
-    uint64_t end;                   /* of the last symbol */
-    struct strbuf last_name;        /* while it is being filled */
-    VEC(uint32_t) name_hashes;      /* likewise; 0 for what cannot have a namesake */
-    VEC(struct namesake) namesakes; /* by start */
+    uint64_t end;     /* of the last symbol */
+    bool abbreviates; /* for names that are made of words; set it while the table is empty */
+    struct lexicon lexicon;
+    struct strbuf last_name, new_name; /* as they are stored, while it is being filled */
+    VEC(uint32_t) name_hashes;         /* likewise; 0 for what cannot have a namesake */
+    VEC(struct namesake) namesakes;    /* by start */
     struct map shown; /* from a symbol's start to its name and signature, once asked for */
     struct arena shown_text;
 };

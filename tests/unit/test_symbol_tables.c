@@ -50,6 +50,43 @@ static void demangles_cpp_and_both_rust_schemes(void **state)
     strbuf_free(&out);
 }
 
+/* More words than a lexicon has numbers for, of any bytes, in names of up to twice the limit. */
+static void make_name(uint64_t seed, struct strbuf *name)
+{
+    strbuf_clear(name);
+    size_t length = 1 + hash_mix(seed, 0) % (seed % 500 ? 40 : 2 * SYMBOL_NAME_LIMIT);
+    while (name->length < length) {
+        uint64_t bits = hash_mix(name->length < 8 ? seed / 4 : seed, name->length + 1);
+        uint64_t letter = seed % 5 ? 'a' + bits % 26 : seed % 2 ? 1 + bits % 255 : 0xe0 + bits % 32;
+        strbuf_putc(name, (char)(bits >> 32 & 7 ? letter : '_'));
+    }
+}
+
+static void abbreviated_names_come_back_as_whole_ones_do(void **state)
+{
+    (void)state;
+    enum {
+        NAMES = 30000
+    };
+    struct symtab whole = {0}, abbreviated = {.abbreviates = true};
+    struct strbuf name = {0};
+    for (uint64_t i = 0; i < NAMES; i++) {
+        make_name(i, &name);
+        symtab_append(&whole, i, i + 1, name.bytes);
+        symtab_append(&abbreviated, i, i + 1, name.bytes);
+    }
+    symtab_seal(&abbreviated);
+    assert_int_equal(abbreviated.lexicon.starts.count, 127 * 255);
+    for (uint64_t i = 0; i < NAMES; i++) {
+        struct symbol expected, found;
+        assert_true(symtab_find(&whole, i, &expected) && symtab_find(&abbreviated, i, &found));
+        assert_string_equal(found.name, expected.name);
+    }
+    symtab_free(&whole);
+    symtab_free(&abbreviated);
+    strbuf_free(&name);
+}
+
 static void long_names_are_cut_between_characters(void **state)
 {
     (void)state;
@@ -224,6 +261,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(demangles_cpp_and_both_rust_schemes),
+        cmocka_unit_test(abbreviated_names_come_back_as_whole_ones_do),
         cmocka_unit_test(long_names_are_cut_between_characters),
         cmocka_unit_test(drafts_nest_and_leave_gaps),
         cmocka_unit_test(names_left_in_the_file_give_the_same_table),

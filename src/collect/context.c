@@ -39,7 +39,11 @@ static bool check_visible(struct context *context, const struct target *target, 
 static void route_record(void *opaque, const struct record *record, int cpu, enum channel channel)
 {
     struct context *context = opaque;
-    SOURCES_CALL(context, on_record, record, cpu, channel);
+    if (channel == CHANNEL_TASKS) {
+        SOURCES_CALL(context, on_record, record, cpu);
+    } else {
+        SOURCES_CALL(context, on_profile_record, record, cpu);
+    }
 }
 
 bool context_init(struct context *context, const struct collector_config *config, int epoll_fd,

@@ -91,8 +91,9 @@ struct source_ops {
     /* The frame is sealed. */
     void (*tidy)(struct source *source, const struct interval *interval, const struct frame *frame);
 
-    void (*on_record)(struct source *source, const struct record *record, int cpu,
-                      enum channel channel);
+    /* A record from CHANNEL_TASKS, and one from CHANNEL_SAMPLES. */
+    void (*on_record)(struct source *source, const struct record *record, int cpu);
+    void (*on_profile_record)(struct source *source, const struct record *record, int cpu);
     /* The waiting records have all been handled. */
     void (*on_drained)(struct source *source);
     /* While counting is stopped: the scope holds another command. */

@@ -86,6 +86,8 @@ bool interval_has_task(const struct interval *interval, const struct task *task)
 
 uint32_t interval_row_index(struct interval *interval, struct task *task)
 {
+    if (interval->tasks.count && interval->tasks.items[interval->last_row] == task)
+        return interval->last_row;
     bool added;
     struct map_entry *entry = map_insert(&interval->row_of_task, task->id, &added);
     if (added) {
@@ -94,7 +96,7 @@ uint32_t interval_row_index(struct interval *interval, struct task *task)
         vec_push(&interval->rows, (struct interval_row){.cpu = -1});
         vec_extend_zeroed(&interval->task_counts, interval->tasks.count * interval->width);
     }
-    return (uint32_t)entry->number;
+    return interval->last_row = (uint32_t)entry->number;
 }
 
 struct interval_row *interval_row(struct interval *interval, struct task *task)

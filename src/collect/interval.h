@@ -62,6 +62,7 @@ struct interval {
     VEC(struct interval_row) rows;
     VEC(struct cell) task_counts;
     struct map row_of_task; /* by task id */
+    uint32_t last_row;      /* that was asked for: records come in runs from one task */
 
     VEC(struct interval_cpu) cpus; /* by CPU number, like the next */
     VEC(struct cell) cpu_counts;

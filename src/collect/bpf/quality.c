@@ -13,6 +13,29 @@ static bool has_one_of_tids(const struct account *account, const void *tids)
     return map_find(tids, account->last.tid);
 }
 
+static bool is_live_with_one_of_tids(const struct account *account, const void *tids)
+{
+    return !account->exited_ns && has_one_of_tids(account, tids);
+}
+
+/* It stops when each has a live account, which for the leader of 5,000 threads is at once. */
+static account_list list_accounts_of(struct bpf_source *source, const task_list *tasks)
+{
+    struct map tids = {0};
+    VEC_FOREACH (task, tasks)
+        map_insert(&tids, (uint64_t)(*task)->tid, NULL);
+    account_list found = bpf_list_in_processes(
+        source, tasks,
+        &(struct account_filter){is_live_with_one_of_tids, &tids, .limit = tids.count});
+    if (found.count < tids.count) {
+        vec_free(&found);
+        found = bpf_list_in_processes(
+            source, tasks, &(struct account_filter){has_one_of_tids, &tids, .limit = SIZE_MAX});
+    }
+    map_free(&tids);
+    return found;
+}
+
 /* Others add rows too: for idle tasks, and for samples. */
 static void find_accounts_of_rows(struct bpf_source *source, struct interval *interval)
 {
@@ -23,20 +46,14 @@ static void find_accounts_of_rows(struct bpf_source *source, struct interval *in
         if ((*account)->row)
             match_row(source, *account, (*account)->row - 1);
     task_list missing = {0};
-    struct map tids = {0};
-    for (size_t i = 0; i < interval->tasks.count; i++) {
-        if (source->by_row.items[i])
-            continue;
-        vec_push(&missing, interval->tasks.items[i]);
-        map_insert(&tids, (uint64_t)interval->tasks.items[i]->tid, NULL);
-    }
-    account_list found = bpf_list_in_processes(
-        source, &missing, &(struct account_filter){has_one_of_tids, &tids, .limit = SIZE_MAX});
+    for (size_t i = 0; i < interval->tasks.count; i++)
+        if (!source->by_row.items[i])
+            vec_push(&missing, interval->tasks.items[i]);
+    account_list found = list_accounts_of(source, &missing);
     VEC_FOREACH (account, &found)
         if (bpf_task_in_scope(source, *account) && interval_has_task(interval, (*account)->task))
             match_row(source, *account, interval_row_index(interval, (*account)->task));
     vec_free(&found);
-    map_free(&tids);
     vec_free(&missing);
 }
 

@@ -225,6 +225,16 @@ static void add_sleeping_threads(struct bpf_source *source, struct interval *int
     vec_free(&threads);
 }
 
+/* The search for idle tasks would read two files in /proc for each that it does not know. */
+static void enter_all_tasks(struct bpf_source *source)
+{
+    struct account_filter filter = bpf_candidates(source);
+    account_list threads = bpf_list_in_target(source, &filter);
+    VEC_FOREACH (account, &threads)
+        bpf_task_in_scope(source, *account);
+    vec_free(&threads);
+}
+
 void bpf_take_round(struct bpf_source *source, struct interval *interval)
 {
     struct reader *reader = &source->reader;
@@ -253,4 +263,8 @@ void bpf_take_round(struct bpf_source *source, struct interval *interval)
     }
     if (seen && (source->timed & FIELDS_WAITS))
         add_sleeping_threads(source, seen);
+    bool lists_idle = seen && source->base.context->list_idle;
+    if (lists_idle && !source->listed_idle)
+        enter_all_tasks(source);
+    source->listed_idle = lists_idle;
 }

@@ -29,6 +29,7 @@ struct bpf_source {
     field_set hooked_at_read; /* the same, where their hooks were there for the last read */
     bool small_target;        /* at the last read, it had few enough tasks to fetch them all */
     bool rss_followed;
+    bool listed_idle;    /* in the last interval */
     bool some_cpus_only; /* -C */
 
     account_list listed; /* those with a row or with timing in this interval */

@@ -318,12 +318,9 @@ static void qualify(struct source *base, struct interval *interval)
     add_up_cpus(context, interval);
 }
 
-static void on_record(struct source *base, const struct record *record, int cpu,
-                      enum channel channel)
+static void on_record(struct source *base, const struct record *record, int cpu)
 {
     struct cpu_source *source = (struct cpu_source *)base;
-    if (channel != CHANNEL_TASKS)
-        return;
     if ((size_t)cpu < source->cpus.count && source->cpus.items[cpu].group.members.count)
         attribution_on_record(&source->cpus.items[cpu], record);
 }

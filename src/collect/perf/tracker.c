@@ -112,12 +112,9 @@ static void note_loss(struct tracker *tracker, struct interval *interval)
         symbols_note_loss(context->symbols);
 }
 
-static void on_record(struct source *source, const struct record *record, int cpu,
-                      enum channel channel)
+static void on_record(struct source *source, const struct record *record, int cpu)
 {
     struct tracker *tracker = (struct tracker *)source;
-    if (channel != CHANNEL_TASKS)
-        return;
     if (record->kind == RECORD_FORK)
         on_fork(tracker, record);
     else if (record->kind == RECORD_NAME)

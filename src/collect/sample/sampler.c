@@ -146,13 +146,10 @@ static void on_loss(struct sampler *sampler, const struct record *record, struct
     off_cpu_clear(&sampler->off_cpu);
 }
 
-static void on_record(struct source *source, const struct record *record, int cpu,
-                      enum channel channel)
+static void on_record(struct source *source, const struct record *record, int cpu)
 {
     struct sampler *sampler = (struct sampler *)source;
     struct context *context = source->context;
-    if (channel != CHANNEL_SAMPLES)
-        return;
     cpulist_add(&sampler->idle_cpus.sampled, cpu);
     struct interval *interval = context_interval_at(context, record->time_ns);
     if (record->kind == RECORD_LOST && sampler->current) {
@@ -330,7 +327,7 @@ struct sampler *sampler_open(struct context *context)
         .settle = settle,
         .add_fields = finish_profile,
         .tidy = learn_rate,
-        .on_record = on_record,
+        .on_profile_record = on_record,
         .on_drained = on_drained,
         .on_adopted = on_adopted,
     };

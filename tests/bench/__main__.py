@@ -12,14 +12,15 @@ import tempfile
 import time
 from pathlib import Path
 
-from . import comparing, costs, crowds, starts, storms
+from . import baseline, comparing, costs, crowds, starts, storms
 from .rig import Rig
 from .verdicts import HEADING
 
 WITH_TARGETS = [crowds.large, crowds.charge, crowds.small, crowds.awake, crowds.scaling,
                 crowds.keys, starts.launch, starts.attach, storms.pingpong, storms.records,
                 storms.syscalls, storms.faults, comparing.verdicts, comparing.repeats]
-SCENARIOS = {scenario.__name__: scenario for scenario in (*WITH_TARGETS, costs.costs)}
+SCENARIOS = {scenario.__name__: scenario
+             for scenario in (*WITH_TARGETS, costs.costs, baseline.baseline)}
 
 
 def main() -> int:

@@ -84,10 +84,17 @@ class Rig:
     def __init__(self, build: Path, home: Path) -> None:
         self._build = build
         self._home = home
+        self._ratetop: str | Path = build / "ratetop"
         self.wrong_runs = 0
 
     def ratetop(self, *options: object) -> Monitor:
-        return Monitor("ratetop", [self._build / "ratetop", *options], RATETOP_WARM_UP_S)
+        return Monitor("ratetop", [self._ratetop, *options], RATETOP_WARM_UP_S)
+
+    def with_ratetop(self, program: str) -> "Rig":
+        """For another build, whose wrong numbers are printed but fail nothing."""
+        other = Rig(self._build, self._home)
+        other._ratetop = program
+        return other
 
     def program(self, name: str) -> Path:
         return self._build / "workloads" / name

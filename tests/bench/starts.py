@@ -1,10 +1,10 @@
 """Scenarios about how soon there is something to read."""
 
 import re
-from typing import Callable, Iterator, NamedTuple
+from typing import Callable, ContextManager, Iterator, NamedTuple
 
 from .console import Console
-from .rig import Monitor, Rig, alternate, cpu_pct, measure_usage, perf
+from .rig import Monitor, Rig, Workload, alternate, cpu_pct, measure_usage, perf
 from .screens import Screen, WrongNumbers, every_screen, last_screen
 from .verdicts import Line, compare
 
@@ -75,8 +75,12 @@ def attach_perf_stat(rig: Rig, pid: int) -> Attached:
     return Attached(1000 * (first_s - console.started_s), usage.refresh_ms)
 
 
+def many_threads(rig: Rig) -> ContextManager[Workload]:
+    return rig.workload("threads", "-f", WORKER_FAULTS_PER_S, ATTACH_THREADS - 2)
+
+
 def attach(rig: Rig) -> Iterator[Line]:
-    with rig.workload("threads", "-f", WORKER_FAULTS_PER_S, ATTACH_THREADS - 2) as target:
+    with many_threads(rig) as target:
         ours, stat = alternate(ROUNDS, lambda: attach_ratetop(rig, target.pid),
                                lambda: attach_perf_stat(rig, target.pid))
     yield compare("Attach to 5,000 threads: first rates", " ms", [run.first_ms for run in ours],

@@ -2,6 +2,7 @@
 
 import re
 import time
+from contextlib import contextmanager
 from typing import Iterator, NamedTuple
 
 from . import gauges
@@ -15,6 +16,7 @@ ALONE_S = 0.15
 SETTLE_S = 0.4
 FAULT_ROUNDS = 3
 LEAST_FAULTS_PER_S = 200_000
+EVERY_FAULT = ["--sample-event", "page-faults", "-c", "1"]
 # Limited to a mode, these are not in a task's own totals.
 READ_EVENTS = "faults:u,faults:k"
 COUNTED_CALLS = {"ratetop": rb'"name":"read","calls":\d{5}', "strace": rb"\d{3} +read",
@@ -170,12 +172,17 @@ def watch_flood(rig: Rig, monitor: Monitor, pid: int) -> Flood:
                  faults, screen.number(r"lost:? (?:\d+/)?([\d,]*\d)"))
 
 
-def faults(rig: Rig) -> Iterator[Line]:
-    monitors = (rig.ratetop("--sample-event", "page-faults", "-c", 1),
-                perf("top", "-d", 1, "-e", "page-faults", "-c", 1))
+@contextmanager
+def flood(rig: Rig) -> Iterator[int]:
     with rig.workload("bursts", 1 << 40, 0) as bursts:
+        yield bursts.pid
+
+
+def faults(rig: Rig) -> Iterator[Line]:
+    monitors = (rig.ratetop(*EVERY_FAULT), perf("top", "-d", 1, "-e", "page-faults", "-c", 1))
+    with flood(rig) as pid:
         ours, top = alternate(FAULT_ROUNDS, *(
-            lambda each=each: watch_flood(rig, each, bursts.pid) for each in monitors))
+            lambda each=each: watch_flood(rig, each, pid) for each in monitors))
     yield compare("Every page fault sampled: CPU per sample", " ns", [run.own_ns for run in ours],
                   "perf top", [run.own_ns for run in top], "1/2")
     yield remark("charged to the watched task", " ns", [run.charged_ns for run in ours],

@@ -32,6 +32,16 @@ def compare(what: str, unit: str, ours: list[float], other_name: str, others: li
                     f"<= {limit}")
 
 
+def difference(what: str, ours_pct: list[float], other_name: str, others_pct: list[float],
+               limit_pt: float) -> Line:
+    """For figures near 0, whose ratio says nothing."""
+    apart = [mine - theirs for mine, theirs in zip(ours_pct, others_pct, strict=True)]
+    median = statistics.median(apart)
+    return _verdict(median <= limit_pt, what, _amount(ours_pct, "%"), _amount(others_pct, "%"),
+                    other_name, f"{median:+.1f}", f"{min(apart):.1f} to {max(apart):.1f}",
+                    f"<= +{limit_pt:g}")
+
+
 def bound(what: str, unit: str, ours: list[float], limit: float) -> Line:
     return _verdict(statistics.median(ours) <= limit, what, _amount(ours, unit), "", "", "",
                     f"{min(ours):.1f} to {max(ours):.1f}" if len(ours) > 1 else "",

@@ -64,12 +64,23 @@ static bool is_due(uint64_t *read_ns, uint64_t now_ns, uint64_t max_age_ns)
     return true;
 }
 
+/* /proc shows it until it is reaped, after which its pid may be another's. */
+static bool is_zombie(const struct labels *labels, const struct process *process)
+{
+    const struct task *leader = registry_find(labels->registry, process->pid);
+    struct proc_stat stat;
+    return leader && leader->process == process && leader->start_ticks &&
+           procfs_read_stat(labels->registry->procfs, process->pid, 0, &stat) &&
+           stat.start_ticks == leader->start_ticks;
+}
+
 void labels_refresh_user(struct labels *labels, struct process *process, uint64_t now_ns,
                          uint64_t max_age_ns)
 {
     struct procfs *procfs = labels->registry->procfs;
     struct proc_status status;
-    if (process->exited || !is_due(&process->uid_read_ns, now_ns, max_age_ns))
+    if (process->exited ? process->uid != TASK_UID_UNKNOWN || !is_zombie(labels, process)
+                        : !is_due(&process->uid_read_ns, now_ns, max_age_ns))
         return;
     bool unchanged =
         process->uid != TASK_UID_UNKNOWN && procfs_is_owned_by(procfs, process->pid, process->uid);

@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+import time
 
 import pytest
 from pytest import approx
@@ -84,6 +85,24 @@ def test_the_profile_follows_a_thread_that_execs(lab):
     for watcher, report in reports.items():
         hottest = report.summary["profile"]["symbols"][0]
         assert (hottest["symbol"], hottest["weight"]) == ("touch_pages", BOTH_ACTS), watcher
+
+
+@needs_root
+def test_a_process_first_met_as_a_zombie_is_its_users(lab):
+    ratetops = [lab.start("-j", "--source", "proc", "-I", "50ms", *target)
+                for target in ((), ("-u", NOBODY))]
+    for ratetop in ratetops:
+        ratetop.interval()
+        ratetop.signal(signal.SIGSTOP)
+    with subprocess.Popen(["true"], user=NOBODY) as child:
+        os.waitid(os.P_PID, child.pid, os.WEXITED | os.WNOWAIT)
+        ended_ns = time.monotonic_ns()
+        for ratetop in ratetops:
+            ratetop.signal(signal.SIGCONT)
+            ratetop.interval(lambda interval: interval["start_ns"] > ended_ns)
+        for ratetop in ratetops:
+            row = ratetop.stop().report.task(pid=child.pid)
+            assert row["user"] == NOBODY and count(row) > 0
 
 
 @needs_root

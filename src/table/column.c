@@ -54,7 +54,7 @@ static void describe_name(const struct table_row *row, bool ascii, struct strbuf
 
 static void describe_user(const struct table_row *row, bool ascii, struct strbuf *out)
 {
-    text_append_safe(out, row->user ? row->user : "", ascii);
+    text_append_safe(out, row->user_label ? row->user_label : "", ascii);
 }
 
 static void describe_command(const struct table_row *row, bool ascii, struct strbuf *out)
@@ -128,7 +128,7 @@ static const struct column fixed_columns[] = {
      .title = "USER",
      .unit = "",
      .width = 8,
-     .help = "whose task it is",
+     .help = "whose task it is; the number of a user that has no name",
      .align = TEXT_LEFT,
      .secondary = true,
      .event = -1,

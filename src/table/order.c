@@ -69,7 +69,7 @@ static void sort_keys(struct entry *entries, struct entry *spare, size_t count)
 
 static const char *text_of(const struct table_row *row, enum column_kind kind)
 {
-    return kind == COLUMN_NAME ? row->name : kind == COLUMN_USER ? row->user : row->command;
+    return kind == COLUMN_NAME ? row->name : kind == COLUMN_USER ? row->user_label : row->command;
 }
 
 /* By eight bytes at a time from `offset` on, ignoring ASCII case. */

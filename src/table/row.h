@@ -22,6 +22,7 @@ struct table_row {
     const char *user;        /* NULL where unknown or not the same for all its tasks */
     const char *cgroup;      /* the whole path; likewise */
     const char *command;     /* likewise */
+    const char *user_label;  /* `user`, or the number of one that has no name */
     int32_t pid;             /* 0 for folded processes, groups and sums */
     int32_t tid;             /* 0 unless the row is one thread */
     int32_t ppid;            /* -1 for groups and sums */

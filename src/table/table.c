@@ -87,10 +87,20 @@ static const char *if_equal(const char *a, const char *b)
     return a && b && (a == b || strcmp(a, b) == 0) ? a : NULL;
 }
 
+static const char *number_of_user(struct table *table, uint32_t uid)
+{
+    char number[sizeof "4294967295"];
+    if (uid == TASK_UID_UNKNOWN)
+        return NULL;
+    snprintf(number, sizeof number, "%u", uid);
+    return arena_strdup(&table->arena, number);
+}
+
 /* A process or thread is labelled as it was last; a group by what all its work had in common. */
-static void label(const struct table *table, struct table_row *row, bool by_latest)
+static void label(struct table *table, struct table_row *row, bool by_latest)
 {
     bool any_latest = false, first = true;
+    uint32_t uid = TASK_UID_UNKNOWN;
     for (size_t i = 0; by_latest && !any_latest && i < row->task_count; i++)
         any_latest = !task_of(table, row, i)->info.relabelled;
     for (size_t i = 0; i < row->task_count; i++) {
@@ -100,8 +110,10 @@ static void label(const struct table *table, struct table_row *row, bool by_late
         row->user = first ? task->user : if_equal(row->user, task->user);
         row->cgroup = first ? task->cgroup : if_equal(row->cgroup, task->cgroup);
         row->command = first ? task->command : if_equal(row->command, task->command);
+        uid = first || uid == task->uid ? task->uid : TASK_UID_UNKNOWN;
         first = false;
     }
+    row->user_label = row->user ? row->user : number_of_user(table, uid);
 }
 
 /* In a sum, the latest description wins, and a leader's, since it has the name after exec. */
@@ -149,12 +161,10 @@ static const char *group_name(struct table *table, const struct task_info *task,
 {
     if (group_by == GROUP_BY_NAME)
         return task_process_name(task);
-    if (group_by == GROUP_BY_USER && task->user)
-        return task->user;
+    if (group_by == GROUP_BY_USER && (task->user || task->uid != TASK_UID_UNKNOWN))
+        return task->user ? task->user : number_of_user(table, task->uid);
     struct strbuf name = {0};
-    if (group_by == GROUP_BY_USER && task->uid != TASK_UID_UNKNOWN)
-        strbuf_printf(&name, "%u", task->uid);
-    else if (group_by == GROUP_BY_CGROUP && task->cgroup)
+    if (group_by == GROUP_BY_CGROUP && task->cgroup)
         table_row_shorten_cgroup(&name, task->cgroup);
     else
         strbuf_puts(&name, "[unknown]");

@@ -170,6 +170,20 @@ static void test_order_filter_and_zoom(void **state)
     frame_release(frame);
 }
 
+static void test_a_user_without_a_name_is_its_number(void **state)
+{
+    (void)state;
+    struct frame *frame = busy_machine();
+    VEC_FOREACH (task, &frame->tasks) {
+        int32_t pid = task->info.pid;
+        task->info.user = pid == 20 ? task->info.user : NULL;
+        task->info.uid = pid == 30 ? 70001 : pid == 31 ? 999 : TASK_UID_UNKNOWN;
+    }
+    assert_cells(frame, (struct view){.sort = "user"}, "user", "70001|999|root|");
+    assert_cells(frame, (struct view){.group_by = GROUP_BY_NAME, .filter = "make"}, "user", "");
+    frame_release(frame);
+}
+
 static void test_hidden_rows_without_a_value_are_no_zero(void **state)
 {
     (void)state;
@@ -271,6 +285,7 @@ int main(void)
         cmocka_unit_test(test_units_levels_and_titles),
         cmocka_unit_test(test_grouping),
         cmocka_unit_test(test_order_filter_and_zoom),
+        cmocka_unit_test(test_a_user_without_a_name_is_its_number),
         cmocka_unit_test(test_hidden_rows_without_a_value_are_no_zero),
         cmocka_unit_test(test_rows_add_up_under_any_view),
         cmocka_unit_test(test_cgroups_in_short_form),

@@ -107,7 +107,8 @@ a_process_leads_to_its_threads_in_whatever_order_they_come_go_and_are_packed(voi
         for (uint32_t i = first_out; i < first_out + 3; i++) {
             for (uint32_t each = 0; each < 3; each++)
                 if ((packed & left >> 7) >> each & 1)
-                    account_table_pack(&table, account_table_find(&table, 0xa000 + each));
+                    account_table_pack(&table, account_table_find(&table, 0xa000 + each),
+                                       &(struct totals){0});
             account_table_close(&table, account_table_find(&table, 0xa000 + i % 3));
             left &= ~(UINT64_C(1) << (7 + i % 3));
             assert_int_equal(tids_of(&table, 7, false), left);
@@ -131,11 +132,36 @@ static void a_packed_account_comes_back_with_every_byte(void **state)
         account->lateness_ns = -(int64_t)seed;
         account->in_scope = seed & 1;
         memcpy(&before, account, sizeof before);
-        account_table_pack(&table, account);
+        account_table_pack(&table, account, &totals);
         assert_memory_equal(account_table_find(&table, totals.report.task), &before, sizeof before);
-        account_table_pack(&table, account_table_find(&table, totals.report.task));
+        account_table_pack(&table, account_table_find(&table, totals.report.task), &totals);
         account_table_free(&table);
     }
+}
+
+static void a_walk_leaves_an_account_packed_only_if_it_has_no_news(void **state)
+{
+    (void)state;
+    struct accounts accounts = watching_since(100);
+    struct totals totals = sleeper(REPORT_WALKED, 200, 50);
+    account_table_pack(&accounts.table, accounts_match(&accounts, &totals), &totals);
+    totals.report.time_ns = 300 * MS;
+    for (size_t i = sizeof totals.report; i < sizeof totals; i++) {
+        struct totals changed = totals;
+        ((uint8_t *)&changed)[i] ^= 1;
+        bool is_news =
+            i < offsetof(struct totals, billed_until_ns) ||
+            (i >= offsetof(struct totals, switches) && i < offsetof(struct totals, read_bytes));
+        assert_int_equal(account_table_renew_packed(&accounts.table, &changed, 8, 1), !is_news);
+    }
+    assert_true(account_table_renew_packed(&accounts.table, &totals, 9, -5));
+
+    const struct account *account = account_table_find(&accounts.table, totals.report.task);
+    assert_true(account->round == 9 && account->lateness_ns == -5);
+    assert_int_equal(account->last.report.time_ns, 300 * MS);
+    assert_false(account_table_renew_packed(&accounts.table, &totals, 10, 0));
+    assert_int_equal(ms_of(take(&accounts, sleeper(REPORT_WALKED, 400, 58)), USAGE_CPU_NS), 8);
+    account_table_free(&accounts.table);
 }
 
 static void time_that_the_kernel_has_yet_to_add_counts_once(void **state)
@@ -245,6 +271,7 @@ int main(void)
         cmocka_unit_test(
             a_process_leads_to_its_threads_in_whatever_order_they_come_go_and_are_packed),
         cmocka_unit_test(a_packed_account_comes_back_with_every_byte),
+        cmocka_unit_test(a_walk_leaves_an_account_packed_only_if_it_has_no_news),
         cmocka_unit_test(time_that_the_kernel_has_yet_to_add_counts_once),
         cmocka_unit_test(a_migration_without_a_report_is_noticed),
         cmocka_unit_test(a_report_that_is_late_or_lacks_its_counts_takes_nothing_back),

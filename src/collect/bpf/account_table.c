@@ -1,5 +1,6 @@
 #include "collect/bpf/account_table.h"
 
+#include "base/hash.h"
 #include "base/mem.h"
 #include "collect/bpf/timing.h"
 
@@ -9,11 +10,26 @@ enum {
 };
 _Static_assert(BODY_WORDS <= 64, "packed_words has too few bits");
 
-/* Each word that is not zero is a byte that says which of its bytes are not, and then those. */
 struct packed_account {
     struct account_link link;
-    uint8_t bytes[];
+    uint64_t totals_hash;
+    /* Each walk changes these three. */
+    uint64_t time_ns, round;
+    int64_t lateness_ns;
+    uint8_t bytes[]; /* for each word that is not zero: which of its bytes are not, then those */
 };
+
+/* Its labels and state, and what shows that it has run. The rest of a sleeper's report varies. */
+static uint64_t hash_totals(const struct totals *totals)
+{
+    uint64_t words[offsetof(struct totals, billed_until_ns) / sizeof(uint64_t)];
+    uint64_t sum = hash_mix(totals->switches, totals->migrations);
+    memcpy(words, totals, sizeof words);
+    /* A sum, since its terms need not wait for each other. */
+    for (size_t i = sizeof totals->report / sizeof *words; i < ARRAY_COUNT(words); i++)
+        sum += hash_mix(i, words[i]);
+    return sum;
+}
 
 static struct packed_account *pack(const struct account *account)
 {
@@ -46,12 +62,16 @@ static const struct account *view(const struct account_link *link, struct accoun
     if (!link->packed_words)
         return (const struct account *)link;
     uint64_t words[BODY_WORDS] = {0};
-    const uint8_t *at = ((const struct packed_account *)link)->bytes;
+    const struct packed_account *packed = (const struct packed_account *)link;
+    const uint8_t *at = packed->bytes;
     for (uint64_t left = link->packed_words; left; left &= left - 1)
         for (unsigned present = *at++; present; present &= present - 1)
             words[__builtin_ctzll(left)] |= (uint64_t)*at++ << 8 * __builtin_ctz(present);
     copy->link = (struct account_link){.previous = link->previous, .next = link->next};
     memcpy((char *)copy + BODY_AT, words, sizeof words);
+    copy->last.report.time_ns = packed->time_ns;
+    copy->round = packed->round;
+    copy->lateness_ns = packed->lateness_ns;
     return copy;
 }
 
@@ -68,10 +88,32 @@ static void relink(struct account_table *table, const struct account *account,
         map_find(&table->by_pid, account->pid)->pointer = link;
 }
 
-void account_table_pack(struct account_table *table, struct account *account)
+void account_table_pack(struct account_table *table, struct account *account,
+                        const struct totals *totals)
 {
-    relink(table, account, &pack(account)->link);
+    uint64_t time_ns = account->last.report.time_ns, round = account->round;
+    int64_t lateness_ns = account->lateness_ns;
+    account->last.report.time_ns = account->round = account->lateness_ns = 0;
+    struct packed_account *packed = pack(account);
+    *packed =
+        (struct packed_account){packed->link, hash_totals(totals), time_ns, round, lateness_ns};
+    relink(table, account, &packed->link);
     free(account);
+}
+
+bool account_table_renew_packed(struct account_table *table, const struct totals *totals,
+                                uint64_t round, int64_t lateness_ns)
+{
+    struct account_link *link = map_pointer(&table->by_address, totals->report.task);
+    if (!link || !link->packed_words)
+        return false;
+    struct packed_account *packed = (struct packed_account *)link;
+    if (packed->totals_hash != hash_totals(totals))
+        return false;
+    packed->time_ns = totals->report.time_ns;
+    packed->round = round;
+    packed->lateness_ns = lateness_ns;
+    return true;
 }
 
 static struct account *unpack(struct account_table *table, struct account_link *link)

@@ -1,6 +1,6 @@
 /*
  * Finds each task's account, by its address or its process. Most tasks of a large machine sleep for
- * days, so their accounts are packed to a third of the size, and unpacked when they are asked for.
+ * days, so their accounts are packed to under half the size, and unpacked when they are asked for.
  */
 #pragma once
 
@@ -62,8 +62,12 @@ void account_table_list(struct account_table *table, const struct account_filter
 void account_table_list_threads(struct account_table *table, uint32_t pid,
                                 const struct account_filter *filter, account_list *list);
 
-/* Pointers to it are no longer valid. */
-void account_table_pack(struct account_table *table, struct account *account);
+/* For an account that has just taken these totals. Pointers to it are no longer valid. */
+void account_table_pack(struct account_table *table, struct account *account,
+                        const struct totals *totals);
+/* If the task's account is packed and these totals have no news of it, only notes the reading. */
+bool account_table_renew_packed(struct account_table *table, const struct totals *totals,
+                                uint64_t round, int64_t lateness_ns);
 /* It stays valid until account_table_tidy. */
 void account_table_close(struct account_table *table, struct account *account);
 void account_table_tidy(struct account_table *table);

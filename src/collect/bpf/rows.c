@@ -113,12 +113,17 @@ static void add_idle_row(struct bpf_source *source, struct interval *interval,
     list_account(source, account);
 }
 
+static int64_t lateness_ns(const struct bpf_source *source, const struct interval *interval,
+                           const struct totals *totals)
+{
+    return (int64_t)(totals->report.time_ns - source->kernel_lead_ns - interval->end_ns);
+}
+
 /* A long walk reads a task at another point each time. That can put its rates 1% off. */
 static void note_lateness(struct bpf_source *source, struct interval *interval,
                           struct account *account, bool worked)
 {
-    int64_t late_ns =
-        (int64_t)(account->last.report.time_ns - source->kernel_lead_ns - interval->end_ns);
+    int64_t late_ns = lateness_ns(source, interval, &account->last);
     int64_t skew_ns = late_ns - (account->round + 1 == source->round ? account->lateness_ns : 0);
     uint64_t elapsed_ns = interval_elapsed_ns(interval);
     account->lateness_ns = late_ns;
@@ -127,20 +132,27 @@ static void note_lateness(struct bpf_source *source, struct interval *interval,
                            elapsed_ns + (uint64_t)llabs(skew_ns), false);
 }
 
-/* It has never had a row, so nothing else points to its account. */
+/* It is asleep and has never had a row, so nothing else points to its account or needs it. */
 static bool is_dormant(const struct bpf_source *source, const struct account *account)
 {
-    return !account->task && !account->timing && account->listed_round != source->round;
+    return !account->task && !account->timing && account->listed_round != source->round &&
+           !account->exited_ns && !totals_are_awake(&account->last) &&
+           !(account->last.flags & TOTALS_IN_IOWAIT);
 }
 
 /* `interval` is NULL where nobody will see the work. */
 static void take_totals(struct bpf_source *source, struct interval *interval,
                         const struct totals *totals)
 {
+    enum report_kind kind = totals->report.kind;
+    struct interval *closing = source->base.context->closing;
+    if (kind == REPORT_WALKED &&
+        account_table_renew_packed(&source->accounts.table, totals, source->round,
+                                   lateness_ns(source, closing, totals)))
+        return;
     struct account *account = accounts_match(&source->accounts, totals);
     if (!account)
         return;
-    enum report_kind kind = totals->report.kind;
     bool read = kind == REPORT_WALKED || kind == REPORT_FETCHED;
     struct change change;
     bool worked = accounts_advance(&source->accounts, account, totals, &change);
@@ -151,16 +163,16 @@ static void take_totals(struct bpf_source *source, struct interval *interval,
         add_idle_row(source, interval, account);
     if (interval && kind == REPORT_MIGRATION)
         interval->induced_cpu_ns += COST_OF_MIGRATION_REPORT_NS;
-    if (read && source->base.context->closing)
-        note_lateness(source, source->base.context->closing, account, interval && worked);
+    if (read && closing)
+        note_lateness(source, closing, account, interval && worked);
     account->round = read ? source->round : account->round;
     if (!account->exited_ns && (kind == REPORT_EXIT || totals_are_final(totals)))
         account->exited_ns = totals->report.time_ns;
     reader_note(&source->reader, account);
     if (kind == REPORT_FREED)
         account_table_close(&source->accounts.table, account);
-    else if (kind == REPORT_WALKED && is_dormant(source, account))
-        account_table_pack(&source->accounts.table, account);
+    else if (kind == REPORT_WALKED && !worked && is_dormant(source, account))
+        account_table_pack(&source->accounts.table, account, totals);
 }
 
 static void take_report(struct bpf_source *source, struct interval *interval,

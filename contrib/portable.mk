@@ -5,16 +5,17 @@
 .PHONY: portable
 
 PORTABLE_OBJECTS := $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard contrib/portable/*.c))
-PORTABLE_WRAPPED := dlopen dlsym dlclose getenv getpwnam getpwuid_r setlocale
+PORTABLE_WRAPPED := dlopen dlsym dlclose getenv getpwnam getpwuid_r setlocale __open_nocancel
 PORTABLE_LIBS = -Wl,--start-group -lpfm -liberty -lm -pthread -llzma \
 	$(shell $(PKG_CONFIG) --static --libs $(PACKAGES) $(if $(CAPSTONE_CFLAGS),capstone)) \
 	-Wl,--end-group
 PORTABLE_TERMINALS := xterm-256color xterm tmux-256color tmux screen-256color screen linux \
 	vt220 vt102 vt100 dumb
 # Debian and Ubuntu package a static elfutils. Fedora, RHEL and Arch do not.
-HAS_STATIC_LIBRARIES = $(filter /%,$(shell $(CC) -print-file-name=libdw.a))
+HAS_STATIC_LIBRARIES = $(and $(filter /%,$(shell $(CC) -print-file-name=libdw.a)),\
+	$(filter /%,$(shell $(CC) -print-file-name=libbz2.a)))
 PORTABLE_OBSTACLE = $(if $(filter yes,$(BPF)),$(if $(HAS_STATIC_LIBRARIES),,\
-	this system has no static libraries),this build has no BPF)
+	static libraries are missing),this build has no BPF)
 
 portable: $(BUILD)/portable/ratetop
 

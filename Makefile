@@ -1,4 +1,4 @@
-# Goals: all, run, test, lint, fuzz, install, uninstall, dist, deb, clean; see docs/testing.md.
+# Goals: all, run, test, lint, fuzz, portable, install, deb, clean and more; see docs/testing.md.
 # Put `deps` before any of them to install the packages that they need first.
 
 .PHONY: all deps run test test-programs clean
@@ -27,9 +27,13 @@ VERSION := $(shell sed -n 's/.*RATETOP_VERSION "\(.*\)"/\1/p' src/base/version.h
 # The bpf source is built wherever its tools are. `make BPF=no` leaves it out.
 CLANG ?= clang
 BPFTOOL ?= $(shell PATH="$$PATH:/usr/sbin:/sbin" command -v bpftool)
+ifneq ($(BPF),no)
+BPF_OBSTACLE := $(shell sh contrib/bpf-obstacle.sh '$(CLANG)' '$(PKG_CONFIG)')
+endif
 ifndef BPF
-BPF := $(if $(and $(BPFTOOL),$(shell command -v $(CLANG)),\
-	$(shell $(PKG_CONFIG) --atleast-version=1.0 libbpf 2>/dev/null && echo yes)),yes,no)
+BPF := $(if $(BPF_OBSTACLE),no,yes)
+else ifneq ($(BPF_OBSTACLE),)
+$(error BPF=$(BPF), but $(BPF_OBSTACLE))
 endif
 # The arithmetic of its reports needs no libbpf, and is tested either way.
 NEED_LIBBPF := $(addprefix src/collect/bpf/,cpus.c fields.c identity.c memory.c program.c \
@@ -68,15 +72,20 @@ PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
 .SECONDARY:
 .DELETE_ON_ERROR:
 
+# The warning comes last, so that the compiler's lines do not hide it.
 all: $(BUILD)/ratetop
+ifneq ($(BPF_OBSTACLE),)
+	@echo "WARNING: this ratetop has no BPF, so no --waits, --syscalls or bpf source:" \
+		"$(BPF_OBSTACLE). BPF=no silences this." | fold -s -w 80 >&2
+endif
 
-run: $(BUILD)/ratetop
+run: all
 	@$(BUILD)/ratetop $(ARGS)
 
 test: test-programs
 	@$(PYTHON) tests/run.py $(BUILD) $(UNITS)
 
-test-programs: $(BUILD)/ratetop $(BUILD)/sanitized/ratetop $(UNITS) $(WORKLOADS)
+test-programs: all $(BUILD)/sanitized/ratetop $(UNITS) $(WORKLOADS)
 
 clean:
 	rm -rf $(BUILD)
@@ -87,6 +96,10 @@ $(BUILD)/ratetop: $(SOURCES:%.c=$(BUILD)/obj/%.o)
 $(BUILD)/obj/%.o: %.c
 	@mkdir -p $(@D)
 	$(CC) $(OWN_CFLAGS) $(HARDENING_CFLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+
+# Before binutils 2.34, as on RHEL 8, libiberty has no callback for Rust's names.
+%/src/symbol/demangle.o: OWN_CFLAGS += $(if $(shell $(CC) -Isrc $(CPPFLAGS) -DNO_RUST_DEMANGLER -E \
+	src/symbol/demangle.c | grep -o rust_demangle_callback),,-DNO_RUST_DEMANGLER)
 
 $(BUILD)/sanitized/%.o: %.c
 	@mkdir -p $(@D)

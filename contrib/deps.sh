@@ -23,6 +23,8 @@ build   libcapstone-dev           capstone-devel      capstone
 build   libbpf-dev                libbpf-devel        libbpf
 build   clang                     clang               clang
 build   bpftool                   bpftool             bpf
+static  libbz2-dev                -                   -
+static  ncurses-bin               -                   -
 test    libcmocka-dev             libcmocka-devel     cmocka
 test    -                         libasan             -
 test    -                         libubsan            -
@@ -80,6 +82,7 @@ groups_of() {
     lint) echo test lint ;;
     fuzz | fuzz-*) echo test fuzz ;;
     check-old | check-*-[0-9]*) echo old ;;
+    portable) echo static ;;
     deb | extras) echo "$1" ;;
     esac
 }
@@ -118,6 +121,22 @@ as_root() {
     fi
 }
 
+# RHEL and its rebuilds keep libbpf-devel, inih-devel and others in a repository that is off by
+# default: CodeReady Builder. It is turned on for this one command.
+builder_repository_options() {
+    dnf repolist --disabled 2>/dev/null | awk '
+        $1 ~ /^(crb|powertools|ol[0-9]+_codeready_builder)$/ ||
+        $1 ~ /^codeready-builder-for-rhel-[0-9]+-[a-z0-9_]+-rpms$/ { print "--enablerepo=" $1 }'
+}
+
+install_with_dnf() {
+    # shellcheck disable=SC2046 # each line is one option
+    as_root dnf install $(builder_repository_options) -y "$@" && return
+    echo "deps: on RHEL, some of these need the CodeReady Builder (CRB) repository, and some EPEL." \
+        "Add those, then run this again." >&2
+    return 1
+}
+
 install_packages() {
     case $manager in
     apt-get)
@@ -125,7 +144,7 @@ install_packages() {
         as_root apt-get update -qq || true
         as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends "$@"
         ;;
-    dnf) as_root dnf install -y "$@" ;;
+    dnf) install_with_dnf "$@" ;;
     pacman) as_root pacman -S --needed --noconfirm "$@" ;;
     esac
 }
@@ -134,6 +153,7 @@ groups=build
 for goal; do
     groups="$groups $(groups_of "$goal")"
 done
+case "$groups " in *" test "*) groups="$groups static" ;; esac # the tests build make portable
 
 manager=$(find_manager)
 case $manager in

@@ -25,7 +25,7 @@ define install_data
 
 endef
 
-install: $(BUILD)/ratetop
+install: $(BUILD)/ratetop all
 	$(INSTALL) -D -m 755 $< "$(DESTDIR)$(BINDIR)/ratetop"
 	$(foreach pair,$(DATA_FILES),$(call install_data,$(subst :, ,$(pair))))
 

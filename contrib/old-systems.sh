@@ -3,7 +3,8 @@
 #
 # Debian 11 is the real one, in a chroot, so this needs root. The other two are stood in for by
 # conda-forge's builds of their compiler, with RHEL 8's glibc 2.28 and Linux 4.18 headers, and with
-# the oldest elfutils, zstd and ncurses that either has. Their other libraries are Debian 11's.
+# the oldest elfutils, zstd and ncurses that either has. Their other libraries are Debian 11's,
+# with libiberty's headers laid out as that system has them.
 set -eu
 
 directory=${2:?usage: old-systems.sh prepare DIRECTORY | build DIRECTORY SYSTEM}
@@ -31,6 +32,13 @@ build_in_chroot() {
     libraries=$debian/usr/lib/x86_64-linux-gnu
 }
 
+# Red Hat puts these straight into /usr/include, and its binutils 2.30 has no callback for Rust.
+lay_out_libiberty_as_rhel_8() {
+    cp "$debian/usr/include/libiberty/ansidecl.h" "$debian/usr/include/libiberty/libiberty.h" "$1"
+    sed 's/rust_demangle_callback/absent_from_rhel_8/' "$debian/usr/include/libiberty/demangle.h" \
+        >"$1/demangle.h"
+}
+
 # build_with_conda NAME GCC_VERSION
 build_with_conda() {
     tools=$directory/$1/tools
@@ -40,9 +48,14 @@ build_with_conda() {
         elfutils=0.176 zstd=1.4.4 ncurses=6.1 xz
     # Red Hat added this header of Linux 5.6 to its own; Ubuntu's are from 5.4.
     [ "$1" = rhel-8 ] || rm -f "$tools"/*/sysroot/usr/include/linux/openat2.h
+    rm -rf "$borrowed"
     mkdir -p "$borrowed"
-    for file in include/perfmon include/libiberty include/ini.h \
-        lib/x86_64-linux-gnu/libiberty.a \
+    if [ "$1" = rhel-8 ]; then
+        lay_out_libiberty_as_rhel_8 "$borrowed"
+    else
+        ln -s "$debian/usr/include/libiberty" "$borrowed/"
+    fi
+    for file in include/perfmon include/ini.h lib/x86_64-linux-gnu/libiberty.a \
         lib/x86_64-linux-gnu/libinih.a; do
         ln -sfn "$debian/usr/$file" "$borrowed/"
     done

@@ -1,9 +1,13 @@
 #include "symbol/demangle.h"
 
 #include <inttypes.h>
-#include <libiberty/demangle.h>
 #include <setjmp.h>
 #include <string.h>
+#if __has_include(<libiberty/demangle.h>)
+#include <libiberty/demangle.h>
+#else
+#include <demangle.h> /* Fedora and RHEL */
+#endif
 
 #include "base/hash.h"
 
@@ -50,13 +54,23 @@ static bool run(demangler *scheme, const char *name, int options, struct output 
     return scheme(name, options, take_piece, output) && output->length > 0;
 }
 
+static bool run_rust(const char *name, bool whole, struct output *output)
+{
+#ifdef NO_RUST_DEMANGLER
+    (void)name, (void)whole, (void)output;
+    return false;
+#else
+    return run(rust_demangle_callback, name, whole && name[1] == 'Z' ? DMGL_VERBOSE : 0, output);
+#endif
+}
+
 static bool demangle_as(const char *name, bool whole, struct strbuf *out)
 {
     if (name[0] != '_' || (name[1] != 'Z' && name[1] != 'R'))
         return false;
     struct output output;
     /* Rust's older scheme is also valid C++, so it goes first. */
-    if (!run(rust_demangle_callback, name, whole && name[1] == 'Z' ? DMGL_VERBOSE : 0, &output) &&
+    if (!run_rust(name, whole, &output) &&
         !run(cplus_demangle_v3_callback, name, whole ? DMGL_PARAMS | DMGL_ANSI : 0, &output))
         return false;
     strbuf_clear(out);

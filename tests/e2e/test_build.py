@@ -55,7 +55,7 @@ def test_dist_holds_the_sources_and_is_reproducible(tmp_path):
 QUERIES = {"apt-get": "dpkg-query", "dnf": "rpm", "pacman": "pacman"}
 
 
-def run_deps(tmp_path, manager, uid, missing, *goals):
+def run_deps(tmp_path, manager, uid, missing, *goals, disabled=()):
     """Runs deps.sh among scripted package tools, and returns the lines that they were given."""
     log = tmp_path / "log"
     log.write_text("")
@@ -65,6 +65,7 @@ def run_deps(tmp_path, manager, uid, missing, *goals):
             case " {missing} " in *" $last "*) exit 1 ;; esac
             echo installed; exit ;;
         esac
+        [ "$1" != repolist ] || {{ printf '%s  A name\\n' {" ".join(disabled)}; exit; }}
         echo "${{0##*/}} $*" >>{log}
     """
     scripts = {"id": f"#!/bin/sh\necho {uid}", "sudo": tool, manager: tool, QUERIES[manager]: tool}
@@ -91,6 +92,40 @@ def test_deps_installs_only_what_is_needed_and_missing(tmp_path, manager, librar
 
     words = run_deps(tmp_path, manager, 1000, missing, "test")[-1].split()
     assert words[0] == "sudo" and words[-3].startswith("-") and words[-2:] == [library, "tmux"]
+
+
+@pytest.mark.parametrize("builder", [
+    "crb", "powertools", "codeready-builder-for-rhel-9-x86_64-rpms",
+    "codeready-builder-for-rhel-9-rhui-rpms",
+])
+def test_deps_uses_the_builder_repository_of_rhel(tmp_path, builder):
+    others = ["crb-source", "codeready-builder-for-rhel-9-x86_64-debug-rpms", "updates-testing"]
+    assert run_deps(tmp_path, "dnf", 0, "libbpf-devel", "run", disabled=[*others, builder]) == [
+        f"dnf install --enablerepo={builder} -y libbpf-devel"]
+
+
+def make_with(tmp_path, libbpf, *words):
+    """Runs make where pkg-config knows that version of libbpf, and compiles nothing."""
+    if libbpf:
+        (tmp_path / "libbpf.pc").write_text(f"Name: libbpf\nDescription: -\nVersion: {libbpf}\n")
+    return subprocess.run(
+        ["make", "-s", "-C", PROJECT, "-o", tmp_path / "ratetop", f"BUILD={tmp_path}", "CLANG=true",
+         *words], env={"PATH": os.environ["PATH"], "PKG_CONFIG_LIBDIR": str(tmp_path)},
+        capture_output=True, text=True)
+
+
+@pytest.mark.parametrize("libbpf, words, cause, cure", [
+    ("0.5.0", [], "libbpf is 0.5.0", "PKG_CONFIG_PATH"),
+    (None, [], "libbpf is not installed", "make deps"),
+    ("1.1.0", ["CLANG=clang-0"], "clang-0 is not installed", "make deps"),
+])
+def test_a_build_without_bpf_is_silent_only_if_asked_for(tmp_path, libbpf, words, cause, cure):
+    for more, status in ([], 0), (["BPF=yes"], 2):
+        result = make_with(tmp_path, libbpf, *words, *more)
+        said = " ".join(result.stderr.split())
+        assert result.returncode == status and cause in said and cure in said
+    assert make_with(tmp_path, libbpf, *words, "BPF=no").stderr == ""
+    assert make_with(tmp_path, "1.1.0").stderr == ""
 
 
 @pytest.mark.parametrize("path, header, allowed", [

@@ -3,7 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#define KERNEL_NAME_LENGTH (PROCFS_NAME_SIZE - 1)
+#include "os/cmdline.h"
 
 static bool is_alive(const struct proc_stat *stat)
 {
@@ -52,31 +52,34 @@ bool process_finder_add_pid(struct process_finder *finder, pid_t pid, struct err
     return true;
 }
 
-/* Each word ends with a NUL. Empty for a kernel thread. */
-static void read_words(const struct process_finder *finder, pid_t pid, struct strbuf *words)
+bool process_finder_whole_name(const struct procfs *procfs, pid_t pid, const char *name,
+                               struct strbuf *out)
 {
-    const struct os *os = finder->procfs->os;
-    if (file_read(os, words, "%s/%d/cmdline", os->proc_root, pid) != 0)
-        strbuf_clear(words);
+    char *whole = NULL;
+    if (strlen(name) == PROCFS_SHORT_NAME_LENGTH) {
+        struct strbuf words = {0};
+        cmdline_read(procfs->os, pid, &words);
+        whole = cmdline_whole_name(procfs->os, pid, name, &words);
+        strbuf_free(&words);
+    }
+    bool known = whole || strlen(name) != PROCFS_SHORT_NAME_LENGTH;
+    strbuf_puts(out, whole ? whole : name);
+    free(whole);
+    return known;
 }
 
-/*
- * The kernel keeps 15 bytes of a name. The rest is in the word that names the program or script. A
- * process that has no such word can only be told by those 15.
- */
-static bool has_long_name(const struct process_finder *finder, pid_t pid, const char *name)
+/* A process whose whole name is not to be found can only be told by the kernel's 15 bytes. */
+static bool has_name(const struct process_finder *finder, const struct listed_process *process,
+                     const char *name)
 {
-    struct strbuf words = {0};
-    read_words(finder, pid, &words);
-    bool same = true;
-    for (size_t at = 0; at < words.length; at += strlen(words.bytes + at) + 1) {
-        const char *word = basename(words.bytes + at);
-        if (strncmp(word, name, KERNEL_NAME_LENGTH) == 0) {
-            same = strcmp(word, name) == 0;
-            break;
-        }
-    }
-    strbuf_free(&words);
+    if (strncmp(process->name, name, PROCFS_SHORT_NAME_LENGTH) != 0)
+        return false;
+    if (strlen(name) <= PROCFS_SHORT_NAME_LENGTH)
+        return true;
+    struct strbuf whole = {0};
+    bool same = !process_finder_whole_name(finder->procfs, process->pid, process->name, &whole) ||
+                strcmp(whole.bytes, name) == 0;
+    strbuf_free(&whole);
     return same;
 }
 
@@ -85,8 +88,7 @@ bool process_finder_add_named(struct process_finder *finder, const char *name, s
     list_all(finder);
     bool found = false;
     VEC_FOREACH (process, &finder->all) {
-        if (strncmp(process->name, name, KERNEL_NAME_LENGTH) == 0 &&
-            (strlen(name) <= KERNEL_NAME_LENGTH || has_long_name(finder, process->pid, name))) {
+        if (has_name(finder, process, name)) {
             add_once(finder, process->pid);
             found = true;
         }
@@ -116,9 +118,8 @@ bool process_finder_add_matching(struct process_finder *finder, const char *text
     struct strbuf line = {0};
     bool found = false;
     VEC_FOREACH (process, &finder->all) {
-        read_words(finder, process->pid, &line);
-        for (size_t i = 0; i + 1 < line.length; i++)
-            line.bytes[i] = (char)(line.bytes[i] ? line.bytes[i] : ' ');
+        cmdline_read(finder->procfs->os, process->pid, &line);
+        cmdline_join(&line);
         if (strstr(line.length ? line.bytes : process->name, text) &&
             !started_us(finder, process->pid)) {
             add_once(finder, process->pid);

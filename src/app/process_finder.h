@@ -18,6 +18,11 @@ struct process_finder {
     struct map is_found;
 };
 
+/* Appends `name`, from that task's stat file, with what the kernel cut off. False if that is lost.
+ */
+bool process_finder_whole_name(const struct procfs *procfs, pid_t pid, const char *name,
+                               struct strbuf *out);
+
 bool process_finder_add_pid(struct process_finder *finder, pid_t pid, struct error *error);
 bool process_finder_add_named(struct process_finder *finder, const char *name, struct error *error);
 /* Those with `text` in their command line, but for the ones that started ratetop. */

@@ -29,8 +29,11 @@ static void describe_ids(struct procfs *procfs, const char *noun, const pid_list
     for (size_t i = 0; i < shown; i++) {
         struct proc_stat stat;
         strbuf_printf(out, "%s %d", i ? "," : "", ids->items[i]);
-        if (procfs_read_stat(procfs, ids->items[i], ids->items[i], &stat))
-            strbuf_printf(out, " (%s)", stat.name);
+        if (!procfs_read_stat(procfs, ids->items[i], ids->items[i], &stat))
+            continue;
+        strbuf_puts(out, " (");
+        process_finder_whole_name(procfs, ids->items[i], stat.name, out);
+        strbuf_putc(out, ')');
     }
     if (ids->count > shown)
         strbuf_printf(out, " and %zu more", ids->count - shown);

@@ -26,4 +26,5 @@ struct collector_config {
     clockid_t clock;
     uint64_t interval_ns;
     bool exact;
+    const char *filter; /* borrowed; looked for in the real text of command lines. May be NULL */
 };

@@ -56,6 +56,7 @@ bool context_init(struct context *context, const struct collector_config *config
     procfs_init(&context->procfs, config->os);
     context->registry.procfs = &context->procfs;
     labels_init(&context->labels, &context->registry);
+    context->labels.filter = config->filter;
     quotas_init(&context->quotas, config->os);
     context->stream = (struct stream){
         .port = &context->port, .epoll_fd = epoll_fd, .handle = route_record, .context = context};

@@ -81,6 +81,8 @@ void fold_join(struct task_info *folded, const struct task_info *other)
         folded->ppid = 0;
     if (!folded->command || !other->command || strcmp(folded->command, other->command) != 0)
         folded->command = NULL;
+    if (folded->matched_filter != other->matched_filter)
+        folded->matched_filter = 0;
 }
 
 static void join_rows(struct frame *frame, struct row *sum, const struct row *row)

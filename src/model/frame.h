@@ -80,6 +80,8 @@ struct task_info {
     const char *full_name;        /* process_name beyond the kernel's 15 bytes, or NULL */
     const char *full_parent_name; /* likewise */
     const char *command;          /* words joined by spaces, or NULL */
+    /* `command` may be cut or masked. The hash_text of --filter if the real text holds it, or 0. */
+    uint64_t matched_filter;
 };
 
 struct task_row {

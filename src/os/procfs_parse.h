@@ -5,7 +5,9 @@
 
 #include "base/vec.h"
 
-#define PROCFS_NAME_SIZE 16
+/* The kernel cuts a task's name to 15 bytes, but /proc shows more of a kernel thread's. */
+#define PROCFS_SHORT_NAME_LENGTH 15
+#define PROCFS_NAME_SIZE 64
 
 struct proc_usage {
     uint64_t minor_faults;

@@ -22,7 +22,9 @@ static bool holds(const char *text, const char *part)
 
 static bool command_holds(const struct task_info *task, const struct view *view)
 {
-    return view->filter_commands && !task->ours && holds(task->command, view->filter);
+    return view->filter_commands && !task->ours &&
+           (holds(task->command, view->filter) ||
+            (task->matched_filter && task->matched_filter == hash_text(0, view->filter)));
 }
 
 /* Tasks that are not chosen get a row apart from the others of their key, which is left out. */

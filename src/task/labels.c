@@ -1,11 +1,11 @@
 #include "task/labels.h"
 
-#include <limits.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/hash.h"
 #include "base/mem.h"
+#include "os/cmdline.h"
 
 enum {
     CACHE_LIMIT = 4096,
@@ -13,8 +13,8 @@ enum {
     COMMANDS_RENEWED = 24,
     /* Most never do. After this many readings without a change, one is read seldom. */
     REPEATS_OF_A_SETTLED_COMMAND = 2,
-    /* A script's name follows its interpreter and that one's option. */
-    WORDS_WITH_A_NAME = 3,
+    /* Every frame has a copy of a command line. With its mark, this much fits a recording. */
+    COMMAND_BYTES_KEPT = 65000,
 };
 
 /* A creator's labels may be this old when they pass to its child. */
@@ -130,32 +130,48 @@ static bool name_may_be_cut(const struct process *process)
     return process->name[TASK_NAME_SIZE - 2] != '\0';
 }
 
-static const char *find_long_name(const struct process *process, const char *word, const char *end)
+static bool holds_filter(const struct labels *labels, const char *words, size_t length)
 {
-    for (int i = 0; i < WORDS_WITH_A_NAME && word < end; i++, word += strlen(word) + 1) {
-        const char *name = basename(word);
-        if (strncmp(name, process->name, TASK_NAME_SIZE - 1) == 0 && strlen(name) <= NAME_MAX)
-            return name;
-    }
-    return NULL;
+    if (!labels->filter)
+        return false;
+    struct strbuf line = {0};
+    strbuf_append(&line, words, length);
+    cmdline_join(&line);
+    bool holds = strcasestr(strbuf_text(&line), labels->filter);
+    strbuf_free(&line);
+    return holds;
 }
 
-void labels_set_command(struct process *process, const char *words, size_t length)
+static void cut_with_mark(struct strbuf *line)
+{
+    if (line->length <= COMMAND_BYTES_KEPT)
+        return;
+    size_t kept = COMMAND_BYTES_KEPT, whole = line->length;
+    for (int i = 0; i < 3 && (line->bytes[kept] & 0xc0) == 0x80; i++) /* inside a character */
+        kept--;
+    strbuf_set_length(line, kept);
+    strbuf_printf(line, "...[%zu more bytes]", whole - kept);
+}
+
+/* `words` are the real, whole text, and each ends in a NUL. */
+static void set_command(const struct labels *labels, struct process *process, const char *words,
+                        size_t length)
 {
     while (length && !words[length - 1]) /* a title that was rewritten is padded with them */
         length--;
     if (!length)
         return;
-    char *command = memcpy(mem_zeroed(length + 1, 1), words, length);
-    if (name_may_be_cut(process))
-        task_set_label(&process->long_name, find_long_name(process, command, command + length));
-    bool is_title = strchr(command, ' '); /* as a server writes over its first argument */
-    for (size_t i = 0; i < length; i++)
-        command[i] = command[i] ? command[i] : ' ';
-    bool repeated = !is_title && process->command && strcmp(process->command, command) == 0;
+    process->matched_filter =
+        holds_filter(labels, words, length) ? hash_text(0, labels->filter) : 0;
+    struct strbuf line = {0};
+    strbuf_append(&line, words, length);
+    bool is_title = strchr(line.bytes, ' '); /* as a server writes over its first argument */
+    cmdline_join(&line);
+    cut_with_mark(&line);
+    bool repeated = !is_title && process->command && strcmp(process->command, line.bytes) == 0;
     process->command_repeats = repeated ? process->command_repeats + 1 : 0;
-    free(process->command);
-    process->command = command;
+    task_set_label(&process->command, line.bytes);
+    strbuf_free(&line);
 }
 
 void labels_inherit(struct labels *labels, struct task *creator, struct task *child,
@@ -169,6 +185,7 @@ void labels_inherit(struct labels *labels, struct task *creator, struct task *ch
     if (!process->command && !process->exec_count && process != creator->process) {
         task_set_label(&process->command, creator->process->command);
         task_set_label(&process->long_name, creator->process->long_name);
+        process->matched_filter = creator->process->matched_filter;
     }
     if (!child->cgroup) {
         task_set_label(&child->cgroup, creator->cgroup);
@@ -185,11 +202,13 @@ static uint64_t program_tag(const struct process *process)
 
 static void ask_command(struct labels *labels, struct process *process, uint64_t now_ns)
 {
-    lookups_add(labels->lookups, (struct lookup_job){.kind = LOOKUP_COMMAND,
-                                                     .id = (uint32_t)process->pid,
-                                                     .tag = program_tag(process),
-                                                     .urgent = !process->command_asked_ns,
-                                                     .after_exec = process->exec_count > 0});
+    struct lookup_job job = {.kind = LOOKUP_COMMAND,
+                             .id = (uint32_t)process->pid,
+                             .tag = program_tag(process),
+                             .urgent = !process->command_asked_ns,
+                             .after_exec = process->exec_count > 0};
+    memcpy(job.short_name, process->name, TASK_NAME_SIZE);
+    lookups_add(labels->lookups, job);
     process->command_asked_ns = now_ns;
 }
 
@@ -200,6 +219,16 @@ static void ask_user_name(struct labels *labels, uint32_t uid)
     if (missing && uid != TASK_UID_UNKNOWN)
         lookups_add(labels->lookups,
                     (struct lookup_job){.kind = LOOKUP_USER_NAME, .id = uid, .urgent = true});
+}
+
+/* A row of folded processes names their parent, which may have no row of its own. */
+static void ask_parent_name(struct labels *labels, const struct process *process, uint64_t now_ns)
+{
+    if (!process->parent_name[TASK_NAME_SIZE - 2])
+        return;
+    const struct task *parent = registry_find(labels->registry, process->ppid);
+    if (parent && !parent->process->exited && !parent->process->command_asked_ns)
+        ask_command(labels, parent->process, now_ns);
 }
 
 static bool command_is_old(const struct process *process, uint64_t now_ns)
@@ -234,6 +263,7 @@ void labels_request(struct labels *labels, const task_list *tasks, uint64_t now_
         if (!(*task)->cgroup_read_ns && (*task)->tid)
             labels_refresh_cgroup(labels, *task, now_ns, UINT64_MAX);
         ask_user_name(labels, process->uid);
+        ask_parent_name(labels, process, now_ns);
         if (process->exited || !(labels->commands || name_may_be_cut(process)))
             continue;
         if (!process->command_asked_ns)
@@ -248,7 +278,8 @@ void labels_request(struct labels *labels, const task_list *tasks, uint64_t now_
 
 void labels_collect(struct labels *labels)
 {
-    for (struct lookup_job job; lookups_take(labels->lookups, &job); free(job.text)) {
+    for (struct lookup_job job; lookups_take(labels->lookups, &job);
+         free(job.text), free(job.whole_name)) {
         if (job.kind == LOOKUP_USER_NAME) {
             struct map_entry *entry = map_insert(&labels->user_names, job.id, NULL);
             free(entry->pointer);
@@ -259,7 +290,9 @@ void labels_collect(struct labels *labels)
         const struct task *leader = registry_find(labels->registry, (pid_t)job.id);
         if (!leader || job.tag != program_tag(leader->process))
             continue;
-        labels_set_command(leader->process, job.text, job.length);
+        if (job.whole_name || job.length)
+            task_set_label(&leader->process->long_name, job.whole_name);
+        set_command(labels, leader->process, job.text, job.length);
         if (job.after_exec && !leader->process->command && !leader->ended_ns)
             leader->process->command_asked_ns = 0; /* its exec was still under way */
     }
@@ -283,6 +316,7 @@ struct task_info labels_describe(const struct labels *labels, const struct task 
         .cgroup = task->cgroup,
         .full_name = process_long_name(process),
         .command = labels->commands ? process->command : NULL,
+        .matched_filter = labels->commands ? process->matched_filter : 0,
     };
     const struct task *parent = registry_find(labels->registry, process->ppid);
     bool has_parent = parent && !parent->process->exited;

@@ -13,9 +13,10 @@ struct labels {
     struct cgroups cgroups;
     struct lookups *lookups;
     struct map cgroup_paths; /* by id; NULL for an id that is not in the tree */
-    struct map user_names;   /* by uid; NULL while it is being looked up, or if there is none */
+    struct map user_names;   /* by uid; NULL while it is being looked up */
     pid_list ours;           /* ratetop and its ancestors */
     bool commands;           /* whether command lines are wanted */
+    const char *filter;      /* to look for in their real text, or NULL */
 };
 
 void labels_init(struct labels *labels, struct registry *registry);
@@ -28,8 +29,6 @@ void labels_refresh_cgroup(struct labels *labels, struct task *task, uint64_t no
                            uint64_t max_age_ns);
 /* From a record, which is right even for a task that has since gone. */
 void labels_set_cgroup_id(struct labels *labels, struct task *task, uint64_t id);
-/* `words` each end in a NUL, but for a last one that was cut. */
-void labels_set_command(struct process *process, const char *words, size_t length);
 
 /* A child starts as its creator is, which is all that will be known of one that soon ends. */
 void labels_inherit(struct labels *labels, struct task *creator, struct task *child,

@@ -1,22 +1,22 @@
 #include "task/lookups.h"
 
-#include <fcntl.h>
-#include <limits.h>
+#include <errno.h>
 #include <pthread.h>
 #include <pwd.h>
 #include <signal.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
 #include "base/mem.h"
 #include "base/vec.h"
-#include "os/os.h"
+#include "os/cmdline.h"
 
 enum {
     MOST_THREADS = 8,
     STACK_BYTES = 256 << 10,
+    FIRST_PASSWD_BYTES = 4 << 10,
+    MOST_PASSWD_BYTES = 1 << 20,
     EXEC_WAIT_STEPS = 10,
     EXEC_WAIT_STEP_US = 200,
 };
@@ -38,8 +38,10 @@ struct lookups {
 
 static void free_lookups(struct lookups *lookups)
 {
-    VEC_FOREACH (job, &lookups->finished)
+    VEC_FOREACH (job, &lookups->finished) {
         free(job->text);
+        free(job->whole_name);
+    }
     vec_free(&lookups->finished);
     vec_free(&lookups->waiting);
     if (lookups->ready_fd >= 0)
@@ -51,28 +53,32 @@ static void free_lookups(struct lookups *lookups)
 static void find_user_name(struct lookup_job *job)
 {
     struct passwd account, *found = NULL;
-    char text[4096];
-    if (getpwuid_r(job->id, &account, text, sizeof text, &found) == 0 && found)
-        job->text = mem_strdup(found->pw_name);
+    struct strbuf entry = {0}, name = {0};
+    for (size_t size = FIRST_PASSWD_BYTES; size <= MOST_PASSWD_BYTES; size *= 2)
+        if (getpwuid_r(job->id, &account, strbuf_reserve(&entry, size), size, &found) != ERANGE)
+            break;
+    if (found)
+        strbuf_puts(&name, found->pw_name);
+    else
+        strbuf_printf(&name, "%u", job->id);
+    job->text = strbuf_take(&name);
+    strbuf_free(&entry);
 }
 
 static void read_command(const char *proc_root, struct lookup_job *job)
 {
-    char path[PATH_MAX], text[LOOKUP_TEXT_LIMIT];
-    snprintf(path, sizeof path, "%s/%u/cmdline", proc_root, job->id);
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return;
-    ssize_t length = read(fd, text, sizeof text);
-    for (int i = 0; length == 0 && job->after_exec && i < EXEC_WAIT_STEPS; i++) {
+    struct os os = *os_real(); /* the caller's own may be gone before a stuck read returns */
+    os.proc_root = proc_root;
+    struct strbuf words = {0};
+    bool exists = cmdline_read(&os, (pid_t)job->id, &words);
+    for (int i = 0; exists && !words.length && job->after_exec && i < EXEC_WAIT_STEPS; i++) {
         usleep(EXEC_WAIT_STEP_US);
-        length = read(fd, text, sizeof text);
+        exists = cmdline_read(&os, (pid_t)job->id, &words);
     }
-    close(fd);
-    if (length <= 0)
-        return;
-    job->text = mem_copy(text, (size_t)length);
-    job->length = (size_t)length;
+    job->whole_name = cmdline_whole_name(&os, (pid_t)job->id, job->short_name, &words);
+    job->length = words.length;
+    job->text = words.length ? mem_copy(words.bytes, words.length) : NULL;
+    strbuf_free(&words);
 }
 
 static void *work(void *context)

@@ -6,10 +6,7 @@
 
 #include <sys/types.h>
 
-#include "base/common.h"
-
-/* A longer command line is cut. */
-#define LOOKUP_TEXT_LIMIT 4096
+#include "model/frame.h"
 
 struct lookup_job {
     enum {
@@ -20,8 +17,11 @@ struct lookup_job {
     uint64_t tag;    /* the caller's own */
     bool urgent;     /* its answer makes lookups_fd readable */
     bool after_exec; /* whose record comes before the new command line is in place */
-    char *text;      /* the answer, for the caller to free; NULL where there is none */
-    size_t length;   /* a command's words each end in a NUL */
+    char short_name[TASK_NAME_SIZE]; /* the process's, as the kernel has cut it */
+    /* The answers, which the caller frees. NULL where there is none. */
+    char *text;    /* a user without a name has its number */
+    size_t length; /* a command's words each end in a NUL */
+    char *whole_name;
 };
 
 struct lookups;

@@ -98,7 +98,7 @@ static struct process *new_process(struct registry *registry, pid_t pid, pid_t p
     if (parent)
         memcpy(process->parent_name, parent->process->name, TASK_NAME_SIZE);
     else if (ppid > 0 && procfs_read_stat(registry->procfs, ppid, ppid, &stat))
-        memcpy(process->parent_name, stat.name, TASK_NAME_SIZE);
+        memcpy(process->parent_name, stat.name, TASK_NAME_SIZE - 1);
     return process;
 }
 
@@ -109,6 +109,8 @@ static void take_stat(struct registry *registry, struct task *task, const struct
     task->start_ticks = stat->start_ticks;
     process->ppid = stat->ppid;
     task_set_name(task, stat->name);
+    if (task_is_leader(task) && strlen(stat->name) >= TASK_NAME_SIZE)
+        task_set_label(&process->long_name, stat->name);
     if (stat->ending)
         mark_ended(registry, task, now_ns);
     else if (task->ended_ns)

@@ -66,6 +66,7 @@ void process_note_exec(struct process *process)
     task_set_label(&process->long_name, NULL);
     process->command_asked_ns = process->uid_read_ns = 0;
     process->command_repeats = 0;
+    process->matched_filter = 0;
     process->exec_count++;
 }
 

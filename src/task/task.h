@@ -14,7 +14,8 @@ struct process {
     uint32_t uid;
     uint64_t uid_read_ns;
     char *command;             /* words joined by spaces; NULL while unknown */
-    char *long_name;           /* the word of the command that `name` is the start of, or NULL */
+    char *long_name;           /* the whole name that `name` is the start of, or NULL */
+    uint64_t matched_filter;   /* see task_info */
     uint64_t command_asked_ns; /* 0 if not since the last exec */
     uint32_t command_repeats;  /* readings in a row that found the same plain arguments */
     uint32_t exec_count;

@@ -32,6 +32,7 @@ declare -ga _ratetop_flags=(
     --waits
     --syscalls
     --no-commands
+    --show-secrets
     --exact
     -g --stacks
     --no-profile

@@ -1,11 +1,11 @@
 #include "app/control.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/destination.h"
 #include "base/mem.h"
 #include "base/text.h"
 
@@ -72,13 +72,10 @@ static void on_input(void *context, bool hung_up)
 /* For reading and writing, so that the other side may come and go. */
 static bool open_fifo(const char *path, int *fd, struct stat *info, struct error *error)
 {
-    if (stat(path, info) != 0)
-        return error_fail(error, "--control: cannot open %s: %s; mkfifo makes one", path,
-                          strerror(errno));
-    if (!S_ISFIFO(info->st_mode))
-        return error_fail(error, "--control: %s is not a fifo; mkfifo makes one", path);
-    *fd = open(path, O_RDWR | O_NONBLOCK | O_CLOEXEC);
-    return *fd >= 0 || error_fail(error, "--control: cannot open %s: %s", path, strerror(errno));
+    *fd = destination_open_fifo(path, error);
+    if (*fd < 0)
+        return error_prefix(error, "--control");
+    return fstat(*fd, info) == 0 || error_fail(error, "--control: %s", strerror(errno));
 }
 
 static bool open_fifos(struct control *control, const struct options *options, struct error *error)

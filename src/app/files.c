@@ -17,7 +17,6 @@ struct identity {
     dev_t device;
     ino_t inode;
     char new_name[NAME_MAX + 1];
-    int write_errno;
 };
 
 /* Writing to a link that leads nowhere creates the file that it names. */
@@ -43,11 +42,10 @@ static struct identity identify_new(const char *path)
     const char *parent = *directory ? directory : ".";
     struct stat info;
     if (stat(parent, &info) != 0)
-        return (struct identity){.write_errno = errno};
+        return identity;
     identity.known = true;
     identity.device = info.st_dev;
     identity.inode = info.st_ino;
-    identity.write_errno = eaccess(parent, W_OK | X_OK) == 0 ? 0 : errno;
     return identity;
 }
 
@@ -66,14 +64,11 @@ static struct identity identify(const char *path, int stream_fd)
         return identify_open(stream_fd);
     struct stat info;
     if (stat(path, &info) != 0)
-        return errno == ENOENT ? identify_new(path) : (struct identity){.write_errno = errno};
+        return errno == ENOENT ? identify_new(path) : (struct identity){0};
     return (struct identity){
         .known = S_ISREG(info.st_mode),
         .device = info.st_dev,
         .inode = info.st_ino,
-        .write_errno = S_ISDIR(info.st_mode)      ? EISDIR
-                       : eaccess(path, W_OK) == 0 ? 0
-                                                  : errno,
     };
 }
 
@@ -87,18 +82,17 @@ bool files_check(const struct options *options, struct error *error)
 {
     enum use {
         READ,
-        EMPTIED,
-        CHECKS_ITSELF
+        WRITTEN
     };
     bool by_stdout = options->batch && !options->output_path && !options_stdout_is_taken(options);
     const struct {
         const char *path;
         enum use use;
     } files[] = {
-        {options->replay_path, READ},          {options->baseline_path, READ},
-        {options->config_path, READ},          {by_stdout ? "-" : options->output_path, EMPTIED},
-        {options->record_path, CHECKS_ITSELF}, {options->folded_path, EMPTIED},
-        {options->flamegraph_path, EMPTIED},   {options->prometheus_path, CHECKS_ITSELF},
+        {options->replay_path, READ},        {options->baseline_path, READ},
+        {options->config_path, READ},        {by_stdout ? "-" : options->output_path, WRITTEN},
+        {options->record_path, WRITTEN},     {options->folded_path, WRITTEN},
+        {options->flamegraph_path, WRITTEN}, {options->prometheus_path, WRITTEN},
     };
     struct identity identities[ARRAY_COUNT(files)];
     for (size_t i = 0; i < ARRAY_COUNT(files); i++) {
@@ -114,9 +108,6 @@ bool files_check(const struct options *options, struct error *error)
                                                                   : "written by another option");
             return options_blame(options, path, error);
         }
-        if (files[i].use == EMPTIED && identities[i].write_errno)
-            return error_fail(error, "cannot write to '%s': %s", path,
-                              strerror(identities[i].write_errno));
     }
     return true;
 }

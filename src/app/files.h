@@ -3,5 +3,5 @@
 
 #include "cli/options.h"
 
-/* Fails if one cannot be written, or is also read or written under another option or name. */
+/* Fails if one that is written is also read or written under another option or name. */
 bool files_check(const struct options *options, struct error *error);

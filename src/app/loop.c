@@ -25,11 +25,24 @@ static void deliver(struct session *session, struct frame *frame)
     }
 }
 
+static bool command_runs(const struct session *session)
+{
+    return session->launch.child.released && !session->launch.child.ended;
+}
+
+/* A closed pipe ends the run. A failed write does so only once the launched command has ended. */
+static bool sinks_end_run(const struct session *session)
+{
+    const struct child *child = &session->launch.child;
+    return sinks_reader_left(session->sinks) ||
+           (sinks_failed(session->sinks) && (!child->pid || child->ended));
+}
+
 static void deliver_named(struct session *session)
 {
     for (struct frame *frame; (frame = naming_take(&session->naming)); frame_release(frame))
         deliver(session, frame);
-    session->host.done |= sinks_broken(session->sinks);
+    session->host.done |= sinks_end_run(session);
 }
 
 void session_say_notes(struct session *session, const char *const *notes, size_t count)
@@ -68,11 +81,6 @@ void session_pump(struct session *session)
         receive(session, frame);
         deliver_named(session);
     }
-}
-
-static bool command_runs(const struct session *session)
-{
-    return session->launch.child.released && !session->launch.child.ended;
 }
 
 /* The first Ctrl-C is the command's to deal with, and the run goes on until that has ended. */
@@ -266,7 +274,7 @@ void session_run(struct session *session, const struct frontend *frontend)
 {
     struct feed_host *host = &session->host;
     struct feed *feed = session->feed;
-    if (sinks_broken(session->sinks))
+    if (sinks_end_run(session))
         return;
     session->frontend = frontend;
     start(session);

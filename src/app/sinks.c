@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -40,6 +41,8 @@ struct sinks {
     VEC(struct expectation *) expectations;
     struct sum *summary; /* NULL where nothing would use it */
     struct findings findings;
+    bool locks_stdout;
+    bool closing;
     bool reader_left;
     bool failed;
 };
@@ -47,7 +50,9 @@ struct sinks {
 static void note_break(struct sinks *sinks, bool reader_left, const struct error *error)
 {
     if (!reader_left)
-        diagnostics_say(sinks->diagnostics, "%s", error->message);
+        diagnostics_say(sinks->diagnostics, "%s%s", error->message,
+                        sinks->options->command && !sinks->closing ? "; the command runs to its end"
+                                                                   : "");
     sinks->reader_left |= reader_left;
     sinks->failed |= !reader_left;
 }
@@ -127,6 +132,8 @@ static bool plan_output(const struct options *options, size_t which, struct outp
         .format = asked[which].format,
         .path = asked[which].path,
         .separator = options->separator,
+        .force = options->force,
+        .no_commands = options->no_commands,
         .summary_only = is_main && options->summary_only,
         .ascii = options->ascii,
         .view = options->view,
@@ -148,6 +155,18 @@ field_set sinks_fields(const struct options *options, const struct run_info *run
             fields |= output_fields(&config, run);
     }
     return fields;
+}
+
+/* One that is refused must not leave another emptied. The recorder empties its file last. */
+static bool check_outputs(const struct options *options, struct error *error)
+{
+    for (size_t i = 0; i < OUTPUT_COUNT; i++) {
+        struct output_config config;
+        if (plan_output(options, i, &config) && config.path && !argument_is_stream(config.path) &&
+            !destination_check(config.path, output_rules(&config), error))
+            return false;
+    }
+    return true;
 }
 
 static bool open_outputs(struct sinks *sinks, const struct options *options, struct error *error)
@@ -194,6 +213,8 @@ static void destroy(struct sinks *sinks)
     VEC_FOREACH (expectation, &sinks->expectations)
         expectation_destroy(*expectation);
     vec_free(&sinks->expectations);
+    if (sinks->locks_stdout)
+        flock(STDOUT_FILENO, LOCK_UN); /* the shell may keep it open */
     findings_free(&sinks->findings);
     sum_destroy(sinks->summary);
     spool_destroy(sinks->recorder_spool);
@@ -220,11 +241,14 @@ struct sinks *sinks_open(const struct options *options, const struct run_info *r
         .recorder_lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP,
     };
     if (!check_sort(options, run, error) || !parse_expectations(sinks, options, run, error) ||
-        !files_check(options, error) || !open_recorder(sinks, options, error) ||
-        !open_outputs(sinks, options, error)) {
+        !files_check(options, error) || !check_outputs(options, error) ||
+        !open_recorder(sinks, options, error) || !open_outputs(sinks, options, error)) {
         destroy(sinks);
         return NULL;
     }
+    /* A file behind stdout is in use too. */
+    if (options_stdout_is_taken(options) || (options->batch && !options->output_path))
+        sinks->locks_stdout = flock(STDOUT_FILENO, LOCK_SH | LOCK_NB) == 0;
     /* One limit whatever is written, or a replay with other outputs would pool differently. */
     if (writes_profile(sinks) || baseline)
         sinks->summary = sum_create(SUM_LARGE_PROFILE);
@@ -292,9 +316,14 @@ bool sinks_need_names(const struct sinks *sinks)
     return sinks->findings.baseline || sinks->recorder || writes_profile(sinks);
 }
 
-bool sinks_broken(const struct sinks *sinks)
+bool sinks_failed(const struct sinks *sinks)
 {
-    return sinks->failed || sinks->reader_left;
+    return sinks->failed;
+}
+
+bool sinks_reader_left(const struct sinks *sinks)
+{
+    return sinks->reader_left;
 }
 
 static bool judge(struct sinks *sinks, const struct frame *summary)
@@ -338,6 +367,7 @@ static void say_findings(const struct sinks *sinks)
 enum error_kind sinks_close(struct sinks *sinks)
 {
     struct error error;
+    sinks->closing = true;
     spool_stop(sinks->recorder_spool); /* the next write reports a failure */
     if (sinks->recorder && !recording_finish(sinks->recorder, &error))
         note_break(sinks, false, &error);

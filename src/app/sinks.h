@@ -29,8 +29,10 @@ void sinks_add(struct sinks *sinks, struct frame *frame);
 struct frame *sinks_snapshot(const struct sinks *sinks);
 /* Whether any shows function names, and so is worth waiting for them. */
 bool sinks_need_names(const struct sinks *sinks);
-/* Whether one has failed or lost its reader, which ends the run. */
-bool sinks_broken(const struct sinks *sinks);
+/* Whether a write has failed, as on a full disk. */
+bool sinks_failed(const struct sinks *sinks);
+/* Whether the other end of a pipe has gone. */
+bool sinks_reader_left(const struct sinks *sinks);
 /* Writes the summaries and the verdicts, frees the sinks, and returns what that means for the exit
  * status. */
 enum error_kind sinks_close(struct sinks *sinks);

@@ -6,6 +6,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/destination.h"
 #include "output/flamegraph.h"
 
 /* A healthy disk is done by then, so the answer can name the file or the failure. */
@@ -45,6 +46,7 @@ static int write_new(void *context, const struct strbuf *svg)
     int fd = create_new(path);
     if (fd < 0)
         return errno;
+    destination_hand_over(fd);
     int failure = strbuf_write(svg, fd);
     if (close(fd) != 0 && !failure)
         failure = errno;

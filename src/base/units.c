@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 #include <time.h>
 
 #define DIGITS "0123456789"
@@ -21,20 +22,21 @@ struct quantity {
     const char *expected;
     bool whole; /* a fraction is refused, not rounded */
     const struct suffix *suffixes;
+    bool any_case;
+    bool has_parts; /* as in 1m30s */
 };
 
 static const struct suffix time_suffixes[] = {
-    {"ns", 1},       {"us", NS_PER_US},    {"µs", NS_PER_US},      {"ms", NS_PER_MS},
-    {"s", NS_PER_S}, {"m", 60 * NS_PER_S}, {"h", 3600 * NS_PER_S}, {0},
+    {"ns", 1},           {"us", NS_PER_US},    {"µs", NS_PER_US},      {"ms", NS_PER_MS},
+    {"s", NS_PER_S},     {"m", 60 * NS_PER_S}, {"h", 3600 * NS_PER_S}, {"d", 86400 * NS_PER_S},
+    {"msec", NS_PER_MS}, {"sec", NS_PER_S},    {"min", 60 * NS_PER_S}, {0},
 };
 static const struct suffix count_suffixes[] = {
     {"k", 1000}, {"K", 1000}, {"M", 1000000}, {"G", 1000000000}, {0},
 };
 static const struct suffix byte_suffixes[] = {
     {"B", 1},
-    {"k", 1 << 10},
     {"K", 1 << 10},
-    {"kB", 1 << 10},
     {"KB", 1 << 10},
     {"KiB", 1 << 10},
     {"M", 1 << 20},
@@ -57,10 +59,12 @@ static size_t decimal_length(const char *text)
 }
 
 /* 0 for an unknown suffix. */
-static uint64_t suffix_factor(const struct suffix *suffixes, const char *name, size_t length)
+static uint64_t suffix_factor(const struct suffix *suffixes, const char *name, size_t length,
+                              bool any_case)
 {
     for (const struct suffix *suffix = suffixes; suffix->name; suffix++)
-        if (strlen(suffix->name) == length && memcmp(suffix->name, name, length) == 0)
+        if (strlen(suffix->name) == length &&
+            (any_case ? strncasecmp : strncmp)(suffix->name, name, length) == 0)
             return suffix->factor;
     return 0;
 }
@@ -88,21 +92,29 @@ static bool multiply_decimal(const char *digits, size_t length, uint64_t factor,
 static bool parse_quantity(const struct quantity *quantity, const char *text, uint64_t bare_factor,
                            uint64_t *result, struct error *error)
 {
-    const char *digits = text + strspn(text, BLANKS);
-    size_t length = decimal_length(digits);
-    const char *suffix = digits + length + strspn(digits + length, BLANKS);
-    size_t suffix_length = strcspn(suffix, BLANKS);
-    const char *rest = suffix + suffix_length + strspn(suffix + suffix_length, BLANKS);
-    uint64_t factor =
-        suffix_length ? suffix_factor(quantity->suffixes, suffix, suffix_length) : bare_factor;
+    const char *first = text + strspn(text, BLANKS), *digits = first;
     if (digits[0] == '-' && decimal_length(digits + 1))
         return error_usage(error, "'%.60s' is negative; expected %s", text, quantity->expected);
-    if (!length || !factor || *rest)
-        return error_usage(error, "'%.60s' is not %s", text, quantity->expected);
-    uint64_t product;
+    uint64_t product = 0, last_factor = UINT64_MAX;
     bool inexact;
-    if (!multiply_decimal(digits, length, factor, &product, &inexact))
-        return error_usage(error, "'%.60s' is too large", text);
+    do {
+        size_t length = decimal_length(digits);
+        const char *suffix = digits + length + strspn(digits + length, BLANKS);
+        size_t suffix_length = strcspn(suffix, BLANKS DIGITS);
+        const char *rest = suffix + suffix_length + strspn(suffix + suffix_length, BLANKS);
+        uint64_t factor = suffix_length ? suffix_factor(quantity->suffixes, suffix, suffix_length,
+                                                        quantity->any_case)
+                          : digits == first && !*rest ? bare_factor
+                                                      : 0;
+        if (!length || !factor || factor >= last_factor || (*rest && !quantity->has_parts))
+            return error_usage(error, "'%.60s' is not %s", text, quantity->expected);
+        uint64_t part;
+        if (!multiply_decimal(digits, length, factor, &part, &inexact) ||
+            (product += part) > INT64_MAX)
+            return error_usage(error, "'%.60s' is too large", text);
+        last_factor = factor;
+        digits = rest;
+    } while (*digits);
     if (inexact && quantity->whole)
         return error_usage(error, "'%.60s' is not a whole number", text);
     if (inexact && product == 0)
@@ -113,21 +125,23 @@ static bool parse_quantity(const struct quantity *quantity, const char *text, ui
 
 bool units_parse_time(const char *text, uint64_t bare_unit_ns, uint64_t *ns, struct error *error)
 {
-    static const struct quantity time = {"a time such as 250ms or 1.5s (units: ns us ms s m h)",
-                                         false, time_suffixes};
+    static const struct quantity time = {
+        "a time such as 250ms, 1.5s or 1m30s (units: ns us ms s m h d)", .suffixes = time_suffixes,
+        .has_parts = true};
     return parse_quantity(&time, text, bare_unit_ns, ns, error);
 }
 
 bool units_parse_count(const char *text, uint64_t *count, struct error *error)
 {
-    static const struct quantity number = {"a number such as 997, 10k or 1.5M", true,
-                                           count_suffixes};
+    static const struct quantity number = {"a number such as 997, 10k or 1.5M", .whole = true,
+                                           .suffixes = count_suffixes};
     return parse_quantity(&number, text, 1, count, error);
 }
 
 bool units_parse_bytes(const char *text, uint64_t *bytes, struct error *error)
 {
-    static const struct quantity size = {"a size such as 512k or 8M", false, byte_suffixes};
+    static const struct quantity size = {"a size such as 512k or 8M", .suffixes = byte_suffixes,
+                                         .any_case = true};
     return parse_quantity(&size, text, 1, bytes, error);
 }
 
@@ -144,7 +158,7 @@ bool units_scan_number(const char **cursor, double *number)
     if (!length || length >= sizeof digits)
         return false;
     snprintf(digits, sizeof digits, "%.*s", (int)length, text);
-    uint64_t factor = suffix_factor(count_suffixes, text + length, 1);
+    uint64_t factor = suffix_factor(count_suffixes, text + length, 1, false);
     double value = (double)(strtold(digits, NULL) * (factor ? factor : 1));
     if (!isfinite(value))
         return false;

@@ -91,13 +91,19 @@ static const char *bare_formula(struct reader *reader, const char *text)
     return strchr(text, ' ') ? bare(reader, text) : text;
 }
 
-static const struct option_spec *find_key(struct reader *reader, const char *key)
+static const char *option_name_of(struct reader *reader, const char *key)
 {
     key += strspn(key, "-");
     char *name = arena_copy(reader->config->arena, key, strlen(key) + 1);
     for (char *at = name; *at; at++)
         *at = (char)(*at == '_' ? '-' : tolower((unsigned char)*at));
-    const struct option_spec *spec = option_find(strcmp(name, "events") == 0 ? "event" : name);
+    return strcmp(name, "events") == 0 ? "event" : name;
+}
+
+static const struct option_spec *find_key(struct reader *reader, const char *key)
+{
+    const char *name = option_name_of(reader, key);
+    const struct option_spec *spec = option_find(name);
     if (spec && (spec->traits & OPTION_DEFAULT))
         return spec;
     const struct option_spec *nearest = option_nearest(name);
@@ -121,6 +127,17 @@ static const struct option_spec *find_opposite(const struct option_spec *spec)
     return option_find(name);
 }
 
+/* A later "tree = no" undoes an earlier "tree = yes". */
+static void withdraw(struct config *config, const struct option_spec *spec)
+{
+    size_t kept = 0;
+    VEC_FOREACH (setting, &config->settings) {
+        if (setting->spec != spec)
+            config->settings.items[kept++] = *setting;
+    }
+    config->settings.count = kept;
+}
+
 static bool read_option(struct reader *reader, const char *key, const char *value)
 {
     const struct option_spec *spec = find_key(reader, key);
@@ -130,15 +147,46 @@ static bool read_option(struct reader *reader, const char *key, const char *valu
     bool wanted = true;
     if (!spec->argument && !argument_boolean(value, &wanted, reader->error))
         return error_prefix(reader->error, "%s", spec->name);
-    if (!wanted)
+    if (!wanted) {
+        withdraw(reader->config, spec);
         spec = find_opposite(spec);
+    }
     if (spec)
         add_setting(reader, spec, value);
     return true;
 }
 
+static bool suits_option(const struct option_spec *spec, const char *value)
+{
+    bool wanted;
+    if (!spec->argument)
+        return argument_boolean(value, &wanted, NULL);
+    if (strpbrk(value, "+*/(") || strstr(value, " - "))
+        return false;
+    if (isdigit((unsigned char)*value) || (spec->traits & OPTION_COLUMNS))
+        return true;
+    /* The parsers of the remaining defaults allocate nothing. */
+    struct options scratch = {0};
+    return (spec->traits & OPTION_DEFAULT) &&
+           spec->parse((char *)&scratch + spec->field_offset, value, NULL);
+}
+
+/* A metric may have an option's name, as in "syscalls = raw_syscalls:sys_enter", but not its value.
+ */
+static bool check_is_no_option(struct reader *reader, const char *key, const char *value)
+{
+    const struct option_spec *spec = option_find(option_name_of(reader, key));
+    if (!spec || !suits_option(spec, bare(reader, value)))
+        return true;
+    return error_usage(reader->error, "%s is an option, but stands among formulas: %s", spec->name,
+                       spec->traits & OPTION_DEFAULT ? "move it under [options]"
+                                                     : "give it on the command line");
+}
+
 static bool read_metric(struct reader *reader, const char *name, const char *formula)
 {
+    if (!check_is_no_option(reader, name, formula))
+        return false;
     struct strbuf definition = {0};
     strbuf_printf(&definition, "%s=%s", name, bare_formula(reader, formula));
     add_setting(reader, option_find("metric"), definition.bytes);
@@ -164,7 +212,8 @@ static bool read_preset_key(struct reader *reader, const char *name, const char 
     } else {
         part.metric = (struct run_metric){key, bare_formula(reader, value)};
         struct strbuf events = {0};
-        bool ok = metric_add(&reader->checked, &part.metric, &events, reader->error);
+        bool ok = check_is_no_option(reader, key, value) &&
+                  metric_add(&reader->checked, &part.metric, &events, reader->error);
         strbuf_free(&events);
         if (!ok)
             return false;

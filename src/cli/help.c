@@ -36,7 +36,7 @@ void help_write(struct strbuf *out)
         write_option(out, spec);
     }
     strbuf_puts(out,
-                "\nTIME takes ns us ms s m h and fractions (250ms, 1.5s). Numbers take k M G.\n"
+                "\nTIME takes ns us ms s m h d, as in 250ms, 1.5s or 1m30s. Numbers take k M G.\n"
                 "Exit status: 0; 1 for a failure; 2 for a usage error; 3 for --expect; or that\n"
                 "of a COMMAND that failed by itself. See ratetop(1) for more.\n");
 }

@@ -64,6 +64,7 @@ struct options {
     bool waits;
     bool syscalls;
     bool no_commands;
+    bool show_secrets;
     uint64_t interval_ns;
     uint64_t delay_ns;       /* or OPTIONS_START_DISABLED */
     uint64_t interval_limit; /* 0 for none, like the next */

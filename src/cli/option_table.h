@@ -5,15 +5,14 @@
 #include "cli/option_set.h"
 
 enum option_trait {
-    OPTION_DEFAULT = 1 << 0,   /* the config file may set it */
-    OPTION_LIVE = 1 << 1,      /* it shapes the measurement, so a replay has no use for it */
-    OPTION_SAMPLING = 1 << 2,  /* it asks for a profile */
-    OPTION_COLUMNS = 1 << 3,   /* it says what to count */
-    OPTION_REPLACES = 1 << 4,  /* on the command line, it replaces the config file's columns */
-    OPTION_LIST = 1 << 5,      /* given again, it accumulates */
-    OPTION_TARGET = 1 << 6,    /* given again, the last wins, with a warning */
-    OPTION_RUNS = 1 << 7,      /* it needs a COMMAND to run more than once */
-    OPTION_SINCE_0_2 = 1 << 8, /* it must not make an older option's abbreviation ambiguous */
+    OPTION_DEFAULT = 1 << 0,  /* the config file may set it */
+    OPTION_LIVE = 1 << 1,     /* it shapes the measurement, so a replay has no use for it */
+    OPTION_SAMPLING = 1 << 2, /* it asks for a profile */
+    OPTION_COLUMNS = 1 << 3,  /* it says what to count */
+    OPTION_REPLACES = 1 << 4, /* on the command line, it replaces the config file's columns */
+    OPTION_LIST = 1 << 5,     /* given again, it accumulates */
+    OPTION_TARGET = 1 << 6,   /* given again, the last wins, with a warning */
+    OPTION_RUNS = 1 << 7,     /* it needs a COMMAND to run more than once */
 };
 
 struct option_spec {

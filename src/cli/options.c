@@ -16,7 +16,6 @@
 struct grammar {
     struct strbuf letters;
     VEC(struct option) names;
-    struct arena arena;
 };
 
 static void add_name(struct grammar *grammar, const char *name, const struct option_spec *spec)
@@ -28,22 +27,6 @@ static void add_name(struct grammar *grammar, const char *name, const struct opt
                               });
 }
 
-/* --rep meant --replay before there was --repeat, and scripts may say so. */
-static void keep_abbreviations(struct grammar *grammar, const struct option_spec *spec)
-{
-    for (size_t length = 1; length < strlen(spec->name); length++) {
-        size_t older = 0, newer = 0;
-        for (const struct option_spec *other = option_table; other->name; other++) {
-            if (strncmp(other->name, spec->name, length) == 0)
-                ++*(other->traits & OPTION_SINCE_0_2 ? &newer : &older);
-        }
-        for (const struct perf_spelling *other = perf_spellings; other->name; other++)
-            newer += strncmp(other->name, spec->name, length) == 0;
-        if (older == 1 && newer)
-            add_name(grammar, arena_strndup(&grammar->arena, spec->name, length), spec);
-    }
-}
-
 static void grammar_init(struct grammar *grammar)
 {
     *grammar = (struct grammar){0};
@@ -52,8 +35,6 @@ static void grammar_init(struct grammar *grammar)
         if (spec->letter)
             strbuf_printf(&grammar->letters, "%c%s", spec->letter, spec->argument ? ":" : "");
         add_name(grammar, spec->name, spec);
-        if (!(spec->traits & OPTION_SINCE_0_2))
-            keep_abbreviations(grammar, spec);
     }
     for (const struct perf_spelling *spelling = perf_spellings; spelling->name; spelling++)
         add_name(grammar, spelling->name, option_find(spelling->ours));
@@ -64,7 +45,6 @@ static void grammar_free(struct grammar *grammar)
 {
     strbuf_free(&grammar->letters);
     vec_free(&grammar->names);
-    arena_free(&grammar->arena);
 }
 
 static const struct option_spec *spec_of_code(int code)
@@ -254,11 +234,26 @@ static bool check_whole(const struct options *options, struct error *error)
     if (options->command && (options->replay_path || options->mode != PROGRAM_MONITOR))
         return error_usage(error, "unexpected '%.80s': --%s launches no command",
                            options->command[0], options->replay_path ? "replay" : "doctor");
-    if (options->force && !options->record_path)
-        return error_usage(error, "--force only lets --record FILE replace a file");
+    if (options->force && !options->record_path && !options->output_path && !options->folded_path &&
+        !options->flamegraph_path && !options->prometheus_path)
+        return error_usage(error, "--force lets an output replace a file, but no option names one");
     if (options->mode == PROGRAM_LIST && options->format == OUTPUT_CSV)
         return error_usage(error, "--list writes text, or JSON with -j");
     return check_needs(options, error) && check_stdout(options, error);
+}
+
+/* A tree is made of processes or threads. The config file's grouping gives way to --tree. */
+static void settle_tree(struct options *options)
+{
+    struct view *view = &options->view;
+    if (!options_given(options, "tree") || view->group_by == GROUP_BY_PROCESS ||
+        view->group_by == GROUP_BY_THREAD)
+        return;
+    if (options_given(options, "group-by"))
+        vec_push(&options->warnings, "--tree orders only processes and threads, so it has no "
+                                     "effect with this --group-by");
+    else
+        view->group_by = GROUP_BY_PROCESS;
 }
 
 static void add_implications(struct options *options)
@@ -306,6 +301,7 @@ bool options_parse(struct options *options, int argc, char *const *argv, struct 
     if (!ok || !check_whole(options, error))
         return false;
     add_implications(options);
+    settle_tree(options);
     perf_habits_warn(options, options_given(options, "event"), options_given(options, "filter"));
     return true;
 }

@@ -1,6 +1,7 @@
 #include "os/child.h"
 
 #include <errno.h>
+#include <linux/capability.h>
 #include <sched.h>
 #include <signal.h>
 #include <string.h>
@@ -109,6 +110,24 @@ static bool fork_with_gate(struct child *child, struct error *error)
     return true;
 }
 
+/*
+ * What was granted to ratetop is not for the command. An empty inheritable set empties the ambient
+ * one too. Root keeps its permitted set, which the exec would fill again in any case.
+ */
+static bool drop_capabilities(void)
+{
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct held[_LINUX_CAPABILITY_U32S_3], kept[ARRAY_COUNT(held)] = {0};
+    if (syscall(SYS_capget, &header, held) != 0)
+        return false;
+    for (size_t i = 0; geteuid() == 0 && i < ARRAY_COUNT(held); i++) {
+        kept[i].permitted = held[i].permitted;
+        kept[i].effective = held[i].effective;
+    }
+    /* A seccomp filter may forbid the call to a process that has nothing to drop. */
+    return memcmp(held, kept, sizeof held) == 0 || syscall(SYS_capset, &header, kept) == 0;
+}
+
 __attribute__((noreturn)) static void become(const char *path, const struct child_config *config,
                                              int gate_fd)
 {
@@ -116,6 +135,8 @@ __attribute__((noreturn)) static void become(const char *path, const struct chil
         if (config->streams[fd] >= 0 && dup2(config->streams[fd], fd) < 0)
             _exit(ERROR_FAILURE);
     }
+    if (!drop_capabilities())
+        _exit(ERROR_FAILURE);
     wait_at_gate(gate_fd);
     syscall(SYS_execve, path, config->argv, environ);
     if (errno == ENOEXEC)
@@ -131,8 +152,12 @@ static bool locate(const char *name, struct strbuf *path, struct error *error)
     if (code == 0)
         return true;
     bool searched = code == ENOENT && !strchr(name, '/');
-    error_fail(error, "cannot run '%.200s': %s", name,
-               searched ? "no such command in PATH" : strerror(code));
+    if (searched && *name && !name[strspn(name, "0123456789,")])
+        error_fail(error, "there is no command '%.200s'; to watch a process, write -p %.200s", name,
+                   name);
+    else
+        error_fail(error, "cannot run '%.200s': %s", name,
+                   searched ? "no such command in PATH" : strerror(code));
     error->kind = (enum error_kind)status_of_exec_errno(code);
     return false;
 }

@@ -23,6 +23,8 @@ struct output_config {
     struct spool *spool;             /* writes go through it; may be NULL */
     const struct findings *findings; /* finished before the summary; may be NULL */
     size_t line_width;               /* of the terminal that text goes to, or 0 */
+    bool force;                      /* replace even an executable or a recording */
+    bool no_commands;                /* so the file need not be private */
     bool summary_only;
     bool ascii;
     bool per_cpu;       /* text has a line for each CPU, whatever the target */

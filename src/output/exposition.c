@@ -9,6 +9,7 @@
 
 enum {
     KEY_LIMIT = 4 * BREAKDOWN_LIMIT,
+    APPLICANT_LIMIT = 4096,
 };
 
 static const struct family cpu_time = {"busy_seconds_total", "Time on a CPU, user and kernel",
@@ -29,6 +30,9 @@ static const struct base_unit {
     {"KiB", &bytes, 0x1p10},  {"MiB", &bytes, 0x1p20}, {"MB", &bytes, 1e6},
 };
 
+/* A group gives way only to one that is this much busier, so that equals do not take turns. */
+#define EVICTION_FACTOR 1.25
+
 /* Where one number of a row goes. */
 struct route {
     size_t quantity; /* 0 where there is no room for it */
@@ -43,6 +47,7 @@ struct posting {
     struct route events[FRAME_EVENT_LIMIT];
     VEC(struct route) fields;
     struct strbuf labels;
+    size_t applicant_count;
 };
 
 void exposition_append_label(struct strbuf *labels, const char *key, const char *value)
@@ -209,6 +214,46 @@ static void post_fields(struct posting *posting, struct subject *subject,
     }
 }
 
+static void free_subject(struct subject *subject)
+{
+    free(subject->labels);
+    vec_free(&subject->amounts);
+}
+
+/* Forgets the group with the least CPU time, or of several the longest idle, if `cpu_ns` beats it.
+ */
+static bool evict_group(struct exposition *set, uint64_t cpu_ns)
+{
+    struct subject *quietest = NULL;
+    VEC_FOREACH (subject, &set->subjects) {
+        if (subject->is_group &&
+            (!quietest || subject->cpu_ns < quietest->cpu_ns ||
+             (subject->cpu_ns == quietest->cpu_ns && subject->active_ns < quietest->active_ns)))
+            quietest = subject;
+    }
+    if (!quietest || (double)cpu_ns <= EVICTION_FACTOR * (double)quietest->cpu_ns)
+        return false;
+    size_t place = (size_t)(quietest - set->subjects.items);
+    map_remove(&set->subject_index, hash_text(0, quietest->labels));
+    free_subject(quietest);
+    vec_remove_unordered(&set->subjects, place);
+    if (place < set->subjects.count)
+        map_insert(&set->subject_index, hash_text(0, quietest->labels), NULL)->number = place;
+    set->group_count--;
+    return true;
+}
+
+/* A name that is seen once gets no series in a full set: no rate could be taken of it. */
+static bool make_room(struct posting *posting, uint64_t key, uint64_t cpu_ns)
+{
+    struct exposition *set = posting->set;
+    if (posting->applicant_count++ >= EXPOSITION_GROUP_LIMIT) /* the busiest come first */
+        return false;
+    bool is_new;
+    map_insert(&set->applicants, key, &is_new);
+    return !is_new && evict_group(set, cpu_ns);
+}
+
 /*
  * Adds the row to the subject of posting->labels, unless that is a new group and there is no room.
  * Names that are alike once made safe share a subject: a repeated series spoils the whole file.
@@ -221,15 +266,17 @@ static bool post_row(struct posting *posting, const struct table_row *row, size_
     struct map_entry *entry = map_find(&set->subject_index, key);
     if (!entry) {
         bool is_group = row->kind == ROW_TASKS;
-        if (is_group && set->group_count >= group_limit)
+        if (is_group && set->group_count >= group_limit &&
+            !make_room(posting, key, row->row.cpu_ns.value))
             return false;
         set->group_count += is_group;
         entry = map_insert(&set->subject_index, key, NULL);
         entry->number = set->subjects.count;
         enum scope scope = row->kind == ROW_TOTAL ? SCOPE_TOTAL : row->cpu ? SCOPE_CPU : SCOPE_TASK;
-        vec_push(
-            &set->subjects,
-            (struct subject){.scope = scope, .is_group = is_group, .labels = mem_strdup(labels)});
+        vec_push(&set->subjects, (struct subject){.scope = scope,
+                                                  .is_group = is_group,
+                                                  .labels = mem_strdup(labels),
+                                                  .cpu_ns = row->row.cpu_ns.value});
     }
     struct subject *subject = &set->subjects.items[entry->number];
     subject->active_ns = set->measured_ns;
@@ -254,6 +301,29 @@ static void post_as(struct posting *posting, const struct table_row *row, enum r
     post_row(posting, &renamed, 0);
 }
 
+static void label_group(struct posting *posting, const struct table_row *row,
+                        enum group_by group_by)
+{
+    strbuf_clear(&posting->labels);
+    exposition_append_label(&posting->labels, "row", row_kind_word(ROW_TASKS));
+    exposition_append_label(&posting->labels, group_by_word(group_by),
+                            group_by == GROUP_BY_CGROUP && row->cgroup ? row->cgroup : row->name);
+}
+
+static void weigh_groups(struct posting *posting, const struct table *table, enum group_by group_by)
+{
+    struct exposition *set = posting->set;
+    VEC_FOREACH (subject, &set->subjects)
+        subject->cpu_ns = 0;
+    VEC_FOREACH (row, &table->rows) {
+        label_group(posting, row, group_by);
+        const struct map_entry *entry =
+            map_find(&set->subject_index, hash_text(0, posting->labels.bytes));
+        if (entry)
+            set->subjects.items[entry->number].cpu_ns += row->row.cpu_ns.value;
+    }
+}
+
 static void post_tasks(struct posting *posting, const struct view *given)
 {
     bool kept = given->group_by == GROUP_BY_CGROUP || given->group_by == GROUP_BY_USER;
@@ -268,22 +338,13 @@ static void post_tasks(struct posting *posting, const struct view *given)
     post_as(posting, &table.unattributed, ROW_UNATTRIBUTED);
     if (table.others.member_count)
         post_as(posting, &table.others, ROW_OTHERS);
+    weigh_groups(posting, &table, view.group_by);
     VEC_FOREACH (row, &table.rows) {
-        strbuf_clear(&posting->labels);
-        exposition_append_label(&posting->labels, "row", row_kind_word(ROW_TASKS));
-        exposition_append_label(&posting->labels, group_by_word(view.group_by),
-                                view.group_by == GROUP_BY_CGROUP && row->cgroup ? row->cgroup
-                                                                                : row->name);
+        label_group(posting, row, view.group_by);
         if (!post_row(posting, row, given->top ? given->top : EXPOSITION_GROUP_LIMIT))
             post_as(posting, row, ROW_OTHERS);
     }
     table_free(&table);
-}
-
-static void free_subject(struct subject *subject)
-{
-    free(subject->labels);
-    vec_free(&subject->amounts);
 }
 
 static void forget_quiet_groups(struct exposition *set)
@@ -313,6 +374,8 @@ static void forget_gauges(struct exposition *set)
 void exposition_add(struct exposition *set, const struct frame *frame, const struct view *view)
 {
     forget_quiet_groups(set);
+    if (set->applicants.count > APPLICANT_LIMIT)
+        map_clear(&set->applicants);
     set->measured_ns = u64_sum(set->measured_ns, frame->elapsed_ns);
     find_quantity(set, cpu_time, "", true);
     set->quantities.items[0].has_quality = true;
@@ -344,5 +407,6 @@ void exposition_free(struct exposition *set)
     map_free(&set->family_index);
     map_free(&set->quantity_index);
     map_free(&set->subject_index);
+    map_free(&set->applicants);
     arena_free(&set->arena);
 }

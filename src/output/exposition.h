@@ -1,6 +1,7 @@
 /*
  * The running values behind the Prometheus file: for the whole target, each CPU and a bounded
- * number of task groups. Counters only grow. A group that finds no room is added to "others".
+ * number of task groups. Counters only grow. A group that finds no room takes that of a quieter
+ * one, or else is added to "others".
  */
 #pragma once
 
@@ -39,6 +40,7 @@ struct subject {
     bool is_group;
     char *labels;
     uint64_t active_ns;  /* the set's measured_ns when it last did something */
+    uint64_t cpu_ns;     /* a group's CPU time in the interval that is being added */
     VEC(double) amounts; /* by quantity; NaN, or absent, without a value */
 };
 
@@ -49,6 +51,7 @@ struct exposition {
     VEC(struct quantity) quantities; /* CPU time first */
     VEC(struct subject) subjects;
     struct map family_index, quantity_index, subject_index;
+    struct map applicants; /* groups that have found no room */
     size_t group_count, event_count, key_count;
     struct arena arena;
 };

@@ -32,12 +32,21 @@ field_set output_fields(const struct output_config *config, const struct run_inf
     return written ? written | view_fields(&view) : 0;
 }
 
+struct destination_rules output_rules(const struct output_config *config)
+{
+    const struct writer *writer = writers[config->format];
+    bool has_commands = writer->fields & FIELD_BIT(FIELD_COMMAND);
+    return (struct destination_rules){.force = config->force,
+                                      .is_private = has_commands && !config->no_commands,
+                                      .replaced_whole = writer->replaces_file};
+}
+
 struct output *output_open(const struct output_config *config, struct error *error)
 {
     const struct writer *writer = writers[config->format];
     struct sink sink;
     if ((writer->check && !writer->check(config, error)) ||
-        !sink_open(&sink, config->path, writer->replaces_file, error))
+        !sink_open(&sink, config->path, output_rules(config), error))
         return NULL;
     sink.spool = config->spool;
     struct output *output = mem_zeroed(1, sizeof *output);

@@ -5,12 +5,16 @@
  */
 #pragma once
 
+#include "base/destination.h"
 #include "output/config.h"
 
 struct output;
 
 /* The fields that it writes, sorts by or filters by. Waits and system calls only if named. */
 field_set output_fields(const struct output_config *config, const struct run_info *run);
+
+/* How its file is to be opened. */
+struct destination_rules output_rules(const struct output_config *config);
 
 /* Checks the configuration and creates the file, close-on-exec. NULL on failure. */
 struct output *output_open(const struct output_config *config, struct error *error);

@@ -1,6 +1,7 @@
 #include "store/envelope.h"
 
 #include <endian.h>
+#include <lzma.h>
 #include <string.h>
 
 #define MARKER UINT32_C(0x5452f1) /* the bytes f1 'R' 'T'; the kind follows them */
@@ -12,22 +13,10 @@ enum {
     OWN_CHECKSUM_AT = 12,
 };
 
-/* The CRC-32 of zlib and PNG, four bits at a time. */
-#define CRC_BIT(crc) ((crc) >> 1 ^ ((crc) % 2 ? UINT32_C(0xedb88320) : 0))
-#define CRC_NIBBLE(bits) CRC_BIT(CRC_BIT(CRC_BIT(CRC_BIT(UINT32_C(0) + (bits)))))
-#define CRC_FOUR(first)                                                                            \
-    CRC_NIBBLE(first), CRC_NIBBLE((first) + 1), CRC_NIBBLE((first) + 2), CRC_NIBBLE((first) + 3)
-
+/* The CRC-32 of zlib and PNG. */
 static uint32_t checksum(const void *bytes, size_t size)
 {
-    static const uint32_t table[] = {CRC_FOUR(0), CRC_FOUR(4), CRC_FOUR(8), CRC_FOUR(12)};
-    uint32_t crc = UINT32_MAX;
-    for (size_t i = 0; i < size; i++) {
-        crc ^= ((const uint8_t *)bytes)[i];
-        crc = crc >> 4 ^ table[crc & 15];
-        crc = crc >> 4 ^ table[crc & 15];
-    }
-    return ~crc;
+    return lzma_crc32(bytes, size, 0);
 }
 
 uint32_t envelope_load_u32(const void *bytes)

@@ -5,9 +5,9 @@
  */
 #pragma once
 
-#include "base/strbuf.h"
+#include "base/destination.h"
 
-#define ENVELOPE_MAGIC "\x89RATETOP"
+#define ENVELOPE_MAGIC RECORDING_MAGIC
 #define ENVELOPE_MAGIC_SIZE 8
 #define ENVELOPE_SIGNATURE_SIZE 12 /* the magic and the format's number */
 #define ENVELOPE_HEADER_SIZE 16

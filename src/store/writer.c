@@ -3,8 +3,6 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
-#include <sys/file.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/mem.h"
@@ -12,14 +10,10 @@
 #include "store/packer.h"
 #include "store/recording.h"
 
-#define PRIVATE_MODE (S_IRUSR | S_IWUSR)
-
 struct recording_writer {
-    int fd;
+    struct destination file;
     struct spool *spool;
     char *name;
-    bool created;   /* the file is ours, and may be removed again */
-    bool replacing; /* the file was there, and is still as it was */
     bool begun;
     bool pipe_closed;
     uint64_t frame_count;
@@ -32,38 +26,15 @@ static bool open_stdout(struct recording_writer *writer, struct error *error)
     if (isatty(STDOUT_FILENO))
         return error_usage(error, "a recording is binary and stdout is a terminal: give a file "
                                   "name, or pipe it to ratetop --replay -");
-    writer->fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-    return writer->fd >= 0 || error_fail(error, "cannot record to stdout: %s", strerror(errno));
-}
-
-static bool open_file(struct recording_writer *writer, bool force, struct error *error)
-{
-    const char *path = writer->name;
-    const int flags = O_WRONLY | O_CLOEXEC | O_NOCTTY;
-    writer->fd = open(path, flags | O_CREAT | O_EXCL, PRIVATE_MODE);
-    writer->created = writer->fd >= 0;
-    if (!writer->created && errno == EEXIST)
-        writer->fd = open(path, flags);
-    struct stat status;
-    if (writer->fd < 0 || fstat(writer->fd, &status) < 0)
-        return error_fail(error, "cannot record to %s: %s", path, strerror(errno));
-    if (S_ISFIFO(status.st_mode) || S_ISCHR(status.st_mode))
-        return true; /* nothing there to overwrite */
-    if (!writer->created && !force)
-        return error_fail(error,
-                          "%s already exists: choose another name, or pass --force to "
-                          "overwrite it",
-                          path);
-    if (flock(writer->fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK && !writer->created)
-        return error_fail(error, "%s is being recorded or replayed: choose another name", path);
-    writer->replacing = !writer->created && S_ISREG(status.st_mode);
-    return true;
+    writer->file.fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    return writer->file.fd >= 0 ||
+           error_fail(error, "cannot record to stdout: %s", strerror(errno));
 }
 
 static void free_writer(struct recording_writer *writer)
 {
-    if (writer->fd >= 0)
-        close(writer->fd);
+    if (writer->file.fd >= 0)
+        close(writer->file.fd);
     packer_free(&writer->packer);
     free(writer->name);
     free(writer);
@@ -73,9 +44,11 @@ struct recording_writer *recording_create(const char *path, bool force, struct e
 {
     bool to_stdout = strcmp(path, "-") == 0;
     struct recording_writer *writer = mem_zeroed(1, sizeof *writer);
-    writer->fd = -1;
+    writer->file.fd = -1;
+    struct destination_rules rules = {.force = force, .is_private = true, .spares_any = true};
     writer->name = mem_strdup(to_stdout ? "stdout" : path);
-    if (to_stdout ? open_stdout(writer, error) : open_file(writer, force, error))
+    if (to_stdout ? open_stdout(writer, error)
+                  : destination_open(&writer->file, path, rules, error))
         return writer;
     free_writer(writer);
     return NULL;
@@ -101,7 +74,7 @@ static bool fail(struct recording_writer *writer, const char *cause, struct erro
 static bool write_all(struct recording_writer *writer, const struct strbuf *bytes,
                       struct error *error)
 {
-    int cause = spool_write(writer->spool, writer->fd, bytes);
+    int cause = spool_write(writer->spool, writer->file.fd, bytes);
     if (!cause)
         return true;
     writer->pipe_closed = cause == EPIPE;
@@ -122,8 +95,9 @@ static bool write_record(struct recording_writer *writer, struct strbuf *bytes, 
 bool recording_begin(struct recording_writer *writer, const struct run_info *run,
                      struct error *error)
 {
-    if (writer->replacing && (fchmod(writer->fd, PRIVATE_MODE) < 0 || ftruncate(writer->fd, 0) < 0))
-        return fail(writer, strerror(errno), error);
+    int cause = destination_empty(&writer->file);
+    if (cause)
+        return fail(writer, strerror(cause), error);
     struct strbuf bytes = {0};
     strbuf_append(&bytes, ENVELOPE_MAGIC, ENVELOPE_MAGIC_SIZE);
     envelope_append_u32(&bytes, RECORDING_FORMAT);
@@ -162,8 +136,8 @@ static bool write_end(struct recording_writer *writer, struct error *error)
     if (!write_record(writer, &bytes, header_at, ENVELOPE_END, &(struct error){0}, error))
         return writer->pipe_closed;
     /* A network file system may report a full disk only now. */
-    int closed = close(writer->fd);
-    writer->fd = -1;
+    int closed = close(writer->file.fd);
+    writer->file.fd = -1;
     return closed == 0 || fail(writer, strerror(errno), error);
 }
 
@@ -171,8 +145,8 @@ bool recording_finish(struct recording_writer *writer, struct error *error)
 {
     if (!writer)
         return true;
-    if (writer->created && !writer->begun)
-        unlink(writer->name);
+    if (!writer->begun)
+        destination_discard(&writer->file, writer->name);
     bool finished = !writer->begun || writer->failure.kind || write_end(writer, error);
     free_writer(writer);
     return finished;

@@ -313,6 +313,14 @@ static bool same_but_for_basis(const char *a, const char *b)
            (!*rest || !strcmp(rest, "/s") || !strcmp(rest, "/cpu-s") || !strcmp(rest, "%"));
 }
 
+/* What top, htop and ps call our columns. */
+static const struct {
+    const char *theirs, *ours;
+} column_aliases[] = {
+    {"mem", "rss"},  {"%mem", "rss"}, {"mem%", "rss"},  {"memory", "rss"},  {"res", "rss"},
+    {"%cpu", "cpu"}, {"pcpu", "cpu"}, {"comm", "name"}, {"cmd", "command"},
+};
+
 int columns_find(const struct columns *columns, const char *name, struct error *error)
 {
     if (strcasecmp(name, "tid") == 0)
@@ -331,6 +339,9 @@ int columns_find(const struct columns *columns, const char *name, struct error *
             (field->column && same_but_for_basis(field->column, name)))
             return (int)(column - columns->list.items);
     }
+    for (size_t i = 0; i < ARRAY_COUNT(column_aliases); i++)
+        if (strcasecmp(column_aliases[i].theirs, name) == 0)
+            return columns_find(columns, column_aliases[i].ours, error);
     struct strbuf names = {0};
     VEC_FOREACH (column, &columns->list)
         strbuf_printf(&names, "%s%s", names.length ? ", " : "", column->name);

@@ -21,7 +21,7 @@ NARROWER = {
 SOLE_USERS = {
     r"(ncursesw?/)?(n?curses|term|panel)\.h": "ui",
     r"perfmon/.*": "event",
-    r"elfutils/.*|libelf\.h|gelf\.h|dwarf\.h|capstone.*|lzma\.h": "symbol",
+    r"elfutils/.*|libelf\.h|gelf\.h|dwarf\.h|capstone.*": "symbol",
     r"libiberty/.*|demangle\.h": "symbol",
     r"zstd.*\.h": "store",
     r"ini\.h": "cli",

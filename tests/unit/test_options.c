@@ -173,13 +173,35 @@ static void lists_accumulate_and_a_second_target_warns(void **state)
     assert_int_equal(options.warnings.count, 1);
 }
 
-static void released_abbreviations_keep_their_meaning(void **state)
+static void an_option_among_formulas_is_an_error(void **state)
 {
-    assert_true(parse(state, "", "--rep file --ba --to 3 --no-c"));
-    assert_string_equal(options.replay_path, "file");
-    assert_true(options.batch && options.no_color && options.view.top == 3);
-    assert_true(parse(state, "", "--ver"));
-    assert_int_equal(options.mode, PROGRAM_VERSION);
+    static const char *const misplaced[] = {"no-commands = 1",   "Tree = yes",      "interval = 2s",
+                                            "top = 10",          "group_by = name", "sort = rss",
+                                            "events = cs,faults"};
+    char config[100];
+    for (size_t i = 0; i < ARRAY_COUNT(misplaced); i++) {
+        snprintf(config, sizeof config, "[metrics]\n%s", misplaced[i]);
+        assert_refused(state, config, "", "move it under [options]");
+    }
+    assert_refused(state, "[preset p]\nascii = on", "", "config.ini:2: ascii is an option");
+    assert_refused(state, "[metrics]\nduration = 5", "", "give it on the command line");
+    assert_true(parse(state,
+                      "[metrics]\nsyscalls = raw_syscalls:sys_enter\nfrequency = cycles / cpu_ns\n"
+                      "period = cycles",
+                      ""));
+    assert_int_equal(options.metrics.count, 3);
+}
+
+static void no_setting_is_ignored_in_silence(void **state)
+{
+    assert_true(parse(state, "group-by = name", "--tree"));
+    assert_int_equal(options.view.group_by, GROUP_BY_PROCESS);
+    assert_true(parse(state, "threads = yes", "--tree"));
+    assert_int_equal(options.view.group_by, GROUP_BY_THREAD);
+    assert_true(parse(state, "", "--tree --group-by name"));
+    assert_int_equal(options.warnings.count, 1);
+    assert_true(parse(state, "tree = yes\ntree = no", ""));
+    assert_false(options.view.tree);
 }
 
 static void children_are_in_by_default_only_for_a_screen_alone(void **state)
@@ -237,7 +259,7 @@ static void a_second_command_is_split_without_a_shell(void **state)
 static void perf_spellings_work_and_false_friends_warn(void **state)
 {
     assert_true(
-        parse(state, "", "--interval-count 2 --inter 50 -i --per-thread --field-separator ,"));
+        parse(state, "", "--interval-count 2 --interval 50 -i --per-thread --field-separator ,"));
     assert_true(options.interval_limit == 2 && options.interval_ns == 50 * NS_PER_MS);
     assert_true(options.no_inherit && options.view.group_by == GROUP_BY_THREAD);
     assert_true(parse(state, "", "-e page-faults -c 100"));
@@ -266,7 +288,8 @@ int main(void)
         cmocka_unit_test(an_error_in_the_file_names_its_line),
         cmocka_unit_test(the_file_can_write_and_fetch_nothing),
         cmocka_unit_test(lists_accumulate_and_a_second_target_warns),
-        cmocka_unit_test(released_abbreviations_keep_their_meaning),
+        cmocka_unit_test(an_option_among_formulas_is_an_error),
+        cmocka_unit_test(no_setting_is_ignored_in_silence),
         cmocka_unit_test(children_are_in_by_default_only_for_a_screen_alone),
         cmocka_unit_test(some_options_imply_others),
         cmocka_unit_test(a_second_command_is_split_without_a_shell),

@@ -334,6 +334,27 @@ static void test_prometheus_groups_are_bounded_and_still_add_up(void **state)
     exposition_free(&set);
 }
 
+static void test_prometheus_gives_an_ended_group_s_place_to_a_busy_one(void **state)
+{
+    (void)state;
+    struct exposition set = {0};
+    for (uint64_t seq = 1; seq <= 223; seq++) {
+        struct frame *frame = one_task(seq, seq <= 220 ? units_grouped_count(seq).text : "hog", 1);
+        exposition_add(&set, frame, &(struct view){0});
+        frame_release(frame);
+    }
+    assert_int_equal(set.group_count, EXPOSITION_GROUP_LIMIT);
+    double hog_faults = 0, other_faults = 0;
+    VEC_FOREACH (subject, &set.subjects) {
+        assert_null(strstr(subject->labels, "name=\"1\""));
+        hog_faults += strstr(subject->labels, "hog") ? subject->amounts.items[1] : 0;
+        other_faults += strstr(subject->labels, "others") ? subject->amounts.items[1] : 0;
+    }
+    assert_float_equal(hog_faults, 2, 0);
+    assert_float_equal(other_faults, 21, 0);
+    exposition_free(&set);
+}
+
 static void test_prometheus_replaces_only_regular_files(void **state)
 {
     (void)state;
@@ -413,6 +434,7 @@ int main(void)
         cmocka_unit_test(test_folded_stacks_run_from_the_process_inwards),
         cmocka_unit_test(test_prometheus_accumulates_in_base_units),
         cmocka_unit_test(test_prometheus_groups_are_bounded_and_still_add_up),
+        cmocka_unit_test(test_prometheus_gives_an_ended_group_s_place_to_a_busy_one),
         cmocka_unit_test(test_prometheus_replaces_only_regular_files),
         cmocka_unit_test(test_a_full_disk_fails_and_a_closed_pipe_does_not),
         cmocka_unit_test(test_any_frames_give_the_same_clean_bytes_twice),

@@ -23,6 +23,8 @@ static void test_times_are_exact(void **state)
         {".5ms", 500000},
         {" 2 m ", 120 * NS_PER_S},
         {"1h", 3600 * NS_PER_S},
+        {"1m30s", 90 * NS_PER_S},
+        {"1d 2h 5min", (26 * 3600 + 300) * NS_PER_S},
         {"3us", 3000},
         {"0", 0},
         {"9223372036.854775807s", INT64_MAX},
@@ -42,6 +44,9 @@ static void test_bad_times_say_what_is_wrong(void **state)
         {"0,5", "not a time"},
         {"1x", "not a time"},
         {"1s 2", "not a time"},
+        {"1m30", "not a time"},
+        {"30s1m", "not a time"},
+        {"1 30s", "not a time"},
         {"nan", "not a time"},
         {".", "not a time"},
         {"-1s", "negative"},
@@ -66,6 +71,8 @@ static void test_counts_are_decimal_and_sizes_binary(void **state)
     assert_int_equal(number, 1500000);
     assert_true(units_parse_bytes("1.5MiB", &number, NULL));
     assert_int_equal(number, 3 << 19);
+    assert_true(units_parse_bytes("16m", &number, NULL));
+    assert_int_equal(number, 16 << 20);
     assert_false(units_parse_count("1.5", &number, NULL));
     assert_false(units_parse_count("1m", &number, NULL));
     assert_false(units_parse_count("10000000000G", &number, NULL));

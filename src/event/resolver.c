@@ -122,7 +122,13 @@ static enum name_lookup resolve_on_core(struct resolver *resolver, const char *n
     if (!own)
         return LOOKUP_UNKNOWN;
     event->caveat = method->caveat;
-    return sysfs_resolve(pmus, "cpu", own->terms, event, error);
+    enum name_lookup result = LOOKUP_UNKNOWN;
+    VEC_FOREACH (pmu, &pmus->list) {
+        const char *terms = strcmp(pmu->name, "cpu_atom") == 0 ? TOPDOWN_E_CORE_TERMS : own->terms;
+        if (pmu->core && result != LOOKUP_INVALID)
+            result = sysfs_resolve(pmus, pmu->name, terms, event, error);
+    }
+    return result;
 }
 
 /* What follows the colon in "cycles:x", or NULL. */

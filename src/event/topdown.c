@@ -43,10 +43,54 @@ static bool every_core_has(const struct pmus *pmus, const char *event)
  * P-cores from Ice Lake on, and E-cores, count each share. Their sum is the divisor: the kernel's
  * rounding can take it past `slots`, which E-cores lack anyway.
  */
-static const struct topdown_method intel_shares = {
-    .events = "{topdown-retiring,topdown-bad-spec,topdown-fe-bound,topdown-be-bound}",
+#define INTEL_SHARES "topdown-retiring,topdown-bad-spec,topdown-fe-bound,topdown-be-bound"
+#define DROPPED_DESCRIPTION                                                                        \
+    "Slots whose operations were dropped, which is not the front end's fault"
+
+static const struct topdown_method intel_plain_shares = {
+    .events = "{" INTEL_SHARES "}",
     .slots = {"topdown-retiring", "topdown-bad-spec", "topdown-fe-bound", "topdown-be-bound"},
 };
+
+/* Dropped operations are counted as the front end's, but belong to bad speculation. */
+static const struct topdown_method golden_cove_shares = {
+    .events = "{" INTEL_SHARES ",topdown-dropped}",
+    .own_events =
+        (const struct topdown_event[]){
+            {"topdown-dropped", "event=0xad,umask=0x10", DROPPED_DESCRIPTION},
+            {0},
+        },
+    .slots = {"topdown-retiring", "topdown-bad-spec + topdown-dropped",
+              "topdown-fe-bound - topdown-dropped", "topdown-be-bound"},
+};
+
+/* The same, and at each clear of the pipeline one cycle's five slots are the back end's. */
+static const struct topdown_method sunny_cove_shares = {
+    .events = "{" INTEL_SHARES ",topdown-dropped,topdown-clears}",
+    .own_events =
+        (const struct topdown_event[]){
+            {"topdown-dropped", "event=0x0d,umask=0x10", DROPPED_DESCRIPTION},
+            {"topdown-clears", "event=0x0d,umask=0x01,cmask=1,edge=1",
+             "Clears of the pipeline, as after a mispredicted branch"},
+            {0},
+        },
+    .slots = {"topdown-retiring", "topdown-bad-spec + topdown-dropped - 5 * topdown-clears",
+              "topdown-fe-bound - topdown-dropped", "topdown-be-bound + 5 * topdown-clears"},
+};
+
+static struct topdown_method intel_shares(const struct processor *processor)
+{
+    /* Ice Lake, its server, Tiger Lake and Rocket Lake. */
+    static const uint8_t sunny_cove[] = {0x7d, 0x7e, 0x6a, 0x6c, 0x8c, 0x8d, 0xa7};
+    /* Alder, Raptor and Meteor Lake; Sapphire, Emerald and Granite Rapids. */
+    static const uint8_t golden_cove[] = {0x97, 0x9a, 0xb7, 0xba, 0xbf, 0xaa,
+                                          0xac, 0xb5, 0x8f, 0xcf, 0xad, 0xae};
+    if (processor->family == 6 && memchr(sunny_cove, (int)processor->model, sizeof sunny_cove))
+        return sunny_cove_shares;
+    if (processor->family == 6 && memchr(golden_cove, (int)processor->model, sizeof golden_cove))
+        return golden_cove_shares;
+    return intel_plain_shares;
+}
 
 static void set_intel_slots(struct topdown_method *method, const char *total, const char *recovery,
                             struct arena *arena)
@@ -107,8 +151,9 @@ static unsigned zen_width(const struct processor *processor)
     static const struct {
         unsigned family, first_model, last_model, width;
     } designs[] = {
-        {0x19, 0x10, 0x1f, 6}, {0x19, 0x60, 0xff, 6},                        /* Zen 4 */
-        {0x1a, 0x00, 0x2f, 8}, {0x1a, 0x40, 0x4f, 8}, {0x1a, 0x60, 0x7f, 8}, /* Zen 5 */
+        {0x19, 0x10, 0x1f, 6}, {0x19, 0x60, 0xff, 6}, /* Zen 4 */
+        {0x1a, 0x00, 0x2f, 8}, {0x1a, 0x40, 0x4f, 8}, /* Zen 5 */
+        {0x1a, 0x60, 0x7f, 8}, {0x1a, 0xd0, 0xd7, 8},
     };
     for (size_t i = 0; i < ARRAY_COUNT(designs); i++) {
         if (processor->family == designs[i].family && processor->model >= designs[i].first_model &&
@@ -154,6 +199,8 @@ static unsigned arm_width(const struct pmus *pmus, const struct pmu *core)
     return width;
 }
 
+#define MIDR_VERSION_BITS UINT32_C(0x00f0000f)
+
 /* Cycles of stall that each mispredicted branch causes, which belong to bad speculation. */
 struct arm_design {
     uint32_t midr; /* without variant and revision */
@@ -169,13 +216,31 @@ static struct arm_design arm_design_of(uint32_t midr)
         {0x6d0fd490, 1, 3, true},  /* the same in Azure Cobalt 100 */
         {0x410fd4f0, 1, 3, false}, /* Neoverse V2 */
     };
-    const uint32_t version_bits = 0x00f0000f;
     struct arm_design design = {0};
     for (size_t i = 0; i < ARRAY_COUNT(designs); i++)
-        if (designs[i].midr == (midr & ~version_bits))
+        if (designs[i].midr == (midr & ~MIDR_VERSION_BITS))
             design = designs[i];
-    design.counts_extra_slot &= (midr & version_bits) <= 2;
+    design.counts_extra_slot &= (midr & MIDR_VERSION_BITS) <= 2;
     return design;
+}
+
+static bool is_ampere_one(uint32_t midr)
+{
+    uint32_t design = midr & ~MIDR_VERSION_BITS;
+    return design == 0xc00fac30 || design == 0xc00fac40;
+}
+
+/* By its erratum AC03_CPU_29, stalls of the front end are miscounted. They are what remains. */
+static struct topdown_method ampere_one(const struct topdown_event *events, unsigned width,
+                                        struct arena *arena)
+{
+    return (struct topdown_method){
+        .events = "{topdown-cycles,topdown-retired,topdown-issued,topdown-backend}",
+        .own_events = events,
+        .slots = {"topdown-retired", "topdown-issued - topdown-retired",
+                  format_in(arena, "%u * topdown-cycles - topdown-issued - topdown-backend", width),
+                  "topdown-backend"},
+    };
 }
 
 /* All stalls are taken as the front end's and the back end's, which saves a counter. */
@@ -200,6 +265,8 @@ static struct topdown_method arm_neoverse(const struct pmus *pmus, const struct 
     if (!width)
         return (struct topdown_method){.absent = "the kernel does not say how many slots a cycle "
                                                  "has (caps/slots, from Linux 5.10)"};
+    if (is_ampere_one(pmus->processor.midr))
+        return ampere_one(events, width, arena);
     struct arm_design design = arm_design_of(pmus->processor.midr);
     const char *used = format_in(
         arena, "(%u * topdown-cycles - topdown-frontend - topdown-backend) / topdown-issued",
@@ -228,7 +295,7 @@ struct topdown_method topdown_choose(struct pmus *pmus, struct arena *arena)
     if (!core)
         return (struct topdown_method){.absent = "this machine has no hardware counters (no PMU)"};
     if (every_core_has(pmus, "topdown-retiring"))
-        return intel_shares;
+        return intel_shares(&pmus->processor);
     if (every_core_has(pmus, "topdown-recovery-bubbles"))
         return intel_bubbles(pmus, core, arena);
     if (pmus->processor.vendor == VENDOR_AMD)

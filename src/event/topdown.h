@@ -20,6 +20,12 @@ struct topdown_event {
     const char *name, *terms, *description;
 };
 
+/*
+ * On a hybrid CPU, our own events are the P-cores'. E-cores count this in their place, so that a
+ * task has a value wherever it runs: cycles in which 255 cycles pass, which is always 0.
+ */
+#define TOPDOWN_E_CORE_TERMS "event=0x3c,cmask=0xff"
+
 struct topdown_method {
     const char *absent; /* why this CPU has none; or NULL */
     const char *events;

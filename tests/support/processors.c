@@ -46,6 +46,7 @@ static const struct processor_model models[PROCESSOR_COUNT] = {
     [NEOVERSE_N1] = {"Neoverse N1", NEOVERSE, 30, "0x00000000413fd0c1"},
     [NEOVERSE_N2_R0P0] = {"Neoverse N2 r0p0", NEOVERSE, 30, "0x00000000410fd490"},
     [NEOVERSE_N2_R0P3] = {"Neoverse N2 r0p3", NEOVERSE, 30, "0x00000000410fd493"},
+    [AMPERE_ONE] = {"AmpereOne", NEOVERSE, 30, "0x00000000c00fac30"},
     [NEOVERSE_V1] = {"Neoverse V1", NEOVERSE, 30, "0x00000000411fd401"},
     [NEOVERSE_V2] = {"Neoverse V2", NEOVERSE, 30, "0x00000000410fd4f1"},
     [GUEST] = {"a guest", INTEL(8, INTEL_FIXED), 1500, "ven0000fam0006mod006A"},
@@ -107,6 +108,7 @@ static void write_arm(const struct tree *tree, enum processor_id id, const struc
         "l1d_cache=event=0x0004 l1d_cache_refill=event=0x0003");
     put(tree, core, "caps",
         id == NEOVERSE_N1   ? "slots=0x00000000"
+        : id == AMPERE_ONE  ? "slots=0x00000004"
         : id >= NEOVERSE_V1 ? "slots=0x00000008"
                             : "slots=0x00000005");
     if (id != NEOVERSE_N1)

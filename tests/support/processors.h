@@ -17,6 +17,7 @@ enum processor_id {
     NEOVERSE_N1,
     NEOVERSE_N2_R0P0,
     NEOVERSE_N2_R0P3,
+    AMPERE_ONE,
     NEOVERSE_V1,
     NEOVERSE_V2,
     GUEST, /* Ice Lake under KVM: no slots, and a read of a counter traps */

@@ -43,17 +43,26 @@ static void close_event(void *context, int fd)
     ((struct machine *)context)->open_count--;
 }
 
-static bool boot(struct machine *machine, enum processor_id id)
+/* `identity` is that of an x86 CPU whose PMU looks the same; or NULL. */
+static bool boot_as(struct machine *machine, enum processor_id id, const char *identity)
 {
     *machine = (struct machine){.model = processor_model(id)};
     tree_init(&machine->tree);
     processor_write_sysfs(&machine->tree, id);
+    if (identity)
+        tree_write(&machine->tree, "sys/devices/system/cpu/modalias", "cpu:type:x86,%s\n",
+                   identity);
     machine->tree.os.context = machine;
     machine->tree.os.perf_open = open_event;
     machine->tree.os.perf_close = close_event;
     machine->catalog = catalog_create(&machine->tree.os);
     return catalog_topdown(machine->catalog, &machine->topdown, &machine->error) &&
            catalog_parse(machine->catalog, machine->topdown.events, &machine->events, NULL);
+}
+
+static bool boot(struct machine *machine, enum processor_id id)
+{
+    return boot_as(machine, id, NULL);
 }
 
 static void halt(struct machine *machine)
@@ -75,10 +84,11 @@ struct vector {
     double tolerance;
 };
 
-static void evaluate(const struct vector *vector, struct value shares[TOPDOWN_SHARE_LIMIT])
+static void evaluate(const struct vector *vector, const char *identity,
+                     struct value shares[TOPDOWN_SHARE_LIMIT])
 {
     struct machine machine;
-    if (!boot(&machine, vector->processor))
+    if (!boot_as(&machine, vector->processor, identity))
         fail_msg("%s: %s", vector->name, machine.error.message);
     struct frame_event described[8];
     size_t count = 0;
@@ -106,11 +116,11 @@ static void evaluate(const struct vector *vector, struct value shares[TOPDOWN_SH
     halt(&machine);
 }
 
-static void check(const struct vector *vectors, size_t count)
+static void check(const struct vector *vectors, size_t count, const char *identity)
 {
     for (const struct vector *vector = vectors; vector < vectors + count; vector++) {
         struct value shares[TOPDOWN_SHARE_LIMIT];
-        evaluate(vector, shares);
+        evaluate(vector, identity, shares);
         double sum = 0;
         for (size_t i = 0; i < TOPDOWN_SHARE_LIMIT; i++) {
             sum += shares[i].number;
@@ -136,19 +146,17 @@ static void published_counts_give_perfs_shares(void **state)
           {0x100010d, 608066701}},
          {47.51, 31.93, 13.65, 6.91}, 0.01},
         {"Ice Lake", ICE_LAKE,
-         {{0x8000, 8336760}, {0x8100, 5066320}, {0x8200, 22769750}, {0x8300, 35080387}},
+         {{0x8000, 8336760}, {0x8100, 5066320}, {0x8200, 22769750}, {0x8300, 35080387},
+          {0x100d, 0}, {0x104010d, 0}},
          {11.70, 7.11, 31.96, 49.23}, 0.01},
         {"Ice Lake, with shares of 102.6% of its slots", ICE_LAKE,
-         {{0x8000, 7086628768}, {0x8100, 8997514811}, {0x8200, 4778060526}, {0x8300, 10997536028}},
+         {{0x8000, 7086628768}, {0x8100, 8997514811}, {0x8200, 4778060526}, {0x8300, 10997536028},
+          {0x100d, 0}, {0x104010d, 0}},
          {22.24, 28.24, 15.00, 34.52}, 0.01},
-        /* perf printed 10.4 and 19.7: it moves 0.14 points with an event that we leave out. */
-        {"Alder Lake's P-core", ICE_LAKE,
-         {{0x8000, 2668927977}, {0x8100, 803623987}, {0x8200, 1555265776}, {0x8300, 2792733013}},
-         {34.13, 10.28, 19.89, 35.71}, 0.01},
         /* perf did not count bad speculation, but took the rest of five slots a cycle. */
         {"Alder Lake's E-core", ALDER_LAKE,
          {{0xc2, 279769310}, {0x71, 783519226}, {0x74, 879845633},
-          {0x73, 5.0 * 457917232 - 279769310 - 783519226 - 879845633}},
+          {0x73, 5.0 * 457917232 - 279769310 - 783519226 - 879845633}, {0xff00003c, 0}},
          {12.22, 15.13, 34.22, 38.43}, 0.01},
         {"Zen 4", ZEN_4,
          {{0x76, 30857165236}, {0xc1, 62341441785}, {0x7aa, 62366721033},
@@ -168,7 +176,7 @@ static void published_counts_give_perfs_shares(void **state)
     };
     /* clang-format on */
     (void)state;
-    check(vectors, ARRAY_COUNT(vectors));
+    check(vectors, ARRAY_COUNT(vectors), NULL);
 }
 
 /* Worked by hand from the makers' formulas, where no published counts were found. */
@@ -185,6 +193,13 @@ static void mispredictions_and_siblings_move_slots(void **state)
         {"V2", NEOVERSE_V2,
          {{0x11, 1000}, {0x3a, 900}, {0x3b, 1000}, {0x3e, 1600}, {0x3d, 3200}, {0x10, 10}},
          {36, 8, 19, 37}, 0.001},
+        {"AmpereOne, without its miscounted front end", AMPERE_ONE,
+         {{0x11, 1000}, {0x3a, 1600}, {0x3b, 2000}, {0x3d, 1200}},
+         {40, 10, 20, 30}, 0.001},
+        {"Ice Lake with dropped operations and clears", ICE_LAKE,
+         {{0x8000, 4000}, {0x8100, 2000}, {0x8200, 1000}, {0x8300, 3000}, {0x100d, 200},
+          {0x104010d, 100}},
+         {40, 17, 8, 35}, 0.001},
         {"Zen 4 with a busy sibling", ZEN_4,
          {{0x76, 1000}, {0xc1, 1200}, {0x7aa, 1500}, {0x1000001a0, 600}, {0x100001ea0, 1500}},
          {20, 5, 10, 25, 40}, 0.001},
@@ -199,7 +214,45 @@ static void mispredictions_and_siblings_move_slots(void **state)
     };
     /* clang-format on */
     (void)state;
-    check(vectors, ARRAY_COUNT(vectors));
+    check(vectors, ARRAY_COUNT(vectors), NULL);
+}
+
+static void the_model_chooses_the_formulas(void **state)
+{
+    /* clang-format off */
+    /* Published counts, for which perf printed 34.1, 10.4, 19.7 and 35.7. */
+    static const struct vector golden_cove = {"Alder Lake's P-core", ICE_LAKE,
+        {{0x8000, 2668927977}, {0x8100, 803623987}, {0x8200, 1555265776}, {0x8300, 2792733013},
+         {0x10ad, 10790192}},
+        {34.13, 10.41, 19.75, 35.71}, 0.01};
+    static const struct vector unknown = {"an unknown P-core", ICE_LAKE,
+        {{0x8000, 400}, {0x8100, 300}, {0x8200, 200}, {0x8300, 100}},
+        {40, 30, 20, 10}, 0.001};
+    static const struct vector zen_5 = {"a late Zen 5", ZEN_5,
+        {{0x76, 1000}, {0xc1, 1600}, {0x7aa, 2000}, {0x1000001a0, 800}, {0x100001ea0, 2000}},
+        {20, 5, 10, 25, 40}, 0.001};
+    /* clang-format on */
+    (void)state;
+    check(&golden_cove, 1, "ven0000fam0006mod0097");
+    check(&golden_cove, 1, "ven0000fam0006mod008F");
+    check(&unknown, 1, "ven0000fam0012mod006A");
+    check(&zen_5, 1, "ven0002fam001Amod00D0");
+    check(&zen_5, 1, "ven0002fam001Amod00D7");
+    struct machine zen_6;
+    assert_false(boot_as(&zen_6, ZEN_5, "ven0002fam001Amod00D8"));
+    halt(&zen_6);
+}
+
+static void only_the_p_cores_of_a_hybrid_cpu_count_dropped_operations(void **state)
+{
+    struct machine machine;
+    (void)state;
+    assert_true(boot(&machine, ALDER_LAKE));
+    const struct event *dropped = &machine.events.items[4];
+    assert_int_equal(dropped->parts.count, 2);
+    VEC_FOREACH (part, &dropped->parts)
+        assert_int_equal(part->attr.config, part->attr.type == PERF_TYPE_RAW ? 0x10ad : 0xff00003c);
+    halt(&machine);
 }
 
 /* perf printed 485.6%, 182.9%, 1211.9% and -1780.4% for these. */
@@ -216,7 +269,7 @@ static void nonsense_is_invalid(void **state)
     };
     struct value shares[TOPDOWN_SHARE_LIMIT];
     (void)state;
-    evaluate(&vector, shares);
+    evaluate(&vector, NULL, shares);
     for (size_t i = 0; i < 4; i++) {
         assert_false(value_is_known(shares[i]));
         assert_non_null(strstr(shares[i].why, "invalid"));
@@ -275,6 +328,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(published_counts_give_perfs_shares),
         cmocka_unit_test(mispredictions_and_siblings_move_slots),
+        cmocka_unit_test(the_model_chooses_the_formulas),
+        cmocka_unit_test(only_the_p_cores_of_a_hybrid_cpu_count_dropped_operations),
         cmocka_unit_test(nonsense_is_invalid),
         cmocka_unit_test(share_takes_two_parts_or_more),
         cmocka_unit_test(a_core_without_it_says_why),

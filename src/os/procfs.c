@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -17,6 +18,12 @@
 void procfs_init(struct procfs *procfs, const struct os *os)
 {
     *procfs = (struct procfs){.os = os, .tick_ns = NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK)};
+    if (file_read(os, &procfs->text, "%s/sys/kernel/osrelease", os->proc_root) < 0)
+        return;
+    char *end;
+    unsigned long major = strtoul(strbuf_text(&procfs->text), &end, 10);
+    if (*end == '.')
+        procfs->kernel_version = (unsigned)(major * 100 + strtoul(end + 1, NULL, 10));
 }
 
 void procfs_free(struct procfs *procfs)

@@ -15,6 +15,7 @@ struct procfs {
     struct strbuf text; /* the last file read */
     int status;         /* of the last listing, or read of a task's file */
     uint64_t tick_ns;
+    unsigned kernel_version; /* 612 for Linux 6.12; 0 if it is not known */
 };
 
 void procfs_init(struct procfs *procfs, const struct os *os);

@@ -16,9 +16,10 @@ static void check(const struct step *steps, size_t count, uint64_t stolen_ms)
         struct usage added = {{[USAGE_CPU_NS] = {.value = step->cpu_ms * NS_PER_MS},
                                [USAGE_RUNQ_NS] = {.value = step->kernel_ms * NS_PER_MS},
                                [USAGE_SWITCHES] = {.value = step->switches}}};
-        runq_spread(&added,
-                    &(struct runq_span){NS_PER_S, stolen_ms * NS_PER_MS, true, true, step->slept},
-                    &credit_ns);
+        runq_spread(
+            &added,
+            &(struct runq_span){NS_PER_S, stolen_ms * NS_PER_MS, true, true, step->slept, 0},
+            &credit_ns);
         assert_cell(added.of[USAGE_RUNQ_NS], step->wanted_ms * NS_PER_MS, step->quality);
     }
 }

@@ -1,7 +1,11 @@
 #include "collect/proc/process.h"
 
+#include "collect/proc/tickless.h"
+
 /* Up to so many threads of a chosen process are all looked at for waits. */
 #define MOST_THREADS_LOOKED_AT 1024
+/* Without --waits, so are those of a chosen target that has no more than this in all. */
+#define MOST_THREADS_ALWAYS_LOOKED_AT 64
 
 bool proc_sums_processes(const struct context *context)
 {
@@ -127,8 +131,11 @@ static void add_to_interval(struct process_poll *poll)
         process->newborn && !context_sees_births(context) && !scope_is_machine(&context->scope);
     if (!proc_sums_processes(context))
         return;
+    struct cell *cpu_ns = &poll->added.of[USAGE_CPU_NS];
+    int64_t corrected_ns = (int64_t)cpu_ns->value + threads->unbilled_ns;
+    cpu_ns->value = corrected_ns > 0 ? (uint64_t)corrected_ns : 0;
     if (threads->lagging)
-        cell_merge(&poll->added.of[USAGE_CPU_NS], CELL_DOUBT);
+        cell_merge(cpu_ns, CELL_DOUBT);
     if (!process->newborn && !process->ending)
         usage_fit_to_interval(&poll->added, process->checked_ns - threads->checked_ns,
                               interval_elapsed_ns(interval), false);
@@ -136,9 +143,18 @@ static void add_to_interval(struct process_poll *poll)
     process->newly_reaped = poll->newly_reaped;
 }
 
+static bool looks_at_sleepers(const struct polled_process *process, const struct context *context,
+                              struct scan_outcome last)
+{
+    if (!scope_is_named(&context->scope))
+        return false;
+    return context->fields & FIELDS_WAITS ? process->thread_count <= MOST_THREADS_LOOKED_AT
+                                          : last.thread_count <= MOST_THREADS_ALWAYS_LOOKED_AT;
+}
+
 void process_poll_begin(struct process_poll *poll, struct polled_process *process,
-                        struct context *context, struct interval *interval, bool comparable,
-                        bool crowded)
+                        struct context *context, struct interval *interval,
+                        struct scan_outcome last)
 {
     const struct task *leader = process->leader;
     struct thread_poll *threads = &poll->threads;
@@ -147,11 +163,11 @@ void process_poll_begin(struct process_poll *poll, struct polled_process *proces
         interval,
         leader->tid,
         .checked_ns = process->checked_ns,
-        .measured = comparable && (process->baselined || process->newborn),
-        .crowded = crowded,
-        .thorough = (context->fields & FIELDS_WAITS) && scope_is_named(&context->scope) &&
-                    process->thread_count <= MOST_THREADS_LOOKED_AT,
+        .measured = last.comparable && (process->baselined || process->newborn),
+        .crowded = last.crowded,
+        .thorough = looks_at_sleepers(process, context, last),
     };
+    tickless_refresh(&process->threads, threads);
     process->listed = procfs_read_process_cpu(&context->procfs, leader->tid, &threads->clock_ns);
     process->checked_ns = context_now_ns(context);
     process->covered = threads->measured && process->listed;
@@ -167,7 +183,7 @@ void process_poll_begin(struct process_poll *poll, struct polled_process *proces
         return;
     }
     process->ending = threads->stat.ending && threads->stat.thread_count <= 1;
-    check_membership(process, context, interval, comparable);
+    check_membership(process, context, interval, last.comparable);
     process->covered &= process->baselined;
     if (!process->baselined) {
         process->threads.clock_ns = threads->clock_ns;
@@ -177,10 +193,22 @@ void process_poll_begin(struct process_poll *poll, struct polled_process *proces
     take_own_files(poll);
 }
 
+static void reread_clock(struct process_poll *poll)
+{
+    struct cell *baseline = &poll->process->own.of[USAGE_CPU_NS];
+    uint64_t clock_ns;
+    if (!procfs_read_process_cpu(&poll->threads.context->procfs, poll->threads.pid, &clock_ns))
+        return;
+    poll->added.of[USAGE_CPU_NS].value += u64_excess(clock_ns, baseline->value);
+    baseline->value = u64_max(clock_ns, baseline->value);
+}
+
 void process_poll_continue(struct process_poll *poll, uint64_t until_ns)
 {
     if (!proc_threads_poll(&poll->process->threads, &poll->threads, until_ns))
         return;
+    if (poll->threads.refreshed_late)
+        reread_clock(poll);
     if (poll->threads.measured)
         add_to_interval(poll);
     else

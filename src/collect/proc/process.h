@@ -34,13 +34,17 @@ struct process_poll {
     struct usage added, newly_reaped; /* by its own files */
 };
 
-/*
- * With `comparable`, the previous scan left baselines; with `crowded`, it had very many rows.
- * Clears `listed` if the process has gone.
- */
+/* What the previous scan found. */
+struct scan_outcome {
+    bool comparable;       /* it left baselines */
+    bool crowded;          /* it had very many rows */
+    uint64_t thread_count; /* of the target */
+};
+
+/* Clears `listed` if the process has gone. */
 void process_poll_begin(struct process_poll *poll, struct polled_process *process,
-                        struct context *context, struct interval *interval, bool comparable,
-                        bool crowded);
+                        struct context *context, struct interval *interval,
+                        struct scan_outcome last);
 /* Reads threads until it is done, or up to that instant. */
 void process_poll_continue(struct process_poll *poll, uint64_t until_ns);
 /* It has gone. */

@@ -21,8 +21,7 @@ struct proc_scan {
     struct usage counted_now, counted_before;
     bool listed_once; /* so a process not met before is new */
     bool scanned_once;
-    bool crowded;
-    bool comparable; /* the last scan left baselines for this interval */
+    struct scan_outcome last;
 };
 
 static struct polled_process *find_process(const struct proc_scan *scan, pid_t pid)
@@ -125,7 +124,7 @@ static void begin_scan(struct proc_scan *scan, struct interval *interval)
     list_processes(scan, interval);
     context_drain(scan->base.context); /* to know which of them were born after the interval */
     scan->next = 0;
-    scan->comparable &= !interval->baseline;
+    scan->last.comparable &= !interval->baseline;
 }
 
 static bool is_candidate(const struct context *context, const struct polled_process *process)
@@ -146,8 +145,7 @@ static void visit(struct proc_scan *scan, pid_t pid, struct interval *interval)
     if (process ? process->listed : !(process = add_process(scan, pid, interval)))
         return;
     if (is_candidate(context, process))
-        process_poll_begin(&scan->poll, process, context, interval, scan->comparable,
-                           scan->crowded);
+        process_poll_begin(&scan->poll, process, context, interval, scan->last);
     else
         process->listed = !context_sees_births(context) ||
                           procfs_read_process_cpu(&context->procfs, pid, &clock_ns);
@@ -270,7 +268,7 @@ static void end_scan(struct proc_scan *scan, struct interval *interval)
         cell_merge(&interval->spawns, CELL_DOUBT);
     /* What a scan could not read looks newborn to the next one, which only takes baselines. */
     bool failed = interval_has_loss(interval, LOSS_PROC_UNREADABLE);
-    bool incomplete = failed || !scan->comparable;
+    bool incomplete = failed || !scan->last.comparable;
     if (incomplete) {
         interval_report_loss(interval, LOSS_PROC_UNREADABLE);
         proc_note_missed_rows(context, interval);
@@ -283,8 +281,14 @@ static void end_scan(struct proc_scan *scan, struct interval *interval)
     add_launch_switches(scan, interval);
     if (!machine && context->hidden_tasks)
         usage_mark(&interval->total_usage, CELL_DOUBT, USAGE_ALL);
-    scan->comparable = !failed;
-    scan->crowded = !context->exact && interval->tasks.count > CROWD_ROWS;
+    scan->last = (struct scan_outcome){
+        .comparable = !failed,
+        .crowded = !context->exact && interval->tasks.count > CROWD_ROWS,
+    };
+    MAP_FOREACH (entry, &scan->processes) {
+        const struct polled_process *process = entry->pointer;
+        scan->last.thread_count += process->baselined ? process->thread_count : 0;
+    }
     scan->listed_once = scan->scanned_once = true;
     scan->next = SIZE_MAX;
 }

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "collect/proc/runq.h"
+#include "collect/proc/tickless.h"
 
 /* A running thread's CPU time lags by up to a tick, which is over 1% of anything shorter. */
 #define SHORTEST_EXACT_INTERVAL_NS (100 * SCHEDULER_TICK_NS)
@@ -128,8 +129,13 @@ bool proc_thread_read_as_idle(const struct polled_thread *thread, const struct i
         return false;
     for (size_t kind = 0; kind < USAGE_KIND_COUNT; kind++)
         usage->of[kind].quality = thread->baseline.of[kind].quality;
-    if (thread->state == 'R' && lags(thread, interval))
+    if (thread->behind || (thread->state == 'R' && lags(thread, interval)))
         cell_merge(&usage->of[USAGE_CPU_NS], CELL_DOUBT);
+    /* The account shows nothing of a thread that has been woken and has had no CPU since. */
+    if (thread->state_ns < interval->end_ns)
+        cell_merge(&usage->of[USAGE_RUNQ_NS], CELL_DOUBT);
+    else if (thread->state == 'R' && !thread->was_ready)
+        cell_merge(&usage->of[USAGE_RUNQ_NS], CELL_GAP);
     return true;
 }
 
@@ -227,6 +233,19 @@ static uint64_t read_rest(struct thread_poll *poll, struct polled_thread *thread
     return sleeps;
 }
 
+/* A move makes a wait of one sleep at most, and that sleep may end in a later span. */
+static uint64_t count_moved_sleeps(const struct thread_poll *poll, struct polled_thread *thread,
+                                   const struct usage *added, uint64_t sleeps)
+{
+    struct cell migrations = added->of[USAGE_MIGRATIONS];
+    uint64_t moves = quality_has_value(migrations.quality) ? migrations.value : sleeps;
+    uint64_t moved_sleeps = u64_min(moves, sleeps + !thread->was_ready) + thread->moved_lately;
+    bool ran = added->of[USAGE_CPU_NS].value;
+    /* Only a thread that is asleep, or has not run since it was, has such a sleep yet to end. */
+    thread->moved_lately = (moves || (thread->moved_lately && !ran)) && (sleeps || !ran);
+    return runq_may_hold_sleeps(poll->context->procfs.kernel_version) ? moved_sleeps : 0;
+}
+
 static void advance(struct thread_poll *poll, struct polled_thread *thread,
                     const struct proc_stat *stat, struct usage *now, uint64_t runs, uint64_t now_ns)
 {
@@ -243,9 +262,10 @@ static void advance(struct thread_poll *poll, struct polled_thread *thread,
                          : 0,
         .ready_at_start = thread->state == 'R',
         .ready_at_end = stat->state == 'R',
-        .slept = sleeps != thread->sleeps,
+        .sleeps = u64_excess(sleeps, thread->sleeps),
     };
-    thread->read_ns = now_ns;
+    bool changed_cpu = !is_new && thread->last_cpu != stat->last_cpu;
+    thread->read_ns = thread->state_ns = now_ns;
     thread->sleeps = sleeps;
     thread->was_ready = span.ready_at_start;
     thread->state = stat->state;
@@ -254,10 +274,14 @@ static void advance(struct thread_poll *poll, struct polled_thread *thread,
     struct usage added = usage_advance(&thread->baseline, now);
     thread->was_active = added.of[USAGE_CPU_NS].value && (poll->measured || !is_new);
     usage_merge(&poll->added, &added, USAGE_ALL);
+    span.moved_sleeps = count_moved_sleeps(poll, thread, &added, span.sleeps);
+    bool timely = tickless_correct(poll, thread, &span, changed_cpu, &added);
     if (!poll->measured) {
         thread->runq_credit_ns = 0;
         return;
     }
+    if (!timely) /* time that it has not been billed for is no wait */
+        span.ready_at_end = false;
     runq_spread(&added, &span, &thread->runq_credit_ns);
     /* Only the machine's total does not come from these same reads. */
     if (!is_new && !stat->ending && thread->was_active)
@@ -293,6 +317,8 @@ static void poll_thread(struct proc_threads *known, struct thread_poll *poll,
         proc_note_failure(poll->context, poll->interval);
         return;
     }
+    if (tickless_refresh_late(poll, thread, tid, &stat))
+        has_times = procfs_read_schedstat(procfs, poll->pid, tid, &times);
     struct usage now = proc_usage_of(&stat.own);
     if (has_times &&
         times.cpu_ns >= now.of[USAGE_CPU_NS].value / 2) { /* some kernels print zeroes */

@@ -7,6 +7,7 @@ struct polled_thread {
     struct task *task;
     struct usage baseline;
     uint64_t read_ns;
+    uint64_t state_ns; /* when `state` was read */
     uint64_t sleeps, runs;
     uint64_t runq_credit_ns;
     int last_cpu;
@@ -17,7 +18,10 @@ struct polled_thread {
     bool was_active; /* at its last read */
     bool has_worked; /* in measured time */
     bool ending;
-    bool runs_are_switches; /* the kernel's two counts have kept step */
+    bool moved_lately;             /* between CPUs, since the last read before its last run */
+    bool refreshed, was_refreshed; /* by tickless_refresh, in this scan and in the one before */
+    bool behind;                   /* its CPU time was up to a second old at its last read */
+    bool runs_are_switches;        /* the kernel's two counts have kept step */
 };
 
 struct proc_threads {
@@ -48,9 +52,11 @@ struct thread_poll {
     pid_list tids;
     size_t next; /* among the stage's threads */
 
-    struct usage added; /* by all the threads that were read */
-    bool lagging;       /* one is running, and the interval is too short to hide that */
-    bool missed;        /* one has ended unread */
+    struct usage added;  /* by all the threads that were read */
+    bool lagging;        /* one is running, and the interval is too short to hide that */
+    bool refreshed_late; /* one's CPU time was brought up to date after `clock_ns` was read */
+    int64_t unbilled_ns; /* what the rows have beyond the account, on CPUs without a tick */
+    bool missed;         /* one has ended unread */
 };
 
 /* Gives the zeroes of a thread that was charged nothing their quality, or false if not known. */

@@ -9,7 +9,7 @@
 #include "doctor/trial.h"
 
 #define POOL_PAGES 250
-/* What the workload's own code and its exit may add. */
+/* What the last of its exit may add, after its parent has taken its account. */
 #define SPARE_FAULTS (CALIBRATION_FAULTS / 50)
 #define SPARE_SWITCHES 10
 
@@ -23,6 +23,20 @@ static uint64_t own_switches(void)
 static uint64_t own_cpu_ns(void)
 {
     return os_now_ns(os_real(), CLOCK_PROCESS_CPUTIME_ID);
+}
+
+static uint64_t timeval_ns(struct timeval time)
+{
+    return (uint64_t)time.tv_sec * NS_PER_S + (uint64_t)time.tv_usec * NS_PER_US;
+}
+
+static struct lifetime reaped_children(void)
+{
+    struct rusage usage;
+    getrusage(RUSAGE_CHILDREN, &usage);
+    return (struct lifetime){(uint64_t)(usage.ru_minflt + usage.ru_majflt),
+                             (uint64_t)(usage.ru_nvcsw + usage.ru_nivcsw),
+                             timeval_ns(usage.ru_utime) + timeval_ns(usage.ru_stime)};
 }
 
 static bool touch_fresh_pages(void)
@@ -67,8 +81,13 @@ bool calibration_run(const struct os *os, struct catalog *catalog, enum source_k
         return error_fail(error, "cannot map memory: %s", strerror(errno));
     pid_t pid;
     struct trial trial = {os, catalog, source, "page-faults,context-switches", work, shared};
+    struct lifetime before = reaped_children();
     struct frame *frame = trial_run(&trial, &pid, error);
+    struct lifetime after = reaped_children();
     *calibration = *shared;
+    calibration->lifetime =
+        (struct lifetime){after.faults - before.faults, after.switches - before.switches,
+                          after.cpu_ns - before.cpu_ns};
     munmap(shared, sizeof *shared);
     if (!frame)
         return false;
@@ -81,6 +100,10 @@ bool calibration_run(const struct os *os, struct catalog *catalog, enum source_k
 
 static bool is_within(struct cell cell, uint64_t least, uint64_t most)
 {
+    if (cell.quality > QUALITY_USER_ONLY) { /* it does not claim to be exact */
+        least -= least / 4;
+        most += most / 4;
+    }
     return !quality_has_value(cell.quality) || (cell.value >= least && cell.value <= most);
 }
 
@@ -88,10 +111,12 @@ bool calibration_is_right(const struct calibration *calibration)
 {
     uint64_t cpu_ns = calibration->own_cpu_ns;
     uint64_t switches = calibration->own_switches;
+    const struct lifetime *most = &calibration->lifetime;
     return (quality_has_value(calibration->faults.quality) ||
             quality_has_value(calibration->switches.quality) ||
             quality_has_value(calibration->cpu_ns.quality)) &&
-           is_within(calibration->faults, CALIBRATION_FAULTS, CALIBRATION_FAULTS + SPARE_FAULTS) &&
-           is_within(calibration->switches, u64_excess(switches, 1), switches + SPARE_SWITCHES) &&
-           is_within(calibration->cpu_ns, cpu_ns - cpu_ns / 10, cpu_ns + cpu_ns / 10);
+           is_within(calibration->faults, CALIBRATION_FAULTS, most->faults + SPARE_FAULTS) &&
+           is_within(calibration->switches, u64_excess(switches, 1),
+                     most->switches + SPARE_SWITCHES) &&
+           is_within(calibration->cpu_ns, cpu_ns - cpu_ns / 10, most->cpu_ns + cpu_ns / 10);
 }

@@ -15,6 +15,7 @@ static const struct calibration right = {
     .cpu_ns = {CALIBRATION_CPU_NS + NS_PER_MS, QUALITY_EXACT},
     .own_switches = 120,
     .own_cpu_ns = CALIBRATION_CPU_NS,
+    .lifetime = {CALIBRATION_FAULTS + 40, 122, CALIBRATION_CPU_NS + NS_PER_MS},
 };
 
 static void any_count_that_is_off_is_wrong(void **state)
@@ -30,6 +31,30 @@ static void any_count_that_is_off_is_wrong(void **state)
             assert_false(calibration_is_right(&got));
         }
     }
+}
+
+static void a_slow_start_and_exit_are_not_a_miscount(void **state)
+{
+    (void)state;
+    struct calibration got = right;
+    got.switches.value = 150;
+    got.cpu_ns.value = 80 * NS_PER_MS;
+    assert_false(calibration_is_right(&got));
+    got.lifetime.switches = 151;
+    got.lifetime.cpu_ns = 81 * NS_PER_MS;
+    assert_true(calibration_is_right(&got));
+}
+
+static void an_estimate_may_be_near_but_not_far(void **state)
+{
+    (void)state;
+    struct calibration got = right;
+    got.cpu_ns.value = 65 * NS_PER_MS;
+    assert_false(calibration_is_right(&got));
+    got.cpu_ns.quality = QUALITY_ESTIMATED;
+    assert_true(calibration_is_right(&got));
+    got.cpu_ns.value = 100 * NS_PER_MS;
+    assert_false(calibration_is_right(&got));
 }
 
 static void a_missing_count_is_not_wrong_unless_all_are(void **state)
@@ -80,6 +105,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(any_count_that_is_off_is_wrong),
+        cmocka_unit_test(a_slow_start_and_exit_are_not_a_miscount),
+        cmocka_unit_test(an_estimate_may_be_near_but_not_far),
         cmocka_unit_test(a_missing_count_is_not_wrong_unless_all_are),
         cmocka_unit_test(a_loop_that_is_miscounted_or_misattributed_is_wrong),
         cmocka_unit_test(shares_that_miss_their_slots_are_wrong),

@@ -96,6 +96,17 @@ static bool level_forbids(const struct standing *standing, enum perf_access acce
     return !standing->perfmon && standing->paranoid > allowing_level[access];
 }
 
+bool refusal_level_wants_admin(const struct os *os)
+{
+    return read_standing(os).paranoid > PARANOID_MAINLINE;
+}
+
+/* The least capability that helps, without its "CAP_". */
+static const char *helpful_capability(const struct standing *standing)
+{
+    return standing->paranoid > PARANOID_MAINLINE ? "SYS_ADMIN" : "PERFMON";
+}
+
 static void explain_level(const struct standing *standing, enum perf_access access,
                           struct strbuf *out)
 {
@@ -107,16 +118,17 @@ static void explain_level(const struct standing *standing, enum perf_access acce
     else if (standing->perfmon)
         strbuf_puts(out, ", where CAP_PERFMON is not enough; fix:");
     else if (standing->own.known && standing->own.effective_uid == 0)
-        strbuf_printf(out, " and this root lacks %s; add it, or:",
-                      locked_down ? "CAP_SYS_ADMIN" : "CAP_PERFMON");
+        strbuf_printf(out,
+                      " and this root lacks CAP_%s; add it, or:", helpful_capability(standing));
     else
         strbuf_puts(out, locked_down ? " (root only); use sudo, or:" : "; use sudo, or:");
     strbuf_printf(out, " sysctl kernel.perf_event_paranoid=%d", wanted);
 }
 
-static void explain_filter(struct strbuf *out)
+static void explain_filter(const struct standing *standing, struct strbuf *out)
 {
-    strbuf_puts(out, "seccomp blocks perf_event_open; in a container, use --cap-add PERFMON");
+    strbuf_printf(out, "seccomp blocks perf_event_open; in a container, use --cap-add %s",
+                  helpful_capability(standing));
 }
 
 static void explain_permission(const struct standing *standing, int code, enum perf_access access,
@@ -124,9 +136,9 @@ static void explain_permission(const struct standing *standing, int code, enum p
 {
     /* The paranoid level and the ptrace check answer EACCES; filters answer EPERM. */
     if (code == EPERM && standing->own.filtered)
-        explain_filter(out);
+        explain_filter(standing, out);
     else if (access == ACCESS_OTHER_TASKS && !standing->perfmon)
-        strbuf_puts(out, "other users' tasks need root or CAP_PERFMON");
+        strbuf_printf(out, "other users' tasks need root or CAP_%s", helpful_capability(standing));
     else if (standing->has_perf && level_forbids(standing, access))
         explain_level(standing, access, out);
     else if (code == EACCES && !standing->has_perf && !standing->perfmon)
@@ -168,7 +180,7 @@ void refusal_explain(const struct os *os, int code, enum perf_access access, str
     if (code == EACCES || code == EPERM) {
         explain_permission(&standing, code, access, out);
     } else if (code == ENOSYS && standing.has_perf && standing.own.filtered) {
-        explain_filter(out);
+        explain_filter(&standing, out);
     } else if (code == EMFILE) {
         explain_descriptors(out);
     } else if (code == ENOENT) {

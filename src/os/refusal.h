@@ -19,6 +19,8 @@ enum perf_access {
 void refusal_explain(const struct os *os, int code, enum perf_access access, struct strbuf *out);
 /* The same for an open on this task, which may be another user's, setuid or not dumpable. */
 void refusal_explain_task(const struct os *os, int code, pid_t pid, struct strbuf *out);
+/* Whether perf_event_paranoid is at a level where CAP_PERFMON opens nothing, only CAP_SYS_ADMIN. */
+bool refusal_level_wants_admin(const struct os *os);
 /* For ENOMEM, which a limit on address space also gives. */
 void refusal_explain_memory(struct strbuf *out);
 /* Names both limits on locked ring memory, and how to raise them. */

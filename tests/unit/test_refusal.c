@@ -61,6 +61,8 @@ static void each_cause_has_its_line(void **state)
         {4, 0, "0", 0, EACCES, ACCESS_OWN_TASKS, "root lacks CAP_SYS_ADMIN", "paranoid=2"},
         {2, 0, "0", 2, EPERM, ACCESS_OWN_TASKS, "seccomp", "--cap-add"},
         {2, 0, "0", 2, ENOSYS, ACCESS_OWN_TASKS, "seccomp", "--cap-add"},
+        {3, 0, "0", 2, EPERM, ACCESS_OWN_TASKS, "seccomp", "--cap-add SYS_ADMIN"},
+        {3, 1000, "0", 0, EACCES, ACCESS_OTHER_TASKS, "other users'", "CAP_SYS_ADMIN"},
         {-1, 1000, "0", 0, EACCES, ACCESS_OTHER_TASKS, "other users'", "CAP_PERFMON"},
         {2, 0, SYS_ADMIN, 0, EACCES, ACCESS_CPU_WIDE, "security policy", "dmesg"},
         {2, 0, SYS_ADMIN, 0, ENOSYS, ACCESS_CPU_WIDE, "built without", "CONFIG_PERF_EVENTS"},

@@ -7,9 +7,22 @@ typedef void *client_begin(void);
 typedef int client_find(void *client, const unsigned char *id, int size, char **path);
 typedef void client_end(void *client);
 
+static void *open_library(void)
+{
+    return dlopen("libdebuginfod.so.1", RTLD_NOW | RTLD_NODELETE);
+}
+
+bool debuginfod_is_installed(void)
+{
+    void *library = open_library();
+    if (library)
+        dlclose(library);
+    return library != NULL;
+}
+
 int debuginfod_fetch(const struct build_id *id)
 {
-    void *library = dlopen("libdebuginfod.so.1", RTLD_NOW | RTLD_NODELETE);
+    void *library = open_library();
     if (!library)
         return -1;
     client_begin *begin = (client_begin *)dlsym(library, "debuginfod_begin");

@@ -3,5 +3,6 @@
 
 #include "symbol/elf_file.h"
 
+bool debuginfod_is_installed(void);
 /* A descriptor of that build's debug file from the servers in DEBUGINFOD_URLS, or negative. */
 int debuginfod_fetch(const struct build_id *id);

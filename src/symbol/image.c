@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "symbol/debuginfod.h"
 #include "symbol/go_table.h"
 #include "symbol/name_table.h"
 #include "symbol/namesakes.h"
@@ -164,6 +165,15 @@ static void load_functions(struct image *image, const struct elf_file *binary,
     elf_file_close(&debug);
 }
 
+static const char *stripped_hint(const struct debug_search *search)
+{
+    if (!search->debuginfod)
+        return "stripped: install its -dbgsym or -debuginfo package, or use --debuginfod";
+    return debuginfod_is_installed()
+               ? "stripped, and DEBUGINFOD_URLS had no match: install its debug symbols"
+               : "stripped, and libdebuginfod cannot be loaded: install its debug symbols";
+}
+
 void image_load(struct image *image, int fd, const struct debug_search *search)
 {
     *image = (struct image){.hint = "the file is damaged, or is not an ELF binary"};
@@ -173,11 +183,7 @@ void image_load(struct image *image, int fd, const struct debug_search *search)
     elf_file_segments(&binary, &image->segments);
     if (image->segments.count) {
         load_functions(image, &binary, search);
-        image->hint = !image->stripped ? "no symbol covers these addresses"
-                      : search->debuginfod
-                          ? "stripped, and DEBUGINFOD_URLS had no match: install its debug symbols"
-                          : "stripped: install its -dbgsym or -debuginfo package, or use "
-                            "--debuginfod";
+        image->hint = image->stripped ? stripped_hint(search) : "no symbol covers these addresses";
     }
     elf_file_close(&binary);
 }

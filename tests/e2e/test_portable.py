@@ -76,6 +76,23 @@ def test_libpfm4_is_inside(lab, root):
     assert count(report.summary["total"], event) > 0
 
 
+@needs_perf
+def test_debuginfod_is_said_to_be_missing(lab, root):
+    stripped = lab.directory / "stripped"
+    subprocess.run(["strip", "-o", stripped, lab.program("spin")], check=True)
+    text = run(lab, root, "-b", "-g", "--debuginfod", "-p", lab.spawn(stripped).pid,
+               "--duration", "0.5s").stdout
+    assert "libdebuginfod cannot be loaded" in text
+
+
+@needs_perf
+def test_capstone_is_inside(lab, root):
+    terminal = lab.terminal(*inside(root, "-p", lab.workload("spin").pid), size=(120, 40))
+    terminal.wait_for(r"FUNCTION.*\n.*hot_[ab]")
+    terminal.keys("a")
+    terminal.wait_for(r"\b(imulq|madd|mul)\s")
+
+
 @pytest.mark.parametrize("term", ["tmux-256color", "linux", "never-heard-of"])
 def test_the_screen_draws_and_takes_keys_without_terminfo(lab, root, term):
     spin = lab.workload("spin")

@@ -2,7 +2,7 @@
 
 #include <poll.h>
 
-#include "store/recording.h"
+#include "app/files.h"
 
 static bool read_frames(struct recording_reader *reader, struct baseline *baseline,
                         struct error *error)
@@ -33,7 +33,7 @@ static bool read_frames(struct recording_reader *reader, struct baseline *baseli
 
 struct baseline *baseline_file_read(const struct options *options, struct error *error)
 {
-    struct recording_reader *reader = recording_open(options->baseline_path, error);
+    struct recording_reader *reader = files_open_recording(options, options->baseline_path, error);
     const struct run_info *run = reader ? recording_run(reader) : NULL;
     struct baseline *baseline = run ? baseline_create(run, run->target, false) : NULL;
     bool ok = baseline && read_frames(reader, baseline, error);

@@ -80,7 +80,7 @@ static bool open_fifo(const char *path, int *fd, struct stat *info, struct error
 
 static bool open_fifos(struct control *control, const struct options *options, struct error *error)
 {
-    struct stat commands, answers;
+    struct stat commands = {0}, answers = {0};
     if (!open_fifo(options->control_path, &control->watch.fd, &commands, error))
         return false;
     if (options->ack_path) {

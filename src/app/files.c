@@ -111,3 +111,14 @@ bool files_check(const struct options *options, struct error *error)
     }
     return true;
 }
+
+struct recording_reader *files_open_recording(const struct options *options, const char *path,
+                                              struct error *error)
+{
+    struct recording_reader *reader = recording_open(path, error);
+    if (reader && options->no_commands)
+        recording_hide_commands(reader);
+    else if (reader && !options->show_secrets)
+        recording_mask_secrets(reader, options->view.filter);
+    return reader;
+}

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "app/targeting.h"
 #include "base/mem.h"
 #include "base/units.h"
 #include "compare/statistics.h"
@@ -109,8 +110,7 @@ struct baseline *repeat_create_baseline(const struct repeat *repeat, const struc
     if (!repeat->options->versus)
         return NULL;
     struct strbuf words = {0};
-    for (char *const *word = repeat->options->versus; *word; word++)
-        strbuf_printf(&words, "%s%s", words.length ? " " : "", *word);
+    targeting_describe_command(repeat->options, repeat->options->versus, &words);
     struct baseline *baseline = baseline_create(run, strbuf_text(&words), true);
     strbuf_free(&words);
     return baseline;

@@ -6,6 +6,7 @@
 #include <strings.h>
 
 #include "app/feed.h"
+#include "app/files.h"
 #include "base/mem.h"
 #include "cli/argument.h"
 #include "table/metric.h"
@@ -265,13 +266,11 @@ struct feed *replay_open(struct feed_host *host, struct history *history, struct
     struct replay *replay = mem_zeroed(1, sizeof *replay);
     replay->feed = (struct feed){.calls = &calls, .deadline_ns = POLLER_NEVER};
     replay->host = host;
-    replay->reader = recording_open(host->options->replay_path, error);
+    replay->reader = files_open_recording(host->options, host->options->replay_path, error);
     if (!replay->reader || !describe_run(replay, error)) {
         replay_close(&replay->feed);
         return NULL;
     }
-    if (host->options->no_commands)
-        recording_hide_commands(replay->reader);
     bool is_file = recording_can_seek(replay->reader);
     host->state = (struct session_state){
         .origin = is_file ? ORIGIN_RECORDING : ORIGIN_STREAM,

@@ -205,8 +205,12 @@ bool session_save_flamegraph(struct session *session, const struct profile_side 
                              struct error *error)
 {
     snapshot_report(&session->snapshot, &session->host.diagnostics);
-    return snapshot_save_flamegraph(&session->snapshot, profile, baseline,
-                                    session->host.state.run->target, path, error);
+    const struct run_info *run = session->host.state.run;
+    char *subject = mem_strndup(run->target ? run->target : "", run_info_subject_length(run));
+    bool saved =
+        snapshot_save_flamegraph(&session->snapshot, profile, baseline, subject, path, error);
+    free(subject);
+    return saved;
 }
 
 static bool save_whole_flamegraph(struct session *session, struct error *error)

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "app/process_finder.h"
+#include "base/secrets.h"
 #include "cli/argument.h"
 #include "os/topology.h"
 
@@ -122,16 +123,35 @@ static bool resolve_user(const char *user, struct target *target, struct error *
     return true;
 }
 
-static void describe_command(char *const *command, struct strbuf *out)
+void targeting_describe_command(const struct options *options, char *const *command,
+                                struct strbuf *out)
 {
-    strbuf_puts(out, basename(command[0]));
-    for (char *const *word = command + 1; *word; word++) {
-        if (out->length + strlen(*word) > DESCRIPTION_LIMIT) {
-            strbuf_puts(out, " ...");
-            return;
-        }
-        strbuf_printf(out, " %s", *word);
+    struct strbuf words = {0};
+    for (size_t i = 0; command[i] && (i == 0 || !options->no_commands); i++) {
+        if (i)
+            strbuf_putc(&words, options->show_secrets ? ' ' : '\0');
+        strbuf_puts(&words, command[i]);
     }
+    if (options->show_secrets)
+        strbuf_append(out, strbuf_text(&words), words.length);
+    else
+        secrets_mask(out, strbuf_text(&words), words.length);
+    strbuf_free(&words);
+}
+
+static void describe_launch(const struct options *options, struct strbuf *out)
+{
+    struct strbuf line = {0};
+    targeting_describe_command(options, options->command, &line);
+    size_t directory = (size_t)(basename(options->command[0]) - options->command[0]);
+    /* Masking may have shortened even the program's path. */
+    bool has_path = strncmp(strbuf_text(&line), options->command[0], directory) == 0;
+    const char *text = strbuf_text(&line) + (has_path ? directory : 0);
+    const char *cut =
+        strlen(text) > DESCRIPTION_LIMIT ? memrchr(text, ' ', DESCRIPTION_LIMIT + 1) : NULL;
+    strbuf_append(out, text, cut ? (size_t)(cut - text) : strlen(text));
+    strbuf_puts(out, cut ? " ..." : "");
+    strbuf_free(&line);
 }
 
 static bool resolve_cpus(const struct os *os, const struct cpulist *cpus,
@@ -175,8 +195,7 @@ bool targeting_resolve(const struct os *os, const struct options *options, pid_t
     } else if (command_pid && !options->all_cpus && !cpulist_count(&options->cpus)) {
         target->kind = TARGET_COMMAND;
         vec_push(&target->pids, command_pid);
-        char *const program[] = {options->command[0], NULL};
-        describe_command(options->no_commands ? program : options->command, description);
+        describe_launch(options, description);
     } else {
         target->kind = TARGET_MACHINE;
         strbuf_puts(description, "all tasks");

@@ -12,3 +12,7 @@ struct target_words {
 bool targeting_resolve(const struct os *os, const struct options *options, pid_t command_pid,
                        struct target *target, struct target_words *words, struct error *error);
 void targeting_free(struct target *target);
+
+/* Appends a command that ratetop launches, as far as the options let it be shown. */
+void targeting_describe_command(const struct options *options, char *const *command,
+                                struct strbuf *out);

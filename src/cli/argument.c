@@ -133,7 +133,8 @@ char **argument_words(const char *text, struct arena *arena, struct error *error
     }
     ok = ok && (words.count || error_usage(error, "the command is empty"));
     if (ok && words.items[0][strcspn(words.items[0], "/=")] == '=')
-        ok = error_usage(error, "no shell sets %.80s: put env before it", words.items[0]);
+        ok = error_usage(error, "no shell sets %.*s: put env before it",
+                         (int)strcspn(words.items[0], "="), words.items[0]);
     vec_push(&words, NULL);
     char **copy = ok ? arena_copy(arena, words.items, words.count * vec_item_size(&words)) : NULL;
     strbuf_free(&word);

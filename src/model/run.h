@@ -21,4 +21,7 @@ struct run_info {
 /* The same metric, with its text copied to `arena`. */
 struct run_metric run_metric_copy(const struct run_metric *metric, struct arena *arena);
 
+/* The length of the target without the arguments of a launched command. */
+size_t run_info_subject_length(const struct run_info *run);
+
 void run_info_free(struct run_info *run);

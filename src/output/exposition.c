@@ -235,10 +235,11 @@ static bool evict_group(struct exposition *set, uint64_t cpu_ns)
         return false;
     size_t place = (size_t)(quietest - set->subjects.items);
     map_remove(&set->subject_index, hash_text(0, quietest->labels));
-    free_subject(quietest);
+    struct subject evicted = *quietest;
     vec_remove_unordered(&set->subjects, place);
     if (place < set->subjects.count)
         map_insert(&set->subject_index, hash_text(0, quietest->labels), NULL)->number = place;
+    free_subject(&evicted);
     set->group_count--;
     return true;
 }

@@ -1,4 +1,5 @@
-/* The summary as a flame graph. */
+/* The summary as a flame graph. That is made to be shared, so it has no command line. */
+#include "base/mem.h"
 #include "compare/findings.h"
 #include "output/flamegraph.h"
 #include "output/writer.h"
@@ -7,14 +8,17 @@ static void write_graph(const struct writer_context *context, struct frame *summ
 {
     const struct findings *findings = context->config->findings;
     const struct comparison *comparison = findings ? findings->comparison : NULL;
+    const struct run_info *run = context->run;
+    char *subject = mem_strndup(run->target ? run->target : "", run_info_subject_length(run));
     if (comparison) {
         struct profile_side before = side_profile(&comparison->sides.before, comparison->basis);
         struct profile_side after = side_profile(&comparison->sides.after, comparison->basis);
-        flamegraph_write(context->text, &after, &before, context->run->target);
-        return;
+        flamegraph_write(context->text, &after, &before, subject);
+    } else {
+        struct profile_side profile = {.query = {.frames = &summary, .frame_count = 1}};
+        flamegraph_write(context->text, &profile, NULL, subject);
     }
-    struct profile_side profile = {.query = {.frames = &summary, .frame_count = 1}};
-    flamegraph_write(context->text, &profile, NULL, context->run->target);
+    free(subject);
 }
 
 const struct writer flamegraph_writer = {.summary = write_graph};

@@ -8,11 +8,16 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/hash.h"
+#include "base/map.h"
 #include "base/mem.h"
+#include "base/secrets.h"
 #include "base/version.h"
 #include "store/packer.h"
 #include "store/recording.h"
 #include "store/scanner.h"
+
+#define PLAIN_COMMAND_LIMIT 65536
 
 struct frame_place {
     uint64_t offset; /* of its payload */
@@ -27,7 +32,10 @@ struct recording_reader {
     uint64_t sound_offset; /* everything before it has been delivered or reported */
     uint64_t frame_count;
     VEC(struct frame_place) places; /* where it can seek */
+    struct map plain_commands;      /* the hashes of those that have no secret */
+    const char *filter;
     bool hides_commands;
+    bool masks_secrets;
     bool damaged;
     bool ended;
 };
@@ -170,6 +178,7 @@ void recording_close(struct recording_reader *reader)
     packer_free(&reader->packer);
     run_info_free(&reader->run);
     vec_free(&reader->places);
+    map_free(&reader->plain_commands);
     free(reader->name);
     free(reader);
 }
@@ -177,22 +186,64 @@ void recording_close(struct recording_reader *reader)
 void recording_hide_commands(struct recording_reader *reader)
 {
     reader->hides_commands = true;
-    /* The target is a command line too. It is cut in place, for those who borrowed it already. */
-    char *arguments = reader->run.launched ? strchr(reader->run.target, ' ') : NULL;
-    if (arguments)
-        *arguments = '\0';
+    if (reader->run.target)
+        reader->run.target = arena_strndup(&reader->run.arena, reader->run.target,
+                                           run_info_subject_length(&reader->run));
     reader->run.fields &= ~FIELD_BIT(FIELD_COMMAND);
+}
+
+/* Most commands are in frame after frame, so each is searched only once. */
+static const char *masked(struct recording_reader *reader, const char *command, struct arena *arena)
+{
+    uint64_t hash = command ? hash_text(0, command) : 0;
+    if (!command || map_find(&reader->plain_commands, hash))
+        return command;
+    if (reader->plain_commands.count == PLAIN_COMMAND_LIMIT)
+        map_clear(&reader->plain_commands);
+    struct strbuf line = {0};
+    if (secrets_mask(&line, command, strlen(command)) && strcmp(line.bytes, command) != 0)
+        command = arena_strdup(arena, line.bytes);
+    else
+        map_insert(&reader->plain_commands, hash, NULL);
+    strbuf_free(&line);
+    return command;
+}
+
+void recording_mask_secrets(struct recording_reader *reader, const char *filter)
+{
+    reader->masks_secrets = true;
+    reader->filter = filter;
+    reader->run.target = masked(reader, reader->run.target, &reader->run.arena);
+}
+
+static void hide_in_frame(struct recording_reader *reader, struct frame *frame)
+{
+    if (reader->hides_commands)
+        frame->fields &= ~FIELD_BIT(FIELD_COMMAND);
+    const char *real = NULL, *shown = NULL; /* the threads of a process share one */
+    uint64_t matched_filter = 0;
+    VEC_FOREACH (task, &frame->tasks) {
+        if (task->info.command != real) {
+            real = task->info.command;
+            shown = reader->hides_commands ? NULL : masked(reader, real, &frame->arena);
+            bool matches =
+                shown && shown != real && reader->filter && strcasestr(real, reader->filter);
+            matched_filter = matches ? hash_text(0, reader->filter) : 0;
+        }
+        task->info.command = shown;
+        if (matched_filter)
+            task->info.matched_filter = matched_filter;
+        if (task->row.process && task->row.process->command)
+            task->row.process->command = shown;
+    }
 }
 
 static struct frame *unpack_frame(struct recording_reader *reader, const void *bytes, size_t size,
                                   bool with_profile, struct error *error)
 {
     struct frame *frame = packer_unpack_frame(&reader->packer, bytes, size, with_profile, error);
-    if (frame && reader->hides_commands) {
-        frame->fields &= ~FIELD_BIT(FIELD_COMMAND);
-        VEC_FOREACH (task, &frame->tasks)
-            task->info.command = NULL;
-    }
+    if (frame && (reader->hides_commands || reader->masks_secrets))
+        hide_in_frame(reader, frame);
     return frame;
 }
 

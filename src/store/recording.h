@@ -49,8 +49,11 @@ struct recording_reader *recording_open_fd(int fd, const char *name, struct erro
 /* Accepts NULL. */
 void recording_close(struct recording_reader *reader);
 
-/* Frames come without command lines from now on. */
+/* Call either before recording_run. After the first, the run and its frames have no command lines.
+ */
 void recording_hide_commands(struct recording_reader *reader);
+/* After this they have no secrets. `filter` is borrowed, may be NULL, and matches the real text. */
+void recording_mask_secrets(struct recording_reader *reader, const char *filter);
 
 const struct run_info *recording_run(const struct recording_reader *reader);
 /* True for a regular file, which epoll refuses. */

@@ -135,15 +135,6 @@ static void finish_sheet(struct task_sheet *tasks, bool only_tasks, bool with_cp
     strbuf_free(&tasks->clipped);
 }
 
-/* Version 0.1 had SYS% only where it read /proc. Elsewhere it is new, so it goes to the right. */
-static bool has_system_beside_cpu(const struct run_info *run)
-{
-    VEC_FOREACH (event, &run->events)
-        if (event->state == QUALITY_USER_ONLY)
-            return true;
-    return run->source && strcmp(run->source, "proc") == 0;
-}
-
 static bool is_wait(const struct column *column)
 {
     return column->kind == COLUMN_FIELD && (FIELD_BIT(column->field) & FIELDS_WAITS);
@@ -152,20 +143,10 @@ static bool is_wait(const struct column *column)
 void text_write_tasks(const struct writer_context *context, const struct table *table)
 {
     struct task_sheet tasks = begin_sheet(context, table);
-    const struct column *late = table->frame->of_format_1 || has_system_beside_cpu(context->run)
-                                    ? NULL
-                                    : &table->columns.list.items[COLUMN_SYSTEM];
-    bool late_due = late && says_something(table, late);
     VEC_FOREACH (column, &table->columns.list) {
-        if (late_due && column->kind >= COLUMN_FIELD) {
-            show(&tasks, late);
-            late_due = false;
-        }
-        if (column != late && !is_wait(column) && says_something(table, column))
+        if (!is_wait(column) && says_something(table, column))
             show(&tasks, column);
     }
-    if (late_due)
-        show(&tasks, late);
     finish_sheet(&tasks, false, context->run->whole_machine || context->config->per_cpu);
 }
 

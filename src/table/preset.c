@@ -50,9 +50,9 @@ static const struct builtin {
           .optional = true},
      }},
     {"memory",
-     "minor and major faults, page allocations and TLB misses",
+     "all and major faults, page allocations and TLB misses",
      {
-         {.events = "page-faults,minor-faults,major-faults"},
+         {.events = "page-faults,major-faults"},
          {.events = "kmem:mm_page_alloc", .optional = true},
          {.events = "dTLB-load-misses", .optional = true},
      }},

@@ -221,6 +221,6 @@ def test_a_sleeping_process_is_found_by_its_arguments_and_signalled(lab):
         assert sleeper.wait() == -signal.SIGTERM
 
 
-def test_the_memory_preset_repeats_no_column_on_screen_and_keeps_it_in_files(lab):
+def test_the_memory_preset_repeats_no_column(lab):
     assert "MINFLT" not in lab.screen("--preset", "memory", size=(200, 24)).wait_for("MAJFLT")
-    assert "minor-faults" in lab.measure("--preset", "memory", "true").summary["total"]["counts"]
+    assert "minor-faults" not in lab.run("-j", "--preset", "memory", "true").stdout

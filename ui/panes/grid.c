@@ -124,13 +124,6 @@ static bool is_minor(const struct frame_event *event)
     return strcmp(event->name, "cpu-migrations") == 0;
 }
 
-bool grid_repeats_others(const struct frame *frame, const struct frame_event *event)
-{
-    return strcmp(event->name, "minor-faults") == 0 &&
-           frame_find_event(frame, "page-faults") >= 0 &&
-           frame_find_event(frame, "major-faults") >= 0;
-}
-
 static enum rank rank_of(const struct grid *grid, const struct table *table, size_t index)
 {
     const struct column *column = &table->columns.list.items[index];
@@ -147,8 +140,7 @@ static enum rank rank_of(const struct grid *grid, const struct table *table, siz
     if (column->kind == COLUMN_METRIC)
         return topdown_is_column(column) ? RANK_MEMORY : RANK_ASKED_FOR;
     const struct frame_event *events = table->frame->events;
-    if (!quality_has_value(events[column->event].state) ||
-        grid_repeats_others(table->frame, &events[column->event]))
+    if (!quality_has_value(events[column->event].state))
         return RANK_NEVER;
     if (grid->chart == CHART_TOPDOWN)
         return RANK_THREADS;

@@ -59,6 +59,3 @@ int grid_text_width(const struct grid *grid);
 /* The column whose heading is there, or -1. */
 int grid_column_at(const struct grid *grid, int x, int y);
 void grid_free(struct grid *grid);
-
-/* Minor faults are all faults less the major ones, and nearly always read the same as all. */
-bool grid_repeats_others(const struct frame *frame, const struct frame_event *event);

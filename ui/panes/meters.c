@@ -47,10 +47,6 @@ static bool is_rate(const struct columns *columns, size_t column)
 
 static bool is_worth_showing(const struct columns *columns, size_t column)
 {
-    const struct column *shown = &columns->list.items[column];
-    if (shown->kind == COLUMN_EVENT &&
-        grid_repeats_others(columns->frame, &columns->frame->events[shown->event]))
-        return false;
     const struct frame *frame = columns->frame;
     if (frame->cpus.count == 0)
         return value_is_known(columns_value(columns, column, &frame->total));

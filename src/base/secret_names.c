@@ -39,30 +39,31 @@ const struct secret_client secret_clients[] = {
 };
 _Static_assert(ARRAY_COUNT(secret_clients) <= 64, "a set of clients is a uint64_t");
 
-static bool is_listed(struct span word, const char *list,
-                      int (*compare)(const char *, const char *, size_t))
+static bool is_listed(struct span word, const char *list, bool any_case)
 {
+    if (word.start == word.end)
+        return false;
+    int first = any_case ? tolower((unsigned char)*word.start) : (unsigned char)*word.start;
     size_t length = (size_t)(word.end - word.start);
-    while (*list) {
-        const char *end = strchrnul(list, ' ');
-        bool is_prefix = end[-1] == '*';
-        size_t listed = (size_t)(end - list) - is_prefix;
-        if ((is_prefix ? length >= listed : length == listed) &&
-            compare(word.start, list, listed) == 0)
+    for (const char *entry = strchr(list, first); entry; entry = strchr(entry + 1, first)) {
+        if (entry > list && entry[-1] != ' ')
+            continue;
+        size_t listed = strcspn(entry, " *");
+        if ((entry[listed] == '*' ? length >= listed : length == listed) && listed &&
+            (any_case ? strncasecmp : strncmp)(word.start, entry, listed) == 0)
             return true;
-        list = end + (*end != '\0');
     }
     return false;
 }
 
 bool span_is_one_of(struct span word, const char *list)
 {
-    return is_listed(word, list, strncmp);
+    return is_listed(word, list, false);
 }
 
 bool span_is_one_of_any_case(struct span word, const char *list)
 {
-    return is_listed(word, list, strncasecmp);
+    return is_listed(word, list, true);
 }
 
 static bool ends_with(struct span part, const char *ending)
@@ -137,6 +138,8 @@ static bool is_about_a_secret(struct span name)
 
 bool secret_name_matches(struct span name)
 {
+    if (name.end - name.start < 2)
+        return false;
     if (name.end - name.start > NAME_LIMIT)
         name.start = name.end - NAME_LIMIT;
     return (has_plain_word(name) || has_short_word(name, true) || has_short_word(name, false)) &&

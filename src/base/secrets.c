@@ -16,6 +16,7 @@
 #define BLANKS " \t\r\n"
 #define QUOTES "'\""
 #define NESTING_LIMIT 4
+#define PASS_LIMIT 4
 /* In https://NAME@host, a name as long as this is taken for a token. */
 #define TOKEN_LENGTH 20
 
@@ -32,6 +33,8 @@ struct command {
     const struct span *words;
     size_t count;
     uint64_t clients;  /* those of secret_clients that it has named so far */
+    uint64_t tried;    /* those whose `only_with` has been looked for */
+    uint64_t allowed;  /* and found */
     bool only_handles; /* it takes files, so that "mysql" in it is no program */
 };
 
@@ -216,9 +219,12 @@ static void note_clients(struct command *command, size_t index)
         if (command->clients & bit) {
             if (client->until && span_is_one_of(name, client->until))
                 command->clients &= ~bit;
-        } else if (may_be_program && span_is_one_of(name, client->programs) &&
-                   (!client->only_with || has_word(command, client->only_with))) {
-            command->clients |= bit;
+        } else if (may_be_program && span_is_one_of(name, client->programs)) {
+            if (!(command->tried & bit) &&
+                (!client->only_with || has_word(command, client->only_with)))
+                command->allowed |= bit;
+            command->tried |= bit;
+            command->clients |= command->allowed & bit;
         }
     }
 }
@@ -368,7 +374,7 @@ static void scan_script(struct line *line, struct span script, unsigned depth)
     vec_free(&words);
 }
 
-bool secrets_mask(struct strbuf *out, const char *words, size_t length)
+static bool mask_once(struct strbuf *out, const char *words, size_t length)
 {
     struct line line = {.text = words, .hidden = mem_zeroed(length + 1, sizeof(bool))};
     span_list spans = {0};
@@ -386,4 +392,23 @@ bool secrets_mask(struct strbuf *out, const char *words, size_t length)
     vec_free(&spans);
     free(line.hidden);
     return line.has_secret;
+}
+
+/* A joined line can read otherwise than its words did, and a replay must find nothing more in it.
+ */
+bool secrets_mask(struct strbuf *out, const char *words, size_t length)
+{
+    struct strbuf line = {0};
+    bool has_secret = mask_once(&line, words, length);
+    for (int pass = 1; pass < PASS_LIMIT; pass++) {
+        char *before = strbuf_take(&line);
+        has_secret |= mask_once(&line, before, strlen(before));
+        bool settled = strcmp(before, strbuf_text(&line)) == 0;
+        free(before);
+        if (settled)
+            break;
+    }
+    strbuf_append(out, strbuf_text(&line), line.length);
+    strbuf_free(&line);
+    return has_secret;
 }

@@ -67,6 +67,7 @@ static const char *const with_secrets[] = {
     "bash\t-lc\tapp --password '<a b>' --secret=<\"c d\"> -v",
     "sh\t-c\tcurl -H \"Authorization: <Bearer x>\" -d \"{\\\"token\\\":\\\"<y>\\\"}\" h",
     "ssh\thost\tsh -c 'redis-cli -a <X> ping'",
+    "app\tuse --token\t<x>",
     "worker: app --token <x> [idle]",
     "curl -H Authorization: <Bearer abc> http://h/",
     "ratetop\t-p\t12\t--\tmysql\t-p<X>",

@@ -35,6 +35,7 @@ test    util-linux                util-linux          util-linux
 test    locales                   glibc-locale-source -
 test    xz-utils                  xz                  -
 test    strace                    strace              strace
+test    sysstat                   sysstat             sysstat
 test    g++                       gcc-c++             -
 test    lld                       lld                 lld
 test    perl-base                 perl-interpreter    perl

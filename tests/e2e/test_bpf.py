@@ -12,9 +12,10 @@ import pytest
 from pytest import approx
 
 from harness import (
-    NOBODY, Report, check_rows_add_up, count, needs_bpf, paranoid_level, rate, wait_until,
+    NOBODY, Report, count, needs_bpf, paranoid_level, rate, wait_until,
 )
 from harness.machine import BPF
+from harness.report import check_sums
 
 pytestmark = needs_bpf
 SWITCHES = "context-switches"
@@ -23,11 +24,6 @@ BPF_PROG_GET_FD_BY_ID = 13
 
 def rows_of(interval, **fields):
     return [row for row in interval["tasks"] if fields.items() <= row.items()]
-
-
-def check_sums(report):
-    for interval in [*report.intervals, report.summary]:
-        check_rows_add_up(interval)
 
 
 def descriptors(process, field):
@@ -94,10 +90,8 @@ def test_all_four_sources_agree(lab, beside_a_storm):
         report = run.finish().report
         check_sums(report)
         row = report.task(pid=faulter.pid)
-        # The cpu source estimates the rows of a CPU that has a storm.
-        slack = 1 if source == "cpu" and "page-faults" in row["quality"] else 0.05
-        assert rate(row) == approx(2000, rel=slack), source
-        assert rate(row, SWITCHES) == approx(200, rel=0.25) or slack == 1, source
+        assert rate(row) == approx(2000, rel=0.05), source
+        assert rate(row, SWITCHES) == approx(200, rel=0.25), source
 
 
 def test_among_many_sleepers_only_those_that_wake_are_read_and_none_is_missed(lab):

@@ -11,9 +11,10 @@ import pytest
 from pytest import approx
 
 from harness import (
-    NOBODY, ROOT, Report, check_rows_add_up, count, needs_cpu_wide, needs_perf, needs_root,
+    NOBODY, ROOT, Report, count, needs_cpu_wide, needs_perf, needs_root,
     paranoid_level, perf_allowed, rate, wait_until,
 )
+from harness.report import check_sums
 
 SOURCES = [("cpu", ROOT), ("task", ROOT), ("proc", ROOT), ("task", NOBODY), ("proc", NOBODY),
            ("bpf", ROOT)]
@@ -21,11 +22,7 @@ each_source = pytest.mark.parametrize("source, user", SOURCES)
 each_root_source = pytest.mark.parametrize("source", ["bpf", "cpu", "task", "proc"])
 each_machine_source = pytest.mark.parametrize("source", ["bpf", "cpu"])
 SWITCHES = "context-switches"
-
-
-def check_sums(report):
-    for interval in [*report.intervals, report.summary]:
-        check_rows_add_up(interval)
+OWN_PIDS = ["unshare", "-pf", "--mount-proc"]
 
 
 def own_faults(pid):
@@ -98,7 +95,7 @@ def test_a_child_born_during_a_read_is_counted_once(lab, source):
 def test_a_launch_totals_its_short_children(lab, source, user):
     lab.require_source(source, user)
     report = lab.measure("--source", source, "--", lab.program("spawner"), 200, 400, user=user)
-    check_sums(report)
+    check_sums(report, unattributed=1 if source in ("task", "proc") else 0.02)  # no rows for them
     assert 80_000 <= count(report.summary["total"]) <= 92_000
 
 
@@ -235,11 +232,10 @@ def test_a_cgroup_is_watched_without_the_others(cgroup, lab, source):
 def test_a_cgroup_that_a_namespace_hides_is_refused_rather_than_idle(cgroup, lab):
     (cgroup / "cgroup.procs").write_text(str(lab.workload("faulter", 1000).pid))
     enter = ["sh", "-c", f'echo $$ >{cgroup}/cgroup.procs; exec "$@"', "sh"]
-    for prefix, cause in ((["unshare", "-pf", "--mount-proc"], "outside this pid namespace"),
+    for prefix, cause in ((OWN_PIDS, "outside this pid namespace"),
                           ([*enter, "unshare", "--cgroup"], "outside this cgroup namespace")):
+        lab.require_prefix(prefix, "namespaces")
         result = lab.run("-n", 1, "-G", cgroup, prefix=prefix)
-        if "unshare" in result.stderr:
-            pytest.skip("needs namespaces")
         assert result.status == 1 and cause in result.stderr
 
 
@@ -283,7 +279,7 @@ def test_an_ordinary_user_sees_the_whole_machine_and_is_told_what_is_missing(lab
         pytest.skip("an ordinary user is refused nothing here")
     tasks = [start_steady(lab, "faulter", 1000, user=user) for user in (ROOT, NOBODY)]
     result = lab.run("-j", "--duration", "1s", user=NOBODY)
-    check_sums(result.report)
+    check_sums(result.report, unattributed=1)  # others' short-lived tasks
     assert result.report.header["source"] == ("task" if perf_allowed(NOBODY) else "proc")
     for task in tasks:
         assert rate(result.report.task(pid=task.pid)) == approx(1000, rel=0.03)
@@ -330,6 +326,7 @@ def test_too_few_descriptors_leave_the_numbers_right(lab):
 @each_root_source
 def test_a_reused_pid_is_another_task(lab, source):
     lab.require_source(source)
+    lab.require_prefix(OWN_PIDS, "a pid namespace")
     faulter, ratetop = lab.program("faulter"), lab.programs.ratetop()
     script = f"""
         {faulter} -d 0.5 1000 & first=$!
@@ -339,14 +336,12 @@ def test_a_reused_pid_is_another_task(lab, source):
         echo $((first - 1)) >/proc/sys/kernel/ns_last_pid
         {lab.program("named")} second 0.5 & second=$!
         wait $second $attached; kill $machine; wait; echo $first $second"""
-    result = lab.spawn("unshare", "-pf", "--mount-proc", "sh", "-c", script).finish()
-    if "unshare" in result.stderr:
-        pytest.skip("needs a pid namespace")
+    result = lab.spawn(*OWN_PIDS, "sh", "-c", script).finish()
     first, second = map(int, result.stdout.split())
     assert first == second
     machine, attached = (Report((lab.directory / f"{name}.json").read_text())
                          for name in ("machine", "attached"))
-    check_sums(machine)
+    check_sums(machine, unattributed=1)  # all outside the namespace
     assert {row["name"] for row in machine.tasks(pid=first)} == {"faulter", "second"}
     assert 350 <= count(machine.task(name="second")) <= 700
     assert [row["name"] for row in attached.summary["tasks"]] == ["faulter"]
@@ -356,16 +351,14 @@ def test_a_reused_pid_is_another_task(lab, source):
 @each_machine_source
 def test_work_outside_a_pid_namespace_is_not_taken_for_idle(lab, source):
     lab.require_source(source)
+    lab.require_prefix(OWN_PIDS, "a pid namespace")
     lab.workload("spin")
-    result = lab.run("-j", "--source", source, "--duration", "500ms",
-                     prefix=["unshare", "-pf", "--mount-proc"])
-    if "unshare" in result.stderr:
-        pytest.skip("needs a pid namespace")
-    check_sums(result.report)
+    result = lab.run("-j", "--source", source, "--duration", "500ms", prefix=OWN_PIDS)
+    check_sums(result.report, unattributed=1)
     outside = result.report.summary["unattributed"]
     assert outside["cpu_pct"] > 60
     assert outside["quality"]["cpu_ns"] == "estimated"
-    by_user = lab.run("-u", 0, "--duration", "20ms", prefix=["unshare", "-pf", "--mount-proc"])
+    by_user = lab.run("-u", 0, "--duration", "20ms", prefix=OWN_PIDS)
     assert "outside this pid namespace" in by_user.stderr
 
 
@@ -407,7 +400,7 @@ def test_the_governor_estimates_a_storm_and_returns_to_exact_rows(lab):
     calm = [rows_of(ratetop.interval(), pid=faulter.pid)[0] for _ in range(3)]
     assert median([rate(row) for row in calm]) == approx(1000, rel=0.05)
     assert median([rate(row, SWITCHES) for row in calm]) == approx(200, rel=0.1)
-    check_sums(ratetop.stop().report)
+    check_sums(ratetop.stop().report, unattributed=1)  # the storm is reaped unread
 
 
 @needs_cpu_wide
@@ -434,7 +427,7 @@ def test_what_lost_records_hide_is_unattributed(lab):
     ratetop.signal(signal.SIGCONT)
     ratetop.interval(lambda interval: any("lost" in note for note in interval["notes"]))
     report = ratetop.stop().report
-    check_sums(report)
+    check_sums(report, unattributed=1)
     assert count(report.summary["total"], SWITCHES) >= switches * 0.99
     # One end is reaped unread. The other is an orphan, whose account may still be there.
     [lost] = [interval for interval in report.intervals

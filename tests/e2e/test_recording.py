@@ -140,11 +140,10 @@ def test_a_cut_or_changed_file_gives_its_whole_frames(lab):
 @needs_root
 def test_a_full_disk_is_reported_and_loses_no_whole_frame(lab):
     (lab.directory / "disk").mkdir()
-    script = """mount -t tmpfs -o size=16k none disk || exit 77
-                "$0" -j -I 10ms --record disk/run.rec; status=$?; cp disk/run.rec .; exit $status"""
-    live = lab.spawn("unshare", "-m", "sh", "-c", script, lab.programs.ratetop()).finish()
-    if live.status == 77 or live.stderr.startswith("unshare"):
-        pytest.skip("cannot mount a small file system here")
+    small_disk = ["unshare", "-m", "sh", "-c", 'mount -t tmpfs -o size=16k none disk && "$@"', "sh"]
+    lab.require_prefix(small_disk, "a small file system of its own")
+    script = '"$0" -j -I 10ms --record disk/run.rec; status=$?; cp disk/run.rec .; exit $status'
+    live = lab.spawn("sh", "-c", script, lab.programs.ratetop(), prefix=small_disk).finish()
     assert live.status == 1 and "No space left on device" in live.stderr
     replay = lab.run("-j", "--replay", "run.rec")
     kept = frame_count(lab.directory / "run.rec")

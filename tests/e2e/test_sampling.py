@@ -13,7 +13,7 @@ from harness import (
 )
 
 each_source = pytest.mark.parametrize(
-    "source, user", [("cpu", ROOT), ("task", ROOT), ("task", NOBODY)])
+    "source, user", [("bpf", ROOT), ("cpu", ROOT), ("task", ROOT), ("task", NOBODY)])
 CLOCK = ["--sample-event", "cpu-clock"]
 
 
@@ -96,10 +96,11 @@ def test_faults_at_period_100_give_one_sample_per_100(lab, source, user):
     assert share(profile, "fault_a") == approx(0.75, abs=0.03)
 
 
-@needs_perf
-def test_frequency_mode_weighs_each_sample_by_its_own_period(lab):
-    summary = lab.measure("--source", "task", "--sample-event", "page-faults", "-F", 2000, "--",
-                          lab.program("bursts"), 60, 0).summary
+@each_source
+def test_frequency_mode_weighs_each_sample_by_its_own_period(lab, source, user):
+    lab.require_source(source, user)
+    summary = lab.measure("--source", source, "--sample-event", "page-faults", "-F", 2000, "--",
+                          lab.program("bursts"), 60, 0, user=user).summary
     assert summary["profile"]["samples"] < count(summary["total"]) / 4
     assert weight(summary["profile"]) == approx(count(summary["total"]), rel=0.1)
 
@@ -155,9 +156,10 @@ def test_rings_shrink_to_the_locked_memory_limit(lab):
     assert share(result.report.summary["profile"], "hot_a") > 0.5
 
 
-@pytest.mark.parametrize("source", ["cpu", "task"])
+@pytest.mark.parametrize("source", ["bpf", "cpu", "task"])
 @needs_cpu_wide
 def test_waiting_time_matches_the_sleeps(lab, source):
+    lab.require_source(source)
     result = lab.run("-j", "--source", source, "--sample-event", "off-cpu", "-I", "90ms", "--",
                      lab.program("napper"), 40)
     away_ns = int(re.search(r"away (\d+)", result.stderr)[1])
@@ -178,17 +180,20 @@ def test_time_ready_to_run_is_not_charged_to_the_sleep(lab, rival):
     napper = lab.spawn(*pinned, "chrt", "-i", 0, lab.program("napper"), 1000)
     ratetop = lab.start("-j", "--sample-event", "off-cpu", "-I", "50ms", "-p", napper.pid,
                         prefix=("taskset", "-c", max(cpus)))
-    while not ratetop.interval()["profile"]["samples"]:  # a wait is seen only from its start
-        pass
+    ratetop.interval(lambda interval: interval["profile"]["samples"])  # only new waits are seen
     for _ in range(3):
         lab.spawn(*pinned, *rival, lab.program("spin"), "-d", 0.3 if rival else 60)
     queued_ns = apart_ns = 0
-    while queued_ns < 0.25e9:
-        interval = ratetop.interval()
+
+    def has_queued_enough(interval):
+        nonlocal queued_ns, apart_ns
         runnable_ns = sum(entry["weight"] for entry in interval["profile"]["symbols"]
                           if entry["symbol"] == "[runnable]")
         queued_ns += interval["total"]["runq_ns"]
         apart_ns += abs(runnable_ns - interval["total"]["runq_ns"])
+        return queued_ns >= 0.25e9
+
+    ratetop.interval(has_queued_enough)
     assert apart_ns < 0.2 * queued_ns
 
 

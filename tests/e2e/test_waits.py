@@ -65,12 +65,13 @@ def test_sleeps_that_began_before_the_attach_are_told_apart(lab):
 
 
 @needs_bpf
+@pytest.mark.skipif(not shutil.which("pidstat"), reason="pidstat is not installed: add sysstat")
 def test_three_spinners_on_one_cpu_wait_for_each_other_as_pidstat_says(lab):
     spinners = [lab.workload("spin", prefix=ON_LAST_CPU) for _ in range(3)]
     pid = spinners[0].pid
     ratetop = lab.start("-j", "--waits", "-p", pid, "--duration", "1s")
     ratetop.header()
-    peer = shutil.which("pidstat") and lab.spawn("pidstat", "-p", pid, 1, 1).finish().stdout
+    peer = lab.spawn("pidstat", "-p", pid, 1, 1).finish().stdout
     report = ratetop.finish().report
     row = report.task(pid=pid)
     found = shares(row)
@@ -79,13 +80,12 @@ def test_three_spinners_on_one_cpu_wait_for_each_other_as_pidstat_says(lab):
     assert found["queued"] > 1.8 * found["running"]
     assert row["waits"]["queued"] == row["runq_ns"]
     latency = row["runq_latency"]
-    assert latency["p50_ns"] <= latency["p99_ns"] <= 1.25 * latency["max_ns"]
+    assert latency["p50_ns"] <= latency["p99_ns"] <= latency["max_ns"]
     assert latency["count"] * latency["max_ns"] >= 0.9 * row["runq_ns"]
     behind = {entry["cpu_and_task"]: entry["ns"] for entry in row["queued_behind"]}
     assert behind[f"{LAST_CPU} spin"] == approx(2 * row["cpu_ns"], rel=0.25)
-    if peer:
-        heading, values = (line.split()[::-1] for line in peer.splitlines()[2:4])
-        assert found["queued"] == approx(float(values[heading.index("%wait")]), abs=6)
+    heading, values = (line.split()[::-1] for line in peer.splitlines()[2:4])
+    assert found["queued"] == approx(float(values[heading.index("%wait")]), abs=6)
 
 
 @pytest.fixture

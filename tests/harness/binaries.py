@@ -44,8 +44,12 @@ def start(lab, *words, **how):
 
 def gather(watcher, samples):
     """Lets a running `ratetop -j` take that many more samples, and returns its whole profile."""
-    while samples > 0:
-        samples -= watcher.interval()["profile"]["samples"]
+    def has_enough(interval):
+        nonlocal samples
+        samples -= interval["profile"]["samples"]
+        return samples <= 0
+
+    watcher.interval(has_enough)
     result = watcher.stop()
     assert result.status == 0, result.stderr
     return result.report.summary["profile"]

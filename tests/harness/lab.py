@@ -59,6 +59,11 @@ class Lab:
                                      else perf_allowed(user, cpu_wide=source == "cpu")):
             pytest.skip(f"the {source} source is refused to {user or 'this user'} here")
 
+    def require_prefix(self, prefix, what):
+        """Skips the test unless these words, such as unshare's, can run a program here."""
+        if self.spawn("true", prefix=prefix).finish().status != 0:
+            pytest.skip(f"needs {what}")
+
     def program(self, name):
         """The path of a workload, for ratetop to launch."""
         return self.programs.workload(name)

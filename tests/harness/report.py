@@ -3,6 +3,10 @@
 import json
 import math
 
+# What the last reading can find in the total and not yet in a row.
+SKEW_NS = 5_000_000
+SKEW_EVENTS = 200
+
 
 def parse_line(line):
     def refuse(word):
@@ -60,3 +64,19 @@ def check_rows_add_up(interval):
                 assert math.isclose(added, value, rel_tol=1e-12), event
             else:
                 assert added == value, event
+
+
+def check_sums(report, unattributed=0.02):
+    """Rows add up, and the summary leaves at most that share of a total without a row.
+
+    They would also add up if every row were missing. One interval proves nothing: its total and
+    its rows are read moments apart, and the next makes up for that.
+    """
+    for interval in [*report.intervals, report.summary]:
+        check_rows_add_up(interval)
+    total, rest = report.summary["total"], report.summary["unattributed"]
+    if total["cpu_ns"] is not None:
+        assert (rest["cpu_ns"] or 0) <= unattributed * total["cpu_ns"] + SKEW_NS, rest
+    for event, value in total["counts"].items():
+        if value is not None and any(count(row, event) is not None for row in report.tasks()):
+            assert (count(rest, event) or 0) <= unattributed * value + SKEW_EVENTS, (event, rest)

@@ -21,6 +21,13 @@ void mem_prepare(void)
 #endif
 }
 
+void mem_return_unused(void)
+{
+#ifdef __GLIBC__
+    malloc_trim(0);
+#endif
+}
+
 /* An allocation knows no caller to hand its failure to. */
 static struct {
     pthread_mutex_t lock;

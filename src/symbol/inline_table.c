@@ -12,6 +12,7 @@ enum {
     NESTING_LIMIT = 64,
     RANGE_LIMIT = 1 << 22, /* in one list */
     OVERLAP_LIMIT = 16,
+    UNIT_BYTES = 4 << 10, /* about what libdw keeps for each compilation unit */
 };
 
 /* Addresses of a compilation unit, or of a function. */
@@ -24,21 +25,23 @@ typedef VEC(struct span) span_list;
 
 struct inline_table {
     bool absent; /* there is no usable debug data */
+    uint64_t limit_bytes;
     struct elf_file binary;
     segment_list segments;
     struct debug_data data;
     span_list units;
     struct map functions; /* by the unit's entry: a span_list, once an address was in it */
-    size_t span_count;
+    size_t unit_count, span_count;
 
     struct profile *names; /* only its `inlines` are used */
     struct map answers;    /* by offset: as a site's `inlined` */
     size_t most_asked;     /* at one time */
 };
 
-struct inline_table *inline_table_create(void)
+struct inline_table *inline_table_create(uint64_t limit_bytes)
 {
     struct inline_table *table = mem_zeroed(1, sizeof *table);
+    table->limit_bytes = limit_bytes;
     table->names = profile_create(&(struct profile_setup){0});
     return table;
 }
@@ -50,7 +53,7 @@ void inline_table_rest(struct inline_table *table)
         free(entry->pointer);
     }
     map_free(&table->functions);
-    table->span_count = 0;
+    table->unit_count = table->span_count = 0;
     vec_free(&table->units);
     vec_free(&table->segments);
     debug_data_close(&table->data);
@@ -67,11 +70,17 @@ void inline_table_destroy(struct inline_table *table)
     free(table);
 }
 
+size_t inline_table_debug_bytes(const struct inline_table *table)
+{
+    return !table ? 0
+                  : table->data.bytes + table->unit_count * UNIT_BYTES +
+                        table->span_count * sizeof(struct span);
+}
+
 size_t inline_table_bytes(const struct inline_table *table)
 {
     return !table ? 0
-                  : table->data.bytes + table->span_count * sizeof(struct span) +
-                        profile_bytes(table->names) +
+                  : inline_table_debug_bytes(table) + profile_bytes(table->names) +
                         table->answers.capacity * sizeof(struct map_entry);
 }
 
@@ -117,7 +126,7 @@ void inline_table_open(struct inline_table *table, int fd, const struct debug_se
 {
     table->absent = !elf_file_open(&table->binary, fd) ||
                     !debug_data_open(&table->data, &table->binary, search, DEBUG_FOR_INLINES,
-                                     INLINE_DEBUG_DATA_LIMIT);
+                                     table->limit_bytes);
     if (table->absent) {
         inline_table_rest(table);
         return;
@@ -130,7 +139,7 @@ void inline_table_open(struct inline_table *table, int fd, const struct debug_se
     for (Dwarf_Off at = 0, next;
          dwarf_nextcu(table->data.dwarf, at, &next, &header_size, NULL, NULL, NULL) == 0 &&
          next > at;
-         at = next)
+         at = next, table->unit_count++)
         if (dwarf_offdie(table->data.dwarf, at + header_size, &unit))
             add_spans(&table->units, &unit);
     vec_sort(&table->units, compare_spans);

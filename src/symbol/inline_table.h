@@ -7,17 +7,17 @@
 #include "model/profile.h"
 #include "symbol/debug_file.h"
 
-/* Unpacked, for one binary and for all together. */
-#define INLINE_DEBUG_DATA_LIMIT ((uint64_t)2 << 30)
-
 typedef VEC(uint64_t) offset_list;
 
 struct inline_table;
 
-struct inline_table *inline_table_create(void);
-/* Both accept NULL. */
+/* A binary with more than `limit_bytes` of unpacked debug data gets no inlined functions. */
+struct inline_table *inline_table_create(uint64_t limit_bytes);
+/* These three accept NULL. */
 void inline_table_destroy(struct inline_table *table);
 size_t inline_table_bytes(const struct inline_table *table);
+/* The part of those bytes that inline_table_rest frees. */
+size_t inline_table_debug_bytes(const struct inline_table *table);
 /* Frees the debug data, and keeps the answers. */
 void inline_table_rest(struct inline_table *table);
 

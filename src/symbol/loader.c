@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <malloc.h>
 #include <unistd.h>
 
 #include "base/mem.h"
@@ -56,12 +55,8 @@ static struct load *load_create(struct objects *objects, struct object *object, 
 /* What reading a large table took is many times what stays, and malloc would keep it. */
 static void return_memory(const struct image *image)
 {
-#ifdef __GLIBC__
     if (image_bytes(image) > LARGE_IMAGE_BYTES)
-        malloc_trim(0);
-#else
-    (void)image;
-#endif
+        mem_return_unused();
 }
 
 static void run_names(struct job *job)
@@ -211,7 +206,7 @@ static void deliver_inlines(struct job *job)
 {
     struct load *load = (struct load *)job;
     load->object->awaits_inlines = false;
-    load->object->inlines = load->inlines;
+    objects_keep_inlines(load->objects, load->object, load->inlines);
     load->inlines = NULL;
 }
 
@@ -220,7 +215,8 @@ void loader_find_inlines(struct objects *objects, struct object *object, offset_
     struct load *load = load_create(
         objects, object, (struct job){run_inlines, deliver_inlines, .lane = LANE_INLINES});
     load->request.search.debuginfod = objects->config.debuginfod;
-    load->inlines = object->inlines ? object->inlines : inline_table_create();
+    load->inlines =
+        object->inlines ? object->inlines : inline_table_create(objects_debug_limit(objects));
     load->offsets = *offsets;
     *offsets = (offset_list){0};
     object->inlines = NULL;

@@ -12,6 +12,8 @@
 #define IDLE_OBJECT_LIMIT 512
 #define IDLE_BYTES_LIMIT ((size_t)4 << 20)
 #define TOTAL_BYTES_LIMIT ((size_t)512 << 20)
+#define DEBUG_BYTES_LIMIT ((uint64_t)32 << 20)
+#define LARGE_DEBUG_BYTES_LIMIT ((uint64_t)2 << 30)
 
 void objects_init(struct objects *objects, const struct os *os, const struct symbols_config *config)
 {
@@ -24,8 +26,40 @@ void objects_init(struct objects *objects, const struct os *os, const struct sym
     objects->started_ns = objects->now_ns;
 }
 
-static void unload(struct object *object)
+uint64_t objects_debug_limit(const struct objects *objects)
 {
+    return objects->large_debug_data ? LARGE_DEBUG_BYTES_LIMIT : DEBUG_BYTES_LIMIT;
+}
+
+static void set_debug_bytes(struct objects *objects, struct object *object, size_t bytes)
+{
+    objects->debug_bytes = objects->debug_bytes - object->debug_bytes + bytes;
+    object->debug_bytes = bytes;
+}
+
+static void drop_debug_data(struct objects *objects, struct object *object)
+{
+    if (!object->inlines || !object->debug_bytes)
+        return;
+    inline_table_rest(object->inlines);
+    set_debug_bytes(objects, object, 0);
+    mem_return_unused(); /* libdw's many small blocks would stay in the worker's heap */
+}
+
+/* Dropping the others' instead would have every table read again in turn. */
+void objects_keep_inlines(struct objects *objects, struct object *object,
+                          struct inline_table *table)
+{
+    object->inlines = table;
+    object->debug_used_ns = objects->now_ns;
+    set_debug_bytes(objects, object, inline_table_debug_bytes(table));
+    if (objects->debug_bytes > objects_debug_limit(objects))
+        drop_debug_data(objects, object);
+}
+
+static void unload(struct objects *objects, struct object *object)
+{
+    drop_debug_data(objects, object);
     image_free(&object->image);
     jit_unload(object->jit);
     inline_table_destroy(object->inlines);
@@ -35,9 +69,9 @@ static void unload(struct object *object)
     object->state = OBJECT_UNLOADED;
 }
 
-static void destroy(struct object *object)
+static void destroy(struct objects *objects, struct object *object)
 {
-    unload(object);
+    unload(objects, object);
     jit_destroy(object->jit);
     free((char *)object->place.mapping.path);
     free(object->name);
@@ -48,7 +82,7 @@ void objects_free(struct objects *objects)
 {
     worker_destroy(objects->worker);
     MAP_FOREACH (entry, &objects->by_id)
-        destroy(entry->pointer);
+        destroy(objects, entry->pointer);
     map_free(&objects->by_id);
     map_free(&objects->by_inode);
     map_free(&objects->being_found);
@@ -132,24 +166,21 @@ void objects_trim(struct objects *objects)
             vec_push(&all, object);
     }
     vec_sort(&all, compare_recent_first);
-    size_t total_bytes = 0, idle_bytes = 0, idle_count = 0, debug_bytes = 0;
+    size_t total_bytes = 0, idle_bytes = 0, idle_count = 0;
     VEC_FOREACH (item, &all) {
         struct object *object = *item;
         bool idle = object->used_ns < idle_before_ns;
         size_t bytes = bytes_of(object);
         total_bytes += bytes;
-        /* Debug data is far larger than tables, and has a limit of its own. */
-        debug_bytes += inline_table_bytes(object->inlines);
+        if (object->debug_used_ns < idle_before_ns)
+            drop_debug_data(objects, object);
         idle_bytes += idle ? bytes + inline_table_bytes(object->inlines) : 0;
         if (idle && !object->references && ++idle_count > IDLE_OBJECT_LIMIT) {
             map_remove(&objects->by_id, object->id);
             object_release(object->found);
-            destroy(object);
+            destroy(objects, object);
         } else if (bytes && (idle_bytes > IDLE_BYTES_LIMIT || total_bytes > TOTAL_BYTES_LIMIT)) {
-            unload(object);
-        } else if (debug_bytes > INLINE_DEBUG_DATA_LIMIT && object->inlines) {
-            debug_bytes -= inline_table_bytes(object->inlines);
-            inline_table_rest(object->inlines);
+            unload(objects, object);
         }
     }
     if (idle_count > IDLE_OBJECT_LIMIT)

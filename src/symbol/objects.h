@@ -10,12 +10,14 @@
 struct objects {
     const struct os *os;
     struct symbols_config config;
+    bool large_debug_data; /* is allowed */
     struct worker *worker;
     struct map by_id;
     struct map by_inode;    /* to the id of the version last seen there */
     struct map being_found; /* placeholders, by their file */
     uint64_t placeholders;  /* how many there have been */
     size_t open_jobs;       /* those that were given a descriptor */
+    size_t debug_bytes;     /* the sum over all objects */
     uint64_t now_ns;        /* as of the last objects_trim */
     uint64_t trimmed_ns;
     uint64_t started_ns, started_wall_ns;
@@ -37,5 +39,10 @@ void objects_note_use(struct objects *objects, struct object *object,
 /* For a job that needs the object's own file. */
 void objects_request(const struct objects *objects, const struct object *object,
                      struct binary_request *request);
+/* The most debug data that is read for one binary, and that is kept for all of them together. */
+uint64_t objects_debug_limit(const struct objects *objects);
+/* Takes the table back from a job. Its debug data stays only if it fits beside the others'. */
+void objects_keep_inlines(struct objects *objects, struct object *object,
+                          struct inline_table *table);
 /* Drops what has not been used for a while, once there is too much. Cheap when called often. */
 void objects_trim(struct objects *objects);

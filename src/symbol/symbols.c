@@ -35,6 +35,11 @@ void symbols_destroy(struct symbols *symbols)
     free(symbols);
 }
 
+void symbols_allow_large_debug_data(struct symbols *symbols)
+{
+    symbols->objects.large_debug_data = true;
+}
+
 void symbols_note_mapping(struct symbols *symbols, pid_t pid, const struct mapping *mapping)
 {
     space_map(&processes_get(&symbols->processes, pid)->space, mapping);

@@ -13,6 +13,8 @@ struct symbols;
 
 struct symbols *symbols_create(const struct os *os, const struct symbols_config *config);
 void symbols_destroy(struct symbols *symbols);
+/* For processes that the user chose. Others get inlined functions only where that costs little. */
+void symbols_allow_large_debug_data(struct symbols *symbols);
 
 /* A process that was never announced is read from /proc at its first sample. */
 void symbols_note_mapping(struct symbols *symbols, pid_t pid, const struct mapping *mapping);

@@ -12,6 +12,7 @@
 
 #include "os/file.h"
 #include "symbol/annotate.h"
+#include "symbol/inline_table.h"
 #include "symbol/state.h"
 #include "tests/support/frames.h"
 #include "tests/support/tree.h"
@@ -226,6 +227,34 @@ static void inlined_functions_are_listed_from_the_innermost(void **state)
     assert_string_equal(inlines[inlines[site.inlined - 1].caller - 1].symbol, "inlined_once");
 }
 
+static struct inline_table *own_inlines(uint64_t limit_bytes)
+{
+    struct inline_table *table = inline_table_create(limit_bytes);
+    inline_table_open(table, file_open(os_real(), O_RDONLY, "/proc/self/exe"),
+                      &(struct debug_search){0});
+    return table;
+}
+
+static void the_debug_data_of_many_binaries_stays_within_one_limit(void **state)
+{
+    struct objects *objects = &((struct bench *)*state)->symbols->objects;
+    struct inline_table *refused = own_inlines(1);
+    assert_int_equal(inline_table_debug_bytes(refused), 0);
+    inline_table_destroy(refused);
+
+    uint64_t limit = objects_debug_limit(objects), offered = 0, held = 0;
+    for (uint64_t id = 1; offered < 2 * limit; id++) {
+        struct object *object = objects_intern(objects, OBJECT_BINARY, id, "copy");
+        struct inline_table *table = own_inlines(limit);
+        assert_true(inline_table_debug_bytes(table) > 0);
+        offered += inline_table_debug_bytes(table);
+        objects_keep_inlines(objects, object, table);
+        held += inline_table_debug_bytes(table);
+    }
+    assert_in_range(held, limit / 2, limit);
+    assert_int_equal(objects->debug_bytes, held);
+}
+
 static void damaged_debug_data_leaves_the_functions_own_name(void **state)
 {
     struct bench *bench = *state;
@@ -348,6 +377,7 @@ int main(void)
         REAL_TEST(file_written_after_it_was_mapped_is_not_believed),
         REAL_TEST(damaged_files_cost_only_their_own_names),
         REAL_TEST(inlined_functions_are_listed_from_the_innermost),
+        REAL_TEST(the_debug_data_of_many_binaries_stays_within_one_limit),
         REAL_TEST(damaged_debug_data_leaves_the_functions_own_name),
         REAL_TEST(annotate_points_to_the_known_line),
         SCRIPTED_TEST(zeroed_kallsyms_gives_a_hint_and_no_names),

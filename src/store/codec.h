@@ -21,6 +21,6 @@ void codec_get_run(struct wire_in *part, struct run_info *run, struct field_numb
 void codec_put_counts(struct wire_out *part, const struct frame *frame);
 struct frame *codec_get_counts(struct wire_in *part, const struct field_numbering *numbering);
 
-/* A site that is still pending is written as one without a name. */
+/* A site that is still pending is written as one without a name, and no kernel address is. */
 void codec_put_profile(struct wire_out *out, const struct profile *profile);
 struct profile *codec_get_profile(struct wire_in *in, size_t task_count);

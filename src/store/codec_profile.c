@@ -98,23 +98,37 @@ static void find_namesakes(uint32_t *names, size_t site_count, size_t text_count
 }
 
 /* `namesake` is a site's index plus one, or 0. */
-static struct profile_site site_or_zero(const struct profile *profile, uint32_t namesake)
+static struct profile_site site_or_zero(const struct profile_site *sites, uint32_t namesake)
 {
-    return namesake ? profile->sites.items[namesake - 1] : (struct profile_site){0};
+    return namesake ? sites[namesake - 1] : (struct profile_site){0};
 }
 
-static uint64_t expected_offset(const struct profile *profile, size_t site, uint32_t namesake,
+static uint64_t expected_offset(const struct profile_site *sites, size_t site, uint32_t namesake,
                                 const uint64_t *object_offsets)
 {
-    uint32_t object = profile->sites.items[site].object;
-    struct profile_site earlier = site_or_zero(profile, namesake);
+    uint32_t object = sites[site].object;
+    struct profile_site earlier = site_or_zero(sites, namesake);
     return earlier.symbol && earlier.object == object ? earlier.offset : object_offsets[object];
+}
+
+/*
+ * A kernel address tells where the kernel was loaded, so none is written. A broken user stack, or
+ * a sample that skidded, can put one in another object; no other offset has the top bit.
+ */
+static uint64_t written_offset(const struct profile *profile, const struct profile_site *site)
+{
+    bool secret = profile->objects.items[site->object].kernel || site->offset >> 63;
+    return secret ? PROFILE_OFFSET_POOLED : site->offset;
 }
 
 static void put_sites(struct wire_out *out, const struct profile *profile)
 {
     size_t count = profile->sites.count;
-    const struct profile_site *sites = profile->sites.items;
+    struct profile_site *sites = mem_zeroed(count, sizeof *sites);
+    for (size_t i = 0; i < count; i++) {
+        sites[i] = profile->sites.items[i];
+        sites[i].offset = written_offset(profile, &sites[i]);
+    }
     wire_put_count(out, count, CODEC_ENTRY_LIMIT, TOO_LARGE);
     uint32_t *namesakes = mem_zeroed(count, sizeof *namesakes);
     for (size_t i = 0; i < count; i++)
@@ -122,15 +136,16 @@ static void put_sites(struct wire_out *out, const struct profile *profile)
     find_namesakes(namesakes, count, out->texts.count);
 
     for (size_t i = 0; i < count; i++)
-        wire_put_near(out, sites[i].object, site_or_zero(profile, namesakes[i]).object);
+        wire_put_near(out, sites[i].object, site_or_zero(sites, namesakes[i]).object);
     uint64_t *object_offsets = mem_zeroed(profile->objects.count, sizeof *object_offsets);
     for (size_t i = 0; i < count; i++) {
         wire_put_near(out, sites[i].offset,
-                      expected_offset(profile, i, namesakes[i], object_offsets));
+                      expected_offset(sites, i, namesakes[i], object_offsets));
         object_offsets[sites[i].object] = sites[i].offset;
     }
     free(object_offsets);
     free(namesakes);
+    free(sites);
 }
 
 static void get_sites(struct wire_in *in, struct profile *profile)
@@ -146,13 +161,13 @@ static void get_sites(struct wire_in *in, struct profile *profile)
     find_namesakes(namesakes, count, in->texts.count);
 
     for (size_t i = 0; i < count; i++) {
-        uint64_t object = wire_get_near(in, site_or_zero(profile, namesakes[i]).object);
+        uint64_t object = wire_get_near(in, site_or_zero(sites, namesakes[i]).object);
         sites[i].object = check_index(in, object, profile->objects.count);
     }
     uint64_t *object_offsets = mem_zeroed(profile->objects.count, sizeof *object_offsets);
     for (size_t i = 0; i < count && !in->fault; i++) {
         sites[i].offset =
-            wire_get_near(in, expected_offset(profile, i, namesakes[i], object_offsets));
+            wire_get_near(in, expected_offset(sites, i, namesakes[i], object_offsets));
         object_offsets[sites[i].object] = sites[i].offset;
     }
     free(object_offsets);

@@ -251,7 +251,10 @@ static void add_random_profile(uint64_t *state, struct frame *frame)
         uint32_t sites[4], depth = setup.call_graph ? 1 + frames_random_below(state, 4) : 1;
         for (uint32_t i = 0; i < depth; i++) {
             uint32_t object = profile_add_object(profile, &objects[frames_random_below(state, 3)]);
-            sites[i] = profile_add_site(profile, object, frames_random_below(state, 64) * 0x1001);
+            uint64_t offset = frames_random_below(state, 64) * 0x1001;
+            if (profile->objects.items[object].kernel) /* as it comes back from a recording */
+                offset = PROFILE_OFFSET_POOLED;
+            sites[i] = profile_add_site(profile, object, offset);
             profile_name_site(profile, sites[i], one_in(state, 8) ? NULL : random_text(state));
         }
         struct profile_hit hit = {.stack = profile_add_stack(profile, sites, depth)};

@@ -34,7 +34,8 @@ static uint32_t parse_site(struct frame *frame, char *text)
     struct profile_object model = {hash_text(0, object), object, .kernel = kernel};
     if (runnable)
         model = (struct profile_object){.id = PROFILE_RUNNABLE_ID, .name = text};
-    struct profile_site site = {profile_add_object(profile, &model), .offset = hash_text(0, text)};
+    struct profile_site site = {profile_add_object(profile, &model),
+                                .offset = hash_text(0, text) >> 16};
     text += kernel ? 2 : 0;
     const char *whole = strsep(&text, "+");
     char *name = mem_strndup(whole, strcspn(whole, "("));
@@ -104,6 +105,34 @@ static void pass_through_a_recording(struct frame *frame)
     wire_out_free(&out);
     profile_destroy(frame->profile);
     frame->profile = copy;
+}
+
+static void a_recording_has_the_kernels_functions_but_not_its_addresses(void **state)
+{
+    (void)state;
+    static const struct {
+        struct profile_object object;
+        uint64_t offset, written;
+        const char *symbol;
+    } cases[] = {
+        {{1, "[kernel]", .kernel = true}, 0xffffffff9a2345f0, PROFILE_OFFSET_POOLED, "schedule"},
+        {{2, "[ext4]", .kernel = true}, 0xc0345000, PROFILE_OFFSET_POOLED, NULL},
+        {{3, "[unknown]", .kernel = false}, 0xffffffff9a000010, PROFILE_OFFSET_POOLED, NULL},
+        {{4, "app", .kernel = false}, 0x1234, 0x1234, "main"},
+    };
+    struct frame *frame = begin("app", WEIGHT_CPU_NS);
+    for (size_t i = 0; i < ARRAY_COUNT(cases); i++)
+        profile_add_named_site(frame->profile, profile_add_object(frame->profile, &cases[i].object),
+                               cases[i].offset, cases[i].symbol);
+    pass_through_a_recording(frame);
+    assert_int_equal(frame->profile->sites.count, ARRAY_COUNT(cases));
+    for (size_t i = 0; i < ARRAY_COUNT(cases); i++) {
+        const struct profile_site *site = &frame->profile->sites.items[i];
+        assert_int_equal(site->offset, cases[i].written);
+        assert_string_equal(site->symbol ? site->symbol : "",
+                            cases[i].symbol ? cases[i].symbol : "");
+    }
+    frame_release(frame);
 }
 
 static void overloads_inlines_and_cuts_survive_files_and_sums(void **state)
@@ -324,6 +353,7 @@ static void names_stay_text_in_a_flame_graph(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_recording_has_the_kernels_functions_but_not_its_addresses),
         cmocka_unit_test(overloads_inlines_and_cuts_survive_files_and_sums),
         cmocka_unit_test(late_names_reach_earlier_frames_and_sums),
         cmocka_unit_test(a_wait_state_selects_its_stacks),

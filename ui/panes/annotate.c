@@ -196,6 +196,10 @@ static void draw(struct ui *ui, struct rect area)
     pen_skip(&pen, 1);
     samples_draw_name(&pen, STYLE_BOLD, &spots->focus.function);
     pen_whole(&pen, INK_DIM, "  %s", spots->focus.function.object->name);
+    if (ui->state->origin != ORIGIN_LIVE && spots->focus.function.object->kernel) {
+        chrome_empty(&ui->canvas, area, "A recording holds no addresses of kernel code.");
+        return;
+    }
     if (ui->state->origin != ORIGIN_LIVE) {
         draw_offsets(ui, area);
         return;

@@ -35,6 +35,8 @@ static void offer(const struct plan *plan, struct context *context, size_t slot)
     if (event->unavailable) {
         counted_event_refuse(counted, event->denied ? QUALITY_DENIED : QUALITY_UNSUPPORTED,
                              event->unavailable);
+    } else if (event->fires == FIRES_IN_INTERRUPTS && plan->tracker) {
+        interrupts_offer(context, counted);
     } else if (event_table_values_slot(&context->events, slot) == slot) {
         VEC_FOREACH (source, &context->sources)
             if ((*source)->ops->offer && quality_has_value(counted->state))
@@ -204,6 +206,8 @@ static bool try_source(struct attempt *attempt, enum source_kind kind)
         context_free(attempt->context);
         return false;
     }
+    if (attempt->plan->tracker && scope_is_machine(&attempt->context->scope))
+        add_source(attempt->context, interrupts_open(attempt->context));
     add_source(attempt->context, review_open(attempt->context));
     add_events(attempt->plan, attempt->context, attempt->config->events);
     event_table_show(&attempt->context->events, attempt->config->events);

@@ -29,6 +29,13 @@ enum event_role {
     ROLE_MAJOR_FAULTS,
 };
 
+/* Where a tracepoint fires. Any other event counts for the task that is running. */
+enum event_fires {
+    FIRES_IN_TASKS,
+    FIRES_ANYWHERE,
+    FIRES_IN_INTERRUPTS,
+};
+
 /* Intel's top-down shares open only in a group that its `slots` event leads. */
 enum slots_role {
     SLOTS_UNRELATED,
@@ -48,6 +55,7 @@ struct event {
     char *name; /* as typed, without stray spaces; a glob's matches have their own names */
     enum event_kind kind;
     enum event_role role;
+    enum event_fires fires;
     char *unit; /* or NULL */
     double scale;
     bool level;           /* sysfs's .snapshot */

@@ -8,6 +8,7 @@
 
 #include "base/mem.h"
 #include "os/mounts.h"
+#include "os/perf.h"
 
 #define NAME_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-*?[]!"
 
@@ -102,6 +103,42 @@ void tracepoints_mark_unavailable(const struct tracepoints *tracepoints, struct 
     mark_unavailable(tracepoints->unavailable, tracepoints->denied, event);
 }
 
+static bool starts_with_any(const char *name, const char *const *starts)
+{
+    for (; *starts; starts++)
+        if (strncasecmp(name, *starts, strlen(*starts)) == 0)
+            return true;
+    return false;
+}
+
+/* One that is in neither list is told apart hit by hit, so the lists need not be complete. */
+enum event_fires tracepoint_fires(const char *name)
+{
+    /* The tick reports sched_stat_runtime, but of the task that it interrupted. */
+    static const char *const in_tasks[] = {"syscalls:", "raw_syscalls:", "sched:sched_switch",
+                                           "sched:sched_stat_runtime", NULL};
+    static const char *const in_interrupts[] = {"block:block_rq_complete",
+                                                "ipi:ipi_entry",
+                                                "ipi:ipi_exit",
+                                                "irq:irq_handler_",
+                                                "irq:softirq_entry",
+                                                "irq:softirq_exit",
+                                                "irq:tasklet_",
+                                                "irq_vectors:call_function_",
+                                                "irq_vectors:local_timer_",
+                                                "irq_vectors:reschedule_",
+                                                "napi:",
+                                                "net:napi_gro_",
+                                                "net:netif_receive_skb",
+                                                "nmi:",
+                                                "timer:hrtimer_expire_",
+                                                "timer:timer_expire_",
+                                                NULL};
+    return starts_with_any(name, in_tasks)        ? FIRES_IN_TASKS
+           : starts_with_any(name, in_interrupts) ? FIRES_IN_INTERRUPTS
+                                                  : FIRES_ANYWHERE;
+}
+
 bool tracepoints_resolve(const struct tracepoints *tracepoints, const char *name,
                          struct event *event)
 {
@@ -125,10 +162,11 @@ bool tracepoints_resolve(const struct tracepoints *tracepoints, const char *name
     event->kind = EVENT_TRACEPOINT;
     /* Those of system calls fire with the user's registers, so they count in user mode too. */
     event->needs_kernel = strncasecmp(name, "syscalls:", strlen("syscalls:")) != 0;
-    vec_push(&event->parts, (struct event_part){
-                                .attr = {.type = PERF_TYPE_TRACEPOINT, .config = (uint64_t)id},
-                                .pmu = PERF_TYPE_SOFTWARE,
-                            });
+    event->fires = tracepoint_fires(name);
+    struct perf_event_attr attr = {.type = PERF_TYPE_TRACEPOINT, .config = (uint64_t)id};
+    if (event->fires == FIRES_ANYWHERE)
+        perf_attr_set_hits(&attr, PERF_HITS_IN_TASKS);
+    vec_push(&event->parts, (struct event_part){.attr = attr, .pmu = PERF_TYPE_SOFTWARE});
     return true;
 }
 

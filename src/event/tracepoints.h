@@ -26,3 +26,6 @@ bool tracepoints_resolve(const struct tracepoints *tracepoints, const char *name
 /* Marks the event as a tracepoint that cannot be looked up here. */
 void tracepoints_mark_unavailable(const struct tracepoints *tracepoints, struct event *event);
 void tracepoints_list(const struct tracepoints *tracepoints, struct entries *entries);
+
+/* By its name, in any letter case. */
+enum event_fires tracepoint_fires(const char *name);

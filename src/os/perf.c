@@ -47,6 +47,20 @@ struct perf_event_attr perf_software_attr(enum perf_sw_ids config)
     return (struct perf_event_attr){.type = PERF_TYPE_SOFTWARE, .config = config};
 }
 
+static int control(const struct perf_port *port, int fd, unsigned long request,
+                   unsigned long argument)
+{
+    return port->os->perf_ioctl(port->os->context, fd, request, argument);
+}
+
+static int set_filter(const struct perf_port *port, int fd, uint64_t hits)
+{
+    /* The kernel's TRACE_FLAG_HARDIRQ, TRACE_FLAG_SOFTIRQ and TRACE_FLAG_NMI. */
+    const char *filter =
+        hits == PERF_HITS_IN_TASKS ? "!(common_flags & 0x58)" : "common_flags & 0x58";
+    return control(port, fd, PERF_EVENT_IOC_SET_FILTER, (unsigned long)filter);
+}
+
 int perf_open(const struct perf_port *port, const struct perf_event_attr *attr, pid_t tid, int cpu,
               int group_fd)
 {
@@ -54,11 +68,19 @@ int perf_open(const struct perf_port *port, const struct perf_event_attr *attr, 
     clocked.size = sizeof clocked;
     clocked.use_clockid = 1;
     clocked.clockid = port->clock;
+    bool filtered = attr->type == PERF_TYPE_TRACEPOINT && attr->config2 != PERF_HITS_ALL;
+    if (filtered)
+        clocked.config2 = 0;
     int fd = port->os->perf_open(port->os->context, &clocked, tid, cpu, group_fd);
-    if (fd < port->descriptor_limit)
+    if (fd < 0)
+        return fd;
+    int status = fd >= port->descriptor_limit ? -EMFILE
+                 : filtered                   ? set_filter(port, fd, attr->config2)
+                                              : 0;
+    if (status == 0)
         return fd;
     perf_close(port, &fd);
-    return -EMFILE;
+    return status;
 }
 
 void perf_close(const struct perf_port *port, int *fd)
@@ -66,12 +88,6 @@ void perf_close(const struct perf_port *port, int *fd)
     if (*fd >= 0)
         port->os->perf_close(port->os->context, *fd);
     *fd = -1;
-}
-
-static int control(const struct perf_port *port, int fd, unsigned long request,
-                   unsigned long argument)
-{
-    return port->os->perf_ioctl(port->os->context, fd, request, argument);
 }
 
 int perf_set_enabled(const struct perf_port *port, int fd, bool enabled)

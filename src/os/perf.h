@@ -38,6 +38,19 @@ bool perf_check_spare_descriptors(const struct os *os, struct error *error);
 
 struct perf_event_attr perf_software_attr(enum perf_sw_ids config);
 
+/* Which hits of a tracepoint count. perf_open takes this out of the attr and sets a filter. */
+enum perf_hits {
+    PERF_HITS_ALL,
+    PERF_HITS_IN_TASKS,
+    PERF_HITS_IN_INTERRUPTS, /* hard, soft and non-maskable ones */
+};
+
+/* A tracepoint has no other use for config2. */
+static inline void perf_attr_set_hits(struct perf_event_attr *attr, enum perf_hits hits)
+{
+    attr->config2 = hits;
+}
+
 int perf_open(const struct perf_port *port, const struct perf_event_attr *attr, pid_t tid, int cpu,
               int group_fd);
 /* Sets *fd to -1, and does nothing if it is already. */

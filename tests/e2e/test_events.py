@@ -84,6 +84,45 @@ def test_the_io_preset_sees_every_kind_of_write_and_sync(lab, tracefs, tmp_path)
     assert metrics["syncs_per_s"] * seconds == pytest.approx(3, rel=0.001)
 
 
+# Each tick starts its timer anew, in the interrupt; each sleep starts one in the task.
+TIMER_STARTS = "timer:hrtimer_start"
+RECEIVED = "net:netif_receive_skb"
+each_perf_source = pytest.mark.parametrize("source", ["bpf", "cpu", "task"])
+
+
+@each_perf_source
+@pytest.mark.parametrize("target", [[], ["-a"]])
+def test_what_interrupts_do_is_not_charged_to_the_running_task(lab, tracefs, source, target):
+    lab.require_source(source)
+    # It lives for over a second, or its row would be folded with others of its name.
+    script = ("import os, time\nopen('pid', 'w').write(str(os.getpid()))\n"
+              "for _ in range(20): time.sleep(0.04)\nwhile time.process_time() < 0.5: pass")
+    report = lab.measure("--source", source, *target, "-e", f"{TIMER_STARTS},cs", "--", sys.executable,
+                         "-Sc", script, prefix=tracefs)
+    check_rows_add_up(report.summary)
+    row = report.task(pid=int((lab.directory / "pid").read_text()))
+    # A switch that arms a scheduler's timer does so in the task.
+    assert 20 <= count(row, TIMER_STARTS) <= 20 + 2 * count(row, "cs") + 10
+    ticks = count(report.summary["unattributed"], TIMER_STARTS)
+    assert ticks >= 40 if target else ticks < 10
+
+
+@each_perf_source
+def test_received_packets_have_a_total_and_no_task(lab, tracefs, source):
+    lab.require_source(source)
+    script = ("import socket\nend = socket.socket(type=socket.SOCK_DGRAM)\n"
+              "end.bind(('127.0.0.1', 0))\n"
+              "for _ in range(300): end.sendto(b'x', end.getsockname()); end.recv(1)")
+    command = ["-e", f"{RECEIVED},net:net_dev_xmit", "--", sys.executable, "-Sc", script]
+    machine = lab.measure("--source", source, "-a", *command, prefix=tracefs)
+    check_rows_add_up(machine.summary)
+    assert count(machine.summary["total"], RECEIVED) >= 300
+    assert {count(row, RECEIVED) for row in machine.tasks()} == {None}
+    chosen = lab.measure("--source", source, *command, prefix=tracefs)
+    assert chosen.summary["total"]["counts"] == {RECEIVED: None, "net:net_dev_xmit": 300}
+    assert "interrupts" in chosen.header["events"][0]["why"]
+
+
 @without_pmu
 @pytest.mark.parametrize("option", ["--topdown", "-M TopdownL1", "--preset topdown"])
 def test_top_down_without_a_pmu_says_so(lab, option):

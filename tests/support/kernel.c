@@ -140,7 +140,7 @@ static int control_event(void *context, int fd, unsigned long request, unsigned 
         if (!owner->ring.control || owner->cpu != event->cpu)
             return -EINVAL;
         event->output = owner;
-    } else {
+    } else if (request != PERF_EVENT_IOC_SET_FILTER || event->attr.type != PERF_TYPE_TRACEPOINT) {
         return -EINVAL;
     }
     return 0;

@@ -35,6 +35,8 @@ static int open_counter(const struct counter_set *set, const struct perf_port *p
 {
     attr.inherit = set->place.inherit != INHERIT_NONE;
     perf_attr_set_inherit_thread(&attr, set->place.inherit == INHERIT_THREADS);
+    if (set->place.in_interrupts)
+        perf_attr_set_hits(&attr, PERF_HITS_IN_INTERRUPTS);
     return perf_open(port, &attr, set->place.tid, set->place.cpu, leader_fd);
 }
 

@@ -16,6 +16,7 @@ struct counter_place {
         INHERIT_THREADS,
         INHERIT_ALL
     } inherit;
+    bool in_interrupts; /* its tracepoints count only there, instead of only in tasks */
 };
 
 struct counter {

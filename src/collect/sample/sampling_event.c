@@ -196,6 +196,12 @@ static bool open_event(struct sampling_event *sampled, struct error *error)
     };
     if (!check_event(event, error))
         return false;
+    bool machine = scope_is_machine(&context->scope);
+    if (event->fires == FIRES_IN_INTERRUPTS && !machine)
+        return error_fail(error, "it fires in interrupts, which belong to no task; use -a or -C");
+    /* The machine's profile is where the stacks of interrupts are looked for. */
+    if (event->fires == FIRES_ANYWHERE && machine)
+        perf_attr_set_hits(&sampled->event.parts.items[0].attr, PERF_HITS_ALL);
     struct perf_event_attr *attr = &sampled->records.attr;
     *attr = event->parts.items[0].attr;
     attr->exclude_idle = event->kind == EVENT_CLOCK;
@@ -206,6 +212,8 @@ static bool open_event(struct sampling_event *sampled, struct error *error)
     if (!set_density(sampled, error) || !set_call_graph(sampled, error))
         return false;
 
+    if (scope_is_named(&context->scope))
+        symbols_allow_large_debug_data(context->symbols);
     int status = negotiate(sampled);
     if (!context->stream.channels[CHANNEL_SAMPLES].pages)
         context->stream.channels[CHANNEL_SAMPLES].pages = ring_pages(sampled);

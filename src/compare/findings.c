@@ -31,13 +31,82 @@ void findings_finish(struct findings *findings, struct frame *summary, const str
     comparison_build(findings->comparison, &sides, view);
 }
 
+static bool is_exact(const struct series *series, const struct formula *formula)
+{
+    const struct frame *whole = series->whole;
+    return formula_evaluate(formula, whole, &whole->total).quality < QUALITY_SCALED;
+}
+
+static double plain_mean(const sample *values)
+{
+    double sum = 0;
+    VEC_FOREACH (value, values)
+        sum += *value;
+    return sum / (double)values->count;
+}
+
+/* A run without a value can have been anything, unless all was counted and it divided by zero. */
+static struct range range_of_runs(const struct series *series, const struct formula *formula,
+                                  double (*mean)(const sample *values))
+{
+    bool exact = is_exact(series, formula);
+    sample lows = {0}, highs = {0};
+    for (size_t i = 0; i < series->runs.count; i++) {
+        struct range range =
+            range_of_formula(formula, series->runs.items[i], &series->run_doubts.items[i]);
+        if (exact && range.low != range.high)
+            continue;
+        vec_push(&lows, range.low);
+        vec_push(&highs, range.high);
+    }
+    struct range range = lows.count ? (struct range){mean(&lows), mean(&highs)} : RANGE_ANY;
+    vec_free(&lows);
+    vec_free(&highs);
+    return range;
+}
+
+static struct range range_of_side(const struct comparison *comparison, const struct side *side,
+                                  const struct compared *compared, const struct formula *formula)
+{
+    const struct series *series = side->series;
+    if (comparison->basis == BASIS_RUN)
+        return range_of_runs(series, formula, statistics_trimmed_mean);
+    double seconds = compared->per_second ? (double)series->whole->elapsed_ns / 1e9 : 1;
+    return range_divide(range_of_formula(formula, series->whole, &series->doubts),
+                        range_point(seconds));
+}
+
+/* Errors need not average out over the runs, so they move the ends of the interval as well. */
+static struct range range_of_change(const struct comparison *comparison,
+                                    const struct compared *compared, const struct formula *formula,
+                                    double number)
+{
+    const struct sides *sides = &comparison->sides;
+    if (is_exact(sides->before.series, formula) && is_exact(sides->after.series, formula))
+        return range_point(number);
+    struct range ratio = range_divide(range_of_side(comparison, &sides->after, compared, formula),
+                                      range_of_side(comparison, &sides->before, compared, formula));
+    double shift = number - (1 + compared->change.change);
+    return range_including((struct range){ratio.low + shift, ratio.high + shift}, number);
+}
+
+static struct value get_mean(const struct series *series, const struct quantity *quantity,
+                             struct range *range)
+{
+    struct value mean = runs_describe(series, quantity).mean;
+    *range = range_point(mean.number);
+    if (value_is_known(mean) && !is_exact(series, quantity->formula))
+        *range = range_including(range_of_runs(series, quantity->formula, plain_mean), mean.number);
+    return mean;
+}
+
 static struct value get_statistic(void *context, enum statistic statistic, const char *text,
-                                  struct formula *formula)
+                                  struct formula *formula, struct range *range)
 {
     const struct findings *findings = context;
     struct quantity quantity = {.kind = QUANTITY_FORMULA, .key = text, .formula = formula};
     if (statistic == STATISTIC_MEAN)
-        return runs_describe(&findings->series, &quantity).mean;
+        return get_mean(&findings->series, &quantity, range);
     if (!findings->comparison)
         return value_none("the baseline was not measured");
     struct compared compared = comparison_judge(findings->comparison, &quantity);
@@ -46,13 +115,14 @@ static struct value get_statistic(void *context, enum statistic statistic, const
                                                          : compared.change.change;
     if (isnan(number))
         return value_none(compared.why ? compared.why : "the baseline is too near 0");
+    *range = range_of_change(findings->comparison, &compared, formula, number);
     return (struct value){number, quality_worse(compared.before.quality, compared.after.quality),
                           NULL};
 }
 
 struct statistic_source findings_statistics(struct findings *findings)
 {
-    return (struct statistic_source){findings, get_statistic};
+    return (struct statistic_source){findings, get_statistic, &findings->series.doubts};
 }
 
 void findings_free(struct findings *findings)

@@ -50,8 +50,11 @@ static void add_to_stretch(struct series *series, const struct frame *frame)
 static void close_run(struct series *series)
 {
     struct frame *run = series->open_run ? sum_take(series->open_run) : NULL;
-    if (run)
-        vec_push(&series->runs, run);
+    if (!run)
+        return;
+    vec_push(&series->runs, run);
+    vec_push(&series->run_doubts, series->open_doubts);
+    series->open_doubts = (struct doubts){0};
 }
 
 void series_add(struct series *series, const struct frame *frame)
@@ -60,6 +63,8 @@ void series_add(struct series *series, const struct frame *frame)
         close_run(series);
     series->run_number = frame->run_number;
     add_totals(&series->open_run, frame);
+    doubts_add(&series->open_doubts, frame);
+    doubts_add(&series->doubts, frame);
     add_to_stretch(series, frame);
 }
 
@@ -81,6 +86,11 @@ void series_free(struct series *series)
     release_all(&series->runs);
     release_all(&series->stretches);
     frame_release(series->whole);
+    VEC_FOREACH (doubts, &series->run_doubts)
+        doubts_free(doubts);
+    vec_free(&series->run_doubts);
+    doubts_free(&series->doubts);
+    doubts_free(&series->open_doubts);
     sum_destroy(series->open_run);
     sum_destroy(series->open_stretch);
 }

@@ -55,6 +55,21 @@ struct description statistics_describe(const sample *values)
     return description;
 }
 
+static size_t cut_at_each_end(size_t count)
+{
+    return count < STATISTICS_TRIM_FROM ? 0 : count / 5;
+}
+
+double statistics_trimmed_mean(const sample *values)
+{
+    size_t cut = cut_at_each_end(values->count), kept = values->count - 2 * cut;
+    double *sorted = sorted_copy(values), sum = 0;
+    for (size_t i = 0; i < kept; i++)
+        sum += sorted[cut + i];
+    free(sorted);
+    return sum / (double)kept;
+}
+
 struct trimmed {
     size_t count;
     double level;
@@ -79,7 +94,7 @@ static struct trimmed trim(const struct observed *side, enum design design)
     struct trimmed trimmed = {.count = count, .level = side->level};
     if (!count)
         return trimmed;
-    size_t cut = design == DESIGN_STRETCHES || count < STATISTICS_TRIM_FROM ? 0 : count / 5;
+    size_t cut = design == DESIGN_STRETCHES ? 0 : cut_at_each_end(count);
     size_t kept = count - 2 * cut;
     double *sorted = sorted_copy(&side->values);
     if (isnan(trimmed.level))

@@ -17,6 +17,9 @@ struct description {
 
 struct description statistics_describe(const sample *values);
 
+/* The mean that statistics_compare takes of runs. The values, at least one, may be infinite. */
+double statistics_trimmed_mean(const sample *values);
+
 /* How the two samples came about, which decides what their spread can tell. */
 enum design {
     /* Runs in turns: the Nth of each side are a pair, and the sides are equally long. */

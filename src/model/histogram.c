@@ -60,14 +60,23 @@ uint64_t histogram_bucket_start_ns(unsigned bucket)
     return doubling + fours * 4;
 }
 
-uint64_t histogram_percentile_ns(const struct histogram *histogram, unsigned percent)
+struct percentile histogram_percentile(const struct histogram *histogram, unsigned percent,
+                                       uint64_t longest_ns)
 {
     uint64_t total = histogram_total(histogram);
     if (total == 0)
-        return 0;
+        return (struct percentile){0};
     uint64_t rank = total / 100 * percent + (total % 100 * percent + 99) / 100;
+    if (rank == total && longest_ns != UINT64_MAX)
+        return (struct percentile){longest_ns, longest_ns, longest_ns};
     unsigned bucket = histogram->first;
     for (uint64_t seen = histogram->buckets[0]; seen < rank;)
         seen = u64_sum(seen, histogram_at(histogram, ++bucket));
-    return (histogram_bucket_start_ns(bucket) + histogram_bucket_start_ns(bucket + 1)) / 2;
+    uint64_t start_ns = histogram_bucket_start_ns(bucket);
+    uint64_t end_ns = histogram_bucket_start_ns(bucket + 1);
+    /* The last bucket also holds all that is longer. */
+    if (bucket == HISTOGRAM_BUCKETS - 1 && longest_ns != UINT64_MAX)
+        end_ns = u64_max(end_ns, longest_ns);
+    return (struct percentile){u64_min(start_ns + (end_ns - start_ns) / 2, longest_ns),
+                               u64_min(start_ns, longest_ns), u64_min(end_ns, longest_ns)};
 }

@@ -19,5 +19,12 @@ uint64_t histogram_at(const struct histogram *histogram, unsigned bucket);
 uint64_t histogram_total(const struct histogram *histogram);
 /* The shortest duration that falls in the bucket; takes HISTOGRAM_BUCKETS too. */
 uint64_t histogram_bucket_start_ns(unsigned bucket);
-/* The middle of the bucket that holds that percentile; 0 for an empty histogram. */
-uint64_t histogram_percentile_ns(const struct histogram *histogram, unsigned percent);
+
+struct percentile {
+    uint64_t ns;                /* the middle of its bucket, or the longest duration itself */
+    uint64_t least_ns, most_ns; /* equal where it is exact */
+};
+
+/* Never above `longest_ns`, which is UINT64_MAX where it is unknown. 0 for an empty histogram. */
+struct percentile histogram_percentile(const struct histogram *histogram, unsigned percent,
+                                       uint64_t longest_ns);

@@ -66,5 +66,8 @@ void json_fields_write(struct strbuf *out, struct strbuf *qualities, const struc
             member->leads ? value_of_field(frame, row, id).quality : QUALITY_EXACT;
         if (quality != QUALITY_EXACT && quality != QUALITY_NOT_COUNTED)
             json_string(qualities, field_table[id].name, quality_word(quality));
+        if (member->reading.form == READING_PERCENTILE &&
+            reading_value(member->reading, frame, row).quality == QUALITY_ESTIMATED)
+            json_string(qualities, member->name, quality_word(QUALITY_ESTIMATED));
     }
 }

@@ -211,29 +211,49 @@ static bool target_has_ended(const struct frame *summary)
     return !row_get(summary, &summary->total, FIELD_RSS_BYTES).value;
 }
 
+static struct range range_of_summary(const struct formula *formula, const struct frame *summary,
+                                     const struct statistic_source *source)
+{
+    if (source)
+        return range_of_formula(formula, summary, source->doubts);
+    struct doubts doubts = {0};
+    doubts_add(&doubts, summary);
+    struct range range = range_of_formula(formula, summary, &doubts);
+    doubts_free(&doubts);
+    return range;
+}
+
 static struct value evaluate(const struct side *side, const struct frame *summary,
-                             const struct statistic_source *source)
+                             const struct statistic_source *source, struct range *range)
 {
     if (!summary || !summary->elapsed_ns)
         return value_none("nothing was measured");
     if ((formula_fields(side->formula) & FIELDS_RSS) && target_has_ended(summary))
         return value_none("no process was left at the end; end the run first, with --duration");
     if (side->statistic)
-        return source ? source->get(source->context, side->statistic, side->argument, side->formula)
+        return source ? source->get(source->context, side->statistic, side->argument, side->formula,
+                                    range)
                       : value_none("there are no runs to take it from");
     struct value value = formula_evaluate(side->formula, summary, &summary->total);
     value.number /= side->percent ? 100 : 1;
+    *range = side->percent ? range_point(value.number)
+                           : range_of_summary(side->formula, summary, source);
     return value;
 }
 
-static enum verdict compare(const struct comparison *comparison, const struct value values[2])
+static enum verdict compare(const struct comparison *comparison, const struct value values[2],
+                            const struct range ranges[2])
 {
     if (!value_is_known(values[0]) || !value_is_known(values[1]))
         return VERDICT_UNKNOWN;
-    bool holds = values[0].number < values[1].number   ? comparison->if_less
-                 : values[0].number > values[1].number ? comparison->if_greater
-                                                       : comparison->if_equal;
-    return holds ? VERDICT_HOLDS : VERDICT_FAILS;
+    bool possible[2] = {0}; /* that it fails, and that it holds */
+    possible[comparison->if_less] |= ranges[0].low < ranges[1].high;
+    possible[comparison->if_greater] |= ranges[0].high > ranges[1].low;
+    possible[comparison->if_equal] |=
+        ranges[0].low <= ranges[1].high && ranges[0].high >= ranges[1].low;
+    return possible[true] == possible[false] ? VERDICT_UNKNOWN
+           : possible[true]                  ? VERDICT_HOLDS
+                                             : VERDICT_FAILS;
 }
 
 /* Six digits, or as many more as it takes to tell the two sides apart. */
@@ -245,6 +265,29 @@ static int digits_for(const struct value values[2])
     return (int)fmin(17, gap > 0 ? fmax(digits, ceil(log10(size / gap)) + 2) : digits);
 }
 
+static void describe_number(struct strbuf *report, const struct side *side, double number,
+                            int digits)
+{
+    if (is_change(side))
+        strbuf_printf(report, "%+.*g%%", digits > 6 ? digits : 4, 100 * number);
+    else
+        strbuf_printf(report, "%.*g", digits, number);
+}
+
+static void describe_range(struct strbuf *report, const struct side *side, struct range range,
+                           int digits)
+{
+    if (isinf(range.low) && isinf(range.high)) {
+        strbuf_puts(report, ", and could be anything");
+        return;
+    }
+    strbuf_puts(report, ", and could be ");
+    describe_number(report, side, isinf(range.low) ? range.high : range.low, digits);
+    strbuf_puts(report, isinf(range.low) ? " or less" : isinf(range.high) ? " or more" : " to ");
+    if (!isinf(range.low) && !isinf(range.high))
+        describe_number(report, side, range.high, digits);
+}
+
 static void describe(struct strbuf *report, const struct side *side, struct value value, int digits)
 {
     if (!value_is_known(value)) {
@@ -252,10 +295,7 @@ static void describe(struct strbuf *report, const struct side *side, struct valu
         return;
     }
     strbuf_printf(report, "measured %s = %s", side->text, value_mark(value.quality));
-    if (is_change(side))
-        strbuf_printf(report, "%+.*g%%", digits > 6 ? digits : 4, 100 * value.number);
-    else
-        strbuf_printf(report, "%.*g", digits, value.number);
+    describe_number(report, side, value.number, digits);
     if (value.quality != QUALITY_EXACT)
         strbuf_printf(report, ", %s", quality_word(value.quality));
 }
@@ -277,9 +317,10 @@ enum verdict expectation_judge_with(const struct expectation *expectation,
     };
     const struct side *sides = expectation->sides;
     struct value values[2];
+    struct range ranges[2] = {0};
     for (size_t i = 0; i < 2; i++)
-        values[i] = evaluate(&sides[i], summary, source);
-    enum verdict verdict = compare(expectation->comparison, values);
+        values[i] = evaluate(&sides[i], summary, source, &ranges[i]);
+    enum verdict verdict = compare(expectation->comparison, values, ranges);
 
     strbuf_printf(report, "%s: expected %s %s %s", words[verdict], sides[0].text,
                   expectation->comparison->sign, sides[1].text);
@@ -290,6 +331,9 @@ enum verdict expectation_judge_with(const struct expectation *expectation,
         describe(report, &sides[i], values[i], digits_for(values));
         if (summary && summary->run_number > 1 && !sides[i].statistic && value_is_known(values[i]))
             strbuf_printf(report, " over all %" PRIu64 " runs", summary->run_number);
+        if (verdict == VERDICT_UNKNOWN && value_is_known(values[i]) &&
+            ranges[i].low != ranges[i].high)
+            describe_range(report, &sides[i], ranges[i], digits_for(values));
     }
     return verdict;
 }

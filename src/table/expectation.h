@@ -1,12 +1,12 @@
 /* A condition such as "page-faults/s < 1500", judged on the total of a summary. */
 #pragma once
 
-#include "table/formula.h"
+#include "table/range.h"
 
 enum verdict {
     VERDICT_HOLDS,
     VERDICT_FAILS,
-    VERDICT_UNKNOWN, /* a side has no value: never taken for success */
+    VERDICT_UNKNOWN, /* a side has no value, or its error decides: never taken for success */
 };
 
 struct expectation;
@@ -22,9 +22,10 @@ enum statistic {
 
 struct statistic_source {
     void *context;
-    /* `text` is the formula as typed. */
+    /* `text` is the formula as typed. Sets *range if there is a value. */
     struct value (*get)(void *context, enum statistic statistic, const char *text,
-                        struct formula *formula);
+                        struct formula *formula, struct range *range);
+    const struct doubts *doubts; /* of the summary's intervals */
 };
 
 /*
@@ -42,7 +43,7 @@ bool expectation_needs_baseline(const struct expectation *expectation);
 
 /*
  * Appends one line, without its newline and still untrusted, with the measured beside the expected
- * value. `summary` is NULL if nothing was measured.
+ * value. `summary` is NULL if nothing was measured. It is taken for a single interval.
  */
 enum verdict expectation_judge(const struct expectation *expectation, const struct frame *summary,
                                struct strbuf *report);

@@ -143,8 +143,8 @@ static struct value reading_operand(struct reading reading, const struct frame *
     return value;
 }
 
-static struct value operand(const struct formula *formula, const struct step *step,
-                            const struct frame *frame, const struct row *row)
+struct value formula_operand(const struct formula *formula, const struct step *step,
+                             const struct frame *frame, const struct row *row)
 {
     switch (step->operation) {
     case PUSH_EVENT:
@@ -228,7 +228,7 @@ static struct value evaluate(const struct formula *formula, const struct frame *
     stack[0] = (struct value){0};
     VEC_FOREACH (step, &formula->steps) {
         if (step->operation < APPLY_ADD) {
-            stack[height++] = operand(formula, step, frame, row);
+            stack[height++] = formula_operand(formula, step, frame, row);
             if (doubled && span_ns(formula, step, frame))
                 stack[height - 1].number *= 2;
         } else if (step->operation == APPLY_SHARE && height >= (size_t)step->number) {

@@ -50,5 +50,8 @@ bool formula_is_keyword(const char *name);
  * is not. Sets *basis to what `measured` gained: "/s", "/cpu-s" or "". False if their bases differ.
  */
 bool formula_match_rate_limit(struct formula *measured, struct formula *limit, const char **basis);
+/* The value that a step before APPLY_ADD pushes. */
+struct value formula_operand(const struct formula *formula, const struct step *step,
+                             const struct frame *frame, const struct row *row);
 /* Whether it is made of numbers alone. */
 bool formula_is_constant(const struct formula *formula);

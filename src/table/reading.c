@@ -136,6 +136,14 @@ static struct value divided(struct value value, double factor, double divisor, c
     return value;
 }
 
+struct percentile reading_percentile(struct reading reading, const struct frame *frame,
+                                     const struct row *row)
+{
+    struct cell longest = row_get(frame, row, field_table[reading.field].base);
+    return histogram_percentile(row_histogram(row, reading.field), reading.detail,
+                                quality_has_value(longest.quality) ? longest.value : UINT64_MAX);
+}
+
 static struct value percentile(struct reading reading, const struct frame *frame,
                                const struct row *row)
 {
@@ -144,9 +152,11 @@ static struct value percentile(struct reading reading, const struct frame *frame
         return value;
     if (value.number == 0)
         return value_none("it never waited");
-    uint64_t ns = histogram_percentile_ns(row_histogram(row, reading.field), reading.detail);
-    struct cell longest = row_get(frame, row, field_table[reading.field].base);
-    value.number = (double)(longest.value ? u64_min(ns, longest.value) : ns);
+    struct percentile found = reading_percentile(reading, frame, row);
+    value.number = (double)found.ns;
+    if (found.least_ns != found.most_ns && value.quality < QUALITY_ESTIMATED)
+        value =
+            (struct value){value.number, QUALITY_ESTIMATED, "the middle of a histogram's bucket"};
     return value;
 }
 

@@ -1,6 +1,7 @@
 /* A number that can be read off a field: its amount, its rate, a percentile, one of its parts. */
 #pragma once
 
+#include "model/histogram.h"
 #include "table/value.h"
 
 enum reading_form {
@@ -29,6 +30,10 @@ field_set reading_fields(struct reading reading);
 /* A field of the machine ignores the row. */
 struct value reading_value(struct reading reading, const struct frame *frame,
                            const struct row *row);
+
+/* For a reading of the form READING_PERCENTILE. */
+struct percentile reading_percentile(struct reading reading, const struct frame *frame,
+                                     const struct row *row);
 
 /* In the field's unit: a load of 0.25, a change of -4096. */
 struct value value_of_field(const struct frame *frame, const struct row *row, enum field_id id);

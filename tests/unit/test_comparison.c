@@ -126,6 +126,55 @@ static void runs_hold_their_intervals_and_gates_judge_them(void **state)
     end(&trial);
 }
 
+/* Each side has 10 intervals of 1000 faults. The last of one side has that quality. */
+static void run_with_one_inexact(struct trial *trial, enum design design, int side,
+                                 enum quality quality)
+{
+    begin(trial, design);
+    for (uint64_t i = 0; i < 10; i++) {
+        for (int each = BEFORE; each <= AFTER; each++) {
+            struct frame *frame =
+                create_frame(design == DESIGN_STRETCHES ? 0 : 1 + i / 2, "app", 1000);
+            if (i == 9 && each == side) {
+                struct cell count = {quality_has_value(quality) ? 1000 : 0, quality};
+                frame->total.counts[0] = frame->tasks.items[0].row.counts[0] = count;
+            }
+            add(trial, each, frame);
+        }
+    }
+    finish(trial);
+}
+
+static void only_the_inexact_intervals_widen_a_gates_error(void **state)
+{
+    (void)state;
+    for (enum design design = DESIGN_PAIRED; design <= DESIGN_STRETCHES; design++) {
+        struct trial trial;
+        run_with_one_inexact(&trial, design, AFTER, QUALITY_ESTIMATED);
+        assert_judged(&trial, "page-faults < 10500", VERDICT_UNKNOWN, "9500 to 11000");
+        assert_judged(&trial, "page-faults < 11001", VERDICT_HOLDS, "");
+        assert_judged(&trial, "change(page-faults) < 5%", VERDICT_UNKNOWN, "-5% to +10%");
+        assert_judged(&trial, "change_low(page-faults) < 5%", VERDICT_UNKNOWN, "");
+        assert_judged(&trial, "change_high(page-faults) < 5%", VERDICT_UNKNOWN, "");
+        assert_judged(&trial, "change(page-faults) < 11%", VERDICT_HOLDS, "");
+        assert_judged(&trial, "change(cpu_ns) < 1%", VERDICT_HOLDS, "");
+        if (design != DESIGN_STRETCHES)
+            assert_judged(&trial, "mean(page-faults) < 2100", VERDICT_UNKNOWN, "1900 to 2200");
+        end(&trial);
+
+        run_with_one_inexact(&trial, design, BEFORE, QUALITY_ESTIMATED);
+        assert_judged(&trial, "change(page-faults) < 5%", VERDICT_UNKNOWN, "to +5.263%");
+        assert_judged(&trial, "page-faults == 10000", VERDICT_HOLDS, "");
+        end(&trial);
+
+        run_with_one_inexact(&trial, design, AFTER, QUALITY_NOT_COUNTED);
+        assert_judged(&trial, "page-faults < 1M", VERDICT_UNKNOWN, "9000 or more");
+        assert_judged(&trial, "page-faults > 8999", VERDICT_HOLDS, "");
+        assert_judged(&trial, "change(page-faults) < 500%", VERDICT_UNKNOWN, "or more");
+        end(&trial);
+    }
+}
+
 static void bad_conditions_name_their_fault(void **state)
 {
     (void)state;
@@ -313,6 +362,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(runs_hold_their_intervals_and_gates_judge_them),
+        cmocka_unit_test(only_the_inexact_intervals_widen_a_gates_error),
         cmocka_unit_test(bad_conditions_name_their_fault),
         cmocka_unit_test(unequal_durations_are_compared_by_the_second),
         cmocka_unit_test(what_one_side_lacks_is_said),

@@ -227,7 +227,8 @@ static void a_field_that_was_on_for_a_while_has_its_rate_over_that_while(void **
     struct frame *total = finish(sum);
     assert_column(total, by_process, "waits.lock", "app=~30.0");
     assert_judged(total, "waits.lock% < 10", "measured waits.lock% = ~30, estimated");
-    assert_judged(total, "waits.lock / s == 300M", "ok");
+    assert_judged(total, "waits.lock / s == 300M", "waits.lock / s = ~300000000,");
+    assert_judged(total, "waits.lock / s < 900M", "CANNOT JUDGE");
     assert_judged(total, "waits.lock < 9G", "has no value: it was measured for under half");
     frame_release(total);
 }

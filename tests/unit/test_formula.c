@@ -231,6 +231,70 @@ static void test_expectations_show_measured_beside_expected(void **state)
         assert_null(expectation_parse(bad[i], NULL, 0, NULL));
 }
 
+static void test_an_estimate_is_judged_only_beyond_its_error(void **state)
+{
+    (void)state;
+    struct frame *frame = example_frame();
+    frame->total.counts[0].quality = QUALITY_ESTIMATED;
+    assert_judged(frame, "page-faults < 3001", VERDICT_UNKNOWN, "could be 1500 to 6000");
+    assert_judged(frame, "page-faults > 2999", VERDICT_UNKNOWN, "~3000, estimated");
+    assert_judged(frame, "page-faults == 3000", VERDICT_UNKNOWN, "");
+    assert_judged(frame, "page-faults != 3001", VERDICT_UNKNOWN, "");
+    assert_judged(frame, "page-faults <= 6000", VERDICT_HOLDS, "");
+    assert_judged(frame, "page-faults < 1500", VERDICT_FAILS, "");
+    assert_judged(frame, "page-faults < 2000/s", VERDICT_UNKNOWN, "750 to 3000");
+    assert_judged(frame, "3000 / page-faults > 0.9", VERDICT_UNKNOWN, "0.5 to 2");
+    assert_judged(frame, "page-faults - 2990 < 100", VERDICT_UNKNOWN, "-1490 to 3010");
+    assert_judged(frame, "1 / (page-faults - 2990) < 1", VERDICT_UNKNOWN, "anything");
+    assert_judged(frame, "share(page-faults, 1500) < 70", VERDICT_UNKNOWN, "50 to 80");
+    assert_judged(frame, "cycles < 401", VERDICT_HOLDS, "");
+
+    frame->total.counts[1].quality = QUALITY_SCALED;
+    frame->events[1].enabled_ns = 4 * NS_PER_S;
+    frame->events[1].running_ns = 3 * NS_PER_S;
+    assert_judged(frame, "cycles < 401", VERDICT_UNKNOWN, "350 to 500");
+    frame->total.counts[4].quality = QUALITY_ESTIMATED;
+    assert_judged(frame, "zero < 1M", VERDICT_UNKNOWN, "0 or more");
+    frame->total.cpu_ns.quality = QUALITY_ESTIMATED;
+    assert_judged(frame, "cpu% < 30", VERDICT_UNKNOWN, "12.5 to 50");
+    row_set(frame, &frame->total, FIELD_SYSTEM_NS, (struct cell){0, QUALITY_ESTIMATED});
+    assert_judged(frame, "sys% < 0.1", VERDICT_UNKNOWN, "0 to 0.5");
+    assert_judged(frame, "sys% < 1", VERDICT_HOLDS, "");
+    frame_release(frame);
+}
+
+static void test_a_percentile_is_marked_and_never_above_the_maximum(void **state)
+{
+    (void)state;
+    static const struct {
+        uint64_t ns, longest_ns;
+        const char *condition;
+        enum verdict verdict;
+        const char *words;
+    } cases[] = {
+        {0, 0, "runq_latency.p99_ns == 0", VERDICT_HOLDS, "= 0"},
+        {10, 10, "runq_latency.p50_ns <= 10", VERDICT_HOLDS, "~10"},
+        {1100, 5000, "runq_latency.p50_ns < 1200", VERDICT_UNKNOWN, "1024 to 1368"},
+        {1100, 5000, "runq_latency.p50_ns < 1400", VERDICT_HOLDS, "estimated"},
+        {1100, 5000, "runq_latency.p99_ns == 5000", VERDICT_HOLDS, ""},
+        {90 * NS_PER_S, 90 * NS_PER_S, "runq_latency.p50_ns < 60G", VERDICT_UNKNOWN, ""},
+    };
+    for (size_t i = 0; i < ARRAY_COUNT(cases); i++) {
+        struct frame *frame = frames_begin(1, "page-faults");
+        frame->fields |= FIELDS_WAITS;
+        struct task_row *task = frames_task(frame, 10, "worker", 1, NULL);
+        uint32_t buckets[HISTOGRAM_BUCKETS] = {0};
+        buckets[histogram_bucket(cases[i].ns)] = 9;
+        buckets[histogram_bucket(cases[i].longest_ns)]++;
+        frames_set(frame, task, FIELD_RUNQ_LATENCY, 0);
+        frames_set(frame, task, FIELD_RUNQ_LATENCY_MAX_NS, cases[i].longest_ns);
+        row_add_buckets(frame, &task->row, FIELD_RUNQ_LATENCY, buckets);
+        frame_seal(frame);
+        assert_judged(frame, cases[i].condition, cases[i].verdict, cases[i].words);
+        frame_release(frame);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -242,6 +306,8 @@ int main(void)
         cmocka_unit_test(test_metrics_build_on_earlier_ones_and_cannot_loop),
         cmocka_unit_test(test_presets_are_valid_and_can_be_replaced),
         cmocka_unit_test(test_expectations_show_measured_beside_expected),
+        cmocka_unit_test(test_an_estimate_is_judged_only_beyond_its_error),
+        cmocka_unit_test(test_a_percentile_is_marked_and_never_above_the_maximum),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

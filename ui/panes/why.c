@@ -163,17 +163,20 @@ static void draw_latency(struct ui *ui, const struct subject *subject, struct re
     uint64_t max_ns = quality_has_value(max.quality) ? max.value : UINT64_MAX;
     const struct {
         const char *label;
-        uint64_t ns;
-    } figures[] = {{"p50", u64_min(histogram_percentile_ns(histogram, 50), max_ns)},
-                   {"p99", u64_min(histogram_percentile_ns(histogram, 99), max_ns)},
-                   {"max", max_ns}};
+        struct percentile value;
+    } figures[] = {{"p50", histogram_percentile(histogram, 50, max_ns)},
+                   {"p99", histogram_percentile(histogram, 99, max_ns)},
+                   {"max", {max_ns, max_ns, max_ns}}};
     pen = pen_next_line(&ui->canvas, &area);
-    for (size_t i = 0; i < ARRAY_COUNT(figures) && figures[i].ns != UINT64_MAX; i++) {
-        struct units_text text = units_duration(rounded(figures[i].ns), ui->canvas.ascii);
-        if (4 + pen_measure(&pen, text.text) > pen.room.width)
+    for (size_t i = 0; i < ARRAY_COUNT(figures) && figures[i].value.ns != UINT64_MAX; i++) {
+        struct percentile value = figures[i].value;
+        const char *mark =
+            value_mark(value.least_ns == value.most_ns ? state.quality : QUALITY_ESTIMATED);
+        struct units_text text = units_duration(rounded(value.ns), ui->canvas.ascii);
+        if (4 + pen_measure(&pen, mark) + pen_measure(&pen, text.text) > pen.room.width)
             pen = pen_next_line(&ui->canvas, &area);
         pen_printf(&pen, INK_DIM, "%s ", figures[i].label);
-        pen_text(&pen, STYLE_BOLD, text.text);
+        pen_printf(&pen, STYLE_BOLD, "%s%s", mark, text.text);
         pen_skip(&pen, 1);
     }
     if (!rect_is_empty(area))

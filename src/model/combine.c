@@ -79,7 +79,6 @@ void combine_totals(struct frame *sum, const struct frame *frame, const struct e
     }
     sum->seq = frame->seq;
     sum->run_number = frame->run_number;
-    sum->of_format_1 = frame->of_format_1;
     sum->induced_unknown |= frame->induced_unknown;
     sum->interval_ns = frame->interval_ns;
     memcpy(sum->clocks, frame->clocks, sizeof sum->clocks);

@@ -126,7 +126,6 @@ struct frame {
     field_set fields;
     uint64_t *field_missed_ns; /* NULL, or for each field the part of elapsed_ns without it */
     struct field_values *machine;
-    bool of_format_1; /* its sums stay what they were: one label for a task, and no gaps weighed */
     bool lists_every_process; /* of the target, so frame_seal may total their memory and threads */
     struct row total, idle, unattributed;
     VEC(struct cpu_row) cpus; /* ascending; empty where the source cannot tell CPUs apart */

@@ -34,7 +34,7 @@ static uint64_t find(const struct gaps *gaps, uint64_t key)
 
 void gaps_add(struct gaps *gaps, uint64_t key, const struct frame *frame, const struct row *row)
 {
-    if (row->cpu_ns.value == 0 || frame->of_format_1)
+    if (row->cpu_ns.value == 0)
         return;
     for (size_t i = 0; i < frame->event_count; i++)
         if (row->counts[i].quality == QUALITY_NOT_COUNTED && !frame->events[i].level)

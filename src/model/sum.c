@@ -139,7 +139,7 @@ static void add_event_times(struct frame *sum, const struct frame *frame,
 static void add_rows_without_total(struct frame *sum, const struct frame *frame,
                                    const struct event_match *match)
 {
-    for (size_t i = 0; i < match->count && !frame->of_format_1; i++) {
+    for (size_t i = 0; i < match->count; i++) {
         int event = match->source[i];
         if (event == NO_EVENT || frame->events[event].measured_ns || frame->events[event].level ||
             frame->total.counts[event].quality != QUALITY_NOT_COUNTED)
@@ -237,7 +237,7 @@ static uint32_t add_task(struct sum *sum, const struct frame *frame, const struc
     const struct map_entry *current = entry;
     if (!entry && !active && !sum->keeps_idle)
         return 0;
-    if (entry && !frame->of_format_1 &&
+    if (entry &&
         is_relabelled(&sum->frame->tasks.items[entry->number].info, &task->info, frame->start_ns))
         entry = relabel(sum, entry->number, &task->info);
     bool first = !entry, moved = first || entry != current;
@@ -323,8 +323,6 @@ static void update_processes(const struct sum *sum, struct frame *frame)
         task->info.ppid = newest.ppid;
         task->info.thread_count = newest.thread_count;
         task->info.process_exited |= newest.process_exited;
-        if (frame->of_format_1)
-            memcpy(task->info.process_name, newest.process_name, TASK_NAME_SIZE);
         task->info.relabelled |= names_differ(&task->info, &newest);
         task->info.full_parent_name = newest.full_parent_name;
         if (!task->info.relabelled && newest.full_name)

@@ -144,7 +144,6 @@ struct frame *format1_get_counts(struct wire_in *in)
 {
     static const struct frame_event blank_events[FRAME_EVENT_LIMIT];
     struct frame *frame = frame_create(blank_events, wire_get_count(in, FRAME_EVENT_LIMIT));
-    frame->of_format_1 = true;
     in->arena = &frame->arena;
     for (size_t i = 0; i < frame->event_count; i++)
         frame->events[i] = get_event(in);

@@ -1,6 +1,7 @@
 """Recording and replaying with the real program."""
 
 import os
+import re
 import signal
 import struct
 import subprocess
@@ -45,9 +46,13 @@ def test_replay_equals_the_live_run(lab, output):
 
 
 def test_format_1_gives_the_values_that_version_0_1_gave(lab):
+    """But for the summary's split among tasks, where 0.1 mixed up a task's names and gaps."""
+    def comparable(lines):
+        return [line for line in lines if not re.match(r"summary,([^,]*,){6}(task|unattr)", line)]
+
     released = FIXTURE.with_suffix(".csv").read_text().splitlines()
     lines = lab.run("-x,", "--replay", FIXTURE).stdout.splitlines()
-    assert [line.rpartition(",")[0] for line in lines] == released
+    assert comparable(line.rpartition(",")[0] for line in lines) == comparable(released)
 
 
 def test_fields_replay_and_can_be_judged(lab):

@@ -1,6 +1,7 @@
 #include "collect/planner.h"
 
 #include <string.h>
+#include <unistd.h>
 
 #include "collect/bpf/records.h"
 #include "collect/bpf/source.h"
@@ -279,6 +280,19 @@ static bool choose_bpf(struct attempt *attempt)
     return false;
 }
 
+/* For those who can expect the bpf source, unless another note gives the cause or a graver one. */
+static void note_no_bpf(const struct attempt *attempt)
+{
+    const struct collector_config *config = attempt->config;
+    struct notes *notes = &attempt->context->notes;
+    bool expected =
+        config->os == os_real() && (geteuid() == 0 || bpf_source_may_open(config->os, NULL));
+    if (expected && !notes->by_topic[NOTE_SOURCE] &&
+        !(config->fields & (FIELDS_WAITS | FIELDS_SYSCALLS)))
+        notes_set(notes, NOTE_SOURCE, "using the %s source, not bpf: %s", attempt->plan->name,
+                  attempt->plan->no_hooks.message);
+}
+
 static bool choose(struct attempt *attempt)
 {
     const struct target *target = attempt->config->target;
@@ -294,9 +308,12 @@ static bool choose(struct attempt *attempt)
         return false;
     }
     bool follows = target_is_named(target) && !target_names_cpus(target);
-    return choose_bpf(attempt) ||
-           (follows ? choose_for_named(attempt) : choose_for_many(attempt)) ||
-           step_down_to_proc(attempt);
+    if (choose_bpf(attempt))
+        return true;
+    if (!(follows ? choose_for_named(attempt) : choose_for_many(attempt)))
+        return step_down_to_proc(attempt);
+    note_no_bpf(attempt);
+    return true;
 }
 
 bool planner_open(struct plan *plan, struct context *context, const struct collector_config *config,

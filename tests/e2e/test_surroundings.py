@@ -6,7 +6,7 @@ import os
 import pytest
 from pytest import approx
 
-from harness import NOBODY, count, needs_root, perf_allowed, rate
+from harness import NOBODY, count, needs_bpf, needs_root, perf_allowed, rate
 
 BRIEFLY = ["-j", "--duration", "200ms"]
 STEADY = approx(1000, rel=0.25)
@@ -33,6 +33,32 @@ def test_a_seccomp_filter_is_named_and_proc_is_read(lab, code):
         result = lab.run(*BRIEFLY, *target, prefix=prefix)
         assert "seccomp blocks perf_event_open" in result.stderr
         assert rate(result.report.task(pid=faulter.pid)) == STEADY
+
+
+@needs_bpf
+@pytest.mark.parametrize("code, cause", [
+    (errno.EPERM, "seccomp blocks the bpf"), (errno.ENOSYS, "seccomp blocks the bpf"),
+    (errno.EACCES, "SELinux"),
+])
+def test_root_is_told_once_why_bpf_is_not_used(lab, code, cause):
+    prefix = [lab.program("confine"), "-b", code]
+    for more in ([], ["--waits"]):
+        result = lab.run(*BRIEFLY, "-I", "50ms", *more, prefix=prefix)
+        assert result.report.header["source"] == "cpu"
+        assert result.stderr.count(cause) == 1 and "5.15" not in result.stderr
+    assert cause not in lab.run(*BRIEFLY, "--source", "cpu", prefix=prefix).stderr
+
+
+@needs_bpf
+def test_bpf_is_not_mentioned_to_those_who_have_it_or_cannot_expect_it(lab):
+    for user in (None, NOBODY):
+        assert "bpf" not in lab.run(*BRIEFLY, user=user).stderr.lower()
+
+
+@needs_bpf
+def test_a_root_without_capabilities_is_not_told_to_use_sudo(lab):
+    result = lab.run("--source", "bpf", prefix=["setpriv", "--bounding-set=-bpf,-sys_admin"])
+    assert "this root lacks" in refusal(result) and "sudo" not in result.stderr
 
 
 def test_a_target_that_is_not_dumpable_is_named_and_read_from_proc(lab):

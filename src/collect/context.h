@@ -36,6 +36,8 @@ struct context {
 
     enum tracking tracking;
     task_list followed; /* the tasks that per-task events reach */
+    struct map
+        families; /* by their ids: the id of the adopted task that each is or descends from */
     bool tracks_mappings;
     bool splits_cpus;  /* some source can say what the target did on each CPU */
     bool hidden_tasks; /* /proc keeps other users' tasks from us */
@@ -100,6 +102,10 @@ struct source_ops {
     void (*on_new_command)(struct source *source);
     /* A task that has inherited nothing from us is followed from now on. */
     void (*on_adopted)(struct source *source, struct task *task);
+    /* The events that this family's tasks inherit must be closed. */
+    void (*on_family_dropped)(struct source *source, uint64_t family);
+    /* A task that lives on is followed no more. */
+    void (*on_unfollowed)(struct source *source, struct task *task);
     /* Tasks have joined `followed`, or some in it have ended and are about to leave. */
     void (*on_followed_change)(struct source *source);
 };
@@ -133,6 +139,13 @@ static inline bool context_sees_births(const struct context *context)
 static inline bool context_tracks(const struct context *context, const struct task *task)
 {
     return context->tracking == TRACKING_MACHINE || task->followed;
+}
+
+/* A task that is not followed yet would begin a family of its own. */
+static inline uint64_t context_family_of(const struct context *context, const struct task *task)
+{
+    const struct map_entry *family = map_find(&context->families, task->id);
+    return family ? family->number : task->id;
 }
 
 /* Opens the event once, to see whether it can be. Returns 0 or -errno. */

@@ -7,9 +7,9 @@ struct id_pair {
 };
 
 struct sample_head {
-    uint64_t writer_id, ip;
+    uint64_t ip;
     struct id_pair task;
-    uint64_t time_ns;
+    uint64_t time_ns, writer_id;
 };
 
 /* Ends every record that is no sample. */
@@ -21,6 +21,24 @@ struct trailer {
 struct task_body {
     int32_t pid, creator_pid, tid, creator_tid;
 };
+
+bool record_shares_samples(const struct perf_event_attr *attr)
+{
+    return attr->type == PERF_TYPE_SOFTWARE && attr->sample_period &&
+           attr->config != PERF_COUNT_SW_CPU_CLOCK && attr->config != PERF_COUNT_SW_TASK_CLOCK;
+}
+
+/*
+ * Our id would end up in the samples of other programs, which then drop them. The stream id takes
+ * the same place in a record, and profilers do not ask for it.
+ */
+void record_set_format(struct perf_event_attr *attr)
+{
+    bool id_is_in_values = record_shares_samples(attr) && (attr->sample_type & PERF_SAMPLE_READ);
+    attr->sample_type |= PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME |
+                         (id_is_in_values ? PERF_SAMPLE_STREAM_ID : PERF_SAMPLE_ID);
+    attr->sample_id_all = 1;
+}
 
 static bool parse_sample_head(const struct perf_event_header *header, size_t size,
                               struct record *record)
@@ -91,7 +109,7 @@ static bool parse_body(const struct perf_event_header *header, size_t size, stru
     case PERF_RECORD_SWITCH_CPU_WIDE:
         record->kind = !(header->misc & PERF_RECORD_MISC_SWITCH_OUT)        ? RECORD_SWITCH_IN
                        : header->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT ? RECORD_PREEMPTED
-                                                                            : RECORD_OTHER;
+                                                                            : RECORD_SWITCH_OUT;
         return true;
     default:
         return true;
@@ -153,6 +171,24 @@ static void take_stack(struct words *words, struct sample *sample)
     sample->stack_size = u64_min(take_word(words), room & ~UINT64_C(7));
 }
 
+static void take_values(struct words *words, uint64_t format, struct sample *sample)
+{
+    uint64_t first = take_word(words);
+    if (format & PERF_FORMAT_GROUP) {
+        sample->value_count = u64_min(first, UINT16_MAX);
+        sample->values = (const void *)take_words(words, 2 * (uint64_t)sample->value_count);
+        return;
+    }
+    if (format & PERF_FORMAT_TOTAL_TIME_ENABLED)
+        sample->enabled_ns = take_word(words);
+    if (format & PERF_FORMAT_TOTAL_TIME_RUNNING)
+        take_word(words);
+    if (format & PERF_FORMAT_ID)
+        sample->own_id = take_word(words);
+    if (format & PERF_FORMAT_LOST)
+        take_word(words);
+}
+
 bool record_parse_sample(const struct record *record, const struct perf_event_attr *writer,
                          struct sample *sample)
 {
@@ -160,10 +196,8 @@ bool record_parse_sample(const struct record *record, const struct perf_event_at
     *sample = (struct sample){0};
     if (writer->sample_type & PERF_SAMPLE_PERIOD)
         sample->period = take_word(&words);
-    if (writer->sample_type & PERF_SAMPLE_READ) {
-        sample->value_count = u64_min(take_word(&words), UINT16_MAX);
-        sample->values = (const void *)take_words(&words, 2 * (uint64_t)sample->value_count);
-    }
+    if (writer->sample_type & PERF_SAMPLE_READ)
+        take_values(&words, writer->read_format, sample);
     if (writer->sample_type & PERF_SAMPLE_CALLCHAIN) {
         sample->chain_length = u64_min(take_word(&words), UINT16_MAX);
         sample->chain = take_words(&words, sample->chain_length);

@@ -1,14 +1,15 @@
 /*
- * Parsing of ring records. Every event that writes to one of our rings has RECORD_SAMPLE_BASE in
- * its sample_type and sample_id_all set, so any record's writer, task and time can be read before
- * its writer is known. Nothing here reads past the size in a record's header.
+ * Parsing of ring records. Every event that writes to one of our rings has gone through
+ * record_set_format, so any record's task, time and id can be read before its writer is known.
+ * Nothing here reads past the size in a record's header.
+ *
+ * From Linux 6.3, all samplers of one software event on a CPU, of whatever program, fill in one
+ * sample between them: the id and the time are those of the first that asks for each. Only the
+ * values of PERF_SAMPLE_READ are sure to be the writer's own.
  */
 #pragma once
 
 #include "os/perf.h"
-
-#define RECORD_SAMPLE_BASE                                                                         \
-    (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME)
 
 /* A pid or tid of a task that the kernel has already unhashed. */
 #define RECORD_TASK_GONE (-1)
@@ -21,6 +22,7 @@ enum record_kind {
     RECORD_NAME,
     RECORD_MAPPING,
     RECORD_SWITCH_IN,
+    RECORD_SWITCH_OUT,
     RECORD_PREEMPTED, /* a switch out of a task that is still ready to run */
     RECORD_LOST,
     RECORD_THROTTLE,
@@ -29,8 +31,8 @@ enum record_kind {
 struct record {
     enum record_kind kind;
     uint64_t time_ns;
-    uint64_t writer_id;
-    pid_t pid; /* whom it is about: for a fork, the child */
+    uint64_t writer_id; /* not to be trusted where record_shares_samples */
+    pid_t pid;          /* whom it is about: for a fork, the child */
     pid_t tid;
     union {
         struct {
@@ -67,6 +69,7 @@ struct sample {
     uint64_t period;
     const struct perf_value *values; /* for a read_format of PERF_FORMAT_GROUP | PERF_FORMAT_ID */
     size_t value_count;
+    uint64_t own_id, enabled_ns; /* for a read_format without PERF_FORMAT_GROUP */
     const uint64_t *chain;
     size_t chain_length;
     uint64_t register_abi;
@@ -75,6 +78,12 @@ struct sample {
     size_t stack_size;
     uint64_t cgroup_id;
 };
+
+/* Whether it samples an event whose samplers share their samples. A clock has a timer of its own.
+ */
+bool record_shares_samples(const struct perf_event_attr *attr);
+/* Adds the fields that every record has. Call it once the rest of the attribute is set. */
+void record_set_format(struct perf_event_attr *attr);
 
 /* False for a record that is too short for its type. The result points into the record. */
 bool record_parse(const struct perf_event_header *header, struct record *record);

@@ -20,7 +20,11 @@ static struct perf_event_attr writer_for(uint8_t choice)
     static const uint64_t fields[] = {PERF_SAMPLE_PERIOD,     PERF_SAMPLE_READ,
                                       PERF_SAMPLE_CALLCHAIN,  PERF_SAMPLE_REGS_USER,
                                       PERF_SAMPLE_STACK_USER, PERF_SAMPLE_CGROUP};
-    struct perf_event_attr writer = {.sample_type = RECORD_SAMPLE_BASE, .sample_regs_user = 0x3};
+    struct perf_event_attr writer = {.read_format =
+                                         PERF_FORMAT_ID | (choice >> ARRAY_COUNT(fields) & 1
+                                                               ? PERF_FORMAT_TOTAL_TIME_ENABLED
+                                                               : PERF_FORMAT_GROUP),
+                                     .sample_regs_user = 0x3};
     for (size_t i = 0; i < ARRAY_COUNT(fields); i++)
         writer.sample_type |= choice >> i & 1 ? fields[i] : 0;
     return writer;

@@ -40,7 +40,8 @@ static bool is_too_new(const struct kernel *kernel, const struct perf_event_attr
 {
     return (kernel->version < 507 && (attr->sample_type & PERF_SAMPLE_CGROUP)) ||
            (kernel->version < 513 && attr->inherit_thread) ||
-           (kernel->version < 600 && (attr->read_format & PERF_FORMAT_LOST));
+           (kernel->version < 600 && (attr->read_format & PERF_FORMAT_LOST)) ||
+           (kernel->version < 612 && attr->inherit && (attr->sample_type & PERF_SAMPLE_READ));
 }
 
 static bool fits_group(const struct kernel *kernel, const struct kernel_event *member)

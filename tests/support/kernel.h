@@ -57,7 +57,15 @@ struct kernel_task {
     bool withheld; /* no sample of it is written, and none is reported lost */
     bool gone;     /* it has exited, but is still on its CPU */
     int last_cpu;
+    bool ready; /* /proc shows it as running or waiting to; the script sets this */
     uint64_t start_ns, cpu_ns, switches, migrations, faults;
+    uint64_t runq_ns, runs;
+    uint64_t unbilled_ns; /* run on a CPU without a tick, and not yet in `cpu_ns` */
+};
+
+/* What the samplers of one occurrence of a software event share, from Linux 6.3. 0 is unset. */
+struct kernel_sample {
+    uint64_t id, stream_id, time_ns;
 };
 
 struct kernel {
@@ -76,6 +84,12 @@ struct kernel {
     bool counters_silent;                    /* hardware events run and count nothing */
     uint64_t lockable_bytes;                 /* by all rings together; 0 for any amount */
     bool timers_late;
+    struct cpulist tickless; /* nohz_full; set it before the collector opens */
+    /* Another program that samples every software event, ahead of us. Its id is 0 if none does. */
+    struct {
+        uint64_t id;
+        int64_t clock_lead_ns;
+    } foreign_sampler;
     uint64_t cgroup_id; /* in every sample that asks for one */
     uint64_t suspended_ns;
     uint64_t file_open_ns; /* the clock moves on by this much, and nothing else does */
@@ -101,6 +115,7 @@ struct kernel {
         uint64_t timer_interrupts; /* for clock events */
     } cpus[KERNEL_CPU_LIMIT];
     uint64_t switches, faults, forks;
+    struct kernel_sample sample;
 };
 
 /* A recent kernel, seen by root, with idle CPUs and no tasks. It must not be moved. */
@@ -123,6 +138,9 @@ void kernel_count(struct kernel *kernel, int cpu, uint32_t type, uint64_t config
 void kernel_fault(struct kernel *kernel, int cpu, uint64_t times);
 void kernel_throttle(struct kernel *kernel, int cpu);
 void kernel_set_online(struct kernel *kernel, int cpu, bool online);
+
+/* Adds what it has run without a tick to its account, as the kernel does once a second. */
+void kernel_bill(struct kernel_task *task);
 
 struct kernel_task *kernel_find_task(struct kernel *kernel, pid_t tid);
 /* The oldest such event that only counts, or NULL. */

@@ -23,6 +23,8 @@ size_t kernel_read_values(const struct kernel *kernel, const struct kernel_event
         words[count++] = event->leader->enabled_ns;
     if (format & PERF_FORMAT_TOTAL_TIME_RUNNING)
         words[count++] = event->leader->running_ns;
+    if ((format & PERF_FORMAT_ID) && !group)
+        words[count++] = event->id;
     if (format & PERF_FORMAT_LOST)
         words[count++] = event->lost;
     VEC_FOREACH (member, &kernel->events) {
@@ -93,10 +95,16 @@ void kernel_write_sample(struct kernel *kernel, struct kernel_event *event, int 
     uint64_t type = event->attr.sample_type;
     uint64_t words[UINT16_MAX / sizeof(uint64_t)];
     size_t count = 0;
-    words[count++] = event->id;
+    struct kernel_sample own = {0};
+    bool shared = kernel->version >= 603 && event->attr.type == PERF_TYPE_SOFTWARE &&
+                  event->attr.config > PERF_COUNT_SW_TASK_CLOCK;
+    struct kernel_sample *sample = shared ? &kernel->sample : &own;
+    uint64_t *id = type & PERF_SAMPLE_STREAM_ID ? &sample->stream_id : &sample->id;
+    *id = *id ? *id : event->id;
     words[count++] = SAMPLED_ADDRESS;
     words[count++] = ids_on(kernel, cpu);
-    words[count++] = kernel->now_ns;
+    words[count++] = sample->time_ns ? sample->time_ns : kernel->now_ns;
+    words[count++] = *id;
     if (type & PERF_SAMPLE_PERIOD)
         words[count++] = KERNEL_FREQUENCY_PERIOD;
     if (type & PERF_SAMPLE_READ)
@@ -134,10 +142,10 @@ static void print_stat(const struct kernel *kernel, const struct kernel_task *ta
         }
     }
     strbuf_printf(text,
-                  "%d (%s) S %d 0 0 0 -1 0 %" PRIu64 " 0 0 0 %" PRIu64 " 0 0 0 20 0 %d 0 %" PRIu64
+                  "%d (%s) %c %d 0 0 0 -1 0 %" PRIu64 " 0 0 0 %" PRIu64 " 0 0 0 20 0 %d 0 %" PRIu64
                   " 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 17 %d 0 0\n",
-                  task->tid, task->name, task->ppid, faults, ticks(cpu_ns), threads,
-                  ticks(task->start_ns), task->last_cpu);
+                  task->tid, task->name, task->ready ? 'R' : 'S', task->ppid, faults, ticks(cpu_ns),
+                  threads, ticks(task->start_ns), task->last_cpu);
 }
 
 static void print_task_file(struct kernel *kernel, const char *path, struct strbuf *text)
@@ -147,13 +155,16 @@ static void print_task_file(struct kernel *kernel, const char *path, struct strb
     bool whole_process = strncmp(end, "/task/", strlen("/task/")) != 0;
     if (!whole_process)
         tid = (pid_t)strtol(end + strlen("/task/"), &end, 10);
-    const struct kernel_task *task = kernel_find_task(kernel, tid);
+    struct kernel_task *task = kernel_find_task(kernel, tid);
     if (!task)
         return;
+    if (strcmp(end, "/stat") == 0 && !whole_process && kernel->version >= 516)
+        kernel_bill(task);
     if (strcmp(end, "/stat") == 0)
         print_stat(kernel, task, whole_process, text);
     else if (strcmp(end, "/schedstat") == 0)
-        strbuf_printf(text, "%" PRIu64 " 0 0\n", task->cpu_ns);
+        strbuf_printf(text, "%" PRIu64 " %" PRIu64 " %" PRIu64 "\n", task->cpu_ns, task->runq_ns,
+                      task->runs);
     else if (strcmp(end, "/sched") == 0)
         strbuf_printf(text,
                       "%s\n--------------------\nse.nr_migrations : %" PRIu64
@@ -185,6 +196,10 @@ int kernel_open_state(struct kernel *kernel, const char *path)
         cpulist_format(&kernel->online, &text);
     else if (strcmp(path, "/proc/sys/kernel/perf_event_paranoid") == 0)
         strbuf_printf(&text, "%d\n", kernel->paranoid);
+    else if (strcmp(path, "/sys/devices/system/cpu/nohz_full") == 0)
+        cpulist_format(&kernel->tickless, &text);
+    else if (strcmp(path, "/proc/sys/kernel/osrelease") == 0)
+        strbuf_printf(&text, "%d.%d.0\n", kernel->version / 100, kernel->version % 100);
     else if (strcmp(path, "/proc/stat") == 0)
         print_machine(kernel, &text);
     else if (strcmp(path, "/proc/vmstat") == 0)

@@ -77,6 +77,9 @@ static void sample_if_due(struct kernel *kernel, struct kernel_event *event, int
 
 void kernel_count(struct kernel *kernel, int cpu, uint32_t type, uint64_t config, uint64_t times)
 {
+    uint64_t foreign_id = kernel->foreign_sampler.id;
+    uint64_t foreign_ns = kernel->now_ns + (uint64_t)kernel->foreign_sampler.clock_lead_ns;
+    kernel->sample = (struct kernel_sample){foreign_id, foreign_id, foreign_id ? foreign_ns : 0};
     for (size_t i = kernel->events.count; i-- > 0;) { /* the newest is counted first */
         struct kernel_event *event = kernel->events.items[i];
         bool hidden = event->attr.exclude_kernel && type == PERF_TYPE_SOFTWARE &&
@@ -106,7 +109,7 @@ static void run_cpu(struct kernel *kernel, int cpu, uint64_t ns)
     struct kernel_task *task = kernel->cpus[cpu].running;
     *(task ? &kernel->cpus[cpu].busy_ns : &kernel->cpus[cpu].idle_ns) += ns;
     if (task)
-        task->cpu_ns += ns;
+        *(cpulist_has(&kernel->tickless, cpu) ? &task->unbilled_ns : &task->cpu_ns) += ns;
     VEC_FOREACH (entry, &kernel->events) {
         struct kernel_event *event = *entry;
         if (!kernel_is_active_on(kernel, event, cpu))
@@ -143,13 +146,21 @@ void kernel_advance(struct kernel *kernel, uint64_t ns)
     }
 }
 
+void kernel_bill(struct kernel_task *task)
+{
+    task->cpu_ns += task->unbilled_ns;
+    task->unbilled_ns = 0;
+}
+
 void kernel_switch(struct kernel *kernel, int cpu, pid_t tid)
 {
     struct kernel_task *previous = kernel->cpus[cpu].running;
     kernel->switches++;
     kernel_count(kernel, cpu, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CONTEXT_SWITCHES, 1);
-    if (previous)
+    if (previous) {
         previous->switches++;
+        kernel_bill(previous);
+    }
     if (previous && previous->gone && previous->tid == previous->pid)
         *previous = (struct kernel_task){0};
     else if (previous && previous->gone) /* its counts stay in its process's */
@@ -158,6 +169,7 @@ void kernel_switch(struct kernel *kernel, int cpu, pid_t tid)
     if (next) {
         next->migrations += next->last_cpu != cpu;
         next->last_cpu = cpu;
+        next->runs++;
     }
 }
 

@@ -142,13 +142,13 @@ static void a_samples_fields_are_in_the_kernels_order_and_none_may_be_cut(void *
 {
     (void)state;
     const struct perf_event_attr writer = {
-        .sample_type = RECORD_SAMPLE_BASE | PERF_SAMPLE_PERIOD | PERF_SAMPLE_READ |
-                       PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER |
-                       PERF_SAMPLE_CGROUP,
+        .sample_type = PERF_SAMPLE_PERIOD | PERF_SAMPLE_READ | PERF_SAMPLE_CALLCHAIN |
+                       PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER | PERF_SAMPLE_CGROUP,
+        .read_format = PERF_FORMAT_GROUP | PERF_FORMAT_ID,
         .sample_regs_user = 0x11};
     // clang-format off
     uint64_t words[] = {
-        0, 88, 0x401000, id_word(20, RECORD_TASK_GONE), 1234,
+        0, 0x401000, id_word(20, RECORD_TASK_GONE), 1234, 88,
         50,                              /* period */
         1, 700, 88,                      /* values */
         2, PERF_CONTEXT_USER, 0x401000,  /* chain */

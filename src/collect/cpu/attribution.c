@@ -284,11 +284,10 @@ static void on_sample(struct cpu_attribution *split, const struct record *record
 {
     struct context *context = split->context;
     const struct member *members = split->group.members.items;
-    bool switched = record->writer_id == members[MEMBER_SWITCH_SAMPLER].id;
+    bool switched = record->writer_id != members[MEMBER_TIMER].id;
     struct sample sample;
     uint64_t counts[PERF_GROUP_LIMIT];
-    if ((!switched && record->writer_id != members[MEMBER_TIMER].id) ||
-        !record_parse_sample(record, &split->group.sampler_attr, &sample))
+    if (!cpu_group_parse(&split->group, record, &sample))
         return;
     cpu_group_match(&split->group, sample.values, sample.value_count, counts);
 
@@ -344,11 +343,13 @@ void attribution_read(struct cpu_attribution *split)
 {
     struct member *members = split->group.members.items;
     uint64_t counts[PERF_GROUP_LIMIT];
-    uint64_t waited_ns = split->read_ns ? context_now_ns(split->context) - split->read_ns : 0;
+    uint64_t before_ns = context_now_ns(split->context);
+    uint64_t waited_ns = split->read_ns ? before_ns - split->read_ns : 0;
     split->broken = cpu_group_read(&split->group, counts) < 0;
     split->read_ns = context_now_ns(split->context);
     if (split->broken)
         return;
+    split->group.anchor = (struct clock_anchor){counts[MEMBER_CLOCK], before_ns, split->read_ns};
     uint64_t counted_ns = u64_excess(counts[MEMBER_CLOCK], members[MEMBER_CLOCK].at_cut);
     split->broken = perf_has_stalled(counted_ns, waited_ns);
     split->cut_pending = true;

@@ -16,6 +16,8 @@ static int add_member(struct cpu_group *group, struct perf_event_attr attr, stru
         attr.disabled = attr.pinned = 1;
         attr.read_format = PERF_GROUP_FORMAT;
     }
+    if (attr.sample_period)
+        record_set_format(&attr);
     member.place = group->members.count;
     member.fd = perf_open(port, &attr, -1, group->cpu, group->leader_fd);
     int status = member.fd < 0 ? member.fd : perf_get_id(port, member.fd, &member.id);
@@ -55,9 +57,8 @@ static int add_fixed_members(struct cpu_group *group, uint64_t timer_ns)
     struct perf_event_attr *attr = &group->sampler_attr;
     *attr = switches;
     attr->sample_period = 1;
-    attr->sample_type = RECORD_SAMPLE_BASE | PERF_SAMPLE_READ | PERF_SAMPLE_CGROUP;
+    attr->sample_type = PERF_SAMPLE_READ | PERF_SAMPLE_CGROUP;
     attr->read_format = PERF_FORMAT_GROUP | PERF_FORMAT_ID;
-    attr->sample_id_all = 1;
     status = cpu_group_add(group, attr, SLOT_NONE);
     if (status == -EINVAL) { /* before Linux 5.7, or built without it */
         attr->sample_type &= ~(uint64_t)PERF_SAMPLE_CGROUP;
@@ -188,12 +189,13 @@ void cpu_group_continue(struct cpu_group *group, const struct cpu_group *old,
     }
 }
 
-void cpu_group_set_enabled(const struct cpu_group *group, bool enabled)
+void cpu_group_set_enabled(struct cpu_group *group, bool enabled)
 {
+    group->anchor = (struct clock_anchor){0};
     perf_set_enabled(group->stream->port, group->leader_fd, enabled);
 }
 
-void cpu_group_restart(const struct cpu_group *group)
+void cpu_group_restart(struct cpu_group *group)
 {
     cpu_group_set_enabled(group, false);
     cpu_group_set_enabled(group, true);
@@ -245,6 +247,24 @@ static uint64_t count_of(const struct member *member, const struct perf_value *v
         if (values[i].id == member->id)
             return values[i].count;
     return 0;
+}
+
+bool cpu_group_parse(const struct cpu_group *group, const struct record *record,
+                     struct sample *sample)
+{
+    const struct member *clock = &group->members.items[MEMBER_CLOCK];
+    return record_parse_sample(record, &group->sampler_attr, sample) &&
+           clock->place < sample->value_count && sample->values[clock->place].id == clock->id;
+}
+
+void cpu_group_restamp(const struct cpu_group *group, struct record *record)
+{
+    const struct member *clock = &group->members.items[MEMBER_CLOCK];
+    struct sample sample;
+    if (record->writer_id != group->members.items[MEMBER_TIMER].id &&
+        cpu_group_parse(group, record, &sample))
+        record->time_ns = stream_check_stamp(group->stream, record->time_ns, group->anchor,
+                                             clock->carried + sample.values[clock->place].count);
 }
 
 void cpu_group_match(const struct cpu_group *group, const struct perf_value *values,

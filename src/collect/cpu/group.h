@@ -39,7 +39,8 @@ struct cpu_group {
     struct perf_event_attr sampler_attr;
     VEC(struct member) members; /* empty while closed */
     struct layout layout;
-    size_t turn; /* the current one */
+    size_t turn;                /* the current one */
+    struct clock_anchor anchor; /* of MEMBER_CLOCK, from the last read */
 };
 
 /* Opens the fixed members and the layout's, disabled. These return 0 or -errno. */
@@ -53,9 +54,9 @@ void cpu_group_remove(struct cpu_group *group, size_t index);
 void cpu_group_continue(struct cpu_group *group, const struct cpu_group *old,
                         const uint64_t *counts);
 
-void cpu_group_set_enabled(const struct cpu_group *group, bool enabled);
+void cpu_group_set_enabled(struct cpu_group *group, bool enabled);
 /* A member that is added to or enabled in a running group stays silent until this. */
-void cpu_group_restart(const struct cpu_group *group);
+void cpu_group_restart(struct cpu_group *group);
 void cpu_group_next_turn(struct cpu_group *group);
 void cpu_group_set_timer(const struct cpu_group *group, uint64_t period_ns);
 void cpu_group_sample_switches(const struct cpu_group *group, bool wanted);
@@ -65,6 +66,11 @@ int cpu_group_read(const struct cpu_group *group, uint64_t counts[PERF_GROUP_LIM
 /* The same from a record, which may predate a change of members. */
 void cpu_group_match(const struct cpu_group *group, const struct perf_value *values,
                      size_t value_count, uint64_t counts[PERF_GROUP_LIMIT]);
+/* False for a sample that is not this group's. Only the timer's can be told by their writer_id. */
+bool cpu_group_parse(const struct cpu_group *group, const struct record *record,
+                     struct sample *sample);
+/* A stream_restamper's work, for the samples of switches. */
+void cpu_group_restamp(const struct cpu_group *group, struct record *record);
 /* How long the member has counted since it was last charged. */
 uint64_t cpu_group_seen_ns(const struct cpu_group *group, const struct member *member,
                            const uint64_t *counts);

@@ -78,7 +78,7 @@ int cpu_members_open(struct cpu_attribution *split)
     return open_group(split, &split->group, layout);
 }
 
-static bool gets_its_counters(const struct cpu_group *group)
+static bool gets_its_counters(struct cpu_group *group)
 {
     uint64_t counts[PERF_GROUP_LIMIT];
     cpu_group_set_enabled(group, true);

@@ -325,9 +325,17 @@ static void on_record(struct source *base, const struct record *record, int cpu)
         attribution_on_record(&source->cpus.items[cpu], record);
 }
 
+static void restamp(void *opaque, struct record *record, int cpu)
+{
+    const struct cpu_source *source = opaque;
+    if ((size_t)cpu < source->cpus.count && source->cpus.items[cpu].group.members.count)
+        cpu_group_restamp(&source->cpus.items[cpu].group, record);
+}
+
 static void close_source(struct source *base)
 {
     struct cpu_source *source = (struct cpu_source *)base;
+    base->context->stream.channels[CHANNEL_TASKS].restamp = NULL;
     VEC_FOREACH (split, &source->cpus)
         cpu_group_close(&split->group);
     vec_free(&source->cpus);
@@ -363,6 +371,8 @@ struct source *cpu_source_open(struct context *context, struct error *error)
             return NULL;
         }
     }
+    context->stream.channels[CHANNEL_TASKS].restamp = restamp;
+    context->stream.channels[CHANNEL_TASKS].restamp_context = source;
     context->splits_cpus = true;
     return &source->base;
 }

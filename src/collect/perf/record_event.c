@@ -7,8 +7,7 @@
 bool record_event_attr_on(const struct record_event *records, int cpu, struct perf_event_attr *attr)
 {
     *attr = records->attr;
-    attr->sample_type |= RECORD_SAMPLE_BASE;
-    attr->sample_id_all = 1;
+    record_set_format(attr);
     attr->disabled = 1; /* until it has a ring */
     if (!records->event)
         return true;
@@ -53,6 +52,7 @@ static int add_event(struct record_event *records, struct task *root, int cpu)
     }
     event.cpu = cpu;
     event.root = root ? task_retain(root) : NULL;
+    event.family = root ? context_family_of(context, root) : 0;
     map_insert(&records->root_ids, event.id, NULL)->number = root ? root->id : 0;
     vec_push(&records->events, event);
     return 0;
@@ -95,9 +95,26 @@ static int add_followed(struct record_event *records, size_t from)
     return 0;
 }
 
+/* Before Linux 6.12, an event that is inherited cannot have its values in its samples. */
+static bool may_sample_values(const struct record_event *records, int cpu)
+{
+    const struct context *context = records->context;
+    struct perf_event_attr attr;
+    if (context->tracking == TRACKING_MACHINE || !record_event_attr_on(records, cpu, &attr))
+        return true;
+    attr.inherit = 1;
+    attr.sample_type |= PERF_SAMPLE_READ;
+    int fd = perf_open(&context->port, &attr, 0, cpu, -1);
+    bool allowed = fd != -EINVAL;
+    perf_close(&context->port, &fd);
+    return allowed;
+}
+
 int record_event_open(struct record_event *records, const struct cpulist *cpus)
 {
     struct context *context = records->context;
+    if (record_shares_samples(&records->attr) && may_sample_values(records, cpulist_next(cpus, -1)))
+        records->attr.sample_type |= PERF_SAMPLE_READ;
     int status = stream_cover(&context->stream, records->channel, cpus);
     if (status == 0 && context->tracking == TRACKING_MACHINE) {
         status = add_on_cpus(records, NULL, cpus);
@@ -109,6 +126,7 @@ int record_event_open(struct record_event *records, const struct cpulist *cpus)
     }
     if (status < 0)
         record_event_close(records);
+    record_event_anchor(records);
     return status;
 }
 
@@ -117,8 +135,16 @@ void record_event_close(struct record_event *records)
     while (records->events.count)
         remove_event(records, records->events.count - 1);
     vec_free(&records->events);
+    vec_free(&records->anchors);
     map_free(&records->root_ids);
     map_free(&records->claims);
+}
+
+void record_event_drop_family(struct record_event *records, uint64_t family)
+{
+    for (size_t i = records->events.count; i-- > 0;)
+        if (records->events.items[i].family == family)
+            remove_event(records, i);
 }
 
 void record_event_enable(struct record_event *records, bool enabled)
@@ -126,6 +152,28 @@ void record_event_enable(struct record_event *records, bool enabled)
     records->enabled = enabled;
     VEC_FOREACH (event, &records->events)
         perf_set_enabled(&records->context->port, event->fd, enabled);
+    if (enabled)
+        record_event_anchor(records);
+}
+
+void record_event_anchor(struct record_event *records)
+{
+    const struct context *context = records->context;
+    const struct os *os = context->port.os;
+    if (!records->enabled || !(records->attr.sample_type & PERF_SAMPLE_READ) ||
+        context->tracking != TRACKING_MACHINE) /* a task's clock stops while it sleeps */
+        return;
+    VEC_FOREACH (event, &records->events) {
+        struct {
+            uint64_t count, enabled_ns, rest[3];
+        } values;
+        uint64_t before_ns = context_now_ns(context);
+        bool read = os->perf_read(os->context, event->fd, &values, sizeof values) > 0;
+        vec_extend_zeroed(&records->anchors, (size_t)event->cpu + 1);
+        records->anchors.items[event->cpu] =
+            read ? (struct clock_anchor){values.enabled_ns, before_ns, context_now_ns(context)}
+                 : (struct clock_anchor){0};
+    }
 }
 
 void record_event_collect_garbage(struct record_event *records)
@@ -148,6 +196,21 @@ void record_event_collect_garbage(struct record_event *records)
     records->claims = kept;
 }
 
+bool record_event_restamp(const struct record_event *records, struct record *record, int cpu)
+{
+    struct sample sample;
+    if (!(records->attr.sample_type & PERF_SAMPLE_READ) ||
+        !record_parse_sample(record, &records->attr, &sample) ||
+        !map_find(&records->root_ids, sample.own_id))
+        return false;
+    struct clock_anchor anchor = (size_t)cpu < records->anchors.count ? records->anchors.items[cpu]
+                                                                      : (struct clock_anchor){0};
+    record->writer_id = sample.own_id;
+    record->time_ns =
+        stream_check_stamp(&records->context->stream, record->time_ns, anchor, sample.enabled_ns);
+    return true;
+}
+
 bool record_event_wrote(const struct record_event *records, const struct record *record)
 {
     return map_find(&records->root_ids, record->writer_id) != NULL;
@@ -156,9 +219,10 @@ bool record_event_wrote(const struct record_event *records, const struct record 
 bool record_event_speaks_for(struct record_event *records, const struct record *record,
                              const struct task *task)
 {
-    if (records->context->tracking == TRACKING_MACHINE)
+    const struct map_entry *root = map_find(&records->root_ids, record->writer_id);
+    if (records->context->tracking == TRACKING_MACHINE || !root)
         return true;
-    uint64_t root_id = map_find(&records->root_ids, record->writer_id)->number;
+    uint64_t root_id = root->number;
     bool first;
     struct map_entry *claim = map_insert(&records->claims, claim_key(task), &first);
     if (first)

@@ -3,6 +3,12 @@
 #include <errno.h>
 #include <sys/epoll.h>
 
+/* How far a stamp may be from its event's own clock: the two are read apart, and NTP slews ours. */
+#define STAMP_SLACK_NS (200 * NS_PER_US)
+#define STAMP_DRIFT_PARTS 1000
+/* How long a record may take from its stamp to the ring, and a drain to reach the ring. */
+#define STAMP_DELAY_NS (10 * NS_PER_MS)
+
 static void close_ring(const struct stream *stream, struct stream_ring *ring)
 {
     ring_unmap(&ring->ring, stream->port->os);
@@ -102,6 +108,21 @@ static void report_damage(const struct stream *stream, const struct stream_ring 
     stream->handle(stream->context, &lost, ring->cpu, ring->channel);
 }
 
+uint64_t stream_check_stamp(const struct stream *stream, uint64_t stamp_ns,
+                            struct clock_anchor anchor, uint64_t own_ns)
+{
+    if (!anchor.latest_ns) { /* late rather than early, so that it follows its task's fork */
+        bool possible = stamp_ns + STAMP_DELAY_NS >= stream->previous_horizon_ns &&
+                        stamp_ns <= stream->horizon_ns + STAMP_DELAY_NS;
+        return possible ? stamp_ns : stream->horizon_ns;
+    }
+    uint64_t since_ns = own_ns - anchor.own_ns; /* modulo 2^64: it may predate the anchor */
+    uint64_t slack_ns = STAMP_SLACK_NS + u64_min(since_ns, -since_ns) / STAMP_DRIFT_PARTS;
+    bool possible = stamp_ns + slack_ns >= anchor.earliest_ns + since_ns &&
+                    stamp_ns <= anchor.latest_ns + since_ns + slack_ns;
+    return possible ? stamp_ns : u64_min(anchor.latest_ns + since_ns, stream->horizon_ns);
+}
+
 /* Whether the ring's next record is older than the horizon. */
 static bool load_next(const struct stream *stream, struct stream_ring *ring, uint64_t horizon_ns)
 {
@@ -109,6 +130,9 @@ static bool load_next(const struct stream *stream, struct stream_ring *ring, uin
     while ((ring->header = ring_peek(&ring->ring, &damaged))) {
         bool sound = record_parse(ring->header, &ring->next);
         ring->next.time_ns += stream->clock_offset_ns;
+        stream_restamper *restamp = stream->channels[ring->channel].restamp;
+        if (sound && restamp && ring->next.kind == RECORD_SAMPLE)
+            restamp(stream->channels[ring->channel].restamp_context, &ring->next, ring->cpu);
         /* A stamp far ahead would block the ring for good. */
         if (sound && ring->next.time_ns < horizon_ns + 60 * NS_PER_S)
             break;
@@ -142,6 +166,8 @@ void stream_drain(struct stream *stream)
      * is there in whichever ring holds it.
      */
     uint64_t horizon_ns = os_now_ns(stream->port->os, stream->port->clock);
+    stream->previous_horizon_ns = stream->horizon_ns;
+    stream->horizon_ns = horizon_ns;
     VEC_FOREACH (ring, &stream->rings) {
         if (ring_refresh(&ring->ring) > ring->ring.size / 2)
             stream->channels[ring->channel].overflowed = true;

@@ -28,6 +28,15 @@ struct stream_ring {
 typedef void stream_handler(void *context, const struct record *record, int cpu,
                             enum channel channel);
 
+/* Puts right the time of a sample, before it is ordered among the other records. */
+typedef void stream_restamper(void *context, struct record *record, int cpu);
+
+/* A CPU-wide event's own clock read `own_ns` at some time between the other two, on our clock. */
+struct clock_anchor {
+    uint64_t own_ns;
+    uint64_t earliest_ns, latest_ns; /* 0 where the event has been stopped since */
+};
+
 struct stream {
     const struct perf_port *port;
     int epoll_fd;             /* each ring is added to it */
@@ -35,6 +44,7 @@ struct stream {
     uint64_t clock_offset_ns; /* from a record's stamp to our clock, modulo 2^64 */
     stream_handler *handle;
     void *context;
+    uint64_t horizon_ns, previous_horizon_ns; /* when the last two drains began */
     VEC(struct stream_ring) rings;
     VEC(struct stream_ring *) heap;
     struct {
@@ -42,6 +52,8 @@ struct stream {
         bool prompt;     /* wake us for every record, not only when a ring is filling */
         int shortage;    /* the -errno that allowed fewer pages than were asked for, or 0 */
         bool overflowed; /* a ring was found nearly full; its reader clears this */
+        stream_restamper *restamp; /* or NULL */
+        void *restamp_context;
     } channels[CHANNEL_COUNT];
 };
 
@@ -54,6 +66,13 @@ void stream_size_task_rings(struct stream *stream, uint64_t wanted_bytes, size_t
 int stream_cover(struct stream *stream, enum channel channel, const struct cpulist *cpus);
 /* Sends the event's records to its CPU's ring. Returns 0 or -errno. */
 int stream_connect(const struct stream *stream, enum channel channel, int cpu, int fd);
+
+/*
+ * For a restamper. A shared sample may bear another program's clock (os/record.h). Returns its
+ * stamp if that can be ours, and else the time that its event's own clock, `own_ns`, stands for.
+ */
+uint64_t stream_check_stamp(const struct stream *stream, uint64_t stamp_ns,
+                            struct clock_anchor anchor, uint64_t own_ns);
 
 /*
  * Hands over every record from before this call: at most one ringful from each. Whatever caused a

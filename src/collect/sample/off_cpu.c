@@ -81,11 +81,15 @@ void off_cpu_begin(struct off_cpu *off_cpu, struct task *task, const struct trac
     map_insert(&off_cpu->by_task, task->id, NULL)->pointer = wait;
 }
 
-void off_cpu_note_preemption(struct off_cpu *off_cpu, const struct task *task)
+void off_cpu_note_switch(struct off_cpu *off_cpu, const struct task *task,
+                         const struct record *record)
 {
     struct wait *wait = map_pointer(&off_cpu->by_task, task->id);
-    if (wait)
-        wait->preempted = true;
+    if (!wait)
+        return;
+    wait->preempted |= record->kind == RECORD_PREEMPTED;
+    if (!wait->sampled)
+        wait->since_ns = record->time_ns;
 }
 
 void off_cpu_end(struct off_cpu *off_cpu, const struct task *task, uint64_t time_ns)

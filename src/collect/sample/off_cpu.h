@@ -35,8 +35,9 @@ struct off_cpu {
 };
 
 void off_cpu_begin(struct off_cpu *off_cpu, struct task *task, const struct trace *trace, int cpu);
-/* The wait that has just begun is one for a CPU. */
-void off_cpu_note_preemption(struct off_cpu *off_cpu, const struct task *task);
+/* The record that follows the sample: it says whether the wait is for a CPU, and has our clock. */
+void off_cpu_note_switch(struct off_cpu *off_cpu, const struct task *task,
+                         const struct record *record);
 void off_cpu_end(struct off_cpu *off_cpu, const struct task *task, uint64_t time_ns);
 /* Charges those that are still waiting, up to the end of the interval. */
 void off_cpu_cut(struct off_cpu *off_cpu, struct interval *interval);

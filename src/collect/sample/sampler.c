@@ -103,12 +103,64 @@ static void on_adopted(struct source *source, struct task *task)
         record_event_add_root(&sampler->next->records, task);
 }
 
+static void on_family_dropped(struct source *source, uint64_t family)
+{
+    struct sampler *sampler = (struct sampler *)source;
+    if (sampler->current)
+        record_event_drop_family(&sampler->current->records, family);
+    if (sampler->next)
+        record_event_drop_family(&sampler->next->records, family);
+}
+
+static void on_unfollowed(struct source *source, struct task *task)
+{
+    off_cpu_end(&((struct sampler *)source)->off_cpu, task, context_now_ns(source->context));
+}
+
+/* The one that wrote the record by its id, or NULL. */
+static const struct sampling_event *owner_of(const struct sampler *sampler,
+                                             const struct record *record)
+{
+    const struct sampling_event *all[] = {sampler->current, sampler->retiring, sampler->next};
+    for (size_t i = 0; i < ARRAY_COUNT(all); i++)
+        if (all[i] && record_event_wrote(&all[i]->records, record))
+            return all[i];
+    return NULL;
+}
+
+static bool shares_without_values(const struct sampling_event *sampled)
+{
+    return record_shares_samples(&sampled->records.attr) &&
+           !(sampled->records.attr.sample_type & PERF_SAMPLE_READ);
+}
+
+static void restamp(void *opaque, struct record *record, int cpu)
+{
+    const struct sampler *sampler = opaque;
+    const struct sampling_event *all[] = {sampler->current, sampler->retiring, sampler->next};
+    for (size_t i = 0; i < ARRAY_COUNT(all); i++)
+        if (all[i] && record_event_restamp(&all[i]->records, record, cpu))
+            return;
+    if (sampler->current && shares_without_values(sampler->current))
+        record->time_ns = stream_check_stamp(&sampler->base.context->stream, record->time_ns,
+                                             (struct clock_anchor){0}, 0);
+}
+
+/*
+ * A sampler that shares its samples also owns the records with an id that is none of ours: a sample
+ * without values has another program's, and the other records have that of an inherited copy.
+ */
 static struct sampling_event *writer_of(const struct sampler *sampler, const struct record *record)
 {
     struct sampling_event *writer = sampler->current;
     if (writer && record->time_ns < writer->from_ns)
         writer = sampler->retiring;
-    return writer && record_event_wrote(&writer->records, record) ? writer : NULL;
+    if (!writer || record_event_wrote(&writer->records, record))
+        return writer;
+    bool id_may_differ = record->kind == RECORD_SAMPLE
+                             ? shares_without_values(writer)
+                             : record_shares_samples(&writer->records.attr);
+    return id_may_differ && !owner_of(sampler, record) ? writer : NULL;
 }
 
 static void on_sample(struct sampler *sampler, const struct sampling_event *writer,
@@ -172,8 +224,8 @@ static void on_record(struct source *source, const struct record *record, int cp
         on_sample(sampler, writer, record, task, cpu, interval);
     else if (record->kind == RECORD_SWITCH_IN)
         off_cpu_end(&sampler->off_cpu, task, record->time_ns);
-    else if (record->kind == RECORD_PREEMPTED)
-        off_cpu_note_preemption(&sampler->off_cpu, task);
+    else if (record->kind == RECORD_PREEMPTED || record->kind == RECORD_SWITCH_OUT)
+        off_cpu_note_switch(&sampler->off_cpu, task, record);
 }
 
 static void on_drained(struct source *source)
@@ -208,6 +260,7 @@ void sampler_end_interval(struct sampler *sampler, struct interval *interval)
         off_cpu_clear(&sampler->off_cpu);
     off_cpu_cut(&sampler->off_cpu, interval);
     record_event_collect_garbage(&sampler->current->records);
+    record_event_anchor(&sampler->current->records);
 }
 
 /* A CPU that has come online has no sampling event yet. */
@@ -311,6 +364,7 @@ static void learn_rate(struct source *source, const struct interval *interval,
 static void close_sampler(struct source *source)
 {
     struct sampler *sampler = (struct sampler *)source;
+    source->context->stream.channels[CHANNEL_SAMPLES].restamp = NULL;
     idle_cpus_forget(&sampler->idle_cpus, source->context);
     sampling_event_close(sampler->current);
     sampling_event_close(sampler->next);
@@ -330,9 +384,13 @@ struct sampler *sampler_open(struct context *context)
         .on_profile_record = on_record,
         .on_drained = on_drained,
         .on_adopted = on_adopted,
+        .on_family_dropped = on_family_dropped,
+        .on_unfollowed = on_unfollowed,
     };
     struct sampler *sampler = mem_zeroed(1, sizeof *sampler);
     sampler->base = (struct source){&ops, context};
     sampler->off_cpu = (struct off_cpu){.context = context};
+    context->stream.channels[CHANNEL_SAMPLES].restamp = restamp;
+    context->stream.channels[CHANNEL_SAMPLES].restamp_context = sampler;
     return sampler;
 }

@@ -207,8 +207,8 @@ static bool open_event(struct sampling_event *sampled, struct error *error)
     attr->exclude_idle = event->kind == EVENT_CLOCK;
     attr->exclude_callchain_kernel = attr->exclude_kernel;
     attr->context_switch = sampling->off_cpu;
-    attr->read_format =
-        PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING | PERF_FORMAT_LOST;
+    attr->read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING |
+                        PERF_FORMAT_ID | PERF_FORMAT_LOST;
     if (!set_density(sampled, error) || !set_call_graph(sampled, error))
         return false;
 
@@ -287,7 +287,7 @@ bool sampling_event_counts_losses(const struct sampling_event *sampled)
 }
 
 struct reading {
-    uint64_t count, enabled_ns, running_ns, lost;
+    uint64_t count, enabled_ns, running_ns, id, lost;
 };
 
 static bool read_event(const struct sampling_event *sampled, int fd, struct reading *reading)

@@ -17,6 +17,7 @@ enum note_topic {
     NOTE_CAVEAT,
     NOTE_HOOKS,
     NOTE_PROFILE,
+    NOTE_UNFOLLOWED,
     NOTE_RINGS,
     NOTE_TOPIC_COUNT,
 };

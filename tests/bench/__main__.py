@@ -18,7 +18,8 @@ from .verdicts import HEADING
 
 WITH_TARGETS = [crowds.large, crowds.charge, crowds.small, crowds.awake, crowds.scaling,
                 crowds.keys, starts.launch, starts.attach, storms.pingpong, storms.records,
-                storms.syscalls, storms.faults, comparing.verdicts, comparing.repeats]
+                storms.user, storms.syscalls, storms.faults, comparing.verdicts,
+                comparing.repeats]
 SCENARIOS = {scenario.__name__: scenario
              for scenario in (*WITH_TARGETS, costs.costs, baseline.baseline)}
 

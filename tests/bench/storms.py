@@ -1,19 +1,26 @@
 """Scenarios in which one workload makes events as fast as it can."""
 
+import os
 import re
+import signal
 import time
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Iterator, NamedTuple
 
 from . import gauges
 from .costs import extra_ns
-from .rig import Monitor, Rig, alternate, measure_usage, perf, players, rates
+from .crowds import as_nobody
+from .rig import Monitor, Rig, alternate, measure_usage, perf, players, rates, total_cpu_ns
 from .screens import Screen, WrongNumbers, last_screen
 from .verdicts import Line, bound, compare, remark
 
 PING_PONG_ROUNDS = 9
 ALONE_S = 0.15
 SETTLE_S = 0.4
+BRIEF_S = 0.1
+USER_ROUNDS = 15
+USER_INTERVAL_S = 0.25
 FAULT_ROUNDS = 3
 LEAST_FAULTS_PER_S = 200_000
 EVERY_FAULT = ["--sample-event", "page-faults", "-c", "1"]
@@ -111,6 +118,48 @@ def records(rig: Rig) -> Iterator[Line]:
     yield estimate(exact)
     yield remark("own CPU", "%", [run.own_pct for run in exact], "perf stat",
                  [run.own_pct for run in stat])
+
+
+def trip_ns(pids: list[int]) -> float:
+    """The CPU time of a round trip, which other load on the machine changes least."""
+    cpu_ns, trips = rates([lambda: total_cpu_ns(pids), lambda: gauges.read_calls(pids[0])],
+                          lambda: time.sleep(BRIEF_S))
+    return cpu_ns / max(trips, 1)
+
+
+def only_child(pid: int) -> int:
+    return int(Path(f"/proc/{pid}/task/{pid}/children").read_text())
+
+
+def slower_for_user(rig: Rig, monitor: Monitor, shell: Monitor) -> float:
+    """The shell starts the game once the monitor runs, so the players inherit its events."""
+    with rig.start(shell) as terminal:
+        with rig.start(monitor) as console:
+            console.await_text("total")
+            terminal.type("\n")
+            console.run_for(3 * USER_INTERVAL_S)
+            ping = only_child(terminal.pid)
+            pids = [ping, only_child(ping)]
+            watched_ns = trip_ns(pids)
+        alone_ns = trip_ns(pids)
+        os.kill(ping, signal.SIGTERM)
+    with rig.checking():
+        screen = last_screen(console.chunks)
+        screen.require(screen.cell("pong", "CSW/s").value > 1000, "the players' switches")
+    return 100 * (watched_ns / alone_ns - 1)
+
+
+def user(rig: Rig) -> Iterator[Line]:
+    """An ordinary user watches the machine, and runs a ping-pong."""
+    with (as_nobody(rig.ratetop("-I", f"{USER_INTERVAL_S}s")) as monitor,
+          as_nobody(Monitor("pingpong", [rig.program("pingpong")], 0)) as game):
+        *as_user, program = game.command
+        shell = game._replace(command=[*as_user, "sh", "-c", f"read _; {program} & wait"])
+        exact = monitor._replace(command=[*monitor.command, "--exact"])
+        default, followed = alternate(USER_ROUNDS, *(
+            lambda each=each: slower_for_user(rig, each, shell) for each in (monitor, exact)))
+    yield bound("An ordinary user's ping-pong slower by", "%", default, 5)
+    yield remark("with --exact", "%", followed)
 
 
 def added_to_a_call_ns(rig: Rig, monitor: Monitor, pid: int) -> float:

@@ -291,6 +291,17 @@ static void on_adopted(struct source *base, struct task *task)
     vec_free(&slots);
 }
 
+/* Its counters have seen only the first moment of the interval, which is no estimate of it. */
+static void on_unfollowed(struct source *base, struct task *task)
+{
+    struct per_thread *source = (struct per_thread *)base;
+    struct counted_thread *thread = thread_of(source, task);
+    if (!thread)
+        return;
+    map_remove(&source->threads, task->id);
+    free_thread(base->context, thread);
+}
+
 static void update(struct source *base)
 {
     struct per_thread *source = (struct per_thread *)base;
@@ -444,6 +455,7 @@ struct source *per_thread_open(struct context *context)
         .tidy = tidy,
         .on_new_command = on_new_command,
         .on_adopted = on_adopted,
+        .on_unfollowed = on_unfollowed,
         .on_followed_change = on_followed_change,
     };
     struct per_thread *source = mem_zeroed(1, sizeof *source);

@@ -3,7 +3,11 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "collect/perf/switch_budget.h"
 #include "task/thread_walk.h"
+
+/* A task that switches in bursts would otherwise be adopted in each pause. */
+#define SPARED_NS (30 * NS_PER_S)
 
 enum {
     FIXED_DESCRIPTORS = 12,
@@ -55,15 +59,20 @@ void following_init(struct following *following, struct record_event *records,
 void following_free(struct following *following)
 {
     map_free(&following->refused);
+    map_free(&following->spared);
+    if (following->context) /* it is not set up where the tracker failed to open */
+        map_free(&following->context->families);
     task_list_free(&following->departed);
     task_list_free(&following->detached);
 }
 
-void following_inherit(struct following *following, struct task *task)
+void following_inherit(struct following *following, struct task *task, const struct task *giver)
 {
     following->changed = true;
     if (task->followed)
         return;
+    uint64_t family = context_family_of(following->context, giver);
+    map_insert(&following->context->families, task->id, NULL)->number = family;
     task->followed = true;
     vec_push(&following->context->followed, task_retain(task));
 }
@@ -78,7 +87,7 @@ static int adopt(struct following *following, struct task *task)
             map_clear(&following->refused);
         map_insert(&following->refused, task->id, NULL);
     } else if (status == 0) {
-        following_inherit(following, task);
+        following_inherit(following, task, task);
         SOURCES_CALL(following->context, on_adopted, task);
     }
     return status;
@@ -200,17 +209,33 @@ static bool attach_named(struct following *following, struct error *error)
     return permitted;
 }
 
+static void note_unfollowed(struct context *context, size_t count)
+{
+    if (!count)
+        notes_clear(&context->notes, NOTE_UNFOLLOWED);
+    else
+        notes_set(&context->notes, NOTE_UNFOLLOWED,
+                  "tasks that switch very often have no profile and no counters, which would slow "
+                  "them; choose one with -p, or use --exact");
+}
+
 static void attach_own_tasks(struct following *following)
 {
     struct context *context = following->context;
     task_list tasks = unfollowed_in_scope(following);
+    size_t left_out = 0;
     VEC_FOREACH (task, &tasks) {
         if (context->followed.count >= eager_limit(following))
             break;
         labels_refresh_user(&context->labels, (*task)->process, 1, UINT64_MAX);
-        if (is_own(*task))
+        if (!is_own(*task))
+            continue;
+        if (switch_budget_rules_out(context, *task))
+            left_out++;
+        else
             adopt(following, *task);
     }
+    note_unfollowed(context, left_out);
     task_list_free(&tasks);
 }
 
@@ -243,13 +268,67 @@ void following_announce(struct following *following)
         if (!task->ended_ns)
             continue;
         task->followed = false;
+        map_remove(&following->context->families, task->id);
         task_release(task);
         vec_remove_unordered(followed, i);
     }
 }
 
+static bool is_spared(const struct following *following, const struct task *task, uint64_t now_ns)
+{
+    const struct map_entry *spared = map_find(&following->spared, task->id);
+    return spared && now_ns < spared->number;
+}
+
+/*
+ * An inherited event can be taken from a task only by closing the root's, which takes it from the
+ * whole family. The others are then adopted one by one.
+ */
+static void drop_family(struct following *following, uint64_t id, uint64_t now_ns)
+{
+    struct context *context = following->context;
+    task_list *followed = &context->followed, family = {0};
+    context_drain(context);
+    record_event_drop_family(following->records, id);
+    SOURCES_CALL(context, on_family_dropped, id);
+    context_drain(context); /* a child that was born just now has lost its events too */
+    for (size_t i = followed->count; i-- > 0;) {
+        struct task *task = followed->items[i];
+        if (context_family_of(context, task) != id)
+            continue;
+        task->followed = false;
+        map_remove(&context->families, task->id);
+        vec_push(&family, task);
+        vec_remove_unordered(followed, i);
+    }
+    vec_sort(&family, compare_ids);
+    VEC_FOREACH (task, &family)
+        if (is_spared(following, *task, now_ns) || followed->count >= eager_limit(following) ||
+            adopt(following, *task) < 0)
+            SOURCES_CALL(context, on_unfollowed, *task);
+    task_list_free(&family);
+}
+
+/* Returns what is left of the budget. */
+static struct switch_budget spare_costliest(struct following *following,
+                                            const struct interval *interval)
+{
+    task_list too_costly = {0};
+    struct switch_budget budget = switch_budget_review(interval, &too_costly);
+    if (following->spared.count >= REFUSALS_KEPT)
+        map_clear(&following->spared);
+    VEC_FOREACH (task, &too_costly)
+        map_insert(&following->spared, (*task)->id, NULL)->number = interval->end_ns + SPARED_NS;
+    VEC_FOREACH (task, &too_costly)
+        if ((*task)->followed)
+            drop_family(following, context_family_of(following->context, *task), interval->end_ns);
+    task_list_free(&too_costly);
+    return budget;
+}
+
 struct candidate {
     struct task *task;
+    size_t row;
     uint64_t cpu_ns;
 };
 
@@ -258,7 +337,7 @@ static int compare_busiest_first(const void *a, const void *b)
     return ORDER(((const struct candidate *)b)->cpu_ns, ((const struct candidate *)a)->cpu_ns);
 }
 
-void following_adopt_busiest(struct following *following, const struct interval *interval)
+void following_review(struct following *following, const struct interval *interval)
 {
     struct context *context = following->context;
     bool named = scope_is_named(&context->scope);
@@ -267,16 +346,28 @@ void following_adopt_busiest(struct following *following, const struct interval 
                             : interval_elapsed_ns(interval) / BUSY_SHARE;
     VEC(struct candidate) candidates = {0};
     context_drain(context); /* one that has inherited our events must not get them again */
+    bool limited = switch_budget_applies(context);
+    struct switch_budget budget =
+        limited ? spare_costliest(following, interval) : (struct switch_budget){0};
     for (size_t i = 0; i < interval->tasks.count; i++) {
-        struct candidate candidate = {interval->tasks.items[i],
+        struct candidate candidate = {interval->tasks.items[i], i,
                                       interval_row_counts(interval, i)[SLOT_CPU].value};
         if (candidate.cpu_ns >= least_ns && (named || is_own(candidate.task)) &&
             is_adoptable(following, candidate.task))
             vec_push(&candidates, candidate);
     }
     vec_sort(&candidates, compare_busiest_first);
-    for (size_t i = 0; i < candidates.count && i < ADOPTIONS_PER_INTERVAL; i++)
-        adopt(following, candidates.items[i].task);
+    size_t tried = 0, left_out = 0;
+    VEC_FOREACH (candidate, &candidates) {
+        if (limited && (is_spared(following, candidate->task, interval->end_ns) ||
+                        !switch_budget_admit(&budget, interval, candidate->row))) {
+            left_out++;
+        } else if (tried++ < ADOPTIONS_PER_INTERVAL && adopt(following, candidate->task) == 0 &&
+                   context->tracks_mappings && map_find(&following->spared, candidate->task->id)) {
+            symbols_note_loss(context->symbols); /* of what it mapped while it was let go */
+        }
+    }
+    note_unfollowed(context, left_out);
     vec_free(&candidates);
     following_announce(following);
 }
@@ -323,6 +414,6 @@ void following_recover_births(struct following *following)
     task_list missed = unfollowed_in_scope(following);
     VEC_FOREACH (task, &missed)
         if (is_adoptable(following, *task))
-            following_inherit(following, *task);
+            following_inherit(following, *task, *task);
     task_list_free(&missed);
 }

@@ -13,6 +13,7 @@ struct following {
     size_t capacity;    /* how many tasks the descriptors allow */
     bool changed;       /* tasks have joined or ended since following_announce */
     struct map refused; /* the ids of tasks that we may not adopt */
+    struct map spared;  /* by task id: until when it is left alone, for switching too often */
     task_list departed; /* leaders whose exit may have been a setuid exec */
     task_list detached; /* those for which it was, and which we may no longer count */
 };
@@ -30,14 +31,17 @@ bool following_attach(struct following *following, struct error *error);
 bool following_explain(const struct context *context, const struct task *task, int status,
                        struct error *error);
 
-/* Follows a task that has inherited our events. */
-void following_inherit(struct following *following, struct task *task);
+/* Follows a task that has inherited our events from `giver`, which is itself if none is known. */
+void following_inherit(struct following *following, struct task *task, const struct task *giver);
 void following_note_exit(struct following *following, struct task *task);
 /* Tells the sources of a change, if there was one, and drops the tasks that have ended. */
 void following_announce(struct following *following);
 
-/* Adopts the busiest of the interval's tasks, where only some of the target is followed. */
-void following_adopt_busiest(struct following *following, const struct interval *interval);
+/*
+ * Where only some of the target is followed: lets go of the tasks that pay too much for it
+ * (switch_budget.h), and adopts the busiest of the interval's others.
+ */
+void following_review(struct following *following, const struct interval *interval);
 /* Adopts again the tasks that a setuid exec has detached. Returns whether counts were missed. */
 bool following_recover_detached(struct following *following);
 /* After lost records: follows the threads whose births were missed. */

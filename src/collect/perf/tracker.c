@@ -50,7 +50,7 @@ static void on_fork(struct tracker *tracker, const struct record *record)
         scope_note_birth(&context->scope, creator, child);
     }
     if (!is_cpu_wide(tracker))
-        following_inherit(&tracker->following, child);
+        following_inherit(&tracker->following, child, creator ? creator : child);
     if (is_process && creator && wants_symbols(tracker, record->pid))
         symbols_note_fork(context->symbols, record->creator.pid, record->pid);
     struct interval *interval = context_interval_at(context, record->time_ns);
@@ -67,7 +67,7 @@ static void on_name(struct tracker *tracker, const struct record *record)
     if (wants_symbols(tracker, record->pid))
         symbols_note_exec(context->symbols, record->pid);
     if (!is_cpu_wide(tracker)) /* it may be another thread under the leader's id */
-        following_inherit(&tracker->following, task);
+        following_inherit(&tracker->following, task, task);
     if (task->chosen)
         vec_push(&tracker->execs, task_retain(task));
 }
@@ -212,7 +212,7 @@ static void tidy(struct source *source, const struct interval *interval, const s
     struct tracker *tracker = (struct tracker *)source;
     (void)frame;
     if (source->context->tracking == TRACKING_SOME)
-        following_adopt_busiest(&tracker->following, interval);
+        following_review(&tracker->following, interval);
     record_event_collect_garbage(&tracker->records);
 }
 

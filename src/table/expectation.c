@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdio.h>
 #include <string.h>
 #include <strings.h>
 
@@ -31,6 +32,7 @@ struct side {
     enum statistic statistic;
     char *argument; /* of the statistic */
     bool percent;
+    const char *unit; /* of a limit such as 2s or 1GiB: how the other side's name must end */
 };
 
 struct expectation {
@@ -85,11 +87,31 @@ static bool scan_percentage(struct side *side, const char **cursor)
     return side->percent;
 }
 
+/* Makes the side of "1m30s" or "512MiB", if that is all of it. */
+static bool scan_amount(struct side *side, const char **cursor)
+{
+    const char *end = *cursor + strcspn(*cursor, "<>=!");
+    char *text = copy_trimmed(*cursor, end);
+    uint64_t amount;
+    /* With a bare unit of 0, a plain number is no time. 1M is a million, so sizes need "iB". */
+    side->unit = units_parse_time(text, 0, &amount, NULL)                           ? "_ns"
+                 : strcasestr(text, "iB") && units_parse_bytes(text, &amount, NULL) ? "_bytes"
+                                                                                    : NULL;
+    free(text);
+    if (!side->unit)
+        return false;
+    char digits[24];
+    snprintf(digits, sizeof digits, "%" PRIu64, amount);
+    side->formula = formula_parse(digits, NULL, 0, NULL);
+    *cursor = end;
+    return true;
+}
+
 static bool parse_side(struct side *side, const char **cursor, const struct run_metric *metrics,
                        size_t metric_count, struct error *error)
 {
     const char *start = *cursor = skip_blanks(*cursor);
-    if (!scan_percentage(side, cursor)) {
+    if (!scan_percentage(side, cursor) && !scan_amount(side, cursor)) {
         side->statistic = scan_statistic(cursor);
         const char *argument = *cursor;
         side->formula = formula_parse_prefix(cursor, metrics, metric_count, error);
@@ -125,14 +147,28 @@ static bool match_rate_limit(struct side *measured, struct side *limit, struct e
     return true;
 }
 
-/* Whether "cpu% < 5%" means 5 or 0.05 would be a guess. */
-static bool check_percentages(const struct side sides[2], struct error *error)
+/* Whether the side is one name with that ending, or its mean. */
+static bool is_named(const struct side *side, const char *ending)
 {
-    for (size_t i = 0; i < 2; i++)
-        if (sides[i].percent && !is_change(&sides[1 - i]))
-            return error_usage(error, "a percentage goes with a change, as in 'change(cpu_ns) < "
-                                      "5%%'; elsewhere write the plain number");
-    return true;
+    size_t length = side->argument ? strlen(side->argument) : 0;
+    return length > strlen(ending) && !is_change(side) && !strpbrk(side->argument, " +*/(") &&
+           strcasecmp(side->argument + length - strlen(ending), ending) == 0;
+}
+
+/* Beside a ratio of the user's own, whether 5% means 5 or 0.05 would be a guess. */
+static bool match_unit(const struct side *measured, struct side *limit, struct error *error)
+{
+    if (limit->unit && !is_named(measured, limit->unit))
+        return error_usage(
+            error, "'%.40s' goes with one name that ends in %s; elsewhere write the plain number",
+            limit->text, limit->unit);
+    if (!limit->percent || is_change(measured))
+        return true;
+    limit->percent = false; /* cpu% is already in percent */
+    return is_named(measured, "%") || is_named(measured, "_pct") ||
+           error_usage(error,
+                       "a percentage goes with a name such as cpu%%, or with a change, as in "
+                       "'change(cpu_ns) < 5%%'; elsewhere write the plain number");
 }
 
 static bool parse(struct expectation *expectation, const char *at, const struct run_metric *metrics,
@@ -159,7 +195,7 @@ static bool parse(struct expectation *expectation, const char *at, const struct 
         return false;
     if (formula_is_constant(sides[0].formula) && formula_is_constant(sides[1].formula))
         return error_usage(error, "it compares nothing that is measured");
-    return check_percentages(sides, error);
+    return match_unit(&sides[0], &sides[1], error) && match_unit(&sides[1], &sides[0], error);
 }
 
 struct expectation *expectation_parse(const char *text, const struct run_metric *metrics,

@@ -55,6 +55,16 @@ def test_format_1_gives_the_values_that_version_0_1_gave(lab):
     assert comparable(line.rpartition(",")[0] for line in lines) == comparable(released)
 
 
+@pytest.mark.parametrize("spelled, plain", [
+    ("runq% < 61%", "runq% < 61"), ("59 % > runq_pct", "59 > runq_pct"),
+    ("cpu_ns < 1m30s", "cpu_ns < 90G"), ("cpu_ns < 1ms", "cpu_ns < 1M"),
+    ("rss_bytes > 1KiB", "rss_bytes > 1024"), ("rss_bytes > 64GiB", "rss_bytes > 68G")])
+def test_a_limit_may_have_the_unit_of_what_it_limits(lab, spelled, plain):
+    first, second = (lab.run("-j", "--replay", FIXTURE.with_name("format-2.rec"), "--expect", text)
+                     for text in (spelled, plain))
+    assert first.status == second.status != 2 and "CANNOT" not in first.stderr
+
+
 def test_fields_replay_and_can_be_judged(lab):
     replay = ["--replay", FIXTURE.with_name("format-2.rec")]
     result = lab.run(*replay, "-j", "-s", "rss", "-M", "kib=rss_bytes / 1024",

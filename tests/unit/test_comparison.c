@@ -179,9 +179,13 @@ static void bad_conditions_name_their_fault(void **state)
 {
     (void)state;
     static const char *const cases[][2] = {
-        {"cpu% < 5%", "plain number"},     {"change(cs < 5%", "')'"},
-        {"change() < 5%", "expected"},     {"change(cs) * 100 < 5", "inside the parentheses"},
-        {"change(3) < 5%", "is measured"}, {"mean(cs) < 5%", "plain number"},
+        {"cs / faults < 5%", "plain number"},
+        {"cs < 2s", "ends in _ns"},
+        {"change(cs < 5%", "')'"},
+        {"change() < 5%", "expected"},
+        {"change(cs) * 100 < 5", "inside the parentheses"},
+        {"change(3) < 5%", "is measured"},
+        {"mean(cs) < 5%", "plain number"},
     };
     for (size_t i = 0; i < ARRAY_COUNT(cases); i++) {
         struct error error;

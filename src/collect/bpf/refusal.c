@@ -12,6 +12,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "os/perf.h"
 #include "os/refusal.h"
 
 #define KERNEL_TYPES "/sys/kernel/btf/vmlinux"
@@ -30,6 +31,19 @@ static bool has_capability(int capability)
 static bool kernel_is_old(struct utsname *system)
 {
     return uname(system) == 0 && strverscmp(system->release, OLDEST_KERNEL) < 0;
+}
+
+/* The source needs perf's events too. Levels above 2 are a patch that not every kernel has. */
+static bool level_refuses_perf(void)
+{
+    const struct os *os = os_real();
+    if (!refusal_level_wants_admin(os))
+        return false;
+    struct perf_event_attr attr = perf_software_attr(PERF_COUNT_SW_DUMMY);
+    int fd = os->perf_open(os->context, &attr, 0, -1, -1);
+    if (fd >= 0)
+        os->perf_close(os->context, fd);
+    return fd == -EACCES;
 }
 
 static bool explain_capabilities(bool bpf, bool perfmon, struct error *error)
@@ -58,7 +72,7 @@ bool bpf_check_requirements(struct error *error)
     if (stat("/proc/self/ns/user", &users) == 0 && users.st_ino != FIRST_USER_NAMESPACE_INODE)
         return error_fail(error, "BPF is closed to a user namespace; run as root on the host");
     bool bpf = has_capability(CAP_BPF), perfmon = has_capability(CAP_PERFMON);
-    if (!(bpf && perfmon) && !has_capability(CAP_SYS_ADMIN))
+    if (!has_capability(CAP_SYS_ADMIN) && (!bpf || !perfmon || level_refuses_perf()))
         return explain_capabilities(bpf, perfmon, error);
     if (access(KERNEL_TYPES, R_OK) == 0)
         return true;

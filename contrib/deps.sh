@@ -22,7 +22,6 @@ build   libinih-dev               inih-devel          libinih
 build   libcapstone-dev           capstone-devel      capstone
 build   libbpf-dev                libbpf-devel        libbpf
 build   clang                     clang               clang
-build   bpftool                   bpftool             bpf
 static  libbz2-dev                -                   -
 static  ncurses-bin               -                   -
 test    libcmocka-dev             libcmocka-devel     cmocka
@@ -60,8 +59,11 @@ runtime librados2-dbg             -                   -
 pmu     qemu-system-arm           -                   -
 pmu     gcc-aarch64-linux-gnu     -                   -
 pmu     libc6-dev-arm64-cross     -                   -
-pmu     python3-pytest-xdist      -                   -
-pmu     cpio                      -                   -
+guest   python3-pytest-xdist      -                   -
+guest   cpio                      -                   -
+kernels qemu-system-x86           -                   -
+kernels busybox-static            -                   -
+kernels debian-archive-keyring    -                   -
 lint    clang-format              clang-tools-extra   -
 lint    clang-tidy                -                   -
 lint    shellcheck                ShellCheck          shellcheck
@@ -79,7 +81,8 @@ groups_of() {
     bench) echo test bench ;;
     test-flamegraph) echo test browser ;;
     bench-profiles) echo test bench runtime ;;
-    test-pmu) echo test pmu ;;
+    test-pmu) echo test guest pmu ;;
+    test-kernels) echo test guest kernels ;;
     lint) echo test lint ;;
     fuzz | fuzz-*) echo test fuzz ;;
     check-old | check-*-[0-9]*) echo old ;;

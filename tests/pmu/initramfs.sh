@@ -22,7 +22,7 @@ add_libraries_of() {
 
 chmod 755 "$root"
 mkdir "$root/bin" "$root/lib"
-cp "$(dirname "$0")/guest/init.sh" "$root/init"
+cp "$(dirname "$0")/../harness/guest_init.sh" "$root/init"
 cp "$(find "$sysroot" -path '*/bin/busybox')" "$@" "$root/bin/"
 cp "$(from_sysroot ld-linux-aarch64.so.1)" "$root/lib/"
 cp "$(from_sysroot libpfm.so.4)" "$root/lib/" # loaded on demand

@@ -1,0 +1,60 @@
+"""Boots one of Debian's x86-64 kernels in QEMU, runs a script there, and checks the kernel's log.
+
+A guest's CPUs take turns on one thread of the host, so each can seem to stand still for tens of
+milliseconds. Compare ratetop with what the guest's kernel says, never with wall time.
+"""
+
+import os
+import re
+
+import pytest
+
+from harness.guest import TIMEOUT_S, run_guest
+from harness.machine import BUILD
+
+FILES = BUILD / "kernels"
+KERNELS = os.environ.get("KERNELS", "6.1 6.12").split()
+WITHOUT_BPF = {"5.10"}
+TROUBLE = re.compile(
+    r"WARNING:|BUG:|\bOops\b|Call Trace|detected stall|soft lockup|hard LOCKUP|blocked for more"
+    r"|bad: scheduling|general protection fault")
+# Debian's default refuses perf to ordinary users; a test that wants it says so.
+PRELUDE = "echo 2 >/proc/sys/kernel/perf_event_paranoid\n"
+
+
+def parameters(names, group=None):
+    """Tests that share a boot name a `group`, which keeps them in one of pytest's processes."""
+    return [pytest.param(name, marks=[pytest.mark.xdist_group(f"{group}-{name}")] if group else [])
+            for name in names]
+
+
+BPF_KERNELS = [name for name in KERNELS if name not in WITHOUT_BPF]
+on_each_kernel = pytest.mark.parametrize("kernel", KERNELS)
+on_each_bpf_kernel = pytest.mark.parametrize("kernel", BPF_KERNELS)
+
+
+def sources_of(kernel):
+    return ["cpu", "task", "proc"] if kernel in WITHOUT_BPF else ["bpf", "cpu", "task", "proc"]
+
+
+def kernel_totals(results, name):
+    """What a process did between its first and its last `freeze`."""
+    first, *_, last = [list(map(int, line.split())) for line in results.files[name].splitlines()]
+    return dict(zip(("faults", "cpu_ns", "runq_ns"), (b - a for a, b in zip(first, last))))
+
+
+def boot(kernel, script, cpus=2, memory_mib=1024, options="", timeout_s=TIMEOUT_S, expected=None):
+    """`expected` matches the start of a report in the log that the script means to cause."""
+    results = run_guest(
+        # With a thread for each CPU, QEMU 7.2 crashes a guest that patches its own code.
+        ["qemu-system-x86_64", "-accel", "tcg,thread=single", "-M", "q35", "-cpu", "qemu64",
+         "-smp", str(cpus), "-m", str(memory_mib), "-vga", "none",
+         "-kernel", FILES / f"{kernel}.vmlinuz"],
+        f"console=ttyS0 loglevel=4 tsc=reliable no_timer_check {options}",
+        FILES / "initramfs", PRELUDE + script, timeout_s)
+    log = results.files["dmesg"]
+    if expected:
+        log = re.sub(rf"(?s)({expected}).*?Call Trace", "", log)
+    trouble = TROUBLE.search(log)
+    assert not trouble, log[max(trouble.start() - 500, 0):][:6000]
+    return results

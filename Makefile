@@ -26,7 +26,6 @@ VERSION := $(shell sed -n 's/.*RATETOP_VERSION "\(.*\)"/\1/p' src/base/version.h
 
 # The bpf source is built wherever its tools are. `make BPF=no` leaves it out.
 CLANG ?= clang
-BPFTOOL ?= $(shell PATH="$$PATH:/usr/sbin:/sbin" command -v bpftool)
 ifneq ($(BPF),no)
 BPF_OBSTACLE := $(shell sh contrib/bpf-obstacle.sh '$(CLANG)' '$(PKG_CONFIG)')
 endif
@@ -36,8 +35,8 @@ else ifneq ($(BPF_OBSTACLE),)
 $(error BPF=$(BPF), but $(BPF_OBSTACLE))
 endif
 # The arithmetic of its reports needs no libbpf, and is tested either way.
-NEED_LIBBPF := $(addprefix src/collect/bpf/,cpus.c fields.c identity.c memory.c program.c \
-	quality.c reader.c refusal.c rows.c source.c)
+NEED_LIBBPF := $(addprefix src/collect/bpf/,cpus.c ended.c fields.c hooks.c identity.c loader.c \
+	memory.c program.c quality.c reader.c refusal.c rows.c source.c)
 LEFT_OUT := $(if $(filter yes,$(BPF)),src/collect/bpf/absent.c,$(NEED_LIBBPF))
 
 PACKAGES := ncursesw libdw libelf libzstd liblzma inih $(if $(filter yes,$(BPF)),libbpf)

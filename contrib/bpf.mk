@@ -5,17 +5,22 @@ GENERATED := $(BUILD)/generated
 BPF_KERNEL := src/collect/bpf/kernel
 # The kernel's headers are where the host's compiler finds them. Its own types are not needed.
 BPF_CFLAGS = -target bpf -mcpu=v2 -std=gnu11 -O2 -g -fdebug-prefix-map=$(CURDIR)=. -Isrc -Wall \
-	$(if $(WERROR),-Werror) $(shell $(CLANG) -v -E - </dev/null 2>&1 | \
+	-I$(GENERATED) $(if $(WERROR),-Werror) $(shell $(CLANG) -v -E - </dev/null 2>&1 | \
 		sed -n '/<\.\.\.> search/,/End of search/s/^ \(\/.*\)/-idirafter \1/p')
 
-$(GENERATED)/ratetop.bpf.o: $(wildcard $(BPF_KERNEL)/*) src/collect/bpf/records.h \
-		src/model/histogram_buckets.h
-	@mkdir -p $(@D)
-	$(CLANG) $(BPF_CFLAGS) -c -o $(@:.o=.full.o) $(BPF_KERNEL)/ratetop.bpf.c
-	$(BPFTOOL) gen object $@ $(@:.o=.full.o)
+BPF_PROBES := $(wildcard src/collect/probes/*.bpf.h)
+BPF_HEADERS := $(wildcard $(BPF_KERNEL)/*.h src/collect/probes/*.h) src/collect/bpf/records.h \
+	src/model/histogram_buckets.h src/model/probe_table.h $(GENERATED)/probes.inc
 
-$(GENERATED)/ratetop.skel.h: $(GENERATED)/ratetop.bpf.o
-	$(BPFTOOL) gen skeleton $< name skeleton >$@
+$(GENERATED)/probes.inc: $(BPF_PROBES) src/model/probe_table.h
+	@mkdir -p $(@D)
+	printf '#include "%s"\n' $(BPF_PROBES:src/%=%) >$@
+
+$(GENERATED)/ratetop.bpf.o: $(BPF_KERNEL)/ratetop.bpf.c $(BPF_HEADERS)
+	$(CLANG) $(BPF_CFLAGS) -c -o $@ $<
+
+# The assembler embeds it.
+%/src/collect/bpf/loader.o: OWN_CFLAGS += -Wa,-I$(GENERATED)
 
 # A line `[NUMBER] = "NAME",` for each call in that header, and none where there is no such header.
 list_calls = printf '\#if __has_include(<$(1)>)\n\#include <$(1)>\n\#endif\n' | \
@@ -36,14 +41,14 @@ $(GENERATED)/calls_32.inc:
 $(GENERATED)/bpf-$(BPF):
 	@mkdir -p $(@D) && rm -f $(GENERATED)/bpf-* && touch $@
 
-products_of = $(foreach tree,obj sanitized fuzz/obj,$(BUILD)/$(tree)/src/collect/bpf/$(1).o) \
-	$(BUILD)/lint/src/collect/bpf/$(1).ok
-$(call products_of,program): $(GENERATED)/ratetop.skel.h
-$(call products_of,source) $(call products_of,absent): $(GENERATED)/bpf-$(BPF)
-$(call products_of,call_names): $(GENERATED)/calls.inc $(GENERATED)/calls_32.inc
+products_of = $(foreach tree,obj sanitized fuzz/obj,$(BUILD)/$(tree)/src/collect/$(1).o) \
+	$(BUILD)/lint/src/collect/$(1).ok
+$(call products_of,bpf/loader): $(GENERATED)/ratetop.bpf.o
+$(call products_of,bpf/source) $(call products_of,bpf/absent): $(GENERATED)/bpf-$(BPF)
+$(call products_of,probes/call_names): $(GENERATED)/calls.inc $(GENERATED)/calls_32.inc
 
 # Only clang can compile it. The check that is left out misfires in a macro of libbpf.
-$(BUILD)/lint/$(BPF_KERNEL)/%.ok: $(BPF_KERNEL)/%.c $(wildcard $(BPF_KERNEL)/*.h) .clang-tidy
+$(BUILD)/lint/$(BPF_KERNEL)/%.ok: $(BPF_KERNEL)/%.c $(BPF_HEADERS) .clang-tidy
 	@mkdir -p $(@D)
 	@echo "lint $<"
 	@$(CLANG) $(BPF_CFLAGS) -Wextra -Wshadow -Wno-unused-parameter -Werror -fsyntax-only $<

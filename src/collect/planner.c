@@ -167,7 +167,8 @@ static bool open_bpf(struct attempt *attempt)
 {
     struct context *context = attempt->context;
     return bpf_source_may_open(context->port.os, &attempt->error) && track_machine(attempt) &&
-           add_source(context, bpf_source_open(context, &attempt->error)) &&
+           add_source(context,
+                      bpf_source_open(context, attempt->config->events, &attempt->error)) &&
            add_source(context, per_cpu_open(context)) &&
            add_source(context, proc_machine_open(context));
 }

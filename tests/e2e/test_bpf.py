@@ -4,6 +4,7 @@ import ctypes
 import os
 import platform
 import re
+import resource
 import signal
 import struct
 from pathlib import Path
@@ -12,7 +13,8 @@ import pytest
 from pytest import approx
 
 from harness import (
-    NOBODY, Report, count, needs_bpf, paranoid_level, rate, wait_until,
+    NOBODY, Report, count, needs_bpf, needs_root, paranoid_level, rate,
+    wait_until,
 )
 from harness.machine import BPF
 from harness.report import check_sums
@@ -190,20 +192,49 @@ def test_a_storm_suspends_counter_reads_unless_exact_is_asked_for(lab):
     assert sorted(abs(count(row, "cs:k") - count(row, "cs")) for row in rows)[1] <= 1
 
 
-def test_a_full_ring_is_no_silent_gap(lab):
-    spawner = lab.workload("spawner", "-s", 900, 1)
-    ratetop = lab.start("-j", "-o", "out", "--syscalls", "-I", "50ms", "-p", spawner.pid)
+def stall_during(lab, spawner, *options):
+    """Stops ratetop for all of the spawner's work. Returns its summary, and the true faults."""
+    ratetop = lab.start("-j", "-o", "out", "-I", "50ms", *options)
     output = lab.directory / "out"
     wait_until(lambda: output.exists() and '"interval"' in output.read_text(), "an interval")
     halt(ratetop)
+    before = resource.getrusage(resource.RUSAGE_CHILDREN).ru_minflt
+    before += int(Path(f"/proc/{spawner.pid}/stat").read_text().split()[9])
     spawner.signal(signal.SIGUSR1)
     spawner.finish()
+    faults = resource.getrusage(resource.RUSAGE_CHILDREN).ru_minflt - before
     ratetop.signal(signal.SIGCONT)
-    ratetop.finish()
-    summary = Report(output.read_text()).summary
-    assert any("lost" in note for note in summary["notes"])
-    assert summary["total"]["quality"]["page-faults"] == "estimated"
-    assert summary["total"]["quality"]["syscalls"] == "estimated"
+    ratetop.stop()
+    report = Report(output.read_text())
+    assert any("lost" in note for note in report.summary["notes"])
+    return report.summary, faults
+
+
+@pytest.mark.parametrize("children, options", [
+    (900, ["--syscalls"]), (900, ["--waits"]), (6000, ["-e", "page-faults,page-faults:u"]),
+], ids=["syscalls", "waits", "counter"])
+def test_a_full_ring_moves_work_to_unattributed_and_keeps_the_total(lab, children, options):
+    spawner = lab.workload("spawner", "-s", children, 100)
+    bystander = lab.workload("spawner", "-r", 200, 1 << 30, 1000)
+    summary, faults = stall_during(lab, spawner, "-p", spawner.pid, *options)
+    total = summary["total"]
+    assert bystander.popen.poll() is None
+    assert count(total) == approx(faults, abs=300)
+    assert "page-faults" not in total["quality"]
+    assert 0 < count(summary["unattributed"]) < count(total)
+    if "-e" in options:
+        assert count(total, "page-faults:u") == approx(faults, rel=0.05)
+    else:
+        field = {"--syscalls": "syscalls", "--waits": "asleep_in"}[options[0]]
+        assert total["quality"][field] == "estimated"
+
+
+@needs_root
+def test_a_full_ring_keeps_a_users_total(lab):
+    spawner = lab.workload("spawner", "-s", 900, 100, user=NOBODY)
+    lab.workload("spawner", "-r", 200, 1 << 30, 1000)
+    summary, faults = stall_during(lab, spawner, "-u", "nobody", "--waits")
+    assert count(summary["total"]) == approx(faults, rel=0.02)
 
 
 def test_hooks_are_there_only_while_wanted_and_nothing_outlives_a_kill(lab):

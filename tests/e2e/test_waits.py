@@ -1,9 +1,12 @@
 """--waits and --syscalls, against workloads whose time and calls are known and against peers."""
 
+import ctypes
+import errno
 import os
 import re
 import shutil
 import signal
+import time
 from pathlib import Path
 
 import pytest
@@ -12,7 +15,22 @@ from pytest import approx
 from harness import NOBODY, needs_bpf, stolen_ns, wait_until
 
 LAST_CPU = max(os.sched_getaffinity(0))
+IO_URING_SETUP = 425
 ON_LAST_CPU = ["taskset", "-c", LAST_CPU]
+
+
+def has_uring():
+    """Asked for an empty ring with no parameters, a kernel that allows io_uring faults."""
+    libc = ctypes.CDLL(None, use_errno=True)
+    return libc.syscall(IO_URING_SETUP, 0, None) < 0 and ctypes.get_errno() == errno.EFAULT
+
+
+needs_uring = pytest.mark.skipif(not has_uring(), reason="io_uring is refused here")
+
+
+def require_disk(lab):
+    if lab.spawn("stat", "-f", "-c", "%T", ".").finish().stdout.strip() in ("tmpfs", "overlayfs"):
+        pytest.skip("the temporary directory may have no disk")
 
 
 def shares(row, without=()):
@@ -139,13 +157,52 @@ def test_a_quota_is_told_from_a_neighbour(quota, lab):
 
 @needs_bpf
 def test_synced_writes_wait_for_the_disk(lab):
-    if lab.spawn("stat", "-f", "-c", "%T", ".").finish().stdout.strip() in ("tmpfs", "overlayfs"):
-        pytest.skip("the temporary directory may have no disk")
+    require_disk(lab)
     row = lab.measure("--waits", "--", lab.program("waiter"), "syncs", 200).task(name="waiter")
     # Not of `other`, which has what a hypervisor took while the task was on its CPU.
     assert row["waits"]["disk"] > 0.8 * sum(entry["ns"] for entry in row["asleep_in"])
     assert row["asleep_in"][0]["syscall"] == "fdatasync"
     assert row["write_bytes"] >= 200 << 16
+
+
+@needs_bpf
+@pytest.mark.parametrize("way", ["aio", pytest.param("uring", marks=needs_uring)])
+def test_asynchronous_reads_wait_for_the_disk(lab, way):
+    require_disk(lab)
+    row = lab.measure("--waits", "--", lab.program("sleeper"), way, 200).task(name="sleeper")
+    assert row["read_bytes"] >= 200 << 20
+    assert row["waits"]["disk"] > 0.8 * sum(entry["ns"] for entry in row["asleep_in"])
+
+
+@needs_bpf
+@pytest.mark.parametrize("resumed_first", [True, False], ids=["before", "during"])
+def test_a_sleep_keeps_its_state_through_a_stop(lab, resumed_first):
+    sleeper = lab.workload("sleeper", "odd", *["uring"] * has_uring())
+    expected = {"poll": "input", "futex": "lock", "nap": "timer", "fifo": "input",
+                "sleeper": "timer", **({"recv": "input"} if has_uring() else {})}
+
+    def stop_and_resume():
+        for sent, letter in ((signal.SIGSTOP, "T"), (signal.SIGCONT, "S")):
+            sleeper.signal(sent)
+            wait_until(lambda: state_letters(sleeper.pid) == {letter}, f"state {letter}")
+
+    def states(interval, **fields):
+        return {row["name"]: max(row["waits"], key=shares(row).get) for row in interval["tasks"]
+                if fields.items() <= row.items() and max(shares(row).values()) > 99}
+
+    wait_until(lambda: state_letters(sleeper.pid) == {"S"}, "sleep")
+    parent = int(Path(f"/proc/{sleeper.pid}/task/{sleeper.pid}/children").read_text())
+    wait_until(lambda: state_letters(parent) == {"D"}, "the spawn")
+    if resumed_first:
+        stop_and_resume()
+    ratetop = lab.start("-j", "--waits", "-H", "-p", f"{sleeper.pid},{parent}", "-I", "50ms")
+    first = ratetop.interval()
+    assert states(first, pid=sleeper.pid) == expected
+    assert states(first, pid=parent) == {"spawn": "child"}
+    stop_and_resume()
+    resumed_ns = time.monotonic_ns()
+    later = ratetop.interval(lambda interval: interval["start_ns"] > resumed_ns)
+    assert states(later, pid=sleeper.pid) == expected
 
 
 @needs_bpf

@@ -209,7 +209,6 @@ static void a_report_that_is_late_or_lacks_its_counts_takes_nothing_back(void **
     (void)state;
     struct accounts accounts = watching_since(0);
     struct totals totals = sleeper(REPORT_WALKED, 100, 5);
-    totals.counts_address = 0xb000;
     totals.faults[FAULTS_ALL] = 30;
     assert_int_equal(take(&accounts, totals).usage.of[USAGE_FAULTS].value, 30);
     assert_int_equal(ms_of(take(&accounts, sleeper(REPORT_MIGRATION, 90, 4)), USAGE_CPU_NS), 0);
@@ -226,14 +225,39 @@ static void a_report_that_lacks_its_counts_says_so(void **state)
 {
     (void)state;
     struct accounts accounts = watching_since(0);
-    assert_false(take(&accounts, sleeper(REPORT_WALKED, 100, 1)).lacks_counts); /* has none yet */
-    struct totals counted = sleeper(REPORT_WALKED, 200, 2);
-    counted.counts_address = 0xb000;
-    assert_false(take(&accounts, counted).lacks_counts);
-    struct change moved = take(&accounts, sleeper(REPORT_MIGRATION, 300, 3));
-    assert_true(moved.strayed && !moved.lacks_counts);
-    assert_true(take(&accounts, sleeper(REPORT_WALKED, 400, 4)).lacks_counts);
-    assert_true(take(&accounts, sleeper(REPORT_FREED, 500, 5)).lacks_counts);
+    assert_false(take(&accounts, sleeper(REPORT_WALKED, 100, 1)).lacks_counts);
+    struct totals uncounted = sleeper(REPORT_WALKED, 200, 2);
+    uncounted.flags = TOTALS_UNCOUNTED;
+    assert_true(take(&accounts, uncounted).lacks_counts);
+    account_table_free(&accounts.table);
+}
+
+static void a_sleep_that_the_kernel_takes_for_a_wait_is_not_passed_on(void **state)
+{
+    (void)state;
+    struct accounts accounts = watching_since(0);
+    struct totals moved = sleeper(REPORT_WALKED, 1005, 4);
+    moved.queued_since_ns = 100 * MS;
+    assert_int_equal(ms_of(take(&accounts, moved), USAGE_RUNQ_NS), 0);
+
+    struct totals woken = sleeper(REPORT_WALKED, 3005, 4); /* 7 ms ago, and the hook saw it */
+    woken.state = 0;
+    woken.queued_since_ns = 100 * MS;
+    woken.runq_ns = -2893 * MS;
+    struct cell checked = take(&accounts, woken).usage.of[USAGE_RUNQ_NS];
+    assert_true(checked.value == 7 * MS && checked.quality == QUALITY_EXACT);
+
+    struct totals unchecked = sleeper(REPORT_WALKED, 7005, 9);
+    unchecked.runq_ns = 3000 * MS;
+    unchecked.unchecked_sleeps = 1;
+    struct cell guessed = take(&accounts, unchecked).usage.of[USAGE_RUNQ_NS];
+    assert_true(guessed.value == 5 * MS && guessed.quality == QUALITY_ESTIMATED);
+
+    unchecked.report.time_ns += NS_PER_S;
+    unchecked.cpu_ns += MS;
+    unchecked.runq_ns += 40 * MS;
+    checked = take(&accounts, unchecked).usage.of[USAGE_RUNQ_NS];
+    assert_true(checked.value == 40 * MS && checked.quality == QUALITY_EXACT);
     account_table_free(&accounts.table);
 }
 
@@ -248,18 +272,18 @@ static void a_multiplexed_counter_is_scaled_unless_it_hardly_ran(void **state)
                      QUALITY_NOT_COUNTED);
 }
 
-static void marks_are_for_a_large_quiet_machine(void **state)
+static void flags_are_for_a_large_quiet_machine(void **state)
 {
     (void)state;
     struct workload quiet = {NS_PER_S, 10000, 60, 5000, 2500};
     struct workload small = {NS_PER_S, 100, 10, 100, 50};
     struct workload all_awake = {NS_PER_S, 5000, 5000, 10000, 5000};
     struct workload storm = {NS_PER_S, 1000000, 60, 300000, 300000};
-    for (int marking = 0; marking < 2; marking++) {
-        assert_true(marks_are_cheaper(&quiet, marking));
-        assert_false(marks_are_cheaper(&small, marking));
-        assert_false(marks_are_cheaper(&all_awake, marking));
-        assert_false(marks_are_cheaper(&storm, marking));
+    for (int flagging = 0; flagging < 2; flagging++) {
+        assert_true(flags_are_cheaper(&quiet, flagging));
+        assert_false(flags_are_cheaper(&small, flagging));
+        assert_false(flags_are_cheaper(&all_awake, flagging));
+        assert_false(flags_are_cheaper(&storm, flagging));
     }
 }
 
@@ -276,8 +300,9 @@ int main(void)
         cmocka_unit_test(a_migration_without_a_report_is_noticed),
         cmocka_unit_test(a_report_that_is_late_or_lacks_its_counts_takes_nothing_back),
         cmocka_unit_test(a_report_that_lacks_its_counts_says_so),
+        cmocka_unit_test(a_sleep_that_the_kernel_takes_for_a_wait_is_not_passed_on),
         cmocka_unit_test(a_multiplexed_counter_is_scaled_unless_it_hardly_ran),
-        cmocka_unit_test(marks_are_for_a_large_quiet_machine),
+        cmocka_unit_test(flags_are_for_a_large_quiet_machine),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

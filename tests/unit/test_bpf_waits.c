@@ -7,8 +7,10 @@
 #include <cmocka.h>
 #include <sys/syscall.h>
 
-#include "collect/bpf/call_names.h"
-#include "collect/bpf/timing.h"
+#include "collect/bpf/probe_states.h"
+#include "collect/probes/call_names.h"
+#include "collect/probes/syscalls.h"
+#include "collect/probes/waits.h"
 #include "model/breakdown.h"
 
 #define MS NS_PER_MS
@@ -16,40 +18,42 @@
 #define IN_POLL (KEY_SLEEP | SYS_ppoll)
 
 struct task_under_test {
-    struct task_timing *timing;
+    struct probe_states *probes;
     struct frame *frame;
     struct row *row;
     enum throttle_clock throttle_clock;
     uint64_t slack_ms;
 };
 
-/* Ends an interval of a second. `detail` is NULL for a task that has not moved. */
-static void end_second(struct task_under_test *task, struct progress progress,
-                       struct detail *detail, uint64_t cpu_ms, uint64_t runq_ms)
+static void send(struct task_under_test *task, struct report *report, uint32_t kind)
+{
+    report->kind = kind;
+    probe_states_take(&task->probes, report);
+}
+
+/* Ends an interval of a second. `waits` is NULL for a task that has not moved. */
+static void end_second(struct task_under_test *task, struct wait_in_progress progress,
+                       struct waits *waits, uint64_t cpu_ms, uint64_t runq_ms)
 {
     if (task->frame)
         frame_release(task->frame);
     task->frame = frame_create_with_fields(NULL, 0, FIELDS_WAITS | FIELDS_SYSCALLS);
     task->row = &frame_add_task(task->frame, &(struct task_info){.id = 1, .pid = 1, .tid = 1})->row;
-    progress.report.kind = REPORT_PROGRESS;
-    task_timing_take(&task->timing, &progress.report);
-    if (detail) {
-        detail->report.kind = REPORT_DETAIL;
-        task_timing_take(&task->timing, &detail->report);
-    }
-    task_timing_count_usage(&task->timing, cpu_ms * MS, runq_ms * MS);
-    task_timing_add_waits(task->timing, NS_PER_S,
-                          (struct timing_trust){.throttle_clock = task->throttle_clock,
-                                                .slack_ns = task->slack_ms * MS},
-                          task->frame, task->row);
-    task_timing_add_calls(task->timing, QUALITY_EXACT, task->frame, task->row);
-    task_timing_roll(task->timing);
+    send(task, &progress.report, REPORT_WAIT_IN_PROGRESS);
+    if (waits)
+        send(task, &waits->report, REPORT_WAITS);
+    struct kernel_facts kernel = {.throttle_clock = task->throttle_clock, .knows_calls = true};
+    struct probed_task probed = {NS_PER_S, cpu_ms * MS, runq_ms * MS,
+                                 .slack_ns = task->slack_ms * MS, .kernel = &kernel};
+    for (enum probe_id id = 0; id < PROBE_COUNT; id++)
+        bpf_probe_of(id)->add_fields(task->probes->of[id], &probed, task->frame, task->row);
+    probe_states_roll(task->probes);
 }
 
 static void finish(struct task_under_test *task)
 {
     frame_release(task->frame);
-    task_timing_destroy(task->timing);
+    probe_states_destroy(task->probes);
 }
 
 static uint64_t ms_in(const struct task_under_test *task, enum field_id state)
@@ -69,13 +73,14 @@ static void a_long_sleep_counts_in_each_interval_that_it_spans(void **state)
     (void)state;
     struct task_under_test task = {0};
     for (uint64_t second = 1; second <= 2; second++) {
-        end_second(&task, (struct progress){.sleep_key = IN_FUTEX, .sleep_ns = second * NS_PER_S},
+        end_second(&task,
+                   (struct wait_in_progress){.sleep_key = IN_FUTEX, .sleep_ns = second * NS_PER_S},
                    NULL, 0, 0);
         assert_int_equal(ms_in(&task, FIELD_WAIT_LOCK), 1000);
     }
-    struct detail woken = {.tallies = {{.key = IN_FUTEX, .ns = 2300 * MS}}};
-    end_second(&task, (struct progress){.sleep_key = IN_POLL, .sleep_ns = 550 * MS}, &woken, 100,
-               50);
+    struct waits woken = {.sleeps = {{.key = IN_FUTEX, .ns = 2300 * MS}}};
+    end_second(&task, (struct wait_in_progress){.sleep_key = IN_POLL, .sleep_ns = 550 * MS}, &woken,
+               100, 50);
     assert_int_equal(ms_in(&task, FIELD_WAIT_LOCK), 300);
     assert_int_equal(ms_in(&task, FIELD_WAIT_INPUT), 550);
     assert_int_equal(ms_in(&task, FIELD_WAIT_RUNNING), 100);
@@ -94,9 +99,9 @@ static void the_states_add_up_whatever_the_tallies_say(void **state)
                  {5000, 4000, 0, 900, 0, 0}, {0, 0, 0, 0, 900, 0}};
     for (size_t i = 0; i < ARRAY_COUNT(cases); i++) {
         struct task_under_test task = {.slack_ms = cases[i].slack_ms};
-        struct detail detail = {.tallies = {{.key = IN_FUTEX, .ns = cases[i].futex_ms * MS},
-                                            {.key = IN_POLL, .ns = cases[i].poll_ms * MS}}};
-        end_second(&task, (struct progress){0}, &detail, 100, 0);
+        struct waits waits = {.sleeps = {{.key = IN_FUTEX, .ns = cases[i].futex_ms * MS},
+                                         {.key = IN_POLL, .ns = cases[i].poll_ms * MS}}};
+        end_second(&task, (struct wait_in_progress){0}, &waits, 100, 0);
         assert_int_equal(ms_in(&task, FIELD_WAIT_LOCK), cases[i].lock_ms);
         assert_int_equal(ms_in(&task, FIELD_WAIT_INPUT), cases[i].input_ms);
         assert_int_equal(ms_in(&task, FIELD_WAIT_OTHER), cases[i].other_ms);
@@ -112,8 +117,8 @@ static void throttling_is_a_part_of_the_wait_for_a_cpu_where_the_kernel_can_tell
                                              [THROTTLE_CLOCK_EXACT] = QUALITY_EXACT};
     for (enum throttle_clock clock = 0; clock < ARRAY_COUNT(qualities); clock++) {
         struct task_under_test task = {.throttle_clock = clock};
-        end_second(&task, (struct progress){.throttled_ns = 60 * MS},
-                   &(struct detail){.throttled_ns = 640 * MS}, 200, 800);
+        end_second(&task, (struct wait_in_progress){.throttled_ns = 60 * MS},
+                   &(struct waits){.throttled_ns = 640 * MS}, 200, 800);
         assert_int_equal(row_get(task.frame, task.row, FIELD_WAIT_THROTTLED).quality,
                          qualities[clock]);
         assert_int_equal(ms_in(&task, FIELD_WAIT_THROTTLED), clock ? 700 : 0);
@@ -126,13 +131,27 @@ static void a_rival_is_blamed_once_for_a_wait_that_spans_intervals(void **state)
 {
     (void)state;
     struct task_under_test task = {0};
-    end_second(&task, (struct progress){.rival = {{"hog"}, 1000 * MS, 3}}, NULL, 0, 1000);
+    end_second(&task, (struct wait_in_progress){.rival = {{"hog"}, 1000 * MS, 3}}, NULL, 0, 1000);
     assert_int_equal(entry(&task, FIELD_QUEUED_BEHIND, "3 hog")[0], 1000 * MS);
-    struct detail served = {
+    struct waits served = {
         .rivals = {{{"hog"}, 1200 * MS, 3}, {{"0123456789abcdef"}, 300 * MS, 3}}};
-    end_second(&task, (struct progress){0}, &served, 500, 500);
+    end_second(&task, (struct wait_in_progress){0}, &served, 500, 500);
     assert_int_equal(entry(&task, FIELD_QUEUED_BEHIND, "3 hog")[0], 200 * MS);
     assert_int_equal(entry(&task, FIELD_QUEUED_BEHIND, "3 0123456789abcdef")[0], 300 * MS);
+    finish(&task);
+}
+
+static void a_sleep_that_found_no_slot_is_other_and_marks_its_row(void **state)
+{
+    (void)state;
+    struct task_under_test task = {0};
+    struct waits waits = {.untallied_ns = 300 * MS, .sleeps = {{.key = IN_POLL, .ns = 700 * MS}}};
+    end_second(&task, (struct wait_in_progress){0}, &waits, 0, 0);
+    assert_int_equal(ms_in(&task, FIELD_WAIT_OTHER), 300);
+    assert_int_equal(row_get(task.frame, task.row, FIELD_WAIT_INPUT).quality, QUALITY_ESTIMATED);
+    waits.sleeps[0].ns += NS_PER_S;
+    end_second(&task, (struct wait_in_progress){0}, &waits, 0, 0);
+    assert_int_equal(row_get(task.frame, task.row, FIELD_WAIT_INPUT).quality, QUALITY_EXACT);
     finish(&task);
 }
 
@@ -141,10 +160,14 @@ static void calls_are_differences_even_where_errors_wrap(void **state)
     (void)state;
     struct task_under_test task = {0};
     uint32_t key = KEY_CALL | SYS_close;
-    end_second(&task, (struct progress){.call_key = key, .call_ns = 400 * MS},
-               &(struct detail){.tallies = {{key, UINT32_MAX, 5000000000, 0}}}, 0, 0);
-    end_second(&task, (struct progress){0},
-               &(struct detail){.tallies = {{key, 2, 5000000007, 450 * MS}}}, 0, 0);
+    send(&task, &(struct call_in_progress){.key = key, .ns = 400 * MS}.report,
+         REPORT_CALL_IN_PROGRESS);
+    send(&task, &(struct calls){.tallies = {{key, UINT32_MAX, 5000000000, 0}}}.report,
+         REPORT_CALLS);
+    end_second(&task, (struct wait_in_progress){0}, NULL, 0, 0);
+    send(&task, &(struct call_in_progress){0}.report, REPORT_CALL_IN_PROGRESS);
+    send(&task, &(struct calls){.tallies = {{key, 2, 5000000007, 450 * MS}}}.report, REPORT_CALLS);
+    end_second(&task, (struct wait_in_progress){0}, NULL, 0, 0);
     assert_memory_equal(entry(&task, FIELD_SYSCALLS, "close"), ((uint64_t[]){7, 3, 50 * MS}),
                         3 * sizeof(uint64_t));
     finish(&task);
@@ -171,6 +194,14 @@ static void a_sleep_means_what_its_call_and_its_kind_say(void **state)
         {KEY_NO_CALL | KEY_IOWAIT, FIELD_WAIT_DISK},
         {KEY_NO_CALL, FIELD_WAIT_OTHER},
         {2000, FIELD_WAIT_OTHER},
+        {SYS_restart_syscall | KEY_RESUMES_POLL, FIELD_WAIT_INPUT},
+        {SYS_restart_syscall | KEY_RESUMES_FUTEX, FIELD_WAIT_LOCK},
+        {SYS_restart_syscall | KEY_RESUMES_NAP, FIELD_WAIT_TIMER},
+        {SYS_openat, FIELD_WAIT_INPUT}, /* of a fifo */
+        {455, FIELD_WAIT_LOCK},         /* futex_wait, from Linux 6.7 */
+        {KEY_32_BIT | 3, FIELD_WAIT_INPUT},
+        {KEY_32_BIT | 240, FIELD_WAIT_LOCK},
+        {KEY_32_BIT | 407, FIELD_WAIT_TIMER},
     };
     for (size_t i = 0; i < ARRAY_COUNT(cases); i++)
         assert_int_equal(sleep_state(KEY_SLEEP | cases[i].key), cases[i].state);
@@ -186,6 +217,7 @@ int main(void)
         cmocka_unit_test(the_states_add_up_whatever_the_tallies_say),
         cmocka_unit_test(throttling_is_a_part_of_the_wait_for_a_cpu_where_the_kernel_can_tell),
         cmocka_unit_test(a_rival_is_blamed_once_for_a_wait_that_spans_intervals),
+        cmocka_unit_test(a_sleep_that_found_no_slot_is_other_and_marks_its_row),
         cmocka_unit_test(calls_are_differences_even_where_errors_wrap),
         cmocka_unit_test(a_sleep_means_what_its_call_and_its_kind_say),
     };

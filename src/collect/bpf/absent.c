@@ -4,7 +4,7 @@
 bool bpf_source_probe(struct error *error)
 {
     return error_fail(error, "this ratetop was built without BPF; build it again with libbpf 1.0 "
-                             "or later, clang and bpftool, which `make deps` installs");
+                             "or later and clang, which `make deps` installs");
 }
 
 bool bpf_source_may_open(const struct os *os, struct error *error)
@@ -13,9 +13,11 @@ bool bpf_source_may_open(const struct os *os, struct error *error)
     return bpf_source_probe(error);
 }
 
-struct source *bpf_source_open(struct context *context, struct error *error)
+struct source *bpf_source_open(struct context *context, const event_list *events,
+                               struct error *error)
 {
     (void)context;
+    (void)events;
     bpf_source_probe(error);
     return NULL;
 }

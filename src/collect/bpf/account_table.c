@@ -2,7 +2,7 @@
 
 #include "base/hash.h"
 #include "base/mem.h"
-#include "collect/bpf/timing.h"
+#include "collect/bpf/probe_states.h"
 
 enum {
     BODY_AT = offsetof(struct account, last),
@@ -192,7 +192,7 @@ static void destroy(struct account_link *link)
     struct account copy;
     const struct account *account = view(link, &copy);
     task_release(account->task);
-    task_timing_destroy(account->timing);
+    probe_states_destroy(account->probes);
     free(account->counters);
     free(account->unscaled);
     free(link);

@@ -19,12 +19,13 @@ struct account {
     struct totals last;             /* its times include what the kernel had yet to add */
     struct counter_value *counters; /* NULL until any are reported */
     struct counter_value *unscaled; /* likewise; what they have counted in this interval */
-    struct task_timing *timing;     /* likewise */
+    struct probe_states *probes;    /* likewise */
     struct task *task;              /* NULL until it needs a row */
     uint64_t round;                 /* the last in which it was walked or fetched */
     int64_t lateness_ns;            /* of that, after the end of the interval */
     uint64_t exited_ns;
-    uint64_t cpus; /* where it ran in this interval: a bit for each number modulo 64 */
+    uint64_t cpus;          /* where it ran in this interval: a bit for each number modulo 64 */
+    uint64_t own_faults[2]; /* minor and major in this interval, by the kernel's own count */
     uint64_t labelled_cpu_cgroup_id;
     uint64_t listed_round; /* the last in which it joined the accounts that need tidying */
     uint32_t row;          /* in this interval, plus one; or 0 */

@@ -4,7 +4,7 @@
 
 /* A CPU that has no ticks still bills its task once a second. */
 #define MOST_UNBILLED_NS (2 * NS_PER_S)
-/* The mark can miss a small change, so the few tasks that work this long are not left to it. */
+/* The stamp can miss a small change, so the few tasks that work this long are not left to it. */
 #define MOST_TIME_WITH_SAME_MEMORY_NS NS_PER_MS
 
 /* A thread that calls exec takes over its leader's id and birth time. */
@@ -74,6 +74,17 @@ static struct cell system_part(uint64_t cpu_ns, struct totals *last, const struc
     return (struct cell){(uint64_t)((double)cpu_ns * share), QUALITY_ESTIMATED};
 }
 
+/*
+ * Some of the growth is a sleep, and how much is not known. A task seldom waits for longer than it
+ * runs, so that is the guess.
+ */
+static struct cell guess_runq(__u64 *baseline, uint64_t now_ns, uint64_t cpu_ns)
+{
+    uint64_t added_ns = u64_excess(now_ns, *baseline);
+    *baseline = now_ns;
+    return (struct cell){u64_min(added_ns, cpu_ns), QUALITY_ESTIMATED};
+}
+
 /* The kernel adds to these two only at a tick or a switch, and a wait can last for seconds. */
 static void advance_times(struct totals *last, const struct totals *now, uint64_t clock_ns,
                           struct usage *usage)
@@ -85,17 +96,22 @@ static void advance_times(struct totals *last, const struct totals *now, uint64_
         cpu_ns += unbilled_ns;
     if (now->queued_since_ns && !now->state)
         runq_ns += u64_excess(clock_ns, now->queued_since_ns);
+    runq_ns = (int64_t)runq_ns < 0 ? 0 : runq_ns;
     usage->of[USAGE_CPU_NS].value = advance(&last->cpu_ns, cpu_ns);
-    usage->of[USAGE_RUNQ_NS].value = advance(&last->runq_ns, runq_ns);
+    usage->of[USAGE_RUNQ_NS] =
+        now->unchecked_sleeps == last->unchecked_sleeps
+            ? (struct cell){advance(&last->runq_ns, runq_ns), QUALITY_EXACT}
+            : guess_runq(&last->runq_ns, runq_ns, usage->of[USAGE_CPU_NS].value);
+    last->unchecked_sleeps = now->unchecked_sleeps;
     usage->of[USAGE_SYSTEM_NS] = system_part(usage->of[USAGE_CPU_NS].value, last, now);
 }
 
 static void advance_counts(struct account *account, const struct totals *now, struct change *change)
 {
     change->counter_count = (now->report.size - sizeof *now) / sizeof(struct counter_value);
-    if (!now->counts_address)
-        return;
-    account->last.counts_address = now->counts_address;
+    change->lacks_counts = now->flags & TOTALS_UNCOUNTED;
+    change->own_faults[0] = advance(&account->last.minor_faults, now->minor_faults);
+    change->own_faults[1] = advance(&account->last.major_faults, now->major_faults);
     for (enum fault_kind i = 0; i < FAULT_KINDS; i++)
         change->usage.of[usage_of_faults(i)].value =
             advance(&account->last.faults[i], now->faults[i]);
@@ -141,16 +157,11 @@ bool accounts_advance(const struct accounts *accounts, struct account *account,
     usage->of[USAGE_MIGRATIONS].value = advance(&last->migrations, now->migrations);
     usage->of[USAGE_READ_BYTES].value = advance(&last->read_bytes, now->read_bytes);
     usage->of[USAGE_WRITE_BYTES].value = advance(&last->write_bytes, now->write_bytes);
-    account->memory_changed |= now->memory_mark != last->memory_mark ||
+    account->memory_changed |= now->memory_stamp != last->memory_stamp ||
                                usage->of[USAGE_CPU_NS].value > MOST_TIME_WITH_SAME_MEMORY_NS;
-    last->memory_mark = now->memory_mark;
+    last->memory_stamp = now->memory_stamp;
     change->relabelled = uid != last->uid || cgroup_id != last->cgroup_id;
     change->strayed = usage->of[USAGE_MIGRATIONS].value > account->just_moved;
-    bool withheld = last->counts_address && !now->counts_address;
-    /* After a migration the next report has them, but for another CPU. */
-    change->strayed |= withheld && now->report.kind == REPORT_MIGRATION;
-    change->lacks_counts =
-        withheld && now->report.kind != REPORT_MIGRATION && now->report.kind != REPORT_FETCHED;
     account->just_moved = now->report.kind == REPORT_MIGRATION ||
                           (account->just_moved && !usage->of[USAGE_MIGRATIONS].value);
     return !usage_is_zero(usage);

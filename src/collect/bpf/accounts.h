@@ -13,9 +13,10 @@ struct accounts {
 /* What a task did between two reports. */
 struct change {
     struct usage usage;
-    bool strayed;      /* it changed CPUs without a report */
-    bool relabelled;   /* it changed its user or its cgroup */
-    bool lacks_counts; /* the kernel withheld its faults and counters: they are late or lost */
+    bool strayed;           /* it changed CPUs without a report */
+    bool relabelled;        /* it changed its user or its cgroup */
+    bool lacks_counts;      /* the kernel had no memory for its faults or counters */
+    uint64_t own_faults[2]; /* minor and major, by the kernel's own count */
     size_t counter_count;
     struct counter_value counters[COUNTER_LIMIT];
 };
@@ -25,6 +26,11 @@ static inline enum usage_kind usage_of_faults(enum fault_kind kind)
     return kind == FAULTS_ALL     ? USAGE_FAULTS
            : kind == FAULTS_MINOR ? USAGE_MINOR_FAULTS
                                   : USAGE_MAJOR_FAULTS;
+}
+
+static inline uint64_t own_faults_of_kind(const uint64_t own[2], enum fault_kind kind)
+{
+    return (kind == FAULTS_MAJOR ? 0 : own[0]) + (kind == FAULTS_MINOR ? 0 : own[1]);
 }
 
 /*

@@ -5,12 +5,10 @@
 
 #define COST_OF_WALKED_TASK_NS 700
 #define COST_OF_FETCHED_TASK_NS 1500
-#define COST_OF_TAKING_MARKS_NS 150000
-#define COST_OF_MARKED_WAKEUP_NS 120
+#define COST_OF_TAKING_FLAGS_NS 150000
+#define COST_OF_HOOKED_WAKEUP_NS 120
 #define COST_OF_CHARGED_FAULT_NS 200
 #define COST_OF_MIGRATION_REPORT_NS 400
-#define COST_OF_TIMED_SWITCH_NS 280
-#define COST_OF_TIMED_CALL_NS 330
 #define COST_OF_HOOKED_SWITCH_NS 140
 #define COST_OF_COUNTER_READ_NS 170
 
@@ -26,14 +24,20 @@ struct workload {
     uint64_t busiest_cpu_switches;
 };
 
-/* Marks are paid for by the tasks that wake, so no CPU may lose more than 1% to them. */
-static inline bool marks_are_cheaper(const struct workload *last, bool marking)
+/* A hook on wake-ups is paid for by the tasks that wake, so no CPU may lose more than 1% to it. */
+static inline bool wakeup_hook_is_affordable(const struct workload *last, bool attached)
 {
-    uint64_t margin = marking ? 1 : 2; /* against changing back and forth */
-    uint64_t marks_ns = COST_OF_TAKING_MARKS_NS + last->working_tasks * COST_OF_FETCHED_TASK_NS +
-                        last->switches * COST_OF_MARKED_WAKEUP_NS;
-    return margin * marks_ns < last->tasks * COST_OF_WALKED_TASK_NS &&
-           margin * last->busiest_cpu_switches * COST_OF_MARKED_WAKEUP_NS < last->elapsed_ns / 100;
+    uint64_t margin = attached ? 1 : 2; /* against changing back and forth */
+    return margin * last->busiest_cpu_switches * COST_OF_HOOKED_WAKEUP_NS < last->elapsed_ns / 100;
+}
+
+/* Whether flagging the tasks that wake, and fetching those, is cheaper than walking all. */
+static inline bool flags_are_cheaper(const struct workload *last, bool flagging)
+{
+    uint64_t flags_ns = COST_OF_TAKING_FLAGS_NS + last->working_tasks * COST_OF_FETCHED_TASK_NS +
+                        last->switches * COST_OF_HOOKED_WAKEUP_NS;
+    return (flagging ? 1 : 2) * flags_ns < last->tasks * COST_OF_WALKED_TASK_NS &&
+           wakeup_hook_is_affordable(last, flagging);
 }
 
 /* Whether reading the counters at each of its switches would cost a CPU over 3%. */

@@ -1,9 +1,6 @@
 #include "collect/bpf/cpus.h"
 
 #include <errno.h>
-#include <sys/ioctl.h>
-
-#include "collect/bpf/accounts.h"
 
 /* Faults can be on their way to the handler as a CPU is read. */
 #define MOST_FAULTS_IN_FLIGHT 2
@@ -40,6 +37,20 @@ size_t hooked_cpus_lanes_in_use(const struct hooked_cpus *cpus)
     for (size_t lane = 0; lane < cpus->lane_count; lane++)
         count += cpus->lanes[lane] != SLOT_CPU;
     return count;
+}
+
+struct cell hooked_cpus_scale(const struct hooked_cpus *cpus, size_t lane,
+                              struct counter_value change)
+{
+    if (change.enabled_ns || !change.count)
+        return counter_change_cell(change);
+    change.enabled_ns = cpus->coverage[lane].enabled_ns;
+    change.running_ns = cpus->coverage[lane].running_ns;
+    struct cell cell = counter_change_cell(change);
+    /* This task may have had more or less than its share of the counter's turns. */
+    if (cell.quality != QUALITY_EXACT)
+        cell_merge(&cell, CELL_DOUBT);
+    return cell;
 }
 
 /* What the reads of one switch cost. A guest's hardware counters can take ten times as long. */
@@ -86,7 +97,6 @@ bool hooked_cpus_give_lane(struct hooked_cpus *cpus, size_t slot)
     if (cpus->context->events.slots[slot].event.kind == EVENT_HARDWARE && !cpus->hardware_read_ns)
         cpus->hardware_read_ns = perf_probe_counter(cpus->context->port.os).read_ns;
     cpus->lane_count = u64_max(cpus->lane_count, lane + 1);
-    program_settings(cpus->program)->counter_count = (__u32)cpus->lane_count;
     return true;
 }
 
@@ -124,16 +134,16 @@ static void open_fault_event(struct hooked_cpus *cpus, struct hooked_cpu *cpu, e
     struct perf_event_attr attr = perf_software_attr(fault_events[kind].config);
     attr.sample_period = 1; /* the kernel never throttles this */
     attr.disabled = 1;
+    attr.read_format = PERF_GROUP_FORMAT;
     int fd = perf_open(&context->port, &attr, -1, number, -1);
     int status = fd < 0 ? fd : 0;
-    if (status == 0 &&
-        (ioctl(fd, PERF_EVENT_IOC_SET_BPF, program_fault_handler(cpus->program, kind)) != 0 ||
-         !program_set_event(cpus->program, number, COUNTER_LIMIT + kind, fd)))
+    if (status == 0 && (!program_handle_faults(cpus->program, kind, fd) ||
+                        !program_set_event(cpus->program, number, COUNTER_LIMIT + kind, fd)))
         status = -errno;
     if (status == 0 && context->running)
         status = perf_set_enabled(&context->port, fd, true);
     cpu->fault_fds[kind] = fd < 0 ? -1 : fd;
-    cpu->last.faults[kind] = (struct counter_value){0};
+    cpu->last.faults[kind] = cpu->faults_enabled_ns = 0;
     if (status < 0) {
         perf_close(&context->port, &cpu->fault_fds[kind]);
         note_failure(context, status);
@@ -143,8 +153,10 @@ static void open_fault_event(struct hooked_cpus *cpus, struct hooked_cpu *cpu, e
 static void close_fault_event(struct hooked_cpus *cpus, struct hooked_cpu *cpu,
                               enum fault_kind kind)
 {
-    if (cpu->fault_fds[kind] >= 0)
-        program_set_event(cpus->program, cpu->counters.place.cpu, COUNTER_LIMIT + kind, -1);
+    if (cpu->fault_fds[kind] < 0)
+        return;
+    program_set_event(cpus->program, cpu->counters.place.cpu, COUNTER_LIMIT + kind, -1);
+    cpu->faults_enabled_ns = 0;
     perf_close(&cpus->context->port, &cpu->fault_fds[kind]);
 }
 
@@ -229,21 +241,36 @@ static void add_to_machine(const struct context *context, struct interval *inter
             cell_merge(&interval_cpu_counts(interval, cpu)[slot], cell);
 }
 
+/* A CPU that has been offline leaves all of its events frozen, so one of them tells. */
+static bool faults_have_stalled(struct hooked_cpus *cpus, struct hooked_cpu *cpu,
+                                uint64_t waited_ns)
+{
+    enum fault_kind kind = 0;
+    while (kind < FAULT_KINDS && cpu->fault_fds[kind] < 0)
+        kind++;
+    struct perf_group_reading reading;
+    if (kind == FAULT_KINDS ||
+        perf_read_group(&cpus->context->port, cpu->fault_fds[kind], &reading) < 0)
+        return false;
+    uint64_t before_ns = cpu->faults_enabled_ns;
+    cpu->faults_enabled_ns = reading.enabled_ns;
+    return before_ns && perf_has_stalled(reading.enabled_ns - before_ns, waited_ns);
+}
+
 static void read_faults(struct hooked_cpus *cpus, struct hooked_cpu *cpu,
                         const struct cpu_totals *now, struct interval *interval, uint64_t waited_ns)
 {
+    bool stalled = faults_have_stalled(cpus, cpu, waited_ns);
     for (enum fault_kind kind = 0; kind < FAULT_KINDS; kind++) {
-        bool ran_before = cpu->last.faults[kind].enabled_ns > 0;
-        struct counter_value counted = counter_advance(&cpu->last.faults[kind], now->faults[kind]);
+        uint64_t counted = u64_excess(now->faults[kind], cpu->last.faults[kind]);
+        cpu->counted_faults[kind] = counted;
         uint64_t charged = now->charged_faults[kind] - cpu->last.charged_faults[kind];
-        cpu->last.charged_faults[kind] += charged;
         bool open = cpu->fault_fds[kind] >= 0;
-        bool stalled = open && ran_before && perf_has_stalled(counted.enabled_ns, waited_ns);
-        struct cell total = {counted.count, open && !stalled ? 0 : QUALITY_NOT_COUNTED};
+        struct cell total = {counted, open && !stalled ? 0 : QUALITY_NOT_COUNTED};
         cpu->reopen |= stalled;
         cpu->fault_marks[kind] = (struct cell){0, total.quality};
         /* The kernel skips the handler while that CPU is in the middle of other work with BPF. */
-        if (counted.count > charged + MOST_FAULTS_IN_FLIGHT + charged / 1000)
+        if (counted > charged + MOST_FAULTS_IN_FLIGHT + charged / 1000)
             cell_merge(&cpu->fault_marks[kind], CELL_DOUBT);
         interval->induced_cpu_ns += charged * COST_OF_CHARGED_FAULT_NS;
         if (scope_is_machine(&cpus->context->scope))
@@ -266,8 +293,8 @@ static void read_lanes(struct hooked_cpus *cpus, struct hooked_cpu *cpu,
     cpu->reopen |= enabled_ns && perf_has_stalled(first->enabled_ns - enabled_ns, waited_ns);
     for (size_t lane = 0; lane < cpus->lane_count; lane++) {
         size_t slot = cpus->lanes[lane];
-        struct cell idle = counter_change_cell(
-            counter_advance(&cpu->last.idle_counters[lane], now->idle_counters[lane]));
+        struct counter_value idled =
+            counter_advance(&cpu->last.idle_counters[lane], now->idle_counters[lane]);
         if (slot == SLOT_CPU)
             continue;
         struct cell total = reading.cells[slot];
@@ -278,12 +305,15 @@ static void read_lanes(struct hooked_cpus *cpus, struct hooked_cpu *cpu,
         cpu->lane_marks[lane] = charged ? (struct cell){0} : CELL_GAP;
         interval->enabled_ns[slot] += reading.enabled_ns[slot];
         interval->running_ns[slot] += reading.running_ns[slot];
+        cpus->coverage[lane] =
+            (struct counter_value){0, interval->enabled_ns[slot], interval->running_ns[slot]};
         if (!scope_is_machine(&context->scope))
             continue;
         struct cell *cell = &interval_cpu_counts(interval, cpu->counters.place.cpu)[slot];
         cell_merge(cell, reading.present[slot] ? total : (struct cell){0, QUALITY_UNSUPPORTED});
         cell_merge(&interval->total[slot], total);
-        cell_merge(&interval->idle[slot], charged ? idle : CELL_GAP);
+        cell_merge(&interval->idle[slot],
+                   charged ? hooked_cpus_scale(cpus, lane, idled) : CELL_GAP);
     }
     if (cpu->governed)
         interval_report_loss(interval, LOSS_GOVERNED);
@@ -297,6 +327,7 @@ static void read_switches(struct hooked_cpus *cpus, struct hooked_cpu *cpu,
 {
     struct context *context = cpus->context;
     uint64_t idle = now->idle_switches - cpu->last.idle_switches;
+    cpu->counted_switches = cpu->switches;
     if (!scope_is_machine(&context->scope))
         return;
     add_to_machine(context, interval, cpu->counters.place.cpu, ROLE_SWITCHES,
@@ -354,6 +385,46 @@ void hooked_cpus_read(struct hooked_cpus *cpus, struct interval *interval,
             read_switches(cpus, cpu, now, interval);
         }
         cpu->last = *now;
+    }
+}
+
+void hooked_cpus_note_change(struct hooked_cpus *cpus, int number, const struct change *change)
+{
+    struct hooked_cpu *cpu = hooked_cpus_at(cpus, number);
+    cpu->system_ns += change->usage.of[USAGE_SYSTEM_NS].value;
+    cpu->reported_switches += change->usage.of[USAGE_SWITCHES].value;
+    cpu->reported_faults[0] += change->own_faults[0];
+    cpu->reported_faults[1] += change->own_faults[1];
+}
+
+static void fill_gap(const struct context *context, struct interval *interval, int cpu,
+                     enum event_role role, uint64_t reported, uint64_t counted)
+{
+    if (reported > counted)
+        add_to_machine(context, interval, cpu, role,
+                       (struct cell){reported - counted, QUALITY_ESTIMATED});
+}
+
+void hooked_cpus_fill_gaps(struct hooked_cpus *cpus, struct interval *interval)
+{
+    const struct context *context = cpus->context;
+    for (size_t i = 0; scope_is_machine(&context->scope) && i < cpus->cpus.count; i++) {
+        const struct hooked_cpu *cpu = &cpus->cpus.items[i];
+        for (enum fault_kind kind = 0; kind < FAULT_KINDS; kind++)
+            if (!quality_has_value(cpu->fault_marks[kind].quality))
+                fill_gap(context, interval, (int)i, fault_events[kind].role,
+                         own_faults_of_kind(cpu->reported_faults, kind), cpu->counted_faults[kind]);
+        if (!cpu->counted_switches)
+            fill_gap(context, interval, (int)i, ROLE_SWITCHES, cpu->reported_switches, 0);
+    }
+}
+
+void hooked_cpus_begin_interval(struct hooked_cpus *cpus)
+{
+    VEC_FOREACH (cpu, &cpus->cpus) {
+        cpu->reported_switches = cpu->counted_switches = 0;
+        memset(cpu->reported_faults, 0, sizeof cpu->reported_faults);
+        memset(cpu->counted_faults, 0, sizeof cpu->counted_faults);
     }
 }
 

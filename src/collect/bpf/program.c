@@ -1,40 +1,154 @@
 #include "collect/bpf/program.h"
 
 #include <bpf/bpf.h>
-#include <bpf/libbpf.h>
 #include <errno.h>
+#include <linux/perf_event.h>
 #include <malloc.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "base/mem.h"
+#include "collect/bpf/loader.h"
 #include "collect/bpf/refusal.h"
 
-#ifdef __clang_analyzer__ /* which takes it that a system library frees nothing */
-#define bpf_object__destroy_skeleton free
-#endif
-#include <ratetop.skel.h>
+#define WALK_CHUNK_BYTES (32 << 10) /* what the kernel gives at a time */
 
-enum {
-    PROGRAMS_PER_HOOK = 2,
-    WALK_CHUNK_BYTES = 32 << 10, /* what the kernel gives at a time */
-    MARKS_AT_A_TIME = 512,
+enum walk {
+    WALK_REPORTS,
+    WALK_PREPARES,
+    WALK_COUNT,
 };
 
+struct attachment {
+    struct bpf_link *link;
+    const struct bpf_program *program;
+    uint64_t times_skipped;
+};
+
+typedef VEC(struct attachment) attachment_list;
+
 struct program {
-    struct skeleton *skeleton;
-    struct bpf_link *walk;
+    /* One more for each hook that was loaded late. They share their maps; the last has all. */
+    VEC(struct bpf_object *) objects;
+    unsigned loaded; /* a bit for each hook */
     struct {
-        struct bpf_program *programs[PROGRAMS_PER_HOOK];
-        struct bpf_link *links[PROGRAMS_PER_HOOK];
-        enum miss miss; /* what it means when the kernel skips it */
-        uint64_t skipped;
+        attachment_list attachments;
+        int refusal; /* the errno of its load, or 0 */
     } hooks[HOOK_COUNT];
+    struct bpf_link *walks[WALK_COUNT];
+    const struct bpf_program *read_task, *read_memory, *read_cpu;
+
+    char *variables;
+    size_t variables_size;
+    struct settings *settings;
+    const struct long_totals *task_answer;
+    const struct cpu_totals *cpu_answer;
+    const __u64 *resident_pages;
+
     struct ring_buffer *ring;
     report_list *drained;
     uint64_t misses[MISS_KINDS];
     uint64_t page_bytes;
 };
+
+static struct bpf_object *latest(const struct program *program)
+{
+    return program->objects.items[program->objects.count - 1];
+}
+
+static struct bpf_program *named(const struct program *program, const char *name)
+{
+    return bpf_object__find_program_by_name(latest(program), name);
+}
+
+static int map_fd(const struct program *program, const char *name)
+{
+    return bpf_object__find_map_fd_by_name(latest(program), name);
+}
+
+void *program_variable(struct program *program, const char *name)
+{
+    return program->variables + loader_variable_offset(latest(program), name);
+}
+
+struct settings *program_settings(struct program *program)
+{
+    return program->settings;
+}
+
+/* The kernel skips a program that would interrupt itself. */
+static uint64_t times_skipped(const struct bpf_program *program)
+{
+    struct bpf_prog_info info = {0};
+    __u32 size = sizeof info;
+    bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size);
+    return info.recursion_misses;
+}
+
+static void detach(attachment_list *attachments)
+{
+    VEC_FOREACH (attachment, attachments)
+        bpf_link__destroy(attachment->link);
+    vec_free(attachments);
+}
+
+/* Takes the place of the hook's earlier attachments, with no moment in which neither is there. */
+static bool attach(struct program *program, enum hook hook, struct error *error)
+{
+    attachment_list attachments = {0};
+    struct bpf_program *each;
+    bpf_object__for_each_program (each, latest(program)) {
+        if (loader_hook_of(bpf_program__name(each)) != hook)
+            continue;
+        struct bpf_link *link = bpf_program__attach(each);
+        if (!link) {
+            error_fail(error, "the kernel refused the hook %s: %s", bpf_program__section_name(each),
+                       strerror(errno));
+            detach(&attachments);
+            return false;
+        }
+        vec_push(&attachments, (struct attachment){link, each, times_skipped(each)});
+    }
+    detach(&program->hooks[hook].attachments);
+    program->hooks[hook].attachments = attachments;
+    return true;
+}
+
+/* Walks and the hooks that write reports depend on what else is loaded, so they are replaced. */
+static bool use_latest(struct program *program)
+{
+    static const char *const walk_names[WALK_COUNT] = {"walk_tasks", "prepare_tasks"};
+    for (enum walk walk = 0; walk < WALK_COUNT; walk++) {
+        struct bpf_link *link = bpf_program__attach_iter(named(program, walk_names[walk]), NULL);
+        if (!link)
+            return false;
+        bpf_link__destroy(program->walks[walk]);
+        program->walks[walk] = link;
+    }
+    program->read_task = named(program, "read_task");
+    program->read_memory = named(program, "read_memory");
+    program->read_cpu = named(program, "read_cpu");
+    for (enum hook hook = HOOK_LIVES; hook <= HOOK_MIGRATIONS; hook++)
+        if (program_has_hook(program, hook) && !attach(program, hook, NULL))
+            return false;
+    return true;
+}
+
+static bool load(struct program *program, unsigned hooks)
+{
+    hooks |= program->loaded;
+    struct bpf_object *object = loader_load(hooks, program->objects.count ? latest(program) : NULL);
+    int code = errno;
+    malloc_trim(0); /* libbpf has held all of the kernel's types */
+    errno = code;
+    if (!object)
+        return false;
+    vec_push(&program->objects, object);
+    program->loaded = hooks;
+    return use_latest(program);
+}
 
 static int take_report(void *opaque, void *report, size_t size)
 {
@@ -43,56 +157,35 @@ static int take_report(void *opaque, void *report, size_t size)
     return 0;
 }
 
-static void name_hooks(struct program *program)
+static bool share_memory(struct program *program)
 {
-    const struct skeleton *skeleton = program->skeleton;
-#define HOOK(hook, missed, first, second)                                                          \
-    program->hooks[hook] = (__typeof__(program->hooks[0])){{first, second}, .miss = missed}
-    HOOK(HOOK_EXITS, MISS_EXIT, skeleton->progs.on_exit, skeleton->progs.on_free);
-    HOOK(HOOK_MIGRATIONS, MISS_KINDS, skeleton->progs.on_migration, NULL);
-    HOOK(HOOK_WAKEUPS, MISS_MARK, skeleton->progs.on_wakeup, NULL);
-    HOOK(HOOK_BIRTHS, MISS_MARK, skeleton->progs.on_birth, NULL);
-    HOOK(HOOK_COUNTERS, MISS_COUNTS, skeleton->progs.count_switch, NULL);
-    HOOK(HOOK_WAITS, MISS_WAITS, skeleton->progs.time_switch, NULL);
-    HOOK(HOOK_CALLS, MISS_CALLS, skeleton->progs.on_return, skeleton->progs.on_call);
-#undef HOOK
-}
-
-static bool load(struct program *program)
-{
-    int cpus = libbpf_num_possible_cpus();
-    struct skeleton *skeleton = program->skeleton = cpus > 0 ? skeleton__open() : NULL;
-    if (!skeleton)
+    program->variables = loader_map_variables(latest(program), &program->variables_size);
+    if (!program->variables)
         return false;
-    skeleton->rodata->cpu_count = (__u32)cpus;
-    bpf_map__set_max_entries(skeleton->maps.perf_events, (__u32)cpus * EVENTS_PER_CPU);
-    if (skeleton__load(skeleton) != 0)
-        return false;
-    name_hooks(program);
-    program->walk = bpf_program__attach_iter(skeleton->progs.walk_tasks, NULL);
-    if (program->walk)
-        program->ring =
-            ring_buffer__new(bpf_map__fd(skeleton->maps.ring), take_report, program, NULL);
+    program->settings = program_variable(program, "settings");
+    program->task_answer = program_variable(program, "task_answer");
+    program->cpu_answer = program_variable(program, "cpu_answer");
+    program->resident_pages = program_variable(program, "resident_pages");
+    program->ring = ring_buffer__new(program_ring_fd(program), take_report, program, NULL);
     return program->ring;
 }
 
-struct program *program_load(struct error *error)
+struct program *program_load(unsigned likely_hooks, struct error *error)
 {
-    if (!bpf_check_requirements(error))
-        return NULL;
     if (!getenv("RATETOP_BPF_LOG"))
         libbpf_set_print(NULL);
+    if (!bpf_check_requirements(error) || !loader_check_kernel(error))
+        return NULL;
     struct program *program = mem_zeroed(1, sizeof *program);
     program->page_bytes = (uint64_t)sysconf(_SC_PAGESIZE);
-    if (load(program)) {
+    unsigned needed = 1U << HOOK_LIVES;
+    if ((load(program, needed | likely_hooks) || load(program, needed)) && share_memory(program)) {
         program_look_around(program);
-    } else {
-        bpf_explain_refusal(errno, error);
-        program_close(program);
-        program = NULL;
+        return program;
     }
-    malloc_trim(0); /* libbpf has held all of the kernel's types */
-    return program;
+    bpf_explain_refusal(errno, error);
+    program_close(program);
+    return NULL;
 }
 
 void program_close(struct program *program)
@@ -100,39 +193,39 @@ void program_close(struct program *program)
     if (!program)
         return;
     for (enum hook hook = 0; hook < HOOK_COUNT; hook++)
-        program_set_hook(program, hook, false, NULL);
+        detach(&program->hooks[hook].attachments);
     ring_buffer__free(program->ring);
-    bpf_link__destroy(program->walk);
-    skeleton__destroy(program->skeleton);
+    for (enum walk walk = 0; walk < WALK_COUNT; walk++)
+        bpf_link__destroy(program->walks[walk]);
+    if (program->variables)
+        munmap(program->variables, program->variables_size);
+    VEC_FOREACH (object, &program->objects)
+        bpf_object__close(*object);
+    vec_free(&program->objects);
     free(program);
+}
+
+bool program_load_hook(struct program *program, enum hook hook, struct error *error)
+{
+    int *refusal = &program->hooks[hook].refusal;
+    if (!*refusal && !(program->loaded & 1U << hook) && !load(program, 1U << hook))
+        *refusal = errno ? errno : EINVAL;
+    return !*refusal ||
+           error_fail(error, "the kernel refused the hook for %s (%s); RATETOP_BPF_LOG=1 shows why",
+                      loader_hook_name(hook), strerror(*refusal));
 }
 
 bool program_has_hook(const struct program *program, enum hook hook)
 {
-    return program->hooks[hook].links[0];
+    return program->hooks[hook].attachments.count;
 }
 
 bool program_set_hook(struct program *program, enum hook hook, bool wanted, struct error *error)
 {
-    struct bpf_program **programs = program->hooks[hook].programs;
-    struct bpf_link **links = program->hooks[hook].links;
-    bool attached = wanted;
-    for (size_t i = 0; attached && i < PROGRAMS_PER_HOOK && programs[i]; i++) {
-        links[i] = links[i] ? links[i] : bpf_program__attach(programs[i]);
-        if (!links[i])
-            attached = error_fail(error, "the kernel refused the hook %s: %s",
-                                  bpf_program__section_name(programs[i]), strerror(errno));
-    }
-    for (size_t i = PROGRAMS_PER_HOOK; !attached && i-- > 0;) {
-        bpf_link__destroy(links[i]);
-        links[i] = NULL;
-    }
-    return attached == wanted;
-}
-
-struct settings *program_settings(struct program *program)
-{
-    return &program->skeleton->bss->settings;
+    if (!wanted)
+        detach(&program->hooks[hook].attachments);
+    return wanted == program_has_hook(program, hook) ||
+           (program_load_hook(program, hook, error) && attach(program, hook, error));
 }
 
 /* Returns what the program did, or -1. A negative `cpu` is the one that we are on. */
@@ -144,45 +237,70 @@ static int run(const struct bpf_program *program, int cpu, uint64_t first, uint6
     return bpf_prog_test_run_opts(bpf_program__fd(program), &options) ? -1 : (int)options.retval;
 }
 
-const struct findings *program_look_around(struct program *program)
+const struct kernel_facts *program_look_around(struct program *program)
 {
+    const struct bpf_program *look = named(program, "look_around");
+    const struct kernel_facts *facts = program_variable(program, "facts");
     struct timespec unused; /* to answer, the scheduler brings its clock up to date */
     clock_gettime(CLOCK_THREAD_CPUTIME_ID, &unused);
-    run(program->skeleton->progs.look_around, -1, 0, 0);
-    return &program->skeleton->bss->findings;
+    run(look, -1, 0, 0);
+    return facts;
 }
 
-static uint64_t times_skipped(const struct bpf_program *program)
+static bool was_skipped(struct attachment *attachment)
 {
-    struct bpf_prog_info info = {0};
-    __u32 size = sizeof info;
-    if (program)
-        bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size);
-    return info.recursion_misses;
+    uint64_t before = attachment->times_skipped;
+    attachment->times_skipped = times_skipped(attachment->program);
+    return attachment->times_skipped != before;
+}
+
+/* The misses that a skip of that hook amounts to. The totals show a skip of the others. */
+static unsigned misses_of_skipped(enum hook hook)
+{
+    if (hook >= HOOK_OF_PROBE)
+        return 1U << (MISS_OF_PROBE + hook - HOOK_OF_PROBE);
+    return hook == HOOK_LIVES      ? 1U << MISS_EXIT
+           : hook == HOOK_WAKEUPS  ? 1U << MISS_WAKEUP
+           : hook == HOOK_COUNTERS ? 1U << MISS_COUNTS
+                                   : 0;
 }
 
 unsigned program_take_misses(struct program *program)
 {
+    const __u64 *counts = program_variable(program, "misses");
     unsigned missed = 0;
     for (enum miss miss = 0; miss < MISS_KINDS; miss++) {
-        uint64_t count = __atomic_load_n(&program->skeleton->bss->misses[miss], __ATOMIC_RELAXED);
+        uint64_t count = __atomic_load_n(&counts[miss], __ATOMIC_RELAXED);
         missed |= (unsigned)(count != program->misses[miss]) << miss;
         program->misses[miss] = count;
     }
-    for (enum hook hook = 0; hook < HOOK_COUNT; hook++) {
-        if (!program_has_hook(program, hook) || program->hooks[hook].miss == MISS_KINDS)
-            continue;
-        uint64_t count = times_skipped(program->hooks[hook].programs[0]) +
-                         times_skipped(program->hooks[hook].programs[1]);
-        missed |= (unsigned)(count != program->hooks[hook].skipped) << program->hooks[hook].miss;
-        program->hooks[hook].skipped = count;
-    }
+    for (enum hook hook = 0; hook < HOOK_COUNT; hook++)
+        VEC_FOREACH (attachment, &program->hooks[hook].attachments)
+            if (misses_of_skipped(hook) && was_skipped(attachment))
+                missed |= misses_of_skipped(hook);
     return missed;
+}
+
+/* A task that this misses gets its records from the next walk, and its row says so. */
+void program_prepare_tasks(struct program *program)
+{
+    int fd = bpf_iter_create(bpf_link__fd(program->walks[WALK_PREPARES]));
+    char nothing;
+    while (fd >= 0 && read(fd, &nothing, 1) < 0 && (errno == EAGAIN || errno == EINTR))
+        continue;
+    if (fd >= 0)
+        close(fd);
+}
+
+void program_enrol(struct program *program, uint64_t task, bool with_threads)
+{
+    run(named(program, "enrol_task"), -1, task, with_threads);
 }
 
 int program_ring_fd(const struct program *program)
 {
-    return bpf_map__fd(program->skeleton->maps.ring);
+    /* Later objects have copies of this descriptor. */
+    return bpf_object__find_map_fd_by_name(program->objects.items[0], "ring");
 }
 
 void program_drain(struct program *program, report_list *reports)
@@ -193,7 +311,7 @@ void program_drain(struct program *program, report_list *reports)
 
 bool program_walk(struct program *program, report_list *reports)
 {
-    int fd = bpf_iter_create(bpf_link__fd(program->walk));
+    int fd = bpf_iter_create(bpf_link__fd(program->walks[WALK_REPORTS]));
     if (fd < 0)
         return false;
     size_t start = reports->count;
@@ -209,66 +327,61 @@ bool program_walk(struct program *program, report_list *reports)
     return got == 0;
 }
 
-bool program_fetch_task(struct program *program, uint64_t task, uint64_t counts_address,
-                        report_list *reports)
+bool program_fetch_task(struct program *program, uint64_t task, bool counted, report_list *reports)
 {
-    if (run(program->skeleton->progs.read_task, -1, task, counts_address) < 0)
-        return false;
-    reports_add(reports, &program->skeleton->bss->task_answer.totals.report);
-    return true;
+    int found = run(program->read_task, -1, task, counted);
+    if (found > 0 || (found == 0 && !counted))
+        reports_add(reports, &program->task_answer->totals.report);
+    return found >= 0;
 }
 
-static bool empty_marks(struct program *program, struct map *marks)
+bool program_take_sums(struct program *program, work_list *sums)
 {
-    int fd = bpf_map__fd(program->skeleton->maps.marks);
-    __u64 tasks[MARKS_AT_A_TIME], addresses[MARKS_AT_A_TIME], position = 0;
-    for (;;) {
-        __u32 count = MARKS_AT_A_TIME;
-        int status = bpf_map_lookup_and_delete_batch(fd, &position, &position, tasks, addresses,
-                                                     &count, NULL);
-        if (status != 0 && status != -ENOENT)
-            return false;
-        for (__u32 i = 0; i < count; i++)
-            map_insert(marks, tasks[i], NULL)->number = addresses[i];
-        if (status == -ENOENT)
-            return true;
+    int fd = map_fd(program, "ended_sums");
+    struct keyed_work sum;
+    while (bpf_map_get_next_key(fd, NULL, &sum.key) == 0 &&
+           bpf_map_lookup_and_delete_elem(fd, &sum.key, &sum.work) == 0)
+        vec_push(sums, sum);
+    return errno == ENOENT;
+}
+
+void program_take_woken(struct program *program, uint8_t flags[WOKEN_FLAGS])
+{
+    uint64_t *words = program_variable(program, "woken_flags");
+    for (size_t i = 0; i < WOKEN_FLAGS / sizeof *words; i++) {
+        uint64_t word = __atomic_load_n(&words[i], __ATOMIC_RELAXED);
+        word = word ? __atomic_exchange_n(&words[i], 0, __ATOMIC_SEQ_CST) : 0;
+        memcpy(flags + i * sizeof word, &word, sizeof word);
     }
-}
-
-bool program_take_marks(struct program *program, struct map *marks)
-{
-    bool taken = empty_marks(program, marks);
-    /* A wake-up that this hid until now is of a task that is about to be fetched. */
-    memset(program->skeleton->bss->recent_marks, 0, sizeof program->skeleton->bss->recent_marks);
-    return taken;
 }
 
 bool program_read_memory(struct program *program, uint64_t task, uint64_t born_ns, uint64_t *bytes)
 {
-    bool alive = run(program->skeleton->progs.read_memory, -1, task, born_ns) > 0;
-    *bytes = alive ? program->skeleton->bss->resident_pages * program->page_bytes : 0;
+    bool alive = run(program->read_memory, -1, task, born_ns) > 0;
+    *bytes = alive ? *program->resident_pages * program->page_bytes : 0;
     return alive;
 }
 
 const struct cpu_totals *program_read_cpu(struct program *program, int cpu, bool governed)
 {
-    struct skeleton *skeleton = program->skeleton;
-    return run(skeleton->progs.read_cpu, cpu, governed, 0) < 0 ? NULL : &skeleton->bss->cpu_answer;
+    return run(program->read_cpu, cpu, governed, 0) < 0 ? NULL : program->cpu_answer;
 }
 
 bool program_set_event(struct program *program, int cpu, unsigned index, int fd)
 {
-    int map = bpf_map__fd(program->skeleton->maps.perf_events);
+    int map = map_fd(program, "perf_events");
     __u32 key = (__u32)cpu * EVENTS_PER_CPU + index;
     return (fd < 0 ? bpf_map_delete_elem(map, &key) : bpf_map_update_elem(map, &key, &fd, 0)) == 0;
 }
 
-int program_fault_handler(const struct program *program, enum fault_kind kind)
+bool program_handle_faults(struct program *program, enum fault_kind kind, int fd)
 {
-    const struct bpf_program *handlers[] = {
-        [FAULTS_ALL] = program->skeleton->progs.on_fault,
-        [FAULTS_MINOR] = program->skeleton->progs.on_minor_fault,
-        [FAULTS_MAJOR] = program->skeleton->progs.on_major_fault,
-    };
-    return bpf_program__fd(handlers[kind]);
+    static const char *const handlers[] = {[FAULTS_ALL] = "faults_all",
+                                           [FAULTS_MINOR] = "faults_minor",
+                                           [FAULTS_MAJOR] = "faults_major"};
+    if (program_load_hook(program, HOOK_FAULTS, NULL))
+        return ioctl(fd, PERF_EVENT_IOC_SET_BPF, bpf_program__fd(named(program, handlers[kind]))) ==
+               0;
+    errno = program->hooks[HOOK_FAULTS].refusal;
+    return false;
 }

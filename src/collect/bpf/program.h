@@ -1,48 +1,58 @@
-/* The BPF program as loaded in the kernel. Only its source file knows libbpf. */
+/* The BPF program as loaded in the kernel. */
 #pragma once
 
 #include "base/error.h"
 #include "base/map.h"
 #include "collect/bpf/reports.h"
 
-enum hook {
-    HOOK_EXITS,
-    HOOK_MIGRATIONS,
-    HOOK_BIRTHS,
-    HOOK_WAKEUPS,
-    HOOK_COUNTERS,
-    HOOK_WAITS,
-    HOOK_CALLS,
-    HOOK_COUNT,
-};
-
 struct program;
 
-/* With no hook attached. The error has the cause and the fix. */
-struct program *program_load(struct error *error);
+struct keyed_work {
+    uint64_t key; /* see `enum sum_key` */
+    struct ended_work work;
+};
+
+typedef VEC(struct keyed_work) work_list;
+
+/*
+ * `likely_hooks` has a bit for each hook to load at once, which is quicker than one by one. None is
+ * attached yet. It fails only if HOOK_LIVES is refused; the error has the cause and the fix.
+ */
+struct program *program_load(unsigned likely_hooks, struct error *error);
 /* Accepts NULL. */
 void program_close(struct program *program);
 
-/* Does nothing if the hook is already as wanted. `error` may be NULL. */
+/* Loads the hook unless it is loaded, or was refused before. `error` may be NULL, here and next. */
+bool program_load_hook(struct program *program, enum hook hook, struct error *error);
+/* Attaches or detaches it, and loads it first if need be. */
 bool program_set_hook(struct program *program, enum hook hook, bool wanted, struct error *error);
 bool program_has_hook(const struct program *program, enum hook hook);
 
 struct settings *program_settings(struct program *program);
+/* One of a probe's own variables, which must exist. */
+void *program_variable(struct program *program, const char *name);
 /* Reads the kernel's clocks again. */
-const struct findings *program_look_around(struct program *program);
+const struct kernel_facts *program_look_around(struct program *program);
 /* A bit for each `enum miss` that has happened since the last call, skipped hooks included. */
 unsigned program_take_misses(struct program *program);
+
+/* Gives every task the records that the settings now call for. Later tasks get theirs at birth. */
+void program_prepare_tasks(struct program *program);
+/* Puts a task into the target, with its process's other threads or without. */
+void program_enrol(struct program *program, uint64_t task, bool with_threads);
 
 /* Readable when the ring is filling. */
 int program_ring_fd(const struct program *program);
 /* These three append to `reports`. A walk that fails has read only some of the tasks. */
 void program_drain(struct program *program, report_list *reports);
 bool program_walk(struct program *program, report_list *reports);
-bool program_fetch_task(struct program *program, uint64_t task, uint64_t counts_address,
-                        report_list *reports);
+/* `counted`: the report is for a frame, so there is none of a task that has been freed. */
+bool program_fetch_task(struct program *program, uint64_t task, bool counted, report_list *reports);
+/* Moves the kernel's sums of ended tasks to the end of the list. */
+bool program_take_sums(struct program *program, work_list *sums);
 
-/* Moves the marks into a map from a task's address to that of its counts, which may be 0. */
-bool program_take_marks(struct program *program, struct map *marks);
+/* Moves the flags of the tasks that have woken into `flags`; see woken_flag_of. */
+void program_take_woken(struct program *program, uint8_t flags[WOKEN_FLAGS]);
 /* False if that task has ended. Every online CPU must have been read once. */
 bool program_read_memory(struct program *program, uint64_t task, uint64_t born_ns, uint64_t *bytes);
 /*
@@ -53,5 +63,5 @@ const struct cpu_totals *program_read_cpu(struct program *program, int cpu, bool
 
 /* Lets the hooks read a CPU's perf event, or with -1 none, at that index of its events. */
 bool program_set_event(struct program *program, int cpu, unsigned index, int fd);
-/* The descriptor of the program that handles a fault event. */
-int program_fault_handler(const struct program *program, enum fault_kind kind);
+/* Has a fault event charge each fault to its task. Sets errno on failure. */
+bool program_handle_faults(struct program *program, enum fault_kind kind, int fd);

@@ -64,7 +64,7 @@ static void add_counters(struct bpf_source *source, struct interval *interval,
     const struct hooked_cpus *cpus = &source->cpus;
     for (size_t lane = 0; account->unscaled && account->row && lane < cpus->lane_count; lane++) {
         size_t slot = cpus->lanes[lane];
-        struct cell cell = counter_change_cell(account->unscaled[lane]);
+        struct cell cell = hooked_cpus_scale(cpus, lane, account->unscaled[lane]);
         account->unscaled[lane] = (struct counter_value){0};
         if (slot == SLOT_CPU)
             continue;
@@ -90,8 +90,11 @@ static void mark_lanes(struct bpf_source *source, struct interval *interval, siz
 
 void bpf_doubt_counts(struct bpf_source *source, struct interval *interval, size_t row)
 {
-    for (enum fault_kind kind = 0; kind < FAULT_KINDS; kind++)
+    for (enum fault_kind kind = 0; kind < FAULT_KINDS; kind++) {
         cell_merge(&interval->rows.items[row].usage.of[usage_of_faults(kind)], CELL_DOUBT);
+        if (!bpf_cpus_count(source->base.context, usage_of_faults(kind)))
+            cell_merge(&interval->total_usage.of[usage_of_faults(kind)], CELL_DOUBT);
+    }
     mark_lanes(source, interval, row, NULL, CELL_DOUBT);
 }
 
@@ -105,9 +108,15 @@ static void mark_by_cpu(struct bpf_source *source, struct interval *interval, in
         if (!((*account)->cpus >> number % 64 & 1))
             continue;
         size_t row = (*account)->row - 1;
-        for (enum fault_kind kind = 0; kind < FAULT_KINDS; kind++)
-            cell_merge(&interval->rows.items[row].usage.of[usage_of_faults(kind)],
-                       cpu->fault_marks[kind]);
+        for (enum fault_kind kind = 0; kind < FAULT_KINDS; kind++) {
+            struct cell *cell = &interval->rows.items[row].usage.of[usage_of_faults(kind)];
+            if (quality_has_value(cpu->fault_marks[kind].quality))
+                cell_merge(cell, cpu->fault_marks[kind]);
+            else /* no event counted there, as on a CPU that has just come online */
+                *cell = (struct cell){
+                    u64_max(cell->value, own_faults_of_kind((*account)->own_faults, kind)),
+                    QUALITY_ESTIMATED};
+        }
         mark_lanes(source, interval, row, cpu->lane_marks, CELL_GAP);
         /* What it counted on other CPUs may be any part of the whole, so that is no estimate. */
         for (size_t lane = 0; cpu->was_governed && lane < source->cpus.lane_count; lane++)
@@ -165,7 +174,8 @@ static void add_up_rows(const struct bpf_source *source, struct interval *interv
 }
 
 /* Only /proc/stat has the time of the tasks that we cannot see, in steps of a tick. */
-static void add_unseen_time(const struct bpf_source *source, struct interval *interval)
+static void add_unseen_time(const struct bpf_source *source, struct interval *interval,
+                            bool to_total)
 {
     const struct context *context = source->base.context;
     bool outside = source->findings.pid_level > 0;
@@ -175,7 +185,7 @@ static void add_unseen_time(const struct bpf_source *source, struct interval *in
                               QUALITY_ESTIMATED};
         if (outside || unseen.value > 2 * context->procfs.tick_ns + busy->value / 100) {
             cell_merge(busy, unseen);
-            cell_merge(&interval->total_usage.of[USAGE_CPU_NS], unseen);
+            cell_merge(&interval->total_usage.of[USAGE_CPU_NS], to_total ? unseen : CELL_DOUBT);
         }
     }
     if (outside)
@@ -190,26 +200,50 @@ static void mark_cpus(const struct context *context, struct interval *interval)
         bpf_add_to_cpu(context, interval, cpu, &marks);
 }
 
+/* After the totals are made, since those have the work that these rows lack. */
+static void mark_summed_rows(struct bpf_source *source, struct interval *interval)
+{
+    VEC_FOREACH (task, &source->summed) {
+        size_t row = interval_row_index(interval, *task);
+        usage_mark(&interval->rows.items[row].usage, CELL_DOUBT, USAGE_ALL);
+        for (size_t lane = 0; lane < source->cpus.lane_count; lane++)
+            if (source->cpus.lanes[lane] != SLOT_CPU)
+                cell_merge(&interval_row_counts(interval, row)[source->cpus.lanes[lane]],
+                           CELL_DOUBT);
+    }
+}
+
 void bpf_qualify(struct source *base, struct interval *interval)
 {
     struct bpf_source *source = (struct bpf_source *)base;
     struct context *context = base->context;
     bool machine = scope_is_machine(&context->scope);
-    bool lost = source->reader.failed || (source->reader.misses & (1U << MISS_EXIT));
+    bool unreported = source->reader.misses & (1U << MISS_EXIT_REPORT);
+    /* A sum does not say on which CPUs its work was done. */
+    bool lost = source->reader.failed || (source->reader.misses & (1U << MISS_EXIT)) ||
+                (unreported && source->some_cpus_only);
     find_accounts_of_rows(source, interval);
     VEC_FOREACH (account, &source->listed)
         add_counters(source, interval, *account);
     CPULIST_FOREACH (cpu, &context->shown_cpus)
         mark_by_cpu(source, interval, cpu);
+    hooked_cpus_fill_gaps(&source->cpus, interval);
     for (size_t i = 0; i < interval->rows.count; i++)
         qualify_row(source, interval, i);
     add_up_rows(source, interval, lost);
-    if (machine && (lost || !source->sees_all))
-        add_unseen_time(source, interval);
-    if (lost || source->strayed)
+    uint64_t rows_cpu_ns = interval->total_usage.of[USAGE_CPU_NS].value;
+    if (!source->some_cpus_only)
+        bpf_add_ended_work(source, interval);
+    mark_summed_rows(source, interval);
+    bool unseen = lost || !source->sees_all;
+    if (machine && unseen) /* /proc/stat has the time of the ended tasks too */
+        interval->total_usage.of[USAGE_CPU_NS].value = rows_cpu_ns;
+    if (machine && (unseen || unreported))
+        add_unseen_time(source, interval, unseen);
+    if (lost || unreported || source->strayed)
         mark_cpus(context, interval);
     if (lost && !machine)
         interval_mark_totals(interval, &context->events, FROM_SWITCH_HOOK, CELL_DOUBT);
-    if (lost)
+    if (lost || unreported)
         interval_report_loss(interval, LOSS_RECORDS);
 }

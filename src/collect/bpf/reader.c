@@ -9,18 +9,18 @@ void reader_free(struct reader *reader)
 {
     vec_free(&reader->hooked);
     vec_free(&reader->read);
+    vec_free(&reader->sums);
     map_free(&reader->wanted);
 }
 
-static void want(struct reader *reader, uint64_t task, uint64_t counts_address)
+static void want(struct reader *reader, uint64_t task)
 {
-    struct map_entry *entry = map_insert(&reader->wanted, task, NULL);
-    entry->number = counts_address ? counts_address : entry->number;
+    map_insert(&reader->wanted, task, NULL);
 }
 
 void reader_want(struct reader *reader, const struct account *account)
 {
-    want(reader, account->last.report.task, account->last.counts_address);
+    want(reader, account->last.report.task);
 }
 
 void reader_note(struct reader *reader, const struct account *account)
@@ -28,7 +28,8 @@ void reader_note(struct reader *reader, const struct account *account)
     const struct totals *last = &account->last;
     /* A walk does not show a task that has been reaped, and it may still be running. */
     bool dying = account->exited_ns && !totals_are_final(last);
-    bool awake = totals_are_awake(last) || (last->flags & TOTALS_IN_IOWAIT);
+    bool awake = totals_are_awake(last) || (last->flags & TOTALS_IN_IOWAIT) ||
+                 last->report.kind == REPORT_BIRTH;
     if (last->report.kind == REPORT_FREED)
         map_remove(&reader->wanted, last->report.task);
     else if (dying || (awake && program_has_hook(reader->program, HOOK_WAKEUPS)))
@@ -39,24 +40,19 @@ static void want_unhandled(struct reader *reader)
 {
     REPORTS_FOREACH (report, &reader->hooked) {
         if (report->kind == REPORT_BIRTH || report->kind == REPORT_EXIT)
-            want(reader, report->task, report_totals(report)->counts_address);
+            want(reader, report->task);
         else if (report->kind == REPORT_FREED)
             map_remove(&reader->wanted, report->task);
     }
 }
 
-static bool want_marked(struct reader *reader, struct account_table *accounts)
+static void want_woken(struct reader *reader, const struct account_table *accounts)
 {
-    struct map marks = {0};
-    bool taken = program_take_marks(reader->program, &marks);
-    MAP_FOREACH (mark, &marks) {
-        const struct account *account = account_table_find(accounts, mark->key);
-        if (account || map_find(&reader->wanted, mark->key))
-            want(reader, mark->key,
-                 mark->number || !account ? mark->number : account->last.counts_address);
-    }
-    map_free(&marks);
-    return taken;
+    uint8_t flags[WOKEN_FLAGS];
+    program_take_woken(reader->program, flags);
+    MAP_FOREACH (entry, &accounts->by_address)
+        if (flags[woken_flag_of(entry->key)])
+            want(reader, entry->key);
 }
 
 static void keep_only_dying(struct reader *reader, struct account_table *accounts)
@@ -66,7 +62,7 @@ static void keep_only_dying(struct reader *reader, struct account_table *account
     MAP_FOREACH (entry, &all) {
         const struct account *account = account_table_find(accounts, entry->key);
         if (account && account->exited_ns)
-            want(reader, entry->key, entry->number);
+            want(reader, entry->key);
     }
     map_free(&all);
     want_unhandled(reader);
@@ -77,37 +73,36 @@ void reader_read(struct reader *reader, struct account_table *accounts, enum rea
     struct program *program = reader->program;
     program_drain(program, &reader->hooked);
     want_unhandled(reader);
-    bool marking = program_has_hook(program, HOOK_WAKEUPS);
-    bool taken = program_settings(program)->marking && want_marked(reader, accounts);
+    bool flagging = program_has_hook(program, HOOK_WAKEUPS);
+    if (flagging)
+        want_woken(reader, accounts);
     reader->misses = program_take_misses(program);
-    bool enough =
-        taken && (reading == READ_WANTED ? reader->knows_all
-                                         : reading == READ_WORKING && reader->marks_complete);
-    reader->walked = !enough || (reader->misses & (1U << MISS_MARK | 1U << MISS_EXIT));
+    bool enough = reading == READ_WANTED ? reader->knows_all
+                                         : reading == READ_WORKING && reader->flags_complete;
+    reader->walked = !enough || (reader->misses & (1U << MISS_WAKEUP | MISSES_OF_EXITS));
     if (reader->walked)
         keep_only_dying(reader, accounts);
     reader->failed = reader->walked && !program_walk(program, &reader->read);
     MAP_FOREACH (entry, &reader->wanted)
-        reader->failed |= !program_fetch_task(program, entry->key, entry->number, &reader->read);
+        reader->failed |= !program_fetch_task(program, entry->key, true, &reader->read);
     map_free(&reader->wanted);
-    reader->marks_complete =
-        marking && !reader->failed && (reader->walked || reading == READ_WORKING);
+    reader->flags_complete =
+        flagging && !reader->failed && (reader->walked || reading == READ_WORKING);
     reader->knows_all = reader->follows_births && !reader->failed;
     program_drain(program, &reader->hooked);
+    reader->sums.count = 0;
+    reader->failed |= !program_take_sums(program, &reader->sums);
 }
 
-void reader_plan(struct reader *reader, bool marks_wanted)
+void reader_plan(struct reader *reader, bool flags_wanted)
 {
     struct program *program = reader->program;
-    bool marking =
-        program_set_hook(program, HOOK_BIRTHS, marks_wanted || reader->follows_births, NULL) &&
-        marks_wanted;
-    marking = program_set_hook(program, HOOK_WAKEUPS, marking, NULL) && marking;
-    /* Any task that is fetched needs the mark that says where its counts are. */
-    program_settings(program)->marking = marking || reader->follows_births;
-    reader->marks_complete &= marking;
+    /* Only a task that a walk or a birth has shown is ever fetched. */
+    program_settings(program)->reports_births = flags_wanted || reader->follows_births;
+    program_set_hook(program, HOOK_WAKEUPS, flags_wanted, NULL);
+    reader->flags_complete &= program_has_hook(program, HOOK_WAKEUPS);
     reader->read.count = 0;
-    if ((reader->marks_complete || !reader->walked) && reader->read.capacity > MOST_KEPT_WORDS) {
+    if ((reader->flags_complete || !reader->walked) && reader->read.capacity > MOST_KEPT_WORDS) {
         vec_free(&reader->read);
         malloc_trim(0);
     }

@@ -1,6 +1,6 @@
 /*
  * Gets the totals of every task that may have worked, in the cheapest of three ways: by walking all
- * tasks, by fetching those that were awake and those that a hook marked as they woke, or by
+ * tasks, by fetching those that were awake and those that a hook flagged as they woke, or by
  * fetching all of a small target.
  */
 #pragma once
@@ -16,8 +16,10 @@ struct reader {
     bool failed;        /* this round has missed some */
     unsigned misses;    /* of this round */
 
-    struct map wanted; /* to fetch next time; from a task's address to that of its counts */
-    bool marks_complete;
+    work_list sums; /* of this round: what tasks did whose ends found no room in the ring */
+
+    struct map wanted;   /* the addresses of the tasks to fetch next time */
+    bool flags_complete; /* every task that has woken since the last round has its flag */
     bool follows_births; /* for good, so that one walk is enough to know every task */
     bool knows_all;
 };
@@ -35,5 +37,5 @@ void reader_want(struct reader *reader, const struct account *account);
 void reader_read(struct reader *reader, struct account_table *accounts, enum reading reading);
 /* For each report that is handled, so that the task is fetched next time if it needs to be. */
 void reader_note(struct reader *reader, const struct account *account);
-/* Empties `read`, and attaches or detaches the hook that marks. */
-void reader_plan(struct reader *reader, bool marks_wanted);
+/* Empties `read`, and attaches or detaches the hook that flags. */
+void reader_plan(struct reader *reader, bool flags_wanted);

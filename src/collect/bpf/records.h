@@ -3,13 +3,25 @@
 
 #include <linux/types.h>
 
-#include "model/histogram_buckets.h"
+#include "model/probe_table.h"
 
 #define COUNTER_LIMIT 32
-#define TALLY_SLOTS 32
-#define MORE_TALLY_SLOTS 256
-#define RIVAL_SLOTS 6
 #define NAME_BYTES 16
+#define WOKEN_FLAG_BITS 15
+#define WOKEN_FLAGS (1 << WOKEN_FLAG_BITS)
+#define PARTS_PER_PROBE 4
+
+/* A hook is the programs and maps whose names start with its own. Each loads without the others. */
+enum hook {
+    HOOK_LIVES,      /* births and exits: the source cannot do without it */
+    HOOK_MIGRATIONS, /* splits work among CPUs */
+    HOOK_WAKEUPS,    /* flags the tasks that wake, so that sleepers need no reading */
+    HOOK_QUEUES,     /* finds sleep that the kernel takes for a wait for a CPU */
+    HOOK_FAULTS,     /* runs from perf's fault events, and is attached to nothing else */
+    HOOK_COUNTERS,
+    HOOK_OF_PROBE, /* plus an `enum probe_id` */
+    HOOK_COUNT = HOOK_OF_PROBE + PROBE_COUNT,
+};
 
 enum fault_kind {
     FAULTS_ALL,
@@ -29,11 +41,11 @@ enum report_kind {
     REPORT_MIGRATION, /* it is about to leave `cpu` */
     REPORT_EXIT,      /* it still has its files and memory to free */
     REPORT_FREED,
-    /* These follow those of a walk or an exit. */
-    REPORT_PROGRESS,
-    REPORT_DETAIL,
-    REPORT_MORE_TALLIES,
+    REPORT_OF_PROBE, /* these follow the totals of a walk or an exit */
 };
+
+/* A probe numbers its own parts. */
+#define PROBE_REPORT(probe, part) (REPORT_OF_PROBE + PARTS_PER_PROBE * (probe) + (part))
 
 struct report {
     __u32 kind;
@@ -67,6 +79,9 @@ enum totals_flag {
     TOTALS_EXITING = 1 << 2,
     TOTALS_KERNEL_THREAD = 1 << 3,
     TOTALS_IN_IOWAIT = 1 << 4,
+    TOTALS_UNCOUNTED = 1 << 5, /* the kernel had no memory for its faults or counters */
+    TOTALS_IN_TARGET = 1 << 6, /* it was enrolled, or born to a task that was */
+    TOTALS_SUMMED = 1 << 7,    /* its work since the last report is in an `ended_work` */
 };
 
 struct totals {
@@ -85,14 +100,14 @@ struct totals {
     __u64 cpu_ns;
     __u64 billed_until_ns; /* on the scheduler's clock, like the next */
     __u64 queued_since_ns; /* 0 unless it is waiting for a CPU */
-    __u64 runq_ns;
+    __u64 runq_ns;         /* a correction can take it below 0 until the wait has ended */
     __u64 user_tick_ns, system_tick_ns;
     __u64 switches, migrations;
     __u64 read_bytes, write_bytes;
-    __u64 memory_mark; /* changes with each fault, and when much of the process's memory goes */
-
-    __u64 counts_address;      /* of the rest, in the kernel; 0 while nothing has been counted */
-    __u64 faults[FAULT_KINDS]; /* as perf counts them, which the task's own totals do not */
+    __u64 minor_faults, major_faults; /* the kernel's own, which count a little differently */
+    __u64 faults[FAULT_KINDS];        /* as perf counts them */
+    __u64 memory_stamp; /* changes with each fault, and when much of the process's memory goes */
+    __u64 unchecked_sleeps; /* how many of its sleeps may be in `runq_ns` */
 };
 
 /* Only the counters that have been in use are sent. */
@@ -101,77 +116,52 @@ struct long_totals {
     struct counter_value counters[COUNTER_LIMIT];
 };
 
-/* A tally's key: a system call's number and these. */
-#define KEY_NUMBER 0xffff
-#define KEY_NO_CALL KEY_NUMBER
-#define KEY_32_BIT (1 << 16)
-#define KEY_CALL (1 << 17)
-#define KEY_SLEEP (1 << 18)
-#define KEY_IOWAIT (1 << 19)
-#define KEY_UNINTERRUPTIBLE (1 << 20)
-#define KEY_STOPPED (1 << 21)
-#define KEY_HELD (1 << 22) /* a launched command, before ratetop lets it run */
-
-/* A slot keeps the key that first took it. */
-struct tally {
-    __u32 key;
-    __u32 errors; /* wraps */
-    __u64 calls;
-    __u64 ns;
+/* The counts of `struct totals` that are summed for ended tasks. */
+enum work_kind {
+    WORK_CPU_NS,
+    WORK_SYSTEM_NS,
+    WORK_RUNQ_NS,
+    WORK_SWITCHES,
+    WORK_MIGRATIONS,
+    WORK_READ_BYTES,
+    WORK_WRITE_BYTES,
+    WORK_FAULTS, /* plus an `enum fault_kind` */
+    WORK_KINDS = WORK_FAULTS + FAULT_KINDS,
 };
 
-union name {
-    char text[NAME_BYTES];
-    __u64 words[2];
+/* What tasks did after their last report, where the ring had no room to report their end. */
+struct ended_work {
+    __u64 of[WORK_KINDS];
+    __u64 counters[COUNTER_LIMIT];
 };
 
-/* A process that had the CPU which a task was waiting for. */
-struct rival {
-    union name name;
-    __u64 ns;
-    __u64 cpu;
-};
-
-/* The wait and the call that a task is in, which no tally has yet. */
-struct progress {
-    struct report report;
-    __u32 sleep_key, call_key;
-    __u64 sleep_ns, call_ns;
-    __u64 throttled_ns;
-    struct rival rival;
-};
-
-struct detail {
-    struct report report;
-    __u64 throttled_ns;
-    __u64 longest_latency_ns; /* since the last reading, like the next */
-    struct rival rivals[RIVAL_SLOTS];
-    __u32 latencies[HISTOGRAM_BUCKETS];
-    struct tally tallies[TALLY_SLOTS];
-};
-
-struct more_tallies {
-    struct report report;
-    struct tally tallies[MORE_TALLY_SLOTS];
+/* What tells the target's ended tasks from the others. Each value of it has its own sum. */
+enum sum_key {
+    SUM_ALL_TOGETHER,
+    SUM_BY_ENROLMENT, /* 1 for a task in the target */
+    SUM_BY_USER,
+    SUM_BY_CGROUP,
 };
 
 struct cpu_totals {
     __u64 switches;
     __u64 idle_switches;
     __u64 charged_faults[FAULT_KINDS];
-    struct counter_value faults[FAULT_KINDS];
+    __u64 faults[FAULT_KINDS];
     struct counter_value idle_counters[COUNTER_LIMIT];
 };
 
-/* What found no room. */
+/* What found no room, or was skipped by the kernel. */
 enum miss {
-    MISS_EXIT,
-    MISS_MARK,
+    MISS_EXIT_REPORT, /* the task's work was summed instead */
+    MISS_EXIT,        /* the task's work is lost */
+    MISS_WAKEUP,      /* or a birth: only a walk will find that task */
     MISS_COUNTS,
-    MISS_WAITS,
-    MISS_CALLS,
-    MISS_KINDS,
+    MISS_OF_PROBE, /* plus an `enum probe_id` */
+    MISS_KINDS = MISS_OF_PROBE + PROBE_COUNT,
 };
+
+#define MISSES_OF_EXITS (1U << MISS_EXIT_REPORT | 1U << MISS_EXIT)
 
 enum throttle_clock {
     THROTTLE_CLOCK_NONE,
@@ -179,17 +169,32 @@ enum throttle_clock {
     THROTTLE_CLOCK_EXACT,
 };
 
+/* Fixed as the program is loaded, so the verifier skips the code that these leave out. */
+struct load_options {
+    __u32 cpu_count;
+    __u32 hooks;       /* a bit for each that is loaded */
+    __u32 reads_times; /* the kernel tells BPF how long a counter has run, not only its count */
+};
+
+struct probe_settings {
+    __u64 since_ns;           /* on the monotonic clock; 0 while the probe is off */
+    __u64 scheduler_since_ns; /* the same instant on the scheduler's clock */
+    __u32 wanted;             /* set first, so that every task has its memory by then */
+    __u32 command_held;       /* at that instant */
+};
+
 /* Written by user space, and seldom: the hooks read it on every CPU. */
 struct settings {
-    __u64 waits_since_ns; /* on the scheduler's clock; 0 while they are not measured */
-    __u64 calls_since_ns; /* on the monotonic clock; likewise */
+    struct probe_settings probes[PROBE_COUNT];
     __u32 counter_count;
-    __u32 marking;
-    __u32 command_held; /* when waits_since_ns was set */
+    __u32 reports_births;
+    __u32 sum_key;
+    __u32 target_id; /* changes with each new command; 0 unless tasks are enrolled */
+    __u32 follows_children;
 };
 
 /* What the program has found out about the kernel and about us. */
-struct findings {
+struct kernel_facts {
     __u64 now_ns;
     __u64 scheduler_lead_ns; /* its clock less the monotonic one, modulo 2^64 */
     __u64 pid_namespace;
@@ -197,4 +202,12 @@ struct findings {
     __u32 throttle_clock;
     __u32 knows_calls; /* it can read this architecture's registers */
     __u32 knows_io;
+    __u32 delays_dequeue; /* a sleeper can stay on its CPU's queue, as from Linux 6.12 */
+    __u32 sleepers_moved; /* how often such a one has changed CPUs; wraps */
 };
+
+/* Tasks share flags, which only costs a needless reading now and then. */
+static inline __u64 woken_flag_of(__u64 task)
+{
+    return task * 0x9e3779b97f4a7c15 >> (64 - WOKEN_FLAG_BITS);
+}

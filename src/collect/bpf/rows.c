@@ -1,7 +1,7 @@
 /* Turns the kernel's reports into an interval's rows and its CPUs' cells. */
 #include "base/mem.h"
+#include "collect/bpf/probe_states.h"
 #include "collect/bpf/state.h"
-#include "collect/bpf/timing.h"
 
 static void list_account(struct bpf_source *source, struct account *account)
 {
@@ -55,7 +55,7 @@ static void add_counters(struct bpf_source *source, struct interval *interval,
         cell_merge(&interval_row_counts(interval, account->row - 1)[slot], mark);
         if (!scope_is_machine(&source->base.context->scope))
             cell_merge(&interval_cpu_counts(interval, (int)account->last.cpu)[slot],
-                       counter_change_cell(added));
+                       hooked_cpus_scale(cpus, lane, added));
     }
 }
 
@@ -82,9 +82,11 @@ static void add_change(struct bpf_source *source, struct interval *interval,
         return;
     source->strayed |= change->strayed;
     list_account(source, account);
-    if (source->timed & FIELDS_WAITS)
-        task_timing_count_usage(&account->timing, change->usage.of[USAGE_CPU_NS].value,
-                                change->usage.of[USAGE_RUNQ_NS].value);
+    if (source->probed) {
+        struct probe_states *states = probe_states_ensure(&account->probes);
+        states->cpu_ns += change->usage.of[USAGE_CPU_NS].value;
+        states->runq_ns += change->usage.of[USAGE_RUNQ_NS].value;
+    }
     if (source->some_cpus_only && !cpulist_has(&target->cpus, cpu))
         return;
 
@@ -93,12 +95,23 @@ static void add_change(struct bpf_source *source, struct interval *interval,
     usage_merge(&row->usage, &change->usage, USAGE_ALL);
     row->cpu = cpu;
     bpf_add_to_cpu(context, interval, cpu, &change->usage);
-    hooked_cpus_at(&source->cpus, cpu)->system_ns += change->usage.of[USAGE_SYSTEM_NS].value;
+    hooked_cpus_note_change(&source->cpus, cpu, change);
+    account->own_faults[0] += change->own_faults[0];
+    account->own_faults[1] += change->own_faults[1];
     add_counters(source, interval, account, change, mark);
     if (change->lacks_counts)
         bpf_doubt_counts(source, interval, account->row - 1);
     if (change->usage.of[USAGE_CPU_NS].value)
         account->cpus |= UINT64_C(1) << cpu % 64;
+}
+
+/* The task's last work is only in the total, so its row is short of it. */
+static void note_summed(struct bpf_source *source, struct interval *interval, struct task *task)
+{
+    if (!task)
+        return;
+    interval_row(interval, task)->accounted = true;
+    vec_push(&source->summed, task_retain(task));
 }
 
 static void add_idle_row(struct bpf_source *source, struct interval *interval,
@@ -135,7 +148,7 @@ static void note_lateness(struct bpf_source *source, struct interval *interval,
 /* It is asleep and has never had a row, so nothing else points to its account or needs it. */
 static bool is_dormant(const struct bpf_source *source, const struct account *account)
 {
-    return !account->task && !account->timing && account->listed_round != source->round &&
+    return !account->task && !account->probes && account->listed_round != source->round &&
            !account->exited_ns && !totals_are_awake(&account->last) &&
            !(account->last.flags & TOTALS_IN_IOWAIT);
 }
@@ -146,6 +159,7 @@ static void take_totals(struct bpf_source *source, struct interval *interval,
 {
     enum report_kind kind = totals->report.kind;
     struct interval *closing = source->base.context->closing;
+    bpf_match_target(source, totals);
     if (kind == REPORT_WALKED &&
         account_table_renew_packed(&source->accounts.table, totals, source->round,
                                    lateness_ns(source, closing, totals)))
@@ -157,7 +171,9 @@ static void take_totals(struct bpf_source *source, struct interval *interval,
     struct change change;
     bool worked = accounts_advance(&source->accounts, account, totals, &change);
     source->workload.working_tasks += read && worked;
-    if (interval && worked)
+    if (interval && worked && (totals->flags & TOTALS_SUMMED))
+        note_summed(source, interval, bpf_task_in_scope(source, account));
+    else if (interval && worked)
         add_change(source, interval, account, &change);
     else if (interval && read && (totals->flags & TOTALS_IN_IOWAIT))
         add_idle_row(source, interval, account);
@@ -185,7 +201,7 @@ static void take_report(struct bpf_source *source, struct interval *interval,
     struct account *account = account_table_find(&source->accounts.table, report->task);
     if (!account || (account->exited_ns && report->time_ns > account->exited_ns))
         return;
-    task_timing_take(&account->timing, report);
+    probe_states_take(&account->probes, report);
     list_account(source, account);
 }
 
@@ -218,7 +234,7 @@ static void close_lost_accounts(struct bpf_source *source, struct interval *inte
                        &(struct account_filter){is_lost, source, .limit = SIZE_MAX}, &lost);
     VEC_FOREACH (account, &lost) {
         if (interval && (*account)->in_scope && !(*account)->exited_ns)
-            usage_mark(&interval_row(interval, (*account)->task)->usage, CELL_GAP, USAGE_ALL);
+            note_summed(source, interval, (*account)->task);
         account_table_close(&source->accounts.table, *account);
     }
     vec_free(&lost);
@@ -269,11 +285,16 @@ void bpf_take_round(struct bpf_source *source, struct interval *interval)
     }
     vec_free(&reader->hooked);
     reader->hooked = later;
+    if (seen && (reader->misses & 1U << MISS_EXIT_REPORT))
+        VEC_FOREACH (account, &source->listed)
+            if ((*account)->row && (*account)->round != source->round &&
+                !totals_are_final(&(*account)->last))
+                note_summed(source, seen, (*account)->task);
     if (source->sweeps_due && reader->walked && !reader->failed) {
         source->sweeps_due--;
         close_lost_accounts(source, seen);
     }
-    if (seen && (source->timed & FIELDS_WAITS))
+    if (seen && bpf_probes_time_sleeps(source->probed))
         add_sleeping_threads(source, seen);
     bool lists_idle = seen && source->base.context->list_idle;
     if (lists_idle && !source->listed_idle)

@@ -3,21 +3,12 @@
 #include <sys/epoll.h>
 
 #include "base/mem.h"
+#include "collect/bpf/probe_states.h"
 #include "collect/bpf/refusal.h"
 #include "collect/bpf/state.h"
-#include "collect/bpf/timing.h"
 
 /* An account can be closed only once two reads have passed since its task's birth. */
 #define SWEEPS_AFTER_A_LOSS 3
-
-static void read_clocks(struct bpf_source *source)
-{
-    /* The first look takes the faults and the cache misses, so the second is quick. */
-    program_look_around(source->program);
-    source->findings = *program_look_around(source->program);
-    source->kernel_lead_ns = source->findings.now_ns - context_now_ns(source->base.context);
-    source->accounts.scheduler_lead_ns = source->findings.scheduler_lead_ns;
-}
 
 static void offer(struct source *base, struct counted_event *counted)
 {
@@ -40,61 +31,25 @@ static void offer(struct source *base, struct counted_event *counted)
                              "the bpf source reads at most 32 counters; use --source cpu");
 }
 
-static void set_timing_hook(struct bpf_source *source, enum hook hook, field_set fields,
-                            __u64 *since_ns, uint64_t lead_ns)
-{
-    struct context *context = source->base.context;
-    bool wanted = context->running && (context->fields & fields);
-    struct error error;
-    if (wanted == program_has_hook(source->program, hook))
-        return;
-    *since_ns = 0;
-    source->timed &= ~fields;
-    if (!program_set_hook(source->program, hook, wanted, &error))
-        notes_set(&context->notes, NOTE_SOURCE, "%s", error.message);
-    else if (wanted)
-        *since_ns = program_look_around(source->program)->now_ns + lead_ns;
-}
-
-/* Only exits and migrations are followed while nothing is counted. */
-static void set_hooks(struct bpf_source *source)
-{
-    struct context *context = source->base.context;
-    struct settings *settings = program_settings(source->program);
-    struct error error;
-    read_clocks(source);
-    if (!program_has_hook(source->program, HOOK_WAITS))
-        settings->command_held = context->command_held && !context->open;
-    set_timing_hook(source, HOOK_WAITS, FIELDS_WAITS, &settings->waits_since_ns,
-                    source->findings.scheduler_lead_ns);
-    set_timing_hook(source, HOOK_CALLS, FIELDS_SYSCALLS, &settings->calls_since_ns, 0);
-    bool counting = context->running && hooked_cpus_lanes_in_use(&source->cpus);
-    if (program_set_hook(source->program, HOOK_COUNTERS, counting, &error))
-        return;
-    SLOTS_FOREACH (slot, &context->events)
-        if (context->events.slots[slot].rows_from == FROM_SWITCH_HOOK)
-            counted_event_refuse(&context->events.slots[slot], QUALITY_UNSUPPORTED, error.message);
-}
-
 static void update(struct source *base)
 {
     struct bpf_source *source = (struct bpf_source *)base;
+    bpf_prepare_counters(source);
     hooked_cpus_update(&source->cpus);
-    set_hooks(source);
+    bpf_set_hooks(source);
 }
 
 static void set_running(struct source *base)
 {
     struct bpf_source *source = (struct bpf_source *)base;
     hooked_cpus_set_running(&source->cpus);
-    set_hooks(source);
+    bpf_set_hooks(source);
     reader_plan(&source->reader, false);
 }
 
-static field_set hooked_fields(const struct bpf_source *source)
+static void on_new_command(struct source *base)
 {
-    return (program_has_hook(source->program, HOOK_WAITS) ? FIELDS_WAITS : 0) |
-           (program_has_hook(source->program, HOOK_CALLS) ? FIELDS_SYSCALLS : 0);
+    bpf_describe_target((struct bpf_source *)base);
 }
 
 /* Returns whether it is small enough for that. */
@@ -112,7 +67,7 @@ static bool want_whole_target(struct bpf_source *source)
 
 static enum reading choose_reading(struct bpf_source *source, const struct interval *interval)
 {
-    if (source->sweeps_due || hooked_fields(source))
+    if (source->sweeps_due || bpf_attached_probes(source))
         return READ_ALL;
     source->small_target = source->reader.follows_births && want_whole_target(source);
     return source->small_target ? READ_WANTED : interval->baseline ? READ_ALL : READ_WORKING;
@@ -121,7 +76,7 @@ static enum reading choose_reading(struct bpf_source *source, const struct inter
 static void read_round(struct source *base, struct interval *interval)
 {
     struct bpf_source *source = (struct bpf_source *)base;
-    read_clocks(source);
+    bpf_read_clocks(source);
     source->reading = true;
     /* A task is born a moment before a walk can see it, so one round is not enough to be sure. */
     source->accounts.new_since_ns = interval->baseline ? UINT64_MAX : source->round_starts[1];
@@ -130,51 +85,38 @@ static void read_round(struct source *base, struct interval *interval)
     source->round_starts[0] = source->findings.now_ns;
     hooked_cpus_read(&source->cpus, interval, &source->workload);
     reader_read(&source->reader, &source->accounts.table, choose_reading(source, interval));
-    if (source->reader.misses & (1U << MISS_EXIT))
+    if (source->reader.misses & MISSES_OF_EXITS)
         source->sweeps_due = SWEEPS_AFTER_A_LOSS;
 }
 
 static void begin_round(struct bpf_source *source)
 {
     VEC_FOREACH (account, &source->listed) {
-        task_timing_roll((*account)->timing);
+        probe_states_roll((*account)->probes);
         (*account)->row = 0;
-        (*account)->cpus = 0;
+        (*account)->cpus = (*account)->own_faults[0] = (*account)->own_faults[1] = 0;
     }
+    task_list_free(&source->summed);
+    hooked_cpus_begin_interval(&source->cpus);
     source->listed.count = source->by_row.count = 0;
     account_table_tidy(&source->accounts.table);
     source->accounts.new_since_ns = source->round_starts[1];
-    source->timed = hooked_fields(source) & source->hooked_at_read;
+    source->probed = bpf_attached_probes(source) & source->probes_at_read;
     source->round++;
     source->reading = source->strayed = false;
-}
-
-static void add_induced_cost(const struct bpf_source *source, struct interval *interval)
-{
-    uint64_t each_ns = source->timed & FIELDS_WAITS ? COST_OF_TIMED_SWITCH_NS : 0;
-    if (program_has_hook(source->program, HOOK_WAKEUPS))
-        each_ns += COST_OF_MARKED_WAKEUP_NS;
-    interval->induced_cpu_ns += source->workload.switches * each_ns;
-    if (source->timed & FIELDS_SYSCALLS)
-        VEC_FOREACH (account, &source->listed)
-            interval->induced_cpu_ns +=
-                task_timing_call_count((*account)->timing) * COST_OF_TIMED_CALL_NS;
 }
 
 static void after_read(struct source *base, struct interval *interval)
 {
     struct bpf_source *source = (struct bpf_source *)base;
     struct workload *workload = &source->workload;
-    source->hooked_at_read = hooked_fields(source);
+    source->probes_at_read = bpf_attached_probes(source);
     bpf_take_round(source, interval);
     hooked_cpus_maintain(&source->cpus, interval);
-    add_induced_cost(source, interval);
+    interval->induced_cpu_ns += bpf_hooks_cost_ns(source);
     workload->elapsed_ns = interval_elapsed_ns(interval);
     workload->tasks = source->accounts.table.by_address.count;
-    bool marking = program_has_hook(source->program, HOOK_WAKEUPS);
-    reader_plan(&source->reader, !interval->baseline && base->context->open &&
-                                     !source->hooked_at_read && !source->small_target &&
-                                     marks_are_cheaper(workload, marking));
+    bpf_plan_wakeup_hooks(source, interval);
     bool rss_wanted = base->context->fields & FIELDS_RSS;
     if (rss_wanted && (interval->baseline || !source->rss_followed))
         bpf_read_memory_baselines(source);
@@ -216,6 +158,7 @@ static void close_source(struct source *base)
         free(entry->pointer);
     map_free(&source->cpu_cgroups);
     bpf_forget_all_memory(source);
+    task_list_free(&source->summed);
     vec_free(&source->listed);
     vec_free(&source->by_row);
     free(source);
@@ -248,7 +191,8 @@ bool bpf_source_may_open(const struct os *os, struct error *error)
                            : error_fail(error, "BPF needs the real kernel");
 }
 
-struct source *bpf_source_open(struct context *context, struct error *error)
+struct source *bpf_source_open(struct context *context, const event_list *events,
+                               struct error *error)
 {
     static const struct source_ops ops = {
         .close = close_source,
@@ -261,10 +205,12 @@ struct source *bpf_source_open(struct context *context, struct error *error)
         .add_fields = bpf_add_fields,
         .tidy = tidy,
         .on_drained = on_drained,
+        .on_new_command = on_new_command,
     };
     if (!bpf_source_may_open(context->port.os, error))
         return NULL;
-    struct program *program = program_load(error);
+    unsigned likely = bpf_likely_hooks(context, events);
+    struct program *program = program_load(likely, error);
     if (!program)
         return NULL;
     struct bpf_source *source = mem_zeroed(1, sizeof *source);
@@ -277,26 +223,32 @@ struct source *bpf_source_open(struct context *context, struct error *error)
                                   .round = 1};
     source->reader.follows_births = scope_is_named(&context->scope);
     source->some_cpus_only = target_names_cpus(context->scope.target);
-    read_clocks(source);
-    if (!check_visible(source, error) || !program_set_hook(program, HOOK_EXITS, true, error) ||
-        !program_set_hook(program, HOOK_MIGRATIONS, true, error) ||
-        !program_set_hook(program, HOOK_BIRTHS, source->reader.follows_births, error)) {
+    bpf_read_clocks(source);
+    bpf_describe_target(source);
+    reader_plan(&source->reader, false);
+    /* Another source can give counters without that hook, but none can give a probe's fields. */
+    bool needs_counters = (likely & 1U << HOOK_COUNTERS) && !(likely >> HOOK_OF_PROBE);
+    if (!program_set_hook(program, HOOK_LIVES, true, error) || !check_visible(source, error) ||
+        (needs_counters && !program_load_hook(program, HOOK_COUNTERS, error))) {
         close_source(&source->base);
         return NULL;
     }
+    program_set_hook(program, HOOK_MIGRATIONS, true, NULL); /* or CPUs' rows are estimated */
     struct epoll_event wake = {.events = EPOLLIN | EPOLLET};
     epoll_ctl(context->stream.epoll_fd, EPOLL_CTL_ADD, program_ring_fd(program), &wake);
     context->splits_cpus = true;
-    context->hooked = FIELDS_WAITS | FIELDS_SYSCALLS;
+    for (enum probe_id probe = 0; probe < PROBE_COUNT; probe++)
+        context->hooked |= bpf_probe_of(probe)->fields;
     return &source->base;
 }
 
 bool bpf_source_probe(struct error *error)
 {
-    struct program *program = program_load(error);
+    struct program *program = program_load((1U << HOOK_COUNT) - 1, error);
     bool ok = program;
     for (enum hook hook = 0; ok && hook < HOOK_COUNT; hook++)
-        ok = program_set_hook(program, hook, true, error);
+        ok = hook == HOOK_FAULTS ? program_load_hook(program, hook, error)
+                                 : program_set_hook(program, hook, true, error);
     program_close(program);
     return ok;
 }

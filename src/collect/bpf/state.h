@@ -12,27 +12,31 @@ struct memory_sum {
 struct bpf_source {
     struct source base;
     struct program *program;
-    struct findings findings;
+    struct kernel_facts findings;
     struct reader reader;
     struct accounts accounts;
     struct hooked_cpus cpus;
     struct workload workload;
 
-    uint64_t round;           /* the interval under way, until it is sealed */
-    bool reading;             /* from its read until then */
-    uint64_t round_starts[2]; /* of the last reads, the later first, on the kernel's clock */
-    uint64_t kernel_lead_ns;  /* that clock less the run's, modulo 2^64 */
-    bool sees_all;            /* no task is outside our namespace or kept from the walk */
-    bool strayed;             /* in this interval, some task's work went to the wrong CPU */
-    unsigned sweeps_due;      /* after lost exits: walks that look for accounts with no task */
-    field_set timed; /* waits and calls, where their hooks have seen all of this interval */
-    field_set hooked_at_read; /* the same, where their hooks were there for the last read */
-    bool small_target;        /* at the last read, it had few enough tasks to fetch them all */
+    uint64_t round;            /* the interval under way, until it is sealed */
+    bool reading;              /* from its read until then */
+    uint64_t round_starts[2];  /* of the last reads, the later first, on the kernel's clock */
+    uint64_t kernel_lead_ns;   /* that clock less the run's, modulo 2^64 */
+    bool sees_all;             /* no task is outside our namespace or kept from the walk */
+    bool strayed;              /* in this interval, some task's work went to the wrong CPU */
+    unsigned sweeps_due;       /* after lost exits: walks that look for accounts with no task */
+    unsigned probed;           /* a bit for each probe that has been on for all of this interval */
+    unsigned probes_at_read;   /* and for each that was on at the last read */
+    size_t prepared_counters;  /* every task has memory for this many */
+    uint64_t target_since_ns;  /* an earlier report speaks of the last command */
+    uint64_t sleeper_moved_ns; /* when the kernel last moved one that was still queued; or 0 */
+    bool small_target;         /* at the last read, it had few enough tasks to fetch them all */
     bool rss_followed;
     bool listed_idle;    /* in the last interval */
     bool some_cpus_only; /* -C */
 
-    account_list listed; /* those with a row or with timing in this interval */
+    account_list listed; /* those with a row or a probe's report in this interval */
+    task_list summed;    /* those with work in this interval that is only in the total */
     account_list by_row; /* from `qualify` on; NULL for a row that has none */
 
     struct map cpu_cgroups; /* paths by id; NULL where that controller has no v1 tree */
@@ -51,6 +55,33 @@ void bpf_take_round(struct bpf_source *source, struct interval *interval);
 bool bpf_cpus_count(const struct context *context, enum usage_kind kind);
 void bpf_add_to_cpu(const struct context *context, struct interval *interval, int cpu,
                     const struct usage *usage);
+
+/* hooks.c */
+
+void bpf_read_clocks(struct bpf_source *source);
+/* A bit for each probe whose hooks are attached. */
+unsigned bpf_attached_probes(const struct bpf_source *source);
+/* Whether any of those probes times sleeps. */
+bool bpf_probes_time_sleeps(unsigned probes);
+/* The hooks that a run with these events will probably use. */
+unsigned bpf_likely_hooks(const struct context *context, const event_list *events);
+/* Before counters are opened: gives every task memory for them. */
+void bpf_prepare_counters(struct bpf_source *source);
+/* Attaches and detaches hooks to follow the events, the fields and whether counting is on. */
+void bpf_set_hooks(struct bpf_source *source);
+/* After a read: attaches the hooks on wake-ups where they are worth their cost. */
+void bpf_plan_wakeup_hooks(struct bpf_source *source, const struct interval *interval);
+/* What the hooks on switches, wake-ups and calls have cost all tasks in this interval. */
+uint64_t bpf_hooks_cost_ns(const struct bpf_source *source);
+
+/* ended.c */
+
+/* Tells the kernel how to tell the target's tasks, and starts with none enrolled. */
+void bpf_describe_target(struct bpf_source *source);
+/* Keeps the kernel's and the scope's lists of a named target's tasks alike. */
+void bpf_match_target(struct bpf_source *source, const struct totals *totals);
+/* Adds the work of tasks whose ends were not reported to the interval's totals. */
+void bpf_add_ended_work(struct bpf_source *source, struct interval *interval);
 
 /* quality.c */
 

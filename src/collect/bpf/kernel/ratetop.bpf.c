@@ -1,53 +1,76 @@
 /*
  * The programs. The kernel's own totals are the truth: a walk reads them, and the hooks add only
  * what would be gone by the next walk or what the kernel does not keep.
+ *
+ * The scheduler calls its hooks with a run queue locked. One that allocated memory could wake a
+ * task, take that lock again and stop the machine. So records are made only at a birth, in a walk
+ * or in a system call, and the scheduler's hooks just look them up.
  */
-#include "collect/bpf/kernel/counts.h"
-#include "collect/bpf/kernel/timing.h"
+#include "collect/bpf/kernel/ended.h"
 #include "collect/bpf/kernel/totals.h"
+
+/* Every src/collect/probes/NAME.bpf.h, which defines NAME_prepare, NAME_report and NAME_forget. */
+#include <probes.inc>
 
 char licence[] SEC("license") = "Dual MIT/GPL";
 
-/* To a walk's output, or with none to the ring, whose reader sleeps until it is filling. */
-static __always_inline bool send(struct seq_file *walk, void *report, __u64 size)
+static __always_inline bool is_probe_loaded(enum probe_id probe)
 {
-    if (walk)
-        return bpf_seq_write(walk, report, size) == 0;
-    bool filling = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > RING_BYTES / 8;
-    __u64 wakeup = filling ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
-    return bpf_ringbuf_output(&ring, report, size, wakeup) == 0;
+    return is_loaded(HOOK_OF_PROBE + probe);
 }
 
-static __always_inline bool send_part(struct seq_file *walk, struct report *report,
-                                      const struct totals *totals, __u32 kind, __u32 size)
+/* Makes the records that the scheduler's hooks will look for. Returns the ledger, or NULL. */
+static __noinline struct ledger *prepare(struct task_struct *task)
 {
-    *report = (struct report){kind, size, totals->report.task, totals->report.time_ns};
-    return send(walk, report, size);
+    counters_prepare((__u64)task);
+#define PREPARE(id, name, ...)                                                                     \
+    if (is_probe_loaded(PROBE_##id) && settings.probes[PROBE_##id].wanted)                         \
+        name##_prepare((__u64)task);
+    PROBE_TABLE(PREPARE)
+    struct ledger *ledger = make_record(&ledgers, (__u64)task);
+    /* It may have been moved in its sleep before any hook was there to see that. */
+    if (ledger && may_delay_dequeue() && task->__state && task->sched_info.last_queued)
+        note_moved_sleeper(ledger, switches_of(task));
+    return ledger;
 }
 
-/* A step of a walk that does not fit is run again, so nothing is cleared until all has gone. */
-static __always_inline bool send_timing(struct seq_file *walk, struct task_struct *task,
+static __noinline void forget(__u64 task)
+{
+    counters_forget(task);
+#define FORGET(id, name, ...)                                                                      \
+    if (is_probe_loaded(PROBE_##id))                                                               \
+        name##_forget(task);
+    PROBE_TABLE(FORGET)
+    delete_record(&ledgers, task);
+}
+
+/* A step of a walk that does not fit is run again, so a probe clears nothing that has not gone. */
+static __always_inline void send_probes(struct seq_file *walk, struct task_struct *task,
                                         const struct totals *totals)
 {
-    if (!settings.waits_since_ns && !settings.calls_since_ns)
-        return true;
-    struct progress progress;
-    struct timing *timing = describe_progress(&progress, task, totals);
-    if (!send(walk, &progress, sizeof progress))
-        return false;
-    if (!timing || !timing->changed)
-        return true;
-    timing->changed = false;
-    struct detail *detail = &timing->detail;
-    struct more_tallies *more = bpf_task_storage_get(&task_tallies, task, NULL, 0);
-    if (!send_part(walk, &detail->report, totals, REPORT_DETAIL, sizeof *detail) ||
-        (more && !send_part(walk, &more->report, totals, REPORT_MORE_TALLIES, sizeof *more))) {
-        timing->changed = true;
-        return false;
-    }
-    detail->longest_latency_ns = 0;
-    __builtin_memset(detail->rivals, 0, sizeof detail->rivals);
-    return true;
+#define REPORT(id, name, ...)                                                                      \
+    if (is_probe_loaded(PROBE_##id) && settings.probes[PROBE_##id].since_ns &&                     \
+        !name##_report(walk, task, totals) && !walk)                                               \
+        note_miss(MISS_OF_PROBE + PROBE_##id);
+    PROBE_TABLE(REPORT)
+}
+
+/* Once a task's work goes into a sum, its reports only say what has become of it. */
+static __always_inline void note_reported(const struct long_totals *whole, struct ledger *ledger)
+{
+    if (ledger && ledger->summed)
+        add_to_sum(whole, ledger);
+    else
+        settle(whole, ledger, NULL);
+}
+
+SEC("iter/task")
+int prepare_tasks(struct walk_step *step)
+{
+    struct task_struct *task = step->task;
+    if (task)
+        prepare(task);
+    return 0;
 }
 
 SEC("iter/task")
@@ -55,162 +78,126 @@ int walk_tasks(struct walk_step *step)
 {
     struct seq_file *walk = step->meta->seq;
     struct task_struct *task = step->task;
-    if (!task || !walk)
+    struct long_totals *whole = task && walk ? draft_totals(task, REPORT_WALKED) : NULL;
+    if (!whole)
         return 0;
-    struct totals *totals = draft_totals(task, REPORT_WALKED);
-    if (totals && send(walk, totals, size_of_totals(totals)))
-        send_timing(walk, task, totals);
+    struct ledger *ledger = ledger_of(task);
+    copy_ledger(whole, ledger);
+    if (!send(walk, whole, size_of_totals(&whole->totals)))
+        return 0;
+    if (whole->totals.flags & TOTALS_UNCOUNTED)
+        ledger = prepare(task);
+    note_reported(whole, ledger);
+    send_probes(walk, task, &whole->totals);
     return 0;
 }
 
-/* The hooks of the scheduler. Each takes the arguments of its tracepoint. */
+/* User space enrols only the leader of a process that it has chosen whole. */
+static __always_inline bool is_in_target(struct task_struct *task, struct ledger *ledger)
+{
+    if (!ledger || !settings.target_id)
+        return false;
+    const struct ledger *leader = ledger_of(task->group_leader);
+    if (leader && leader->enrols_threads && is_enrolled(leader))
+        ledger->target_id = leader->target_id;
+    return is_enrolled(ledger);
+}
+
+/* These three run with no lock held. Each takes the arguments of its tracepoint. */
+
+SEC("tp_btf/task_newtask")
+int lives_birth(struct task_struct **argument)
+{
+    struct task_struct *task = *argument, *creator = bpf_get_current_task_btf();
+    if (ledger_of(task)) /* the kernel skipped the hook for the last task at this address */
+        forget((__u64)task);
+    if (facts.pid_level && !number_of((__u64)BPF_CORE_READ(task, thread_pid)))
+        return 0;
+    struct ledger *ledger = prepare(task);
+    bool is_thread = task->pid != task->tgid;
+    if (!ledger)
+        note_miss(MISS_WAKEUP);
+    else if ((is_thread || settings.follows_children) && is_in_target(creator, ledger_of(creator)))
+        ledger->target_id = settings.target_id;
+    struct long_totals *whole = settings.reports_births ? draft_totals(task, REPORT_BIRTH) : NULL;
+    if (!whole)
+        return 0;
+    copy_ledger(whole, ledger);
+    if (!send(NULL, whole, size_of_totals(&whole->totals)))
+        note_miss(MISS_WAKEUP);
+    return 0;
+}
+
+/* Returns whether the report went. */
+static __always_inline bool send_end(struct long_totals *whole, struct ledger *ledger)
+{
+    copy_ledger(whole, ledger);
+    if (send(NULL, whole, size_of_totals(&whole->totals))) {
+        note_reported(whole, ledger);
+        return true;
+    }
+    add_to_sum(whole, ledger);
+    note_miss(MISS_EXIT_REPORT);
+    return false;
+}
 
 SEC("tp_btf/sched_process_exit")
-int on_exit(struct task_struct **task)
+int lives_exit(struct task_struct **argument)
 {
-    /* Its last switch may be its first, and the report must say where that will be charged. */
-    if (settings.counter_count)
-        counts_of(*task);
-    struct totals *totals = draft_totals(*task, REPORT_EXIT);
-    if (!totals)
+    struct task_struct *task = *argument;
+    struct long_totals *whole = draft_totals(task, REPORT_EXIT);
+    if (!whole)
         return 0;
-    exited_counts[hash_of_task(totals->report.task)] = totals->counts_address;
-    if (!send(NULL, totals, size_of_totals(totals)) || !send_timing(NULL, *task, totals))
-        note_miss(MISS_EXIT);
+    struct ledger *ledger = ledger_of(task);
+    is_in_target(task, ledger); /* while its leader is still there to ask */
+    if (send_end(whole, ledger))
+        send_probes(NULL, task, &whole->totals);
     return 0;
 }
 
 SEC("tp_btf/sched_process_free")
-int on_free(struct task_struct **task)
+int lives_free(struct task_struct **argument)
 {
-    struct totals *totals = draft_totals(*task, REPORT_FREED);
-    if (!totals)
-        return 0;
-    /* This is a softirq. Linux 6.1 gives it no storage if it has interrupted a use of any. */
-    if (!totals->counts_address)
-        copy_counts_if_its_own((struct long_totals *)totals,
-                               exited_counts[hash_of_task(totals->report.task)]);
-    if (!send(NULL, totals, size_of_totals(totals)))
-        note_miss(MISS_EXIT);
+    struct task_struct *task = *argument;
+    struct long_totals *whole = draft_totals(task, REPORT_FREED);
+    struct ledger *ledger = ledger_of(task);
+    /* Without a ledger it is most likely from another pid namespace, and nothing is lost. */
+    if (whole && (ledger || bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) < RING_BYTES / 2))
+        send_end(whole, ledger);
+    forget((__u64)task);
     return 0;
 }
 
+/* Hooks of the scheduler. */
+
 /* Half of the ring is kept for exits. A task's own total shows that a migration was left out. */
 SEC("tp_btf/sched_migrate_task")
-int on_migration(__u64 *arguments)
+int migrations_move(__u64 *arguments)
 {
     struct task_struct *task = (struct task_struct *)arguments[0];
-    if (task->se.cfs_rq->rq->cpu == (int)arguments[1] ||
-        bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > RING_BYTES / 2)
+    if (task->se.cfs_rq->rq->cpu == (int)arguments[1])
         return 0;
-    struct totals *totals = draft_totals(task, REPORT_MIGRATION);
-    if (totals)
-        send(NULL, totals, size_of_totals(totals));
+    struct ledger *ledger = ledger_of(task);
+    if (ledger && may_delay_dequeue() && task->se.sched_delayed)
+        note_moved_sleeper(ledger, switches_of(task));
+    if ((ledger && ledger->summed) || bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > RING_BYTES / 2)
+        return 0;
+    struct long_totals *whole = draft_totals(task, REPORT_MIGRATION);
+    if (!whole)
+        return 0;
+    copy_ledger(whole, ledger);
+    if (send(NULL, whole, size_of_totals(&whole->totals)))
+        settle(whole, ledger, NULL);
     return 0;
 }
 
 SEC("raw_tp/sched_wakeup")
-int on_wakeup(const __u64 *arguments)
+int wakeups_flag(const __u64 *arguments)
 {
-    __u64 task = arguments[0];
-    __u64 *recent = &recent_marks[hash_of_task(task)];
-    if (*recent == task)
-        return 0;
-    *recent = task;
-    if (!bpf_map_lookup_elem(&marks, &task))
-        mark(task, 0, BPF_NOEXIST);
+    __u8 *flag = &woken_flags[woken_flag_of(arguments[0])];
+    if (!*flag) /* a write would take the cache line from the other CPUs */
+        *flag = 1;
     return 0;
-}
-
-/* Only tasks that a walk or a hook has shown are ever fetched, so a mark would not do. */
-SEC("tp_btf/sched_wakeup_new")
-int on_birth(struct task_struct **task)
-{
-    struct totals *totals = draft_totals(*task, REPORT_BIRTH);
-    if (totals && !send(NULL, totals, size_of_totals(totals)))
-        note_miss(MISS_MARK);
-    return 0;
-}
-
-SEC("tp_btf/sched_switch")
-int count_switch(__u64 *arguments)
-{
-    struct cpu_state *cpu = this_cpu();
-    return cpu && !cpu->governed ? charge_counters(cpu, (struct task_struct *)arguments[1]) : 0;
-}
-
-SEC("tp_btf/sched_switch")
-int time_switch(__u64 *arguments)
-{
-    bool preempted = arguments[0] & 1;
-    struct task_struct *leaving = (struct task_struct *)arguments[1];
-    struct task_struct *arriving = (struct task_struct *)arguments[2];
-    struct cpu_state *cpu = this_cpu();
-    if (!cpu || !settings.waits_since_ns)
-        return 0;
-    const struct rq *rq = arriving->se.cfs_rq->rq;
-    note_run(cpu, leaving, rq->clock);
-    struct timing *timing = leaving->pid ? timing_of(leaving, MISS_WAITS) : NULL;
-    if (timing) {
-        __u32 state = preempted ? 0 : leaving->__state;
-        note_departure(leaving, timing, state ? sleep_key_of(leaving, state) : 0, rq->clock);
-    }
-    if (arriving->pid)
-        note_arrival(arriving, cpu, rq);
-    return 0;
-}
-
-/* A call counts as it begins, so that one which never returns is there too. */
-SEC("raw_tp/sys_enter")
-int on_call(const __u64 *arguments)
-{
-    struct task_struct *task = bpf_get_current_task_btf();
-    struct timing *timing = timing_of(task, MISS_CALLS);
-    if (!timing)
-        return 0;
-    __u32 key = KEY_CALL | call_key_of(task, (__u32)arguments[1]);
-    struct tally *tally = tally_of(task, timing, key, MISS_CALLS);
-    if (tally)
-        tally->calls++;
-    timing->called_ns = bpf_ktime_get_ns();
-    timing->call_key = key;
-    return 0;
-}
-
-SEC("raw_tp/sys_exit")
-int on_return(const __u64 *arguments)
-{
-    struct task_struct *task = bpf_get_current_task_btf();
-    struct timing *timing = bpf_task_storage_get(&task_timing, task, NULL, 0);
-    if (!timing || !timing->call_key || timing->called_ns < settings.calls_since_ns)
-        return 0;
-    struct tally *tally = tally_of(task, timing, timing->call_key, MISS_CALLS);
-    timing->call_key = 0;
-    if (tally) {
-        tally->ns += bpf_ktime_get_ns() - timing->called_ns;
-        tally->errors += arguments[1] >= (__u64)-MAX_ERRNO;
-    }
-    return 0;
-}
-
-/* The handlers of perf's three fault events. */
-
-SEC("perf_event")
-int on_fault(void *sample)
-{
-    return charge_fault(FAULTS_ALL);
-}
-
-SEC("perf_event")
-int on_minor_fault(void *sample)
-{
-    return charge_fault(FAULTS_MINOR);
-}
-
-SEC("perf_event")
-int on_major_fault(void *sample)
-{
-    return charge_fault(FAULTS_MAJOR);
 }
 
 /* The rest are attached to nothing: user space runs them. */
@@ -221,20 +208,39 @@ int look_around(void *unused)
 {
     struct task_struct *task = bpf_get_current_task_btf();
     struct cfs_rq *queue = task->se.cfs_rq;
-    findings.now_ns = bpf_ktime_get_ns();
-    findings.scheduler_lead_ns = queue->rq->clock - findings.now_ns;
-    if (findings.pid_namespace)
+    facts.now_ns = bpf_ktime_get_ns();
+    facts.scheduler_lead_ns = queue->rq->clock - facts.now_ns;
+    if (facts.pid_namespace)
         return 0;
     struct pid *pid = BPF_CORE_READ(task, thread_pid);
-    findings.pid_level = BPF_CORE_READ(pid, level);
-    __u64 *number = (void *)&pid->numbers[0] + findings.pid_level * 2 * sizeof(__u64);
-    bpf_probe_read_kernel(&findings.pid_namespace, sizeof(__u64), number + 1);
-    findings.throttle_clock =
+    facts.pid_level = BPF_CORE_READ(pid, level);
+    __u64 *number = (void *)&pid->numbers[0] + facts.pid_level * 2 * sizeof(__u64);
+    bpf_probe_read_kernel(&facts.pid_namespace, sizeof(__u64), number + 1);
+    facts.throttle_clock =
         bpf_core_field_exists(queue->throttled_clock_self) + bpf_core_field_exists(task->throttled);
-    findings.knows_calls = bpf_core_field_exists(((struct pt_regs *)0)->orig_ax) ||
-                           bpf_core_field_exists(((struct pt_regs *)0)->syscallno);
-    findings.knows_io = bpf_core_field_exists(task->ioac.read_bytes);
+    facts.knows_calls = bpf_core_field_exists(((struct pt_regs *)0)->orig_ax) ||
+                        bpf_core_field_exists(((struct pt_regs *)0)->syscallno);
+    facts.knows_io = bpf_core_field_exists(task->ioac.read_bytes);
+    facts.delays_dequeue = may_delay_dequeue();
     return 0;
+}
+
+/*
+ * A process's resident pages are in per-CPU counters, and a CPU's copy of any per-CPU variable is
+ * at that variable's base plus the CPU's offset. No helper gives the offset, so it is worked out
+ * from a variable of our own: `cpu` is this CPU's copy in the map `cpu_states`, and the kernel
+ * keeps the base of that in the map's `pptrs[0]`.
+ *
+ * The verifier allows neither reading through a map's pointer nor subtracting from a value's. A
+ * pointer that is stored in a map and loaded again is a plain number to it, hence the `volatile`.
+ */
+static __always_inline void find_per_cpu_offset(volatile __u64 *offset, const struct cpu_state *cpu)
+{
+    *offset = (__u64)&cpu_states;
+    const struct bpf_array *map = (const struct bpf_array *)*offset;
+    __u64 base = (__u64)BPF_CORE_READ(map, pptrs[0]);
+    *offset = (__u64)cpu;
+    *offset -= base;
 }
 
 /* Runs on the CPU that it reads, and takes whether that is governed from now on. */
@@ -246,32 +252,46 @@ int read_cpu(const __u64 *governed)
     __u64 number = bpf_get_smp_processor_id();
     if (!cpu || number >= CPU_LIMIT)
         return 0;
-    if (settings.counter_count)
-        charge_counters(cpu, task);
+    charge_counters(cpu, task);
     cpu->governed = *governed;
     bpf_probe_read_kernel(&cpu_answer, sizeof cpu_answer, &cpu->totals);
     const struct rq *rq = task->se.cfs_rq->rq;
     cpu_answer.switches = rq->nr_switches;
-    cpu_answer.idle_switches = rq->idle->nvcsw + rq->idle->nivcsw;
-    for (int kind = 0; kind < FAULT_KINDS; kind++)
-        read_event(COUNTER_LIMIT + kind, &cpu_answer.faults[kind]);
-    /* No helper gives this offset, but our own per-CPU map shows it. */
-    volatile __u64 *offset = &per_cpu_offsets[number];
-    *offset = (__u64)&cpu_states;
-    __u64 pointer = (__u64)BPF_CORE_READ((struct bpf_array *)*offset, pptrs[0]);
-    *offset = (__u64)cpu;
-    *offset -= pointer;
+    cpu_answer.idle_switches = switches_of(rq->idle);
+    for (int kind = 0; kind < FAULT_KINDS; kind++) {
+        struct counter_value faults;
+        read_event(COUNTER_LIMIT + kind, &faults);
+        cpu_answer.faults[kind] = faults.count;
+    }
+    find_per_cpu_offset(&per_cpu_offsets[number], cpu);
     return 0;
 }
 
-/* Takes the addresses of a task and of its counts. Either may have been freed since. */
+/*
+ * Takes a task's address, and whether the answer will be counted. Returns 0 if the task has been
+ * freed; but the address may also be another task's by now.
+ */
 SEC("raw_tp")
-int read_task(const __u64 *addresses)
+int read_task(const __u64 *arguments)
 {
-    struct task_struct *task = (struct task_struct *)addresses[0];
     task_answer.totals.report.kind = REPORT_FETCHED;
-    copy_totals(&task_answer.totals, task, false);
-    copy_counts_if_its_own(&task_answer, addresses[1]);
+    copy_totals(&task_answer.totals, (struct task_struct *)arguments[0], false);
+    struct ledger *ledger = find_record(&ledgers, arguments[0]);
+    copy_ledger(&task_answer, ledger);
+    if (arguments[1])
+        note_reported(&task_answer, ledger);
+    return ledger || !(task_answer.totals.flags & TOTALS_EXITING);
+}
+
+/* Takes a task's address, and whether its process's other threads are in the target too. */
+SEC("raw_tp")
+int enrol_task(const __u64 *arguments)
+{
+    struct ledger *ledger = find_record(&ledgers, arguments[0]);
+    if (ledger) {
+        ledger->target_id = settings.target_id;
+        ledger->enrols_threads = arguments[1];
+    }
     return 0;
 }
 

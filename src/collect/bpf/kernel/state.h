@@ -5,82 +5,59 @@
 #include "collect/bpf/records.h"
 
 #define RING_BYTES (1 << 20)
-#define MARK_LIMIT 4096
-#define RECENT_MARK_BITS 9
-#define RECENT_MARKS (1 << RECENT_MARK_BITS)
-#define RECENT_RUNS 8
 #define CPU_LIMIT 4096
+#define LARGEST_RECORD_BYTES 8192
 
 /* The verifier checks a function that is not static once, not at each call. */
 #define CHECKED_ONCE __noinline
 
-/* What perf's events have counted for a task. */
-struct counts {
-    __u64 born_ns; /* the task's, so that a reader by address can tell whose this is */
-    __u64 faults[FAULT_KINDS];
-    struct counter_value counters[COUNTER_LIMIT];
-};
+/*
+ * A record for each task, by the task's address. Looking one up takes no lock, so any hook may.
+ * Making or deleting one does, so a hook of the scheduler may not. User space sizes these maps,
+ * with room for one task in `rarity`, and says whether their memory is set aside beforehand.
+ */
+#define TASK_TABLE(name, record_type, rarity)                                                      \
+    struct {                                                                                       \
+        __uint(type, BPF_MAP_TYPE_HASH);                                                           \
+        __uint(map_flags, BPF_F_NO_PREALLOC);                                                      \
+        __uint(max_entries, rarity);                                                               \
+        __type(key, __u64);                                                                        \
+        __type(value, record_type);                                                                \
+    } name SEC(".maps")
 
-/* What the hooks for waits and calls keep for a task. */
-struct timing {
-    __u64 switched_ns; /* when it last got or left a CPU */
-    __u64 runq_ns;     /* its total when it left */
-    __u64 throttled_ns;
-    struct cfs_rq *throttled_queue; /* whose clock the last one is from, or NULL */
-    __u64 called_ns;
-    __u32 call_key;  /* 0 outside a call */
-    __u32 sleep_key; /* 0 if it left the CPU ready to run */
-    bool away;
-    bool changed; /* since `detail` was last sent */
-    struct detail detail;
+#define PER_CPU(name, value_type, count)                                                           \
+    struct {                                                                                       \
+        __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);                                                   \
+        __uint(max_entries, count);                                                                \
+        __type(key, __u32);                                                                        \
+        __type(value, value_type);                                                                 \
+    } name SEC(".maps")
+
+/* What the program keeps for every task, from its birth or from the first walk. */
+struct ledger {
+    __u64 faults[FAULT_KINDS];
+    __u64 reported[WORK_KINDS]; /* as user space last had them */
+    __u32 target_id;
+    bool enrols_threads;
+    bool summed; /* its end found no room in the ring */
+    __u64 sum_key;
+    /* See queues.h. */
+    __u64 false_queue_ns;
+    __u64 woken_ns;       /* from the last sleep that the kernel took for a wait */
+    __u64 moved_in_sleep; /* its switches plus one, while that sleep is unchecked; or 0 */
+    __u64 unchecked_sleeps;
 };
 
 struct cpu_state {
-    __u64 switched_ns;
-    __u64 run_count;
-    struct {
-        union name name; /* empty for the idle task */
-        __u64 ns;
-    } runs[RECENT_RUNS];
     bool governed; /* its counters are charged to nobody */
     struct counter_value last_read[COUNTER_LIMIT];
     struct cpu_totals totals;
 };
 
-#define TASK_STORAGE(name, value_type)                                                             \
-    struct {                                                                                       \
-        __uint(type, BPF_MAP_TYPE_TASK_STORAGE);                                                   \
-        __uint(map_flags, BPF_F_NO_PREALLOC);                                                      \
-        __type(key, int);                                                                          \
-        __type(value, value_type);                                                                 \
-    } name SEC(".maps")
-
-TASK_STORAGE(task_counts, struct counts);
-TASK_STORAGE(task_timing, struct timing);
-TASK_STORAGE(task_tallies, struct more_tallies);
-
-struct {
-    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-    __uint(max_entries, 1);
-    __type(key, __u32);
-    __type(value, struct cpu_state);
-} cpu_states SEC(".maps");
-
+TASK_TABLE(ledgers, struct ledger, 1);
+PER_CPU(cpu_states, struct cpu_state, 1);
 /* One for each kind of report, since one hook can interrupt another. */
-struct {
-    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-    __uint(max_entries, REPORT_FREED + 1);
-    __type(key, __u32);
-    __type(value, struct long_totals);
-} drafts SEC(".maps");
-
-/* The tasks that have woken since user space last emptied it, and where their counts are. */
-struct {
-    __uint(type, BPF_MAP_TYPE_HASH);
-    __uint(max_entries, MARK_LIMIT);
-    __type(key, __u64);
-    __type(value, __u64);
-} marks SEC(".maps");
+PER_CPU(drafts, struct long_totals, REPORT_FREED + 1);
 
 struct {
     __uint(type, BPF_MAP_TYPE_RINGBUF);
@@ -93,17 +70,12 @@ struct {
     __type(value, __u32);
 } perf_events SEC(".maps");
 
-const volatile __u32 cpu_count = 1;
+const volatile struct load_options options;
 
 struct settings settings;
-struct findings findings;
+struct kernel_facts facts;
 __u64 misses[MISS_KINDS];
-
-/* Some of the marked tasks, by a hash. Finding one here spares a wake-up two cache misses. */
-__u64 recent_marks[RECENT_MARKS];
-
-/* Where the counts of the tasks that exited last are, by the same hash. */
-__u64 exited_counts[RECENT_MARKS];
+__u8 woken_flags[WOKEN_FLAGS] __attribute__((aligned(8)));
 
 /* The answers of the programs that user space runs. */
 struct long_totals task_answer;
@@ -113,14 +85,49 @@ __u64 resident_pages;
 /* From a per-CPU pointer to each CPU's copy; 0 for a CPU that was never read. */
 __u64 per_cpu_offsets[CPU_LIMIT];
 
+/* A new record is copied from this, as the stack is too small. */
+__u8 blank_record[LARGEST_RECORD_BYTES];
+
+static __always_inline bool is_loaded(enum hook hook)
+{
+    return options.hooks & 1 << hook;
+}
+
 static __always_inline void note_miss(enum miss miss)
 {
     __sync_fetch_and_add(&misses[miss], 1);
 }
 
-static __always_inline __u64 hash_of_task(__u64 task)
+/* NULL if there is none. */
+static __always_inline void *find_record(void *table, __u64 key)
 {
-    return task * 0x9e3779b97f4a7c15 >> (64 - RECENT_MARK_BITS);
+    return bpf_map_lookup_elem(table, &key);
+}
+
+/* Not for a hook of the scheduler. NULL if there is no memory for it. */
+static __always_inline void *make_record(void *table, __u64 key)
+{
+    void *record = bpf_map_lookup_elem(table, &key);
+    if (record)
+        return record;
+    bpf_map_update_elem(table, &key, blank_record, BPF_NOEXIST);
+    return bpf_map_lookup_elem(table, &key);
+}
+
+/* Not for a hook of the scheduler. */
+static __always_inline void delete_record(void *table, __u64 key)
+{
+    bpf_map_delete_elem(table, &key);
+}
+
+static __always_inline struct ledger *ledger_of(const struct task_struct *task)
+{
+    return find_record(&ledgers, (__u64)task);
+}
+
+static __always_inline bool is_enrolled(const struct ledger *ledger)
+{
+    return settings.target_id && ledger->target_id == settings.target_id;
 }
 
 static __always_inline struct cpu_state *this_cpu(void)
@@ -137,4 +144,26 @@ static __always_inline __u64 excess(__u64 a, __u64 b)
 static __always_inline __u64 least(__u64 a, __u64 b)
 {
     return a < b ? a : b;
+}
+
+/*
+ * To a walk's output, or with none to the ring, whose reader sleeps until it is filling. The ring's
+ * lock is a raw spinlock under which the kernel takes no other, and the reader is woken from an
+ * interrupt after the hook has returned.
+ */
+static __always_inline bool send(struct seq_file *walk, void *report, __u64 size)
+{
+    if (walk)
+        return bpf_seq_write(walk, report, size) == 0;
+    bool filling = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > RING_BYTES / 8;
+    __u64 wakeup = filling ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
+    return bpf_ringbuf_output(&ring, report, size, wakeup) == 0;
+}
+
+/* Sends a probe's report, which follows those totals. */
+static __always_inline bool send_part(struct seq_file *walk, const struct totals *totals,
+                                      __u32 kind, struct report *report, __u32 size)
+{
+    *report = (struct report){kind, size, totals->report.task, totals->report.time_ns};
+    return send(walk, report, size);
 }

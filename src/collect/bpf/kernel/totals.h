@@ -1,7 +1,8 @@
 /* Copies the totals that the kernel keeps for a task. */
 #pragma once
 
-#include "collect/bpf/kernel/state.h"
+#include "collect/bpf/kernel/counters.h"
+#include "collect/bpf/kernel/queues.h"
 
 /* A pointer that the verifier knows is followed directly, which is several times faster. */
 #define GET(from, member) (known ? (from)->member : BPF_CORE_READ(from, member))
@@ -13,21 +14,21 @@
 CHECKED_ONCE int number_of(__u64 address)
 {
     struct pid *pid = (struct pid *)address;
-    struct upid *ours = (void *)&pid->numbers[0] + findings.pid_level * 2 * sizeof(__u64);
+    struct upid *ours = (void *)&pid->numbers[0] + facts.pid_level * 2 * sizeof(__u64);
     __u64 words[2];
-    if (BPF_CORE_READ(pid, level) < findings.pid_level ||
+    if (BPF_CORE_READ(pid, level) < facts.pid_level ||
         bpf_probe_read_kernel(words, sizeof words, ours))
         return 0;
-    return words[1] == findings.pid_namespace ? (int)words[0] : 0;
+    return words[1] == facts.pid_namespace ? (int)words[0] : 0;
 }
 
 static __always_inline void copy_ids(struct totals *to, struct task_struct *task, bool known)
 {
-    struct task_struct *parent = GET(task, real_parent);
-    if (!findings.pid_level) {
+    struct task_struct *parent = BPF_CORE_READ(task, real_parent);
+    if (!facts.pid_level) {
         to->tid = GET(task, pid);
         to->pid = GET(task, tgid);
-        to->ppid = GET(parent, tgid);
+        to->ppid = BPF_CORE_READ(parent, tgid);
         return;
     }
     to->tid = number_of((__u64)BPF_CORE_READ(task, thread_pid));
@@ -37,17 +38,13 @@ static __always_inline void copy_ids(struct totals *to, struct task_struct *task
 
 static __always_inline void copy_labels(struct totals *to, struct task_struct *task, bool known)
 {
-    const struct cred *cred = GET(task, real_cred);
     struct signal_struct *signal = GET(task, signal);
-    struct css_set *cgroups = GET(task, cgroups);
-    struct cgroup *cgroup = GET(cgroups, dfl_cgrp);
-    struct kernfs_node *node = GET(cgroup, kn);
-    to->uid = GET(cred, euid.val);
+    to->uid = BPF_CORE_READ(task, real_cred, euid.val);
     to->threads = GET(signal, nr_threads);
-    to->cgroup_id = GET(node, id);
+    to->cgroup_id = BPF_CORE_READ(task, cgroups, dfl_cgrp, kn, id);
     struct task_group *group = GET(task, sched_task_group);
-    cgroup = GET(group, css.cgroup);
-    node = GET(cgroup, kn);
+    struct cgroup *cgroup = GET(group, css.cgroup);
+    struct kernfs_node *node = GET(cgroup, kn);
     to->cpu_cgroup_id = GET(node, id);
     to->born_ns = GET(task, start_time);
     bpf_core_read(to->name, sizeof to->name, &task->comm);
@@ -107,56 +104,48 @@ static __always_inline void copy_totals(struct totals *to, struct task_struct *t
     copy_times(to, task, known);
     to->switches = GET(task, nvcsw) + GET(task, nivcsw);
     to->migrations = GET(task, se.nr_migrations);
-    to->memory_mark = ((GET(task, min_flt) + GET(task, maj_flt)) << 32) +
-                      rough_resident_pages(GET(task, mm), known);
+    to->minor_faults = GET(task, min_flt);
+    to->major_faults = GET(task, maj_flt);
+    to->memory_stamp =
+        ((to->minor_faults + to->major_faults) << 32) + rough_resident_pages(GET(task, mm), known);
     if (bpf_core_field_exists(task->ioac.read_bytes)) {
         to->read_bytes = GET(task, ioac.read_bytes);
         to->write_bytes = GET(task, ioac.write_bytes);
     }
 }
 
-/* Also sets the report's size. */
-CHECKED_ONCE int copy_counts(struct long_totals *to, __u64 address)
+/* Completes the totals from the program's own memory, and sets their size. `ledger` may be NULL. */
+CHECKED_ONCE int copy_ledger(struct long_totals *to, const struct ledger *ledger)
 {
-    __u64 counters_size = settings.counter_count * sizeof(struct counter_value);
-    if (!to || counters_size > sizeof to->counters)
+    if (!to)
         return 0;
     struct totals *totals = &to->totals;
-    totals->counts_address = address;
-    totals->report.size = sizeof *totals;
-    if (!address)
+    totals->report.size = sizeof *totals + settings.counter_count * sizeof(struct counter_value);
+    if (!copy_counters(to) || !ledger)
+        totals->flags |= TOTALS_UNCOUNTED;
+    for (int kind = 0; kind < FAULT_KINDS; kind++)
+        totals->faults[kind] = ledger ? ledger->faults[kind] : 0;
+    totals->unchecked_sleeps = 0;
+    if (!ledger)
         return 0;
-    totals->report.size += counters_size;
-    bpf_probe_read_kernel(totals->faults, sizeof totals->faults + counters_size,
-                          ((struct counts *)address)->faults);
+    correct_queue_time(totals, ledger);
+    if (is_enrolled(ledger))
+        totals->flags |= TOTALS_IN_TARGET;
+    if (ledger->summed)
+        totals->flags |= TOTALS_SUMMED;
     return 0;
 }
 
-/* For an address that may have been freed, or be another task's by now. */
-static __always_inline void copy_counts_if_its_own(struct long_totals *to, __u64 address)
+/* Without its ledger's part. NULL for a task outside our pid namespace. */
+static __noinline struct long_totals *draft_totals(struct task_struct *task, __u32 kind)
 {
-    __u64 born_ns;
-    bpf_probe_read_kernel(&born_ns, sizeof born_ns, &((struct counts *)address)->born_ns);
-    copy_counts(to, born_ns == to->totals.born_ns ? address : 0);
-}
-
-/* NULL for a task outside our pid namespace. */
-static __noinline struct totals *draft_totals(struct task_struct *task, __u32 kind)
-{
-    struct long_totals *whole = bpf_map_lookup_elem(&drafts, &kind);
-    if (!whole)
+    struct long_totals *draft = bpf_map_lookup_elem(&drafts, &kind);
+    if (!draft)
         return NULL;
-    struct totals *draft = &whole->totals;
-    draft->report.kind = kind;
-    copy_totals(draft, task, true);
+    draft->totals.report.kind = kind;
+    copy_totals(&draft->totals, task, true);
     /* One that has been reaped has no number in any. */
-    if (!draft->tid && task->thread_pid)
-        return NULL;
-    /* Through memory, the pointer becomes a plain number for the verifier. */
-    volatile __u64 *address = &draft->counts_address;
-    *address = (__u64)bpf_task_storage_get(&task_counts, task, NULL, 0);
-    copy_counts(whole, *address);
-    return draft;
+    return !draft->totals.tid && task->thread_pid ? NULL : draft;
 }
 
 static __always_inline __u64 size_of_totals(const struct totals *totals)
@@ -170,7 +159,7 @@ static __always_inline __s64 shares_of_cpus(struct percpu_counter *counter)
 {
     __s64 sum = 0;
     void *shares = BPF_CORE_READ(counter, counters);
-    for (__u32 cpu = 0; cpu < cpu_count && cpu < CPU_LIMIT; cpu++) {
+    for (__u32 cpu = 0; cpu < options.cpu_count && cpu < CPU_LIMIT; cpu++) {
         __s32 share; /* 0 if the read fails, as it does for a CPU that was never read */
         bpf_probe_read_kernel(&share, sizeof share, shares + per_cpu_offsets[cpu]);
         sum += share;

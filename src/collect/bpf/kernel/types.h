@@ -1,7 +1,8 @@
 /*
  * The kernel's structures, with only the members that are read. libbpf finds each by name in the
  * running kernel, so order and offsets mean nothing here, and rival spellings stand side by side.
- * It searches all of the kernel's types once for each structure: every new one slows the start.
+ * A pointer that the kernel tags __rcu must be followed with BPF_CORE_READ, never directly.
+ * libbpf searches all of the kernel's types once for each structure: each one slows the start.
  */
 #pragma once
 
@@ -16,6 +17,7 @@
 #define PF_KTHREAD 0x200000
 #define X86_TS_COMPAT 0x2
 #define ARM64_TIF_32BIT (1 << 22)
+#define X32_CALL_BIT 0x40000000
 #define MAX_ERRNO 4095
 
 enum {
@@ -41,6 +43,7 @@ struct cfs_rq {
 struct sched_entity {
     __u64 exec_start, sum_exec_runtime, nr_migrations;
     struct cfs_rq *cfs_rq;
+    unsigned char sched_delayed; /* from Linux 6.12 */
 };
 
 struct sched_info {
@@ -134,6 +137,9 @@ struct task_struct {
     struct signal_struct *signal;
     struct task_io_accounting ioac;
     struct css_set *cgroups;
+    struct restart_block {
+        void *fn;
+    } restart_block;
 };
 
 struct pt_regs {

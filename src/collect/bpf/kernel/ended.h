@@ -1,0 +1,88 @@
+/*
+ * Keeps totals whole when the ring is full. A task's ledger has its counts as last reported, and
+ * what an ended task did after that goes into a sum, which needs no room for each task.
+ */
+#pragma once
+
+#include "collect/bpf/kernel/counters.h"
+
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(max_entries, 256);
+    __type(key, __u64);
+    __type(value, struct ended_work);
+} ended_sums SEC(".maps");
+
+CHECKED_ONCE int settle_count(__u64 *reported, __u64 now, __u64 *sum)
+{
+    if (!reported || (__s64)(now - *reported) <= 0)
+        return 0;
+    if (sum)
+        __sync_fetch_and_add(sum, now - *reported);
+    *reported = now;
+    return 0;
+}
+
+/* Notes that user space has these totals: from their report, or through `sum` if there is one. */
+CHECKED_ONCE int settle(const struct long_totals *whole, struct ledger *ledger,
+                        struct ended_work *sum)
+{
+    if (!whole || !ledger)
+        return 0;
+    const struct totals *totals = &whole->totals;
+    const __u64 now[WORK_KINDS] = {
+        [WORK_CPU_NS] = totals->cpu_ns,
+        [WORK_SYSTEM_NS] = totals->system_tick_ns,
+        [WORK_RUNQ_NS] = totals->runq_ns,
+        [WORK_SWITCHES] = totals->switches,
+        [WORK_MIGRATIONS] = totals->migrations,
+        [WORK_READ_BYTES] = totals->read_bytes,
+        [WORK_WRITE_BYTES] = totals->write_bytes,
+        [WORK_FAULTS + FAULTS_ALL] = totals->faults[FAULTS_ALL],
+        [WORK_FAULTS + FAULTS_MINOR] = totals->faults[FAULTS_MINOR],
+        [WORK_FAULTS + FAULTS_MAJOR] = totals->faults[FAULTS_MAJOR],
+    };
+    /* A sleeper has no news, and most tasks of a walk are sleepers. */
+    if (now[WORK_CPU_NS] == ledger->reported[WORK_CPU_NS] && !(totals->flags & TOTALS_ON_CPU) &&
+        now[WORK_SWITCHES] == ledger->reported[WORK_SWITCHES])
+        return 0;
+    for (int kind = 0; kind < WORK_KINDS; kind++)
+        settle_count(&ledger->reported[kind], now[kind], sum ? &sum->of[kind] : NULL);
+    FOREACH_BLOCK (block) {
+        struct counter_block *own = find_record(&counters_table, totals->report.task + block);
+        for (__u64 i = 0, at = block * BLOCK_COUNTERS; own && i < BLOCK_COUNTERS; i++, at++)
+            settle_count(&own->reported[i], whole->counters[at].count,
+                         sum ? &sum->counters[at] : NULL);
+    }
+    return 0;
+}
+
+static __always_inline __u64 sum_key_of(const struct totals *totals, const struct ledger *ledger)
+{
+    switch (settings.sum_key) {
+    case SUM_BY_ENROLMENT:
+        return is_enrolled(ledger);
+    case SUM_BY_USER:
+        return totals->uid;
+    case SUM_BY_CGROUP:
+        return totals->cgroup_id;
+    default:
+        return 0;
+    }
+}
+
+/* Not for a hook of the scheduler. From now on, all of the task's work goes this way. */
+CHECKED_ONCE int add_to_sum(const struct long_totals *whole, struct ledger *ledger)
+{
+    if (!whole || !ledger) {
+        note_miss(MISS_EXIT);
+        return 0;
+    }
+    if (!ledger->summed) /* an ended task soon loses its user and its cgroup */
+        ledger->sum_key = sum_key_of(&whole->totals, ledger);
+    ledger->summed = true;
+    struct ended_work *sum = make_record(&ended_sums, ledger->sum_key);
+    if (!sum || (whole->totals.flags & TOTALS_UNCOUNTED))
+        note_miss(MISS_EXIT);
+    return settle(whole, ledger, sum);
+}

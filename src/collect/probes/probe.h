@@ -1,0 +1,43 @@
+/*
+ * The part of a probe that turns its reports from the kernel into fields. It keeps a state of its
+ * own for each task. The probes are listed in model/probe_table.h.
+ */
+#pragma once
+
+#include "collect/bpf/records.h"
+#include "model/frame.h"
+
+/* What the bpf source knows of a task in an interval. */
+struct probed_task {
+    uint64_t lived_ns;
+    uint64_t cpu_ns, runq_ns;
+    enum quality times;   /* of those two */
+    enum quality reports; /* estimated if some of the probe's may be missing */
+    uint64_t slack_ns;    /* by how much its two readings can miss the interval's ends */
+    const struct kernel_facts *kernel;
+};
+
+struct bpf_probe {
+    field_set fields;
+    bool times_sleeps;       /* a thread that never ran has a row, and wake-ups are checked */
+    uint64_t switch_cost_ns; /* what its hooks add to each context switch */
+    size_t state_size;       /* a state starts as zeroes */
+
+    /* Optional: the name of a variable of the BPF program, and what fills it. */
+    const char *settings_name;
+    void (*configure)(void *settings);
+
+    void (*take)(void *state, const struct report *report);
+    /* `state` is NULL for a task that the probe has not reported. */
+    void (*add_fields)(const void *state, const struct probed_task *task, struct frame *frame,
+                       struct row *row);
+    /* Optional: what its hooks have cost the task in this interval, besides at switches. */
+    uint64_t (*cost_ns)(const void *state);
+    /* Begins the next interval. */
+    void (*roll)(void *state);
+    /* Frees what the state points to. */
+    void (*release)(void *state);
+};
+
+#define DECLARE_BPF_PROBE(id, name, ...) extern const struct bpf_probe name##_bpf_probe;
+PROBE_TABLE(DECLARE_BPF_PROBE)

@@ -1,0 +1,34 @@
+/* Counts and times by system call, as the BPF program and user space both see them. */
+#pragma once
+
+#include <linux/types.h>
+
+/* A tally's key: a system call's number and these. */
+#define KEY_NUMBER 0xffff
+#define KEY_NO_CALL KEY_NUMBER
+#define KEY_32_BIT (1 << 16)
+#define KEY_CALL (1 << 17)
+#define KEY_SLEEP (1 << 18)
+#define KEY_IOWAIT (1 << 19)
+#define KEY_UNINTERRUPTIBLE (1 << 20)
+#define KEY_STOPPED (1 << 21)
+#define KEY_HELD (1 << 22) /* a launched command, before ratetop lets it run */
+/* What restart_syscall goes on with. */
+#define KEY_RESUMES_POLL (1 << 23)
+#define KEY_RESUMES_FUTEX (1 << 24)
+#define KEY_RESUMES_NAP (1 << 25)
+
+/* The calls whose number does not tell what they wait for. */
+enum call_kind {
+    CALL_PLAIN,
+    CALL_RESTART, /* restart_syscall */
+    CALL_ASYNC,   /* it submits asynchronous I/O or waits for some */
+};
+
+/* A slot keeps the key that first took it. */
+struct tally {
+    __u32 key;
+    __u32 errors; /* wraps */
+    __u64 calls;
+    __u64 ns;
+};

@@ -45,7 +45,8 @@ struct object {
     struct inline_table *inlines; /* NULL until they are asked for, and while a job has it */
     bool awaits_inlines;
     size_t debug_bytes;     /* what `inlines` holds of debug data, also while a job has it */
-    uint64_t debug_used_ns; /* when an address was last looked up in that */
+    uint64_t debug_used_ns; /* when a profile last wanted its inlined functions */
+    size_t refused_bytes;   /* of debug data that found no room; else 0 */
 
     struct object *found; /* of a placeholder: retained; NULL until then */
     struct jit *jit;      /* of generated code */

@@ -39,22 +39,37 @@ static void set_debug_bytes(struct objects *objects, struct object *object, size
 
 static void drop_debug_data(struct objects *objects, struct object *object)
 {
-    if (!object->inlines || !object->debug_bytes)
+    if (!object->debug_bytes)
         return;
-    inline_table_rest(object->inlines);
+    if (object->inlines)
+        inline_table_rest(object->inlines);
     set_debug_bytes(objects, object, 0);
     mem_return_unused(); /* libdw's many small blocks would stay in the worker's heap */
 }
 
-/* Dropping the others' instead would have every table read again in turn. */
+bool objects_admit_inlines(struct objects *objects, struct object *object)
+{
+    object->debug_used_ns = objects->now_ns;
+    if (!object->refused_bytes)
+        return true;
+    if (objects->debug_bytes + object->refused_bytes > objects_debug_limit(objects))
+        return false;
+    set_debug_bytes(objects, object, object->refused_bytes);
+    object->refused_bytes = 0;
+    return true;
+}
+
+/* Dropping the others' instead would have each read again in turn, at 200 ms for a libc. */
 void objects_keep_inlines(struct objects *objects, struct object *object,
                           struct inline_table *table)
 {
     object->inlines = table;
     object->debug_used_ns = objects->now_ns;
     set_debug_bytes(objects, object, inline_table_debug_bytes(table));
-    if (objects->debug_bytes > objects_debug_limit(objects))
+    if (objects->debug_bytes > objects_debug_limit(objects)) {
+        object->refused_bytes = object->debug_bytes;
         drop_debug_data(objects, object);
+    }
 }
 
 static void unload(struct objects *objects, struct object *object)

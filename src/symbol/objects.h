@@ -41,6 +41,8 @@ void objects_request(const struct objects *objects, const struct object *object,
                      struct binary_request *request);
 /* The most debug data that is read for one binary, and that is kept for all of them together. */
 uint64_t objects_debug_limit(const struct objects *objects);
+/* Whether to look its inlined functions up: not while its debug data is known to find no room. */
+bool objects_admit_inlines(struct objects *objects, struct object *object);
 /* Takes the table back from a job. Its debug data stays only if it fits beside the others'. */
 void objects_keep_inlines(struct objects *objects, struct object *object,
                           struct inline_table *table);

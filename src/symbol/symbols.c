@@ -142,7 +142,7 @@ static void check_namer(struct symbols *symbols, struct profile *profile, uint32
         object->jit ? jit_prepare(objects, object, profile) : loader_prepare(objects, object);
     namer->wants_inlines =
         profile->setup.call_graph && object->kind == OBJECT_BINARY &&
-        object->state == OBJECT_LOADED &&
+        object->state == OBJECT_LOADED && objects_admit_inlines(objects, object) &&
         !(object->awaits_inlines &&
           worker_is_stuck(objects->worker, LANE_INLINES, mapping_device(&object->place.mapping)));
 }

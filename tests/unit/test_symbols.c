@@ -250,6 +250,8 @@ static void the_debug_data_of_many_binaries_stays_within_one_limit(void **state)
         offered += inline_table_debug_bytes(table);
         objects_keep_inlines(objects, object, table);
         held += inline_table_debug_bytes(table);
+        /* What found no room is not read again. */
+        assert_int_equal(objects_admit_inlines(objects, object), offered <= limit);
     }
     assert_in_range(held, limit / 2, limit);
     assert_int_equal(objects->debug_bytes, held);

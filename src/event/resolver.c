@@ -122,6 +122,7 @@ static enum name_lookup resolve_on_core(struct resolver *resolver, const char *n
     if (!own)
         return LOOKUP_UNKNOWN;
     event->caveat = method->caveat;
+    event->of_whole_core = method->caveat != NULL;
     enum name_lookup result = LOOKUP_UNKNOWN;
     VEC_FOREACH (pmu, &pmus->list) {
         const char *terms = strcmp(pmu->name, "cpu_atom") == 0 ? TOPDOWN_E_CORE_TERMS : own->terms;

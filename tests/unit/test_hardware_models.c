@@ -237,9 +237,15 @@ static void top_down_counts_for_each_task(void **state)
         work(watch, 0, APP, 1000, 100);
         work(watch, 3, APP, 1000, 100);
         const struct frame *frame = watch_cut(watch);
-        for (size_t i = 0; i < frame->event_count; i++)
-            assert_near(watch_row(watch, APP)->counts[i], 200000 * (i + 1), QUALITY_SCALED);
-        assert_int_equal(watch_has_note(watch, "sibling"), six_machines[run / 2] == SKYLAKE_SMT);
+        bool shares_slots = six_machines[run / 2] == SKYLAKE_SMT;
+        for (size_t i = 0; i < frame->event_count; i++) {
+            struct cell count = watch_row(watch, APP)->counts[i];
+            assert_near(count, 200000 * (i + 1), shares_slots ? QUALITY_ESTIMATED : QUALITY_SCALED);
+        }
+        /* Every share is divided by the slots. */
+        assert_int_equal(watch_row(watch, APP)->counts[0].quality == QUALITY_ESTIMATED,
+                         shares_slots);
+        assert_int_equal(watch_has_note(watch, "sibling"), shares_slots);
         catalog_destroy(catalog);
         watch_destroy(watch);
     }

@@ -85,6 +85,26 @@ static void qualify(struct source *base, struct interval *interval)
             discard(interval, slot);
 }
 
+static void mark_estimated(struct row *row, size_t event)
+{
+    row->counts[event].quality = quality_worse(row->counts[event].quality, QUALITY_ESTIMATED);
+}
+
+static void mark_parts_of_cores(struct source *base, struct interval *interval, struct frame *frame)
+{
+    const struct scope *scope = &base->context->scope;
+    for (size_t i = 0; i < interval->shown_count; i++) {
+        if (!base->context->events.slots[interval->shown_slots[i]].event.of_whole_core)
+            continue;
+        VEC_FOREACH (task, &frame->tasks)
+            mark_estimated(&task->row, i);
+        VEC_FOREACH (cpu, &frame->cpus)
+            mark_estimated(&cpu->row, i);
+        if (!scope_is_machine(scope) || target_names_cpus(scope->target))
+            mark_estimated(&frame->total, i);
+    }
+}
+
 static void close_source(struct source *base)
 {
     free(base);
@@ -92,8 +112,10 @@ static void close_source(struct source *base)
 
 struct source *review_open(struct context *context)
 {
-    static const struct source_ops ops = {
-        .close = close_source, .update = update, .qualify = qualify};
+    static const struct source_ops ops = {.close = close_source,
+                                          .update = update,
+                                          .qualify = qualify,
+                                          .add_fields = mark_parts_of_cores};
     struct review *review = mem_zeroed(1, sizeof *review);
     review->base = (struct source){&ops, context};
     return &review->base;

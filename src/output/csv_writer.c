@@ -87,11 +87,28 @@ static void end_record(struct csv *csv)
     csv->in_record = false;
 }
 
-/* A reading at one moment is right or absent. */
+/* These have their qualities after all other columns, whose order is fixed. */
+static bool has_late_quality(const struct member *member)
+{
+    const struct field *field = &field_table[member->reading.field];
+    return member->reading.form == READING_PERCENTILE ||
+           (member->leads && field->kind == FIELD_GAUGE && field->owner == OWNER_PROCESS);
+}
+
+/* Whether the next column is its quality. */
 static bool has_quality(const struct member *member)
 {
     field_set without = fields_of_moment() | fields_of_kind(FIELD_TEXT);
     return member->leads && !(without & FIELD_BIT(member->reading.field));
+}
+
+/* A metric may have the name of a field, and no two columns may. */
+static bool names_a_metric(const struct run_info *run, const struct member *member)
+{
+    VEC_FOREACH (metric, &run->metrics)
+        if (strcmp(metric->name, member->name) == 0)
+            return true;
+    return false;
 }
 
 static void write_header(const struct writer_context *context)
@@ -136,15 +153,17 @@ static void write_header(const struct writer_context *context)
     write_plain(csv, "run");
     members_add(&csv->members, context->run->fields & ~FIELD_BIT(FIELD_SYSTEM_NS));
     VEC_FOREACH (member, &csv->members.list) {
-        /* A metric may have the name of a field, and no two columns may. */
-        bool taken = false;
-        VEC_FOREACH (metric, &context->run->metrics)
-            taken |= strcmp(metric->name, member->name) == 0;
+        bool taken = names_a_metric(context->run, member);
         write_plain(csv, defuse(csv, member->name, taken ? " (built in)" : ""));
         if (has_quality(member))
             write_plain(csv, defuse(csv, field_table[member->reading.field].name,
                                     taken ? " (built in) quality" : " quality"));
     }
+    VEC_FOREACH (member, &csv->members.list)
+        if (has_late_quality(member))
+            write_plain(csv, defuse(csv, member->name,
+                                    names_a_metric(context->run, member) ? " (built in) quality"
+                                                                         : " quality"));
     end_record(csv);
 }
 
@@ -232,6 +251,12 @@ static void write_row(struct csv *csv, const struct frame *frame, const struct t
     write_count(csv, frame->run_number, frame->run_number && strcmp(type, "interval") == 0);
     VEC_FOREACH (member, &csv->members.list)
         write_member(csv, member, frame, shown);
+    VEC_FOREACH (member, &csv->members.list) {
+        if (!has_late_quality(member))
+            continue;
+        struct value value = reading_value(member->reading, frame, row);
+        write_quality(csv, value_is_known(value) ? value.quality : QUALITY_EXACT);
+    }
     end_record(csv);
 }
 

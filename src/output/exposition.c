@@ -191,7 +191,8 @@ static void post_entries(struct exposition *set, struct subject *subject, struct
         struct route route = route_of(set, reading, *entry->key ? entry->key : "none");
         if (route.quantity)
             post_amount(set, subject, route,
-                        (struct value){.number = (double)entry->values[reading.detail]});
+                        (struct value){(double)entry->values[reading.detail],
+                                       field_values_get(row->fields, reading.field).quality, NULL});
     }
 }
 
@@ -382,7 +383,7 @@ void exposition_add(struct exposition *set, const struct frame *frame, const str
     set->quantities.items[0].has_quality = true;
     forget_gauges(set);
     VEC_FOREACH (quantity, &set->quantities)
-        quantity->quality = QUALITY_NOT_COUNTED;
+        quantity->quality = quantity->has_quality ? QUALITY_NOT_COUNTED : QUALITY_EXACT;
     set->quantities.items[0].quality = frame->total.cpu_ns.quality;
 
     struct posting posting = {.set = set, .frame = frame};

@@ -82,6 +82,25 @@ static void write_qualities(struct strbuf *out, const struct exposition *set)
     strbuf_free(&word);
 }
 
+/* Only what is not exact has a series, since there are many fields. */
+static void write_field_qualities(struct strbuf *out, const struct exposition *set)
+{
+    static const struct family family = {
+        "field_quality", "The other metrics whose last interval is not exact", true};
+    write_family(out, SCOPE_TOTAL, &family);
+    struct strbuf labels = {0};
+    VEC_FOREACH (quantity, &set->quantities) {
+        if (quantity->has_quality || quantity->quality == QUALITY_EXACT ||
+            !quality_has_value(quantity->quality))
+            continue;
+        strbuf_clear(&labels);
+        exposition_append_label(&labels, "metric", set->families.items[quantity->family].name);
+        exposition_append_label(&labels, "quality", quality_word(quantity->quality));
+        write_sample(out, SCOPE_TOTAL, &family, labels.bytes, quantity->labels, 1);
+    }
+    strbuf_free(&labels);
+}
+
 static void write_info(const struct writer_context *context)
 {
     const struct run_info *run = context->run;
@@ -118,6 +137,7 @@ static void write_file(const struct writer_context *context, struct frame *frame
         write_single(out, (struct family){"spawns_total", "Processes started", false}, "",
                      (double)state->spawns);
     write_qualities(out, &state->set);
+    write_field_qualities(out, &state->set);
     for (enum scope scope = 0; scope < SCOPE_COUNT; scope++)
         for (size_t family = 0; family < state->set.families.count; family++)
             write_amounts(out, &state->set, scope, family);

@@ -77,7 +77,7 @@ def test_every_version_of_the_file_is_whole_and_no_counter_falls(lab):
             assert text.endswith("\n")
             current = samples(text)
             for series, value in versions[-1].items():
-                assert "_total" not in series or current[series] >= value, series
+                assert "_total" not in series.split("{")[0] or current[series] >= value, series
             if current != versions[-1]:
                 versions.append(current)
         return len(versions) > 20

@@ -262,6 +262,16 @@ static void test_text_on_a_terminal_drops_what_does_not_fit(void **state)
     }
 }
 
+static void test_csv_ends_with_the_marks_of_memory_and_percentiles(void **state)
+{
+    (void)state;
+    struct written *written = write_fields((struct output_config){.format = OUTPUT_CSV});
+    assert_has(written, ",command,threads quality,rss_bytes quality,runq_latency.p50_ns quality,"
+                        "runq_latency.p99_ns quality\r\n");
+    assert_has(written, ",,,estimated,\r\n");
+    free(written);
+}
+
 static void test_prometheus_has_fields_but_no_command(void **state)
 {
     (void)state;
@@ -274,6 +284,9 @@ static void test_prometheus_has_fields_but_no_command(void **state)
     assert_has(written, "\nratetop_syscall_errors_total{syscall=\"close\"} 4\n");
     assert_has(written, "\nratetop_runq_latency_p99_seconds 1.1e-06\n");
     assert_has(written, "\nratetop_load5 1.25\n");
+    assert_has(
+        written,
+        "\nratetop_field_quality{metric=\"runq_latency_p50_seconds\",quality=\"estimated\"} 1\n");
     assert_null(strstr(written->text, "secret"));
     free(written);
 }
@@ -430,6 +443,7 @@ int main(void)
         cmocka_unit_test(test_json_has_every_kind_of_field),
         cmocka_unit_test(test_new_columns_come_after_the_released_ones),
         cmocka_unit_test(test_text_on_a_terminal_drops_what_does_not_fit),
+        cmocka_unit_test(test_csv_ends_with_the_marks_of_memory_and_percentiles),
         cmocka_unit_test(test_prometheus_has_fields_but_no_command),
         cmocka_unit_test(test_folded_stacks_run_from_the_process_inwards),
         cmocka_unit_test(test_prometheus_accumulates_in_base_units),

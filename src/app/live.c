@@ -470,25 +470,23 @@ struct feed *live_open(struct feed_host *host, pid_t command_pid, struct error *
     host->state =
         (struct session_state){.origin = ORIGIN_LIVE, .phase = PHASE_STOPPED, .run = &live->run};
 
-    struct target_words words = {0};
-    bool ok = perf_check_spare_descriptors(os_real(), error) && procfs_check(os_real(), error) &&
-              selection_init(&live->selection, options, live->feed.catalog, error) &&
-              profiling_init(&live->profiling, live->feed.catalog, options, error) &&
-              targeting_resolve(os_real(), options, command_pid, &live->target, &words, error);
+    struct strbuf description = {0};
+    bool ok =
+        perf_check_spare_descriptors(os_real(), error) && procfs_check(os_real(), error) &&
+        selection_init(&live->selection, options, live->feed.catalog, error) &&
+        profiling_init(&live->profiling, live->feed.catalog, options, error) &&
+        targeting_resolve(os_real(), options, command_pid, &live->target, &description, error);
     /* What was printed before the screen opened is hidden behind it. */
     for (size_t i = 0; !options->batch && i < options->warnings.count; i++)
         add_note(live, options->warnings.items[i]);
-    if (words.note.length)
-        add_note(live, words.note.bytes);
     live->demand = (struct demand){
         .shown = host->shown_fields, .waits = options->waits, .syscalls = options->syscalls};
     demand_find_written(&live->demand, options, &live->selection.derived);
     ok = ok && open_collector(live, error);
     if (ok)
-        describe_run(live, strbuf_text(&words.description));
+        describe_run(live, strbuf_text(&description));
     else
         live_close(&live->feed);
-    strbuf_free(&words.description);
-    strbuf_free(&words.note);
+    strbuf_free(&description);
     return ok ? &live->feed : NULL;
 }

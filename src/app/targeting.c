@@ -57,29 +57,19 @@ static bool find_processes(struct process_finder *finder, const struct options *
 }
 
 /* Those that start later are followed in any case. */
-static void consider_descendants(struct process_finder *finder, const struct options *options,
-                                 struct target *target, struct target_words *words)
+static void add_descendants(struct process_finder *finder, struct target *target,
+                            struct strbuf *description)
 {
     size_t chosen = finder->found.count;
-    bool wanted = options_wants_children(options);
-    if (chosen && (wanted || (options->children == CHILDREN_DEFAULT && !options->no_inherit)))
-        process_finder_add_descendants(finder);
-    size_t count = finder->found.count - chosen;
-    if (!count)
-        return;
-    const char *plural = count > 1 ? "s" : "";
-    if (!wanted) {
-        strbuf_printf(&words->note, "--children would add %zu descendant%s that %s already running",
-                      count, plural, count > 1 ? "were" : "was");
-        return;
-    }
-    strbuf_puts(&words->description, " with descendants");
+    process_finder_add_descendants(finder);
+    if (finder->found.count > chosen)
+        strbuf_puts(description, " with descendants");
     for (size_t i = chosen; i < finder->found.count; i++)
         vec_push(&target->descendants, finder->found.items[i]);
 }
 
 static bool resolve_tasks(const struct os *os, const struct options *options, pid_t command_pid,
-                          struct target *target, struct target_words *words, struct error *error)
+                          struct target *target, struct strbuf *description, struct error *error)
 {
     struct procfs procfs;
     procfs_init(&procfs, os);
@@ -96,10 +86,10 @@ static bool resolve_tasks(const struct os *os, const struct options *options, pi
             ok = error_fail(error, "there is no thread with tid %d", *tid);
         add_once(&target->tids, *tid);
     }
-    describe_ids(&procfs, "pid", &target->pids, &words->description);
-    if (ok)
-        consider_descendants(&finder, options, target, words);
-    describe_ids(&procfs, "thread", &target->tids, &words->description);
+    describe_ids(&procfs, "pid", &target->pids, description);
+    if (ok && target->descendants_ns)
+        add_descendants(&finder, target, description);
+    describe_ids(&procfs, "thread", &target->tids, description);
     process_finder_free(&finder);
     if (!ok && error->kind == ERROR_FAILURE && procfs_hides_tasks(&procfs)) {
         struct error cause = *error;
@@ -175,12 +165,11 @@ static bool resolve_cpus(const struct os *os, const struct cpulist *cpus,
 }
 
 bool targeting_resolve(const struct os *os, const struct options *options, pid_t command_pid,
-                       struct target *target, struct target_words *words, struct error *error)
+                       struct target *target, struct strbuf *description, struct error *error)
 {
-    struct strbuf *description = &words->description;
     *target = (struct target){.cpus = options->cpus, .follow_children = !options->no_inherit};
     if (options->processes.count || options->tids.count)
-        return resolve_tasks(os, options, command_pid, target, words, error);
+        return resolve_tasks(os, options, command_pid, target, description, error);
     if (options->users.count) {
         strbuf_puts(description, options->users.count > 1 ? "users" : "user");
         VEC_FOREACH (user, &options->users) {

@@ -3,14 +3,9 @@
 
 #include "cli/options.h"
 
-struct target_words {
-    struct strbuf description;
-    struct strbuf note; /* on what was left out, or empty */
-};
-
 /* `command_pid` is that of a held command, or 0. Free the target even after a failure. */
 bool targeting_resolve(const struct os *os, const struct options *options, pid_t command_pid,
-                       struct target *target, struct target_words *words, struct error *error);
+                       struct target *target, struct strbuf *description, struct error *error);
 void targeting_free(struct target *target);
 
 /* Appends a command that ratetop launches, as far as the options let it be shown. */

@@ -29,9 +29,8 @@ const struct option_spec option_table[] = {
     {"no-inherit", 'i', OPTION_DEFAULT | OPTION_LIVE, NULL, option_flag, FIELD(no_inherit),
      .help = "do not follow child processes"},
     {"children", 0, OPTION_DEFAULT | OPTION_LIVE, NULL, option_children, FIELD(children),
-     .help = "with -p: also descendants that already run",
-     .manual = "With `-p`: also the descendants that already run. The default when the screen is "
-               "the only output"},
+     .help = "with -p: also descendants that already run (default)",
+     .manual = "With `-p`: also the descendants that already run. This is the default"},
     {"no-children", 0, OPTION_DEFAULT | OPTION_LIVE, NULL, option_children, FIELD(children),
      .help = "with -p: only descendants that start later", .implied = "no"},
     {"full", 'f', 0, NULL, option_flag, FIELD(full),

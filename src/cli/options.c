@@ -9,6 +9,7 @@
 #include "cli/option_table.h"
 #include "cli/perf_habits.h"
 #include "store/history.h"
+#include "table/table.h"
 
 /* getopt_long gives this plus its index for a long option, and its letter for a short one. */
 #define FIRST_LONG_CODE 256
@@ -349,14 +350,15 @@ bool options_screen_is_alone(const struct options *options)
 
 bool options_lists_idle(const struct options *options)
 {
-    return (options->view.show_idle || options->view.tree) && !options_screen_is_alone(options);
+    return (options->view.tree || table_lists_idle(&options->view)) &&
+           !options_screen_is_alone(options);
 }
 
 bool options_wants_children(const struct options *options)
 {
     if (options->children != CHILDREN_DEFAULT)
         return options->children == CHILDREN_YES;
-    return options_screen_is_alone(options) && !options->no_inherit;
+    return !options->no_inherit;
 }
 
 bool options_stdout_is_taken(const struct options *options)

@@ -188,6 +188,7 @@ void collector_close(struct collector *collector)
         return;
     changes_free(&collector->changes);
     thread_walk_free(&collector->pipeline.walk);
+    sleepers_free(&collector->pipeline.sleepers);
     context_free(&collector->context);
     VEC_FOREACH (frame, &collector->pipeline.ready)
         frame_release(*frame);

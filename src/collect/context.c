@@ -23,9 +23,14 @@ static bool check_cpus(const struct context *context, const struct target *targe
 static bool check_visible(struct context *context, const struct target *target, struct error *error)
 {
     if (target->kind == TARGET_CGROUP && procfs_in_pid_namespace(&context->procfs) &&
-        cgroups_has_outsiders(&context->labels.cgroups, strbuf_text(&context->scope.cgroup)))
+        cgroups_has_outsiders(&context->scope.tree, strbuf_text(&context->scope.cgroup)))
         return error_fail(error, "that cgroup has tasks outside this pid namespace; run in the "
                                  "host's (docker run --pid host)");
+    /* A v1 tree does not list such tasks at all, so an empty cgroup may be full of them. */
+    if (context->scope.tree.v1 && procfs_in_pid_namespace(&context->procfs) &&
+        !context->scope.processes.count)
+        return error_fail(error, "that cgroup is empty, or its tasks are outside this pid "
+                                 "namespace; run in the host's (docker run --pid host)");
     if (target_is_named(target) ||
         (target->kind == TARGET_USER && target->uids.count == 1 &&
          target_has_user(target, geteuid())) ||

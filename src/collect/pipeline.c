@@ -62,10 +62,19 @@ static uint64_t list_idle_tasks(struct pipeline *pipeline)
 {
     struct context *context = pipeline->context;
     uint64_t now_ns = context_now_ns(context), until_ns = now_ns + SOURCE_SLICE_NS;
-    if (context->list_idle && !pipeline->walked)
+    if (context->list_idle && !pipeline->walked) {
         thread_walk_begin(&pipeline->walk, &context->scope);
+        pipeline->sleepers_known = false;
+    }
     pipeline->walked = context->list_idle;
     while (thread_walk_step(&pipeline->walk, &context->scope, now_ns))
+        if ((now_ns = context_now_ns(context)) > until_ns)
+            return until_ns;
+    if (context->list_idle && !pipeline->sleepers_begun) {
+        sleepers_begin(&pipeline->sleepers, context, !pipeline->sleepers_known);
+        pipeline->sleepers_begun = pipeline->sleepers_known = true;
+    }
+    while (sleepers_step(&pipeline->sleepers, context, now_ns))
         if ((now_ns = context_now_ns(context)) > until_ns)
             return until_ns;
     return SOURCE_SETTLED;
@@ -95,6 +104,7 @@ static void finish_interval(struct pipeline *pipeline)
     struct interval *interval = context->closing;
     struct frame *frame = interval->baseline ? NULL : seal_interval(context, interval);
     context->closing = NULL;
+    pipeline->sleepers_begun = false;
     pipeline->expected_rows = interval->tasks.count + interval->tasks.count / 16;
     if (!context->open)
         set_running(context, false);
@@ -198,6 +208,7 @@ void pipeline_start(struct pipeline *pipeline)
 {
     struct context *context = pipeline->context;
     set_running(context, true);
+    pipeline->walked = false; /* zombies are forgotten while counting is stopped */
     context->open = begin_interval(pipeline, context_now_ns(context), 0);
     context->open->baseline = true;
     end_interval(pipeline, true);

@@ -6,6 +6,7 @@
 
 #include "collect/planner.h"
 #include "collect/sample/sampler.h"
+#include "collect/sleepers.h"
 #include "task/thread_walk.h"
 
 struct pipeline {
@@ -18,6 +19,9 @@ struct pipeline {
     uint64_t labels_until_ns; /* when it stops waiting for lookups; 0 before they are asked for */
     struct thread_walk walk;  /* finds the idle tasks, which a source may never have met */
     bool walked;              /* it has begun since they were asked for */
+    struct sleepers sleepers;
+    bool sleepers_begun; /* for the closing interval */
+    bool sleepers_known; /* a round has begun since the walk did */
     bool target_ended;
     uint64_t frame_count;
     uint64_t measured_ns; /* in the intervals that have ended */

@@ -37,7 +37,8 @@ void seal_add_idle_rows(struct context *context, struct interval *interval)
         return;
     MAP_FOREACH (entry, &context->registry.tasks) {
         struct task *task = entry->pointer;
-        if (!task->ended_ns && task->born_ns < interval->end_ns &&
+        bool present = !task->ended_ns || task->zombie_ns >= interval->end_ns;
+        if (present && task->born_ns < interval->end_ns &&
             scope_contains(&context->scope, task, interval->end_ns))
             interval_row_index(interval, task);
     }
@@ -175,6 +176,9 @@ static void add_task(struct context *context, const struct interval *interval, s
         info.ended_ns = 0;
         info.process_exited = false;
     }
+    /* A short life that an earlier frame has shown must not be folded and counted again. */
+    if (task->end_reported && task->zombie_ns >= interval->end_ns)
+        info.born_ns = 0;
     task->reported = true;
     task->end_reported = info.ended_ns != 0;
     struct task_row *row = frame_add_task(frame, &info);

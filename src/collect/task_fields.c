@@ -53,7 +53,7 @@ void task_fields_set(struct context *context, const struct interval *interval, s
     if (measured->cpu >= 0)
         set_exact(frame, row, FIELD_LAST_CPU, (uint64_t)measured->cpu);
     if (info->ended_ns || !task->tid)
-        set_exact(frame, row, FIELD_STATE, 'X');
+        set_exact(frame, row, FIELD_STATE, task->zombie_ns >= interval->end_ns ? 'Z' : 'X');
     if (info->process_exited)
         set_exact(frame, row, FIELD_RSS_BYTES, 0);
     if (info->process_exited && task_is_leader(task) && task->born_ns >= interval->start_ns)
@@ -62,11 +62,22 @@ void task_fields_set(struct context *context, const struct interval *interval, s
         set_quota(frame, row, quota_of(context, interval, task, runq_ns.value));
 }
 
+void task_fields_set_total_memory(struct frame *frame, struct cell bytes, struct cell change,
+                                  uint64_t process_count)
+{
+    if (process_count > 1)
+        cell_merge(&bytes, CELL_DOUBT);
+    if (process_count > 1 && change.value)
+        cell_merge(&change, CELL_DOUBT);
+    row_set(frame, &frame->total, FIELD_RSS_BYTES, bytes);
+    row_set(frame, &frame->total, FIELD_RSS_CHANGE_BYTES, change);
+}
+
 void task_fields_set_total(struct context *context, struct frame *frame)
 {
     if (context->scope.target->kind != TARGET_CGROUP || !(context->fields & FIELDS_QUOTA))
         return;
-    if (!context->quotas.tree.v1) {
+    if (!context->quotas.tree.v1 && !context->scope.tree.v1) {
         set_quota(frame, &frame->total,
                   quotas_worst(&context->quotas, strbuf_text(&context->scope.cgroup), true));
         return;

@@ -9,3 +9,6 @@ void task_fields_set(struct context *context, const struct interval *interval, s
 void task_fields_set_total(struct context *context, struct frame *frame);
 /* It comes from ticks, so it is an estimate, and is kept within the row's CPU time. */
 void task_fields_set_system_time(struct frame *frame, struct row *row, struct cell system_ns);
+/* The sum over that many processes, which counts the pages they share in each. */
+void task_fields_set_total_memory(struct frame *frame, struct cell bytes, struct cell change,
+                                  uint64_t process_count);

@@ -137,11 +137,17 @@ static bool check_kernel_symbols(struct doctor *doctor)
 static bool check_cgroups(struct doctor *doctor)
 {
     struct strbuf place = {0};
-    bool found = mounts_find(doctor->os, "cgroup2", &place, NULL);
+    bool v2 = mounts_find(doctor->os, "cgroup2", &place, NULL);
+    bool v1 = mounts_find(doctor->os, "cgroup", &place, NULL);
     strbuf_free(&place);
-    if (!found)
-        strbuf_puts(&doctor->detail, "-G needs the v2 hierarchy: mount -t cgroup2 none DIRECTORY");
-    return found;
+    if (v1 || v2)
+        strbuf_printf(&doctor->detail, "-G and --group-by cgroup, in %s",
+                      v1 && v2 ? "v1 and v2"
+                      : v1     ? "v1"
+                               : "v2");
+    else
+        strbuf_puts(&doctor->detail, "-G needs a mounted tree: mount -t cgroup2 none DIRECTORY");
+    return v1 || v2;
 }
 
 static bool check_descriptors(struct doctor *doctor)
@@ -205,7 +211,7 @@ static const struct {
     {"hardware counters", check_hardware, "cycles, instructions and misses"},
     {"tracepoints", check_tracepoints, "events such as sched:sched_switch"},
     {"kernel symbols", check_kernel_symbols, "names for kernel functions"},
-    {"cgroups", check_cgroups, "-G and --group-by cgroup"},
+    {"cgroups", check_cgroups, NULL},
     {"limits", check_limits, NULL},
 };
 

@@ -68,11 +68,11 @@ const struct field field_table[FIELD_COUNT] = {
     [FIELD_RSS_BYTES] = {
         .name = "rss_bytes", .kind = FIELD_GAUGE, .owner = OWNER_PROCESS, .unit = UNIT_BYTES,
         .help = "resident memory; shared pages count in each process",
-        .column = "rss", .title = "RSS", .prometheus = "rss_bytes"},
+        .overlaps = true, .column = "rss", .title = "RSS", .prometheus = "rss_bytes"},
     [FIELD_RSS_CHANGE_BYTES] = {
         .name = "rss_change_bytes", .kind = FIELD_CHANGE, .owner = OWNER_PROCESS,
         .unit = UNIT_BYTES,
-        .help = "growth of resident memory",
+        .help = "growth of resident memory", .overlaps = true,
         .shown = SHOWN_PER_SECOND, .column = "growth", .title = "GROWTH"},
 
     [FIELD_QUOTA_PERIODS] = {

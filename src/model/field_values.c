@@ -129,6 +129,8 @@ static struct cell combined(enum field_id id, struct cell sum, struct cell term,
     if (quality_worse(sum.quality, term.quality) == QUALITY_DENIED)
         return (struct cell){0, QUALITY_DENIED};
     struct cell result = cell_add(sum, term);
+    if (field->overlaps && axis == OVER_TASKS && sum.value && term.value)
+        result.quality = quality_worse(result.quality, QUALITY_ESTIMATED);
     if (field->kind == FIELD_CHANGE)
         result.value = sum.value + term.value;
     else if (field->kind == FIELD_PEAK)

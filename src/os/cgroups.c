@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -9,8 +10,11 @@
 #include "base/mem.h"
 #include "os/file.h"
 #include "os/mounts.h"
+#include "os/procfs_parse.h"
 
 #define SHORTEST_CONTAINER_ID 6
+#define CONTAINER_ID_LENGTH 64
+#define HEX_DIGITS "0123456789abcdef"
 
 void cgroups_init(struct cgroups *cgroups, const struct os *os)
 {
@@ -28,6 +32,7 @@ void cgroups_init_for(struct cgroups *cgroups, const struct os *os, const char *
 {
     *cgroups = (struct cgroups){.os = os};
     cgroups->v1 = mounts_find_controller(os, controller, &cgroups->place, &cgroups->root);
+    snprintf(cgroups->controller, sizeof cgroups->controller, "%s", controller);
     cgroups->mounted = cgroups->v1 || mounts_find(os, "cgroup2", &cgroups->place, &cgroups->root);
     if (strcmp(strbuf_text(&cgroups->root), "/") == 0)
         strbuf_clear(&cgroups->root);
@@ -43,6 +48,34 @@ bool cgroup_contains(const char *ancestor, const char *path)
 {
     size_t length = strcmp(ancestor, "/") == 0 ? 0 : strlen(ancestor);
     return strncmp(ancestor, path, length) == 0 && (!path[length] || path[length] == '/');
+}
+
+bool cgroup_names_container(const char *path)
+{
+    for (const char *at = path; at && *at;) {
+        size_t length = strspn(at, HEX_DIGITS);
+        if (length == CONTAINER_ID_LENGTH)
+            return true;
+        at += length ? length : 1;
+    }
+    return false;
+}
+
+static size_t depth_of(const char *path)
+{
+    size_t depth = 0;
+    for (const char *at = path; *at; at++)
+        depth += *at == '/' && at[1];
+    return depth;
+}
+
+bool cgroup_says_more(const char *path, const char *other)
+{
+    if (!path || !other)
+        return path;
+    bool container = cgroup_names_container(path);
+    return container != cgroup_names_container(other) ? container
+                                                      : depth_of(path) > depth_of(other);
 }
 
 bool cgroup_ascend(char *path)
@@ -147,9 +180,12 @@ static bool has_short_name(const struct dirent *entry, const void *wanted)
     for (size_t i = 0; i < ARRAY_COUNT(unit_kinds); i++)
         if (!strncmp(entry->d_name, name, length) && !strcmp(entry->d_name + length, unit_kinds[i]))
             return true;
-    const char *dash = strrchr(entry->d_name, '-'); /* docker-ID.scope, or a bare ID */
-    return length >= SHORTEST_CONTAINER_ID && strspn(name, "0123456789abcdef") == length &&
-           strncmp(dash ? dash + 1 : entry->d_name, name, length) == 0;
+    const char *id = entry->d_name; /* ID, docker-ID.scope, or SLICE:cri-containerd:ID */
+    for (const char *at = id; *at; at++)
+        id = *at == '-' || *at == ':' ? at + 1 : id;
+    /* CRI-O and Podman keep a container's monitor beside it, under the same id. */
+    return length >= SHORTEST_CONTAINER_ID && strspn(name, HEX_DIGITS) == length &&
+           strncmp(id, name, length) == 0 && !strstr(entry->d_name, "-conmon-");
 }
 
 static void spell_as_path(const struct cgroups *cgroups, const char *typed, struct strbuf *path)
@@ -172,52 +208,133 @@ static void spell_as_path(const struct cgroups *cgroups, const char *typed, stru
         strbuf_putc(path, '/');
 }
 
-bool cgroups_resolve(const struct cgroups *cgroups, const char *typed, struct strbuf *path,
-                     struct error *error)
+void cgroups_list_v1_controllers(const struct os *os, name_list *controllers)
 {
-    if (!cgroups->mounted)
-        return error_fail(error,
-                          "no cgroup v2 tree is mounted; as root: mount -t cgroup2 none DIR");
-    if (cgroup_contains("/..", strbuf_text(&cgroups->root))) /* /proc would spell paths otherwise */
+    struct strbuf text = {0};
+    struct proc_cgroups own = {0};
+    if (!file_read(os, &text, "%s/self/cgroup", os->proc_root) && text.length)
+        procfs_parse_cgroups(text.bytes, &own);
+    if (own.cpu)
+        vec_push(controllers, mem_strdup("cpu"));
+    for (size_t i = 0; i < own.v1_count; i++)
+        if (own.v1[i].path != own.cpu)
+            vec_push(controllers, mem_strdup(own.v1[i].controller));
+    strbuf_free(&text);
+}
+
+enum resolution {
+    RESOLVED,
+    NOT_IN_TREE,
+    AMBIGUOUS,
+};
+
+static enum resolution resolve_in(const struct cgroups *cgroups, const char *typed,
+                                  struct strbuf *path, struct error *error)
+{
+    strbuf_clear(path);
+    spell_as_path(cgroups, typed, path);
+    if (cgroups_id_of(cgroups, path->bytes))
+        return RESOLVED;
+    /* systemd links /sys/fs/cgroup/cpu to cpu,cpuacct. */
+    char *place = *typed == '/' ? realpath(typed, NULL) : NULL;
+    strbuf_clear(path);
+    if (place && cgroup_contains(strbuf_text(&cgroups->place), place))
+        spell_as_path(cgroups, place, path);
+    free(place);
+    if (path->length && cgroups_id_of(cgroups, path->bytes))
+        return RESOLVED;
+    name_list found = {0};
+    if (!strchr(typed, '/'))
+        search(cgroups, has_short_name, typed, &found);
+    enum resolution resolution = found.count == 1 ? RESOLVED
+                                 : found.count    ? AMBIGUOUS
+                                                  : NOT_IN_TREE;
+    strbuf_clear(path);
+    if (resolution == RESOLVED)
+        strbuf_puts(path, found.items[0]);
+    else if (resolution == AMBIGUOUS)
+        error_usage(error, "cgroup '%s' could be %s or %s; give its whole path", typed,
+                    found.items[0], found.items[1]);
+    name_list_free(&found);
+    return resolution;
+}
+
+bool cgroups_resolve(struct cgroups *tree, const struct os *os, const char *typed,
+                     struct strbuf *path, struct error *error)
+{
+    name_list controllers = {0};
+    cgroups_list_v1_controllers(os, &controllers);
+    enum resolution resolution = NOT_IN_TREE;
+    bool any_mounted = false, any_foreign = false;
+    *tree = (struct cgroups){0};
+    for (size_t i = 0; i <= controllers.count && resolution == NOT_IN_TREE; i++) {
+        cgroups_free(tree);
+        if (i == 0)
+            cgroups_init(tree, os);
+        else
+            cgroups_init_for(tree, os, controllers.items[i - 1]);
+        if (!tree->mounted || (i && !tree->v1))
+            continue;
+        any_mounted = true;
+        if (cgroup_contains("/..",
+                            strbuf_text(&tree->root))) /* /proc would spell paths otherwise */
+            any_foreign = true;
+        else
+            resolution = resolve_in(tree, typed, path, error);
+    }
+    name_list_free(&controllers);
+    if (resolution != NOT_IN_TREE)
+        return resolution == RESOLVED;
+    if (!any_mounted)
+        return error_fail(error, "no cgroup tree is mounted; as root: mount -t cgroup2 none DIR");
+    if (any_foreign)
         return error_fail(error,
                           "the cgroup tree was mounted outside this cgroup namespace; run in "
                           "the host's (docker run --cgroupns host)");
-    spell_as_path(cgroups, typed, path);
-    if (cgroups_id_of(cgroups, path->bytes))
-        return true;
-    name_list found = {0};
-    search(cgroups, has_short_name, typed, &found);
-    bool unique = found.count == 1;
-    strbuf_clear(path);
-    if (unique)
-        strbuf_puts(path, found.items[0]);
-    else if (found.count)
-        error_usage(error, "cgroup '%s' could be %s or %s; give its whole path", typed,
-                    found.items[0], found.items[1]);
-    else
-        error_fail(error, "no cgroup '%s' under %s; /proc/PID/cgroup names a process's cgroup",
-                   typed, strbuf_text(&cgroups->place));
-    name_list_free(&found);
-    return unique;
+    return error_fail(
+        error, "no cgroup '%s' in any mounted tree; /proc/PID/cgroup names a process's cgroup",
+        typed);
+}
+
+void cgroups_list_threads(const struct cgroups *cgroups, const char *path, pid_list *tids)
+{
+    name_list paths = {0};
+    struct strbuf text = {0};
+    vec_push(&paths, mem_strdup(path));
+    for (size_t i = 0; i < paths.count; i++) {
+        sort_children(cgroups, paths.items[i], NULL, NULL, &paths, &paths);
+        if (file_read(cgroups->os, &text, "%s%s/%s", strbuf_text(&cgroups->place),
+                      paths.items[i] + cgroups->root.length,
+                      cgroups->v1 ? "tasks" : "cgroup.threads") != 0)
+            continue;
+        char *end;
+        for (const char *at = strbuf_text(&text);; at = end) {
+            long tid = strtol(at, &end, 10);
+            if (end == at)
+                break;
+            vec_push(tids, (pid_t)tid);
+        }
+    }
+    strbuf_free(&text);
+    name_list_free(&paths);
+}
+
+bool cgroups_is_threaded(const struct cgroups *cgroups, const char *path)
+{
+    struct strbuf type = {0};
+    bool threaded = !cgroups->v1 && cgroups_read(cgroups, path, "cgroup.type", &type) &&
+                    strcmp(strbuf_text(&type), "threaded\n") == 0;
+    strbuf_free(&type);
+    return threaded;
 }
 
 bool cgroups_has_outsiders(const struct cgroups *cgroups, const char *path)
 {
-    const char *place = strbuf_text(&cgroups->place), *below = path + cgroups->root.length;
-    struct strbuf text = {0};
-    if (file_read(cgroups->os, &text, "%s%s/cgroup.procs", place, below) != 0) {
-        strbuf_free(&text);
-        return false;
-    }
-    bool found = strbuf_text(&text)[0] == '0' || strstr(strbuf_text(&text), "\n0\n");
-    name_list names = {0};
-    file_list_names(cgroups->os, &names, "%s%s", place, below);
-    VEC_FOREACH (name, &names) {
-        strbuf_clear(&text);
-        strbuf_printf(&text, "%s/%s", path, *name);
-        found = found || cgroups_has_outsiders(cgroups, text.bytes);
-    }
-    name_list_free(&names);
-    strbuf_free(&text);
+    pid_list tids = {0};
+    cgroups_list_threads(cgroups, path, &tids);
+    bool found = false;
+    VEC_FOREACH (tid, &tids)
+        found |= *tid == 0;
+    vec_free(&tids);
     return found;
 }

@@ -129,6 +129,7 @@ void procfs_parse_cgroups(char *text, struct proc_cgroups *cgroups)
     for (char *path; (path = strsep(&text, "\n"));) { /* "ID:CONTROLLER,CONTROLLER:PATH" */
         strsep(&path, ":");
         char *controllers = strsep(&path, ":");
+        const char *first = controllers;
         for (const char *name; path && (name = strsep(&controllers, ","));) {
             if (!*name)
                 cgroups->unified = path;
@@ -137,6 +138,9 @@ void procfs_parse_cgroups(char *text, struct proc_cgroups *cgroups)
             else if (strcmp(name, "memory") == 0)
                 cgroups->memory = path;
         }
+        if (path && *first && cgroups->v1_count < PROCFS_V1_TREE_LIMIT)
+            cgroups->v1[cgroups->v1_count++] =
+                (struct proc_v1_cgroup){cgroups->cpu == path ? "cpu" : first, path};
     }
 }
 

@@ -60,10 +60,19 @@ struct proc_zombie {
     struct proc_io io;
 };
 
+#define PROCFS_V1_TREE_LIMIT 20
+
+struct proc_v1_cgroup {
+    const char *controller; /* one of the tree's, or "name=NAME"; "cpu" if it has that */
+    const char *path;
+};
+
 /* Any may be NULL. Valid until the next read. */
 struct proc_cgroups {
     const char *unified;
     const char *cpu, *memory; /* in the v1 trees of those controllers */
+    struct proc_v1_cgroup v1[PROCFS_V1_TREE_LIMIT];
+    size_t v1_count;
 };
 
 struct proc_cpu_times {

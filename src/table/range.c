@@ -96,11 +96,16 @@ static struct range of_amount(struct reading reading, const struct frame *sum,
     uint64_t measured_ns = frame_field_ns(sum, id);
     if (value.quality < QUALITY_SCALED)
         return range_point(value.number);
+    /* With every thread seen, memory is inexact only by pages that count twice or have gone. */
+    if (field_table[id].overlaps &&
+        row_get(sum, &sum->total, FIELD_THREADS).quality == QUALITY_EXACT)
+        return range_including(range_point(0), value.number);
     if (field_table[id].kind ==
         FIELD_CHANGE) /* the errors of two levels, which may be far larger */
         return RANGE_ANY;
     if (field_table[id].kind != FIELD_COUNTER) {
         struct range range = wholly_estimated(value);
+        range.low = field_table[id].overlaps ? 0 : range.low;
         if (!(fields_of_moment() & FIELD_BIT(id)) &&
             sum->elapsed_ns - measured_ns > sum->elapsed_ns / NEGLIGIBLE_SHARE)
             range.high = INFINITY;

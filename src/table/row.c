@@ -56,22 +56,25 @@ const char *row_kind_word(enum row_kind kind)
     return words[kind];
 }
 
-/* Finds "RUNTIME-ID.scope" or "RUNTIME/ID" anywhere, since containers have cgroups inside. */
+/*
+ * Finds "RUNTIME-ID.scope", "RUNTIME/ID" or "SLICE:RUNTIME:ID" anywhere, since containers have
+ * cgroups inside.
+ */
 static bool shorten_container(struct strbuf *out, const char *path)
 {
     const char *id = NULL;
     for (const char *at = path; *at;) {
         size_t length = strspn(at, HEX_DIGITS);
-        if (length == CONTAINER_ID_LENGTH && at > path && strchr("/-", at[-1]))
+        if (length == CONTAINER_ID_LENGTH && at > path && strchr("/-:", at[-1]))
             id = at;
         at += length ? length : 1;
     }
     if (!id)
         return false;
     const char *runtime = id - 1;
-    while (runtime > path && runtime[-1] != '/')
+    while (runtime > path && runtime[-1] != '/' && runtime[-1] != ':')
         runtime--;
-    if (strncmp(runtime, "cri-containerd-", strlen("cri-containerd-")) == 0)
+    if (strncmp(runtime, "cri-containerd", strlen("cri-containerd")) == 0)
         runtime += strlen("cri-");
     int runtime_length = (int)(id - 1 - runtime);
     if (runtime_length == 0 || runtime_length > 16) /* a pod's uid says no more than the id */

@@ -221,10 +221,30 @@ static void leave_out(struct table *table, struct row_sum *others, const struct 
         row_sum_add(others, &task_of(table, row, i)->row);
 }
 
+static bool sorts_by_size(const struct columns *columns, const struct view *view)
+{
+    int found = view->sort ? columns_find(columns, view->sort, NULL) : -1;
+    const struct column *column = found < 0 ? NULL : &columns->list.items[found];
+    return column && column->kind == COLUMN_FIELD &&
+           (column->field == FIELD_RSS_BYTES || column->field == FIELD_THREADS);
+}
+
+bool table_lists_idle(const struct view *view)
+{
+    struct frame *frame = frame_create_with_fields(NULL, 0, FIELDS_ALL);
+    struct columns columns;
+    columns_build(&columns, frame, &(struct view){.group_by = view->group_by});
+    bool wanted = view->show_idle || sorts_by_size(&columns, view);
+    columns_free(&columns);
+    frame_release(frame);
+    return wanted;
+}
+
 /* Completes the gathered rows, and keeps those that the view shows. */
 static void select_rows(struct table *table, const struct view *view, struct row_sum *others)
 {
     struct map seen_processes = {0};
+    bool lists_idle = view->show_idle || sorts_by_size(&table->columns, view);
     uint8_t *fates = mem_zeroed(table->rows.count + 1, sizeof *fates);
     VEC_FOREACH (row, &table->rows) {
         row->row = row_of_tasks(table->frame, row->tasks, row->task_count, &table->arena);
@@ -236,7 +256,7 @@ static void select_rows(struct table *table, const struct view *view, struct row
             identify_process(table, row);
         else
             identify_group(table, row, view->group_by, &seen_processes);
-        if ((row->key & TABLE_KEY_CHOSEN) && (row->active || view->show_idle) &&
+        if ((row->key & TABLE_KEY_CHOSEN) && (row->active || lists_idle) &&
             passes_filter(table, row, view))
             fates[row - table->rows.items] = FATE_SHOWN;
     }

@@ -14,3 +14,7 @@ void table_sort(struct table *table, const struct view *view);
 void table_rank(struct table *table, const struct view *view, uint32_t *order);
 /* Accepts a table of all zeroes. */
 void table_free(struct table *table);
+
+/* Whether tasks that did nothing get rows: when asked for, and in an order that a sleeper may lead.
+ */
+bool table_lists_idle(const struct view *view);

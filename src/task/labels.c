@@ -27,6 +27,10 @@ void labels_init(struct labels *labels, struct registry *registry)
     const struct os *os = registry->procfs->os;
     *labels = (struct labels){.registry = registry, .lookups = lookups_create(os->proc_root)};
     cgroups_init(&labels->cgroups, os);
+    name_list controllers = {0};
+    cgroups_list_v1_controllers(os, &controllers);
+    labels->has_v1 = controllers.count > 0;
+    name_list_free(&controllers);
     struct proc_stat stat;
     for (pid_t pid = getpid(); pid > 0 && procfs_read_stat(registry->procfs, pid, pid, &stat);
          pid = stat.ppid)
@@ -88,16 +92,90 @@ void labels_refresh_user(struct labels *labels, struct process *process, uint64_
         process->uid = status.uid;
 }
 
+const char *labels_pick_v1_cgroup(const struct labels *labels, const struct proc_cgroups *paths)
+{
+    const char *best = NULL;
+    for (size_t i = 0; i < paths->v1_count; i++) {
+        const struct proc_v1_cgroup *each = &paths->v1[i];
+        if (labels->v1_controller ? strcmp(each->controller, labels->v1_controller) == 0
+                                  : each->path != paths->cpu && cgroup_says_more(each->path, best))
+            best = each->path;
+    }
+    return best;
+}
+
+const char *labels_cgroup_of(const struct labels *labels, const struct task *task)
+{
+    if (!labels->has_v1)
+        return task->cgroup;
+    if (labels->v1_controller)
+        return strcmp(labels->v1_controller, "cpu") == 0 ? task->cpu_cgroup : task->v1_cgroup;
+    const char *v1 =
+        cgroup_says_more(task->v1_cgroup, task->cpu_cgroup) ? task->v1_cgroup : task->cpu_cgroup;
+    /* A container that a runtime made in v1 alone stays in the v2 cgroup of that runtime. */
+    bool v2_is_blind = !task->cgroup || strcmp(task->cgroup, "/") == 0 ||
+                       (cgroup_names_container(v1) && !cgroup_names_container(task->cgroup));
+    return v1 && v2_is_blind ? v1 : task->cgroup;
+}
+
+/* /proc shows a task that has begun to exit in the root of every v1 tree. */
+static bool read_cgroups(const struct labels *labels, const struct task *task,
+                         struct proc_cgroups *paths)
+{
+    struct procfs *procfs = labels->registry->procfs;
+    pid_t pid = task->process->pid;
+    if (!procfs_read_cgroups(procfs, pid, task->tid, paths))
+        return false;
+    bool in_roots = paths->v1_count > 0;
+    for (size_t i = 0; i < paths->v1_count; i++)
+        in_roots &= strcmp(paths->v1[i].path, "/") == 0;
+    if (!in_roots ||
+        !(cgroup_says_more(task->cpu_cgroup, "/") || cgroup_says_more(task->v1_cgroup, "/")))
+        return true;
+    struct proc_stat stat;
+    return procfs_read_stat(procfs, pid, task->tid, &stat) && !stat.ending &&
+           procfs_read_cgroups(procfs, pid, task->tid, paths);
+}
+
+static void take_cgroups(const struct labels *labels, struct task *task,
+                         const struct proc_cgroups *paths)
+{
+    task_set_label(&task->cpu_cgroup, paths->cpu);
+    task_set_label(&task->v1_cgroup, labels_pick_v1_cgroup(labels, paths));
+    if (paths->unified && !(task->cgroup && task->cgroup_id))
+        task_set_label(&task->cgroup, paths->unified);
+}
+
 void labels_refresh_cgroup(struct labels *labels, struct task *task, uint64_t now_ns,
                            uint64_t max_age_ns)
 {
     struct proc_cgroups paths;
-    if (task->ended_ns || !is_due(&task->cgroup_read_ns, now_ns, max_age_ns) ||
-        !procfs_read_cgroups(labels->registry->procfs, task->process->pid, task->tid, &paths))
+    bool readable = !task->ended_ns || (task->zombie_ns && !labels_cgroup_of(labels, task));
+    if (readable && is_due(&task->cgroup_read_ns, now_ns, max_age_ns) &&
+        read_cgroups(labels, task, &paths))
+        take_cgroups(labels, task, &paths);
+}
+
+static bool paths_differ(const char *known, const char *read)
+{
+    return known && read && strcmp(known, read) != 0;
+}
+
+void labels_check_move(struct labels *labels, struct task *leader, uint64_t now_ns)
+{
+    struct proc_cgroups paths;
+    if (!read_cgroups(labels, leader, &paths))
         return;
-    task_set_label(&task->cpu_cgroup, paths.cpu);
-    if (paths.unified && !(task->cgroup && task->cgroup_id))
-        task_set_label(&task->cgroup, paths.unified);
+    if (paths_differ(leader->cgroup, paths.unified) ||
+        paths_differ(leader->cpu_cgroup, paths.cpu) ||
+        paths_differ(leader->v1_cgroup, labels_pick_v1_cgroup(labels, &paths))) {
+        leader->process->relabelled_ns = now_ns;
+        for (struct task *thread = leader->process->live_threads; thread;
+             thread = thread->next_live)
+            thread->cgroup_id = thread->cgroup_read_ns = 0;
+    }
+    leader->cgroup_read_ns = now_ns;
+    take_cgroups(labels, leader, &paths);
 }
 
 static char *find_cgroup(struct labels *labels, const struct task *task, uint64_t id)
@@ -192,6 +270,8 @@ void labels_inherit(struct labels *labels, struct task *creator, struct task *ch
         task_set_label(&child->cpu_cgroup, creator->cpu_cgroup);
         child->cgroup_id = creator->cgroup_id;
     }
+    if (!child->v1_cgroup)
+        task_set_label(&child->v1_cgroup, creator->v1_cgroup);
 }
 
 /* An answer is of no use if the pid has since passed to another process or program. */
@@ -313,7 +393,7 @@ struct task_info labels_describe(const struct labels *labels, const struct task 
         .ended_ns = task->ended_ns,
         .process_exited = process->exited,
         .user = map_pointer(&labels->user_names, process->uid),
-        .cgroup = task->cgroup,
+        .cgroup = labels_cgroup_of(labels, task),
         .full_name = process_long_name(process),
         .command = labels->commands ? process->command : NULL,
         .matched_filter = labels->commands ? process->matched_filter : 0,

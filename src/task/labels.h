@@ -12,11 +12,13 @@ struct labels {
     struct registry *registry;
     struct cgroups cgroups;
     struct lookups *lookups;
-    struct map cgroup_paths; /* by id; NULL for an id that is not in the tree */
-    struct map user_names;   /* by uid; NULL while it is being looked up */
-    pid_list ours;           /* ratetop and its ancestors */
-    bool commands;           /* whether command lines are wanted */
-    const char *filter;      /* to look for in their real text, or NULL */
+    struct map cgroup_paths;   /* by id; NULL for an id that is not in the tree */
+    struct map user_names;     /* by uid; NULL while it is being looked up */
+    pid_list ours;             /* ratetop and its ancestors */
+    bool has_v1;               /* the kernel has v1 trees */
+    const char *v1_controller; /* of the v1 tree that the target is in, or NULL */
+    bool commands;             /* whether command lines are wanted */
+    const char *filter;        /* to look for in their real text, or NULL */
 };
 
 void labels_init(struct labels *labels, struct registry *registry);
@@ -27,6 +29,12 @@ void labels_refresh_user(struct labels *labels, struct process *process, uint64_
                          uint64_t max_age_ns);
 void labels_refresh_cgroup(struct labels *labels, struct task *task, uint64_t now_ns,
                            uint64_t max_age_ns);
+/* For a process that has not run: finds out whether another has moved it to a new cgroup. */
+void labels_check_move(struct labels *labels, struct task *leader, uint64_t now_ns);
+/* The path in the target's v1 tree; without one, the v1 path that says most. May be NULL. */
+const char *labels_pick_v1_cgroup(const struct labels *labels, const struct proc_cgroups *paths);
+/* The path that stands for the task: its v2 one, unless only a v1 tree tells where it belongs. */
+const char *labels_cgroup_of(const struct labels *labels, const struct task *task);
 /* From a record, which is right even for a task that has since gone. */
 void labels_set_cgroup_id(struct labels *labels, struct task *task, uint64_t id);
 

@@ -191,6 +191,15 @@ void registry_add_threads(struct registry *registry, pid_t pid, uint64_t now_ns)
     vec_free(&tids);
 }
 
+void registry_set_parent(struct registry *registry, struct process *process, pid_t ppid,
+                         uint64_t now_ns)
+{
+    process->ppid = ppid;
+    if (ppid > 0)
+        memcpy(process->parent_name, get_leader(registry, ppid, now_ns)->process->name,
+               TASK_NAME_SIZE);
+}
+
 struct task *registry_make_stand_in(struct registry *registry, struct process *process)
 {
     return task_create(++registry->next_id, process, 0, ENDED_THREADS_NAME);
@@ -333,7 +342,7 @@ void registry_sweep(struct registry *registry, uint64_t before_ns, pid_list *for
         bool current = task->ended_ns && registry_find(registry, task->tid) == task;
         /* A process is found through its leader, which must therefore outlast its other threads. */
         bool needed = task_is_leader(task) && task->process->live_threads;
-        if (current && (needed || task->ended_ns >= before_ns)) {
+        if (current && (needed || u64_max(task->ended_ns, task->zombie_ns) >= before_ns)) {
             registry->ended.items[kept++] = task;
             continue;
         }

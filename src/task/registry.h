@@ -29,6 +29,10 @@ struct task *registry_observe(struct registry *registry, pid_t pid, pid_t tid,
 /* Enters every thread that the process has now. */
 void registry_add_threads(struct registry *registry, pid_t pid, uint64_t now_ns);
 
+/* For an orphan that has been adopted. */
+void registry_set_parent(struct registry *registry, struct process *process, pid_t ppid,
+                         uint64_t now_ns);
+
 /* A task, now the caller's, to carry the work of a process's threads that ended unseen. */
 struct task *registry_make_stand_in(struct registry *registry, struct process *process);
 
@@ -48,5 +52,8 @@ void registry_end(struct registry *registry, struct task *task, uint64_t now_ns)
 bool registry_confirm_alive(struct registry *registry, struct task *task, uint64_t now_ns);
 /* After lost records: checks every live task against /proc. */
 void registry_verify(struct registry *registry, uint64_t now_ns);
-/* Forgets tasks that ended before `before_ns`, and appends the pids of the processes among them. */
+/*
+ * Forgets tasks that ended before `before_ns` and have not been seen as zombies since, and appends
+ * the pids of the processes among them.
+ */
 void registry_sweep(struct registry *registry, uint64_t before_ns, pid_list *forgotten);

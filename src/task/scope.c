@@ -34,6 +34,59 @@ static bool name_task(struct scope *scope, pid_t id, bool whole_process, uint64_
     return true;
 }
 
+/* Counts each process's threads in the cgroup. */
+static void list_processes(struct scope *scope)
+{
+    pid_list tids = {0};
+    cgroups_list_threads(&scope->tree, strbuf_text(&scope->cgroup), &tids);
+    map_clear(&scope->processes);
+    VEC_FOREACH (tid, &tids) {
+        const struct task *task = registry_find(scope->registry, *tid);
+        struct proc_status status;
+        if (task && !task->ended_ns)
+            map_insert(&scope->processes, (uint64_t)task->process->pid, NULL)->number++;
+        else if (*tid && procfs_read_status(scope->registry->procfs, *tid, &status))
+            map_insert(&scope->processes, (uint64_t)status.pid, NULL)->number++;
+    }
+    vec_free(&tids);
+}
+
+/* Any v1 cgroup can hold single threads, but few do, and a process's own totals are worth having.
+ */
+static bool has_part_of_a_process(struct scope *scope)
+{
+    struct procfs *procfs = scope->registry->procfs;
+    pid_list tids = {0};
+    bool found = false;
+    MAP_FOREACH (entry, &scope->processes) {
+        procfs_list_threads(procfs, (pid_t)entry->key, &tids);
+        for (size_t i = 0; !found && tids.count > entry->number && i < tids.count; i++) {
+            struct proc_cgroups paths;
+            const char *path = procfs_read_cgroups(procfs, (pid_t)entry->key, tids.items[i], &paths)
+                                   ? labels_pick_v1_cgroup(scope->labels, &paths)
+                                   : NULL;
+            found = path && !cgroup_contains(strbuf_text(&scope->cgroup), path);
+        }
+    }
+    vec_free(&tids);
+    return found;
+}
+
+static bool choose_cgroup(struct scope *scope, struct error *error)
+{
+    if (!cgroups_resolve(&scope->tree, scope->registry->procfs->os, scope->target->cgroup,
+                         &scope->cgroup, error))
+        return false;
+    scope->splits_processes = cgroups_is_threaded(&scope->tree, scope->cgroup.bytes);
+    if (scope->tree.v1 || scope->splits_processes)
+        list_processes(scope);
+    if (scope->tree.v1) {
+        scope->labels->v1_controller = scope->tree.controller;
+        scope->splits_processes = has_part_of_a_process(scope);
+    }
+    return true;
+}
+
 bool scope_init(struct scope *scope, const struct target *target, struct registry *registry,
                 struct labels *labels, uint64_t now_ns, struct error *error)
 {
@@ -43,7 +96,7 @@ bool scope_init(struct scope *scope, const struct target *target, struct registr
                                 : os_now_ns(registry->procfs->os, CLOCK_BOOTTIME)) /
         registry->procfs->tick_ns;
     if (target->kind == TARGET_CGROUP)
-        return cgroups_resolve(&labels->cgroups, target->cgroup, &scope->cgroup, error);
+        return choose_cgroup(scope, error);
     VEC_FOREACH (pid, &target->pids)
         if (!name_task(scope, *pid, true, now_ns, error))
             return false;
@@ -71,6 +124,8 @@ bool scope_set_command(struct scope *scope, pid_t pid, uint64_t now_ns, struct e
 void scope_free(struct scope *scope)
 {
     strbuf_free(&scope->cgroup);
+    cgroups_free(&scope->tree);
+    map_free(&scope->processes);
     task_list_free(&scope->named);
     task_list_free(&scope->members);
 }
@@ -96,7 +151,8 @@ static bool contains(const struct scope *scope, struct task *task, uint64_t now_
         return target_has_user(scope->target, task->process->uid);
     case TARGET_CGROUP:
         labels_refresh_cgroup(scope->labels, task, now_ns, max_age_ns);
-        return task->cgroup && cgroup_contains(strbuf_text(&scope->cgroup), task->cgroup);
+        const char *path = scope->tree.v1 ? labels_cgroup_of(scope->labels, task) : task->cgroup;
+        return path && cgroup_contains(strbuf_text(&scope->cgroup), path);
     default:
         return task->chosen;
     }
@@ -110,6 +166,18 @@ bool scope_contains(const struct scope *scope, struct task *task, uint64_t now_n
 bool scope_contains_now(const struct scope *scope, struct task *task, uint64_t now_ns)
 {
     return contains(scope, task, now_ns, 0);
+}
+
+void scope_list_processes(struct scope *scope)
+{
+    if (scope->splits_processes)
+        list_processes(scope);
+}
+
+bool scope_has_process(const struct scope *scope, struct task *leader, uint64_t now_ns)
+{
+    return scope->splits_processes ? map_find(&scope->processes, (uint64_t)leader->tid) != NULL
+                                   : scope_contains_now(scope, leader, now_ns);
 }
 
 void scope_note_birth(struct scope *scope, const struct task *creator, struct task *child)

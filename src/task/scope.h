@@ -10,10 +10,13 @@ struct scope {
     struct registry *registry;
     struct labels *labels;
     struct strbuf cgroup;
-    uint64_t since_ticks; /* a child that started before this is not followed */
-    task_list named;      /* the leader of each pid that was given, and each tid */
-    task_list members;    /* those and their descendants, while they may be alive */
-    bool member_exited;   /* since scope_check_ended */
+    struct cgroups tree;   /* that has this cgroup */
+    bool splits_processes; /* the cgroup holds some threads of a process without the others */
+    struct map processes;  /* by pid, those with a thread in it, for v1 or a threaded cgroup */
+    uint64_t since_ticks;  /* a child that started before this is not followed */
+    task_list named;       /* the leader of each pid that was given, and each tid */
+    task_list members;     /* those and their descendants, while they may be alive */
+    bool member_exited;    /* since scope_check_ended */
 };
 
 /* Fails for a pid, tid or cgroup that does not exist. */
@@ -28,6 +31,10 @@ bool scope_is_machine(const struct scope *scope);
 bool scope_contains(const struct scope *scope, struct task *task, uint64_t now_ns);
 /* The same, without trusting a user or cgroup that was read a moment ago. */
 bool scope_contains_now(const struct scope *scope, struct task *task, uint64_t now_ns);
+/* Whether any thread of the leader's process is included. Call scope_list_processes first. */
+bool scope_has_process(const struct scope *scope, struct task *leader, uint64_t now_ns);
+/* For a cgroup that splits processes, finds out which have a thread in it now. */
+void scope_list_processes(struct scope *scope);
 /* Includes the child if its creator is included and children are followed. */
 void scope_note_birth(struct scope *scope, const struct task *creator, struct task *child);
 /* After lost records: includes the children whose births were missed, unless they are orphans. */

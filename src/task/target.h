@@ -20,7 +20,7 @@ struct target {
     uint64_t descendants_ns; /* on the boot clock, when they were listed; 0 if they were not */
     pid_list tids;
     VEC(uid_t) uids;
-    const char *cgroup; /* as typed: a path under the v2 mount or from its root, or a short name */
+    const char *cgroup; /* as typed: a path under a mount or from its root, or a short name */
     bool follow_children;
 };
 

@@ -31,6 +31,7 @@ void task_release(struct task *task)
     }
     free(task->cgroup);
     free(task->cpu_cgroup);
+    free(task->v1_cgroup);
     free(task);
 }
 

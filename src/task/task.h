@@ -19,7 +19,9 @@ struct process {
     uint64_t command_asked_ns; /* 0 if not since the last exec */
     uint32_t command_repeats;  /* readings in a row that found the same plain arguments */
     uint32_t exec_count;
-    uint64_t seen_ns; /* thread_count includes what happened before this */
+    uint64_t seen_ns;       /* thread_count includes what happened before this */
+    uint64_t renewed_ns;    /* when its labels were last read while it slept */
+    uint64_t relabelled_ns; /* when that found a change, which older reports must not undo */
     uint32_t thread_count;
     struct task *live_threads; /* those that we know of */
     bool exited;
@@ -38,8 +40,10 @@ struct task {
     uint64_t start_ticks; /* 0 where /proc was never asked */
     uint64_t born_ns;
     uint64_t ended_ns;
+    uint64_t zombie_ns; /* when /proc last showed it ended but not reaped, or 0 */
     char *cgroup;       /* its v2 path */
     char *cpu_cgroup;   /* its path in the cpu controller's v1 tree, where there is one */
+    char *v1_cgroup;    /* see labels_pick_v1_cgroup */
     uint64_t cgroup_id; /* 0 unless the kernel's records supply it */
     uint64_t cgroup_read_ns;
     bool chosen;

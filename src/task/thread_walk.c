@@ -24,7 +24,8 @@ bool thread_walk_step(struct thread_walk *walk, const struct scope *scope, uint6
     }
     pid_t pid = walk->pids.items[walk->next_pid++];
     walk->tids.count = walk->next_tid = 0;
-    if (scope_contains(scope, registry_get(registry, pid, pid, now_ns), now_ns))
+    struct task *leader = registry_get(registry, pid, pid, now_ns);
+    if (scope->splits_processes || scope_contains(scope, leader, now_ns))
         procfs_list_threads(registry->procfs, pid, &walk->tids);
     return true;
 }

@@ -44,18 +44,19 @@ def test_a_command_line_is_searched_but_not_that_of_ratetop_or_its_shell(lab):
     assert result.status == 1 and "in its command line" in result.stderr
 
 
-def test_descendants_that_already_run_are_taken_in_or_noted(lab):
+@pytest.mark.parametrize("source", ["bpf", "cpu", "task", "proc"])
+def test_descendants_that_already_run_are_taken_in_for_every_output(lab, source):
+    lab.require_source(source)
     master = lab.spawn("sh", "-c", '("$0" 1000 & echo $! >pid; wait) & wait',
                        lab.program("faulter"))
     path = lab.directory / "pid"
     worker = int(wait_until(lambda: path.exists() and path.read_text(), "the worker"))
-    assert worker in pids(lab.measure("-p", master.pid, "--children", *BRIEFLY))
-
-    result = lab.run("-j", "-p", master.pid, *BRIEFLY)
-    assert worker not in pids(result.report)
-    assert "2 descendants" in result.stderr and "--children" in result.stderr
-    assert "--children" not in lab.run("-j", "-p", master.pid, "--no-children", *BRIEFLY).stderr
-    lab.screen("-p", master.pid).wait_for(rf"{worker} .*faulter")
+    watch = ("--source", source, "-p", master.pid)
+    assert worker in pids(lab.measure(*watch, "--record", "run", *BRIEFLY))
+    assert worker in pids(lab.measure("--replay", "run"))
+    for refusal in ("--no-children", "--no-inherit"):
+        assert worker not in pids(lab.measure(*watch, refusal, *BRIEFLY))
+    lab.screen(*watch).wait_for(rf"{worker} .*faulter")
 
 
 def test_idle_tasks_and_command_lines_are_there_as_asked(lab):

@@ -125,15 +125,19 @@ static void memory_counts_once_for_each_process(void **state)
     }
     struct frame *total = finish(sum);
     assert_column(total, by_process, "rss", "db=30.0M db=6.00M");
-    assert_column(total, by_name, "rss_bytes", "db=36.0M");
+    assert_column(total, by_name, "rss_bytes", "db=~36.0M");
     assert_column(total, by_thread, "rss", "db=30.0M db=6.00M db=30.0M db=30.0M db=30.0M");
     assert_column(total, by_process, "growth", "db=+10.0M db=-1.00M");
     assert_column(total, (struct view){.totals = true}, "growth", "db=+30.0M db=-3.00M");
     assert_column(total, by_process, "runq%", "db=15.0 db=0.0");
     assert_column(total, by_process, "state", "db=D db=-");
     assert_column(total, (struct view){.sort = "rss", .reverse = true}, "pid", "db=20 db=10");
-    assert_judged(total, "rss_bytes == 36 * 1048576", "ok");
-    assert_judged(total, "rss_change_bytes/s == 9 * 1048576", "ok");
+    assert_judged(
+        total, "rss_bytes == 36 * 1048576",
+        "CANNOT JUDGE: expected rss_bytes == 36 * 1048576; measured rss_bytes = ~37748736,");
+    assert_judged(total, "rss_change_bytes/s == 9 * 1048576",
+                  "CANNOT JUDGE: expected rss_change_bytes/s == 9 * 1048576; measured "
+                  "rss_change_bytes/s = ~9437184,");
     assert_judged(total, "runq% < 5", "FAILED: expected runq% < 5; measured runq% = 15");
     assert_judged(total, "runq_pct == runq_ns / elapsed_ns * 100", "ok");
     assert_judged(total, "waits.lock% < 10",
@@ -381,7 +385,7 @@ static void a_tree_has_idle_ancestors_and_sums_its_collapsed_branches(void **sta
     map_insert(&collapsed, table_row_key(&frame->tasks.items[1].info, GROUP_BY_PROCESS), NULL);
     view = (struct view){.tree = true, .collapsed = &collapsed};
     assert_column(frame, view, "cpu", "sh=0.0 make=81.0 vi=2.0 b=0.1 a=0.2");
-    assert_column(frame, view, "rss", "sh=1.00M make=4.00M vi=1.00M b=1.00M a=1.00M");
+    assert_column(frame, view, "rss", "sh=1.00M make=~4.00M vi=1.00M b=1.00M a=1.00M");
     assert_column(frame, (struct view){.tree = true, .filter = "cc"}, "pid", "sh=2 make=3 cc=5");
     map_free(&collapsed);
     frame_release(frame);

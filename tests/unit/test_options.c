@@ -204,19 +204,19 @@ static void no_setting_is_ignored_in_silence(void **state)
     assert_false(options.view.tree);
 }
 
-static void children_are_in_by_default_only_for_a_screen_alone(void **state)
+static void children_are_in_by_default_for_every_output(void **state)
 {
     static const struct {
         const char *config, *line;
         bool wanted;
     } cases[] = {
         {"", "-p 1", true},
-        {"", "-p 1 -j", false},
-        {"", "-p 1 --record x", false},
+        {"", "-p 1 -j", true},
+        {"", "-p 1 --record x", true},
         {"", "-p 1 --no-inherit", false},
-        {"", "-p 1 -j --children", true},
+        {"", "-p 1 -j --no-children", false},
         {"children = no", "-p 1", false},
-        {"children = yes", "-p 1 -j", true},
+        {"children = no", "-p 1 -j --children", true},
         {"children = yes", "-p 1 --no-children", false},
     };
     for (size_t i = 0; i < ARRAY_COUNT(cases); i++) {
@@ -290,7 +290,7 @@ int main(void)
         cmocka_unit_test(lists_accumulate_and_a_second_target_warns),
         cmocka_unit_test(an_option_among_formulas_is_an_error),
         cmocka_unit_test(no_setting_is_ignored_in_silence),
-        cmocka_unit_test(children_are_in_by_default_only_for_a_screen_alone),
+        cmocka_unit_test(children_are_in_by_default_for_every_output),
         cmocka_unit_test(some_options_imply_others),
         cmocka_unit_test(a_second_command_is_split_without_a_shell),
         cmocka_unit_test(perf_spellings_work_and_false_friends_warn),

@@ -73,8 +73,12 @@ static struct row resting_row(struct builder *builder, const struct frame *past,
         field_values_set(row.fields, id, row_get(past, &task->row, id));
     row.process = arena_alloc(arena, sizeof *row.process);
     row.process->fields = field_values_create(PROCESS_LASTING | FIELDS_RSS, arena);
-    FIELD_FOREACH (id, PROCESS_LASTING & frame->fields)
-        field_values_set(row.process->fields, id, row_get(past, &task->row, id));
+    FIELD_FOREACH (id, PROCESS_LASTING & frame->fields) {
+        struct cell last = row_get(past, &task->row, id);
+        if (id == FIELD_RSS_BYTES && last.value) /* reclaim may have shrunk it since */
+            last.quality = quality_worse(last.quality, QUALITY_ESTIMATED);
+        field_values_set(row.process->fields, id, last);
+    }
     return row;
 }
 

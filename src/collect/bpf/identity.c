@@ -3,6 +3,10 @@
 #include "collect/bpf/state.h"
 
 #define CPU_CGROUP_CACHE_LIMIT 4096
+/* How old a path from /proc may be: one that decides what is counted, and one that is only shown.
+ */
+#define TARGET_CGROUP_AGE_NS (500 * NS_PER_MS)
+#define SHOWN_CGROUP_AGE_NS (5 * NS_PER_S)
 
 static bool fits(const struct task *task, const struct totals *totals, uint64_t seen_ns)
 {
@@ -30,6 +34,21 @@ static struct task *find_task(struct bpf_source *source, const struct totals *to
     return registry_observe(registry, pid, tid, &stat, seen_ns);
 }
 
+/* For a task that can no longer be asked. Walks the tree. */
+static void find_cpu_cgroup(struct bpf_source *source, struct task *task, uint64_t id)
+{
+    const struct cgroups *tree = &source->base.context->quotas.tree;
+    if (!tree->v1 || source->cpu_cgroups.count >= CPU_CGROUP_CACHE_LIMIT)
+        return;
+    struct strbuf path = {0};
+    if (id == cgroups_id_of(tree, "/"))
+        strbuf_putc(&path, '/');
+    else if (!cgroups_find_id(tree, id, &path)) /* it is gone, or above what is mounted here */
+        strbuf_puts(&path, task->cpu_cgroup ? task->cpu_cgroup : "/");
+    task_set_label(&task->cpu_cgroup, path.bytes);
+    map_insert(&source->cpu_cgroups, id, NULL)->pointer = strbuf_take(&path);
+}
+
 static void label_cpu_cgroup(struct bpf_source *source, struct account *account, uint64_t now_ns)
 {
     struct task *task = account->task;
@@ -52,25 +71,48 @@ static void label_cpu_cgroup(struct bpf_source *source, struct account *account,
                 task->cpu_cgroup ? mem_strdup(task->cpu_cgroup) : NULL;
     }
     vec_free(&again);
+    if (!map_find(&source->cpu_cgroups, id))
+        find_cpu_cgroup(source, task, id);
+}
+
+/* Reports have only the v2 cgroup and the cpu controller's. The other v1 trees need /proc. */
+static void label_v1_cgroup(struct context *context, struct task *task, bool moved, uint64_t now_ns)
+{
+    struct labels *labels = &context->labels;
+    struct task *leader = registry_find(&context->registry, task->process->pid);
+    if (!leader || leader->process != task->process || leader->ended_ns ||
+        context->scope.splits_processes)
+        leader = task;
+    uint64_t age_ns = labels->v1_controller ? TARGET_CGROUP_AGE_NS : SHOWN_CGROUP_AGE_NS;
+    /* A newborn has its creator's, and most end before it would be worth a read. */
+    if (moved || !leader->v1_cgroup || u64_excess(now_ns, leader->born_ns) > TARGET_CGROUP_AGE_NS)
+        labels_refresh_cgroup(labels, leader, now_ns, moved ? 0 : age_ns);
+    if (leader == task)
+        return;
+    task_set_label(&task->v1_cgroup, leader->v1_cgroup);
+    task->cgroup_read_ns = now_ns;
 }
 
 static void label(struct bpf_source *source, struct account *account, bool first, uint64_t now_ns)
 {
+    struct context *context = source->base.context;
     struct task *task = account->task;
     struct process *process = task->process;
     const struct totals *totals = &account->last;
     process->uid = totals->uid;
     process->uid_read_ns = now_ns;
-    labels_set_cgroup_id(&source->base.context->labels, task, totals->cgroup_id);
-    if (first || account->labelled_cpu_cgroup_id != totals->cpu_cgroup_id)
+    if (now_ns < process->relabelled_ns)
+        return;
+    bool moved = !first && account->labelled_cpu_cgroup_id != totals->cpu_cgroup_id;
+    labels_set_cgroup_id(&context->labels, task, totals->cgroup_id);
+    if (context->labels.has_v1)
+        label_v1_cgroup(context, task, moved, now_ns);
+    if (first || moved)
         label_cpu_cgroup(source, account, now_ns);
-    task->cgroup_read_ns = now_ns;
-    if (process->ppid != (pid_t)totals->ppid && totals->ppid && !account->exited_ns) {
-        const struct task *parent = registry_get(&source->base.context->registry,
-                                                 (pid_t)totals->ppid, (pid_t)totals->ppid, now_ns);
-        process->ppid = (pid_t)totals->ppid;
-        memcpy(process->parent_name, parent->process->name, TASK_NAME_SIZE);
-    }
+    if (!context->labels.has_v1)
+        task->cgroup_read_ns = now_ns;
+    if (process->ppid != (pid_t)totals->ppid && totals->ppid && !account->exited_ns)
+        registry_set_parent(&context->registry, process, (pid_t)totals->ppid, now_ns);
 }
 
 /* A quick test, which spares the registry the tasks of the rest of the machine. */

@@ -1,6 +1,7 @@
 /* The resident memory of each process in the target, and of them all. */
 #include "base/mem.h"
 #include "collect/bpf/state.h"
+#include "collect/task_fields.h"
 
 /* Reclaim shrinks a process that does nothing: all of a few are read again, or a few of many. */
 #define MOST_RENEWED_TOGETHER 128
@@ -145,8 +146,8 @@ static void set_total(const struct bpf_source *source, struct frame *frame, uint
     bool whole = source->sees_all || source->findings.pid_level ||
                  scope_is_named(&source->base.context->scope);
     enum quality quality = whole && fresh ? QUALITY_EXACT : QUALITY_ESTIMATED;
-    set_memory(frame, &frame->total, (struct cell){source->memory.bytes, quality},
-               (struct cell){growth, quality});
+    task_fields_set_total_memory(frame, (struct cell){source->memory.bytes, quality},
+                                 (struct cell){growth, quality}, source->residents.count);
     row_set(frame, &frame->total, FIELD_THREADS,
             (struct cell){source->memory.threads, whole ? QUALITY_EXACT : QUALITY_ESTIMATED});
 }
@@ -154,8 +155,13 @@ static void set_total(const struct bpf_source *source, struct frame *frame, uint
 void bpf_add_memory(struct bpf_source *source, struct frame *frame)
 {
     resident_list read = {0}; /* first one for each row, or NULL */
-    VEC_FOREACH (account, &source->by_row)
-        vec_push(&read, *account ? read_through(source, *account) : NULL);
+    for (size_t i = 0; i < source->by_row.count; i++) {
+        struct account *account = source->by_row.items[i];
+        /* No report tells what reclaim has taken from a sleeper. */
+        if (account && !frame->tasks.items[i].row.cpu_ns.value)
+            account->memory_changed = true;
+        vec_push(&read, account ? read_through(source, account) : NULL);
+    }
     bool fresh = renew_some(source, &read);
     for (size_t i = 0; i < source->by_row.count && i < read.count; i++) {
         const struct resident *resident = read.items[i];

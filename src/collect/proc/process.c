@@ -6,11 +6,14 @@
 #define MOST_THREADS_LOOKED_AT 1024
 /* Without --waits, so are those of a chosen target that has no more than this in all. */
 #define MOST_THREADS_ALWAYS_LOOKED_AT 64
+/* In a target of up to so many processes, the memory of those that sleep is read in every scan. */
+#define MOST_SLEEPERS_ALWAYS_READ 16
 
 bool proc_sums_processes(const struct context *context)
 {
     const struct target *target = context->scope.target;
-    return !scope_is_machine(&context->scope) && !target->tids.count && !target_names_cpus(target);
+    return !scope_is_machine(&context->scope) && !target->tids.count &&
+           !target_names_cpus(target) && !context->scope.splits_processes;
 }
 
 void proc_note_missed_rows(const struct context *context, struct interval *interval)
@@ -30,7 +33,7 @@ static void check_membership(struct polled_process *process, struct context *con
     bool was_member = process->baselined;
     process->baselined =
         scope_is_named(&context->scope) ||
-        scope_contains_now(&context->scope, process->leader, context_now_ns(context));
+        scope_has_process(&context->scope, process->leader, context_now_ns(context));
     if (process->baselined == was_member || !comparable || process->newborn ||
         scope_is_named(&context->scope) || scope_is_machine(&context->scope))
         return;
@@ -91,7 +94,7 @@ static void charge_ended_threads(struct polled_process *process, const struct th
     if (!process->threads.ended_ns || !(rest.of[USAGE_CPU_NS].value || rest.of[USAGE_FAULTS].value))
         return;
     proc_note_missed_rows(context, poll->interval);
-    if (target_names_cpus(context->scope.target) ||
+    if (target_names_cpus(context->scope.target) || context->scope.splits_processes ||
         (scope_is_named(&context->scope) && !process->leader->process->chosen))
         return;
     if (!process->stand_in)
@@ -112,6 +115,7 @@ static void take_own_files(struct process_poll *poll)
     if (measured)
         process->resident_change = (int64_t)stat->resident_pages - (int64_t)process->resident_pages;
     process->resident_pages = !measured && context->command_held ? 0 : stat->resident_pages;
+    process->resident_ns = process->checked_ns;
     process->thread_count = process->ending ? 0 : stat->thread_count;
     poll->added = advance_own(process, stat, poll->threads.clock_ns);
     poll->newly_reaped = advance_reaped(process, context, stat, poll->threads.clock_ns);
@@ -124,7 +128,8 @@ static void add_to_interval(struct process_poll *poll)
     const struct thread_poll *threads = &poll->threads;
     struct context *context = threads->context;
     struct interval *interval = threads->interval;
-    if (threads->missed)
+    /* Which of its threads started the children that it has reaped is not known. */
+    if (threads->missed || (context->scope.splits_processes && !usage_is_zero(&poll->newly_reaped)))
         proc_note_missed_rows(context, interval);
     charge_ended_threads(process, threads, poll->added);
     interval->spawns.value +=
@@ -152,6 +157,16 @@ static bool looks_at_sleepers(const struct polled_process *process, const struct
                                           : last.thread_count <= MOST_THREADS_ALWAYS_LOOKED_AT;
 }
 
+/* Reclaim shrinks a process that does not run, and others can move it into the target. */
+static bool rereads_sleeper(const struct polled_process *process, const struct context *context,
+                            struct scan_outcome last)
+{
+    if (!process->baselined)
+        return context->list_idle && context->scope.target->kind == TARGET_CGROUP;
+    return process->resident_pages &&
+           (context->list_idle || last.process_count <= MOST_SLEEPERS_ALWAYS_READ);
+}
+
 void process_poll_begin(struct process_poll *poll, struct polled_process *process,
                         struct context *context, struct interval *interval,
                         struct scan_outcome last)
@@ -171,9 +186,10 @@ void process_poll_begin(struct process_poll *poll, struct polled_process *proces
     process->listed = procfs_read_process_cpu(&context->procfs, leader->tid, &threads->clock_ns);
     process->checked_ns = context_now_ns(context);
     process->covered = threads->measured && process->listed;
+    bool slept = threads->checked_ns && threads->clock_ns == process->threads.clock_ns &&
+                 !process->threads.waiting;
     if (!process->listed ||
-        (threads->checked_ns && threads->clock_ns == process->threads.clock_ns &&
-         !process->threads.waiting && !threads->thorough))
+        (slept && !threads->thorough && !rereads_sleeper(process, context, last)))
         return;
     process->listed = procfs_read_stat(&context->procfs, leader->tid, 0, &threads->stat) &&
                       (!leader->start_ticks || leader->start_ticks == threads->stat.start_ticks);
@@ -182,6 +198,7 @@ void process_poll_begin(struct process_poll *poll, struct polled_process *proces
         process->covered = false;
         return;
     }
+    threads->thorough |= slept && threads->stat.state == 'R'; /* woken, and has had no CPU yet */
     process->ending = threads->stat.ending && threads->stat.thread_count <= 1;
     check_membership(process, context, interval, last.comparable);
     process->covered &= process->baselined;

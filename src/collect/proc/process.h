@@ -16,6 +16,7 @@ struct polled_process {
     struct usage newly_reaped;
     uint64_t launch_switches; /* all of a command's, if it has ended within its first interval */
     uint64_t resident_pages;
+    uint64_t resident_ns; /* when that was read */
     int64_t resident_change;
     uint32_t thread_count;
     bool listed;
@@ -38,7 +39,8 @@ struct process_poll {
 struct scan_outcome {
     bool comparable;       /* it left baselines */
     bool crowded;          /* it had very many rows */
-    uint64_t thread_count; /* of the target */
+    uint64_t thread_count; /* of the target, like the next */
+    uint64_t process_count;
 };
 
 /* Clears `listed` if the process has gone. */

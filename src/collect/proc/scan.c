@@ -7,6 +7,7 @@
 #include "base/mem.h"
 #include "collect/proc/process.h"
 #include "collect/proc/sources.h"
+#include "collect/task_fields.h"
 
 #define CROWD_ROWS 1000
 
@@ -122,6 +123,7 @@ static void begin_scan(struct proc_scan *scan, struct interval *interval)
         process->launch_switches = 0;
     }
     list_processes(scan, interval);
+    scope_list_processes(&scan->base.context->scope);
     context_drain(scan->base.context); /* to know which of them were born after the interval */
     scan->next = 0;
     scan->last.comparable &= !interval->baseline;
@@ -288,6 +290,7 @@ static void end_scan(struct proc_scan *scan, struct interval *interval)
     MAP_FOREACH (entry, &scan->processes) {
         const struct polled_process *process = entry->pointer;
         scan->last.thread_count += process->baselined ? process->thread_count : 0;
+        scan->last.process_count += process->baselined;
     }
     scan->listed_once = scan->scanned_once = true;
     scan->next = SIZE_MAX;
@@ -351,18 +354,25 @@ static void qualify(struct source *source, struct interval *interval)
     }
 }
 
-static void set_memory(struct frame *frame, struct row *row, uint64_t pages, struct cell change)
+static struct cell pages_as_bytes(uint64_t pages, enum quality quality)
 {
-    uint64_t page_bytes = (uint64_t)sysconf(_SC_PAGESIZE);
-    row_set(frame, row, FIELD_RSS_BYTES, (struct cell){pages * page_bytes, QUALITY_EXACT});
-    row_set(frame, row, FIELD_RSS_CHANGE_BYTES,
-            (struct cell){change.value * page_bytes, change.quality});
+    return (struct cell){pages * (uint64_t)sysconf(_SC_PAGESIZE), quality};
 }
 
-static void add_total_fields(const struct proc_scan *scan, struct frame *frame)
+/* Reclaim may have shrunk a sleeper that this scan has not read. */
+static enum quality memory_quality(const struct polled_process *process,
+                                   const struct interval *interval)
+{
+    return process->resident_pages && process->resident_ns < interval->end_ns ? QUALITY_ESTIMATED
+                                                                              : QUALITY_EXACT;
+}
+
+static void add_total_fields(const struct proc_scan *scan, const struct interval *interval,
+                             struct frame *frame)
 {
     const struct map *lists[] = {&scan->processes, &scan->departed};
-    uint64_t pages = 0, change = 0, threads = 0;
+    uint64_t pages = 0, change = 0, threads = 0, holders = 0;
+    enum quality quality = QUALITY_EXACT;
     for (size_t i = 0; i < ARRAY_COUNT(lists); i++) {
         MAP_FOREACH (entry, lists[i]) {
             const struct polled_process *process = entry->pointer;
@@ -371,9 +381,12 @@ static void add_total_fields(const struct proc_scan *scan, struct frame *frame)
             pages += process->resident_pages;
             change += (uint64_t)process->resident_change;
             threads += process->thread_count;
+            holders += process->resident_pages > 0;
+            quality = quality_worse(quality, memory_quality(process, interval));
         }
     }
-    set_memory(frame, &frame->total, pages, (struct cell){change, QUALITY_EXACT});
+    task_fields_set_total_memory(frame, pages_as_bytes(pages, quality),
+                                 pages_as_bytes(change, quality), holders);
     row_set(frame, &frame->total, FIELD_THREADS, (struct cell){threads, QUALITY_EXACT});
 }
 
@@ -387,9 +400,12 @@ static void add_fields(struct source *source, struct interval *interval, struct 
         const struct polled_process *process = process_of(scan, task);
         if (!process || !process->baselined)
             continue;
-        struct cell change = {(uint64_t)process->resident_change, QUALITY_EXACT};
-        set_memory(frame, row, process->resident_pages,
-                   process->covered || !process->listed ? change : CELL_GAP);
+        enum quality quality = memory_quality(process, interval);
+        row_set(frame, row, FIELD_RSS_BYTES, pages_as_bytes(process->resident_pages, quality));
+        row_set(frame, row, FIELD_RSS_CHANGE_BYTES,
+                process->covered || !process->listed
+                    ? pages_as_bytes((uint64_t)process->resident_change, quality)
+                    : CELL_GAP);
         const struct polled_thread *thread = proc_threads_find(&process->threads, task);
         if (!thread)
             continue;
@@ -408,7 +424,7 @@ static void add_fields(struct source *source, struct interval *interval, struct 
     }
     if (!interval_has_loss(interval, LOSS_PROC_UNREADABLE) && !context->hidden_tasks &&
         !target_names_cpus(context->scope.target))
-        add_total_fields(scan, frame);
+        add_total_fields(scan, interval, frame);
 }
 
 static void on_new_command(struct source *source)

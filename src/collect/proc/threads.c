@@ -246,6 +246,15 @@ static uint64_t count_moved_sleeps(const struct thread_poll *poll, struct polled
     return runq_may_hold_sleeps(poll->context->procfs.kernel_version) ? moved_sleeps : 0;
 }
 
+/* A thread may have been moved into or out of a cgroup of threads, at a moment that nobody knows.
+ */
+static void check_cgroup(struct thread_poll *poll, struct polled_thread *thread, bool is_new)
+{
+    bool was_in = thread->in_cgroup;
+    thread->in_cgroup = scope_contains_now(&poll->context->scope, thread->task, thread->read_ns);
+    poll->missed |= !is_new && was_in != thread->in_cgroup;
+}
+
 static void advance(struct thread_poll *poll, struct polled_thread *thread,
                     const struct proc_stat *stat, struct usage *now, uint64_t runs, uint64_t now_ns)
 {
@@ -266,6 +275,8 @@ static void advance(struct thread_poll *poll, struct polled_thread *thread,
     };
     bool changed_cpu = !is_new && thread->last_cpu != stat->last_cpu;
     thread->read_ns = thread->state_ns = now_ns;
+    if (poll->context->scope.splits_processes)
+        check_cgroup(poll, thread, is_new);
     thread->sleeps = sleeps;
     thread->was_ready = span.ready_at_start;
     thread->state = stat->state;

@@ -16,6 +16,7 @@ struct polled_thread {
     char state;
     bool listed;
     bool was_active; /* at its last read */
+    bool in_cgroup;  /* likewise, where the target's cgroup splits processes */
     bool has_worked; /* in measured time */
     bool ending;
     bool moved_lately;             /* between CPUs, since the last read before its last run */

@@ -43,11 +43,17 @@ def kernel_totals(results, name):
     return dict(zip(("faults", "cpu_ns", "runq_ns"), (b - a for a, b in zip(first, last))))
 
 
-def boot(kernel, script, cpus=2, memory_mib=1024, options="", timeout_s=TIMEOUT_S, expected=None):
-    """`expected` matches the start of a report in the log that the script means to cause."""
+def boot(kernel, script, cpus=2, memory_mib=1024, options="", timeout_s=TIMEOUT_S, expected=None,
+         counts_time=False):
+    """`expected` matches the start of a report in the log that the script means to cause.
+
+    With `counts_time` the guest's clock counts instructions, so the host's load does not show in
+    it. A workload that never sleeps must then be `pauser`, or it keeps the other CPUs waiting.
+    """
     results = run_guest(
         # With a thread for each CPU, QEMU 7.2 crashes a guest that patches its own code.
         ["qemu-system-x86_64", "-accel", "tcg,thread=single", "-M", "q35", "-cpu", "qemu64",
+         *["-icount", "shift=2,sleep=off"] * counts_time,
          "-smp", str(cpus), "-m", str(memory_mib), "-vga", "none",
          "-kernel", FILES / f"{kernel}.vmlinuz"],
         f"console=ttyS0 loglevel=4 tsc=reliable no_timer_check {options}",

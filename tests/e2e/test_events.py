@@ -97,8 +97,8 @@ def test_what_interrupts_do_is_not_charged_to_the_running_task(lab, tracefs, sou
     # It lives for over a second, or its row would be folded with others of its name.
     script = ("import os, time\nopen('pid', 'w').write(str(os.getpid()))\n"
               "for _ in range(20): time.sleep(0.04)\nwhile time.process_time() < 0.5: pass")
-    report = lab.measure("--source", source, *target, "-e", f"{TIMER_STARTS},cs", "--", sys.executable,
-                         "-Sc", script, prefix=tracefs)
+    report = lab.measure("--source", source, *target, "-e", f"{TIMER_STARTS},cs", "--",
+                         sys.executable, "-Sc", script, prefix=tracefs)
     check_rows_add_up(report.summary)
     row = report.task(pid=int((lab.directory / "pid").read_text()))
     # A switch that arms a scheduler's timer does so in the task.

@@ -416,6 +416,7 @@ static bool open_collector(struct live *live, struct error *error)
         .clock = options->clock,
         .interval_ns = options->interval_ns,
         .exact = options->exact,
+        .show_secrets = options->show_secrets,
         .filter = options->view.filter,
     };
     live->collector = collector_open(&config, error);

@@ -26,5 +26,6 @@ struct collector_config {
     clockid_t clock;
     uint64_t interval_ns;
     bool exact;
+    bool show_secrets;
     const char *filter; /* borrowed; looked for in the real text of command lines. May be NULL */
 };

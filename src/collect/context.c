@@ -61,6 +61,7 @@ bool context_init(struct context *context, const struct collector_config *config
     procfs_init(&context->procfs, config->os);
     context->registry.procfs = &context->procfs;
     labels_init(&context->labels, &context->registry);
+    context->labels.shows_secrets = config->show_secrets;
     context->labels.filter = config->filter;
     quotas_init(&context->quotas, config->os);
     context->stream = (struct stream){

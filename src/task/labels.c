@@ -5,6 +5,7 @@
 
 #include "base/hash.h"
 #include "base/mem.h"
+#include "base/secrets.h"
 #include "os/cmdline.h"
 
 enum {
@@ -15,6 +16,8 @@ enum {
     REPEATS_OF_A_SETTLED_COMMAND = 2,
     /* Every frame has a copy of a command line. With its mark, this much fits a recording. */
     COMMAND_BYTES_KEPT = 65000,
+    /* Masking reads this far past the cut, for the end of a secret that lies across it. */
+    COMMAND_BYTES_BEYOND = 4096,
 };
 
 /* A creator's labels may be this old when they pass to its child. */
@@ -220,12 +223,15 @@ static bool holds_filter(const struct labels *labels, const char *words, size_t 
     return holds;
 }
 
-static void cut_with_mark(struct strbuf *line)
+/* `unread` bytes of the command follow those of `line`. */
+static void cut_with_mark(struct strbuf *line, size_t unread)
 {
-    if (line->length <= COMMAND_BYTES_KEPT)
+    size_t whole = line->length + unread;
+    size_t kept =
+        u64_min(u64_excess(line->length, unread ? COMMAND_BYTES_BEYOND : 0), COMMAND_BYTES_KEPT);
+    if (kept == whole)
         return;
-    size_t kept = COMMAND_BYTES_KEPT, whole = line->length;
-    for (int i = 0; i < 3 && (line->bytes[kept] & 0xc0) == 0x80; i++) /* inside a character */
+    for (int i = 0; i < 3 && kept && (line->bytes[kept] & 0xc0) == 0x80; i++) /* in a character */
         kept--;
     strbuf_set_length(line, kept);
     strbuf_printf(line, "...[%zu more bytes]", whole - kept);
@@ -245,7 +251,15 @@ static void set_command(const struct labels *labels, struct process *process, co
     strbuf_append(&line, words, length);
     bool is_title = strchr(line.bytes, ' '); /* as a server writes over its first argument */
     cmdline_join(&line);
-    cut_with_mark(&line);
+    size_t unread = 0;
+    /* A line that equals what is shown already has no secret. */
+    if (!labels->shows_secrets &&
+        !(process->command && strcmp(process->command, line.bytes) == 0)) {
+        unread = u64_excess(length, COMMAND_BYTES_KEPT + COMMAND_BYTES_BEYOND);
+        strbuf_clear(&line);
+        secrets_mask(&line, words, length - unread);
+    }
+    cut_with_mark(&line, unread);
     bool repeated = !is_title && process->command && strcmp(process->command, line.bytes) == 0;
     process->command_repeats = repeated ? process->command_repeats + 1 : 0;
     task_set_label(&process->command, line.bytes);

@@ -18,6 +18,7 @@ struct labels {
     bool has_v1;               /* the kernel has v1 trees */
     const char *v1_controller; /* of the v1 tree that the target is in, or NULL */
     bool commands;             /* whether command lines are wanted */
+    bool shows_secrets;        /* whether they stay in command lines */
     const char *filter;        /* to look for in their real text, or NULL */
 };
 

@@ -350,7 +350,9 @@ bool options_screen_is_alone(const struct options *options)
 
 bool options_lists_idle(const struct options *options)
 {
-    return (options->view.tree || table_lists_idle(&options->view)) &&
+    /* A group's memory and threads include those of its sleepers. */
+    bool groups = options->view.group_by >= GROUP_BY_NAME;
+    return (groups || options->view.tree || table_lists_idle(&options->view)) &&
            !options_screen_is_alone(options);
 }
 

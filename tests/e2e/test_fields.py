@@ -136,3 +136,21 @@ def test_a_launch_grows_from_nothing(lab):
     for source, report in watch_all(lab, "--duration", "200ms", "--", "sleep", 5).items():
         row = report.task(name="sleep")
         assert row["rss_change_bytes"] == row["rss_bytes"] > 0, source
+
+
+def test_a_group_has_the_memory_and_threads_of_its_sleepers(lab):
+    twin = lab.directory / "twin"
+    twin.write_bytes(Path("/bin/sh").read_bytes())
+    twin.chmod(0o755)
+    pids = [lab.spawn(twin, "-c", script, stdin=subprocess.PIPE).pid
+            for script in ("while :; do :; done", "read line", "read line")]
+    wait_until(lambda: all(") S " in Path(f"/proc/{pid}/stat").read_text() for pid in pids[1:]),
+               "two sleepers")
+    for source, user in available():
+        report = lab.measure("--source", source, "--group-by", "name", "-I", "100ms", "-n", 2,
+                             user=user)
+        pages = sum(int(Path(f"/proc/{pid}/statm").read_text().split()[1]) for pid in pids)
+        for rows in report.intervals[1]["tasks"], report.tasks():
+            [row] = [row for row in rows if row["name"] == "twin"]
+            assert (row["processes"], row["threads"]) == (3, 3), source
+            assert row["rss_bytes"] == approx(pages * resource.getpagesize(), rel=0.25), source

@@ -34,10 +34,10 @@ BPF := $(if $(BPF_OBSTACLE),no,yes)
 else ifneq ($(BPF_OBSTACLE),)
 $(error BPF=$(BPF), but $(BPF_OBSTACLE))
 endif
-# The arithmetic of its reports needs no libbpf, and is tested either way.
-NEED_LIBBPF := $(addprefix src/collect/bpf/,cpus.c ended.c fields.c hooks.c identity.c loader.c \
-	memory.c program.c quality.c reader.c refusal.c rows.c source.c)
-LEFT_OUT := $(if $(filter yes,$(BPF)),src/collect/bpf/absent.c,$(NEED_LIBBPF))
+WITHOUT_BPF := src/collect/bpf/absent.c
+WITH_BPF := $(filter-out $(WITHOUT_BPF),$(wildcard src/collect/bpf/*.c))
+NEED_LIBBPF := $(addprefix src/collect/bpf/,loader.c program.c refusal.c)
+LEFT_OUT := $(if $(filter yes,$(BPF)),$(WITHOUT_BPF),$(WITH_BPF))
 
 PACKAGES := ncursesw libdw libelf libzstd liblzma inih $(if $(filter yes,$(BPF)),libbpf)
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla \
@@ -61,7 +61,9 @@ SANITIZE := -Og $(DEBUG_INFO) -fsanitize=address,undefined -fno-sanitize-recover
 
 SOURCES := $(filter-out $(LEFT_OUT),$(wildcard src/*/*.c src/*/*/*.c ui/*.c ui/*/*.c))
 LIBRARY_SOURCES := $(filter-out ui/main.c,$(SOURCES))
-SUPPORT_SOURCES := $(wildcard tests/support/*.c)
+# Unit tests run the bpf source on a scripted program, so they have it with or without libbpf.
+TESTED_SOURCES := $(sort $(filter-out $(WITHOUT_BPF) $(NEED_LIBBPF),$(LIBRARY_SOURCES) $(WITH_BPF))) \
+	$(wildcard tests/support/*.c)
 UNITS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/*.c))
 WORKLOADS := $(patsubst tests/workloads/%.c,$(BUILD)/workloads/%,$(wildcard tests/workloads/*.c))
 
@@ -107,7 +109,7 @@ $(BUILD)/sanitized/%.o: %.c
 $(BUILD)/sanitized/ratetop: $(SOURCES:%.c=$(BUILD)/sanitized/%.o)
 	$(CC) $(SANITIZE) $(LDFLAGS) -o $@ $^ $(LIBS)
 
-$(BUILD)/sanitized/libtested.a: $(patsubst %.c,$(BUILD)/sanitized/%.o,$(LIBRARY_SOURCES) $(SUPPORT_SOURCES))
+$(BUILD)/sanitized/libtested.a: $(patsubst %.c,$(BUILD)/sanitized/%.o,$(TESTED_SOURCES))
 	rm -f $@ && $(AR) rcsTP $@ $^
 
 $(BUILD)/unit/%: $(BUILD)/sanitized/tests/unit/%.o $(BUILD)/sanitized/libtested.a

@@ -19,7 +19,7 @@ $(FUZZ_DIR)/obj/%.o: %.c
 	@mkdir -p $(@D)
 	$(FUZZ_CC) $(OWN_CFLAGS) $(CPPFLAGS) $(SANITIZE) -fsanitize=fuzzer-no-link -MMD -MP -c -o $@ $<
 
-$(FUZZ_DIR)/libfuzzed.a: $(patsubst %.c,$(FUZZ_DIR)/obj/%.o,$(LIBRARY_SOURCES) $(SUPPORT_SOURCES))
+$(FUZZ_DIR)/libfuzzed.a: $(patsubst %.c,$(FUZZ_DIR)/obj/%.o,$(TESTED_SOURCES))
 	rm -f $@ && $(AR) rcsTP $@ $^
 
 $(FUZZ_DIR)/fuzz_%: $(FUZZ_DIR)/obj/tests/fuzz/fuzz_%.o $(FUZZ_DIR)/libfuzzed.a

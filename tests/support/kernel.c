@@ -11,17 +11,17 @@
 #include "os/ring.h"
 #include "tests/support/machines.h"
 
-static int enter(struct kernel *kernel, enum kernel_call call)
+int kernel_enter(struct kernel *kernel, enum kernel_call call)
 {
     kernel->now_ns += call == CALL_FILE_OPEN ? kernel->file_open_ns : 0;
     if (kernel->before_call && call != CALL_FILE_OPEN)
         kernel->before_call(kernel);
     bool fails = ++kernel->calls[call] == kernel->failure.number && kernel->failure.call == call;
-    return fails ? -kernel->failure.code : 0;
+    return fails ? -kernel->failure.code : kernel->failing_calls & 1U << call ? -ENOMEM : 0;
 }
 
 /* Using a descriptor that is not open is a fault in the caller, not something to survive. */
-static struct kernel_event *event_of(const struct kernel *kernel, int fd)
+struct kernel_event *kernel_event_of(const struct kernel *kernel, int fd)
 {
     VEC_FOREACH (event, &kernel->events)
         if ((*event)->fd == fd)
@@ -80,7 +80,7 @@ static int open_event(void *context, const struct perf_event_attr *attr, pid_t t
                       int group_fd)
 {
     struct kernel *kernel = context;
-    int status = enter(kernel, CALL_OPEN);
+    int status = kernel_enter(kernel, CALL_OPEN);
     if (status < 0 || (status = check_open(kernel, attr, tid, cpu)) < 0)
         return status;
     struct kernel_event *event = mem_zeroed(1, sizeof *event);
@@ -91,7 +91,8 @@ static int open_event(void *context, const struct perf_event_attr *attr, pid_t t
         .cpu_wide = tid<0, .tasks = tid> 0
                         ? UINT64_C(1) << (kernel_find_task(kernel, tid) - kernel->tasks)
                         : 0,
-        .leader = group_fd < 0 ? event : event_of(kernel, group_fd),
+        .leader = group_fd < 0 ? event : kernel_event_of(kernel, group_fd),
+        .holders = 1,
         .enabled = !attr->disabled,
         .scheduled = !attr->disabled && group_fd < 0,
     };
@@ -124,9 +125,9 @@ static void set_enabled(struct kernel *kernel, struct kernel_event *event, bool 
 static int control_event(void *context, int fd, unsigned long request, unsigned long argument)
 {
     struct kernel *kernel = context;
-    struct kernel_event *event = event_of(kernel, fd);
+    struct kernel_event *event = kernel_event_of(kernel, fd);
     uint64_t *word = (uint64_t *)argument; // NOLINT(performance-no-int-to-ptr)
-    int status = enter(kernel, CALL_IOCTL);
+    int status = kernel_enter(kernel, CALL_IOCTL);
     if (status < 0)
         return status;
     if (request == PERF_EVENT_IOC_ENABLE || request == PERF_EVENT_IOC_DISABLE) {
@@ -137,7 +138,7 @@ static int control_event(void *context, int fd, unsigned long request, unsigned 
         event->attr.sample_period = *word;
         event->since_sample = 0;
     } else if (request == PERF_EVENT_IOC_SET_OUTPUT) {
-        struct kernel_event *owner = event_of(kernel, (int)argument);
+        struct kernel_event *owner = kernel_event_of(kernel, (int)argument);
         if (!owner->ring.control || owner->cpu != event->cpu)
             return -EINVAL;
         event->output = owner;
@@ -150,10 +151,10 @@ static int control_event(void *context, int fd, unsigned long request, unsigned 
 static ssize_t read_event(void *context, int fd, void *buffer, size_t size)
 {
     struct kernel *kernel = context;
-    int status = enter(kernel, CALL_READ);
+    int status = kernel_enter(kernel, CALL_READ);
     if (status < 0)
         return status;
-    struct kernel_event *event = event_of(kernel, fd);
+    struct kernel_event *event = kernel_event_of(kernel, fd);
     if (event->failed)
         return 0;
     if (!event->cpu_wide && !event->tasks)
@@ -171,17 +172,17 @@ static int map_ring(void *context, int fd, size_t size, void **memory)
     struct kernel *kernel = context;
     size_t page_size = ring_page_size(&kernel->tree.os);
     size_t pages = size / page_size - 1;
-    int status = enter(kernel, CALL_MAP);
+    int status = kernel_enter(kernel, CALL_MAP);
     if (status < 0)
         return status;
     if (pages & (pages - 1) ||
-        (event_of(kernel, fd)->attr.inherit && event_of(kernel, fd)->cpu < 0))
+        (kernel_event_of(kernel, fd)->attr.inherit && kernel_event_of(kernel, fd)->cpu < 0))
         return -EINVAL;
     if (pages > kernel->most_ring_pages ||
         (kernel->lockable_bytes && kernel->locked_bytes + size > kernel->lockable_bytes))
         return -EPERM;
     *memory = memset(mem_resize(NULL, 1, size), 0, page_size);
-    event_of(kernel, fd)->ring =
+    kernel_event_of(kernel, fd)->ring =
         (struct kernel_ring){*memory, (char *)*memory + page_size, pages * page_size, 0};
     kernel->mapped_rings++;
     kernel->locked_bytes += size;
@@ -199,10 +200,10 @@ static void unmap_ring(void *context, void *memory, size_t size)
     free(memory);
 }
 
-static void close_event(void *context, int fd)
+void kernel_release_event(struct kernel *kernel, struct kernel_event *closed)
 {
-    struct kernel *kernel = context;
-    struct kernel_event *closed = event_of(kernel, fd);
+    if (--closed->holders)
+        return;
     size_t kept = 0;
     VEC_FOREACH (entry, &kernel->events) {
         struct kernel_event *event = *entry;
@@ -212,8 +213,15 @@ static void close_event(void *context, int fd)
             kernel->events.items[kept++] = event;
     }
     kernel->events.count = kept;
-    close(fd);
     free(closed);
+}
+
+static void close_event(void *context, int fd)
+{
+    struct kernel_event *event = kernel_event_of(context, fd);
+    close(fd);
+    event->fd = -1;
+    kernel_release_event(context, event);
 }
 
 static int read_clock(void *context, clockid_t clock, uint64_t *ns)
@@ -234,7 +242,7 @@ static int read_clock(void *context, clockid_t clock, uint64_t *ns)
 static int open_file(void *context, const char *path, int flags)
 {
     struct kernel *kernel = context;
-    int fd = enter(kernel, CALL_FILE_OPEN);
+    int fd = kernel_enter(kernel, CALL_FILE_OPEN);
     if (fd == 0)
         fd = kernel_open_state(kernel, path + strlen(kernel->tree.root));
     return fd == -ENOENT ? os_real()->file_open(NULL, path, flags) : fd;
@@ -246,6 +254,7 @@ void kernel_boot(struct kernel *kernel, const char *online_cpus)
                               .paranoid = -1,
                               .most_ring_pages = SIZE_MAX,
                               .running_percent = 100,
+                              .bpf.ring_bytes = 1 << 20,
                               .now_ns = 1000 * NS_PER_S};
     cpulist_parse(&kernel->online, online_cpus);
     tree_init(&kernel->tree);
@@ -253,6 +262,13 @@ void kernel_boot(struct kernel *kernel, const char *online_cpus)
     *os =
         (struct os){os->proc_root, os->sys_root, kernel,      open_event, control_event, read_event,
                     map_ring,      unmap_ring,   close_event, read_clock, open_file,     0};
+}
+
+void kernel_allow_bpf(struct kernel *kernel)
+{
+    if (!kernel->bpf.allowed)
+        kernel_spawn(kernel, 0, 1, 1, "init");
+    kernel->bpf.allowed = true;
 }
 
 void kernel_halt(struct kernel *kernel)

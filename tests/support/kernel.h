@@ -24,6 +24,9 @@ enum kernel_call {
     CALL_READ,
     CALL_MAP,
     CALL_FILE_OPEN,
+    CALL_BPF_WALK,
+    CALL_BPF_FETCH,
+    CALL_BPF, /* any other */
     CALL_KIND_COUNT,
 };
 
@@ -48,14 +51,17 @@ struct kernel_event {
     bool failed; /* a pinned leader that found no counters: it reads as empty until enabled */
     uint64_t count, enabled_ns, running_ns, lost;
     uint64_t since_sample;
+    unsigned holders;       /* its descriptor, and each place in a BPF map */
+    unsigned fault_handler; /* an `enum fault_kind` plus one, or 0 */
 };
 
 struct kernel_task {
     pid_t pid, tid, ppid; /* tid is 0 in a free slot */
     char name[16];
-    const char *cgroup;
-    bool withheld; /* no sample of it is written, and none is reported lost */
-    bool gone;     /* it has exited, but is still on its CPU */
+    uid_t uid;
+    const char *cgroup; /* its id is the inode of that folder under cg/ in the tree */
+    bool withheld;      /* no sample of it is written, and none is reported lost */
+    bool gone;          /* it has exited, but is still on its CPU */
     int last_cpu;
     bool ready; /* /proc shows it as running or waiting to; the script sets this */
     uint64_t start_ns, cpu_ns, switches, migrations, faults;
@@ -99,6 +105,16 @@ struct kernel {
         size_t number; /* from 1; 0 for none */
         int code;
     } failure;
+    unsigned failing_calls; /* a bit for each kind of call that always fails, with ENOMEM */
+    struct {
+        bool allowed;           /* see kernel_allow_bpf */
+        unsigned refused_hooks; /* a bit for each `enum hook` that does not load */
+        unsigned skipped_hooks; /* and for each that is attached but does not run */
+        size_t ring_bytes;
+        size_t sleepers; /* threads of init that only BPF sees, and that never run; set it first */
+        bool no_memory;  /* for the records of a task that has none yet */
+        bool no_counter_times; /* BPF can read only a counter's count */
+    } bpf;
 
     uint64_t now_ns;
     uint64_t last_id;
@@ -112,16 +128,20 @@ struct kernel {
     struct {
         struct kernel_task *running; /* NULL when idle */
         uint64_t busy_ns, idle_ns;
+        uint64_t switches, idle_switches;
         uint64_t timer_interrupts; /* for clock events */
     } cpus[KERNEL_CPU_LIMIT];
     uint64_t switches, faults, forks;
     struct kernel_sample sample;
+    struct program *program; /* the BPF program, while it is loaded */
 };
 
 /* A recent kernel, seen by root, with idle CPUs and no tasks. It must not be moved. */
 void kernel_boot(struct kernel *kernel, const char *online_cpus);
 void kernel_halt(struct kernel *kernel);
 
+/* Lets the bpf source open. Also starts init, by which that source knows that it sees all tasks. */
+void kernel_allow_bpf(struct kernel *kernel);
 void kernel_use_processor(struct kernel *kernel, enum processor_id id);
 /* General counters that nothing has pinned. */
 unsigned kernel_free_counters(const struct kernel *kernel, int cpu);
@@ -148,6 +168,10 @@ struct kernel_event *kernel_find_counter(struct kernel *kernel, int cpu, uint32_
                                          uint64_t config);
 
 /* Between the parts of the scripted kernel. */
+/* Counts a call, and returns 0 or the -errno with which it is to fail. */
+int kernel_enter(struct kernel *kernel, enum kernel_call call);
+struct kernel_event *kernel_event_of(const struct kernel *kernel, int fd);
+void kernel_release_event(struct kernel *kernel, struct kernel_event *closed);
 bool kernel_is_hardware(const struct perf_event_attr *attr);
 bool kernel_is_active_on(const struct kernel *kernel, const struct kernel_event *event, int cpu);
 int kernel_pmu_check(struct kernel *kernel, const struct kernel_event *event);
@@ -163,3 +187,15 @@ void kernel_write_record(struct kernel *kernel, struct kernel_event *event, int 
                          const void *body, size_t size);
 /* A descriptor for a file of procfs or sysfs that shows the script's state, or -ENOENT. */
 int kernel_open_state(struct kernel *kernel, const char *path);
+
+/* Where the BPF program has its hooks. `creator` may be NULL. */
+void kernel_bpf_birth(struct kernel *kernel, const struct kernel_task *creator,
+                      struct kernel_task *task);
+void kernel_bpf_exit(struct kernel *kernel, const struct kernel_task *task);
+/* The task has left its CPU for good. */
+void kernel_bpf_death(struct kernel *kernel, const struct kernel_task *task);
+void kernel_bpf_free_dead(struct kernel *kernel);
+/* The task is about to run on that CPU. */
+void kernel_bpf_wake(struct kernel *kernel, const struct kernel_task *task, int cpu);
+void kernel_bpf_switch(struct kernel *kernel, int cpu);
+void kernel_bpf_fault(struct kernel *kernel, int cpu, unsigned kind, uint64_t times);

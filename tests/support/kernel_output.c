@@ -176,7 +176,7 @@ static void print_task_file(struct kernel *kernel, const char *path, struct strb
         strbuf_printf(text,
                       "Name:\t%s\nTgid:\t%d\nUid:\t%u\t%u\nvoluntary_ctxt_switches:\t%" PRIu64
                       "\nnonvoluntary_ctxt_switches:\t0\n",
-                      task->name, task->pid, geteuid(), geteuid(), task->switches);
+                      task->name, task->pid, task->uid, task->uid, task->switches);
 }
 
 static void print_machine(const struct kernel *kernel, struct strbuf *text)

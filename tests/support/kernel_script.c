@@ -1,6 +1,7 @@
 /* What happens on the scripted kernel's machine, and which events see it. */
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "tests/support/kernel.h"
 #include "tests/support/machines.h"
@@ -90,6 +91,10 @@ void kernel_count(struct kernel *kernel, int cpu, uint32_t type, uint64_t config
             continue;
         uint64_t seen = seen_part(kernel, event, cpu, times);
         event->count += seen;
+        if (event->fault_handler) {
+            kernel_bpf_fault(kernel, cpu, event->fault_handler - 1, seen);
+            continue;
+        }
         event->since_sample += seen;
         sample_if_due(kernel, event, cpu);
     }
@@ -144,6 +149,7 @@ void kernel_advance(struct kernel *kernel, uint64_t ns)
         CPULIST_FOREACH (cpu, &kernel->online)
             run_cpu(kernel, cpu, step_ns);
     }
+    kernel_bpf_free_dead(kernel);
 }
 
 void kernel_bill(struct kernel_task *task)
@@ -155,18 +161,24 @@ void kernel_bill(struct kernel_task *task)
 void kernel_switch(struct kernel *kernel, int cpu, pid_t tid)
 {
     struct kernel_task *previous = kernel->cpus[cpu].running;
+    kernel_bpf_switch(kernel, cpu);
     kernel->switches++;
+    kernel->cpus[cpu].switches++;
+    kernel->cpus[cpu].idle_switches += !previous;
     kernel_count(kernel, cpu, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CONTEXT_SWITCHES, 1);
     if (previous) {
         previous->switches++;
         kernel_bill(previous);
     }
+    if (previous && previous->gone)
+        kernel_bpf_death(kernel, previous);
     if (previous && previous->gone && previous->tid == previous->pid)
         *previous = (struct kernel_task){0};
     else if (previous && previous->gone) /* its counts stay in its process's */
         previous->tid = 0;
     struct kernel_task *next = kernel->cpus[cpu].running = kernel_find_task(kernel, tid);
     if (next) {
+        kernel_bpf_wake(kernel, next, cpu);
         next->migrations += next->last_cpu != cpu;
         next->last_cpu = cpu;
         next->runs++;
@@ -204,24 +216,31 @@ static void inherit(struct kernel *kernel, const struct kernel_task *creator,
 struct kernel_task *kernel_spawn(struct kernel *kernel, pid_t creator, pid_t pid, pid_t tid,
                                  const char *name)
 {
+    const struct kernel_task *parent = kernel_find_task(kernel, creator);
     struct kernel_task *task = kernel->tasks;
     while (task->pid)
         if (++task == kernel->tasks + KERNEL_TASK_LIMIT)
             abort();
-    *task = (struct kernel_task){
-        .pid = pid, .tid = tid, .ppid = creator, .cgroup = "/", .start_ns = kernel->now_ns};
+    *task = (struct kernel_task){.pid = pid,
+                                 .tid = tid,
+                                 .ppid = creator,
+                                 .uid = parent ? parent->uid : geteuid(),
+                                 .cgroup = parent ? parent->cgroup : "/",
+                                 .start_ns = kernel->now_ns};
     snprintf(task->name, sizeof task->name, "%s", name);
     char path[64];
     snprintf(path, sizeof path, "proc/%d/task/%d", pid, tid);
     tree_write_bytes(&kernel->tree, path, "", 0); /* only to be listed */
     kernel->forks++;
-    inherit(kernel, kernel_find_task(kernel, creator), task);
+    kernel_bpf_birth(kernel, parent, task);
+    inherit(kernel, parent, task);
     return task;
 }
 
 void kernel_exit(struct kernel *kernel, int cpu)
 {
     struct kernel_task *task = kernel->cpus[cpu].running;
+    kernel_bpf_exit(kernel, task);
     report_task(kernel, cpu, PERF_RECORD_EXIT, task);
     task->gone = true;
     char path[64];

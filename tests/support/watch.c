@@ -41,6 +41,7 @@ void watch_destroy(struct watch *watch)
     event_list_free(&watch->events);
     event_list_free(&watch->sampled);
     vec_free(&watch->target.pids);
+    vec_free(&watch->target.uids);
     kernel_halt(&watch->kernel);
     free(watch);
     assert_int_equal(left_open, 0);
@@ -50,6 +51,23 @@ void watch_attach(struct watch *watch, pid_t pid)
 {
     watch->target.kind = TARGET_TASKS;
     vec_push(&watch->target.pids, pid);
+}
+
+void watch_choose_app(struct watch *watch, enum target_kind kind)
+{
+    struct tree *tree = &watch->kernel.tree;
+    struct kernel_task *app = kernel_find_task(&watch->kernel, APP);
+    if (kind == TARGET_TASKS || kind == TARGET_COMMAND)
+        watch_attach(watch, APP);
+    if (kind == TARGET_USER)
+        vec_push(&watch->target.uids, ++app->uid);
+    if (kind == TARGET_CGROUP) {
+        tree_write(tree, "proc/self/mountinfo", "30 1 0:12 / %s/cg rw - cgroup2 none rw\n",
+                   tree->root);
+        tree_write(tree, "cg/app/cgroup.procs", "%d\n", APP);
+        watch->target.cgroup = app->cgroup = "/app";
+    }
+    watch->target.kind = kind;
 }
 
 static void parse(const struct watch *watch, const char *text, event_list *list)
@@ -80,6 +98,8 @@ bool watch_try(struct watch *watch, const char *events)
 {
     if (events)
         watch_parse(watch, events);
+    if (watch->config.source == SOURCE_BPF)
+        kernel_allow_bpf(&watch->kernel);
     watch->collector = collector_open(&watch->config, &watch->error);
     if (watch->collector)
         collector_start(watch->collector);

@@ -21,7 +21,7 @@ struct watch {
     struct kernel kernel;
     struct target target;           /* the machine, until it is changed */
     struct sampling sampling;       /* used once config.sampling points to it */
-    struct collector_config config; /* the source is auto */
+    struct collector_config config; /* the source is auto, on a kernel without BPF */
     event_list events, sampled;
     struct collector *collector;
     struct error error;
@@ -33,6 +33,8 @@ struct watch *watch_create(const char *online_cpus);
 void watch_destroy(struct watch *watch);
 
 void watch_attach(struct watch *watch, pid_t pid);
+/* Makes a target of that kind with APP and all that it starts. Only the machine has OTHER too. */
+void watch_choose_app(struct watch *watch, enum target_kind kind);
 void watch_sample(struct watch *watch, const char *event, uint64_t period);
 /* Replaces `events`, which the collector is not told of. */
 void watch_parse(struct watch *watch, const char *events);

@@ -82,7 +82,7 @@ static void check_frame(const struct frame *frame, const struct tally *tallies,
     assert_true(frames_rows_add_up(frame));
     assert_exact(frame->total.counts[0], sum.faults);
     assert_int_equal(frame->total.cpu_ns.value, sum.cpu_ns);
-    if (source != SOURCE_CPU)
+    if (source == SOURCE_TASK)
         return;
     assert_exact(frame->unattributed.counts[0], 0);
     VEC_FOREACH (task, &frame->tasks) {
@@ -90,7 +90,8 @@ static void check_frame(const struct frame *frame, const struct tally *tallies,
             continue;
         assert_exact(task->row.counts[0], tallies[task->info.tid - APP].faults);
         assert_cell(task->row.cpu_ns, tallies[task->info.tid - APP].cpu_ns,
-                    task->info.ended_ns ? QUALITY_ESTIMATED : QUALITY_EXACT);
+                    task->info.ended_ns && source == SOURCE_CPU ? QUALITY_ESTIMATED
+                                                                : QUALITY_EXACT);
     }
 }
 
@@ -126,6 +127,13 @@ static void the_cpu_source_matches_any_schedule(void **state)
         run_schedule(SOURCE_CPU, seed);
 }
 
+static void the_bpf_source_matches_any_schedule(void **state)
+{
+    (void)state;
+    for (uint64_t seed = 1; seed <= SEEDS; seed++)
+        run_schedule(SOURCE_BPF, seed);
+}
+
 static void the_task_source_has_the_total_of_any_schedule(void **state)
 {
     (void)state;
@@ -137,6 +145,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_cpu_source_matches_any_schedule),
+        cmocka_unit_test(the_bpf_source_matches_any_schedule),
         cmocka_unit_test(the_task_source_has_the_total_of_any_schedule),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -155,6 +155,12 @@ static void the_proc_source_is_right_in_every_state(void **state)
     walk_under(SOURCE_PROC);
 }
 
+static void the_bpf_source_is_right_in_every_state(void **state)
+{
+    (void)state;
+    walk_under(SOURCE_BPF);
+}
+
 /* Each call returns with the scan unfinished, and the frames still come out right and in order. */
 static void changes_wait_for_a_long_scan_and_their_caller_does_not(void **state)
 {
@@ -237,7 +243,7 @@ static void idle_tasks_are_listed_a_slice_at_a_time(void **state)
 static void a_second_command_is_counted_without_what_the_first_left_behind(void **state)
 {
     (void)state;
-    for (enum source_kind source = SOURCE_CPU; source <= SOURCE_PROC; source++) {
+    for (enum source_kind source = SOURCE_CPU; source <= SOURCE_BPF; source++) {
         struct watch *watch = watch_create("0-1");
         watch->config.source = source;
         watch_attach(watch, APP);
@@ -264,6 +270,7 @@ int main(void)
         cmocka_unit_test(the_cpu_source_is_right_in_every_state),
         cmocka_unit_test(the_task_source_is_right_in_every_state),
         cmocka_unit_test(the_proc_source_is_right_in_every_state),
+        cmocka_unit_test(the_bpf_source_is_right_in_every_state),
         cmocka_unit_test(changes_wait_for_a_long_scan_and_their_caller_does_not),
         cmocka_unit_test(idle_tasks_are_listed_a_slice_at_a_time),
         cmocka_unit_test(a_second_command_is_counted_without_what_the_first_left_behind),

@@ -12,6 +12,7 @@
 #include "base/mem.h"
 #include "collect/bpf/loader.h"
 #include "collect/bpf/refusal.h"
+#include "os/ring.h"
 
 #define WALK_CHUNK_BYTES (32 << 10) /* what the kernel gives at a time */
 
@@ -170,14 +171,20 @@ static bool share_memory(struct program *program)
     return program->ring;
 }
 
-struct program *program_load(unsigned likely_hooks, struct error *error)
+bool program_may_load(const struct os *os, struct error *error)
+{
+    (void)os;
+    return bpf_check_requirements(error);
+}
+
+struct program *program_load(const struct os *os, unsigned likely_hooks, struct error *error)
 {
     if (!getenv("RATETOP_BPF_LOG"))
         libbpf_set_print(NULL);
     if (!bpf_check_requirements(error) || !loader_check_kernel(error))
         return NULL;
     struct program *program = mem_zeroed(1, sizeof *program);
-    program->page_bytes = (uint64_t)sysconf(_SC_PAGESIZE);
+    program->page_bytes = ring_page_size(os);
     unsigned needed = 1U << HOOK_LIVES;
     if ((load(program, needed | likely_hooks) || load(program, needed)) && share_memory(program)) {
         program_look_around(program);
@@ -254,17 +261,6 @@ static bool was_skipped(struct attachment *attachment)
     return attachment->times_skipped != before;
 }
 
-/* The misses that a skip of that hook amounts to. The totals show a skip of the others. */
-static unsigned misses_of_skipped(enum hook hook)
-{
-    if (hook >= HOOK_OF_PROBE)
-        return 1U << (MISS_OF_PROBE + hook - HOOK_OF_PROBE);
-    return hook == HOOK_LIVES      ? 1U << MISS_EXIT
-           : hook == HOOK_WAKEUPS  ? 1U << MISS_WAKEUP
-           : hook == HOOK_COUNTERS ? 1U << MISS_COUNTS
-                                   : 0;
-}
-
 unsigned program_take_misses(struct program *program)
 {
     const __u64 *counts = program_variable(program, "misses");
@@ -276,8 +272,8 @@ unsigned program_take_misses(struct program *program)
     }
     for (enum hook hook = 0; hook < HOOK_COUNT; hook++)
         VEC_FOREACH (attachment, &program->hooks[hook].attachments)
-            if (misses_of_skipped(hook) && was_skipped(attachment))
-                missed |= misses_of_skipped(hook);
+            if (misses_of_skipped_hook(hook) && was_skipped(attachment))
+                missed |= misses_of_skipped_hook(hook);
     return missed;
 }
 

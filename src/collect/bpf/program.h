@@ -1,9 +1,10 @@
-/* The BPF program as loaded in the kernel. */
+/* The BPF program as loaded in the kernel. The unit tests link a scripted one in its place. */
 #pragma once
 
 #include "base/error.h"
 #include "base/map.h"
 #include "collect/bpf/reports.h"
+#include "os/os.h"
 
 struct program;
 
@@ -14,11 +15,24 @@ struct keyed_work {
 
 typedef VEC(struct keyed_work) work_list;
 
+/* The misses that a skip of that hook amounts to. The totals show a skip of the others. */
+static inline unsigned misses_of_skipped_hook(enum hook hook)
+{
+    if (hook >= HOOK_OF_PROBE)
+        return 1U << (MISS_OF_PROBE + hook - HOOK_OF_PROBE);
+    return hook == HOOK_LIVES      ? 1U << MISS_EXIT
+           : hook == HOOK_WAKEUPS  ? 1U << MISS_WAKEUP
+           : hook == HOOK_COUNTERS ? 1U << MISS_COUNTS
+                                   : 0;
+}
+
+/* What can be told without the cost of trying. */
+bool program_may_load(const struct os *os, struct error *error);
 /*
  * `likely_hooks` has a bit for each hook to load at once, which is quicker than one by one. None is
  * attached yet. It fails only if HOOK_LIVES is refused; the error has the cause and the fix.
  */
-struct program *program_load(unsigned likely_hooks, struct error *error);
+struct program *program_load(const struct os *os, unsigned likely_hooks, struct error *error);
 /* Accepts NULL. */
 void program_close(struct program *program);
 

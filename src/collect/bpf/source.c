@@ -4,7 +4,6 @@
 
 #include "base/mem.h"
 #include "collect/bpf/probe_states.h"
-#include "collect/bpf/refusal.h"
 #include "collect/bpf/state.h"
 
 /* An account can be closed only once two reads have passed since its task's birth. */
@@ -187,8 +186,7 @@ static bool check_visible(struct bpf_source *source, struct error *error)
 
 bool bpf_source_may_open(const struct os *os, struct error *error)
 {
-    return os == os_real() ? bpf_check_requirements(error)
-                           : error_fail(error, "BPF needs the real kernel");
+    return program_may_load(os, error);
 }
 
 struct source *bpf_source_open(struct context *context, const event_list *events,
@@ -210,7 +208,7 @@ struct source *bpf_source_open(struct context *context, const event_list *events
     if (!bpf_source_may_open(context->port.os, error))
         return NULL;
     unsigned likely = bpf_likely_hooks(context, events);
-    struct program *program = program_load(likely, error);
+    struct program *program = program_load(context->port.os, likely, error);
     if (!program)
         return NULL;
     struct bpf_source *source = mem_zeroed(1, sizeof *source);
@@ -244,7 +242,7 @@ struct source *bpf_source_open(struct context *context, const event_list *events
 
 bool bpf_source_probe(struct error *error)
 {
-    struct program *program = program_load((1U << HOOK_COUNT) - 1, error);
+    struct program *program = program_load(os_real(), (1U << HOOK_COUNT) - 1, error);
     bool ok = program;
     for (enum hook hook = 0; ok && hook < HOOK_COUNT; hook++)
         ok = hook == HOOK_FAULTS ? program_load_hook(program, hook, error)

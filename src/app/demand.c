@@ -26,6 +26,8 @@ field_set demand_fields(const struct demand *demand, const struct options *optio
     field_set fields = demand->written | demand->shown;
     if (demand->waits || (fields & FIELDS_WAITS))
         fields |= FIELDS_WAITS;
+    if (fields & FIELD_BIT(FIELD_WRITE_BYTES))
+        fields |= FIELD_BIT(FIELD_CANCELLED_WRITE_BYTES);
     if (demand->syscalls)
         fields |= FIELDS_SYSCALLS;
     return options->no_commands ? fields & ~FIELD_BIT(FIELD_COMMAND) : fields;

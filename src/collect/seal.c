@@ -190,6 +190,7 @@ struct frame *seal_interval(struct context *context, struct interval *interval)
 {
     SOURCES_CALL(context, qualify, interval);
     drop_stragglers(interval);
+    task_fields_doubt_writes(interval);
     struct cell unattributed[SLOT_LIMIT] = {reconcile_slot(context, interval, SLOT_CPU)};
     for (size_t i = 0; i < interval->shown_count; i++) {
         size_t slot = interval->shown_slots[i];

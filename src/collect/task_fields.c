@@ -34,6 +34,20 @@ static const struct quota *quota_of(struct context *context, const struct interv
     return quotas_of_task(&context->quotas, task, suspect);
 }
 
+void task_fields_doubt_writes(struct interval *interval)
+{
+    uint64_t of_others = 0;
+    VEC_FOREACH (row, &interval->rows)
+        of_others += u64_excess(row->usage.of[USAGE_CANCELLED_BYTES].value,
+                                row->usage.of[USAGE_WRITE_BYTES].value);
+    VEC_FOREACH (row, &interval->rows) {
+        uint64_t kept = u64_excess(row->usage.of[USAGE_WRITE_BYTES].value,
+                                   row->usage.of[USAGE_CANCELLED_BYTES].value);
+        if (kept && of_others > kept / HARMLESS_ESTIMATED_SHARE)
+            cell_merge(&row->usage.of[USAGE_WRITE_BYTES], CELL_DOUBT);
+    }
+}
+
 void task_fields_set(struct context *context, const struct interval *interval, size_t index,
                      struct frame *frame)
 {
@@ -49,6 +63,7 @@ void task_fields_set(struct context *context, const struct interval *interval, s
     row_set(frame, row, FIELD_WAIT_QUEUED, runq_ns);
     row_set(frame, row, FIELD_READ_BYTES, cell_close(usage[USAGE_READ_BYTES]));
     row_set(frame, row, FIELD_WRITE_BYTES, cell_close(usage[USAGE_WRITE_BYTES]));
+    row_set(frame, row, FIELD_CANCELLED_WRITE_BYTES, cell_close(usage[USAGE_CANCELLED_BYTES]));
     set_exact(frame, row, FIELD_THREADS, info->thread_count);
     if (measured->cpu >= 0)
         set_exact(frame, row, FIELD_LAST_CPU, (uint64_t)measured->cpu);

@@ -12,3 +12,6 @@ void task_fields_set_system_time(struct frame *frame, struct row *row, struct ce
 /* The sum over that many processes, which counts the pages they share in each. */
 void task_fields_set_total_memory(struct frame *frame, struct cell bytes, struct cell change,
                                   uint64_t process_count);
+/* The kernel does not say whose writes a task has cancelled, so marks the rows that they may be in.
+ */
+void task_fields_doubt_writes(struct interval *interval);

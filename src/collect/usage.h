@@ -56,6 +56,7 @@ enum usage_kind {
     USAGE_RUNQ_NS,
     USAGE_READ_BYTES,
     USAGE_WRITE_BYTES,
+    USAGE_CANCELLED_BYTES,
     USAGE_KIND_COUNT,
 };
 
@@ -64,7 +65,8 @@ enum usage_kind {
 #define USAGE_ALL (USAGE_BIT(USAGE_KIND_COUNT) - 1)
 /* Those that a process's own totals in /proc have, ended threads included. */
 #define USAGE_OF_PROCESS (USAGE_BIT(USAGE_SWITCHES) - 1)
-#define USAGE_IO (USAGE_BIT(USAGE_READ_BYTES) | USAGE_BIT(USAGE_WRITE_BYTES))
+#define USAGE_IO                                                                                   \
+    (USAGE_BIT(USAGE_READ_BYTES) | USAGE_BIT(USAGE_WRITE_BYTES) | USAGE_BIT(USAGE_CANCELLED_BYTES))
 
 struct usage {
     struct cell of[USAGE_KIND_COUNT];

@@ -53,6 +53,10 @@ const struct field field_table[FIELD_COUNT] = {
         .help = "bytes written to storage, or left in memory to be written",
         .shown = SHOWN_PER_SECOND, .column = "write", .title = "DISKWR",
         .prometheus = "write_bytes"},
+    [FIELD_CANCELLED_WRITE_BYTES] = {
+        .name = "cancelled_write_bytes", .unit = UNIT_BYTES,
+        .help = "bytes deleted or truncated before they reached storage",
+        .shown = SHOWN_PER_SECOND},
     [FIELD_STATE] = {
         .name = "state", .kind = FIELD_LETTER,
         .help = "R running or ready, D in I/O wait, S asleep, I idle, T stopped, Z ended",

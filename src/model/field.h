@@ -64,6 +64,9 @@ enum field_id {
     /* Text, so it has no cell: it is here to be asked for. */
     FIELD_COMMAND,
 
+    /* Of a thread. FIELD_WRITE_BYTES is stored with these in it, and row_get takes them out. */
+    FIELD_CANCELLED_WRITE_BYTES,
+
     FIELD_COUNT,
 };
 
@@ -72,7 +75,8 @@ typedef uint64_t field_set;
 #define FIELD_BIT(id) ((field_set)1 << (id))
 #define FIELD_RANGE(first, last) (FIELD_BIT((last) + 1) - FIELD_BIT(first))
 
-#define FIELDS_IO FIELD_RANGE(FIELD_READ_BYTES, FIELD_WRITE_BYTES)
+#define FIELDS_IO                                                                                  \
+    (FIELD_RANGE(FIELD_READ_BYTES, FIELD_WRITE_BYTES) | FIELD_BIT(FIELD_CANCELLED_WRITE_BYTES))
 #define FIELDS_RSS FIELD_RANGE(FIELD_RSS_BYTES, FIELD_RSS_CHANGE_BYTES)
 #define FIELDS_QUOTA FIELD_RANGE(FIELD_QUOTA_PERIODS, FIELD_QUOTA_MILLICPUS)
 #define FIELDS_WAIT_STATES FIELD_RANGE(FIELD_WAIT_RUNNING, FIELD_WAIT_OTHER)

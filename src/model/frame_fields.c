@@ -37,9 +37,24 @@ void row_set(struct frame *frame, struct row *row, enum field_id id, struct cell
         field_values_set(row_room_for(frame, row, id), id, cell);
 }
 
+/*
+ * The kernel counts a write when the page is dirtied, and its cancellation for whoever deletes it,
+ * whenever that is. So both are summed apart over tasks and time, and subtracted only here.
+ */
+static struct cell less_cancelled(struct cell written, const struct row *row)
+{
+    uint64_t cancelled = field_values_get(row->fields, FIELD_CANCELLED_WRITE_BYTES).value;
+    if (cancelled > written.value) /* some were another's, so what is left of its own is unknown */
+        written.quality = quality_worse(written.quality, QUALITY_ESTIMATED);
+    written.value = u64_excess(written.value, cancelled);
+    return written;
+}
+
 struct cell row_get(const struct frame *frame, const struct row *row, enum field_id id)
 {
     struct cell cell = field_values_get(row_values_of(row, id), id);
+    if (id == FIELD_WRITE_BYTES)
+        cell = less_cancelled(cell, row);
     bool partial = frame->field_missed_ns && frame->field_missed_ns[id];
     if (partial && !(fields_of_moment() & FIELD_BIT(id)))
         cell.quality = quality_worse(cell.quality, QUALITY_ESTIMATED);

@@ -14,6 +14,7 @@
 #define INITIAL_PID_NAMESPACE 0xEFFFFFFCU
 #define CPU_CLOCK_SCHED 2U
 #define BLOCK_BYTES 512
+#define IO_FILE_BYTES 512
 
 void procfs_init(struct procfs *procfs, const struct os *os)
 {
@@ -103,11 +104,28 @@ bool procfs_read_schedstat(struct procfs *procfs, pid_t pid, pid_t tid,
     return true;
 }
 
+static bool parse_io(const char *text, struct proc_io *io)
+{
+    io->cancelled_bytes = 0;
+    procfs_parse_field(text, "\ncancelled_write_bytes:", &io->cancelled_bytes, 1);
+    return procfs_parse_field(text, "\nread_bytes:", &io->read_bytes, 1) &&
+           procfs_parse_field(text, "\nwrite_bytes:", &io->write_bytes, 1);
+}
+
 bool procfs_read_io(struct procfs *procfs, pid_t pid, pid_t tid, struct proc_io *io)
 {
-    return read_task_file(procfs, pid, tid, "io") &&
-           procfs_parse_field(strbuf_text(&procfs->text), "\nread_bytes:", &io->read_bytes, 1) &&
-           procfs_parse_field(strbuf_text(&procfs->text), "\nwrite_bytes:", &io->write_bytes, 1);
+    return read_task_file(procfs, pid, tid, "io") && parse_io(strbuf_text(&procfs->text), io);
+}
+
+int procfs_open_io(const struct procfs *procfs, pid_t pid)
+{
+    return file_open(procfs->os, O_RDONLY, "%s/%d/io", procfs->os->proc_root, pid);
+}
+
+bool procfs_reread_io(int fd, struct proc_io *io)
+{
+    char text[IO_FILE_BYTES] = {0};
+    return pread(fd, text, sizeof text - 1, 0) > 0 && parse_io(text, io);
 }
 
 bool procfs_read_process_cpu(struct procfs *procfs, pid_t pid, uint64_t *ns)
@@ -127,7 +145,7 @@ bool procfs_read_zombie(pid_t pid, struct proc_zombie *zombie)
         return false;
     zombie->switches = (uint64_t)(usage.ru_nvcsw + usage.ru_nivcsw);
     zombie->io = (struct proc_io){(uint64_t)usage.ru_inblock * BLOCK_BYTES,
-                                  (uint64_t)usage.ru_oublock * BLOCK_BYTES};
+                                  (uint64_t)usage.ru_oublock * BLOCK_BYTES, 0};
     zombie->cpu_ns = (uint64_t)(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * NS_PER_S +
                      (uint64_t)(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * NS_PER_US;
     return true;

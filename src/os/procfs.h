@@ -36,6 +36,10 @@ bool procfs_read_schedstat(struct procfs *procfs, pid_t pid, pid_t tid,
                            struct proc_schedstat *schedstat);
 /* Only for a task that we may trace. A whole process's includes the children that it has reaped. */
 bool procfs_read_io(struct procfs *procfs, pid_t pid, pid_t tid, struct proc_io *io);
+/* Only root can open a zombie's file, but one opened earlier stays readable. Returns it or -errno.
+ */
+int procfs_open_io(const struct procfs *procfs, pid_t pid);
+bool procfs_reread_io(int fd, struct proc_io *io);
 /* From the CPU-time clock, which includes ended threads and lags as schedstat does. */
 bool procfs_read_process_cpu(struct procfs *procfs, pid_t pid, uint64_t *ns);
 /* For a child of ours that has ended. */

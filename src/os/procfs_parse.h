@@ -51,13 +51,14 @@ struct proc_schedstat {
 
 struct proc_io {
     uint64_t read_bytes, write_bytes; /* of storage */
+    uint64_t cancelled_bytes;         /* anyone's writes that it deleted before they got there */
 };
 
 /* What a process and all that it reaped have used, not cut to ticks. */
 struct proc_zombie {
     uint64_t cpu_ns;
     uint64_t switches;
-    struct proc_io io;
+    struct proc_io io; /* without cancelled_bytes */
 };
 
 #define PROCFS_V1_TREE_LIMIT 20

@@ -1,5 +1,7 @@
 #include "collect/proc/process.h"
 
+#include <unistd.h>
+
 #include "collect/proc/tickless.h"
 
 /* Up to so many threads of a chosen process are all looked at for waits. */
@@ -55,6 +57,9 @@ static struct usage advance_reaped(struct polled_process *process, struct contex
 {
     struct usage reaped = proc_usage_of(&stat->reaped);
     pid_t pid = process->leader->tid;
+    if (process->io_fd < 0 && context->scope.target->kind == TARGET_COMMAND &&
+        context->scope.named.count && context->scope.named.items[0] == process->leader)
+        process->io_fd = procfs_open_io(&context->procfs, pid);
     struct proc_zombie all;
     bool zombie = process->ending && context->scope.target->kind == TARGET_COMMAND &&
                   procfs_read_zombie(pid, &all);
@@ -66,7 +71,10 @@ static struct usage advance_reaped(struct polled_process *process, struct contex
     if ((context->fields & FIELDS_IO) && proc_sums_processes(context) &&
         (zombie || procfs_read_io(&context->procfs, pid, 0, &all.io))) {
         reaped.of[USAGE_READ_BYTES] = (struct cell){all.io.read_bytes, QUALITY_EXACT};
-        reaped.of[USAGE_WRITE_BYTES] = (struct cell){all.io.write_bytes, QUALITY_EXACT};
+        bool whole = !zombie || procfs_reread_io(process->io_fd, &all.io) || !all.io.write_bytes;
+        enum quality quality = whole ? QUALITY_EXACT : QUALITY_ESTIMATED;
+        reaped.of[USAGE_WRITE_BYTES] = (struct cell){all.io.write_bytes, quality};
+        reaped.of[USAGE_CANCELLED_BYTES] = (struct cell){all.io.cancelled_bytes, quality};
     }
     return usage_advance(&process->reaped, &reaped);
 }
@@ -254,5 +262,7 @@ void polled_process_free(struct polled_process *process)
     proc_threads_free(&process->threads);
     task_release(process->leader);
     task_release(process->stand_in);
+    if (process->io_fd >= 0)
+        close(process->io_fd);
     free(process);
 }

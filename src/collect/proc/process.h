@@ -19,6 +19,7 @@ struct polled_process {
     uint64_t resident_ns; /* when that was read */
     int64_t resident_change;
     uint32_t thread_count;
+    int io_fd; /* a launched command's file, for when it has ended; else negative */
     bool listed;
     bool newborn;   /* since the last scan */
     bool baselined; /* it was in the target when it was last read */

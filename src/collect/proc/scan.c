@@ -71,7 +71,8 @@ static struct polled_process *add_process(struct proc_scan *scan, pid_t pid,
         return NULL;
     }
     struct polled_process *process = mem_zeroed(1, sizeof *process);
-    *process = (struct polled_process){.leader = task_retain(leader), .newborn = scan->listed_once};
+    *process = (struct polled_process){
+        .leader = task_retain(leader), .io_fd = -1, .newborn = scan->listed_once};
     map_insert(&scan->processes, (uint64_t)pid, NULL)->pointer = process;
     return process;
 }
@@ -234,6 +235,7 @@ static void add_unseen_children(struct proc_scan *scan, struct interval *interva
     }
     usage_merge(&interval->total_usage, &unseen, USAGE_IO);
     unseen.of[USAGE_READ_BYTES] = unseen.of[USAGE_WRITE_BYTES] = (struct cell){0};
+    unseen.of[USAGE_CANCELLED_BYTES] = (struct cell){0};
     /* Nobody in the target need reap a child: it may be orphaned, or SIGCHLD ignored. */
     missed |= context_sees_births(context) && interval->spawns.value > births_seen;
     if (!missed && usage_is_zero(&unseen))
@@ -416,11 +418,14 @@ static void add_fields(struct source *source, struct interval *interval, struct 
     }
     struct cell read = interval->total_usage.of[USAGE_READ_BYTES];
     struct cell written = interval->total_usage.of[USAGE_WRITE_BYTES];
-    if (!quality_has_value(read.quality) && (read.value || written.value))
+    uint64_t cancelled = interval->total_usage.of[USAGE_CANCELLED_BYTES].value;
+    if (!quality_has_value(read.quality) && (read.value || written.value || cancelled))
         read.quality = written.quality = QUALITY_ESTIMATED;
     if (proc_sums_processes(context) && quality_has_value(read.quality)) { /* else the rows' sum */
         row_set(frame, &frame->total, FIELD_READ_BYTES, read);
         row_set(frame, &frame->total, FIELD_WRITE_BYTES, written);
+        row_set(frame, &frame->total, FIELD_CANCELLED_WRITE_BYTES,
+                (struct cell){cancelled, written.quality});
     }
     if (!interval_has_loss(interval, LOSS_PROC_UNREADABLE) && !context->hidden_tasks &&
         !target_names_cpus(context->scope.target))

@@ -81,6 +81,7 @@ static void read_io(const struct thread_poll *poll, const struct polled_thread *
     enum quality quality = read ? QUALITY_EXACT : denied ? QUALITY_DENIED : QUALITY_NOT_COUNTED;
     usage->of[USAGE_READ_BYTES] = (struct cell){io.read_bytes, quality};
     usage->of[USAGE_WRITE_BYTES] = (struct cell){io.write_bytes, quality};
+    usage->of[USAGE_CANCELLED_BYTES] = (struct cell){io.cancelled_bytes, quality};
 }
 
 static void forget(struct thread_poll *poll, struct polled_thread *thread)

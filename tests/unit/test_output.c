@@ -266,7 +266,8 @@ static void test_csv_ends_with_the_marks_of_memory_and_percentiles(void **state)
 {
     (void)state;
     struct written *written = write_fields((struct output_config){.format = OUTPUT_CSV});
-    assert_has(written, ",command,threads quality,rss_bytes quality,runq_latency.p50_ns quality,"
+    assert_has(written, ",command,cancelled_write_bytes,cancelled_write_bytes quality,"
+                        "threads quality,rss_bytes quality,runq_latency.p50_ns quality,"
                         "runq_latency.p99_ns quality\r\n");
     assert_has(written, ",,,estimated,\r\n");
     free(written);

@@ -157,6 +157,8 @@ bool accounts_advance(const struct accounts *accounts, struct account *account,
     usage->of[USAGE_MIGRATIONS].value = advance(&last->migrations, now->migrations);
     usage->of[USAGE_READ_BYTES].value = advance(&last->read_bytes, now->read_bytes);
     usage->of[USAGE_WRITE_BYTES].value = advance(&last->write_bytes, now->write_bytes);
+    usage->of[USAGE_CANCELLED_BYTES].value =
+        advance(&last->cancelled_write_bytes, now->cancelled_write_bytes);
     account->memory_changed |= now->memory_stamp != last->memory_stamp ||
                                usage->of[USAGE_CPU_NS].value > MOST_TIME_WITH_SAME_MEMORY_NS;
     last->memory_stamp = now->memory_stamp;

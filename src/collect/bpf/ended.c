@@ -89,6 +89,7 @@ static void add_work(struct bpf_source *source, struct interval *interval,
         [USAGE_MIGRATIONS] = {work->of[WORK_MIGRATIONS], QUALITY_EXACT},
         [USAGE_READ_BYTES] = {work->of[WORK_READ_BYTES], QUALITY_EXACT},
         [USAGE_WRITE_BYTES] = {work->of[WORK_WRITE_BYTES], QUALITY_EXACT},
+        [USAGE_CANCELLED_BYTES] = {work->of[WORK_CANCELLED_BYTES], QUALITY_EXACT},
     }};
     for (enum fault_kind kind = 0; kind < FAULT_KINDS; kind++)
         usage.of[usage_of_faults(kind)].value = work->of[WORK_FAULTS + kind];

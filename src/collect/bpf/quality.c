@@ -149,8 +149,7 @@ static void qualify_row(struct bpf_source *source, struct interval *interval, si
         interval_row_index(next, task);
     cell_merge(&row->usage.of[USAGE_SYSTEM_NS], CELL_DOUBT);
     if (!source->findings.knows_io)
-        usage_mark(&row->usage, (struct cell){0, QUALITY_UNSUPPORTED},
-                   USAGE_BIT(USAGE_READ_BYTES) | USAGE_BIT(USAGE_WRITE_BYTES));
+        usage_mark(&row->usage, (struct cell){0, QUALITY_UNSUPPORTED}, USAGE_IO);
 }
 
 static void add_up_rows(const struct bpf_source *source, struct interval *interval, bool lost)

@@ -103,7 +103,7 @@ struct totals {
     __u64 runq_ns;         /* a correction can take it below 0 until the wait has ended */
     __u64 user_tick_ns, system_tick_ns;
     __u64 switches, migrations;
-    __u64 read_bytes, write_bytes;
+    __u64 read_bytes, write_bytes, cancelled_write_bytes;
     __u64 minor_faults, major_faults; /* the kernel's own, which count a little differently */
     __u64 faults[FAULT_KINDS];        /* as perf counts them */
     __u64 memory_stamp; /* changes with each fault, and when much of the process's memory goes */
@@ -125,6 +125,7 @@ enum work_kind {
     WORK_MIGRATIONS,
     WORK_READ_BYTES,
     WORK_WRITE_BYTES,
+    WORK_CANCELLED_BYTES,
     WORK_FAULTS, /* plus an `enum fault_kind` */
     WORK_KINDS = WORK_FAULTS + FAULT_KINDS,
 };

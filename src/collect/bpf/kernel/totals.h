@@ -111,6 +111,7 @@ static __always_inline void copy_totals(struct totals *to, struct task_struct *t
     if (bpf_core_field_exists(task->ioac.read_bytes)) {
         to->read_bytes = GET(task, ioac.read_bytes);
         to->write_bytes = GET(task, ioac.write_bytes);
+        to->cancelled_write_bytes = GET(task, ioac.cancelled_write_bytes);
     }
 }
 

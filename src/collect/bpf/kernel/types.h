@@ -52,7 +52,7 @@ struct sched_info {
 };
 
 struct task_io_accounting {
-    __u64 read_bytes, write_bytes;
+    __u64 read_bytes, write_bytes, cancelled_write_bytes;
 };
 
 struct thread_info {

@@ -43,6 +43,11 @@ def kernel_totals(results, name):
     return dict(zip(("faults", "cpu_ns", "runq_ns"), (b - a for a, b in zip(first, last))))
 
 
+def near(row, name, truth):
+    """A guest's CPU can stand still in the middle of a reading, and ratetop then marks the row."""
+    return pytest.approx(truth, rel=0.2 if name in row["quality"] else 0.02)
+
+
 def boot(kernel, script, cpus=2, memory_mib=1024, options="", timeout_s=TIMEOUT_S, expected=None,
          counts_time=False):
     """`expected` matches the start of a report in the log that the script means to cause.

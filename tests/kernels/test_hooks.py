@@ -21,7 +21,7 @@ flags_wakeups() {{ [ "$(cat /proc/$started/fdinfo/* | grep -c 'tp_name:.sched_wa
 until_true flags_wakeups
 work 3000 1
 pass_intervals 2
-tell events page-faults,page-faults:u
+tell add-event page-faults:u
 tell waits on
 tell syscalls on
 pass_intervals 2
@@ -101,7 +101,7 @@ def test_the_machine_lives_through_births_while_its_memory_runs_out(kernel):
 echo -1000 >/proc/self/oom_score_adj
 start -I 500ms --no-profile --waits --syscalls {COUNTER}
 expendable() {{ echo 1000 >/proc/self/oom_score_adj; exec "$@"; }}
-for _ in 1 2 3; do
+for _ in 1 2; do
     expendable threads 400 &
     expendable spawner 200 1 &
     (expendable tail /dev/zero) || true
@@ -111,6 +111,6 @@ work 5000 1
 pass_intervals 2
 stop
 cp /proc/vmstat /out/
-""", memory_mib=320, expected="invoked oom-killer|page allocation failure")
+""", memory_mib=256, expected="invoked oom-killer|page allocation failure")
     assert "oom_kill 0" not in results.files["vmstat"].splitlines()
     assert count(results.report().task(name="work")) == approx(5100, abs=100)

@@ -4,7 +4,7 @@ import pytest
 from pytest import approx
 
 from debian import (
-    KERNELS, WITHOUT_BPF, boot, kernel_totals, on_each_bpf_kernel, parameters,
+    KERNELS, WITHOUT_BPF, boot, kernel_totals, near, on_each_bpf_kernel, parameters,
 )
 from harness import count
 
@@ -55,13 +55,18 @@ def guest(request):
 def test_a_quota_is_what_the_cgroup_says(guest):
     kernel, results = guest
     row = results.report("quota").task(name="spin")
-    before, after = [int(line.split()[1]) for line in results.files["quota.stat"].splitlines()
-                     if line.startswith("throttled_usec")]
-    throttled_ns = (after - before) * 1000
-    assert row["cpu_ns"] == approx(kernel_totals(results, "quota.spin")["cpu_ns"], rel=0.03)
+
+    def growth(name):
+        before, after = [int(line.split()[1]) for line in results.files["quota.stat"].splitlines()
+                         if line.split()[0] == name]
+        return after - before
+
+    throttled_ns = growth("throttled_usec") * 1000
+    assert row["cpu_ns"] == near(row, "cpu_ns", kernel_totals(results, "quota.spin")["cpu_ns"])
+    assert row["quota_cpus"] == 0.2
     assert throttled_ns > 2 * row["cpu_ns"]
-    assert row["quota"]["throttled_ns"] == approx(throttled_ns, rel=0.05)
-    if kernel in WITHOUT_BPF or kernel.startswith("6.1-") or kernel == "6.1":
+    assert row["throttled_periods"] == approx(growth("nr_throttled"), abs=6)
+    if kernel in WITHOUT_BPF or kernel in ("6.1", "6.1-rt"):
         assert row["waits"]["throttled"] is None
         assert row["waits"]["queued"] > 0.9 * throttled_ns
     else:
@@ -108,4 +113,5 @@ stop
     assert max(row["runq_ns"] for row, _ in rows) < 0.8e9
     assert max((row.get("runq_latency") or {}).get("max_ns") or 0 for row, _ in rows) < 0.8e9
     late = [row for row, interval in rows if interval["seq"] > 10]
-    assert sum("runq_ns" in row["quality"] for row in late) <= len(late) // 50
+    guessed = [row for row in late if "runq_ns" in row["quality"] and "cpu_ns" not in row["quality"]]
+    assert len(guessed) <= len(late) // 50

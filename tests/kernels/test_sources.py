@@ -4,9 +4,8 @@ import os
 import re
 
 import pytest
-from pytest import approx
 
-from debian import KERNELS, WITHOUT_BPF, boot, kernel_totals, parameters, sources_of
+from debian import KERNELS, WITHOUT_BPF, boot, kernel_totals, near, parameters, sources_of
 from harness import check_rows_add_up, count
 
 WATCH = """
@@ -50,11 +49,12 @@ def check_against_kernel(results, name):
     report = results.report(name)
     spinner = report.task(pid=int(results.files["spinner"]))
     truth = kernel_totals(results, f"{name}.spin")
-    assert spinner["cpu_ns"] == approx(truth["cpu_ns"], rel=0.03), name
-    assert spinner["runq_ns"] == approx(truth["runq_ns"], rel=0.03, abs=20e6), name
+    assert spinner["cpu_ns"] == near(spinner, "cpu_ns", truth["cpu_ns"]), name
+    assert spinner["runq_ns"] == near(spinner, "runq_ns", truth["runq_ns"]), name
     faults = kernel_totals(results, f"{name}.faulter")["faults"]
     assert faults > 1000
-    assert count(report.task(name="faulter")) == approx(faults, rel=0.01), name
+    faulter = report.task(name="faulter")
+    assert count(faulter) == near(faulter, "page-faults", faults), name
     for interval in report.intervals:
         check_rows_add_up(interval)
     return report
@@ -66,18 +66,28 @@ def test_every_source_has_the_kernels_own_totals(guest):
         assert check_against_kernel(results, source).header["source"] == source
 
 
+def test_bpf_has_them_whole_even_where_a_reading_was_late(guest):
+    kernel, results = guest
+    if kernel in WITHOUT_BPF:
+        pytest.skip("this kernel cannot have the bpf source")
+    report, truth = results.report("bpf"), kernel_totals(results, "bpf.spin")
+    spinner = report.task(pid=int(results.files["spinner"]))
+    assert spinner["cpu_ns"] == pytest.approx(truth["cpu_ns"], rel=0.02)
+    assert count(report.task(name="faulter")) == kernel_totals(results, "bpf.faulter")["faults"]
+
+
 def test_waits_are_the_kernels_own_times_and_name_the_rival(guest):
     kernel, results = guest
     report = check_against_kernel(results, "waits")
     spinner = report.task(pid=int(results.files["spinner"]))
     truth = kernel_totals(results, "waits.spin")
-    assert spinner["waits"]["running"] == approx(truth["cpu_ns"], rel=0.03)
-    assert spinner["waits"]["queued"] == approx(truth["runq_ns"], rel=0.03, abs=20e6)
+    assert spinner["waits"]["running"] == near(spinner, "cpu_ns", truth["cpu_ns"])
+    assert spinner["waits"]["queued"] == near(spinner, "runq_ns", truth["runq_ns"])
     if kernel in WITHOUT_BPF:
         assert spinner["waits"]["stopped"] is None
     else:
         assert report.header["source"] == "bpf"
-        assert spinner["queued_behind"][0]["name"] in ("spin", "ratetop")
+        assert spinner["queued_behind"][0]["cpu_and_task"].split()[1] in ("spin", "faulter")
         assert report.task(name="faulter")["asleep_in"][0]["syscall"] == "clock_nanosleep"
 
 

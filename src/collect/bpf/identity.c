@@ -93,6 +93,16 @@ static void label_v1_cgroup(struct context *context, struct task *task, bool mov
     task->cgroup_read_ns = now_ns;
 }
 
+/* No record of an exec comes from a CPU that has just come online, or while ratetop is stalled. */
+static void label_last_name(struct task *task, const struct totals *totals)
+{
+    if (totals->report.kind != REPORT_EXIT || totals->threads != 1 ||
+        strncmp(task->name, totals->name, NAME_BYTES) == 0)
+        return;
+    task_set_name(task, totals->name);
+    process_note_exec(task->process);
+}
+
 static void label(struct bpf_source *source, struct account *account, bool first, uint64_t now_ns)
 {
     struct context *context = source->base.context;
@@ -101,6 +111,7 @@ static void label(struct bpf_source *source, struct account *account, bool first
     const struct totals *totals = &account->last;
     process->uid = totals->uid;
     process->uid_read_ns = now_ns;
+    label_last_name(task, totals);
     if (now_ns < process->relabelled_ns)
         return;
     bool moved = !first && account->labelled_cpu_cgroup_id != totals->cpu_cgroup_id;

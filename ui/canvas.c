@@ -127,8 +127,8 @@ void pen_text(struct pen *pen, style look, const char *text)
     const char *cursor = strbuf_text(&canvas->safe);
     for (uint32_t code; (code = text_decode(&cursor));) {
         int width = code < 0x80 ? 1 : abs(wcwidth((wchar_t)code));
-        if (width == 0 && previous && !previous->mark)
-            previous->mark = code;
+        if (width == 0 && previous && !previous->combining)
+            previous->combining = code;
         if (width == 0 || width > pen->room.width)
             continue;
         previous = pen_cell(pen);

@@ -9,8 +9,8 @@
 #include "ui/theme.h"
 
 struct canvas_cell {
-    uint32_t code; /* 0 in the right half of a wide character */
-    uint32_t mark; /* a combining character, or 0 */
+    uint32_t code;      /* 0 in the right half of a wide character */
+    uint32_t combining; /* a combining character, or 0 */
     uint32_t style;
 };
 

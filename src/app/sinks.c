@@ -10,7 +10,7 @@
 #include "app/recap.h"
 #include "base/mem.h"
 #include "cli/argument.h"
-#include "compare/findings.h"
+#include "compare/analysis.h"
 #include "model/sum.h"
 #include "output/text_comparison.h"
 #include "store/recording.h"
@@ -40,7 +40,7 @@ struct sinks {
     pthread_mutex_t recorder_lock; /* against sinks_rescue on another thread */
     VEC(struct expectation *) expectations;
     struct sum *summary; /* NULL where nothing would use it */
-    struct findings findings;
+    struct analysis analysis;
     bool locks_stdout;
     bool closing;
     bool reader_left;
@@ -85,7 +85,7 @@ static bool parse_expectations(struct sinks *sinks, const struct options *option
         if (!expectation)
             return options_blame(options, *condition, error);
         vec_push(&sinks->expectations, expectation);
-        if (expectation_needs_baseline(expectation) && !sinks->findings.baseline) {
+        if (expectation_needs_baseline(expectation) && !sinks->analysis.baseline) {
             error_usage(error, "change() needs --baseline FILE or --versus 'COMMAND'");
             return options_blame(options, *condition, error);
         }
@@ -176,7 +176,7 @@ static bool open_outputs(struct sinks *sinks, const struct options *options, str
         if (!plan_output(options, i, &config))
             continue;
         config.spool = sinks->spools[i] = spool_create();
-        config.findings = &sinks->findings;
+        config.analysis = &sinks->analysis;
         sinks->outputs[i] = output_open(&config, error);
         if (!sinks->outputs[i])
             return false;
@@ -215,7 +215,7 @@ static void destroy(struct sinks *sinks)
     vec_free(&sinks->expectations);
     if (sinks->locks_stdout)
         flock(STDOUT_FILENO, LOCK_UN); /* the shell may keep it open */
-    findings_free(&sinks->findings);
+    analysis_free(&sinks->analysis);
     sum_destroy(sinks->summary);
     spool_destroy(sinks->recorder_spool);
     free(sinks);
@@ -237,7 +237,7 @@ struct sinks *sinks_open(const struct options *options, const struct run_info *r
         .run = run,
         .diagnostics = diagnostics,
         .recorder_spool = spool_create(),
-        .findings = {.run = run, .baseline = baseline, .repeats = options->repeat > 0},
+        .analysis = {.run = run, .baseline = baseline, .repeats = options->repeat > 0},
         .recorder_lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP,
     };
     if (!check_sort(options, run, error) || !parse_expectations(sinks, options, run, error) ||
@@ -287,7 +287,7 @@ void sinks_rescue(struct sinks *sinks)
 void sinks_add(struct sinks *sinks, struct frame *frame)
 {
     if (!frame->seq) {
-        baseline_add(sinks->findings.baseline, frame);
+        baseline_add(sinks->analysis.baseline, frame);
         return;
     }
     struct error error;
@@ -302,7 +302,7 @@ void sinks_add(struct sinks *sinks, struct frame *frame)
     }
     if (sinks->summary) {
         sum_add(sinks->summary, frame);
-        findings_add(&sinks->findings, frame);
+        analysis_add(&sinks->analysis, frame);
     }
 }
 
@@ -313,7 +313,7 @@ struct frame *sinks_snapshot(const struct sinks *sinks)
 
 bool sinks_need_names(const struct sinks *sinks)
 {
-    return sinks->findings.baseline || sinks->recorder || writes_profile(sinks);
+    return sinks->analysis.baseline || sinks->recorder || writes_profile(sinks);
 }
 
 bool sinks_failed(const struct sinks *sinks)
@@ -330,7 +330,7 @@ static bool judge(struct sinks *sinks, const struct frame *summary)
 {
     bool all_hold = true;
     struct strbuf report = {0};
-    struct statistic_source statistics = findings_statistics(&sinks->findings);
+    struct statistic_source statistics = analysis_statistics(&sinks->analysis);
     VEC_FOREACH (expectation, &sinks->expectations) {
         strbuf_clear(&report);
         all_hold &=
@@ -351,14 +351,14 @@ static void leave_summary(const struct sinks *sinks, const struct frame *summary
 }
 
 /* Only text and JSON have room for them. */
-static void say_findings(const struct sinks *sinks)
+static void say_analysis(const struct sinks *sinks)
 {
     const struct options *options = sinks->options;
     if (sinks->reader_left || (sinks->outputs[MAIN_OUTPUT] && options->format != OUTPUT_CSV))
         return;
     struct strbuf text = {0};
-    text_runs_write(&text, sinks->findings.runs, options->ascii, options->plain_numbers);
-    text_comparison_write(&text, sinks->findings.comparison, options->ascii,
+    text_runs_write(&text, sinks->analysis.runs, options->ascii, options->plain_numbers);
+    text_comparison_write(&text, sinks->analysis.comparison, options->ascii,
                           options->plain_numbers);
     strbuf_write(&text, STDERR_FILENO);
     strbuf_free(&text);
@@ -374,7 +374,7 @@ enum error_kind sinks_close(struct sinks *sinks)
     sinks->recorder = NULL;
 
     struct frame *summary = sinks->summary ? sum_take(sinks->summary) : NULL;
-    findings_finish(&sinks->findings, summary, &sinks->options->view);
+    analysis_finish(&sinks->analysis, summary, &sinks->options->view);
     /* The main output comes last, since its reader may keep us waiting. */
     for (size_t i = 1; i <= OUTPUT_COUNT; i++) {
         struct output **output = &sinks->outputs[(MAIN_OUTPUT + i) % OUTPUT_COUNT];
@@ -390,7 +390,7 @@ enum error_kind sinks_close(struct sinks *sinks)
     }
     if (summary && leaves_summary(sinks->options))
         leave_summary(sinks, summary);
-    say_findings(sinks);
+    say_analysis(sinks);
     bool all_hold = judge(sinks, summary);
     frame_release(summary);
 

@@ -73,7 +73,7 @@ static struct glyph next_glyph(const char **cursor, bool ascii, bool first)
     if (ascii || point == TEXT_INVALID || is_control(point) || is_joiner(point))
         return placeholder(point, ascii);
     int width = MB_CUR_MAX > 1 ? wcwidth((wchar_t)point) : 1;
-    /* A leading combining mark would attach itself to whatever was drawn before. */
+    /* A leading combining character would attach itself to whatever was drawn before. */
     if (width < 0 || (width == 0 && first))
         return placeholder(point, ascii);
     struct glyph glyph = {.length = (uint8_t)(*cursor - start), .width = (uint8_t)width};

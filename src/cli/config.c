@@ -85,7 +85,7 @@ static const char *bare(struct reader *reader, const char *text)
     return arena_strndup(reader->config->arena, text + quoted, quoted ? length - 2 : length);
 }
 
-/* Quotes around a single word are part of the formula: they mark an odd event name. */
+/* Quotes around a single word are part of the formula: they enclose an odd event name. */
 static const char *bare_formula(struct reader *reader, const char *text)
 {
     return strchr(text, ' ') ? bare(reader, text) : text;
@@ -250,7 +250,7 @@ static int take_key(void *context, const char *section, const char *key, const c
 bool config_parse(struct config *config, const char *name, const struct strbuf *text,
                   struct error *error)
 {
-    static const char byte_order_mark[] = "\xef\xbb\xbf";
+    static const char utf8_bom[] = "\xef\xbb\xbf";
     struct reader reader = {
         .config = config, .name = name, .rest = strbuf_text(text), .error = error};
     if (text->length > CONFIG_SIZE_LIMIT)
@@ -258,8 +258,8 @@ bool config_parse(struct config *config, const char *name, const struct strbuf *
     if (strlen(reader.rest) != text->length)
         return error_usage(error, "%s is not UTF-8 text (it may be UTF-16): save it as UTF-8",
                            name);
-    if (strncmp(reader.rest, byte_order_mark, strlen(byte_order_mark)) == 0)
-        reader.rest += strlen(byte_order_mark);
+    if (strncmp(reader.rest, utf8_bom, strlen(utf8_bom)) == 0)
+        reader.rest += strlen(utf8_bom);
 
     int bad_line = ini_parse_stream(next_line, &reader, take_key, &reader);
     run_info_free(&reader.checked);

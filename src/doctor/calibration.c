@@ -9,7 +9,7 @@
 #include "doctor/trial.h"
 
 #define POOL_PAGES 250
-/* What the last of its exit may add, after its parent has taken its account. */
+/* What the last of its exit may add, after its parent has read its rusage. */
 #define SPARE_FAULTS (CALIBRATION_FAULTS / 50)
 #define SPARE_SWITCHES 10
 
@@ -58,7 +58,7 @@ static bool touch_fresh_pages(void)
 /* Runs in the child. `context` is memory that it shares with us. */
 static int work(void *context)
 {
-    struct calibration *account = context;
+    struct calibration *calibration = context;
     uint64_t switches_before = own_switches();
     uint64_t cpu_before_ns = own_cpu_ns();
     if (!touch_fresh_pages())
@@ -67,8 +67,8 @@ static int work(void *context)
         usleep(200);
     while (own_cpu_ns() - cpu_before_ns < CALIBRATION_CPU_NS)
         continue;
-    account->own_cpu_ns = own_cpu_ns() - cpu_before_ns;
-    account->own_switches = own_switches() - switches_before;
+    calibration->own_cpu_ns = own_cpu_ns() - cpu_before_ns;
+    calibration->own_switches = own_switches() - switches_before;
     return EXIT_SUCCESS;
 }
 

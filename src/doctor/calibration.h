@@ -10,9 +10,9 @@
 
 struct calibration {
     struct cell faults, switches, cpu_ns; /* as the source counted them */
-    /* By the workload's own account: a busy machine adds switches to its sleeps. */
+    /* As the workload itself read them: a busy machine adds switches to its sleeps. */
     uint64_t own_switches, own_cpu_ns;
-    /* By its parent's account. This has its start and its exit too, which a source also counts. */
+    /* From its parent's rusage. This has its start and its exit too, which a source also counts. */
     struct lifetime {
         uint64_t faults, switches, cpu_ns;
     } lifetime;

@@ -105,9 +105,9 @@ static void write_text(struct inventory *inventory, const struct catalog_entry *
     if (width > NAME_WIDTH && inventory->columns)
         strbuf_printf(out, "\n  %*s", NAME_WIDTH, ""); /* unwrapped, an event stays on one line */
     const char *state = state_words[support];
-    bool marked = support == SUPPORT_OK && why.length;
+    bool starred = support == SUPPORT_OK && why.length;
     strbuf_printf(out, "%*s %-*s", (int)u64_excess(NAME_WIDTH, width), "", STATE_WIDTH,
-                  marked ? "ok *" : state);
+                  starred ? "ok *" : state);
     write_description(inventory, entry->description);
     strbuf_free(&why);
 }

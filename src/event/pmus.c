@@ -97,9 +97,10 @@ bool pmus_has_event(const struct pmus *pmus, const struct pmu *pmu, const char *
 
 size_t pmu_stem_length(const struct pmu *pmu)
 {
-    const char *mark = strrchr(pmu->name, '_');
-    bool numbered = mark && mark[1] && !mark[1 + strspn(mark + 1, "0123456789")];
-    return numbered ? (size_t)(mark - pmu->name) : strlen(pmu->name);
+    const char *underscore = strrchr(pmu->name, '_');
+    bool numbered =
+        underscore && underscore[1] && !underscore[1 + strspn(underscore + 1, "0123456789")];
+    return numbered ? (size_t)(underscore - pmu->name) : strlen(pmu->name);
 }
 
 /* Arm's PMUs take a PMU type in a generic event only from Linux 6.6 on; their own codes always. */

@@ -177,7 +177,7 @@ static enum name_lookup resolve_plain(struct resolver *resolver, const char *nam
         result = sysfs_resolve_bare(resolver_pmus(resolver), name, event, error);
     if (result == LOOKUP_UNKNOWN && like_tracepoint &&
         resolver_tracepoints(resolver)->unavailable) {
-        tracepoints_mark_unavailable(resolver_tracepoints(resolver), event);
+        tracepoints_set_unavailable(resolver_tracepoints(resolver), event);
         doubt_tracepoint(name, event);
         return LOOKUP_FOUND;
     }

@@ -106,7 +106,7 @@ static bool answers_to(const struct pmu *pmu, const char *name)
            (pmu->core && strcasecmp(name, "cpu") == 0);
 }
 
-static enum name_lookup mark_absent(const char *what, const char *name, struct event *event)
+static enum name_lookup set_absent(const char *what, const char *name, struct event *event)
 {
     struct strbuf why = {0};
     strbuf_printf(&why, "this machine has no %s '%s'", what, name);
@@ -138,9 +138,9 @@ enum name_lookup sysfs_resolve(struct pmus *pmus, const char *pmu_name, const ch
     if (event->parts.count > 0)
         return LOOKUP_FOUND;
     if (!first)
-        return misspelt ? LOOKUP_UNKNOWN : mark_absent("PMU named", pmu_name, event);
+        return misspelt ? LOOKUP_UNKNOWN : set_absent("PMU named", pmu_name, event);
     if (known_description(first->name, terms))
-        return mark_absent("counter for", terms, event);
+        return set_absent("counter for", terms, event);
     return strchr(terms, ',') ? LOOKUP_INVALID : LOOKUP_UNKNOWN;
 }
 

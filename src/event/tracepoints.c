@@ -91,16 +91,16 @@ static int read_id(const struct tracepoints *tracepoints, const char *name, int6
                             name, name + colon + 1);
 }
 
-static void mark_unavailable(const char *why, bool denied, struct event *event)
+static void set_unavailable(const char *why, bool denied, struct event *event)
 {
     event->kind = EVENT_TRACEPOINT;
     event->unavailable = mem_strdup(why);
     event->denied = denied;
 }
 
-void tracepoints_mark_unavailable(const struct tracepoints *tracepoints, struct event *event)
+void tracepoints_set_unavailable(const struct tracepoints *tracepoints, struct event *event)
 {
-    mark_unavailable(tracepoints->unavailable, tracepoints->denied, event);
+    set_unavailable(tracepoints->unavailable, tracepoints->denied, event);
 }
 
 static bool starts_with_any(const char *name, const char *const *starts)
@@ -154,7 +154,7 @@ bool tracepoints_resolve(const struct tracepoints *tracepoints, const char *name
         name_list_free(&other_case);
     }
     if (status == -EACCES || status == -EPERM) {
-        mark_unavailable(closed, true, event);
+        set_unavailable(closed, true, event);
         return true;
     }
     if (status < 0)

@@ -23,8 +23,8 @@ void tracepoints_match(const struct tracepoints *tracepoints, const char *patter
 /* Fills the event, unless there is no such tracepoint. It is unavailable if its id is closed. */
 bool tracepoints_resolve(const struct tracepoints *tracepoints, const char *name,
                          struct event *event);
-/* Marks the event as a tracepoint that cannot be looked up here. */
-void tracepoints_mark_unavailable(const struct tracepoints *tracepoints, struct event *event);
+/* Notes in the event that its tracepoint cannot be looked up here. */
+void tracepoints_set_unavailable(const struct tracepoints *tracepoints, struct event *event);
 void tracepoints_list(const struct tracepoints *tracepoints, struct entries *entries);
 
 /* By its name, in any letter case. */

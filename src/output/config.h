@@ -4,7 +4,7 @@
 #include "base/spool.h"
 #include "table/view.h"
 
-struct findings;
+struct analysis;
 
 enum output_format {
     OUTPUT_TEXT,
@@ -21,7 +21,7 @@ struct output_config {
     const char *path;                /* NULL or "-" for stdout; Prometheus needs a file */
     const char *separator;           /* of CSV; "\\t" stands for a tab */
     struct spool *spool;             /* writes go through it; may be NULL */
-    const struct findings *findings; /* finished before the summary; may be NULL */
+    const struct analysis *analysis; /* finished before the summary; may be NULL */
     size_t line_width;               /* of the terminal that text goes to, or 0 */
     bool force;                      /* replace even an executable or a recording */
     bool no_commands;                /* so the file need not be private */

@@ -44,7 +44,7 @@ static void append_xml(struct strbuf *out, const char *text)
     strbuf_free(&inert);
 }
 
-static bool is_marker(const struct profile_function *function)
+static bool is_pseudo_frame(const struct profile_function *function)
 {
     return function->symbol && function->symbol[0] == '[' &&
            strcmp(function->symbol, function->object->name) == 0;
@@ -81,7 +81,7 @@ static void write_tooltip(const struct graph *graph, const struct profile_node *
     const struct profile_function *function = &node->function;
     strbuf_puts(out, "<title>");
     append_name(out, node, true);
-    if (function->symbol && !is_marker(function)) {
+    if (function->symbol && !is_pseudo_frame(function)) {
         strbuf_puts(out, function->inlined ? ", inlined, in " : " in ");
         append_xml(out, function->object->name);
     }
@@ -117,7 +117,7 @@ static struct colour colour_by_change(const struct profile_node *node)
 static struct colour colour_by_kind(const struct profile_node *node, enum weight_unit unit)
 {
     const struct profile_function *function = &node->function;
-    if (!function->symbol || is_marker(function))
+    if (!function->symbol || is_pseudo_frame(function))
         return (struct colour){0, 0, function->object ? 76 : 86};
     int shade = (int)(hash_text(0, function->symbol) % 24);
     if (function->object->kernel)

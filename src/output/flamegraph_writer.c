@@ -1,13 +1,13 @@
 /* The summary as a flame graph. That is made to be shared, so it has no command line. */
 #include "base/mem.h"
-#include "compare/findings.h"
+#include "compare/analysis.h"
 #include "output/flamegraph.h"
 #include "output/writer.h"
 
 static void write_graph(const struct writer_context *context, struct frame *summary)
 {
-    const struct findings *findings = context->config->findings;
-    const struct comparison *comparison = findings ? findings->comparison : NULL;
+    const struct analysis *analysis = context->config->analysis;
+    const struct comparison *comparison = analysis ? analysis->comparison : NULL;
     const struct run_info *run = context->run;
     char *subject = mem_strndup(run->target ? run->target : "", run_info_subject_length(run));
     if (comparison) {

@@ -1,7 +1,7 @@
 /* JSON Lines: a header, the intervals and a summary. docs/output.md lists the fields. */
 #include <string.h>
 
-#include "compare/findings.h"
+#include "compare/analysis.h"
 #include "model/rate.h"
 #include "output/json.h"
 #include "output/json_comparison.h"
@@ -339,7 +339,7 @@ static void write_conditions(struct strbuf *out, const struct frame *frame)
 static void write_frame(const struct writer_context *context, struct frame *frame, bool is_summary)
 {
     struct strbuf *out = context->text;
-    const struct findings *findings = context->config->findings;
+    const struct analysis *analysis = context->config->analysis;
     json_open(out, NULL, '{');
     json_string(out, "type", is_summary ? "summary" : "interval");
     json_count(out, "seq", frame->seq);
@@ -352,9 +352,9 @@ static void write_frame(const struct writer_context *context, struct frame *fram
     write_machine(out, frame);
     write_rows(out, frame, &context->config->view);
     write_profile(out, frame);
-    if (is_summary && findings) {
-        json_runs_write(out, findings->runs);
-        json_comparison_write(out, findings->comparison);
+    if (is_summary && analysis) {
+        json_runs_write(out, analysis->runs);
+        json_comparison_write(out, analysis->comparison);
     }
     json_open(out, "notes", '[');
     VEC_FOREACH (note, &frame->notes)

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/hash.h"
-#include "compare/findings.h"
+#include "compare/analysis.h"
 #include "output/text_comparison.h"
 #include "output/text_profile.h"
 #include "output/text_summary.h"
@@ -187,9 +187,9 @@ static void write_summary(const struct writer_context *context, struct frame *su
         strbuf_printf(out, ", and cost the watched tasks ~%s",
                       units_duration(summary->induced_cpu_ns, config->ascii).text);
     strbuf_putc(out, '\n');
-    if (config->findings) {
-        text_runs_write(out, config->findings->runs, config->ascii, config->plain_numbers);
-        text_comparison_write(out, config->findings->comparison, config->ascii,
+    if (config->analysis) {
+        text_runs_write(out, config->analysis->runs, config->ascii, config->plain_numbers);
+        text_comparison_write(out, config->analysis->comparison, config->ascii,
                               config->plain_numbers);
     }
 }

@@ -174,7 +174,7 @@ static void push_frame(struct profile_walk *walk, uint32_t function, uint64_t of
 static void push_inlined(struct profile_walk *walk, const struct profile_site *site)
 {
     const struct profile *profile = walk->frame->profile;
-    /* The real frames, and the mark of a cut, always find room. */
+    /* The real frames, and the pseudo-frame for a cut, always find room. */
     for (uint32_t link = site->inlined;
          link && walk->depth + PROFILE_STACK_LIMIT + 1 < PROFILE_WALK_DEPTH_LIMIT;) {
         const struct profile_inline *function = &profile->inlines.items[link - 1];
@@ -227,8 +227,8 @@ static bool load_stack(struct profile_walk *walk)
         push_frame(walk, function_of(walk, stack->sites[i]), site->offset);
     }
     if (walk->depth && walk->frames == WALK_ALL_FRAMES && profile_stack_cut(profile, stack)) {
-        struct profile_function mark = {.symbol = truncated.name, .object = &truncated};
-        push_frame(walk, add_function(walk, mark) - 1, PROFILE_OFFSET_POOLED);
+        struct profile_function cut = {.symbol = truncated.name, .object = &truncated};
+        push_frame(walk, add_function(walk, cut) - 1, PROFILE_OFFSET_POOLED);
     }
     return walk->depth > 0;
 }

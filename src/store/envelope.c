@@ -4,10 +4,10 @@
 #include <lzma.h>
 #include <string.h>
 
-#define MARKER UINT32_C(0x5452f1) /* the bytes f1 'R' 'T'; the kind follows them */
+#define MAGIC UINT32_C(0x5452f1) /* the bytes f1 'R' 'T'; the kind follows them */
 
 enum {
-    MARKER_AT = 0,
+    MAGIC_AT = 0,
     SIZE_AT = 4,
     CHECKSUM_AT = 8,
     OWN_CHECKSUM_AT = 12,
@@ -49,7 +49,7 @@ void envelope_close(struct strbuf *out, size_t header_at, enum envelope_kind kin
 {
     char *header = out->bytes + header_at;
     size_t size = out->length - header_at - ENVELOPE_HEADER_SIZE;
-    store_u32(header + MARKER_AT, MARKER | (uint32_t)kind << 24);
+    store_u32(header + MAGIC_AT, MAGIC | (uint32_t)kind << 24);
     store_u32(header + SIZE_AT, (uint32_t)size);
     store_u32(header + CHECKSUM_AT, checksum(header + ENVELOPE_HEADER_SIZE, size));
     store_u32(header + OWN_CHECKSUM_AT, checksum(header, OWN_CHECKSUM_AT));
@@ -58,12 +58,12 @@ void envelope_close(struct strbuf *out, size_t header_at, enum envelope_kind kin
 bool envelope_parse(const void *header, struct envelope *envelope)
 {
     const char *bytes = header;
-    uint32_t marker = envelope_load_u32(bytes + MARKER_AT);
-    if ((marker & 0xffffff) != MARKER ||
+    uint32_t magic = envelope_load_u32(bytes + MAGIC_AT);
+    if ((magic & 0xffffff) != MAGIC ||
         envelope_load_u32(bytes + OWN_CHECKSUM_AT) != checksum(bytes, OWN_CHECKSUM_AT))
         return false;
     *envelope =
-        (struct envelope){(enum envelope_kind)(marker >> 24), envelope_load_u32(bytes + SIZE_AT),
+        (struct envelope){(enum envelope_kind)(magic >> 24), envelope_load_u32(bytes + SIZE_AT),
                           envelope_load_u32(bytes + CHECKSUM_AT)};
     return envelope->size <= ENVELOPE_PAYLOAD_LIMIT;
 }

@@ -10,7 +10,7 @@
 
 /* Holds the frame, or its packed bytes, or neither if the recording has it. */
 struct entry {
-    struct frame_mark mark;
+    struct frame_digest digest;
     struct frame *frame;
     void *packed;
     size_t bytes; /* what it is charged for the one or the other */
@@ -75,9 +75,9 @@ static struct entry *entry_at(const struct history *history, uint64_t position)
 
 static uint64_t ns_since(const struct history *history, uint64_t position)
 {
-    const struct frame_mark *newest = &entry_at(history, history_end(history) - 1)->mark;
+    const struct frame_digest *newest = &entry_at(history, history_end(history) - 1)->digest;
     return u64_excess(u64_sum(newest->start_ns, newest->elapsed_ns),
-                      entry_at(history, position)->mark.start_ns);
+                      entry_at(history, position)->digest.start_ns);
 }
 
 uint64_t history_reach_ns(const struct history *history)
@@ -96,7 +96,7 @@ static void empty_entry(struct history *history, struct entry *entry)
     *(entry->frame ? &history->live_bytes : &history->packed_bytes) -= entry->bytes;
     frame_release(entry->frame);
     free(entry->packed);
-    *entry = (struct entry){.mark = entry->mark};
+    *entry = (struct entry){.digest = entry->digest};
 }
 
 /* A frame too large to pack stays as it is until its turn comes to be dropped. */
@@ -140,7 +140,7 @@ static void drop_oldest(struct history *history)
 void history_add(struct history *history, struct frame *frame)
 {
     uint64_t newest = history_end(history);
-    struct entry entry = {mark_of_frame(frame), frame_retain(frame), NULL, frame_bytes(frame)};
+    struct entry entry = {digest_of_frame(frame), frame_retain(frame), NULL, frame_bytes(frame)};
     vec_push(&history->entries, entry);
     history->live_bytes += entry.bytes;
 
@@ -152,9 +152,9 @@ void history_add(struct history *history, struct frame *frame)
     history->first_live = u64_max(history->first_live, history->first);
 }
 
-const struct frame_mark *history_mark(const struct history *history, uint64_t position)
+const struct frame_digest *history_digest(const struct history *history, uint64_t position)
 {
-    return holds(history, position) ? &entry_at(history, position)->mark : NULL;
+    return holds(history, position) ? &entry_at(history, position)->digest : NULL;
 }
 
 static struct frame *load(struct history *history, uint64_t position, bool with_profile)

@@ -9,7 +9,7 @@
 #pragma once
 
 #include "model/frame.h"
-#include "store/mark.h"
+#include "store/digest.h"
 #include "store/recording.h"
 
 #define HISTORY_DEFAULT_BYTES ((size_t)8 << 20)
@@ -37,7 +37,7 @@ uint64_t history_reach_ns(const struct history *history);
 size_t history_bytes(const struct history *history);
 
 /* Costs no unpacking. NULL out of range; valid until the next history_add. */
-const struct frame_mark *history_mark(const struct history *history, uint64_t position);
+const struct frame_digest *history_digest(const struct history *history, uint64_t position);
 
 /* The frame, for the caller to release; NULL out of range, or if its recording has changed. */
 struct frame *history_frame(struct history *history, uint64_t position);

@@ -28,7 +28,7 @@ bool recording_append(struct recording_writer *writer, const struct frame *frame
 /* Whether the failure was only that the other end of a pipe has gone. Ignore or block SIGPIPE. */
 bool recording_pipe_closed(const struct recording_writer *writer);
 /*
- * Marks the recording as complete and frees the writer; removes a new file that was never begun.
+ * Completes the recording and frees the writer; removes a new file that was never begun.
  * An earlier failure is not reported again. Accepts NULL.
  */
 bool recording_finish(struct recording_writer *writer, struct error *error);

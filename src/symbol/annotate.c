@@ -44,7 +44,7 @@ static void submit(struct symbols *symbols, const struct object *object)
 {
     struct annotation *annotation = &symbols->annotation;
     struct listing_job *work = mem_zeroed(1, sizeof *work);
-    work->job = (struct job){run_listing, deliver_listing, destroy_listing, LANE_LISTINGS,
+    work->job = (struct job){run_listing, deliver_listing, destroy_listing, JOB_LISTINGS,
                              .device = mapping_device(&object->place.mapping)};
     work->annotation = annotation;
     work->object_id = object->id;
@@ -92,7 +92,7 @@ const struct listing *symbols_annotate(struct symbols *symbols, uint64_t object_
     annotation->start = u64_excess(offset, address - symbol.start);
     annotation->end = u64_sum(annotation->start, symbol.size);
     bool stuck = annotation->working &&
-                 worker_is_stuck(symbols->objects.worker, LANE_LISTINGS, annotation->device);
+                 worker_is_stuck(symbols->objects.worker, JOB_LISTINGS, annotation->device);
     if (stuck && annotation->device == mapping_device(&object->place.mapping))
         return refuse(annotation, "its file system does not answer");
     if (!annotation->working || stuck)

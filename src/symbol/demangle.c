@@ -11,7 +11,7 @@
 
 #include "base/hash.h"
 
-#define CUT_MARK "..."
+#define ELLIPSIS "..."
 
 typedef int demangler(const char *name, int options, demangle_callbackref take, void *context);
 
@@ -25,13 +25,13 @@ void symbol_name_append(struct strbuf *out, const char *name, size_t length)
 {
     bool cut = length > SYMBOL_NAME_LIMIT;
     if (cut) {
-        length = SYMBOL_NAME_LIMIT - strlen(CUT_MARK);
+        length = SYMBOL_NAME_LIMIT - strlen(ELLIPSIS);
         while (length > 0 && (name[length] & 0xc0) == 0x80)
             length--;
     }
     strbuf_append(out, name, length);
     if (cut)
-        strbuf_puts(out, CUT_MARK);
+        strbuf_puts(out, ELLIPSIS);
 }
 
 /* Back references let a short symbol stand for gigabytes, and there is no other way to stop. */

@@ -38,7 +38,7 @@ static struct look *look_create(struct objects *objects, const struct binary_pla
                                 void (*run)(struct job *job))
 {
     struct look *look = mem_zeroed(1, sizeof *look);
-    look->job = (struct job){run, deliver_look, destroy_look, LANE_FINDING,
+    look->job = (struct job){run, deliver_look, destroy_look, JOB_SEARCH,
                              .device = mapping_device(&place->mapping)};
     look->objects = objects;
     look->fd = -1;
@@ -148,7 +148,7 @@ static struct object *add_placeholder(struct objects *objects, const struct bina
     objects_note_use(objects, object, place);
     object->kind = OBJECT_PLACEHOLDER;
     object->state = OBJECT_LOADING;
-    object->lane = LANE_FINDING;
+    object->job_kind = JOB_SEARCH;
     map_insert(&objects->being_found, key, NULL)->pointer = object;
     return object;
 }

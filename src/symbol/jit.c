@@ -55,7 +55,7 @@ static void start_reading(struct objects *objects, struct object *object, bool n
 {
     struct jit *jit = object->jit;
     struct reading *reading = mem_zeroed(1, sizeof *reading);
-    *reading = (struct reading){{run_reading, deliver_reading, destroy_reading, LANE_JIT,
+    *reading = (struct reading){{run_reading, deliver_reading, destroy_reading, JOB_JIT,
                                  .device = mapping_device(&object->place.mapping)},
                                 object,
                                 jit->files,
@@ -85,7 +85,7 @@ static bool refresh(struct objects *objects, struct object *object, uint64_t ser
         start_reading(objects, object, needed);
     if (jit->files)
         return true;
-    if (!worker_is_stuck(objects->worker, LANE_JIT, jit->device))
+    if (!worker_is_stuck(objects->worker, JOB_JIT, jit->device))
         return false;
     object->hint = "a file system with its perf map or jitdump does not answer";
     return true;

@@ -18,7 +18,7 @@ struct jit_dump_entry {
     uint64_t reach;   /* the highest end among this entry and those before it */
     uint64_t time_ns; /* monotonic; 0 where the runtime uses another clock */
     uint32_t order;   /* in the file */
-    uint32_t name_at; /* an empty name marks code that has moved away */
+    uint32_t name_at; /* an empty name stands for code that has moved away */
 };
 
 struct jit_dump {

@@ -66,14 +66,14 @@ static void run_names(struct job *job)
     load->fd = -1;
     if (fd < 0)
         load->failure = fd;
-    else if (job->lane == LANE_KERNEL)
+    else if (job->kind == JOB_KERNEL)
         kallsyms_load(&load->image, fd);
     else
         image_load(&load->image, fd, &load->request.search);
     return_memory(&load->image);
 }
 
-static void mark_unreachable(struct object *object, int failure)
+static void set_unreachable(struct object *object, int failure)
 {
     image_free(&object->image);
     object->state = OBJECT_UNREACHABLE;
@@ -85,7 +85,8 @@ static void mark_unreachable(struct object *object, int failure)
                          "while the process runs";
 }
 
-static void submit_names(struct objects *objects, struct object *object, int fd, enum lane lane);
+static void submit_names(struct objects *objects, struct object *object, int fd,
+                         enum job_kind kind);
 
 static void deliver_names(struct job *job)
 {
@@ -95,8 +96,8 @@ static void deliver_names(struct job *job)
     object->state = OBJECT_LOADED;
     object->used_ns = load->objects->now_ns;
     if (load->failure) {
-        if (job->lane != LANE_NETWORK)
-            mark_unreachable(object, load->failure);
+        if (job->kind != JOB_NETWORK)
+            set_unreachable(object, load->failure);
         return;
     }
     image_free(&object->image);
@@ -104,21 +105,21 @@ static void deliver_names(struct job *job)
     load->image = (struct image){0};
     object->hint =
         object->kind == OBJECT_VDSO ? "the vdso names only its entry points" : object->image.hint;
-    /* Downloads wait in a lane of their own, and take no place from local files. */
-    if (object->image.stripped && load->objects->config.debuginfod && job->lane != LANE_NETWORK)
-        submit_names(load->objects, object, -1, LANE_NETWORK);
+    /* Downloads wait in a queue of their own, and take no place from local files. */
+    if (object->image.stripped && load->objects->config.debuginfod && job->kind != JOB_NETWORK)
+        submit_names(load->objects, object, -1, JOB_NETWORK);
 }
 
-static void submit_names(struct objects *objects, struct object *object, int fd, enum lane lane)
+static void submit_names(struct objects *objects, struct object *object, int fd, enum job_kind kind)
 {
     struct load *load =
-        load_create(objects, object, (struct job){run_names, deliver_names, .lane = lane});
+        load_create(objects, object, (struct job){run_names, deliver_names, .kind = kind});
     load->fd = fd;
     load->offered = fd >= 0;
-    load->request.search.debuginfod = lane == LANE_NETWORK;
+    load->request.search.debuginfod = kind == JOB_NETWORK;
     objects->open_jobs += load->offered;
     object->state = OBJECT_LOADING;
-    object->lane = lane;
+    object->job_kind = kind;
     worker_submit(objects->worker, &load->job);
 }
 
@@ -127,7 +128,7 @@ bool loader_offer(struct objects *objects, struct object *object, int fd)
     if ((object->state != OBJECT_UNLOADED && object->state != OBJECT_UNREACHABLE) ||
         objects->open_jobs >= OPEN_JOB_LIMIT)
         return false;
-    submit_names(objects, object, fd, LANE_BINARIES);
+    submit_names(objects, object, fd, JOB_BINARIES);
     return true;
 }
 
@@ -136,14 +137,14 @@ static void start_names(struct objects *objects, struct object *object)
     object->tried_ns = objects->now_ns;
     object->outdated = false;
     if (object->kind != OBJECT_KERNEL) {
-        submit_names(objects, object, -1, LANE_BINARIES);
+        submit_names(objects, object, -1, JOB_BINARIES);
         return;
     }
     int fd = file_open(objects->os, O_RDONLY, "%s/kallsyms", objects->os->proc_root);
     if (fd >= 0)
-        submit_names(objects, object, fd, LANE_KERNEL);
+        submit_names(objects, object, fd, JOB_KERNEL);
     else
-        mark_unreachable(object, fd);
+        set_unreachable(object, fd);
 }
 
 bool loader_prepare(struct objects *objects, struct object *object)
@@ -158,8 +159,8 @@ bool loader_prepare(struct objects *objects, struct object *object)
     if (object->state != OBJECT_LOADING)
         return true;
     /* A download has its own time limit. */
-    if (object->lane == LANE_NETWORK ||
-        !worker_is_stuck(objects->worker, object->lane, mapping_device(&object->place.mapping)))
+    if (object->job_kind == JOB_NETWORK ||
+        !worker_is_stuck(objects->worker, object->job_kind, mapping_device(&object->place.mapping)))
         return false;
     object->hint = "its file system does not answer";
     return true;
@@ -185,7 +186,7 @@ struct cfi *loader_unwind_rules(struct objects *objects, struct object *object)
     if (object->cfi || object->awaits_cfi)
         return object->cfi;
     struct load *load = load_create(
-        objects, object, (struct job){run_rules, deliver_rules, .lane = LANE_UNWIND_RULES});
+        objects, object, (struct job){run_rules, deliver_rules, .kind = JOB_UNWIND_RULES});
     object->awaits_cfi = true;
     if (worker_try_now(objects->worker, &load->job, NS_PER_S / 2)) {
         deliver_rules(&load->job);
@@ -213,7 +214,7 @@ static void deliver_inlines(struct job *job)
 void loader_find_inlines(struct objects *objects, struct object *object, offset_list *offsets)
 {
     struct load *load = load_create(
-        objects, object, (struct job){run_inlines, deliver_inlines, .lane = LANE_INLINES});
+        objects, object, (struct job){run_inlines, deliver_inlines, .kind = JOB_INLINES});
     load->request.search.debuginfod = objects->config.debuginfod;
     load->inlines =
         object->inlines ? object->inlines : inline_table_create(objects_debug_limit(objects));

@@ -27,9 +27,9 @@ struct object {
     uint32_t profile_index; /* in the profile that it was last added to */
     enum object_kind kind;
     enum object_state state;
-    enum lane lane;    /* of the job that it is loading by */
-    bool outdated;     /* it is to be checked or loaded again before more sites are named */
-    size_t references; /* from mappings, processes and jobs; without any it may be dropped */
+    enum job_kind job_kind; /* of the job that it is loading by */
+    bool outdated;          /* it is to be checked or loaded again before more sites are named */
+    size_t references;      /* from mappings, processes and jobs; without any it may be dropped */
     uint64_t used_ns;
     uint64_t tried_ns; /* when its file was last looked for */
     char *name;

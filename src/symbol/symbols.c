@@ -144,7 +144,7 @@ static void check_namer(struct symbols *symbols, struct profile *profile, uint32
         profile->setup.call_graph && object->kind == OBJECT_BINARY &&
         object->state == OBJECT_LOADED && objects_admit_inlines(objects, object) &&
         !(object->awaits_inlines &&
-          worker_is_stuck(objects->worker, LANE_INLINES, mapping_device(&object->place.mapping)));
+          worker_is_stuck(objects->worker, JOB_INLINES, mapping_device(&object->place.mapping)));
 }
 
 /* A site gets its own name at once, and stays pending for what was inlined there. */

@@ -75,9 +75,9 @@ void symtab_append(struct symtab *table, uint64_t start, uint64_t end, const cha
 
 int symtab_compare_aliases(const char *a, const char *b)
 {
-    size_t a_marks = strspn(a, "_"), b_marks = strspn(b, "_");
-    if (a_marks != b_marks)
-        return ORDER(a_marks, b_marks);
+    size_t a_underscores = strspn(a, "_"), b_underscores = strspn(b, "_");
+    if (a_underscores != b_underscores)
+        return ORDER(a_underscores, b_underscores);
     size_t a_length = strnlen(a, SYMBOL_NAME_LIMIT), b_length = strnlen(b, SYMBOL_NAME_LIMIT);
     if (a_length != b_length)
         return ORDER(a_length, b_length);

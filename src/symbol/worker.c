@@ -162,7 +162,7 @@ static void *serve(void *context)
 /* With the lock held. NULL if no thread can be had. */
 static struct queue *queue_for(struct worker *worker, const struct job *job)
 {
-    uint64_t key = hash_mix(job->lane, job->device);
+    uint64_t key = hash_mix(job->kind, job->device);
     struct queue *queue = map_pointer(&worker->queues, key);
     if (queue || worker->ready_fd < 0)
         return queue;
@@ -245,11 +245,11 @@ bool worker_try_now(struct worker *worker, struct job *job, uint64_t limit_ns)
     return done;
 }
 
-bool worker_is_stuck(struct worker *worker, enum lane lane, uint64_t device)
+bool worker_is_stuck(struct worker *worker, enum job_kind kind, uint64_t device)
 {
     pthread_mutex_lock(&worker->lock);
     bool stuck =
-        has_slept_for(map_pointer(&worker->queues, hash_mix(lane, device)), WORKER_STUCK_NS);
+        has_slept_for(map_pointer(&worker->queues, hash_mix(kind, device)), WORKER_STUCK_NS);
     pthread_mutex_unlock(&worker->lock);
     return stuck;
 }
@@ -275,7 +275,7 @@ void worker_close(struct worker *worker, int fd, uint64_t device)
         return;
     struct closing *closing = mem_zeroed(1, sizeof *closing);
     *closing = (struct closing){
-        {.run = run_closing, .destroy = destroy_closing, .lane = LANE_BINARIES, .device = device},
+        {.run = run_closing, .destroy = destroy_closing, .kind = JOB_BINARIES, .device = device},
         fd};
     worker_submit(worker, &closing->job);
 }

@@ -10,15 +10,15 @@
 #define WORKER_PATIENCE_NS (20 * NS_PER_MS)
 #define WORKER_STUCK_NS (2 * NS_PER_S)
 
-enum lane {
-    LANE_FINDING,
-    LANE_BINARIES,
-    LANE_UNWIND_RULES,
-    LANE_INLINES,
-    LANE_JIT,
-    LANE_KERNEL,
-    LANE_NETWORK,
-    LANE_LISTINGS,
+enum job_kind {
+    JOB_SEARCH,
+    JOB_BINARIES,
+    JOB_UNWIND_RULES,
+    JOB_INLINES,
+    JOB_JIT,
+    JOB_KERNEL,
+    JOB_NETWORK,
+    JOB_LISTINGS,
 };
 
 /* The first member of a job's own struct. A job owns all that `run` touches. */
@@ -26,7 +26,7 @@ struct job {
     void (*run)(struct job *job);     /* on the queue's thread */
     void (*deliver)(struct job *job); /* within worker_collect; may be NULL */
     void (*destroy)(struct job *job); /* always, and last */
-    enum lane lane;
+    enum job_kind kind;
     uint64_t device;
 
     struct job *next; /* the rest is the worker's */
@@ -46,7 +46,7 @@ void worker_submit(struct worker *worker, struct job *job);
  */
 bool worker_try_now(struct worker *worker, struct job *job, uint64_t limit_ns);
 /* Whether that queue's thread has slept in the kernel for WORKER_STUCK_NS, as far as was seen. */
-bool worker_is_stuck(struct worker *worker, enum lane lane, uint64_t device);
+bool worker_is_stuck(struct worker *worker, enum job_kind kind, uint64_t device);
 /* Closing a file can block like any other use of it. Accepts a negative descriptor. */
 void worker_close(struct worker *worker, int fd, uint64_t device);
 /* Delivers the jobs that have finished. */

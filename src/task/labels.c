@@ -14,7 +14,7 @@ enum {
     COMMANDS_RENEWED = 24,
     /* Most never do. After this many readings without a change, one is read seldom. */
     REPEATS_OF_A_SETTLED_COMMAND = 2,
-    /* Every frame has a copy of a command line. With its mark, this much fits a recording. */
+    /* Every frame has a copy of a command line. With its ellipsis, this much fits a recording. */
     COMMAND_BYTES_KEPT = 65000,
     /* Masking reads this far past the cut, for the end of a secret that lies across it. */
     COMMAND_BYTES_BEYOND = 4096,
@@ -224,7 +224,7 @@ static bool holds_filter(const struct labels *labels, const char *words, size_t 
 }
 
 /* `unread` bytes of the command follow those of `line`. */
-static void cut_with_mark(struct strbuf *line, size_t unread)
+static void cut_with_ellipsis(struct strbuf *line, size_t unread)
 {
     size_t whole = line->length + unread;
     size_t kept =
@@ -259,7 +259,7 @@ static void set_command(const struct labels *labels, struct process *process, co
         strbuf_clear(&line);
         secrets_mask(&line, words, length - unread);
     }
-    cut_with_mark(&line, unread);
+    cut_with_ellipsis(&line, unread);
     bool repeated = !is_title && process->command && strcmp(process->command, line.bytes) == 0;
     process->command_repeats = repeated ? process->command_repeats + 1 : 0;
     task_set_label(&process->command, line.bytes);

@@ -52,10 +52,10 @@ static void free_lookups(struct lookups *lookups)
 
 static void find_user_name(struct lookup_job *job)
 {
-    struct passwd account, *found = NULL;
+    struct passwd user, *found = NULL;
     struct strbuf entry = {0}, name = {0};
     for (size_t size = FIRST_PASSWD_BYTES; size <= MOST_PASSWD_BYTES; size *= 2)
-        if (getpwuid_r(job->id, &account, strbuf_reserve(&entry, size), size, &found) != ERANGE)
+        if (getpwuid_r(job->id, &user, strbuf_reserve(&entry, size), size, &found) != ERANGE)
             break;
     if (found)
         strbuf_puts(&name, found->pw_name);

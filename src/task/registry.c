@@ -31,7 +31,7 @@ static struct task *find_in(const struct registry *registry, pid_t pid, pid_t ti
     return task && task->process->pid == pid ? task : NULL;
 }
 
-static void mark_live(struct task *task)
+static void set_live(struct task *task)
 {
     struct process *process = task->process;
     task->ended_ns = 0;
@@ -43,7 +43,7 @@ static void mark_live(struct task *task)
     process->exited = false;
 }
 
-static void mark_ended(struct registry *registry, struct task *task, uint64_t now_ns)
+static void set_ended(struct registry *registry, struct task *task, uint64_t now_ns)
 {
     struct process *process = task->process;
     if (task->ended_ns)
@@ -61,7 +61,7 @@ static void mark_ended(struct registry *registry, struct task *task, uint64_t no
 static void end_all_threads(struct registry *registry, struct process *process, uint64_t now_ns)
 {
     while (process->live_threads)
-        mark_ended(registry, process->live_threads, now_ns);
+        set_ended(registry, process->live_threads, now_ns);
     process->thread_count = 0;
     process->exited = true;
 }
@@ -76,10 +76,10 @@ static struct task *add_task(struct registry *registry, struct process *process,
     if (replaced && task_is_leader(replaced))
         end_all_threads(registry, replaced->process, now_ns);
     else if (replaced)
-        mark_ended(registry, replaced, now_ns);
+        set_ended(registry, replaced, now_ns);
     task_release(replaced);
     map_insert(&registry->tasks, (uint64_t)tid, NULL)->pointer = task;
-    mark_live(task);
+    set_live(task);
     return task;
 }
 
@@ -112,9 +112,9 @@ static void take_stat(struct registry *registry, struct task *task, const struct
     if (task_is_leader(task) && strlen(stat->name) >= TASK_NAME_SIZE)
         task_set_label(&process->long_name, stat->name);
     if (stat->ending)
-        mark_ended(registry, task, now_ns);
+        set_ended(registry, task, now_ns);
     else if (task->ended_ns)
-        mark_live(task);
+        set_live(task);
     const struct task *leader = registry_find(registry, process->pid);
     bool zombie_leader = leader && leader->ended_ns;
     process->thread_count = (uint32_t)u64_excess(stat->thread_count, zombie_leader);
@@ -177,7 +177,7 @@ struct task *registry_get(struct registry *registry, pid_t pid, pid_t tid, uint6
     struct process *process = leader->process;
     bool exited = process->exited;
     task = add_task(registry, process, tid, process->name, now_ns);
-    mark_ended(registry, task, now_ns);
+    set_ended(registry, task, now_ns);
     process->exited = exited;
     return task;
 }
@@ -210,7 +210,7 @@ void registry_end(struct registry *registry, struct task *task, uint64_t now_ns)
     struct process *process = task->process;
     if (task->ended_ns)
         return;
-    mark_ended(registry, task, now_ns);
+    set_ended(registry, task, now_ns);
     if (!process->live_threads && process->thread_count)
         registry_add_threads(registry, process->pid, now_ns); /* some may never have run for us */
     if (!process->live_threads)
@@ -285,11 +285,11 @@ struct task *registry_apply_name(struct registry *registry, const struct record 
     task->exit_recorded = false;
     /* One thread is left, under the leader's id. A setuid exec has even reported an exit. */
     if (task->ended_ns)
-        mark_live(task);
+        set_live(task);
     for (struct task *other = process->live_threads, *next; other; other = next) {
         next = other->next_live;
         if (other != task && other->seen_ns <= record->time_ns)
-            mark_ended(registry, other, record->time_ns);
+            set_ended(registry, other, record->time_ns);
     }
     if (record->time_ns > process->seen_ns)
         process->thread_count = 1;

@@ -8,7 +8,7 @@
 
 #include <cmocka.h>
 
-#include "compare/findings.h"
+#include "compare/analysis.h"
 #include "output/json_comparison.h"
 #include "output/text_comparison.h"
 #include "tests/support/frames.h"
@@ -24,7 +24,7 @@ enum {
 struct trial {
     struct run_info run;
     struct baseline *baseline;
-    struct findings findings;
+    struct analysis analysis;
     struct sum *sum;
     struct frame *summary;
 };
@@ -34,7 +34,7 @@ static void begin(struct trial *trial, enum design design)
     *trial = (struct trial){.run.launched = design != DESIGN_STRETCHES,
                             .sum = sum_create(SUM_SMALL_PROFILE)};
     trial->baseline = baseline_create(&trial->run, "old", design == DESIGN_PAIRED);
-    trial->findings = (struct findings){.run = &trial->run, .baseline = trial->baseline};
+    trial->analysis = (struct analysis){.run = &trial->run, .baseline = trial->baseline};
 }
 
 static struct frame *create_frame(uint64_t run_number, const char *name, uint64_t faults)
@@ -51,7 +51,7 @@ static void add(struct trial *trial, int side, struct frame *frame)
     if (side == BEFORE) {
         baseline_add(trial->baseline, frame);
     } else {
-        findings_add(&trial->findings, frame);
+        analysis_add(&trial->analysis, frame);
         sum_add(trial->sum, frame);
     }
     frame_release(frame);
@@ -60,13 +60,13 @@ static void add(struct trial *trial, int side, struct frame *frame)
 static const struct comparison *finish(struct trial *trial)
 {
     trial->summary = sum_take(trial->sum);
-    findings_finish(&trial->findings, trial->summary, &(struct view){0});
-    return trial->findings.comparison;
+    analysis_finish(&trial->analysis, trial->summary, &(struct view){0});
+    return trial->analysis.comparison;
 }
 
 static void end(struct trial *trial)
 {
-    findings_free(&trial->findings);
+    analysis_free(&trial->analysis);
     baseline_destroy(trial->baseline);
     frame_release(trial->summary);
     sum_destroy(trial->sum);
@@ -75,7 +75,7 @@ static void end(struct trial *trial)
 
 static const struct compared *line(const struct trial *trial, const char *key)
 {
-    VEC_FOREACH (compared, &trial->findings.comparison->values)
+    VEC_FOREACH (compared, &trial->analysis.comparison->values)
         if (strcmp(compared->quantity->key, key) == 0)
             return compared;
     fail_msg("no line for %s", key);
@@ -87,7 +87,7 @@ static void assert_judged(struct trial *trial, const char *condition, enum verdi
 {
     struct expectation *expectation = expectation_parse(condition, NULL, 0, NULL);
     assert_non_null(expectation);
-    struct statistic_source source = findings_statistics(&trial->findings);
+    struct statistic_source source = analysis_statistics(&trial->analysis);
     struct strbuf report = {0};
     if (expectation_judge_with(expectation, trial->summary, &source, &report) != verdict ||
         !strstr(report.bytes, words))
@@ -107,8 +107,8 @@ static void runs_hold_their_intervals_and_gates_judge_them(void **state)
         add(&trial, AFTER, create_frame(run, "app", 80 + 10 * run));
     }
     finish(&trial);
-    struct description faults = trial.findings.runs->figures.items[2].description;
-    assert_int_equal(trial.findings.runs->count, 3);
+    struct description faults = trial.analysis.runs->figures.items[2].description;
+    assert_int_equal(trial.analysis.runs->count, 3);
     assert_true(faults.mean == 1100 && faults.stddev == 10 && faults.min == 1090);
     assert_true(line(&trial, "elapsed_ns")->change.change == 1);
     assert_int_equal(line(&trial, "page-faults")->change.direction, DIRECTION_HIGHER);
@@ -208,7 +208,7 @@ static void unequal_durations_are_compared_by_the_second(void **state)
     for (int i = 0; i < 5; i++)
         add(&trial, AFTER, create_frame(0, "app", 3000));
     assert_int_equal(finish(&trial)->basis, BASIS_SECOND);
-    assert_null(trial.findings.runs);
+    assert_null(trial.analysis.runs);
     assert_in_range(trial.baseline->series.stretches.count, 8, SERIES_STRETCH_LIMIT);
     assert_true(line(&trial, "page-faults")->before.number == 1000);
     assert_int_equal(line(&trial, "page-faults")->change.direction, DIRECTION_HIGHER);

@@ -30,7 +30,7 @@ static void assert_gives_back(struct history *history, uint64_t position)
 {
     struct frame *expected = frame_at(position), *frame = history_frame(history, position);
     assert_true(frame_text_equal(frame, expected));
-    assert_int_equal(history_mark(history, position)->seq, position + 1);
+    assert_int_equal(history_digest(history, position)->seq, position + 1);
     frame_release(expected);
     frame_release(frame);
 }
@@ -53,7 +53,7 @@ static void it_stays_within_its_bytes_and_gives_back_the_rest(void **state)
     for (uint64_t position = first; position < 400; position++)
         assert_gives_back(history, position);
     assert_null(history_frame(history, first - 1));
-    assert_null(history_mark(history, 400));
+    assert_null(history_digest(history, 400));
     history_destroy(history);
 }
 
@@ -104,16 +104,16 @@ static void add_faults(void *context, uint64_t position, const struct frame *fra
     *(uint64_t *)context += frames_find_task(frame, "app")->row.counts[0].value;
 }
 
-static void marks_and_visits_cover_packed_and_live_frames(void **state)
+static void digests_and_visits_cover_packed_and_live_frames(void **state)
 {
     (void)state;
     struct history *history = history_create(HISTORY_DEFAULT_BYTES);
     for (uint64_t seq = 1; seq <= 20; seq++)
         add_and_release(history, steady_frame(seq));
     for (uint64_t seq = 1; seq <= 20; seq++) {
-        const struct frame_mark *mark = history_mark(history, seq - 1);
-        assert_true(mark->cpu_percent == 50 && mark_rate(mark, "page-faults") == seq);
-        assert_true(mark_rate(mark, "cycles") < 0);
+        const struct frame_digest *digest = history_digest(history, seq - 1);
+        assert_true(digest->cpu_percent == 50 && digest_rate(digest, "page-faults") == seq);
+        assert_true(digest_rate(digest, "cycles") < 0);
     }
     uint64_t faults = 0;
     history_visit(history, 10, 99, add_faults, &faults);
@@ -209,7 +209,7 @@ int main(void)
         cmocka_unit_test(it_stays_within_its_bytes_and_gives_back_the_rest),
         cmocka_unit_test(the_newest_frame_is_kept_whatever_the_limit),
         cmocka_unit_test(a_frame_is_packed_only_once_it_has_its_names),
-        cmocka_unit_test(marks_and_visits_cover_packed_and_live_frames),
+        cmocka_unit_test(digests_and_visits_cover_packed_and_live_frames),
         cmocka_unit_test(a_replayed_file_is_in_reach_from_its_start),
         cmocka_unit_test(the_default_reaches_ten_minutes_of_a_working_machine),
     };

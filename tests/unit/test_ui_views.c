@@ -55,7 +55,7 @@ static void only_what_has_a_place_is_read(UNUSED void **state)
     end(session);
 }
 
-static void a_steady_leak_is_marked(UNUSED void **state)
+static void a_steady_leak_gets_an_arrow(UNUSED void **state)
 {
     struct session *session = begin_at(160, 0);
     for (uint64_t seq = 1; seq <= 10; seq++) {
@@ -256,7 +256,7 @@ int main(void)
         cmocka_unit_test(command_lines_tell_processes_apart_and_are_searched),
         cmocka_unit_test(a_search_or_a_sort_by_memory_includes_sleepers),
         cmocka_unit_test(only_what_has_a_place_is_read),
-        cmocka_unit_test(a_steady_leak_is_marked),
+        cmocka_unit_test(a_steady_leak_gets_an_arrow),
         cmocka_unit_test(a_folded_branch_shows_its_sum),
         cmocka_unit_test(a_cpu_lists_the_tasks_that_ran_on_it),
         cmocka_unit_test(a_signal_goes_only_after_a_typed_yes),

@@ -61,7 +61,7 @@ style cells_value_style(const struct column *column, struct value value)
     if (!value_is_known(value) || value.number == 0 ||
         (column->unit[0] == '%' && fabs(value.number) < 0.05))
         return INK_DIM;
-    /* The system share is always an estimate: marking it in colour too would only be noise. */
+    /* The system share is always an estimate: a colour beside its mark would only be noise. */
     if (value.quality >= QUALITY_SCALED && column->kind != COLUMN_SYSTEM)
         return INK_WARNING;
     return INK_TEXT;
@@ -106,7 +106,7 @@ static void draw_change(struct pen pen, const struct column *column, struct valu
 }
 
 static void draw_number(struct pen pen, const struct table *table, size_t index,
-                        const struct table_row *row, struct cell_marks marks)
+                        const struct table_row *row, struct row_style row_style)
 {
     const struct column *column = &table->columns.list.items[index];
     struct value value = columns_value(&table->columns, index, &row->row);
@@ -117,17 +117,17 @@ static void draw_number(struct pen pen, const struct table *table, size_t index,
         return;
     if (row->folded && holds_field(column, FIELD_STATE))
         return;
-    if (marks.baseline && !holds_field(column, FIELD_STATE)) {
-        draw_change(pen, column, baseline_change(marks.baseline, &table->columns, index, row));
+    if (row_style.baseline && !holds_field(column, FIELD_STATE)) {
+        draw_change(pen, column, baseline_change(row_style.baseline, &table->columns, index, row));
         return;
     }
     style look = cells_value_style(column, value);
     if (look == INK_TEXT && (row->kind == ROW_TASKS || row->kind == ROW_CPU))
         look = emphasis(column, value.number);
-    if (marks.growing &&
+    if (row_style.growing &&
         (holds_field(column, FIELD_RSS_BYTES) || holds_field(column, FIELD_RSS_CHANGE_BYTES)))
         look = INK_HIGH | STYLE_BOLD;
-    if (marks.growing && holds_field(column, FIELD_RSS_BYTES)) {
+    if (row_style.growing && holds_field(column, FIELD_RSS_BYTES)) {
         struct pen after = pen_at(pen.canvas, (struct rect){pen.room.x + pen.room.width, pen.room.y,
                                                             pen.room.width > 0, 1});
         pen_text(&after, look, "↑");
@@ -193,13 +193,13 @@ static void draw_name(struct grid *grid, struct pen pen, const struct table *tab
 }
 
 void cells_draw_row(struct grid *grid, struct canvas *canvas, const struct table *table,
-                    const struct table_row *row, int y, struct cell_marks marks)
+                    const struct table_row *row, int y, struct row_style row_style)
 {
     VEC_FOREACH (slot, &grid->slots) {
         const struct column *column = &table->columns.list.items[slot->column];
         struct pen pen = pen_at(canvas, (struct rect){slot->x, y, slot->width, 1});
         if (column->get) {
-            draw_number(pen, table, slot->column, row, marks);
+            draw_number(pen, table, slot->column, row, row_style);
         } else if (column->kind == COLUMN_NAME) {
             draw_name(grid, pen, table, row);
         } else {

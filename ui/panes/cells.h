@@ -8,14 +8,14 @@
 void cells_draw_heading(const struct grid *grid, struct canvas *canvas, const struct table *table,
                         bool sorted);
 
-struct cell_marks {
+struct row_style {
     const struct baseline *baseline; /* values are changes from it; or NULL */
     bool growing;                    /* its memory, steadily */
 };
 
 /* All but the chart. */
 void cells_draw_row(struct grid *grid, struct canvas *canvas, const struct table *table,
-                    const struct table_row *row, int y, struct cell_marks marks);
+                    const struct table_row *row, int y, struct row_style row_style);
 
 /* How a value looks: what is not exact stands out, and zeroes recede. */
 style cells_value_style(const struct column *column, struct value value);

@@ -60,7 +60,7 @@ static void draw_table(struct ui *ui, struct rect area)
         size_t index = pane->order.items[line].index;
         struct table_row row = table_row_of_cpu(&table->frame->cpus.items[index]);
         int y = list_row_area(&pane->list, line).y;
-        cells_draw_row(&pane->grid, &ui->canvas, table, &row, y, (struct cell_marks){0});
+        cells_draw_row(&pane->grid, &ui->canvas, table, &row, y, (struct row_style){0});
         draw_chart(ui, &row, index, grid_chart_area(&pane->grid, y));
     }
     chrome_selection(&ui->canvas, &pane->list, grid_text_width(&pane->grid), true);

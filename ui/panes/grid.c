@@ -211,7 +211,7 @@ static void choose_columns(struct grid *grid, const struct table *table, int shi
 {
     const struct grid_request *request = &grid->request;
     int whole = request->heading.width;
-    int room = whole - 3; /* less the selection's mark, and a cell on each side of the name */
+    int room = whole - 3; /* less the selection's pointer, and a cell on each side of the name */
     int name_width = 0;
     bool bar = grid->chart != CHART_SPARKLINE;
     grid->slots.count = 0;

@@ -81,9 +81,9 @@ static void draw_row(struct ui *ui, const struct table_row *row, int y)
 {
     const struct task_view *tasks = &ui->tasks;
     struct grid *grid = ui->task_grid;
-    struct cell_marks marks = {grid->request.signs ? &tasks->baseline : NULL,
-                               row->pid > 0 && trend_steady_growth(&ui->trend, row->key) > 0};
-    cells_draw_row(grid, &ui->canvas, &tasks->table, row, y, marks);
+    struct row_style row_style = {grid->request.signs ? &tasks->baseline : NULL,
+                                  row->pid > 0 && trend_steady_growth(&ui->trend, row->key) > 0};
+    cells_draw_row(grid, &ui->canvas, &tasks->table, row, y, row_style);
     struct rect chart = grid_chart_area(grid, y);
     if (grid->chart == CHART_WAITS) {
         struct busy_waits waits = waits_of_busy_threads(tasks, row);

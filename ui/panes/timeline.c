@@ -11,7 +11,7 @@
 #define LABEL_WIDTH 10
 #define STEP_MOST_WIDTH 3
 
-/* The total of one column at each position: only the marks are read, never the frames. */
+/* The total of one column at each position: only the digests are read, never the frames. */
 struct track {
     const struct history *history;
     uint64_t first, count;
@@ -21,8 +21,8 @@ struct track {
 
 static double track_value(const struct track *track, uint64_t index)
 {
-    const struct frame_mark *mark = history_mark(track->history, track->first + index);
-    return track->event ? mark_rate(mark, track->event) : mark->cpu_percent;
+    const struct frame_digest *digest = history_digest(track->history, track->first + index);
+    return track->event ? digest_rate(digest, track->event) : digest->cpu_percent;
 }
 
 static struct track track_of(struct ui *ui)
@@ -35,7 +35,7 @@ static struct track track_of(struct ui *ui)
         return track;
     const struct column *column = &table->columns.list.items[table->sort_column];
     if (column->kind == COLUMN_EVENT &&
-        mark_rate(history_mark(history, history_end(history) - 1), column->name) >= 0) {
+        digest_rate(history_digest(history, history_end(history) - 1), column->name) >= 0) {
         track.event = column->name;
         track.title = column->title;
     }
@@ -60,7 +60,7 @@ static uint64_t peak_at(const struct track *track, struct rect strip, int column
     uint64_t peak = index_at(track, strip, column);
     uint64_t end = u64_max(index_at(track, strip, column + 1), peak + 1);
     for (uint64_t i = peak; i < end; i++) {
-        *suspended |= history_mark(track->history, track->first + i)->suspended;
+        *suspended |= history_digest(track->history, track->first + i)->suspended;
         if (track_value(track, i) > track_value(track, peak))
             peak = i;
     }
@@ -94,11 +94,12 @@ static void draw_strip(struct ui *ui, const struct track *track, struct rect str
     }
 }
 
-static void draw_caption(struct ui *ui, const struct track *track, struct pen pen, int mark_x)
+static void draw_caption(struct ui *ui, const struct track *track, struct pen pen, int cursor_x)
 {
     bool ascii = ui->canvas.ascii;
     const struct frame *frame = playhead_frame(&ui->playhead);
-    const struct frame_mark *newest = history_mark(track->history, track->first + track->count - 1);
+    const struct frame_digest *newest =
+        history_digest(track->history, track->first + track->count - 1);
     uint64_t ago_ns =
         u64_excess(newest->start_ns + newest->elapsed_ns, frame->start_ns + frame->elapsed_ns);
     struct strbuf place = {0};
@@ -107,7 +108,7 @@ static void draw_caption(struct ui *ui, const struct track *track, struct pen pe
     else
         strbuf_printf(&place, "%s%s", ago_ns ? units_duration(ago_ns, ascii).text : "now",
                       ago_ns ? " ago" : "");
-    struct pen left = pen_cut_left(&pen, mark_x - pen.room.x);
+    struct pen left = pen_cut_left(&pen, cursor_x - pen.room.x);
     pen_text(&pen, INK_HIGH, "▲");
     if (!pen_whole(&pen, STYLE_BOLD, " %s ", strbuf_text(&place)))
         pen_right(&left, STYLE_BOLD, " %s ", strbuf_text(&place));

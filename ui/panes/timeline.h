@@ -1,4 +1,5 @@
-/* All of the history on one line, with the moment on screen marked, and the ways to move in it. */
+/* All of the history on one line, with a cursor at the moment on screen, and the ways to move in
+ * it. */
 #pragma once
 
 #include "ui/pane.h"

@@ -15,13 +15,13 @@ static void release_window(struct playhead *playhead)
 static struct frame *fetch(const struct playhead *playhead, struct history *history,
                            uint64_t position)
 {
-    const struct frame_mark *mark = history_mark(history, position);
-    if (!mark)
+    const struct frame_digest *digest = history_digest(history, position);
+    if (!digest)
         return NULL;
     uint64_t age = playhead->window_end - position;
     if (position < playhead->window_end && age <= playhead->window_count) {
         struct frame *frame = playhead->window[playhead->window_count - age];
-        if (frame->seq == mark->seq)
+        if (frame->seq == digest->seq)
             return frame_retain(frame);
     }
     return history_frame(history, position);
@@ -52,11 +52,11 @@ static bool sync_window(struct playhead *playhead, struct history *history)
 {
     if (!playhead->held && history_end(history) > 0)
         playhead->position = history_end(history) - 1;
-    const struct frame_mark *mark = history_mark(history, playhead->position);
+    const struct frame_digest *digest = history_digest(history, playhead->position);
     const struct frame *frame = playhead_frame(playhead);
     /* A held frame stays on screen after the history has dropped it. */
-    if (!mark ||
-        (frame && frame->seq == mark->seq && playhead->window_end == playhead->position + 1))
+    if (!digest ||
+        (frame && frame->seq == digest->seq && playhead->window_end == playhead->position + 1))
         return false;
     move_window(playhead, history);
     return true;

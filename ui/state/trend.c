@@ -166,11 +166,11 @@ static const struct trend_point *point_at(const struct trend *trend, uint64_t ag
 
 static bool is_missing(const struct trend *trend, const struct history *history, uint64_t age)
 {
-    const struct frame_mark *mark =
-        age <= trend->newest ? history_mark(history, trend->newest - age) : NULL;
+    const struct frame_digest *digest =
+        age <= trend->newest ? history_digest(history, trend->newest - age) : NULL;
     const struct trend_point *point = point_at(trend, age);
-    if (!mark || !point || point->seq != mark->seq)
-        return mark != NULL;
+    if (!digest || !point || point->seq != digest->seq)
+        return digest != NULL;
     return age < TREND_SPARK_LIMIT &&
            (!point->detailed || (point->crowded && point->charted != trend->charted));
 }

@@ -1,6 +1,6 @@
 /*
  * Turns the bytes that a terminal sends into keys. An escape sequence is always taken whole, so one
- * that is unknown, or an Alt chord, never acts as its letters. Pasted text is marked as such.
+ * that is unknown, or an Alt chord, never acts as its letters. Pasted text is told from typed text.
  */
 #pragma once
 

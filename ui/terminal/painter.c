@@ -16,8 +16,8 @@
 #define RELEASE_PATIENCE_S 1
 #define MOUSE_ON "\033[?1006;1000h"
 #define MOUSE_OFF "\033[?1006;1000l"
-#define PASTE_MARKS_ON "\033[?2004h"
-#define PASTE_MARKS_OFF "\033[?2004l"
+#define BRACKETED_PASTE_ON "\033[?2004h"
+#define BRACKETED_PASTE_OFF "\033[?2004l"
 
 /* What the thread is to do next, in this order. */
 struct request {
@@ -69,8 +69,8 @@ static void compose_sequences(struct painter *painter)
     }
     /* terminfo seldom lists bracketed paste. An ANSI terminal without it ignores the request. */
     if (strncmp(tigetstr("cup"), "\033[", 2) == 0) {
-        strbuf_puts(&painter->modes_on, PASTE_MARKS_ON);
-        strbuf_puts(&painter->modes_off, PASTE_MARKS_OFF);
+        strbuf_puts(&painter->modes_on, BRACKETED_PASTE_ON);
+        strbuf_puts(&painter->modes_off, BRACKETED_PASTE_OFF);
     }
     strbuf_puts(&painter->reset, strbuf_text(&painter->modes_off));
     for (size_t i = 0; i < ARRAY_COUNT(undoing); i++) {
@@ -89,7 +89,7 @@ bool painter_is_in_background(void)
 static void put_cell(const struct painter *painter, int x, int y, struct canvas_cell cell)
 {
     attr_t look = painter->attributes[cell.style & STYLE_INK_MASK] | curses_attributes(cell.style);
-    wchar_t text[] = {(wchar_t)cell.code, (wchar_t)cell.mark, 0};
+    wchar_t text[] = {(wchar_t)cell.code, (wchar_t)cell.combining, 0};
     cchar_t character;
     setcchar(&character, text, look & ~A_COLOR, (short)PAIR_NUMBER(look), NULL);
     mvadd_wch(y, x, &character);

@@ -86,8 +86,8 @@ void chrome_selection(struct canvas *canvas, const struct list *list, int width,
     if (list->cursor < list->top || list->cursor >= list_end(list))
         return;
     struct pen line = pen_at(canvas, list_row_area(list, list->cursor));
-    struct pen mark = line;
-    pen_repeat(&mark, INK_ACCENT | STYLE_BOLD, U'▸', 1);
+    struct pen pointer = line;
+    pen_repeat(&pointer, INK_ACCENT | STYLE_BOLD, U'▸', 1);
     if (focused)
         pen_restyle(pen_cut_left(&line, width), INK_SELECTED);
 }

@@ -1,4 +1,5 @@
-/* What panes have in common: a title on a rule, the mark of the selected line, an empty state. */
+/* What panes have in common: a title on a rule, the pointer of the selected line, an empty state.
+ */
 #pragma once
 
 #include "ui/canvas.h"
@@ -18,7 +19,7 @@ bool chrome_tag_right(struct pen *title, style look, const char *format, ...) PR
 void chrome_tag_position(struct pen *title, const struct list *list);
 void chrome_rule(struct pen *title);
 
-/* The line of a row, past the column that is kept for the selection's mark. */
+/* The line of a row, past the column that is kept for the selection's pointer. */
 struct pen chrome_row(struct canvas *canvas, const struct list *list, int row);
 /* Call it after drawing the rows. In focus, `width` cells of the line are lit. */
 void chrome_selection(struct canvas *canvas, const struct list *list, int width, bool focused);

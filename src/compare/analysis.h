@@ -10,7 +10,7 @@
 #include "table/expectation.h"
 
 /* Set the first three; the rest starts as zeroes. */
-struct findings {
+struct analysis {
     const struct run_info *run;
     struct baseline *baseline; /* borrowed; NULL for none */
     bool repeats;              /* also set by a frame of a repeated run */
@@ -20,8 +20,8 @@ struct findings {
     struct comparison *comparison; /* once finished, and where both sides were measured */
 };
 
-void findings_add(struct findings *findings, const struct frame *frame);
+void analysis_add(struct analysis *analysis, const struct frame *frame);
 /* `summary`, the sum of those frames or NULL, must last while they are read. */
-void findings_finish(struct findings *findings, struct frame *summary, const struct view *view);
-struct statistic_source findings_statistics(struct findings *findings);
-void findings_free(struct findings *findings);
+void analysis_finish(struct analysis *analysis, struct frame *summary, const struct view *view);
+struct statistic_source analysis_statistics(struct analysis *analysis);
+void analysis_free(struct analysis *analysis);

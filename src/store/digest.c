@@ -1,4 +1,4 @@
-#include "store/mark.h"
+#include "store/digest.h"
 
 #include <float.h>
 
@@ -7,7 +7,7 @@
 
 #define NO_VALUE (-1.0F)
 
-/* Never 0, which marks a free place. */
+/* Never 0, which stands for a free place. */
 static uint32_t key_of(const char *event_name)
 {
     return (uint32_t)hash_text(0, event_name) | 1;
@@ -20,9 +20,9 @@ static float narrow(struct figure figure)
     return figure.value < FLT_MAX ? (float)figure.value : FLT_MAX;
 }
 
-struct frame_mark mark_of_frame(const struct frame *frame)
+struct frame_digest digest_of_frame(const struct frame *frame)
 {
-    struct frame_mark mark = {
+    struct frame_digest digest = {
         .seq = frame->seq,
         .start_ns = frame->start_ns,
         .elapsed_ns = frame->elapsed_ns,
@@ -31,21 +31,21 @@ struct frame_mark mark_of_frame(const struct frame *frame)
         .suspended = frame->suspended_ns > 0,
     };
     size_t kept = 0;
-    for (size_t i = 0; i < frame->event_count && kept < MARK_EVENT_LIMIT; i++) {
+    for (size_t i = 0; i < frame->event_count && kept < DIGEST_EVENT_LIMIT; i++) {
         float per_second = narrow(rate_per_second(frame, &frame->total, i));
         if (per_second < 0)
             continue;
-        mark.events[kept].key = key_of(frame->events[i].name);
-        mark.events[kept++].per_second = per_second;
+        digest.events[kept].key = key_of(frame->events[i].name);
+        digest.events[kept++].per_second = per_second;
     }
-    return mark;
+    return digest;
 }
 
-float mark_rate(const struct frame_mark *mark, const char *event_name)
+float digest_rate(const struct frame_digest *digest, const char *event_name)
 {
     uint32_t key = key_of(event_name);
-    for (size_t i = 0; i < MARK_EVENT_LIMIT; i++)
-        if (mark->events[i].key == key)
-            return mark->events[i].per_second;
+    for (size_t i = 0; i < DIGEST_EVENT_LIMIT; i++)
+        if (digest->events[i].key == key)
+            return digest->events[i].per_second;
     return NO_VALUE;
 }

@@ -1,22 +1,22 @@
-#include "compare/findings.h"
+#include "compare/analysis.h"
 
 #include <math.h>
 
 #include "base/mem.h"
 
-void findings_add(struct findings *findings, const struct frame *frame)
+void analysis_add(struct analysis *analysis, const struct frame *frame)
 {
-    findings->repeats |= frame->run_number > 0;
-    series_add(&findings->series, frame);
+    analysis->repeats |= frame->run_number > 0;
+    series_add(&analysis->series, frame);
 }
 
-void findings_finish(struct findings *findings, struct frame *summary, const struct view *view)
+void analysis_finish(struct analysis *analysis, struct frame *summary, const struct view *view)
 {
-    struct baseline *baseline = findings->baseline;
-    series_finish(&findings->series);
-    if (findings->repeats) {
-        findings->runs = mem_zeroed(1, sizeof *findings->runs);
-        runs_build(findings->runs, findings->run, &findings->series);
+    struct baseline *baseline = analysis->baseline;
+    series_finish(&analysis->series);
+    if (analysis->repeats) {
+        analysis->runs = mem_zeroed(1, sizeof *analysis->runs);
+        runs_build(analysis->runs, analysis->run, &analysis->series);
     }
     if (baseline)
         baseline_finish(baseline);
@@ -24,11 +24,11 @@ void findings_finish(struct findings *findings, struct frame *summary, const str
         return;
     struct sides sides = {
         .before = {&baseline->run, &baseline->series, baseline->summary},
-        .after = {findings->run, &findings->series, summary},
+        .after = {analysis->run, &analysis->series, summary},
         .paired = baseline->paired,
     };
-    findings->comparison = mem_zeroed(1, sizeof *findings->comparison);
-    comparison_build(findings->comparison, &sides, view);
+    analysis->comparison = mem_zeroed(1, sizeof *analysis->comparison);
+    comparison_build(analysis->comparison, &sides, view);
 }
 
 static bool is_exact(const struct series *series, const struct formula *formula)
@@ -103,35 +103,35 @@ static struct value get_mean(const struct series *series, const struct quantity 
 static struct value get_statistic(void *context, enum statistic statistic, const char *text,
                                   struct formula *formula, struct range *range)
 {
-    const struct findings *findings = context;
+    const struct analysis *analysis = context;
     struct quantity quantity = {.kind = QUANTITY_FORMULA, .key = text, .formula = formula};
     if (statistic == STATISTIC_MEAN)
-        return get_mean(&findings->series, &quantity, range);
-    if (!findings->comparison)
+        return get_mean(&analysis->series, &quantity, range);
+    if (!analysis->comparison)
         return value_none("the baseline was not measured");
-    struct compared compared = comparison_judge(findings->comparison, &quantity);
+    struct compared compared = comparison_judge(analysis->comparison, &quantity);
     double number = statistic == STATISTIC_CHANGE_LOW    ? compared.change.low
                     : statistic == STATISTIC_CHANGE_HIGH ? compared.change.high
                                                          : compared.change.change;
     if (isnan(number))
         return value_none(compared.why ? compared.why : "the baseline is too near 0");
-    *range = range_of_change(findings->comparison, &compared, formula, number);
+    *range = range_of_change(analysis->comparison, &compared, formula, number);
     return (struct value){number, quality_worse(compared.before.quality, compared.after.quality),
                           NULL};
 }
 
-struct statistic_source findings_statistics(struct findings *findings)
+struct statistic_source analysis_statistics(struct analysis *analysis)
 {
-    return (struct statistic_source){findings, get_statistic, &findings->series.doubts};
+    return (struct statistic_source){analysis, get_statistic, &analysis->series.doubts};
 }
 
-void findings_free(struct findings *findings)
+void analysis_free(struct analysis *analysis)
 {
-    if (findings->runs)
-        runs_free(findings->runs);
-    if (findings->comparison)
-        comparison_free(findings->comparison);
-    free(findings->runs);
-    free(findings->comparison);
-    series_free(&findings->series);
+    if (analysis->runs)
+        runs_free(analysis->runs);
+    if (analysis->comparison)
+        comparison_free(analysis->comparison);
+    free(analysis->runs);
+    free(analysis->comparison);
+    series_free(&analysis->series);
 }

@@ -3,9 +3,9 @@
 
 #include "model/frame.h"
 
-#define MARK_EVENT_LIMIT 8
+#define DIGEST_EVENT_LIMIT 8
 
-struct frame_mark {
+struct frame_digest {
     uint64_t seq;
     uint64_t start_ns;
     uint64_t elapsed_ns;
@@ -15,10 +15,10 @@ struct frame_mark {
     struct {
         uint32_t key;
         float per_second;
-    } events[MARK_EVENT_LIMIT]; /* read with mark_rate */
+    } events[DIGEST_EVENT_LIMIT]; /* read with digest_rate */
 };
 
-struct frame_mark mark_of_frame(const struct frame *frame);
+struct frame_digest digest_of_frame(const struct frame *frame);
 
 /* The total's rate per wall second. Negative without a value, or past the first few events. */
-float mark_rate(const struct frame_mark *mark, const char *event_name);
+float digest_rate(const struct frame_digest *digest, const char *event_name);

@@ -100,6 +100,8 @@ struct source_ops {
     void (*on_drained)(struct source *source);
     /* While counting is stopped: the scope holds another command. */
     void (*on_new_command)(struct source *source);
+    /* Records were lost, and the children that /proc can trace to the target have been found. */
+    void (*on_births_missed)(struct source *source);
     /* A task that has inherited nothing from us is followed from now on. */
     void (*on_adopted)(struct source *source, struct task *task);
     /* The events that this family's tasks inherit must be closed. */

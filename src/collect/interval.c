@@ -23,6 +23,8 @@ const char *loss_note(enum loss loss)
                                  "ratetop may be short of descriptors or memory",
         [LOSS_CROWDED] = "so many tasks are active that those under 0.1% CPU have no migrations or "
                          "disk bytes from /proc, to keep overhead low; --exact reads them",
+        [LOSS_STRAYS] = "tasks that the target may have started are not counted, since their "
+                        "births were not seen; -G counts all of a cgroup",
     };
     return notes[loss];
 }

@@ -1,6 +1,7 @@
 #include "os/procfs_parse.h"
 
 #include <limits.h>
+#include <signal.h>
 #include <string.h>
 
 /* As proc(5) numbers them. */
@@ -18,6 +19,7 @@ enum stat_field {
     STAT_THREADS = 20,
     STAT_START = 22,
     STAT_RESIDENT = 24,
+    STAT_IGNORED_SIGNALS = 33,
     STAT_LAST_CPU = 39,
 };
 
@@ -87,6 +89,7 @@ bool procfs_parse_stat(const char *text, uint64_t tick_ns, struct proc_stat *sta
         .state = close[2],
         .ending = close[2] == 'Z' || close[2] == 'X' || (field[STAT_FLAGS] & FLAG_EXITING),
         .forked_only = field[STAT_FLAGS] & FLAG_FORKED_ONLY,
+        .ignores_children = field[STAT_IGNORED_SIGNALS] >> (SIGCHLD - 1) & 1,
         .ppid = as_int(field[STAT_PPID]),
         .thread_count = (uint32_t)as_int(field[STAT_THREADS]),
         .start_ticks = field[STAT_START],

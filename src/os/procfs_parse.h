@@ -18,9 +18,10 @@ struct proc_usage {
 
 struct proc_stat {
     char name[PROCFS_NAME_SIZE];
-    char state;       /* 'R' is running or ready to, 'D' a sleep that no signal ends */
-    bool ending;      /* exiting, or a zombie */
-    bool forked_only; /* it has not run exec since */
+    char state;            /* 'R' is running or ready to, 'D' a sleep that no signal ends */
+    bool ending;           /* exiting, or a zombie */
+    bool forked_only;      /* it has not run exec since */
+    bool ignores_children; /* SIGCHLD */
     pid_t ppid;
     uint32_t thread_count; /* a zombie leader is among them */
     uint64_t start_ticks;  /* with the id, it identifies a task */

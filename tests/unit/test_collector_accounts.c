@@ -130,6 +130,44 @@ static void a_sleeper_that_wakes_without_a_tick_is_seen_in_that_interval(void **
     assert_exact(watch_row(watch, APP)->cpu_ns, 300 * NS_PER_MS);
 }
 
+static void a_task_that_moves_off_the_chosen_cpus_marks_the_total(void **state)
+{
+    struct watch *watch = *state;
+    watch->config.source = SOURCE_PROC;
+    watch_attach(watch, APP);
+    watch_attach(watch, OTHER);
+    cpulist_add(&watch->target.cpus, 0);
+    watch_start(watch, "page-faults");
+    watch_run(watch, 0, OTHER, 10, 400);
+    watch_run(watch, 0, APP, 10, 50);
+    watch_run(watch, 0, 0, 0, 1);
+    watch_run(watch, 1, APP, 0, 50);
+    assert_cell(watch_cut(watch)->total.counts[0], 10, QUALITY_ESTIMATED);
+}
+
+static void an_orphan_whose_birth_was_lost_marks_the_total_while_it_runs(void **state)
+{
+    struct watch *watch = *state;
+    watch->config.source = SOURCE_CPU;
+    watch->kernel.most_ring_pages = 1;
+    watch_attach(watch, APP);
+    watch_start(watch, "page-faults");
+    for (int i = 0; i < 200; i++) /* more records than the ring holds */
+        watch_run(watch, 0, i % 2 ? APP : 0, 0, 1);
+    kernel_spawn(&watch->kernel, APP, CHILD, CHILD, "daemon")->ppid = 1;
+    watch_run(watch, 0, 0, 0, 1);
+    collector_poll(watch->collector);
+    watch_run(watch, 0, 0, 0, 1);
+    watch_cut(watch);
+    for (int runs = 1; runs >= 0; runs--) {
+        watch_run(watch, 0, APP, 10, 1);
+        watch_run(watch, 0, runs ? CHILD : OTHER, 500, 1);
+        watch_run(watch, 0, 0, 0, 1);
+        assert_cell(watch_cut(watch)->total.counts[0], 10,
+                    runs ? QUALITY_ESTIMATED : QUALITY_EXACT);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -137,6 +175,8 @@ int main(void)
         cmocka_unit_test(a_chosen_thread_that_is_woken_and_starved_does_not_read_zero),
         cmocka_unit_test(a_spinner_without_a_tick_reads_one_cpu_in_every_interval),
         WATCH_TEST(a_sleeper_that_wakes_without_a_tick_is_seen_in_that_interval),
+        WATCH_TEST(a_task_that_moves_off_the_chosen_cpus_marks_the_total),
+        WATCH_TEST(an_orphan_whose_birth_was_lost_marks_the_total_while_it_runs),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

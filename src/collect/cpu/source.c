@@ -318,9 +318,23 @@ static void qualify(struct source *base, struct interval *interval)
     add_up_cpus(context, interval);
 }
 
+/* Under -u. Root can become any user, and a brief process is gone before /proc can tell which. */
+static void doubt_user(struct context *context, const struct record *exit)
+{
+    const struct task *task = registry_find(&context->registry, exit->tid);
+    struct interval *interval = context_interval_at(context, exit->time_ns);
+    if (!interval || !task || !task_is_leader(task) || task->process->uid != 0 ||
+        task->born_ns < interval->start_ns)
+        return;
+    interval_mark_totals(interval, &context->events, FROM_ROWS, CELL_DOUBT);
+    usage_mark(&interval->total_usage, CELL_GAP, USAGE_OF_PROCESS);
+}
+
 static void on_record(struct source *base, const struct record *record, int cpu)
 {
     struct cpu_source *source = (struct cpu_source *)base;
+    if (record->kind == RECORD_EXIT && base->context->scope.target->kind == TARGET_USER)
+        doubt_user(base->context, record);
     if ((size_t)cpu < source->cpus.count && source->cpus.items[cpu].group.members.count)
         attribution_on_record(&source->cpus.items[cpu], record);
 }

@@ -175,6 +175,7 @@ static void recover_from_loss(struct tracker *tracker, struct interval *interval
         return;
     registry_verify(&context->registry, now_ns);
     scope_find_children(&context->scope, now_ns);
+    SOURCES_CALL(context, on_births_missed);
     following_recover_births(&tracker->following);
     tracker->records_lost = false;
     tracker->verified_ns = now_ns;

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "collect/proc/strays.h"
 #include "collect/proc/tickless.h"
 
 /* Up to so many threads of a chosen process are all looked at for waits. */
@@ -41,6 +42,9 @@ static void check_membership(struct polled_process *process, struct context *con
         return;
     usage_mark(&interval->total_usage, CELL_GAP, USAGE_ALL);
     proc_note_missed_rows(context, interval);
+    /* Records are charged by a user or cgroup that is up to half a second old. */
+    if (context->scope.target->kind == TARGET_USER || !process->leader->cgroup_id)
+        interval_mark_totals(interval, &context->events, FROM_ROWS, CELL_DOUBT);
 }
 
 static struct usage advance_own(struct polled_process *process, const struct proc_stat *stat,
@@ -130,6 +134,29 @@ static void take_own_files(struct process_poll *poll)
     process->baseline_is_launch = !measured && context->command_held;
 }
 
+/* /proc does not say which thread started a thread or a child, so under -t any that ran may have.
+ */
+static void note_creators(const struct process_poll *poll)
+{
+    struct polled_process *process = poll->process;
+    const struct context *context = poll->threads.context;
+    process->ignores_children = poll->threads.stat.ignores_children;
+    VEC_FOREACH (thread, &process->threads.threads)
+        process->may_have_forked |= thread->was_active && (thread->task->chosen || thread->stray ||
+                                                           !scope_is_named(&context->scope));
+    if (!process->may_have_forked || context_sees_births(context) ||
+        !scope_is_named(&context->scope) || process->leader->process->chosen)
+        return;
+    bool missed =
+        context->scope.target->follow_children && poll->newly_reaped.of[USAGE_FAULTS].value;
+    VEC_FOREACH (thread, &process->threads.threads) {
+        thread->stray |= thread->newborn && thread->was_active;
+        missed |= thread->stray && thread->was_active;
+    }
+    if (missed)
+        strays_mark(context, poll->threads.interval);
+}
+
 static void add_to_interval(struct process_poll *poll)
 {
     struct polled_process *process = poll->process;
@@ -140,6 +167,7 @@ static void add_to_interval(struct process_poll *poll)
     if (threads->missed || (context->scope.splits_processes && !usage_is_zero(&poll->newly_reaped)))
         proc_note_missed_rows(context, interval);
     charge_ended_threads(process, threads, poll->added);
+    note_creators(poll);
     interval->spawns.value +=
         process->newborn && !context_sees_births(context) && !scope_is_machine(&context->scope);
     if (!proc_sums_processes(context))

@@ -26,6 +26,8 @@ struct polled_process {
     bool covered;   /* the last scan accounts for its whole interval */
     bool ending;
     bool baseline_is_launch; /* it was last read while it was held */
+    bool may_have_forked;    /* a thread of it that is in the target ran in the last interval */
+    bool ignores_children;   /* so that they are never added to its totals */
     bool reaps_strangers;    /* a child from outside the target has just gone */
 };
 

@@ -7,6 +7,7 @@
 #include "base/mem.h"
 #include "collect/proc/process.h"
 #include "collect/proc/sources.h"
+#include "collect/proc/strays.h"
 #include "collect/task_fields.h"
 
 #define CROWD_ROWS 1000
@@ -23,6 +24,7 @@ struct proc_scan {
     bool listed_once; /* so a process not met before is new */
     bool scanned_once;
     struct scan_outcome last;
+    struct strays strays;
 };
 
 static struct polled_process *find_process(const struct proc_scan *scan, pid_t pid)
@@ -50,6 +52,9 @@ static void offer(struct source *source, struct counted_event *counted)
                       (role != ROLE_MIGRATIONS && !target_names_cpus(context->scope.target))
                 : proc_sums_processes(context) && role != ROLE_SWITCHES && role != ROLE_MIGRATIONS;
     counted->total_from = has_total ? FROM_NOWHERE : FROM_ROWS;
+    if ((role == ROLE_FAULTS || role == ROLE_MINOR_FAULTS) && !counted->rows_from)
+        counted_event_set_why(counted,
+                              "as getrusage counts them: with pages that are mapped ahead");
     /* Processes that come and go between two scans leave no trace of these. */
     counted->partial_total = machine ? !has_total : context->hidden_tasks;
 }
@@ -119,7 +124,7 @@ static void begin_scan(struct proc_scan *scan, struct interval *interval)
     free_processes(&scan->departed);
     MAP_FOREACH (entry, &scan->processes) {
         struct polled_process *process = entry->pointer;
-        process->listed = process->covered = false;
+        process->listed = process->covered = process->may_have_forked = false;
         process->resident_change = 0;
         process->launch_switches = 0;
     }
@@ -206,12 +211,62 @@ static void cancel_out(struct usage *a, struct usage *b)
     usage_subtract(b, &whole_a);
 }
 
+/* Whether a process of the target may have ended in this interval, and left orphans. */
+static bool may_have_orphaned(const struct proc_scan *scan)
+{
+    MAP_FOREACH (entry, &scan->departed)
+        if (is_candidate(scan->base.context, entry->pointer))
+            return true;
+    MAP_FOREACH (entry, &scan->processes) {
+        const struct polled_process *process = entry->pointer;
+        if ((process->baselined && process->ending) ||
+            process->newly_reaped.of[USAGE_FAULTS].value ||
+            (process->may_have_forked && process->ignores_children))
+            return true;
+    }
+    return false;
+}
+
+static void find_strays(struct proc_scan *scan)
+{
+    struct context *context = scan->base.context;
+    if (!scope_is_named(&context->scope) || !context->scope.target->follow_children ||
+        context_sees_births(context))
+        return;
+    bool orphans = may_have_orphaned(scan);
+    VEC_FOREACH (pid, &scan->pids) { /* in this order, a parent comes before its children */
+        const struct polled_process *process = find_process(scan, *pid);
+        if (!process || !process->newborn || is_candidate(context, process))
+            continue;
+        pid_t ppid = process->leader->process->ppid;
+        const struct polled_process *parent = find_process(scan, ppid);
+        if (strays_have(&scan->strays, ppid) || (parent && parent->may_have_forked) ||
+            (orphans && strays_looks_orphaned(context, *pid, ppid)))
+            strays_add(&scan->strays, *pid);
+    }
+}
+
+static void on_births_missed(struct source *source)
+{
+    struct context *context = source->context;
+    if (scope_is_named(&context->scope) && context->scope.target->follow_children)
+        strays_find_unrecorded(&((struct proc_scan *)source)->strays, context);
+}
+
+static void on_record(struct source *source, const struct record *record, int cpu)
+{
+    struct strays *strays = &((struct proc_scan *)source)->strays;
+    (void)cpu;
+    if (record->kind == RECORD_FORK && strays_have(strays, record->creator.pid))
+        strays_add(strays, record->pid);
+}
+
 /* What has been reaped beyond what we saw of the children was done unseen. */
 static void add_unseen_children(struct proc_scan *scan, struct interval *interval)
 {
     const struct context *context = scan->base.context;
     struct usage unseen = {0};
-    bool missed = false;
+    bool missed = false, ignored = false;
     uint64_t births_seen = 0;
     MAP_FOREACH (entry, &scan->processes) {
         struct polled_process *parent = entry->pointer;
@@ -220,6 +275,7 @@ static void add_unseen_children(struct proc_scan *scan, struct interval *interva
         else
             usage_merge(&unseen, &parent->newly_reaped, USAGE_OF_PROCESS | USAGE_IO);
         births_seen += parent->newborn;
+        ignored |= parent->may_have_forked && parent->ignores_children;
         parent->newly_reaped = (struct usage){0};
         parent->reaps_strangers = parent->newborn = false;
     }
@@ -237,7 +293,8 @@ static void add_unseen_children(struct proc_scan *scan, struct interval *interva
     unseen.of[USAGE_READ_BYTES] = unseen.of[USAGE_WRITE_BYTES] = (struct cell){0};
     unseen.of[USAGE_CANCELLED_BYTES] = (struct cell){0};
     /* Nobody in the target need reap a child: it may be orphaned, or SIGCHLD ignored. */
-    missed |= context_sees_births(context) && interval->spawns.value > births_seen;
+    missed |= context_sees_births(context) ? interval->spawns.value > births_seen
+                                           : ignored && interval->machine_births > births_seen;
     if (!missed && usage_is_zero(&unseen))
         return;
     usage_merge(&interval->total_usage, &unseen, USAGE_OF_PROCESS);
@@ -267,6 +324,8 @@ static void end_scan(struct proc_scan *scan, struct interval *interval)
     if (proc_sums_processes(context))
         recheck_children(scan);
     remove_departed(scan, interval);
+    find_strays(scan);
+    strays_review(&scan->strays, scan->base.context, interval);
     add_unseen_children(scan, interval);
     if (interval->spawns.value && !context_sees_births(context))
         cell_merge(&interval->spawns, CELL_DOUBT);
@@ -438,6 +497,7 @@ static void on_new_command(struct source *source)
     MAP_FOREACH (entry, &scan->processes)
         ((struct polled_process *)entry->pointer)->baselined = false;
     scan->counted_before = (struct usage){0};
+    strays_free(&scan->strays);
 }
 
 static void close_scan(struct source *source)
@@ -445,6 +505,7 @@ static void close_scan(struct source *source)
     struct proc_scan *scan = (struct proc_scan *)source;
     free_processes(&scan->processes);
     free_processes(&scan->departed);
+    strays_free(&scan->strays);
     vec_free(&scan->pids);
     vec_free(&scan->poll.threads.tids);
     free(scan);
@@ -476,6 +537,8 @@ struct source *proc_scan_open(struct context *context)
         .qualify = qualify,
         .add_fields = add_fields,
         .on_new_command = on_new_command,
+        .on_births_missed = on_births_missed,
+        .on_record = on_record,
     };
     struct proc_scan *scan = mem_zeroed(1, sizeof *scan);
     *scan = (struct proc_scan){.base = {&ops, context}, .next = SIZE_MAX};

@@ -99,7 +99,7 @@ static void forget(struct thread_poll *poll, struct polled_thread *thread)
 }
 
 /* With -C. /proc knows only where a thread ran last, and whether it has moved. */
-static bool limit_to_cpus(const struct thread_poll *poll, struct polled_thread *thread,
+static bool limit_to_cpus(struct thread_poll *poll, struct polled_thread *thread,
                           struct usage *added)
 {
     const struct context *context = poll->context;
@@ -114,6 +114,7 @@ static bool limit_to_cpus(const struct thread_poll *poll, struct polled_thread *
     }
     if (moved)
         usage_mark(added, CELL_DOUBT, USAGE_ALL);
+    poll->missed |= moved && !there; /* it may have run on a counted CPU first */
     return there;
 }
 
@@ -263,7 +264,7 @@ static void advance(struct thread_poll *poll, struct polled_thread *thread,
     bool light = is_light(poll, thread, stat, now);
     thread->ending = stat->ending;
     uint64_t sleeps = read_rest(poll, thread, now, runs, light);
-    bool is_new = !thread->read_ns;
+    bool is_new = thread->newborn = !thread->read_ns;
     struct runq_span span = {
         .span_ns =
             now_ns - (is_new ? interval->start_ns : u64_max(thread->read_ns, poll->checked_ns)),

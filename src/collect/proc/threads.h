@@ -19,6 +19,8 @@ struct polled_thread {
     bool in_cgroup;  /* likewise, where the target's cgroup splits processes */
     bool has_worked; /* in measured time */
     bool ending;
+    bool newborn;                  /* its last read was its first */
+    bool stray;                    /* under -t, a chosen thread may have started it */
     bool moved_lately;             /* between CPUs, since the last read before its last run */
     bool refreshed, was_refreshed; /* by tickless_refresh, in this scan and in the one before */
     bool behind;                   /* its CPU time was up to a second old at its last read */

@@ -1,12 +1,15 @@
 """What newer kernels share between samplers, and where the scheduler's account is late or false."""
 
+import pytest
 from pytest import approx
 
-from debian import boot, on_each_kernel
+from debian import KERNELS, boot
 from harness import count
 
 SOURCES = ("cpu", "task", "proc")
 NAPS = 40
+# Linux 5.10 does not get through its boot on a clock that counts instructions.
+on_each_kernel = pytest.mark.parametrize("kernel", [name for name in KERNELS if name != "5.10"])
 
 
 @on_each_kernel
@@ -87,5 +90,5 @@ def test_a_spinner_on_a_cpu_without_a_tick_reads_one_cpu(kernel):
         for interval in results.report(source).intervals:
             for row in (interval["total"], *interval["tasks"]):
                 assert row["cpu_pct"] == approx(100, abs=5), source
-                assert kernel == "5.10" or "cpu_ns" not in row["quality"], source
+                assert "cpu_ns" not in row["quality"], source
                 assert not row["runq_ns"] or row["runq_pct"] < 5, source

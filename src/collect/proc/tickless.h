@@ -5,7 +5,7 @@
 #pragma once
 
 #include "collect/proc/runq.h"
-#include "collect/proc/threads.h"
+#include "collect/proc/thread_state.h"
 
 /* Bills the known threads that may be running on such a CPU. Comes before the process is read. */
 void tickless_refresh(struct proc_threads *known, const struct thread_poll *poll);

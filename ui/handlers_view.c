@@ -131,7 +131,7 @@ void handle_tree(struct ui *ui, UNUSED int unused)
 
 void handle_commands(struct ui *ui, UNUSED int unused)
 {
-    if (ui->barred_fields & FIELD_BIT(FIELD_COMMAND))
+    if (fields_have(ui->barred_fields, FIELD_COMMAND))
         ui_say(ui, INK_TEXT, "--no-commands leaves command lines out");
     else
         ui->shows_commands = !ui->shows_commands;

@@ -148,11 +148,11 @@ static bool plan_output(const struct options *options, size_t which, struct outp
 
 field_set sinks_fields(const struct options *options, const struct run_info *run)
 {
-    field_set fields = options->record_path ? FIELDS_DEFAULT : 0;
+    field_set fields = options->record_path ? FIELDS_DEFAULT : FIELDS_NONE;
     for (size_t i = 0; i < OUTPUT_COUNT; i++) {
         struct output_config config;
         if (plan_output(options, i, &config))
-            fields |= output_fields(&config, run);
+            fields = fields_union(fields, output_fields(&config, run));
     }
     return fields;
 }

@@ -253,26 +253,29 @@ bool collector_want(struct collector *collector, field_set fields, struct error 
 {
     struct context *context = &collector->context;
     const char *why = collector->plan.no_hooks.message;
-    field_set missing = fields & (FIELDS_WAITS | FIELDS_SYSCALLS) & ~context->hooked;
-    if (missing & FIELDS_SYSCALLS)
+    field_set missing = fields_without(
+        fields_common(fields, fields_union(FIELDS_WAITS, FIELDS_SYSCALLS)), context->hooked);
+    if (fields_overlap(missing, FIELDS_SYSCALLS))
         notes_set(&context->notes, NOTE_HOOKS, "system calls are not counted: %s", why);
-    else if (missing)
+    else if (fields_any(missing))
         notes_set(&context->notes, NOTE_HOOKS, "why tasks sleep is not known: %s", why);
     else
         notes_clear(&context->notes, NOTE_HOOKS);
-    context->labels.commands = fields & FIELD_BIT(FIELD_COMMAND);
-    if (fields & (FIELDS_QUOTA | FIELDS_WAITS))
+    context->labels.commands = fields_have(fields, FIELD_COMMAND);
+    if (fields_overlap(fields, fields_union(FIELDS_QUOTA, FIELDS_WAITS)))
         quotas_discover(&context->quotas);
-    bool attaches = fields & ~context->fields & context->hooked;
+    bool attaches =
+        fields_any(fields_without(fields_common(fields, context->hooked), context->fields));
     if (attaches)
         collector_flush(collector);
-    if (fields != context->fields) {
+    if (!fields_equal(fields, context->fields)) {
         context->fields = fields;
         SOURCES_CALL(context, update);
     }
     if (attaches) /* its reads are the new hooks' baselines */
         collector_cut_soon(collector);
-    return !(missing & FIELDS_SYSCALLS) || error_fail(error, "cannot count system calls: %s", why);
+    return !fields_overlap(missing, FIELDS_SYSCALLS) ||
+           error_fail(error, "cannot count system calls: %s", why);
 }
 
 void collector_set_events(struct collector *collector, const event_list *events)

@@ -140,7 +140,7 @@ static struct interval *begin_interval(struct pipeline *pipeline, uint64_t start
     struct interval *interval = interval_create(pipeline->context->events.width);
     interval->start_ns = start_ns;
     interval->start_error_ns = error_ns;
-    interval->unhooked = pipeline->context->hooked & ~pipeline->context->fields;
+    interval->unhooked = fields_without(pipeline->context->hooked, pipeline->context->fields);
     sampler_begin_interval(pipeline->sampler, interval);
     return interval;
 }
@@ -180,7 +180,8 @@ static void end_interval(struct pipeline *pipeline, bool begin_next)
     if (!interval->baseline)
         pipeline->measured_ns += u64_excess(interval->end_ns, interval->start_ns);
     read_clocks(pipeline, interval);
-    if (context->fields & (FIELDS_QUOTA | FIELDS_WAITS | FIELDS_MACHINE))
+    if (fields_overlap(context->fields,
+                       fields_union(fields_union(FIELDS_QUOTA, FIELDS_WAITS), FIELDS_MACHINE)))
         quotas_read(&context->quotas, interval->end_ns);
     interval->shown_count = context->events.shown_count;
     memcpy(interval->shown_slots, context->events.shown_slots, sizeof interval->shown_slots);

@@ -289,7 +289,7 @@ static void note_no_bpf(const struct attempt *attempt)
     bool expected =
         config->os == os_real() && (geteuid() == 0 || bpf_source_may_open(config->os, NULL));
     if (expected && !notes->by_topic[NOTE_SOURCE] &&
-        !(config->fields & (FIELDS_WAITS | FIELDS_SYSCALLS)))
+        !fields_overlap(config->fields, fields_union(FIELDS_WAITS, FIELDS_SYSCALLS)))
         notes_set(notes, NOTE_SOURCE, "using the %s source, not bpf: %s", attempt->plan->name,
                   attempt->plan->no_hooks.message);
 }

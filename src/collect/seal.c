@@ -33,7 +33,7 @@ void seal_add_idle_rows(struct context *context, struct interval *interval)
         if (!(*task)->ended_ns)
             interval_row_index(interval, *task);
     if (!context->list_idle &&
-        !((context->fields & FIELDS_WAITS) && scope_is_named(&context->scope)))
+        !(fields_overlap(context->fields, FIELDS_WAITS) && scope_is_named(&context->scope)))
         return;
     MAP_FOREACH (entry, &context->registry.tasks) {
         struct task *task = entry->pointer;
@@ -124,9 +124,9 @@ static struct frame *begin_frame(const struct context *context, const struct int
     struct frame_event events[FRAME_EVENT_LIMIT];
     for (size_t i = 0; i < interval->shown_count; i++)
         events[i] = counted_event_describe(&context->events.slots[interval->shown_slots[i]]);
-    struct frame *frame = frame_create_with_fields(events, interval->shown_count,
-                                                   (context->fields & ~interval->unhooked) |
-                                                       FIELD_BIT(FIELD_SYSTEM_NS));
+    struct frame *frame = frame_create_with_fields(
+        events, interval->shown_count,
+        fields_union(fields_without(context->fields, interval->unhooked), FIELDS(FIELD_SYSTEM_NS)));
     frame->interval_count = 1;
     frame->start_ns = interval->start_ns;
     frame->elapsed_ns = interval_elapsed_ns(interval);

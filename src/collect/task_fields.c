@@ -73,7 +73,7 @@ void task_fields_set(struct context *context, const struct interval *interval, s
         set_exact(frame, row, FIELD_RSS_BYTES, 0);
     if (info->process_exited && task_is_leader(task) && task->born_ns >= interval->start_ns)
         set_exact(frame, row, FIELD_RSS_CHANGE_BYTES, 0);
-    if (context->fields & (FIELDS_QUOTA | FIELDS_WAITS))
+    if (fields_overlap(context->fields, fields_union(FIELDS_QUOTA, FIELDS_WAITS)))
         set_quota(frame, row, quota_of(context, interval, task, runq_ns.value));
 }
 
@@ -90,7 +90,8 @@ void task_fields_set_total_memory(struct frame *frame, struct cell bytes, struct
 
 void task_fields_set_total(struct context *context, struct frame *frame)
 {
-    if (context->scope.target->kind != TARGET_CGROUP || !(context->fields & FIELDS_QUOTA))
+    if (context->scope.target->kind != TARGET_CGROUP ||
+        !fields_overlap(context->fields, FIELDS_QUOTA))
         return;
     if (!context->quotas.tree.v1 && !context->scope.tree.v1) {
         set_quota(frame, &frame->total,
@@ -104,6 +105,6 @@ void task_fields_set_total(struct context *context, struct frame *frame)
             (!worst || row_get(frame, &task->row, FIELD_THROTTLED_PERIODS).value >
                            row_get(frame, worst, FIELD_THROTTLED_PERIODS).value))
             worst = &task->row;
-    FIELD_FOREACH (id, worst ? FIELDS_QUOTA : 0)
+    FIELD_FOREACH (id, worst ? FIELDS_QUOTA : FIELDS_NONE)
         row_set(frame, &frame->total, id, row_get(frame, worst, id));
 }

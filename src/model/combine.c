@@ -29,8 +29,9 @@ void combine_row(struct frame *sum, struct row *summed, const struct frame *fram
 void combine_open_gaps(struct frame *sum, struct row *summed, const struct frame *frame,
                        const struct row *row)
 {
-    row_combine_fields(sum, summed, NULL,
-                       row_fields_to_add(frame, row) & ~field_values_given(row->fields), OVER_TIME);
+    row_combine_fields(
+        sum, summed, NULL,
+        fields_without(row_fields_to_add(frame, row), field_values_given(row->fields)), OVER_TIME);
 }
 
 void combine_process(struct frame *sum, struct row *summed, const struct row *row, struct map *done)

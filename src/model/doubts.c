@@ -42,7 +42,7 @@ void doubts_add(struct doubts *doubts, const struct frame *interval)
         add_cell(doubts, event_key(event->name), interval, total->counts[i],
                  took_turns ? 1 - (long double)event->running_ns / event->enabled_ns : 1);
     }
-    FIELD_FOREACH (id, interval->fields & fields_of_kind(FIELD_COUNTER))
+    FIELD_FOREACH (id, fields_common(interval->fields, fields_of_kind(FIELD_COUNTER)))
         add_cell(doubts, id, interval,
                  field_table[id].owner == OWNER_MACHINE ? frame_get_machine(interval, id)
                                                         : row_get(interval, total, id),

@@ -1,91 +1,31 @@
 /*
- * What a frame holds besides CPU time and events. Each field is declared once, in field.c; sums,
- * folding, recordings, columns and every output walk those declarations.
+ * What a frame holds besides CPU time and events. Each field is declared once, in a table under
+ * model/fields; sums, folding, recordings, columns and every output walk those declarations.
  */
 #pragma once
 
 #include "model/cell.h"
+#include "model/field_id.h"
+#include "model/field_set.h"
 
-/* CSV columns are in this order. Recordings store names, not these numbers. */
-enum field_id {
-    /* Of a thread. */
-    FIELD_SYSTEM_NS,
-    FIELD_RUNQ_NS,
-    FIELD_READ_BYTES,
-    FIELD_WRITE_BYTES,
-    FIELD_STATE, /* the letter */
-    FIELD_LAST_CPU,
-
-    /* Of a process. */
-    FIELD_THREADS,
-    FIELD_RSS_BYTES,
-    FIELD_RSS_CHANGE_BYTES, /* an int64_t */
-
-    /* Of the cgroup whose quota limits the thread most; no value without a quota. */
-    FIELD_QUOTA_PERIODS,
-    FIELD_THROTTLED_PERIODS,
-    FIELD_QUOTA_MILLICPUS,
-
-    /* A thread's time in each state, in ns. */
-    FIELD_WAIT_RUNNING,
-    FIELD_WAIT_QUEUED,
-    FIELD_WAIT_THROTTLED,
-    FIELD_WAIT_DISK,
-    FIELD_WAIT_LOCK,
-    FIELD_WAIT_INPUT,
-    FIELD_WAIT_TIMER,
-    FIELD_WAIT_CHILD,
-    FIELD_WAIT_STOPPED,
-    FIELD_WAIT_OTHER,
-    FIELD_RUNQ_LATENCY, /* a histogram: see histogram_buckets.h */
-    FIELD_RUNQ_LATENCY_MAX_NS,
-    FIELD_ASLEEP_IN,     /* by system call, "" outside one: ns */
-    FIELD_QUEUED_BEHIND, /* by "CPU NAME" ("3 ffmpeg"), the task that had that CPU: ns */
-    FIELD_SYSCALLS,      /* by name: calls, errors, ns */
-
-    /* Of the machine. */
-    FIELD_LOAD_1, /* in hundredths, like the next two */
-    FIELD_LOAD_5,
-    FIELD_LOAD_15,
-    FIELD_MEMORY_TOTAL_BYTES,
-    FIELD_MEMORY_AVAILABLE_BYTES,
-    FIELD_SWAP_TOTAL_BYTES,
-    FIELD_SWAP_USED_BYTES,
-    FIELD_IOWAIT_NS,
-    FIELD_STEAL_NS,
-    FIELD_PRESSURE_CPU_NS, /* time with some task stalled, like the next two */
-    FIELD_PRESSURE_MEMORY_NS,
-    FIELD_PRESSURE_IO_NS,
-    /* Of the container that ratetop runs in; no value without such a limit. */
-    FIELD_MEMORY_LIMIT_BYTES,
-    FIELD_MEMORY_CHARGED_BYTES,
-    FIELD_CPU_LIMIT_MILLICPUS,
-
-    /* Text, so it has no cell: it is here to be asked for. */
-    FIELD_COMMAND,
-
-    /* Of a thread. FIELD_WRITE_BYTES is stored with these in it, and row_get takes them out. */
-    FIELD_CANCELLED_WRITE_BYTES,
-
-    FIELD_COUNT,
+/* Fields that are read or shown together. Those of a probe are a set too: see fields_of_probe. */
+enum field_group {
+    FIELD_GROUP_NONE,
+    FIELD_GROUP_IO,
+    FIELD_GROUP_RSS,
+    FIELD_GROUP_QUOTA,
+    FIELD_GROUP_WAIT_STATES,
+    FIELD_GROUP_COUNT,
 };
 
-typedef uint64_t field_set;
-
-#define FIELD_BIT(id) ((field_set)1 << (id))
-#define FIELD_RANGE(first, last) (FIELD_BIT((last) + 1) - FIELD_BIT(first))
-
-#define FIELDS_IO                                                                                  \
-    (FIELD_RANGE(FIELD_READ_BYTES, FIELD_WRITE_BYTES) | FIELD_BIT(FIELD_CANCELLED_WRITE_BYTES))
-#define FIELDS_RSS FIELD_RANGE(FIELD_RSS_BYTES, FIELD_RSS_CHANGE_BYTES)
-#define FIELDS_QUOTA FIELD_RANGE(FIELD_QUOTA_PERIODS, FIELD_QUOTA_MILLICPUS)
-#define FIELDS_WAIT_STATES FIELD_RANGE(FIELD_WAIT_RUNNING, FIELD_WAIT_OTHER)
-#define FIELDS_WAITS FIELD_RANGE(FIELD_WAIT_RUNNING, FIELD_QUEUED_BEHIND)
-#define FIELDS_SYSCALLS FIELD_BIT(FIELD_SYSCALLS)
-#define FIELDS_MACHINE FIELD_RANGE(FIELD_LOAD_1, FIELD_CPU_LIMIT_MILLICPUS)
-#define FIELDS_ALL FIELD_RANGE(0, FIELD_COUNT - 1)
+#define FIELDS_IO fields_of_group(FIELD_GROUP_IO)
+#define FIELDS_RSS fields_of_group(FIELD_GROUP_RSS)
+#define FIELDS_QUOTA fields_of_group(FIELD_GROUP_QUOTA)
+#define FIELDS_WAIT_STATES fields_of_group(FIELD_GROUP_WAIT_STATES)
+#define FIELDS_MACHINE fields_of_owner(OWNER_MACHINE)
+#define FIELDS_ALL fields_all()
 /* All that needs no hook in the kernel. */
-#define FIELDS_DEFAULT (FIELDS_ALL & ~(FIELDS_WAITS | FIELDS_SYSCALLS))
+#define FIELDS_DEFAULT fields_default()
 
 /* How values combine: over the tasks of a row, and over time. */
 enum field_kind {
@@ -125,6 +65,7 @@ enum field_shown {
 
 #define FIELD_PART_LIMIT 3
 
+/* Unless it says otherwise, a field is a thread's counter, shown as it is. */
 struct field {
     /*
      * In recordings, JSON, CSV and formulas. In JSON "a.b" is member b of object a; a machine's
@@ -132,6 +73,10 @@ struct field {
      */
     const char *name;
     const char *help;
+    /* Where its columns stand in CSV. A new field takes the next number, and none ever changes. */
+    uint16_t csv;
+    uint16_t csv_quality; /* the same for its quality, if that is not beside it; else 0 */
+    enum field_group group;
     enum field_kind kind;
     enum field_owner owner;
     enum field_unit unit;
@@ -152,22 +97,21 @@ struct field {
 
 extern const struct field field_table[FIELD_COUNT];
 
-/* Takes the lowest field out of a set that is not empty. */
-static inline enum field_id field_set_pop(field_set *set)
-{
-    enum field_id id = (enum field_id)__builtin_ctzll(*set);
-    *set &= *set - 1;
-    return id;
-}
-
-/* `id` is each field of the set in turn. */
-#define FIELD_FOREACH(id, set)                                                                     \
-    for (field_set id##_left = (set), id = 0; id##_left && (id = field_set_pop(&id##_left), true);)
-
+field_set fields_all(void);
+field_set fields_default(void);
+field_set fields_of_group(enum field_group group);
+field_set fields_of_probe(enum probe_id probe);
+/* Those of every probe. */
+field_set fields_of_probes(void);
 field_set fields_of_owner(enum field_owner owner);
 field_set fields_of_kind(enum field_kind kind);
 /* Those that say how things stood at the end, not what happened. */
 field_set fields_of_moment(void);
+uint64_t fields_hash(field_set set);
+/* The probe that measures the field, or PROBE_COUNT. */
+enum probe_id field_probe(enum field_id id);
+/* Fills `ids` with the set in the order of CSV's columns, and returns their number. */
+size_t fields_in_csv_order(field_set set, enum field_id ids[FIELD_COUNT]);
 /* The field of exactly that name, or FIELD_COUNT. */
 enum field_id field_find(const char *name);
 size_t field_part_count(enum field_id id);

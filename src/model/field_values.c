@@ -12,18 +12,9 @@ struct field_values {
     union slot slots[]; /* one for each field of `room`, followed by a byte for each quality */
 };
 
-/* Baseline x86-64 has no instruction for this, and the builtin's call was a tenth of a sum. */
-static inline size_t count_of(field_set fields)
-{
-    fields -= fields >> 1 & UINT64_C(0x5555555555555555);
-    fields = (fields & UINT64_C(0x3333333333333333)) + (fields >> 2 & UINT64_C(0x3333333333333333));
-    fields = (fields + (fields >> 4)) & UINT64_C(0x0f0f0f0f0f0f0f0f);
-    return fields * UINT64_C(0x0101010101010101) >> 56;
-}
-
 static size_t place_of(const struct field_values *values, enum field_id id)
 {
-    return count_of(values->room & (FIELD_BIT(id) - 1));
+    return fields_count_before(values->room, id);
 }
 
 static bool is_number(enum field_id id)
@@ -34,19 +25,19 @@ static bool is_number(enum field_id id)
 struct field_values *field_values_create(field_set room, struct arena *arena)
 {
     struct field_values *values =
-        arena_alloc(arena, sizeof *values + count_of(room) * (sizeof(union slot) + 1));
+        arena_alloc(arena, sizeof *values + fields_count(room) * (sizeof(union slot) + 1));
     values->room = room;
     return values;
 }
 
 void field_values_set(struct field_values *values, enum field_id id, struct cell cell)
 {
-    if (!(values->room & FIELD_BIT(id)))
+    if (!fields_have(values->room, id))
         return;
     size_t place = place_of(values, id);
-    uint8_t *qualities = (uint8_t *)(values->slots + count_of(values->room));
+    uint8_t *qualities = (uint8_t *)(values->slots + fields_count(values->room));
     qualities[place] = (uint8_t)cell.quality;
-    values->given |= FIELD_BIT(id);
+    fields_add(&values->given, id);
     if (is_number(id))
         values->slots[place].number = quality_has_value(cell.quality) ? cell.value : 0;
 }
@@ -54,7 +45,7 @@ void field_values_set(struct field_values *values, enum field_id id, struct cell
 void field_values_add_buckets(struct field_values *values, struct arena *arena, enum field_id id,
                               unsigned first, unsigned count, const uint64_t *buckets)
 {
-    if (!(values->room & FIELD_BIT(id)))
+    if (!fields_have(values->room, id))
         return;
     union slot *slot = &values->slots[place_of(values, id)];
     slot->histogram = histogram_add(slot->histogram, arena, first, count, buckets);
@@ -63,7 +54,7 @@ void field_values_add_buckets(struct field_values *values, struct arena *arena, 
 void field_values_add_entry(struct field_values *values, struct arena *arena, enum field_id id,
                             const struct breakdown_entry *entry)
 {
-    if (!(values->room & FIELD_BIT(id)))
+    if (!fields_have(values->room, id))
         return;
     union slot *slot = &values->slots[place_of(values, id)];
     slot->breakdown = breakdown_add(slot->breakdown, arena, entry);
@@ -71,15 +62,15 @@ void field_values_add_entry(struct field_values *values, struct arena *arena, en
 
 field_set field_values_given(const struct field_values *values)
 {
-    return values ? values->given : 0;
+    return values ? values->given : FIELDS_NONE;
 }
 
 struct cell field_values_get(const struct field_values *values, enum field_id id)
 {
-    if (!values || !(values->given & FIELD_BIT(id)))
+    if (!values || !fields_have(values->given, id))
         return (struct cell){0, QUALITY_NOT_COUNTED};
     size_t place = place_of(values, id);
-    const uint8_t *qualities = (const uint8_t *)(values->slots + count_of(values->room));
+    const uint8_t *qualities = (const uint8_t *)(values->slots + fields_count(values->room));
     return (struct cell){is_number(id) ? values->slots[place].number : 0, qualities[place]};
 }
 
@@ -165,15 +156,16 @@ static double throttled_share(const struct field_values *values)
 void field_values_combine(struct field_values *sum, struct arena *arena,
                           const struct field_values *term, field_set fields, enum field_axis axis)
 {
-    fields &= sum->room;
-    field_set of_cgroup = axis == OVER_TASKS ? fields & fields_of_owner(OWNER_CGROUP) : 0;
-    if (of_cgroup && throttled_share(term) > throttled_share(sum)) {
+    fields = fields_common(fields, sum->room);
+    field_set of_cgroup =
+        axis == OVER_TASKS ? fields_common(fields, fields_of_owner(OWNER_CGROUP)) : FIELDS_NONE;
+    if (fields_any(of_cgroup) && throttled_share(term) > throttled_share(sum)) {
         FIELD_FOREACH (id, of_cgroup)
             field_values_set(sum, id, field_values_get(term, id));
     }
-    FIELD_FOREACH (id, fields & ~of_cgroup) {
+    FIELD_FOREACH (id, fields_without(fields, of_cgroup)) {
         struct cell cell = field_values_get(term, id);
-        if (sum->given & FIELD_BIT(id))
+        if (fields_have(sum->given, id))
             cell = combined(id, field_values_get(sum, id), cell, axis);
         field_values_set(sum, id, cell);
         if (!is_number(id))

@@ -87,7 +87,7 @@ void fold_join(struct task_info *folded, const struct task_info *other)
 
 static void join_rows(struct frame *frame, struct row *sum, const struct row *row)
 {
-    field_set gaps = row_fields_to_add(frame, sum) & ~field_values_given(sum->fields);
+    field_set gaps = fields_without(row_fields_to_add(frame, sum), field_values_given(sum->fields));
     row_combine_fields(frame, sum, NULL, gaps, OVER_TASKS);
     row_combine_fields(frame, sum, row->fields, row_fields_to_add(frame, row), OVER_TASKS);
     row_add(sum, row, frame->event_count);

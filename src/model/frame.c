@@ -40,7 +40,7 @@ struct frame *frame_create_with_fields(const struct frame_event *events, size_t 
 
 struct frame *frame_create(const struct frame_event *events, size_t event_count)
 {
-    return frame_create_with_fields(events, event_count, FIELD_BIT(FIELD_SYSTEM_NS));
+    return frame_create_with_fields(events, event_count, FIELDS(FIELD_SYSTEM_NS));
 }
 
 struct frame *frame_retain(struct frame *frame)
@@ -106,7 +106,7 @@ void frame_describe_process(struct frame *frame, struct task_row *task, const ch
     struct process_row *process = task->row.process;
     if (full_name)
         process->full_name = copy_unless_same(frame, full_name, process->full_name);
-    if (command && (frame->fields & FIELD_BIT(FIELD_COMMAND)))
+    if (command && fields_have(frame->fields, FIELD_COMMAND))
         process->command = copy_unless_same(frame, command, process->command);
     task->info.full_name = process->full_name;
     task->info.command = process->command;
@@ -168,8 +168,8 @@ bool row_is_active(const struct row *row, size_t event_count)
     for (size_t i = 0; i < event_count; i++)
         if (row->counts[i].value)
             return true;
-    field_set work = fields_of_kind(FIELD_COUNTER) & fields_of_owner(OWNER_THREAD);
-    FIELD_FOREACH (id, field_values_given(row->fields) & work)
+    field_set work = fields_common(fields_of_kind(FIELD_COUNTER), fields_of_owner(OWNER_THREAD));
+    FIELD_FOREACH (id, fields_common(field_values_given(row->fields), work))
         if (field_values_get(row->fields, id).value)
             return true;
     return false;

@@ -5,7 +5,8 @@
 
 field_set frame_row_fields(const struct frame *frame)
 {
-    return frame->fields & ~fields_of_owner(OWNER_MACHINE) & ~fields_of_kind(FIELD_TEXT);
+    return fields_without(frame->fields,
+                          fields_union(fields_of_owner(OWNER_MACHINE), fields_of_kind(FIELD_TEXT)));
 }
 
 static bool is_in_process(const struct row *row, enum field_id id)
@@ -25,7 +26,7 @@ struct field_values *row_room_for(struct frame *frame, struct row *row, enum fie
     if (!*values) {
         field_set room = frame_row_fields(frame), of_process = fields_of_owner(OWNER_PROCESS);
         if (row->process)
-            room &= in_process ? of_process : ~of_process;
+            room = in_process ? fields_common(room, of_process) : fields_without(room, of_process);
         *values = field_values_create(room, &frame->arena);
     }
     return *values;
@@ -33,7 +34,7 @@ struct field_values *row_room_for(struct frame *frame, struct row *row, enum fie
 
 void row_set(struct frame *frame, struct row *row, enum field_id id, struct cell cell)
 {
-    if (frame->fields & FIELD_BIT(id))
+    if (fields_have(frame->fields, id))
         field_values_set(row_room_for(frame, row, id), id, cell);
 }
 
@@ -56,7 +57,7 @@ struct cell row_get(const struct frame *frame, const struct row *row, enum field
     if (id == FIELD_WRITE_BYTES)
         cell = less_cancelled(cell, row);
     bool partial = frame->field_missed_ns && frame->field_missed_ns[id];
-    if (partial && !(fields_of_moment() & FIELD_BIT(id)))
+    if (partial && !fields_have(fields_of_moment(), id))
         cell.quality = quality_worse(cell.quality, QUALITY_ESTIMATED);
     return cell;
 }
@@ -92,8 +93,8 @@ const struct breakdown *row_breakdown(const struct row *row, enum field_id id)
 struct field_values *frame_machine_room(struct frame *frame)
 {
     if (!frame->machine)
-        frame->machine =
-            field_values_create(frame->fields & fields_of_owner(OWNER_MACHINE), &frame->arena);
+        frame->machine = field_values_create(
+            fields_common(frame->fields, fields_of_owner(OWNER_MACHINE)), &frame->arena);
     return frame->machine;
 }
 
@@ -132,19 +133,21 @@ bool row_brings_process(const struct row *row, struct map *seen)
 
 field_set row_fields_to_add(const struct frame *frame, const struct row *row)
 {
-    field_set owed = row->cpu_ns.value ? frame->fields & fields_of_owner(OWNER_THREAD) : 0;
-    return field_values_given(row->fields) | owed;
+    field_set owed = row->cpu_ns.value ? fields_common(frame->fields, fields_of_owner(OWNER_THREAD))
+                                       : FIELDS_NONE;
+    return fields_union(field_values_given(row->fields), owed);
 }
 
 void row_combine_fields(struct frame *frame, struct row *sum, const struct field_values *term,
                         field_set fields, enum field_axis axis)
 {
-    fields &= frame_row_fields(frame);
-    field_set of_process = fields & fields_of_owner(OWNER_PROCESS);
-    field_set parts[] = {of_process, fields & ~of_process};
+    fields = fields_common(fields, frame_row_fields(frame));
+    field_set of_process = fields_common(fields, fields_of_owner(OWNER_PROCESS));
+    field_set parts[] = {of_process, fields_without(fields, of_process)};
     for (size_t i = 0; i < ARRAY_COUNT(parts); i++) {
-        if (parts[i]) {
-            enum field_id any = (enum field_id)__builtin_ctzll(parts[i]);
+        field_set rest = parts[i];
+        enum field_id any = fields_pop(&rest);
+        if (any != FIELD_COUNT) {
             field_values_combine(row_room_for(frame, sum, any), &frame->arena, term, parts[i],
                                  axis);
         }

@@ -17,11 +17,12 @@ static void spread_descriptions(struct frame *frame)
 
 static void total_fields(struct frame *frame)
 {
-    field_set missing = fields_of_owner(OWNER_THREAD) & ~fields_of_moment();
+    field_set missing = fields_without(fields_of_owner(OWNER_THREAD), fields_of_moment());
     if (frame->lists_every_process)
-        missing |= fields_of_owner(OWNER_PROCESS);
-    missing &= frame_row_fields(frame) & ~field_values_given(frame->total.fields);
-    if (!missing)
+        missing = fields_union(missing, fields_of_owner(OWNER_PROCESS));
+    missing = fields_without(fields_common(missing, frame_row_fields(frame)),
+                             field_values_given(frame->total.fields));
+    if (!fields_any(missing))
         return;
     struct arena scratch = {0};
     struct row_sum tasks = {.frame = frame, .arena = &scratch};
@@ -37,8 +38,8 @@ static void total_fields(struct frame *frame)
                        quality_has_value(frame->total.cpu_ns.quality);
     FIELD_FOREACH (id, missing) {
         const struct field_values *values = row_values_of(&sum, id);
-        if (field_values_given(values) & FIELD_BIT(id))
-            row_combine_fields(frame, &frame->total, values, FIELD_BIT(id), OVER_TASKS);
+        if (fields_have(field_values_given(values), id))
+            row_combine_fields(frame, &frame->total, values, FIELDS(id), OVER_TASKS);
         else if (nothing_ran && field_table[id].owner == OWNER_THREAD)
             row_set(frame, &frame->total, id, (struct cell){0, QUALITY_EXACT});
     }

@@ -15,7 +15,8 @@ static uint64_t event_key(uint64_t key, const struct frame *frame, size_t event)
 
 static field_set summed_fields(const struct frame *frame)
 {
-    return frame->fields & fields_of_owner(OWNER_THREAD) & ~fields_of_moment();
+    return fields_without(fields_common(frame->fields, fields_of_owner(OWNER_THREAD)),
+                          fields_of_moment());
 }
 
 static void add(struct gaps *gaps, uint64_t key, uint64_t cpu_ns)

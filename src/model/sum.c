@@ -93,7 +93,7 @@ static void adopt_columns(struct sum *sum, const struct frame *frame)
     size_t new_count = 0;
     for (size_t i = 0; i < known.count; i++)
         new_count += known.source[i] == NO_EVENT;
-    if (new_count == 0 && !(frame->fields & ~old->fields))
+    if (new_count == 0 && !fields_any(fields_without(frame->fields, old->fields)))
         return;
 
     struct event_match current = combine_match_events(old->events, old->event_count, frame);
@@ -110,7 +110,7 @@ static void adopt_columns(struct sum *sum, const struct frame *frame)
     for (size_t i = 0; i < known.count; i++)
         if (known.source[i] == NO_EVENT)
             events[count++] = unmeasured(frame->events[i]);
-    replace_frame(sum, events, count, old->fields | frame->fields);
+    replace_frame(sum, events, count, fields_union(old->fields, frame->fields));
 }
 
 static const char *newer_text(struct frame *sum, const char *old, const char *text)
@@ -255,7 +255,8 @@ static uint32_t add_task(struct sum *sum, const struct frame *frame, const struc
         combine_row(sum->frame, row, frame, &task->row, match, first);
     else
         row_combine_fields(sum->frame, row, task->row.fields,
-                           field_values_given(task->row.fields) & fields_of_moment(), OVER_TIME);
+                           fields_common(field_values_given(task->row.fields), fields_of_moment()),
+                           OVER_TIME);
     combine_process(sum->frame, row, &task->row, processes);
     if (moved)
         map_insert(&sum->task_index, task->info.id, NULL)->number = place;
@@ -418,7 +419,7 @@ static void settle_rows(const struct sum *sum, struct frame *frame)
             continue;
         /* How things stand now is not part of what a task did under an earlier label. */
         task->row.process = NULL;
-        FIELD_FOREACH (id, field_values_given(task->row.fields) & fields_of_moment())
+        FIELD_FOREACH (id, fields_common(field_values_given(task->row.fields), fields_of_moment()))
             row_set(frame, &task->row, id, (struct cell){0, QUALITY_NOT_COUNTED});
     }
     gaps_settle_total(&sum->total_gaps, frame);

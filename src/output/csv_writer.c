@@ -10,6 +10,13 @@ enum {
     SEPARATOR_LIMIT = 8
 };
 
+/* A column of a field: one of its members, or that member's quality. */
+struct field_column {
+    const struct member *member;
+    bool is_quality;
+    unsigned position;
+};
+
 struct csv {
     const char *separator;
     struct strbuf *out;
@@ -17,6 +24,7 @@ struct csv {
     struct columns header; /* of its frame, which has no rows */
     struct frame *header_frame;
     struct members members;
+    VEC(struct field_column) field_columns;
     struct strbuf scratch;
 };
 
@@ -87,19 +95,37 @@ static void end_record(struct csv *csv)
     csv->in_record = false;
 }
 
-/* These have their qualities after all other columns, whose order is fixed. */
-static bool has_late_quality(const struct member *member)
+static void add_column(struct csv *csv, struct field_column column)
 {
-    const struct field *field = &field_table[member->reading.field];
-    return member->reading.form == READING_PERCENTILE ||
-           (member->leads && field->kind == FIELD_GAUGE && field->owner == OWNER_PROCESS);
+    struct field_column *at = vec_push(&csv->field_columns, column);
+    for (; at > csv->field_columns.items && at[-1].position > column.position; at--)
+        at[0] = at[-1];
+    *at = column;
 }
 
-/* Whether the next column is its quality. */
+/* A state, a CPU's number, text, and a gauge of a cgroup or the machine have no quality column. */
 static bool has_quality(const struct member *member)
 {
-    field_set without = fields_of_moment() | fields_of_kind(FIELD_TEXT);
-    return member->leads && !(without & FIELD_BIT(member->reading.field));
+    enum field_id id = member->reading.field;
+    const struct field *field = &field_table[id];
+    if (field->kind == FIELD_GAUGE)
+        return member->leads && field->owner == OWNER_PROCESS;
+    return member->leads && field->kind != FIELD_TEXT && !fields_have(fields_of_moment(), id);
+}
+
+static void lay_out_fields(struct csv *csv, field_set fields)
+{
+    members_add(&csv->members, fields);
+    VEC_FOREACH (member, &csv->members.list) {
+        const struct field *field = &field_table[member->reading.field];
+        unsigned apart = field->csv_quality ? field->csv_quality : field->csv;
+        add_column(csv, (struct field_column){member, false, field->csv});
+        if (member->reading.form == READING_PERCENTILE)
+            add_column(csv, (struct field_column){member, true, apart});
+        else if (has_quality(member))
+            add_column(csv, (struct field_column){
+                                member, true, field->kind == FIELD_HISTOGRAM ? field->csv : apart});
+    }
 }
 
 /* A metric may have the name of a field, and no two columns may. */
@@ -109,6 +135,19 @@ static bool names_a_metric(const struct run_info *run, const struct member *memb
         if (strcmp(metric->name, member->name) == 0)
             return true;
     return false;
+}
+
+static void write_field_title(struct csv *csv, const struct field_column *column,
+                              const struct run_info *run)
+{
+    const struct member *member = column->member;
+    bool taken = names_a_metric(run, member);
+    if (!column->is_quality)
+        write_plain(csv, defuse(csv, member->name, taken ? " (built in)" : ""));
+    else
+        write_plain(
+            csv, defuse(csv, member->leads ? field_table[member->reading.field].name : member->name,
+                        taken ? " (built in) quality" : " quality"));
 }
 
 static void write_header(const struct writer_context *context)
@@ -151,19 +190,9 @@ static void write_header(const struct writer_context *context)
         write_plain(csv, defuse(csv, column->name, " quality"));
     }
     write_plain(csv, "run");
-    members_add(&csv->members, context->run->fields & ~FIELD_BIT(FIELD_SYSTEM_NS));
-    VEC_FOREACH (member, &csv->members.list) {
-        bool taken = names_a_metric(context->run, member);
-        write_plain(csv, defuse(csv, member->name, taken ? " (built in)" : ""));
-        if (has_quality(member))
-            write_plain(csv, defuse(csv, field_table[member->reading.field].name,
-                                    taken ? " (built in) quality" : " quality"));
-    }
-    VEC_FOREACH (member, &csv->members.list)
-        if (has_late_quality(member))
-            write_plain(csv, defuse(csv, member->name,
-                                    names_a_metric(context->run, member) ? " (built in) quality"
-                                                                         : " quality"));
+    lay_out_fields(csv, fields_without(context->run->fields, FIELDS(FIELD_SYSTEM_NS)));
+    VEC_FOREACH (column, &csv->field_columns)
+        write_field_title(csv, column, context->run);
     end_record(csv);
 }
 
@@ -206,14 +235,21 @@ static void write_event(struct csv *csv, const struct frame *frame, const struct
 }
 
 /* The machine's fields stand in the total's record. */
-static void write_member(struct csv *csv, const struct member *member, const struct frame *frame,
-                         const struct table_row *shown)
+static void write_member(struct csv *csv, const struct field_column *column,
+                         const struct frame *frame, const struct table_row *shown)
 {
+    const struct member *member = column->member;
     enum field_id id = member->reading.field;
     bool applies = field_table[id].owner != OWNER_MACHINE || shown->kind == ROW_TOTAL;
     enum quality quality =
         applies ? value_of_field(frame, &shown->row, id).quality : QUALITY_NOT_COUNTED;
-    if (member->kind == MEMBER_COMMAND) {
+    if (column->is_quality) {
+        if (member->reading.form == READING_PERCENTILE || field_table[id].kind == FIELD_GAUGE) {
+            struct value value = reading_value(member->reading, frame, &shown->row);
+            quality = value_is_known(value) ? value.quality : QUALITY_NOT_COUNTED;
+        }
+        write_quality(csv, quality == QUALITY_NOT_COUNTED ? QUALITY_EXACT : quality);
+    } else if (member->kind == MEMBER_COMMAND) {
         write_name(csv, shown->command);
     } else if (!quality_has_value(quality)) {
         write_plain(csv, "");
@@ -225,8 +261,6 @@ static void write_member(struct csv *csv, const struct member *member, const str
     } else {
         write_plain(csv, member_text(member, frame, &shown->row).text);
     }
-    if (has_quality(member))
-        write_quality(csv, quality == QUALITY_NOT_COUNTED ? QUALITY_EXACT : quality);
 }
 
 static void write_row(struct csv *csv, const struct frame *frame, const struct table_row *shown,
@@ -249,14 +283,8 @@ static void write_row(struct csv *csv, const struct frame *frame, const struct t
         }
     }
     write_count(csv, frame->run_number, frame->run_number && strcmp(type, "interval") == 0);
-    VEC_FOREACH (member, &csv->members.list)
-        write_member(csv, member, frame, shown);
-    VEC_FOREACH (member, &csv->members.list) {
-        if (!has_late_quality(member))
-            continue;
-        struct value value = reading_value(member->reading, frame, row);
-        write_quality(csv, value_is_known(value) ? value.quality : QUALITY_EXACT);
-    }
+    VEC_FOREACH (column, &csv->field_columns)
+        write_member(csv, column, frame, shown);
     end_record(csv);
 }
 
@@ -296,12 +324,13 @@ static void free_state(void *state)
     columns_free(&csv->header);
     frame_release(csv->header_frame);
     vec_free(&csv->members.list);
+    vec_free(&csv->field_columns);
     strbuf_free(&csv->scratch);
 }
 
 const struct writer csv_writer = {
     .state_size = sizeof(struct csv),
-    .fields = FIELDS_DEFAULT,
+    .fields = fields_default,
     .check = check_separator,
     .begin = write_header,
     .interval = write_interval,

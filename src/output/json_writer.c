@@ -158,7 +158,7 @@ static void write_task(const struct rows *rows, const struct table_row *task)
         json_count(out, "processes", task->member_count);
     json_string(out, "user", task->user);
     json_string(out, "cgroup", task->cgroup);
-    if (rows->table.frame->fields & FIELD_BIT(FIELD_COMMAND))
+    if (fields_have(rows->table.frame->fields, FIELD_COMMAND))
         json_string(out, "command", task->command);
     if (rows->table.tree)
         json_count(out, "depth", task->depth);
@@ -170,7 +170,7 @@ static void write_rows(struct strbuf *out, const struct frame *frame, const stru
     struct rows rows = {.out = out};
     const struct table *table = &rows.table;
     table_build(&rows.table, frame, view);
-    members_add(&rows.members, frame_row_fields(frame) & ~FIELD_BIT(FIELD_SYSTEM_NS));
+    members_add(&rows.members, fields_without(frame_row_fields(frame), FIELDS(FIELD_SYSTEM_NS)));
     write_sum(&rows, &table->total);
     write_sum(&rows, &table->idle);
     write_sum(&rows, &table->unattributed);
@@ -198,7 +198,7 @@ static void write_rows(struct strbuf *out, const struct frame *frame, const stru
 static void write_machine(struct strbuf *out, const struct frame *frame)
 {
     struct members members = {0};
-    members_add(&members, frame->fields & fields_of_owner(OWNER_MACHINE));
+    members_add(&members, fields_common(frame->fields, fields_of_owner(OWNER_MACHINE)));
     if (members.list.count == 0)
         return;
     struct strbuf qualities = {0};
@@ -373,7 +373,7 @@ static void write_summary(const struct writer_context *context, struct frame *su
 }
 
 const struct writer json_writer = {
-    .fields = FIELDS_DEFAULT,
+    .fields = fields_default,
     .begin = write_header,
     .interval = write_interval,
     .summary = write_summary,

@@ -28,14 +28,14 @@ field_set output_fields(const struct output_config *config, const struct run_inf
     struct view view = config->view;
     view.metrics = run->metrics.items;
     view.metric_count = run->metrics.count;
-    field_set written = writers[config->format]->fields;
-    return written ? written | view_fields(&view) : 0;
+    const struct writer *writer = writers[config->format];
+    return writer->fields ? fields_union(writer->fields(), view_fields(&view)) : FIELDS_NONE;
 }
 
 struct destination_rules output_rules(const struct output_config *config)
 {
     const struct writer *writer = writers[config->format];
-    bool has_commands = writer->fields & FIELD_BIT(FIELD_COMMAND);
+    bool has_commands = writer->fields && fields_have(writer->fields(), FIELD_COMMAND);
     return (struct destination_rules){.force = config->force,
                                       .is_private = has_commands && !config->no_commands,
                                       .replaced_whole = writer->replaces_file};

@@ -148,10 +148,14 @@ static void free_state(void *state)
     exposition_free(&((struct prometheus *)state)->set);
 }
 
+static field_set written_fields(void)
+{
+    return fields_without(FIELDS_DEFAULT, FIELDS(FIELD_COMMAND, FIELD_STATE, FIELD_LAST_CPU));
+}
+
 const struct writer prometheus_writer = {
     .state_size = sizeof(struct prometheus),
-    .fields = FIELDS_DEFAULT &
-              ~(FIELD_BIT(FIELD_COMMAND) | FIELD_BIT(FIELD_STATE) | FIELD_BIT(FIELD_LAST_CPU)),
+    .fields = written_fields,
     .replaces_file = true,
     .begin = write_info,
     .observe = observe,

@@ -118,7 +118,7 @@ static void add_field(struct summary *summary, const struct column *column)
     const struct field *field = &field_table[column->field];
     struct value total = value_of_field(frame, &frame->total, column->field);
     if (!value_is_known(total) || field->kind != FIELD_COUNTER || field->owner != OWNER_THREAD ||
-        FIELD_BIT(column->field) & FIELDS_WAITS)
+        fields_have(FIELDS_WAITS, column->field))
         return;
     if (field->unit == UNIT_NS) {
         add_time(summary, column, column->kind == COLUMN_SYSTEM ? "  in the kernel" : field->column,

@@ -201,9 +201,14 @@ static void free_state(void *untyped)
     map_free(&state->said);
 }
 
+static field_set written_fields(void)
+{
+    return fields_without(FIELDS_DEFAULT, fields_union(FIELDS_MACHINE, FIELDS(FIELD_LAST_CPU)));
+}
+
 const struct writer text_writer = {
     .state_size = sizeof(struct text_state),
-    .fields = FIELDS_DEFAULT & ~(FIELDS_MACHINE | FIELD_BIT(FIELD_LAST_CPU)),
+    .fields = written_fields,
     .begin = write_beginning,
     .observe = observe,
     .interval = write_interval,

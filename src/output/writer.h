@@ -14,8 +14,8 @@ struct writer_context {
 /* Any function may be NULL. */
 struct writer {
     size_t state_size;
-    field_set fields;   /* those that it writes without being asked */
-    bool replaces_file; /* each text is the whole file, not an addition to it */
+    field_set (*fields)(void); /* those that it writes without being asked; NULL for none */
+    bool replaces_file;        /* each text is the whole file, not an addition to it */
     bool (*check)(const struct output_config *config, struct error *error);
     void (*begin)(const struct writer_context *context);
     /* Sees every interval, also where only the summary is written. */

@@ -58,17 +58,20 @@ static enum field_id get_id(struct wire_in *in, const struct field_numbering *nu
 
 void codec_put_field_set(struct wire_out *out, field_set fields)
 {
-    wire_put(out, (uint64_t)__builtin_popcountll(fields));
+    wire_put(out, fields_count(fields));
     FIELD_FOREACH (id, fields)
         wire_put(out, id);
 }
 
 field_set codec_get_field_set(struct wire_in *in, const struct field_numbering *numbering)
 {
-    field_set fields = 0;
-    for (size_t left = wire_get_count(in, CODEC_FIELD_LIMIT); left > 0; left--)
-        fields |= FIELD_BIT(get_id(in, numbering));
-    return fields & FIELDS_ALL;
+    field_set fields = FIELDS_NONE;
+    for (size_t left = wire_get_count(in, CODEC_FIELD_LIMIT); left > 0; left--) {
+        enum field_id id = get_id(in, numbering);
+        if (id != FIELD_COUNT)
+            fields_add(&fields, id);
+    }
+    return fields;
 }
 
 size_t codec_row_count(const struct frame *frame)
@@ -135,7 +138,7 @@ static void put_value(struct wire_out *out, const struct field_values *values, e
                       size_t *entry_count)
 {
     struct cell cell = field_values_get(values, id);
-    wire_put(out, field_values_given(values) & FIELD_BIT(id) ? cell.quality + 1 : 0);
+    wire_put(out, fields_have(field_values_given(values), id) ? cell.quality + 1 : 0);
     if (!quality_has_value(cell.quality))
         return;
     if (field_table[id].kind == FIELD_HISTOGRAM)
@@ -185,7 +188,7 @@ void codec_put_fields(struct wire_out *part, unsigned tag, const struct frame *f
 {
     bool *later_threads = find_later_threads(frame);
     size_t entry_count = 0;
-    FIELD_FOREACH (id, frame->fields & ~fields_of_kind(FIELD_TEXT)) {
+    FIELD_FOREACH (id, fields_without(frame->fields, fields_of_kind(FIELD_TEXT))) {
         enum field_owner owner = field_table[id].owner;
         struct wire_out out = {0};
         wire_put(&out, id);
@@ -207,11 +210,11 @@ void codec_get_field(struct wire_in *in, struct frame *frame, struct field_readi
     enum field_id id = get_id(in, reading->numbering);
     if (id == FIELD_COUNT || field_table[id].kind == FIELD_TEXT)
         return;
-    if (FIELD_BIT(id) & (reading->done | ~frame->fields)) {
+    if (fields_have(reading->done, id) || !fields_have(frame->fields, id)) {
         wire_refuse(in, "a field is repeated, or is not one of its frame's");
         return;
     }
-    reading->done |= FIELD_BIT(id);
+    fields_add(&reading->done, id);
     frame_set_missed_ns(frame, id, wire_get(in));
     if (field_table[id].owner == OWNER_MACHINE) {
         get_value(in, frame, NULL, id, &reading->entry_count);

@@ -4,15 +4,17 @@
 #include "model/frame.h"
 #include "store/wire.h"
 
-#define CODEC_FIELD_LIMIT 256
+#define CODEC_FIELD_LIMIT 1024
 #define CODEC_KEY_LIMIT 96
 #define CODEC_BREAKDOWN_LIMIT 2097152 /* entries in a frame */
+
+_Static_assert(FIELD_COUNT <= CODEC_FIELD_LIMIT, "a recording declares every field");
 
 /* What a recording's numbers for fields mean. All zeroes stands for this program's own. */
 struct field_numbering {
     bool declared;
     size_t count;
-    uint8_t ids[CODEC_FIELD_LIMIT]; /* FIELD_COUNT for one that is not known here */
+    uint16_t ids[CODEC_FIELD_LIMIT]; /* FIELD_COUNT for one that is not known here */
 };
 
 void codec_put_declarations(struct wire_out *out);

@@ -44,7 +44,7 @@ void format1_get_run(struct wire_in *in, struct run_info *run)
     run->whole_machine = wire_get_up_to(in, 1);
     run->has_pmu = wire_get_up_to(in, 1);
     run->launched = was_launched(run);
-    run->fields = FIELD_BIT(FIELD_SYSTEM_NS);
+    run->fields = FIELDS(FIELD_SYSTEM_NS);
     for (size_t left = wire_get_count(in, FRAME_EVENT_LIMIT); left > 0; left--)
         vec_push(&run->events, get_event(in));
     for (size_t left = wire_get_count(in, CODEC_METRIC_LIMIT); left > 0; left--) {

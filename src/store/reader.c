@@ -189,7 +189,7 @@ void recording_hide_commands(struct recording_reader *reader)
     if (reader->run.target)
         reader->run.target = arena_strndup(&reader->run.arena, reader->run.target,
                                            run_info_subject_length(&reader->run));
-    reader->run.fields &= ~FIELD_BIT(FIELD_COMMAND);
+    fields_remove(&reader->run.fields, FIELD_COMMAND);
 }
 
 /* Most commands are in frame after frame, so each is searched only once. */
@@ -219,7 +219,7 @@ void recording_mask_secrets(struct recording_reader *reader, const char *filter)
 static void hide_in_frame(struct recording_reader *reader, struct frame *frame)
 {
     if (reader->hides_commands)
-        frame->fields &= ~FIELD_BIT(FIELD_COMMAND);
+        fields_remove(&frame->fields, FIELD_COMMAND);
     const char *real = NULL, *shown = NULL; /* the threads of a process share one */
     uint64_t matched_filter = 0;
     VEC_FOREACH (task, &frame->tasks) {

@@ -154,7 +154,7 @@ static const struct column command_column = {
     .align = TEXT_LEFT,
     .secondary = true,
     .event = -1,
-    .needs = FIELD_BIT(FIELD_COMMAND),
+
     .describe = describe_command,
 };
 
@@ -251,7 +251,7 @@ static void add_metric(struct columns *columns, const struct run_metric *metric,
                              .unit = "",
                              .help = arena_strdup(&columns->arena, metric->formula),
                              .event = -1,
-                             .needs = formula ? formula_fields(formula) : 0,
+                             .needs = formula ? formula_fields(formula) : FIELDS_NONE,
                              .formula = formula,
                              .get = get_metric,
                          });
@@ -281,10 +281,10 @@ void columns_build(struct columns *columns, const struct frame *frame, const str
     for (size_t i = 0; i < frame->event_count; i++)
         add_event(columns, i, view);
     add_metrics(columns, view);
-    field_set fields = frame->fields | view->fields;
-    field_columns_add(columns, fields & ~FIELD_BIT(FIELD_SYSTEM_NS), view);
-    if (fields & FIELD_BIT(FIELD_COMMAND))
-        vec_push(&columns->list, command_column);
+    field_set fields = fields_union(frame->fields, view->fields);
+    field_columns_add(columns, fields_without(fields, FIELDS(FIELD_SYSTEM_NS)), view);
+    if (fields_have(fields, FIELD_COMMAND))
+        vec_push(&columns->list, command_column)->needs = FIELDS(FIELD_COMMAND);
 }
 
 struct frame *columns_build_for_run(struct columns *columns, const struct run_info *run)
@@ -376,13 +376,15 @@ field_set view_fields(const struct view *view)
     struct columns columns;
     columns_build(&columns, frame, view);
     int sorted = view->sort ? columns_find(&columns, view->sort, NULL) : -1;
-    field_set fields = sorted < 0 ? 0 : columns.list.items[sorted].needs;
+    field_set fields = sorted < 0 ? FIELDS_NONE : columns.list.items[sorted].needs;
     VEC_FOREACH (column, &columns.list)
         if (column->kind == COLUMN_METRIC)
-            fields |= column->needs;
+            fields = fields_union(fields, column->needs);
     columns_free(&columns);
     frame_release(frame);
-    return fields | (view->filter && view->filter_commands ? FIELD_BIT(FIELD_COMMAND) : 0);
+    if (view->filter && view->filter_commands)
+        fields_add(&fields, FIELD_COMMAND);
+    return fields;
 }
 
 struct value columns_value(const struct columns *columns, size_t column, const struct row *row)

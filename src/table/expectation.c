@@ -229,8 +229,8 @@ void expectation_list_events(const struct expectation *expectation, struct strbu
 
 field_set expectation_fields(const struct expectation *expectation)
 {
-    return formula_fields(expectation->sides[0].formula) |
-           formula_fields(expectation->sides[1].formula);
+    return fields_union(formula_fields(expectation->sides[0].formula),
+                        formula_fields(expectation->sides[1].formula));
 }
 
 bool expectation_needs_baseline(const struct expectation *expectation)
@@ -264,7 +264,7 @@ static struct value evaluate(const struct side *side, const struct frame *summar
 {
     if (!summary || !summary->elapsed_ns)
         return value_none("nothing was measured");
-    if ((formula_fields(side->formula) & FIELDS_RSS) && target_has_ended(summary))
+    if (fields_overlap(formula_fields(side->formula), FIELDS_RSS) && target_has_ended(summary))
         return value_none("no process was left at the end; end the run first, with --duration");
     if (side->statistic)
         return source ? source->get(source->context, side->statistic, side->argument, side->formula,

@@ -38,10 +38,10 @@ void formula_list_events(const struct formula *formula, struct strbuf *events)
 
 field_set formula_fields(const struct formula *formula)
 {
-    field_set fields = 0;
+    field_set fields = FIELDS_NONE;
     VEC_FOREACH (step, &formula->steps)
         if (step->operation == PUSH_READING)
-            fields |= reading_fields(step->reading);
+            fields = fields_union(fields, reading_fields(step->reading));
     return fields;
 }
 

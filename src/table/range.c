@@ -106,7 +106,7 @@ static struct range of_amount(struct reading reading, const struct frame *sum,
     if (field_table[id].kind != FIELD_COUNTER) {
         struct range range = wholly_estimated(value);
         range.low = field_table[id].overlaps ? 0 : range.low;
-        if (!(fields_of_moment() & FIELD_BIT(id)) &&
+        if (!fields_have(fields_of_moment(), id) &&
             sum->elapsed_ns - measured_ns > sum->elapsed_ns / NEGLIGIBLE_SHARE)
             range.high = INFINITY;
         return range;

@@ -43,7 +43,10 @@ static void put_cell(struct strbuf *out, struct cell cell)
 
 static void put_fields(struct strbuf *out, const struct field_values *values, field_set fields)
 {
-    FIELD_FOREACH (id, field_values_given(values) & fields) {
+    enum field_id ids[FIELD_COUNT];
+    size_t count = fields_in_csv_order(fields_common(field_values_given(values), fields), ids);
+    for (size_t at = 0; at < count; at++) {
+        enum field_id id = ids[at];
         strbuf_printf(out, " %s", field_table[id].name);
         put_cell(out, field_values_get(values, id));
         for (unsigned i = 0; field_table[id].kind == FIELD_HISTOGRAM && i < HISTOGRAM_BUCKETS; i++)
@@ -67,13 +70,16 @@ static void put_row(struct strbuf *out, const char *label, const struct row *row
     put_cell(out, field_values_get(row->fields, FIELD_SYSTEM_NS));
     for (size_t i = 0; i < events; i++)
         put_cell(out, row->counts[i]);
-    put_fields(out, row->fields, FIELDS_ALL & ~FIELD_BIT(FIELD_SYSTEM_NS));
+    put_fields(out, row->fields, fields_without(FIELDS_ALL, FIELDS(FIELD_SYSTEM_NS)));
     put_fields(out, row->process ? row->process->fields : NULL, FIELDS_ALL);
 }
 
 static void put_field_names(struct strbuf *out, field_set fields, const uint64_t *missed_ns)
 {
-    FIELD_FOREACH (id, fields & ~FIELD_BIT(FIELD_SYSTEM_NS)) {
+    enum field_id ids[FIELD_COUNT];
+    size_t count = fields_in_csv_order(fields_without(fields, FIELDS(FIELD_SYSTEM_NS)), ids);
+    for (size_t at = 0; at < count; at++) {
+        enum field_id id = ids[at];
         strbuf_printf(out, "\nfield %s", field_table[id].name);
         if (missed_ns && missed_ns[id])
             NUMBERS(out, " missed", missed_ns[id]);

@@ -182,7 +182,8 @@ static struct frame *begin_random(uint64_t *state, uint64_t seq)
 /* `row` is NULL for the machine. */
 static void fill_fields(uint64_t *state, struct frame *frame, struct row *row)
 {
-    FIELD_FOREACH (id, frame->fields & ~fields_of_kind(FIELD_TEXT) & ~FIELD_BIT(FIELD_SYSTEM_NS)) {
+    FIELD_FOREACH (id, fields_without(frame->fields, fields_union(fields_of_kind(FIELD_TEXT),
+                                                                  FIELDS(FIELD_SYSTEM_NS)))) {
         const struct field *field = &field_table[id];
         if ((field->owner == OWNER_MACHINE) != (row == NULL) || one_in(state, 12))
             continue;
@@ -269,7 +270,9 @@ static void add_random_profile(uint64_t *state, struct frame *frame)
 struct frame *frames_random(uint64_t *state, uint64_t seq)
 {
     struct frame *frame = begin_random(state, seq);
-    frame->fields = FIELDS_DEFAULT | (one_in(state, 2) ? FIELDS_WAITS | FIELDS_SYSCALLS : 0);
+    frame->fields =
+        fields_union(FIELDS_DEFAULT,
+                     one_in(state, 2) ? fields_union(FIELDS_WAITS, FIELDS_SYSCALLS) : FIELDS_NONE);
     fill_fields(state, frame, NULL);
     frame->elapsed_ns += frames_random_below(state, NS_PER_MS);
     frame->suspended_ns = one_in(state, 20) ? NS_PER_S : 0;

@@ -24,7 +24,7 @@ static void add_waits(struct frame *frame, struct task_row *task, const struct p
 {
     uint64_t rest_ns = (1000 - process->running_ms - process->queued_ms) * NS_PER_MS;
     uint64_t queued_ns = process->queued_ms * NS_PER_MS;
-    FIELD_FOREACH (id, FIELDS_WAITS | FIELDS_SYSCALLS | FIELDS_IO)
+    FIELD_FOREACH (id, fields_union(fields_union(FIELDS_WAITS, FIELDS_SYSCALLS), FIELDS_IO))
         set(frame, task, id, 0);
     set(frame, task, FIELD_WAIT_RUNNING, process->running_ms * NS_PER_MS);
     set(frame, task, FIELD_WAIT_QUEUED, queued_ns);
@@ -127,8 +127,7 @@ struct frame *scene_service(uint64_t seq)
          "pselect6"},
     };
     struct frame *plain = frames_begin(seq, "page-faults");
-    struct frame *frame = frame_create_with_fields(plain->events, plain->event_count,
-                                                   FIELD_RANGE(0, FIELD_COUNT - 1));
+    struct frame *frame = frame_create_with_fields(plain->events, plain->event_count, FIELDS_ALL);
     frame->seq = seq;
     frame->start_ns = plain->start_ns;
     frame->elapsed_ns = frame->interval_ns = plain->elapsed_ns;

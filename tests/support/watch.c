@@ -22,12 +22,13 @@ struct watch *watch_create(const char *online_cpus)
     }
     kernel_advance(kernel, PAST_NS);
     watch->target.follow_children = true;
-    watch->config = (struct collector_config){.os = &kernel->tree.os,
-                                              .target = &watch->target,
-                                              .events = &watch->events,
-                                              .fields = FIELDS_DEFAULT & ~FIELD_BIT(FIELD_COMMAND),
-                                              .clock = CLOCK_MONOTONIC,
-                                              .interval_ns = NS_PER_S};
+    watch->config =
+        (struct collector_config){.os = &kernel->tree.os,
+                                  .target = &watch->target,
+                                  .events = &watch->events,
+                                  .fields = fields_without(FIELDS_DEFAULT, FIELDS(FIELD_COMMAND)),
+                                  .clock = CLOCK_MONOTONIC,
+                                  .interval_ns = NS_PER_S};
     return watch;
 }
 

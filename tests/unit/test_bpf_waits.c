@@ -37,7 +37,7 @@ static void end_second(struct task_under_test *task, struct wait_in_progress pro
 {
     if (task->frame)
         frame_release(task->frame);
-    task->frame = frame_create_with_fields(NULL, 0, FIELDS_WAITS | FIELDS_SYSCALLS);
+    task->frame = frame_create_with_fields(NULL, 0, fields_union(FIELDS_WAITS, FIELDS_SYSCALLS));
     task->row = &frame_add_task(task->frame, &(struct task_info){.id = 1, .pid = 1, .tid = 1})->row;
     send(task, &progress.report, REPORT_WAIT_IN_PROGRESS);
     if (waits)

@@ -101,10 +101,10 @@ static void fields_go_by_their_declared_names(void **state)
     const struct row *row = &copy->tasks.items[0].row;
     assert_int_equal(row_get(copy, row, FIELD_WAIT_LOCK).value, 6);
     assert_int_equal(row_get(copy, row, FIELD_RSS_BYTES).value, 7);
-    field_set gone =
-        FIELD_BIT(FIELD_RUNQ_NS) | FIELD_BIT(FIELD_READ_BYTES) | FIELD_BIT(FIELD_THREADS);
-    assert_int_equal(copy->fields, (FIELDS_DEFAULT & ~gone) | FIELD_BIT(FIELD_WAIT_LOCK));
-    assert_int_equal(read.fields, copy->fields);
+    field_set gone = FIELDS(FIELD_RUNQ_NS, FIELD_READ_BYTES, FIELD_THREADS);
+    assert_true(fields_equal(
+        copy->fields, fields_union(fields_without(FIELDS_DEFAULT, gone), FIELDS(FIELD_WAIT_LOCK))));
+    assert_true(fields_equal(read.fields, copy->fields));
 
     frame_release(copy);
     frame_release(frame);

@@ -96,7 +96,7 @@ static void a_lookup_that_hangs_holds_up_no_frame(void **state)
     char path[128];
     snprintf(path, sizeof path, "%s/%d/cmdline", watch->kernel.tree.proc_root, APP);
     assert_int_equal(mkfifo(path, 0600), 0);
-    watch->config.fields |= FIELD_BIT(FIELD_COMMAND);
+    fields_add(&watch->config.fields, FIELD_COMMAND);
     watch_start(watch, "page-faults");
     for (int i = 0; i < 3; i++) {
         watch_run(watch, 0, APP, 7, 500);

@@ -281,7 +281,7 @@ static void test_a_percentile_is_marked_and_never_above_the_maximum(void **state
     };
     for (size_t i = 0; i < ARRAY_COUNT(cases); i++) {
         struct frame *frame = frames_begin(1, "page-faults");
-        frame->fields |= FIELDS_WAITS;
+        frame->fields = fields_union(frame->fields, FIELDS_WAITS);
         struct task_row *task = frames_task(frame, 10, "worker", 1, NULL);
         uint32_t buckets[HISTOGRAM_BUCKETS] = {0};
         buckets[histogram_bucket(cases[i].ns)] = 9;

@@ -178,8 +178,9 @@ static struct frame *with_fields(uint64_t seq)
                                           [FIELD_RSS_BYTES] = seq * 4096,
                                           [FIELD_RSS_CHANGE_BYTES] = (uint64_t)-4096,
                                           [FIELD_RUNQ_LATENCY_MAX_NS] = 1100};
-    FIELD_FOREACH (id, FIELDS_WAITS | FIELDS_SYSCALLS | FIELDS_RSS | FIELD_BIT(FIELD_RUNQ_NS) |
-                           FIELD_BIT(FIELD_STATE))
+    FIELD_FOREACH (
+        id, fields_union(fields_union(fields_union(FIELDS_WAITS, FIELDS_SYSCALLS), FIELDS_RSS),
+                         FIELDS(FIELD_RUNQ_NS, FIELD_STATE)))
         frames_set(frame, task, id, values[id]);
     uint32_t buckets[HISTOGRAM_BUCKETS] = {0};
     buckets[histogram_bucket(1100)] = 4;

@@ -138,7 +138,7 @@ static void draw_stalls(const struct frame *frame, struct pen *pen)
 bool machine_is_known(const struct ui *ui)
 {
     const struct frame *frame = ui_frame(ui);
-    return frame && (frame->fields & FIELDS_MACHINE);
+    return frame && fields_overlap(frame->fields, FIELDS_MACHINE);
 }
 
 void machine_draw(struct ui *ui, struct rect area)

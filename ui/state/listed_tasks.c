@@ -5,8 +5,8 @@
 #include "table/row.h"
 
 /* What stays true of a task while it does not run. */
-#define THREAD_LASTING (FIELD_BIT(FIELD_STATE) | FIELD_BIT(FIELD_LAST_CPU))
-#define PROCESS_LASTING (FIELD_BIT(FIELD_THREADS) | FIELD_BIT(FIELD_RSS_BYTES))
+#define THREAD_LASTING FIELDS(FIELD_STATE, FIELD_LAST_CPU)
+#define PROCESS_LASTING FIELDS(FIELD_THREADS, FIELD_RSS_BYTES)
 
 #define LOOK_AHEAD 4
 
@@ -62,18 +62,18 @@ static struct row resting_row(struct builder *builder, const struct frame *past,
         task->info.ended_ns)
         return row;
     field_set zeroes = field_values_given(row.fields);
-    row.fields = field_values_create(zeroes | THREAD_LASTING, arena);
+    row.fields = field_values_create(fields_union(zeroes, THREAD_LASTING), arena);
     FIELD_FOREACH (id, zeroes) {
         struct cell last = row_get(past, &task->row, id);
         field_values_set(
             row.fields, id,
             last.quality == QUALITY_DENIED ? last : field_values_get(builder->nothing.fields, id));
     }
-    FIELD_FOREACH (id, THREAD_LASTING & frame->fields)
+    FIELD_FOREACH (id, fields_common(THREAD_LASTING, frame->fields))
         field_values_set(row.fields, id, row_get(past, &task->row, id));
     row.process = arena_alloc(arena, sizeof *row.process);
-    row.process->fields = field_values_create(PROCESS_LASTING | FIELDS_RSS, arena);
-    FIELD_FOREACH (id, PROCESS_LASTING & frame->fields) {
+    row.process->fields = field_values_create(fields_union(PROCESS_LASTING, FIELDS_RSS), arena);
+    FIELD_FOREACH (id, fields_common(PROCESS_LASTING, frame->fields)) {
         struct cell last = row_get(past, &task->row, id);
         if (id == FIELD_RSS_BYTES && last.value) /* reclaim may have shrunk it since */
             last.quality = quality_worse(last.quality, QUALITY_ESTIMATED);
@@ -211,14 +211,15 @@ void listed_tasks_free(struct listed_tasks *listed)
 
 struct frame *listed_tasks_create_kept(void)
 {
-    return frame_create_with_fields(NULL, 0,
-                                    THREAD_LASTING | PROCESS_LASTING | FIELD_BIT(FIELD_COMMAND));
+    return frame_create_with_fields(
+        NULL, 0,
+        fields_union(fields_union(THREAD_LASTING, PROCESS_LASTING), FIELDS(FIELD_COMMAND)));
 }
 
 void listed_tasks_keep(struct frame *kept, const struct frame *frame, const struct task_row *task)
 {
     struct task_row *copy = frame_add_task(kept, &task->info);
     copy->info.folded = 0;
-    FIELD_FOREACH (id, THREAD_LASTING | PROCESS_LASTING)
+    FIELD_FOREACH (id, fields_union(THREAD_LASTING, PROCESS_LASTING))
         row_set(kept, &copy->row, id, row_get(frame, &task->row, id));
 }

@@ -76,14 +76,14 @@ static bool sorts_by(const struct task_view *tasks, field_set fields)
     const struct table *table = &tasks->table;
     const struct column *column =
         table->frame ? &table->columns.list.items[table->sort_column] : NULL;
-    return column && column->kind == COLUMN_FIELD && (fields & FIELD_BIT(column->field));
+    return column && column->kind == COLUMN_FIELD && fields_have(fields, column->field);
 }
 
 /* The biggest process, or the one that is searched for, may well be asleep. */
 static bool lists_idle(const struct task_view *tasks)
 {
     return tasks->show_idle || tasks->levels[tasks->depth].filter.text[0] ||
-           sorts_by(tasks, FIELD_BIT(FIELD_RSS_BYTES) | FIELD_BIT(FIELD_THREADS));
+           sorts_by(tasks, FIELDS(FIELD_RSS_BYTES, FIELD_THREADS));
 }
 
 bool task_view_needs_idle(const struct task_view *tasks)
@@ -94,8 +94,7 @@ bool task_view_needs_idle(const struct task_view *tasks)
 size_t task_view_charted_column(const struct task_view *tasks)
 {
     const struct table *table = &tasks->table;
-    if (table->columns.list.items[table->sort_column].get &&
-        !sorts_by(tasks, FIELD_BIT(FIELD_STATE)))
+    if (table->columns.list.items[table->sort_column].get && !sorts_by(tasks, FIELDS(FIELD_STATE)))
         return table->sort_column;
     return (size_t)columns_find(&table->columns, "cpu", NULL);
 }
@@ -226,7 +225,7 @@ static bool sync_steps(struct task_view *tasks, const struct playhead *playhead,
                                 tasks->totals,         lists_idle(tasks),      tasks->tree,
                                 tasks->baseline.serial};
     const uint64_t grouping[] = {state->columns_serial, tasks->per_cpu_second,
-                                 tasks->collapsed_serial, tasks->fields};
+                                 tasks->collapsed_serial, fields_hash(tasks->fields)};
     uint64_t listed_stamp = subset_hash(hash_bytes(0, listing, sizeof listing), &level->subset);
     uint64_t table_stamp =
         hash_text(hash_bytes(listed_stamp, grouping, sizeof grouping), level->filter.text);

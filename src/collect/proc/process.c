@@ -72,7 +72,7 @@ static struct usage advance_reaped(struct polled_process *process, struct contex
     if (zombie && process->baseline_is_launch && process->threads.threads.count == 1)
         process->launch_switches = u64_excess(
             all.switches, process->threads.threads.items[0].baseline.of[USAGE_SWITCHES].value);
-    if ((context->fields & FIELDS_IO) && proc_sums_processes(context) &&
+    if (fields_overlap(context->fields, FIELDS_IO) && proc_sums_processes(context) &&
         (zombie || procfs_read_io(&context->procfs, pid, 0, &all.io))) {
         reaped.of[USAGE_READ_BYTES] = (struct cell){all.io.read_bytes, QUALITY_EXACT};
         bool whole = !zombie || procfs_reread_io(process->io_fd, &all.io) || !all.io.write_bytes;
@@ -189,8 +189,9 @@ static bool looks_at_sleepers(const struct polled_process *process, const struct
 {
     if (!scope_is_named(&context->scope))
         return false;
-    return context->fields & FIELDS_WAITS ? process->thread_count <= MOST_THREADS_LOOKED_AT
-                                          : last.thread_count <= MOST_THREADS_ALWAYS_LOOKED_AT;
+    return fields_overlap(context->fields, FIELDS_WAITS)
+               ? process->thread_count <= MOST_THREADS_LOOKED_AT
+               : last.thread_count <= MOST_THREADS_ALWAYS_LOOKED_AT;
 }
 
 /* Reclaim shrinks a process that does not run, and others can move it into the target. */

@@ -73,7 +73,7 @@ static void read_io(const struct thread_poll *poll, const struct polled_thread *
     struct procfs *procfs = &poll->context->procfs;
     struct proc_io io = {0};
     bool denied = thread->baseline.of[USAGE_READ_BYTES].quality == QUALITY_DENIED;
-    if (!denied && !(poll->context->fields & FIELDS_IO))
+    if (!denied && !fields_overlap(poll->context->fields, FIELDS_IO))
         return;
     bool read = !denied && procfs_read_io(procfs, poll->pid, thread->task->tid, &io);
     /* A zombie's files are root's, which says nothing of what we may read of others. */

@@ -1,0 +1,19 @@
+/* A number for each declared field. Recordings store names, so the numbers are free to change. */
+#pragma once
+
+#include "model/fields/machine.h"
+#include "model/fields/syscalls.h"
+#include "model/fields/task.h"
+#include "model/fields/waits.h"
+#include "model/probe_table.h"
+
+/* clang-format off */
+#define FIELD_ENUMERATOR(id, ...) id,
+#define PROBE_FIELD_ENUMERATORS(probe, ...) probe##_FIELD_TABLE(FIELD_ENUMERATOR)
+enum field_id {
+    TASK_FIELD_TABLE(FIELD_ENUMERATOR)
+    PROBE_TABLE(PROBE_FIELD_ENUMERATORS)
+    MACHINE_FIELD_TABLE(FIELD_ENUMERATOR)
+    FIELD_COUNT,
+};
+/* clang-format on */

@@ -1,0 +1,50 @@
+/* The fields and columns of the probe behind --waits. model/field.h explains the members. */
+#pragma once
+
+#define FIELDS_WAITS (WAITS_FIELD_TABLE(FIELD_BIT_OR) 0)
+
+/* A thread's time in one state. The states add up to the time that the thread lived. */
+#define WAIT_STATE(state, title_text, help_text)                                                   \
+    .name = "waits." state, .group = FIELD_GROUP_WAIT_STATES, .help = (help_text),                 \
+    .unit = UNIT_NS, .shown = SHOWN_PERCENT_OF_TIME, .column = "waits." state,                     \
+    .title = (title_text), .prometheus = "wait_seconds", .label = "state",                         \
+    .family_help = "time in each state"
+
+/* clang-format off */
+#define WAITS_FIELD_TABLE(FIELD)                                                                   \
+    FIELD(FIELD_WAIT_RUNNING, .csv = 12,                                                           \
+          WAIT_STATE("running", "RUN", "time on a CPU"))                                           \
+    FIELD(FIELD_WAIT_QUEUED, .csv = 13,                                                            \
+          WAIT_STATE("queued", "QUEUE", "time ready and waiting for a CPU"))                       \
+    FIELD(FIELD_WAIT_THROTTLED, .csv = 14,                                                         \
+          WAIT_STATE("throttled", "QUOTA", "time waiting for its cgroup's quota"))                 \
+    FIELD(FIELD_WAIT_DISK, .csv = 15,                                                              \
+          WAIT_STATE("disk", "DISK", "time in I/O wait"))                                          \
+    FIELD(FIELD_WAIT_LOCK, .csv = 16,                                                              \
+          WAIT_STATE("lock", "LOCK", "time in a futex, semaphore or file lock"))                   \
+    FIELD(FIELD_WAIT_INPUT, .csv = 17,                                                             \
+          WAIT_STATE("input", "INPUT", "time in poll, or on a socket, pipe or terminal"))          \
+    FIELD(FIELD_WAIT_TIMER, .csv = 18,                                                             \
+          WAIT_STATE("timer", "TIMER", "time asleep by request"))                                  \
+    FIELD(FIELD_WAIT_CHILD, .csv = 19,                                                             \
+          WAIT_STATE("child", "CHILD", "time waiting for a child"))                                \
+    FIELD(FIELD_WAIT_STOPPED, .csv = 20,                                                           \
+          WAIT_STATE("stopped", "STOP", "time stopped or frozen"))                                 \
+    FIELD(FIELD_WAIT_OTHER, .csv = 21,                                                             \
+          WAIT_STATE("other", "OTHER", "time in any other wait"))                                  \
+                                                                                                   \
+    FIELD(FIELD_RUNQ_LATENCY, .csv = 22, .csv_quality = 46, .name = "runq_latency",                \
+          .kind = FIELD_HISTOGRAM,                                                                 \
+          .unit = UNIT_NS, .help = "single waits for a CPU", .base = FIELD_RUNQ_LATENCY_MAX_NS,    \
+          .title = "LAT", .prometheus = "runq_latency")                                            \
+    FIELD(FIELD_RUNQ_LATENCY_MAX_NS, .csv = 23, .name = "runq_latency.max_ns", .kind = FIELD_PEAK, \
+          .unit = UNIT_NS, .help = "the longest single wait for a CPU",                            \
+          .title = "LAT-MAX", .prometheus = "runq_latency_max_seconds")                            \
+    /* The key of a sleep outside any system call is "". */                                        \
+    FIELD(FIELD_ASLEEP_IN, .csv = 24, .name = "asleep_in", .kind = FIELD_BREAKDOWN,                \
+          .help = "time asleep, by system call",                                                   \
+          .key = "syscall", .parts = {"ns"}, .prometheus = "asleep", .label = "syscall")           \
+    FIELD(FIELD_QUEUED_BEHIND, .csv = 25, .name = "queued_behind", .kind = FIELD_BREAKDOWN,        \
+          .help = "time waiting for a CPU, by that CPU and the task that had it",                  \
+          .key = "cpu_and_task", .parts = {"ns"})
+/* clang-format on */

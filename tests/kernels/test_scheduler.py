@@ -8,8 +8,9 @@ from harness import count
 
 SOURCES = ("cpu", "task", "proc")
 NAPS = 40
-# Linux 5.10 does not get through its boot on a clock that counts instructions.
-on_each_kernel = pytest.mark.parametrize("kernel", [name for name in KERNELS if name != "5.10"])
+# Linux 5.10 and 6.1 do not get through their boot on a clock that counts instructions.
+NEWER = [name for name in KERNELS if name not in ("5.10", "6.1", "6.1-rt")]
+on_each_kernel = pytest.mark.parametrize("kernel", NEWER)
 
 
 @on_each_kernel

@@ -61,7 +61,8 @@ def boot(kernel, script, cpus=2, memory_mib=1024, options="", timeout_s=TIMEOUT_
          *["-icount", "shift=2,sleep=off"] * counts_time,
          "-smp", str(cpus), "-m", str(memory_mib), "-vga", "none",
          "-kernel", FILES / f"{kernel}.vmlinuz"],
-        f"console=ttyS0 loglevel=4 tsc=reliable no_timer_check {options}",
+        # On PREEMPT_RT the kernel would take a long output for a stuck interrupt.
+        f"console=ttyS0 loglevel=4 tsc=reliable no_timer_check noirqdebug {options}",
         FILES / "initramfs", PRELUDE + script, timeout_s)
     log = results.files["dmesg"]
     if expected:

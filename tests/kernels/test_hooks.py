@@ -49,7 +49,10 @@ def check_fields(rows, options):
         calls = {call["name"]: call["calls"] for call in row("syscalls")["syscalls"]}
         assert calls["getppid"] == 500
     if "--waits" in options:
-        assert row("napper")["waits"]["timer"] >= 190e6
+        waits = row("napper")["waits"]
+        # A nap's timer also runs while a guest's CPU stands still under the task.
+        assert waits["timer"] > 100e6
+        assert waits["timer"] + waits["running"] + waits["queued"] >= 195e6
 
 
 @pytest.mark.parametrize("options", COMBINATIONS)

@@ -1,4 +1,4 @@
-# Goals: all, run, test, lint, fuzz, portable, install, deb, clean and more; see docs/testing.md.
+# Goals: all, run, test, lint, portable, install, deb, clean and more: docs/reference/building.md.
 # Put `deps` before any of them to install the packages that they need first.
 
 .PHONY: all deps run test test-programs clean

@@ -17,7 +17,7 @@ DATA_FILES = \
 	contrib/completions/ratetop.fish:$(DATADIR)/fish/vendor_completions.d/ratetop.fish \
 	$(foreach file,$(DOCUMENTS),$(file):$(DOCDIR)/$(file))
 # They keep their paths, so the links between them hold.
-DOCUMENTS = $(wildcard README.md docs/*.md docs/*.svg docs/*.png \
+DOCUMENTS = $(wildcard README.md docs/*.md docs/*/*.md docs/*.svg docs/*.png \
 	contrib/*.ini contrib/prometheus/*)
 
 define install_data

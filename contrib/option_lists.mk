@@ -2,7 +2,7 @@
 
 .PHONY: option-lists
 
-OPTION_LISTS := docs/ratetop.1 docs/usage.md $(wildcard contrib/completions/*)
+OPTION_LISTS := docs/ratetop.1 docs/reference/usage.md $(wildcard contrib/completions/*)
 
 option-lists: $(BUILD)/option-lists
 	@for file in $(OPTION_LISTS); do \

@@ -1,6 +1,6 @@
 /*
  * Finds the values in a command line that look like secrets, and writes *** in their place.
- * docs/privacy.md has the rules. Masking a masked line changes nothing.
+ * docs/reference/privacy.md has the rules. Masking a masked line changes nothing.
  */
 #pragma once
 

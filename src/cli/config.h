@@ -1,6 +1,6 @@
 /*
  * The config file: default options, derived columns and presets. It is only ever read, and has no
- * key that names a target, a file to write or a command. docs/usage.md describes it.
+ * key that names a target, a file to write or a command. docs/reference/usage.md describes it.
  */
 #pragma once
 

@@ -1,6 +1,7 @@
 /*
  * What the kernel spends on our behalf in the watched tasks' time, for the estimate on screen.
- * `make bench BENCH=costs` measures these; docs/performance.md has the method and the machine.
+ * `make bench BENCH=costs` measures these; docs/reference/performance.md has the method and the
+ * machine.
  */
 #pragma once
 

@@ -1,6 +1,6 @@
 /*
  * Describes a sample and compares two, by Yuen's test on trimmed means with Fieller's interval for
- * their ratio. docs/comparing.md gives the reasons. NAN stands for what cannot be said.
+ * their ratio. docs/internals/statistics.md gives the reasons. NAN stands for what cannot be said.
  */
 #pragma once
 

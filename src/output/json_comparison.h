@@ -1,4 +1,4 @@
-/* The members "runs" and "comparison" of the JSON summary. docs/comparing.md lists the fields. */
+/* The members "runs" and "comparison" of the JSON summary. See docs/reference/comparing.md. */
 #pragma once
 
 #include "compare/comparison.h"

@@ -1,6 +1,6 @@
 /*
- * Frames in a file or a pipe, in the format of docs/recordings.md. What is read equals what was
- * written, field for field. A path of "-" is stdout or stdin.
+ * Frames in a file or a pipe, in the format of docs/internals/recording-format.md. What is read
+ * equals what was written, field for field. A path of "-" is stdout or stdin.
  */
 #pragma once
 

@@ -1,6 +1,7 @@
 /*
  * The values that packed frames are made of: numbers of variable length, differences and texts.
- * A text is written out once; its later uses refer back to it. See docs/recordings.md.
+ * A text is written out once; its later uses refer back to it. See
+ * docs/internals/recording-format.md.
  */
 #pragma once
 

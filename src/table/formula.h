@@ -1,4 +1,4 @@
-/* Arithmetic on the counts of one row. docs/formulas.md describes the language. */
+/* Arithmetic on the counts of one row. docs/reference/formulas.md describes the language. */
 #pragma once
 
 #include "base/error.h"

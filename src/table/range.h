@@ -1,4 +1,4 @@
-/* Where the truth behind an inexact value can lie. docs/formulas.md gives the rules. */
+/* Where the truth behind an inexact value can lie. docs/reference/formulas.md gives the rules. */
 #pragma once
 
 #include <math.h>

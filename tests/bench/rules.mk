@@ -1,4 +1,4 @@
-# make bench: ratetop beside htop and perf; see docs/performance.md.
+# make bench: ratetop beside htop and perf; see docs/reference/performance.md.
 
 .PHONY: bench
 

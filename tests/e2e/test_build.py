@@ -29,7 +29,8 @@ def test_install_runs_elsewhere_and_uninstall_leaves_nothing(lab):
     assert files_under(prefix) >= {
         "bin/ratetop", "share/man/man1/ratetop.1", "share/bash-completion/completions/ratetop",
         "share/zsh/site-functions/_ratetop", "share/fish/vendor_completions.d/ratetop.fish",
-        "share/doc/ratetop/docs/recordings.md",
+        *(f"share/doc/ratetop/docs/{name}" for name in files_under(PROJECT / "docs")
+          if name != "ratetop.1"),
     }
     assert (prefix / "bin/ratetop").stat().st_mode & 0o7777 == 0o755
     result = lab.spawn(prefix / "bin/ratetop", "-j", "--", lab.program("spin"), "-d", 0.1).finish()

@@ -52,11 +52,11 @@ def run_shell(lab, *words):
 
 def test_the_man_page_and_the_docs_have_the_options_of_help(options):
     assert find_options(r"\.TP\n", man_section("OPTIONS")) == options
-    tables = text_of("docs/usage.md").split("\n## Options\n")[1].split("\n## ")[0]
+    tables = text_of("docs/reference/usage.md").split("\n## Options\n")[1].split("\n## ")[0]
     assert find_options(r"\| ", tables.replace("`", "")) == options
 
 
-@pytest.mark.parametrize("path", [PROJECT / "docs/ratetop.1", PROJECT / "docs/usage.md",
+@pytest.mark.parametrize("path", [PROJECT / "docs/ratetop.1", PROJECT / "docs/reference/usage.md",
                                   *sorted(COMPLETIONS.iterdir())], ids=lambda path: path.name)
 def test_the_lists_of_options_are_current(lab, path):
     with path.open() as old:
@@ -75,7 +75,7 @@ def test_the_man_page_and_the_docs_have_the_keys():
     assert {"q", "m", "{"} <= keys
     tags = " ".join(re.findall(r"^\.B (.*)", man_section("KEYS"), re.MULTILINE)).split()
     assert {tag for tag in tags if len(tag) == 1} == keys
-    assert keys <= set(re.findall(r"`(\S)`", text_of("docs/screen.md")))
+    assert keys <= set(re.findall(r"`(\S)`", text_of("docs/reference/screen.md")))
 
 
 def test_the_man_page_and_the_docs_have_the_control_commands(lab):
@@ -84,12 +84,12 @@ def test_the_man_page_and_the_docs_have_the_control_commands(lab):
     commands = set(control.ask("?").split("there are:")[1].split())
     tags = ", ".join(re.findall(r"^\.TP\n(.*)", man_section("CONTROL FIFO"), re.MULTILINE))
     assert {tag.split()[0] for tag in tags.split(", ")} == commands
-    assert commands <= set(re.findall(r"`([a-z-]+)", text_of("docs/usage.md")))
+    assert commands <= set(re.findall(r"`([a-z-]+)", text_of("docs/reference/usage.md")))
 
 
 def test_the_docs_and_the_completions_have_the_presets(lab):
     names = lab.run("--preset", "?").stderr.split("there are: ")[1].strip().split(", ")
-    assert "`" + "`, `".join(names) + "`" in text_of("docs/usage.md")
+    assert "`" + "`, `".join(names) + "`" in text_of("docs/reference/usage.md")
     for path in COMPLETIONS.iterdir():
         assert " ".join(names) in path.read_text()
 
@@ -129,9 +129,35 @@ def test_zsh_completes_options_and_events(lab, options):
     terminal.wait_for("ratetop --exact -e cs,major-faults")
 
 
-def readme_examples():
-    readme = PROJECT / "README.md"
-    blocks = re.findall(r"^```sh\n(.*?)^```", readme.read_text(), re.MULTILINE | re.DOTALL)
+def pages():
+    return [PROJECT / "README.md", *sorted((PROJECT / "docs").rglob("*.md"))]
+
+
+def links_of(page):
+    """(file, anchor) for each link within the project."""
+    for name, anchor in re.findall(r"\]\(([^):#]*)#?([^):]*)\)", page.read_text()):
+        yield (page.parent / name).resolve() if name else page, anchor
+
+
+def anchors_of(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+def test_every_link_leads_to_a_file_and_a_heading():
+    broken = [(page.name, target.name, anchor)
+              for page in pages() for target, anchor in links_of(page)
+              if not target.exists() or (anchor and anchor not in anchors_of(target))]
+    assert broken == []
+
+
+def test_the_readme_leads_to_every_page():
+    readme, *others = pages()
+    assert set(others) - {target for target, _ in links_of(readme)} == set()
+
+
+def examples_of(page):
+    blocks = re.findall(r"^```sh\n(.*?)^```", text_of(page), re.MULTILINE | re.DOTALL)
     return [line for block in blocks for line in block.replace("\\\n", " ").split("\n")
             if line.startswith("ratetop")]
 
@@ -141,7 +167,8 @@ def write_script(path, line):
     path.chmod(0o755)
 
 
-def test_the_examples_of_the_readme_run(lab):
+@pytest.mark.parametrize("page", ["README.md", "docs/guide.md"])
+def test_the_examples_run(lab, page):
     """In order and in one directory, cut short, with workloads in place of what they watch."""
     stand_ins = lab.directory / "bin"
     stand_ins.mkdir()
@@ -151,7 +178,7 @@ def test_the_examples_of_the_readme_run(lab):
     write_script(stand_ins / "make", workload)
     pid = lab.workload("faulter", 1000).pid
 
-    examples = readme_examples()
+    examples = examples_of(page)
     assert examples
     for example in examples:
         for program in re.findall(r"[ ']\./([\w.-]+)", example):

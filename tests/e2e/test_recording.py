@@ -16,7 +16,7 @@ PROFILE = ["-F", 997, "-g"] if perf_allowed() else []
 
 
 def record_ends(data):
-    """The kind and the end of each whole record, read as docs/recordings.md describes them."""
+    """The kind and the end of each whole record, as in docs/internals/recording-format.md."""
     records, at = [], 12
     while at + 16 <= len(data):
         marker, kind, size, payload_crc, header_crc = struct.unpack_from("<3scIII", data, at)

@@ -1,5 +1,5 @@
 # make bench-profiles: real programs of each language, profiled by ratetop and by perf at once.
-# make test-flamegraph: the SVG in a headless browser. See docs/profiling.md.
+# make test-flamegraph: the SVG in a headless browser. See docs/reference/profiling.md.
 
 .PHONY: bench-profiles test-flamegraph
 

@@ -1,4 +1,4 @@
-/* What each way of reading costs, and the choices that follow. See docs/performance.md. */
+/* What each way of reading costs, and the choices that follow: docs/reference/performance.md. */
 #pragma once
 
 #include "base/common.h"

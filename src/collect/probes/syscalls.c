@@ -6,7 +6,7 @@
 #include "collect/probes/probe.h"
 #include "collect/probes/tallies.h"
 
-/* See docs/performance.md. */
+/* See docs/reference/performance.md. */
 #define COST_OF_TIMED_CALL_NS 330
 
 _Static_assert(CALL_SLOTS + MORE_CALL_SLOTS < TALLY_LIST_LIMIT, "a list must hold every call");

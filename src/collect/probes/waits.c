@@ -9,7 +9,7 @@
 #include "collect/probes/probe.h"
 #include "collect/probes/tallies.h"
 
-/* See docs/performance.md. */
+/* See docs/reference/performance.md. */
 #define COST_OF_TIMED_SWITCH_NS 280
 
 /* Most tasks only ever have `progress`. */

@@ -2,9 +2,10 @@
 
 #include <string.h>
 
+#include "diagnose/diagnose.h"
+#include "diagnose/wording.h"
 #include "output/number.h"
 #include "output/sheet.h"
-#include "table/why.h"
 
 enum {
     NAME_WIDTH = 24,
@@ -230,19 +231,24 @@ void text_write_syscalls(const struct writer_context *context, const struct fram
 
 void text_write_causes(const struct writer_context *context, const struct table *table)
 {
+    static const cause_set passes[] = {CAUSES_HELD_UP, CAUSE_BIT(CAUSE_ASLEEP)};
     /* Most of a machine's tasks are asleep, and rightly. */
-    enum why least = context->run->whole_machine ? WHY_HELD_UP : WHY_ASLEEP;
+    size_t pass_count = context->run->whole_machine ? 1 : ARRAY_COUNT(passes);
     struct strbuf line = {0};
     size_t said = 0;
-    for (enum why wanted = WHY_HELD_UP; wanted >= least; wanted--) {
+    for (size_t pass = 0; pass < pass_count; pass++) {
         for (size_t i = 0; i < table->rows.count && said < CAUSES_SAID; i++) {
             const struct table_row *row = &table->rows.items[i];
-            strbuf_clear(&line);
-            strbuf_printf(&line, "  %s ", row->name);
-            if (row->pid)
-                strbuf_printf(&line, "(%d) ", row->tid ? row->tid : row->pid);
-            if (why_sentence(table->frame, row, &line) != wanted)
+            struct subject subject = {.frame = table->frame, .row = row};
+            struct finding finding;
+            if (!diagnose(&subject, CAUSES_WAITING, &finding) ||
+                !(passes[pass] & CAUSE_BIT(finding.cause)))
                 continue;
+            strbuf_clear(&line);
+            strbuf_printf(&line, "  %s", row->name);
+            if (row->pid)
+                strbuf_printf(&line, " (%d)", row->tid ? row->tid : row->pid);
+            finding_describe(&finding, &line);
             strbuf_puts(context->text, said++ ? "" : "\n");
             text_append_safe(context->text, strbuf_text(&line), context->config->ascii);
             strbuf_puts(context->text, ".\n");

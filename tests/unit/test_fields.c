@@ -12,7 +12,6 @@
 #include "model/sum.h"
 #include "table/expectation.h"
 #include "table/table.h"
-#include "table/why.h"
 #include "tests/support/frames.h"
 
 #define MS NS_PER_MS
@@ -465,86 +464,6 @@ static void a_limit_per_second_is_a_rate(void **state)
     frame_release(frame);
 }
 
-struct wait {
-    enum field_id id;
-    uint64_t value;
-};
-
-/* Of one thread. Its waits end with one of 0, and `entry` is the whole of the first one's
- * breakdown. */
-static void assert_why(uint64_t cpu_ms, const struct wait *waits, const char *entry,
-                       const char *expected)
-{
-    struct frame *frame = begin(1, FIELDS_ALL);
-    struct task_row *task = frames_task(frame, 10, "app", cpu_ms * MS, NULL);
-    for (const struct wait *wait = waits; wait->value; wait++)
-        frames_set(frame, task, wait->id, wait->value);
-    enum field_id breakdown =
-        waits->id == FIELD_WAIT_QUEUED ? FIELD_QUEUED_BEHIND : FIELD_ASLEEP_IN;
-    if (entry) {
-        frames_set(frame, task, breakdown, 0);
-        row_add_entry(frame, &task->row, breakdown, entry, &waits->value);
-    }
-    struct table table;
-    table_build(&table, frame, &by_process);
-    struct strbuf sentence = {0};
-    assert_int_equal(why_sentence(frame, table.rows.items, &sentence) != WHY_NOTHING_STANDS_OUT,
-                     *expected != '\0');
-    assert_string_equal(strbuf_text(&sentence), expected);
-    strbuf_free(&sentence);
-    table_free(&table);
-    frame_release(frame);
-}
-
-#define WAITS(...) ((const struct wait[]){__VA_ARGS__, {0, 0}})
-
-static void the_sentence_says_only_what_was_measured(void **state)
-{
-    (void)state;
-    assert_why(200, WAITS({FIELD_WAIT_THROTTLED, 800 * MS}, {FIELD_QUOTA_MILLICPUS, 200}), NULL,
-               "waited 80% of the time for its cgroup's quota of 0.2 CPUs");
-    assert_why(200,
-               WAITS({FIELD_RUNQ_NS, 800 * MS}, {FIELD_QUOTA_MILLICPUS, 200},
-                     {FIELD_QUOTA_PERIODS, 10}, {FIELD_THROTTLED_PERIODS, 9}),
-               NULL,
-               "waited 80% of the time for a CPU; its cgroup used up its quota of 0.2 CPUs in 90% "
-               "of periods");
-    assert_why(400, WAITS({FIELD_WAIT_QUEUED, 600 * MS}), "3 ffmpeg",
-               "waited 60% of the time for a CPU, mostly CPU 3, which ffmpeg was using");
-    assert_why(400, WAITS({FIELD_RUNQ_NS, 600 * MS}), NULL, "waited 60% of the time for a CPU");
-    assert_why(50, WAITS({FIELD_WAIT_DISK, 700 * MS}), "fdatasync",
-               "waited 70% of the time for the disk, mostly in fdatasync");
-    assert_why(50, WAITS({FIELD_WAIT_LOCK, 900 * MS}), "futex",
-               "waited 90% of the time on a lock or condition, mostly in futex");
-    assert_why(950, WAITS({FIELD_RUNQ_NS, 50 * MS}), NULL, "");
-    assert_why(1, WAITS({FIELD_RUNQ_NS, 3 * MS}), NULL, "");
-    assert_why(200,
-               WAITS({FIELD_WAIT_LOCK, 300 * MS}, {FIELD_WAIT_INPUT, 100 * MS},
-                     {FIELD_WAIT_TIMER, 400 * MS}),
-               NULL, "");
-}
-
-static void a_total_names_the_quota_of_its_tasks(void **state)
-{
-    (void)state;
-    struct frame *frame = begin(1, FIELDS_DEFAULT);
-    for (int32_t pid = 10; pid < 14; pid++) {
-        struct task_row *task = frames_task(frame, pid, "db", 25 * MS, NULL);
-        frames_set(frame, task, FIELD_RUNQ_NS, 475 * MS);
-        frames_set(frame, task, FIELD_QUOTA_PERIODS, 10);
-        frames_set(frame, task, FIELD_THROTTLED_PERIODS, 10);
-        frames_set(frame, task, FIELD_QUOTA_MILLICPUS, 100);
-    }
-    frame_seal(frame);
-    struct table_row total = table_row_of_sum(ROW_TOTAL, &frame->total, frame->event_count);
-    struct strbuf sentence = {0};
-    assert_int_equal(why_sentence(frame, &total, &sentence), WHY_HELD_UP);
-    assert_string_equal(sentence.bytes, "waited 95% of its threads' busy time for a CPU; its "
-                                        "cgroup used up its quota of 0.1 CPUs in 100% of periods");
-    strbuf_free(&sentence);
-    frame_release(frame);
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -562,8 +481,6 @@ int main(void)
         cmocka_unit_test(a_tree_has_idle_ancestors_and_sums_its_collapsed_branches),
         cmocka_unit_test(sorting_again_orders_like_comparing),
         cmocka_unit_test(a_limit_per_second_is_a_rate),
-        cmocka_unit_test(the_sentence_says_only_what_was_measured),
-        cmocka_unit_test(a_total_names_the_quota_of_its_tasks),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -3,10 +3,10 @@
 #include <math.h>
 #include <string.h>
 
+#include "diagnose/notable.h"
 #include "ui/widgets/chrome.h"
 
 #define BUSY_PERCENT 5
-#define STARVED_PERCENT 10
 #define TREE_STEP 2
 #define THREAD_COUNT_LEAST_WIDTH 30
 
@@ -83,10 +83,7 @@ static style emphasis(const struct column *column, double number)
         return INK_TEXT;
     if (column->kind == COLUMN_CPU && number >= BUSY_PERCENT)
         return (style)(theme_load_ink(number / 100) | STYLE_BOLD);
-    bool starved = holds_field(column, FIELD_RUNQ_NS) || holds_field(column, FIELD_WAIT_QUEUED) ||
-                   holds_field(column, FIELD_WAIT_THROTTLED) ||
-                   holds_field(column, FIELD_WAIT_DISK);
-    if (holds_field(column, FIELD_THROTTLED_PERIODS) || (starved && number >= STARVED_PERCENT))
+    if (column->kind == COLUMN_FIELD && notable_wait(column->field, number))
         return INK_HIGH | STYLE_BOLD;
     return INK_TEXT;
 }

@@ -4,7 +4,8 @@
 #include <string.h>
 
 #include "base/hash.h"
-#include "table/why.h"
+#include "diagnose/diagnose.h"
+#include "diagnose/wording.h"
 #include "ui/panes/grid.h"
 #include "ui/panes/help.h"
 #include "ui/panes/meters.h"
@@ -109,6 +110,18 @@ static void explain_mark(struct ui *ui, struct status *status)
     }
 }
 
+static void tell_finding(struct ui *ui, const struct table_row *row, cause_set causes,
+                         struct status *status)
+{
+    struct subject subject = {ui->tasks.table.frame, row, trend_past(&ui->trend)};
+    struct finding finding;
+    if (!diagnose(&subject, causes, &finding))
+        return;
+    strbuf_puts(&status->text, row->kind == ROW_TOTAL ? "The workload" : row->name);
+    finding_describe(&finding, &status->text);
+    status->look = STYLE_BOLD;
+}
+
 static void tell_why(struct ui *ui, struct status *status)
 {
     const struct table_row *row = task_view_selected(&ui->tasks);
@@ -119,21 +132,14 @@ static void tell_why(struct ui *ui, struct status *status)
     if (!row || !wanted || baseline_frame(&ui->tasks.baseline) ||
         (pane != PANE_TASKS && pane != PANE_WHY))
         return;
-    strbuf_printf(&status->text, "%s ", row->kind == ROW_TOTAL ? "The workload" : row->name);
-    if (why_sentence(ui->tasks.table.frame, row, &status->text) <
-        (asked ? WHY_ASLEEP : WHY_HELD_UP))
-        strbuf_clear(&status->text);
-    status->look = STYLE_BOLD;
+    tell_finding(ui, row, asked ? CAUSES_WAITING : CAUSES_HELD_UP, status);
 }
 
 static void tell_growth(struct ui *ui, struct status *status)
 {
     const struct table_row *row = chosen_row(ui);
-    double rate = row && row->pid > 0 ? trend_steady_growth(&ui->trend, row->key) : 0;
-    if (row && rate > 0 && rate < 0x1p63)
-        strbuf_printf(&status->text, "%s: resident memory is growing steadily, by %s a second",
-                      row->name, units_bytes((uint64_t)rate).text);
-    status->look = STYLE_BOLD;
+    if (row)
+        tell_finding(ui, row, CAUSE_BIT(CAUSE_MEMORY_GROWTH), status);
 }
 
 static void tell_interruption(struct ui *ui, struct status *status)

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "diagnose/diagnose.h"
 #include "ui/panes/cells.h"
 #include "ui/panes/topdown.h"
 #include "ui/panes/waits.h"
@@ -81,8 +82,10 @@ static void draw_row(struct ui *ui, const struct table_row *row, int y)
 {
     const struct task_view *tasks = &ui->tasks;
     struct grid *grid = ui->task_grid;
+    struct subject subject = {tasks->table.frame, row, trend_past(&ui->trend)};
+    struct finding growth;
     struct row_style row_style = {grid->request.signs ? &tasks->baseline : NULL,
-                                  row->pid > 0 && trend_steady_growth(&ui->trend, row->key) > 0};
+                                  diagnose(&subject, CAUSE_BIT(CAUSE_MEMORY_GROWTH), &growth)};
     cells_draw_row(grid, &ui->canvas, &tasks->table, row, y, row_style);
     struct rect chart = grid_chart_area(grid, y);
     if (grid->chart == CHART_WAITS) {

@@ -11,38 +11,38 @@
 #define BAR_LEAST_WIDTH 5
 
 /* The selected row, with what every part of the pane needs of it. */
-struct subject {
+struct shown_row {
     const struct frame *frame;
     const struct row *row;
     struct busy_waits busy;
     bool many; /* threads, so times read better as how many of them were in a state */
 };
 
-static void draw_time(struct pen *pen, const struct subject *subject, enum field_id id, uint64_t ns)
+static void draw_time(struct pen *pen, const struct shown_row *shown, enum field_id id, uint64_t ns)
 {
     struct pen cell = pen_cut_right(pen, NUMBER_WIDTH);
-    const char *mark = value_mark(row_get(subject->frame, subject->row, id).quality);
-    double threads = (double)ns / (double)u64_max(frame_field_ns(subject->frame, id), 1);
-    if (subject->many)
+    const char *mark = value_mark(row_get(shown->frame, shown->row, id).quality);
+    double threads = (double)ns / (double)u64_max(frame_field_ns(shown->frame, id), 1);
+    if (shown->many)
         pen_right(&cell, INK_TEXT, "%s%.*f", mark, threads < 9.995 ? 2 : threads < 99.95, threads);
     else
         pen_right(&cell, INK_TEXT, "%s%.1f%%", mark, 100 * threads);
 }
 
-static void draw_time_heading(struct pen *pen, const struct subject *subject)
+static void draw_time_heading(struct pen *pen, const struct shown_row *shown)
 {
-    pen_right(pen, CHROME_HEADING, "%*s", NUMBER_WIDTH, subject->many ? "THREADS" : "TIME");
+    pen_right(pen, CHROME_HEADING, "%*s", NUMBER_WIDTH, shown->many ? "THREADS" : "TIME");
 }
 
-static void list_states(struct why_pane *pane, const struct subject *subject)
+static void list_states(struct why_pane *pane, const struct shown_row *shown)
 {
     double longest_ns = 0;
     bool found = false;
     pane->list.count = pane->list.cursor = 0;
     for (enum field_id id = FIELD_WAIT_RUNNING; id <= FIELD_WAIT_OTHER; id++) {
-        if (row_get(subject->frame, subject->row, id).value == 0 && id != pane->selected)
+        if (row_get(shown->frame, shown->row, id).value == 0 && id != pane->selected)
             continue;
-        double ns = id == FIELD_WAIT_RUNNING ? 0 : subject->busy.ns[id - FIELD_WAIT_RUNNING];
+        double ns = id == FIELD_WAIT_RUNNING ? 0 : shown->busy.ns[id - FIELD_WAIT_RUNNING];
         if (id == pane->selected || (!found && ns > longest_ns))
             pane->list.cursor = pane->list.count;
         found |= id == pane->selected;
@@ -51,15 +51,15 @@ static void list_states(struct why_pane *pane, const struct subject *subject)
     }
 }
 
-static void draw_state(struct pen pen, const struct subject *subject, enum field_id id)
+static void draw_state(struct pen pen, const struct shown_row *shown, enum field_id id)
 {
     const struct stack_part *state = &wait_states[id - FIELD_WAIT_RUNNING];
-    const struct busy_waits *busy = &subject->busy;
+    const struct busy_waits *busy = &shown->busy;
     double share = busy->all_ns > 0 ? busy->ns[id - FIELD_WAIT_RUNNING] / busy->all_ns : 0;
     struct pen text = pen_cut_left(&pen, STATES_LEAST_WIDTH - 2);
-    if (subject->many)
+    if (shown->many)
         pen_right(&text, share > 0 ? STYLE_BOLD : INK_DIM, "%6.1f%%", 100 * share);
-    draw_time(&text, subject, id, row_get(subject->frame, subject->row, id).value);
+    draw_time(&text, shown, id, row_get(shown->frame, shown->row, id).value);
     pen_repeat(&text, state->ink, (uint32_t)state->letter, 1);
     pen_printf(&text, INK_TEXT, " %s", state->word);
     pen_skip(&pen, 1);
@@ -68,41 +68,41 @@ static void draw_state(struct pen pen, const struct subject *subject, enum field
         chart_bar(pen, share < 0.005 ? 0 : share, INK_ACCENT);
 }
 
-static void draw_states(struct ui *ui, const struct subject *subject, struct rect area)
+static void draw_states(struct ui *ui, const struct shown_row *shown, struct rect area)
 {
     struct why_pane *pane = ui->why;
     struct pen line = pen_at(&ui->canvas, rect_cut_top(&area, area.height > 1));
     struct pen pen = pen_cut_left(&line, STATES_LEAST_WIDTH - 1);
-    if (subject->many)
+    if (shown->many)
         pen_right(&pen, CHROME_HEADING, "  SHARE");
-    draw_time_heading(&pen, subject);
+    draw_time_heading(&pen, shown);
     pen_text(&pen, CHROME_HEADING, " STATE");
     list_place(&pane->list, (size_t)pane->list.count, area);
     if (ui->focus != PANE_WHY)
         pane->list.top = 0;
     for (int row = pane->list.top; row < list_end(&pane->list); row++)
-        draw_state(chrome_row(&ui->canvas, &pane->list, row), subject, pane->listed[row]);
+        draw_state(chrome_row(&ui->canvas, &pane->list, row), shown, pane->listed[row]);
     if (ui->focus == PANE_WHY)
         chrome_selection(&ui->canvas, &pane->list, STATES_LEAST_WIDTH - 1, true);
 }
 
 /* What it slept in or, while the state in question is `queued`, who had the CPU. */
-static void draw_causes(struct ui *ui, const struct subject *subject, struct rect area)
+static void draw_causes(struct ui *ui, const struct shown_row *shown, struct rect area)
 {
     const struct why_pane *pane = ui->why;
     bool queued = pane->list.count > 0 && pane->listed[pane->list.cursor] == FIELD_WAIT_QUEUED &&
-                  row_breakdown(subject->row, FIELD_QUEUED_BEHIND);
+                  row_breakdown(shown->row, FIELD_QUEUED_BEHIND);
     enum field_id id = queued ? FIELD_QUEUED_BEHIND : FIELD_ASLEEP_IN;
-    const struct breakdown *breakdown = row_breakdown(subject->row, id);
+    const struct breakdown *breakdown = row_breakdown(shown->row, id);
     struct pen pen = pen_next_line(&ui->canvas, &area);
-    draw_time_heading(&pen, subject);
+    draw_time_heading(&pen, shown);
     pen_text(&pen, CHROME_HEADING, queued ? "BEHIND" : "ASLEEP IN");
-    if (!quality_has_value(row_get(subject->frame, subject->row, id).quality))
+    if (!quality_has_value(row_get(shown->frame, shown->row, id).quality))
         chrome_hint(&ui->canvas, &area, INK_DIM, "not measured: it needs the bpf source");
     struct breakdown_entry *entries = breakdown_ranked(breakdown, 0);
     for (size_t i = 0; i < breakdown_count(breakdown) && area.height > 0; i++) {
         pen = pen_next_line(&ui->canvas, &area);
-        draw_time(&pen, subject, id, entries[i].values[0]);
+        draw_time(&pen, shown, id, entries[i].values[0]);
         if (*entries[i].key)
             pen_printf(&pen, INK_TEXT, "%s%s", queued ? "cpu" : "", entries[i].key);
         else
@@ -145,11 +145,11 @@ static void draw_histogram(struct canvas *canvas, const struct histogram *histog
               units_duration(rounded(histogram_bucket_start_ns(end)), canvas->ascii).text);
 }
 
-static void draw_latency(struct ui *ui, const struct subject *subject, struct rect area)
+static void draw_latency(struct ui *ui, const struct shown_row *shown, struct rect area)
 {
-    const struct histogram *histogram = row_histogram(subject->row, FIELD_RUNQ_LATENCY);
-    struct cell state = row_get(subject->frame, subject->row, FIELD_RUNQ_LATENCY);
-    struct cell max = row_get(subject->frame, subject->row, FIELD_RUNQ_LATENCY_MAX_NS);
+    const struct histogram *histogram = row_histogram(shown->row, FIELD_RUNQ_LATENCY);
+    struct cell state = row_get(shown->frame, shown->row, FIELD_RUNQ_LATENCY);
+    struct cell max = row_get(shown->frame, shown->row, FIELD_RUNQ_LATENCY_MAX_NS);
     uint64_t count = histogram_total(histogram);
     struct pen pen = pen_next_line(&ui->canvas, &area);
     pen_text(&pen, CHROME_HEADING, "WAITS FOR A CPU");
@@ -183,17 +183,17 @@ static void draw_latency(struct ui *ui, const struct subject *subject, struct re
         draw_histogram(&ui->canvas, histogram, rect_cut_top(&area, 9));
 }
 
-static void draw_parts(struct ui *ui, const struct subject *subject, struct rect area)
+static void draw_parts(struct ui *ui, const struct shown_row *shown, struct rect area)
 {
     int spare = area.width - STATES_LEAST_WIDTH - CALLS_LEAST_WIDTH - LATENCY_LEAST_WIDTH - 1;
-    draw_states(ui, subject,
+    draw_states(ui, shown,
                 rect_cut_left(&area, STATES_LEAST_WIDTH + 1 + int_clamp(spare / 5, 0, 30)));
     if (spare >= 0) {
-        draw_causes(ui, subject, rect_cut_left(&area, CALLS_LEAST_WIDTH + int_min(spare / 3, 14)));
+        draw_causes(ui, shown, rect_cut_left(&area, CALLS_LEAST_WIDTH + int_min(spare / 3, 14)));
         rect_cut_left(&area, 2);
-        draw_latency(ui, subject, area);
+        draw_latency(ui, shown, area);
     } else if (area.width >= CALLS_LEAST_WIDTH - 4) {
-        draw_causes(ui, subject, area);
+        draw_causes(ui, shown, area);
     }
 }
 
@@ -209,21 +209,21 @@ static void draw(struct ui *ui, struct rect area)
         chrome_rule(&title);
         return;
     }
-    struct subject subject = {ui->tasks.table.frame, &row->row,
+    struct shown_row shown = {ui->tasks.table.frame, &row->row,
                               waits_of_busy_threads(&ui->tasks, row), false};
-    subject.many = subject.busy.threads != 1;
-    if (subject.busy.busy_threads < subject.busy.threads)
+    shown.many = shown.busy.threads != 1;
+    if (shown.busy.busy_threads < shown.busy.threads)
         chrome_tag_right(&title, INK_DIM, "shares are of the busiest %s of %s threads",
-                         units_grouped_count(subject.busy.busy_threads).text,
-                         units_grouped_count(subject.busy.threads).text);
+                         units_grouped_count(shown.busy.busy_threads).text,
+                         units_grouped_count(shown.busy.threads).text);
     if (ui->focus != PANE_WHY)
         chrome_tag(&title, INK_DIM, "Tab, Enter: the stacks");
     chrome_rule(&title);
-    list_states(ui->why, &subject);
+    list_states(ui->why, &shown);
     if (ui->why->list.count == 0)
         chrome_empty(&ui->canvas, area, "This row did not run in this interval.");
     else
-        draw_parts(ui, &subject, area);
+        draw_parts(ui, &shown, area);
 }
 
 static void move(struct ui *ui, enum motion motion)

@@ -10,7 +10,6 @@
 
 #define TASKS_PER_SLICE 5000
 #define CROWD_ROWS 256
-#define GROWTH_LEAST_POINTS 6
 
 struct filling {
     struct trend *trend;
@@ -251,28 +250,21 @@ void trend_of_row(const struct trend *trend, uint64_t key, size_t column, double
         values[i] = value_at(trend, (uint64_t)(count - 1 - i), key, column);
 }
 
-/* Steady means in each third of the time, and with little given back. */
-double trend_steady_growth(const struct trend *trend, uint64_t key)
+static struct past_interval read_past(const void *source, uint64_t key, size_t age)
 {
-    uint64_t count = 0;
-    while (count < TREND_SPARK_LIMIT && point_at(trend, count))
-        count++;
-    if (trend->growth_column < 0 || count < GROWTH_LEAST_POINTS)
-        return 0;
-    double thirds[3] = {0}, lost = 0, span_ns = 0;
-    for (uint64_t age = 0; age < count; age++) {
-        if (age * 3 >= count && thirds[0] <= 0) /* as for most rows */
-            return 0;
-        double rate = value_at(trend, age, key, (size_t)trend->growth_column);
-        double elapsed_ns = point_at(trend, age)->elapsed_ns;
-        double bytes = isnan(rate) ? 0 : rate * elapsed_ns / (double)NS_PER_S;
-        thirds[age * 3 / count] += bytes;
-        lost += fmax(-bytes, 0);
-        span_ns += elapsed_ns;
-    }
-    double grown = thirds[0] + thirds[1] + thirds[2];
-    bool steady = fmin(thirds[0], fmin(thirds[1], thirds[2])) > grown / 10 && grown > 4 * lost;
-    return steady ? grown / span_ns * (double)NS_PER_S : 0;
+    const struct trend *trend = source;
+    return (struct past_interval){.elapsed_ns = point_at(trend, age)->elapsed_ns,
+                                  .rss_change_bytes_per_s =
+                                      value_at(trend, age, key, (size_t)trend->growth_column)};
+}
+
+struct past trend_past(const struct trend *trend)
+{
+    struct past past = {.read = read_past, .source = trend};
+    while (trend->growth_column >= 0 && past.count < TREND_SPARK_LIMIT &&
+           point_at(trend, past.count))
+        past.count++;
+    return past;
 }
 
 void trend_of_cpu(const struct trend *trend, size_t cpu_index, double *values, int count)

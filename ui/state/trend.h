@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "diagnose/subject.h"
 #include "model/rate.h"
 #include "ui/state/task_view.h"
 
@@ -52,5 +53,5 @@ void trend_of_sum(const struct trend *trend, size_t column, double *values, int 
 void trend_of_elapsed_ns(const struct trend *trend, double *values, int count);
 /* The worst quality among the values that trend_of_sum gives. */
 enum quality trend_quality(const struct trend *trend, size_t column, int count);
-/* Bytes a second, if the row's memory has grown steadily as far as sparklines reach; else 0. */
-double trend_steady_growth(const struct trend *trend, uint64_t key);
+/* The recent intervals for the rules to read, as far as sparklines reach. */
+struct past trend_past(const struct trend *trend);

@@ -73,7 +73,7 @@ static struct cell add_cpu_rows(struct context *context, struct interval *interv
     CPULIST_FOREACH (cpu, &context->shown_cpus) {
         struct cell *cells = interval_cpu_counts(interval, cpu);
         const struct interval_cpu *ticks = interval_cpu(interval, cpu);
-        struct cpu_row *row = frame_add_cpu(frame, cpu);
+        struct keyed_row *row = frame_add_cpu(frame, cpu);
         row->core_type = topology_core_type(&context->topology, cpu);
         row->offline = !cpulist_has(&context->topology.online, cpu);
         SLOTS_FOREACH (slot, &context->events) {

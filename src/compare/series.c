@@ -3,7 +3,9 @@
 static void add_totals(struct sum **sum, const struct frame *frame)
 {
     struct frame totals = *frame;
-    totals.tasks.count = totals.cpus.count = totals.notes.count = 0;
+    totals.tasks.count = totals.notes.count = 0;
+    for (enum row_kind_id kind = 0; row_kind_exists(kind); kind++)
+        totals.keyed[kind].count = 0;
     totals.profile = NULL;
     if (!*sum)
         *sum = sum_create(SUM_NO_PROFILE);

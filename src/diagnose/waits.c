@@ -98,17 +98,17 @@ const struct breakdown_entry *row_waits_longest(const struct row_waits *waits,
     for (size_t i = 0; i < breakdown_count(all); i++)
         if (!longest || all->entries[i].values[0] > longest->values[0])
             longest = &all->entries[i];
-    return longest && strcmp(longest->key, BREAKDOWN_REST_KEY) != 0 ? longest : NULL;
+    return longest && !key_is_rest(&field_table[breakdown].key, longest->key) ? longest : NULL;
 }
 
 /* The times by call are not split by state, so all sleep in other states may be this call's. */
 const char *row_waits_main_call(const struct row_waits *waits, enum field_id state)
 {
     const struct breakdown_entry *call = row_waits_longest(waits, FIELD_ASLEEP_IN);
-    if (!call || !*call->key)
+    if (!call || !*call->key.text)
         return NULL;
     uint64_t state_ns = row_get(waits->frame, waits->row, state).value;
     uint64_t other_states_ns =
         u64_excess(breakdown_total(row_breakdown(waits->row, FIELD_ASLEEP_IN), 0), state_ns);
-    return u64_excess(call->values[0], other_states_ns) > state_ns / 2 ? call->key : NULL;
+    return u64_excess(call->values[0], other_states_ns) > state_ns / 2 ? call->key.text : NULL;
 }

@@ -6,13 +6,14 @@
 #include "base/mem.h"
 
 /* Where the key is, or belongs. */
-static size_t place_of(const struct breakdown *breakdown, const char *key, bool *found)
+static size_t place_of(const struct breakdown *breakdown, const struct key_layout *layout,
+                       union key key, bool *found)
 {
     size_t low = 0, high = breakdown_count(breakdown);
     *found = false;
     while (low < high) {
         size_t middle = (low + high) / 2;
-        int order = strcmp(key, breakdown->entries[middle].key);
+        int order = key_compare(layout, key, breakdown->entries[middle].key);
         if (order == 0) {
             *found = true;
             return middle;
@@ -37,26 +38,61 @@ static struct breakdown *with_room(struct breakdown *old, struct arena *arena)
     return grown;
 }
 
+/* One entry is kept free for key_rest. */
+static bool is_full(const struct breakdown *breakdown, const struct key_layout *layout)
+{
+    size_t count = breakdown_count(breakdown);
+    if (count != BREAKDOWN_LIMIT - 1)
+        return count == BREAKDOWN_LIMIT;
+    union key spare[KEY_MEMBER_LIMIT];
+    return !breakdown_find(breakdown, layout, key_rest(layout, spare));
+}
+
 struct breakdown *breakdown_add(struct breakdown *breakdown, struct arena *arena,
+                                const struct key_layout *layout,
                                 const struct breakdown_entry *entry)
 {
-    const char *key = entry->key;
+    union key key = entry->key, spare[KEY_MEMBER_LIMIT];
     bool found;
-    size_t place = place_of(breakdown, key, &found);
-    if (!found && breakdown_count(breakdown) >= BREAKDOWN_LIMIT - 1) {
-        key = BREAKDOWN_REST_KEY;
-        place = place_of(breakdown, key, &found);
+    size_t place = place_of(breakdown, layout, key, &found);
+    if (!found && is_full(breakdown, layout)) {
+        key = key_rest(layout, spare);
+        place = place_of(breakdown, layout, key, &found);
     }
     if (!found) {
         breakdown = with_room(breakdown, arena);
         struct breakdown_entry *gap = &breakdown->entries[place];
         memmove(gap + 1, gap, (breakdown->count++ - place) * sizeof *gap);
-        *gap = (struct breakdown_entry){.key = arena_strdup(arena, key)};
+        *gap = (struct breakdown_entry){.key = key_copy(layout, key, arena)};
+    } else if (key_has_task(layout)) {
+        breakdown->entries[place].key =
+            key_updated(layout, breakdown->entries[place].key, key, arena);
     }
     uint64_t *sums = breakdown->entries[place].values;
     for (size_t part = 0; part < FIELD_PART_LIMIT; part++)
         sums[part] = u64_sum(sums[part], entry->values[part]);
     return breakdown;
+}
+
+struct breakdown *breakdown_replace_tasks(struct breakdown *breakdown, struct arena *arena,
+                                          const struct key_layout *layout,
+                                          const struct map *successors)
+{
+    union key spare[KEY_MEMBER_LIMIT];
+    bool affected = false;
+    for (size_t i = 0; i < breakdown_count(breakdown) && !affected; i++) {
+        union key key = breakdown->entries[i].key;
+        affected = key_replace_tasks(layout, &key, successors, spare);
+    }
+    if (!affected)
+        return breakdown;
+    struct breakdown *replaced = NULL;
+    for (size_t i = 0; i < breakdown->count; i++) {
+        struct breakdown_entry entry = breakdown->entries[i];
+        key_replace_tasks(layout, &entry.key, successors, spare);
+        replaced = breakdown_add(replaced, arena, layout, &entry);
+    }
+    return replaced;
 }
 
 uint64_t breakdown_total(const struct breakdown *breakdown, size_t part)
@@ -67,27 +103,33 @@ uint64_t breakdown_total(const struct breakdown *breakdown, size_t part)
     return total;
 }
 
-const struct breakdown_entry *breakdown_find(const struct breakdown *breakdown, const char *key)
+const struct breakdown_entry *breakdown_find(const struct breakdown *breakdown,
+                                             const struct key_layout *layout, union key key)
 {
     bool found;
-    size_t place = place_of(breakdown, key, &found);
+    size_t place = place_of(breakdown, layout, key, &found);
     return found ? &breakdown->entries[place] : NULL;
 }
 
+/* Takes pointers into one breakdown, so equal entries keep the order of their keys. */
 static int largest_first(const void *left, const void *right, void *context)
 {
-    const struct breakdown_entry *a = left, *b = right;
+    const struct breakdown_entry *a = *(const struct breakdown_entry *const *)left;
+    const struct breakdown_entry *b = *(const struct breakdown_entry *const *)right;
     size_t part = *(const size_t *)context;
     int order = ORDER(b->values[part], a->values[part]);
-    return order ? order : strcmp(a->key, b->key);
+    return order ? order : ORDER(a, b);
 }
 
 struct breakdown_entry *breakdown_ranked(const struct breakdown *breakdown, size_t part)
 {
     size_t count = breakdown_count(breakdown);
+    const struct breakdown_entry *order[BREAKDOWN_LIMIT];
+    for (size_t i = 0; i < count; i++)
+        order[i] = &breakdown->entries[i];
+    qsort_r(order, count, sizeof(const struct breakdown_entry *), largest_first, &part);
     struct breakdown_entry *ranked = mem_zeroed(count + 1, sizeof *ranked);
-    if (count)
-        memcpy(ranked, breakdown->entries, count * sizeof *ranked);
-    qsort_r(ranked, count, sizeof *ranked, largest_first, &part);
+    for (size_t i = 0; i < count; i++)
+        ranked[i] = *order[i];
     return ranked;
 }

@@ -4,12 +4,11 @@
 #include "base/arena.h"
 #include "model/field.h"
 
-/* Keys past the limit share one entry, so the totals stay right. */
+/* Keys past the limit share the entry of key_rest, so the totals stay right. */
 #define BREAKDOWN_LIMIT 512
-#define BREAKDOWN_REST_KEY "(others)"
 
 struct breakdown_entry {
-    const char *key; /* untrusted */
+    union key key; /* as the field declares it */
     uint64_t values[FIELD_PART_LIMIT];
 };
 
@@ -21,7 +20,12 @@ struct breakdown {
 
 /* Copies the key. The result replaces `breakdown`. */
 struct breakdown *breakdown_add(struct breakdown *breakdown, struct arena *arena,
+                                const struct key_layout *layout,
                                 const struct breakdown_entry *entry);
+/* Applies key_replace_tasks to its keys. The result replaces `breakdown`. */
+struct breakdown *breakdown_replace_tasks(struct breakdown *breakdown, struct arena *arena,
+                                          const struct key_layout *layout,
+                                          const struct map *successors);
 
 static inline size_t breakdown_count(const struct breakdown *breakdown)
 {
@@ -30,6 +34,7 @@ static inline size_t breakdown_count(const struct breakdown *breakdown)
 
 uint64_t breakdown_total(const struct breakdown *breakdown, size_t part);
 /* NULL if there is none. */
-const struct breakdown_entry *breakdown_find(const struct breakdown *breakdown, const char *key);
+const struct breakdown_entry *breakdown_find(const struct breakdown *breakdown,
+                                             const struct key_layout *layout, union key key);
 /* A copy of its breakdown_count entries for the caller to free, the largest `part` first. */
 struct breakdown_entry *breakdown_ranked(const struct breakdown *breakdown, size_t part);

@@ -3,6 +3,8 @@
 #include <string.h>
 #include <strings.h>
 
+#include "model/keyed_rows.h"
+
 enum {
     METRICS_KEPT = 256,
 };
@@ -97,24 +99,17 @@ void combine_totals(struct frame *sum, const struct frame *frame, const struct e
     combine_metrics(sum, frame);
 }
 
-/* Both lists ascend, so one walk pairs them. */
-void combine_cpus(struct frame *sum, const struct frame *frame, const struct event_match *match)
+void combine_keyed_rows(struct frame *sum, const struct frame *frame,
+                        const struct event_match *match)
 {
-    size_t at = 0;
-    VEC_FOREACH (cpu, &frame->cpus) {
-        while (at < sum->cpus.count && sum->cpus.items[at].cpu < cpu->cpu)
-            at++;
-        bool first = at == sum->cpus.count || sum->cpus.items[at].cpu != cpu->cpu;
-        if (first) {
-            struct cpu_row added = *frame_add_cpu(sum, cpu->cpu);
-            struct cpu_row *gap = &sum->cpus.items[at];
-            memmove(gap + 1, gap, (sum->cpus.count - 1 - at) * sizeof *gap);
-            *gap = added;
+    for (enum row_kind_id kind = 0; row_kind_exists(kind); kind++) {
+        VEC_FOREACH (row, &frame->keyed[kind]) {
+            bool first;
+            struct keyed_row *summed = keyed_rows_find_or_add(sum, kind, row->key, &first);
+            summed->core_type = row->core_type;
+            summed->offline = row->offline && (first || summed->offline);
+            combine_row(sum, &summed->row, frame, &row->row, match, first);
         }
-        struct cpu_row *summed = &sum->cpus.items[at];
-        summed->core_type = cpu->core_type;
-        summed->offline = cpu->offline && (first || summed->offline);
-        combine_row(sum, &summed->row, frame, &cpu->row, match, first);
     }
 }
 
@@ -141,7 +136,7 @@ struct frame *combine_copy(const struct frame *frame, const struct frame_event *
     struct frame *copy = frame_create_with_fields(events, event_count, fields);
     struct event_match match = combine_match_events(events, event_count, frame);
     combine_totals(copy, frame, &match, true);
-    combine_cpus(copy, frame, &match);
+    combine_keyed_rows(copy, frame, &match);
     vec_reserve(&copy->tasks, frame->tasks.count);
     struct map processes = {0};
     VEC_FOREACH (task, &frame->tasks) {

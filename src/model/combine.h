@@ -27,7 +27,8 @@ void combine_process(struct frame *sum, struct row *summed, const struct row *ro
                      struct map *done);
 void combine_totals(struct frame *sum, const struct frame *frame, const struct event_match *match,
                     bool first);
-void combine_cpus(struct frame *sum, const struct frame *frame, const struct event_match *match);
+void combine_keyed_rows(struct frame *sum, const struct frame *frame,
+                        const struct event_match *match);
 /* All but the profile, with columns for these events and fields. Tasks keep their places. */
 struct frame *combine_copy(const struct frame *frame, const struct frame_event *events,
                            size_t event_count, field_set fields);

@@ -8,9 +8,8 @@
 #define DECLARATION(id, ...) [id] = {__VA_ARGS__},
 #define PROBE_DECLARATIONS(probe, ...) probe##_FIELD_TABLE(DECLARATION)
 const struct field field_table[FIELD_COUNT] = {
-    TASK_FIELD_TABLE(DECLARATION)
+    FIELD_TABLES(DECLARATION)
     PROBE_TABLE(PROBE_DECLARATIONS)
-    MACHINE_FIELD_TABLE(DECLARATION)
 };
 /* clang-format on */
 
@@ -108,6 +107,12 @@ enum field_id field_find(const char *name)
     while (id < FIELD_COUNT && strcmp(field_table[id].name, name) != 0)
         id++;
     return id;
+}
+
+const char *field_name_in_row(enum field_id id)
+{
+    const char *name = field_table[id].name, *dot = strchr(name, '.');
+    return field_table[id].owner == OWNER_ROW && dot ? dot + 1 : name;
 }
 
 size_t field_part_count(enum field_id id)

@@ -7,6 +7,7 @@
 #include "model/cell.h"
 #include "model/field_id.h"
 #include "model/field_set.h"
+#include "model/key.h"
 
 /* Fields that are read or shown together. Those of a probe are a set too: see fields_of_probe. */
 enum field_group {
@@ -44,6 +45,7 @@ enum field_owner {
     OWNER_THREAD,
     OWNER_PROCESS, /* counts once, however many of its threads a row holds */
     OWNER_CGROUP,  /* a row of several tasks has that of the most throttled */
+    OWNER_ROW,     /* a row of a kind that lists it: see model/row_kind.h */
     OWNER_MACHINE,
 };
 
@@ -91,7 +93,7 @@ struct field {
     const char *label;        /* its label for a breakdown's key, or for the b of "a.b" */
     const char *family_help;  /* where several fields share the metric, told apart by that label */
     /* Of a breakdown: what its keys are, and its numbers. Entries go by the last, largest first. */
-    const char *key;
+    struct key_layout key;
     const char *parts[FIELD_PART_LIMIT];
 };
 
@@ -114,6 +116,8 @@ enum probe_id field_probe(enum field_id id);
 size_t fields_in_csv_order(field_set set, enum field_id ids[FIELD_COUNT]);
 /* The field of exactly that name, or FIELD_COUNT. */
 enum field_id field_find(const char *name);
+/* Its name within a row: that of a field with OWNER_ROW lacks the kind's, "disks.". */
+const char *field_name_in_row(enum field_id id);
 size_t field_part_count(enum field_id id);
 /* Larger for a busier state, and above 0 for any. */
 unsigned field_state_rank(char letter);

@@ -7,13 +7,15 @@
 #include "model/fields/waits.h"
 #include "model/probe_table.h"
 
+/* The fields that need no probe. */
+#define FIELD_TABLES(FIELD) TASK_FIELD_TABLE(FIELD) MACHINE_FIELD_TABLE(FIELD)
+
 /* clang-format off */
 #define FIELD_ENUMERATOR(id, ...) id,
 #define PROBE_FIELD_ENUMERATORS(probe, ...) probe##_FIELD_TABLE(FIELD_ENUMERATOR)
 enum field_id {
-    TASK_FIELD_TABLE(FIELD_ENUMERATOR)
+    FIELD_TABLES(FIELD_ENUMERATOR)
     PROBE_TABLE(PROBE_FIELD_ENUMERATORS)
-    MACHINE_FIELD_TABLE(FIELD_ENUMERATOR)
     FIELD_COUNT,
 };
 /* clang-format on */

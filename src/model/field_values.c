@@ -57,7 +57,19 @@ void field_values_add_entry(struct field_values *values, struct arena *arena, en
     if (!fields_have(values->room, id))
         return;
     union slot *slot = &values->slots[place_of(values, id)];
-    slot->breakdown = breakdown_add(slot->breakdown, arena, entry);
+    slot->breakdown = breakdown_add(slot->breakdown, arena, &field_table[id].key, entry);
+}
+
+void field_values_replace_tasks(struct field_values *values, struct arena *arena, field_set fields,
+                                const struct map *successors)
+{
+    if (!values)
+        return;
+    FIELD_FOREACH (id, fields_common(fields, values->room)) {
+        union slot *slot = &values->slots[place_of(values, id)];
+        slot->breakdown =
+            breakdown_replace_tasks(slot->breakdown, arena, &field_table[id].key, successors);
+    }
 }
 
 field_set field_values_given(const struct field_values *values)

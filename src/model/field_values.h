@@ -18,6 +18,10 @@ void field_values_add_buckets(struct field_values *values, struct arena *arena, 
 void field_values_add_entry(struct field_values *values, struct arena *arena, enum field_id id,
                             const struct breakdown_entry *entry);
 
+/* Applies key_replace_tasks to the breakdowns among `fields`. Accepts NULL. */
+void field_values_replace_tasks(struct field_values *values, struct arena *arena, field_set fields,
+                                const struct map *successors);
+
 field_set field_values_given(const struct field_values *values);
 /* Not counted where unset. A histogram or breakdown gives its quality and 0. */
 struct cell field_values_get(const struct field_values *values, enum field_id id);

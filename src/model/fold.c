@@ -9,6 +9,7 @@
 #include "base/hash.h"
 #include "base/mem.h"
 #include "model/gaps.h"
+#include "model/keyed_rows.h"
 
 /* Keeps folded ids apart from those of real tasks, which count up from 1. */
 #define FOLDED_ID_BIT (UINT64_C(1) << 63)
@@ -93,7 +94,38 @@ static void join_rows(struct frame *frame, struct row *sum, const struct row *ro
     row_add(sum, row, frame->event_count);
 }
 
-static void join_equal_rows(struct frame *frame)
+/*
+ * The id by which keys name each task, for the caller to free; NULL if no key names any. A row with
+ * an earlier label has 0, since keys follow the task's latest row.
+ */
+static uint64_t *list_ids(const struct frame *frame)
+{
+    if (!keys_name_tasks(frame))
+        return NULL;
+    uint64_t *ids = mem_zeroed(frame->tasks.count, sizeof *ids);
+    for (size_t i = 0; i < frame->tasks.count; i++)
+        ids[i] = frame->tasks.items[i].info.relabelled ? 0 : frame->tasks.items[i].info.id;
+    return ids;
+}
+
+static void redirect_keys(struct frame *frame, const uint64_t *former_ids, const uint32_t *new_task,
+                          size_t former_count)
+{
+    struct arena arena = {0};
+    struct map successors = {0};
+    for (size_t i = 0; i < former_count; i++) {
+        struct task_key key = task_key_of(&frame->tasks.items[new_task[i]].info);
+        if (former_ids[i] && former_ids[i] != key.id)
+            map_insert(&successors, former_ids[i], NULL)->pointer =
+                arena_copy(&arena, &key, sizeof key);
+    }
+    keys_replace_tasks(frame, &successors);
+    map_free(&successors);
+    arena_free(&arena);
+}
+
+/* `former_ids` is from list_ids, before the members were renamed. */
+static void join_equal_rows(struct frame *frame, const uint64_t *former_ids)
 {
     uint32_t *new_task = mem_zeroed(frame->tasks.count, sizeof *new_task);
     struct map places = {0};
@@ -121,7 +153,10 @@ static void join_equal_rows(struct frame *frame)
             join_rows(frame, &joined->row, &task->row);
         }
     }
+    size_t former_count = frame->tasks.count;
     frame->tasks.count = kept;
+    if (former_ids)
+        redirect_keys(frame, former_ids, new_task, former_count);
     MAP_FOREACH (place, &places)
         gaps_settle(&gaps, place->key, frame, &frame->tasks.items[place->number].row,
                     &frame->unattributed);
@@ -225,13 +260,15 @@ static void fold(struct frame *frame, struct rule rule)
 {
     struct folding folding = {.rule = rule};
     find_members(&folding, frame);
-    bool renamed = false;
     if (folding.members.count) {
+        uint64_t *former_ids = list_ids(frame);
+        bool renamed = false;
         VEC_FOREACH (task, &frame->tasks)
             renamed |= rename_member(&folding, &task->info);
+        if (renamed)
+            join_equal_rows(frame, former_ids);
+        free(former_ids);
     }
-    if (renamed)
-        join_equal_rows(frame);
     vec_free(&folding.processes);
     map_free(&folding.process_index);
     map_free(&folding.members);
@@ -289,6 +326,7 @@ static bool pool(struct frame *frame, size_t limit, bool only_ended)
             vec_push(&ranked, task);
     bool pooled = ranked.count > limit;
     if (pooled) {
+        uint64_t *former_ids = list_ids(frame);
         vec_sort(&ranked, most_cpu_first);
         for (size_t i = limit; i < ranked.count; i++) {
             struct task_info *info = &ranked.items[i]->info;
@@ -297,7 +335,8 @@ static bool pool(struct frame *frame, size_t limit, bool only_ended)
             else
                 rename_to_pool(info);
         }
-        join_equal_rows(frame);
+        join_equal_rows(frame, former_ids);
+        free(former_ids);
         VEC_FOREACH (task, &frame->tasks)
             if (task->info.id == POOL_ID && task->info.folded == 0)
                 task->info.folded = 1;

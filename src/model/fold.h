@@ -4,8 +4,8 @@
  * are never mixed. `folded` counts the members; `ppid` is 0 unless they had the same parent.
  *
  * A folded row's id depends only on what its members share, so it is the same from frame to frame.
- * Counts and profile hits follow their rows. These calls are for frames that are still being
- * filled.
+ * Counts, profile hits and keys that name a task follow their rows. These calls are for frames that
+ * are still being filled.
  */
 #pragma once
 

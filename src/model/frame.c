@@ -54,7 +54,8 @@ void frame_release(struct frame *frame)
     if (!frame || --frame->references > 0)
         return;
     profile_destroy(frame->profile);
-    vec_free(&frame->cpus);
+    for (enum row_kind_id kind = 0; row_kind_exists(kind); kind++)
+        vec_free(&frame->keyed[kind]);
     vec_free(&frame->tasks);
     vec_free(&frame->notes);
     map_free(&frame->process_index);
@@ -62,9 +63,33 @@ void frame_release(struct frame *frame)
     free(frame);
 }
 
-struct cpu_row *frame_add_cpu(struct frame *frame, int32_t cpu)
+struct keyed_row *frame_add_row(struct frame *frame, enum row_kind_id kind, union key key)
 {
-    return vec_push(&frame->cpus, (struct cpu_row){.cpu = cpu, .row = new_row(frame)});
+    const struct row_kind *declared = &row_kind_table[kind];
+    struct row row = new_row(frame);
+    /* Format 2 lets a CPU's row hold any field of a task. */
+    if (kind != ROWS_OF_CPUS)
+        row.fields =
+            field_values_create(fields_common(row_kind_fields(kind), frame->fields), &frame->arena);
+    if (!declared->has_counts) {
+        row.cpu_ns.quality = QUALITY_NOT_COUNTED;
+        for (size_t i = 0; i < frame->event_count; i++)
+            row.counts[i].quality = QUALITY_NOT_COUNTED;
+    }
+    return vec_push(
+        &frame->keyed[kind],
+        (struct keyed_row){.key = key_copy(&declared->key, key, &frame->arena), .row = row});
+}
+
+struct keyed_row *frame_add_cpu(struct frame *frame, int32_t cpu)
+{
+    return frame_add_row(frame, ROWS_OF_CPUS, (union key){.number = cpu});
+}
+
+bool frame_has_kind(const struct frame *frame, enum row_kind_id kind)
+{
+    field_set own = fields_common(row_kind_fields(kind), fields_of_owner(OWNER_ROW));
+    return kind == ROWS_OF_CPUS || frame->keyed[kind].count || fields_overlap(frame->fields, own);
 }
 
 /* Neighbouring tasks mostly share their text, so they share the copy too. */
@@ -140,10 +165,17 @@ int frame_find_event(const struct frame *frame, const char *name)
 
 size_t frame_bytes(const struct frame *frame)
 {
-    return sizeof *frame + frame->arena.total_bytes +
-           frame->cpus.capacity * sizeof(struct cpu_row) +
+    size_t keyed_count = 0;
+    for (enum row_kind_id kind = 0; row_kind_exists(kind); kind++)
+        keyed_count += frame->keyed[kind].capacity;
+    return sizeof *frame + frame->arena.total_bytes + keyed_count * sizeof(struct keyed_row) +
            frame->tasks.capacity * sizeof(struct task_row) +
            (frame->profile ? profile_bytes(frame->profile) : 0);
+}
+
+struct task_key task_key_of(const struct task_info *task)
+{
+    return (struct task_key){task->id, task->pid, task->tid, task_name(task)};
 }
 
 const char *task_name(const struct task_info *task)

@@ -12,6 +12,7 @@
 #include "base/vec.h"
 #include "model/field_values.h"
 #include "model/profile.h"
+#include "model/row_kind.h"
 
 #define FRAME_EVENT_LIMIT 64
 #define TASK_NAME_SIZE 16
@@ -50,11 +51,22 @@ struct row {
     struct process_row *process; /* NULL but in the row of a task */
 };
 
-struct cpu_row {
-    int32_t cpu;
-    char core_type; /* 'P' or 'E' on a hybrid CPU, else 0 */
-    bool offline;
+/* A row of one of the kinds in model/row_kind.h. */
+struct keyed_row {
+    union {
+        union key key;
+        int32_t cpu; /* the key of a CPU's row */
+    };
+    char core_type; /* 'P' or 'E' for a CPU of a hybrid machine, else 0 */
+    bool offline;   /* for the whole of the frame */
     struct row row;
+};
+
+/* A VEC, by key once the frame is sealed. */
+struct keyed_rows {
+    struct keyed_row *items;
+    size_t count;
+    size_t capacity;
 };
 
 /* One thread, or several short-lived tasks folded into one row. */
@@ -128,7 +140,10 @@ struct frame {
     struct field_values *machine;
     bool lists_every_process; /* of the target, so frame_seal may total their memory and threads */
     struct row total, idle, unattributed;
-    VEC(struct cpu_row) cpus; /* ascending; empty where the source cannot tell CPUs apart */
+    union {
+        struct keyed_rows keyed[ROW_KIND_LIMIT]; /* by kind */
+        struct keyed_rows cpus; /* the first kind; empty where the source cannot tell CPUs apart */
+    };
     VEC(struct task_row) tasks;
     struct profile *profile; /* owned; NULL when sampling is off */
     VEC(const char *) notes;
@@ -151,7 +166,8 @@ struct frame *frame_retain(struct frame *frame);
 void frame_release(struct frame *frame);
 
 /* The result is valid until the next row of its kind is added. Text is copied. */
-struct cpu_row *frame_add_cpu(struct frame *frame, int32_t cpu);
+struct keyed_row *frame_add_row(struct frame *frame, enum row_kind_id kind, union key key);
+struct keyed_row *frame_add_cpu(struct frame *frame, int32_t cpu);
 struct task_row *frame_add_task(struct frame *frame, const struct task_info *info);
 /* Through any one of the process's rows. Text is copied; either may be NULL. */
 void frame_describe_process(struct frame *frame, struct task_row *task, const char *full_name,
@@ -162,9 +178,10 @@ void frame_set_metrics(struct frame *frame, const struct run_metric *metrics, si
 void frame_add_note(struct frame *frame, const char *note);
 
 /*
- * The last step of filling a frame. Folds short-lived tasks (see model/fold.h), and takes a
- * measured_ns that was left at 0 to be the whole frame if there is a value to go with it. Gives
- * the total the sum of the tasks for each field of threads that it was not given.
+ * The last step of filling a frame. Adds up rows with equal keys, folds short-lived tasks (see
+ * model/fold.h), and takes a measured_ns that was left at 0 to be the whole frame if there is a
+ * value to go with it. Gives the total the sum of the tasks for each field of threads that it was
+ * not given.
  */
 void frame_seal(struct frame *frame);
 
@@ -173,6 +190,12 @@ int frame_find_event(const struct frame *frame, const char *name);
 
 /* About how much memory it holds, with its profile. */
 size_t frame_bytes(const struct frame *frame);
+
+/* Whether outputs list the kind, if only as empty. */
+bool frame_has_kind(const struct frame *frame, enum row_kind_id kind);
+
+/* The key that stands for a task. It borrows the name. */
+struct task_key task_key_of(const struct task_info *task);
 
 /* The names to compare, group by and show: whole, where the kernel has cut them. */
 const char *task_name(const struct task_info *task);
@@ -189,7 +212,7 @@ struct cell row_get(const struct frame *frame, const struct row *row, enum field
 void row_add_buckets(struct frame *frame, struct row *row, enum field_id id,
                      const uint32_t buckets[HISTOGRAM_BUCKETS]);
 /* Copies the key. `values` has as many as the field declares. Equal keys add. */
-void row_add_entry(struct frame *frame, struct row *row, enum field_id id, const char *key,
+void row_add_entry(struct frame *frame, struct row *row, enum field_id id, union key key,
                    const uint64_t *values);
 /* NULL where it is empty or has no value; row_get tells which. */
 const struct histogram *row_histogram(const struct row *row, enum field_id id);
@@ -199,7 +222,8 @@ struct cell frame_get_machine(const struct frame *frame, enum field_id id);
 /* The denominator of a field's rate: elapsed_ns, or less in a sum that had it for only a part. */
 uint64_t frame_field_ns(const struct frame *frame, enum field_id id);
 
-/* For sums and codecs: the frame's fields that rows can hold, and the block that holds one. */
+/* For sums and codecs: the frame's fields that a task's row can hold, and the block that holds one.
+ */
 field_set frame_row_fields(const struct frame *frame);
 const struct field_values *row_values_of(const struct row *row, enum field_id id);
 struct field_values *row_room_for(struct frame *frame, struct row *row, enum field_id id);

@@ -5,8 +5,8 @@
 
 field_set frame_row_fields(const struct frame *frame)
 {
-    return fields_without(frame->fields,
-                          fields_union(fields_of_owner(OWNER_MACHINE), fields_of_kind(FIELD_TEXT)));
+    field_set of_others = fields_union(FIELDS_MACHINE, fields_of_owner(OWNER_ROW));
+    return fields_without(frame->fields, fields_union(of_others, fields_of_kind(FIELD_TEXT)));
 }
 
 static bool is_in_process(const struct row *row, enum field_id id)
@@ -72,7 +72,7 @@ void row_add_buckets(struct frame *frame, struct row *row, enum field_id id,
                              wide);
 }
 
-void row_add_entry(struct frame *frame, struct row *row, enum field_id id, const char *key,
+void row_add_entry(struct frame *frame, struct row *row, enum field_id id, union key key,
                    const uint64_t *values)
 {
     struct breakdown_entry entry = {.key = key};
@@ -141,7 +141,7 @@ field_set row_fields_to_add(const struct frame *frame, const struct row *row)
 void row_combine_fields(struct frame *frame, struct row *sum, const struct field_values *term,
                         field_set fields, enum field_axis axis)
 {
-    fields = fields_common(fields, frame_row_fields(frame));
+    fields = fields_common(fields, frame->fields);
     field_set of_process = fields_common(fields, fields_of_owner(OWNER_PROCESS));
     field_set parts[] = {of_process, fields_without(fields, of_process)};
     for (size_t i = 0; i < ARRAY_COUNT(parts); i++) {

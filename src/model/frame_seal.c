@@ -2,6 +2,7 @@
 #include "model/fold.h"
 #include "model/frame.h"
 #include "model/gaps.h"
+#include "model/keyed_rows.h"
 #include "model/row_sum.h"
 
 static void spread_descriptions(struct frame *frame)
@@ -56,6 +57,10 @@ void frame_seal(struct frame *frame)
     spread_descriptions(frame);
     total_fields(frame);
     fold_short_lived(frame);
+    for (enum row_kind_id kind = 0; row_kind_exists(kind); kind++) {
+        keyed_rows_sort(frame, kind);
+        keyed_rows_pool(frame, kind);
+    }
     map_free(&frame->process_index);
     if (frame->profile)
         profile_seal(frame->profile);

@@ -12,6 +12,7 @@
 #include "model/combine.h"
 #include "model/fold.h"
 #include "model/gaps.h"
+#include "model/keyed_rows.h"
 #include "model/levels.h"
 #include "model/profile_merge.h"
 
@@ -394,7 +395,7 @@ void sum_add(struct sum *sum, const struct frame *frame)
         combine_open_gaps(sum->frame, &sum->frame->total, frame, &frame->total);
     combine_totals(sum->frame, frame, &match, first);
     gaps_add(&sum->total_gaps, 0, frame, &frame->total);
-    combine_cpus(sum->frame, frame, &match);
+    combine_keyed_rows(sum->frame, frame, &match);
     add_event_times(sum->frame, frame, &match);
     add_rows_without_total(sum->frame, frame, &match);
     FIELD_FOREACH (id, frame->fields)
@@ -405,6 +406,9 @@ void sum_add(struct sum *sum, const struct frame *frame)
 
     if (sum->frame->tasks.count > u64_max(SUM_TASK_LIMIT, sum->fold_at_count))
         shrink_tasks(sum);
+    for (enum row_kind_id kind = 0; row_kind_exists(kind); kind++)
+        if (sum->frame->keyed[kind].count > 2 * row_kind_table[kind].limit)
+            keyed_rows_pool(sum->frame, kind);
     if (sum->frame->arena.total_bytes > sum->copy_at_bytes + SPARE_ARENA_BYTES)
         replace_frame(sum, sum->frame->events, sum->frame->event_count, sum->frame->fields);
 }

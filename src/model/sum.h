@@ -1,10 +1,10 @@
 /*
  * A running sum of frames: the summary, the totals view, a profile's window, folded stacks.
  *
- * Events are matched by name, tasks by id (the newest description wins) and CPUs by number. A task
- * or CPU that a frame does not list did nothing in it. A cell that had a value only part of the
- * time is estimated, and an event's measured_ns says for how long (but see model/gaps.h). A level
- * event holds its mean over time, in the total and the CPUs. Rows add up as they do in a frame.
+ * Events are matched by name, tasks by id (the newest description wins) and other rows by key. A
+ * row that a frame does not list did nothing in it. A cell that had a value only part of the time
+ * is estimated, and an event's measured_ns says for how long (but see model/gaps.h). A level event
+ * holds its mean over time, in the total and the CPUs. Rows add up as they do in a frame.
  *
  * Fields combine as their kinds say (model/field.h). Work keeps the label that it was done under:
  * a task whose process name, user or cgroup changed has one row for each, all with its id, and all

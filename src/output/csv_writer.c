@@ -7,7 +7,8 @@
 #include "table/table.h"
 
 enum {
-    SEPARATOR_LIMIT = 8
+    SEPARATOR_LIMIT = 8,
+    COLUMNS_AFTER_NAME = 4, /* exited, folded, user and cgroup */
 };
 
 /* A column of a field: one of its members, or that member's quality. */
@@ -213,7 +214,7 @@ static void write_identity(struct csv *csv, const struct table_row *row)
 {
     bool task = row->kind == ROW_TASKS;
     write_plain(csv, row_kind_word(row->kind));
-    write_count(csv, row->cpu ? (uint32_t)row->cpu->cpu : 0, row->cpu != NULL);
+    write_plain(csv, ""); /* cpu */
     write_count(csv, (uint32_t)row->pid, row->pid > 0);
     write_count(csv, (uint32_t)row->tid, row->tid > 0);
     write_count(csv, (uint32_t)row->ppid, table_row_has_ppid(row));
@@ -222,6 +223,33 @@ static void write_identity(struct csv *csv, const struct table_row *row)
     write_count(csv, row->folded, row->folded > 0);
     write_name(csv, row->user);
     write_name(csv, row->cgroup);
+}
+
+/* The same columns. A key that is more than a CPU's number is also the name, as text. */
+static void write_key(struct csv *csv, const struct row_kind *kind, union key key)
+{
+    static const struct task_key no_task;
+    const struct task_key *task = &no_task;
+    int32_t cpu = -1;
+    for (size_t i = key_member_count(&kind->key); i-- > 0;) {
+        const struct key_member *member = &kind->key.members[i];
+        if (member->type == KEY_TYPE_TASK)
+            task = key_member(&kind->key, key, i).task;
+        else if (member->type == KEY_TYPE_NUMBER && strcmp(member->name, "cpu") == 0)
+            cpu = key_member(&kind->key, key, i).number;
+    }
+    struct strbuf name = {0};
+    if (cpu < 0 || key_member_count(&kind->key) > 1)
+        key_append_text(&name, &kind->key, key);
+    write_plain(csv, kind->word);
+    write_count(csv, (uint32_t)cpu, cpu >= 0);
+    write_count(csv, (uint32_t)task->pid, task->pid > 0);
+    write_count(csv, (uint32_t)task->tid, task->tid > 0);
+    write_plain(csv, ""); /* ppid */
+    write_name(csv, name.length ? strbuf_text(&name) : NULL);
+    for (int i = 0; i < COLUMNS_AFTER_NAME; i++)
+        write_plain(csv, "");
+    strbuf_free(&name);
 }
 
 static void write_event(struct csv *csv, const struct frame *frame, const struct row *row,
@@ -263,12 +291,11 @@ static void write_member(struct csv *csv, const struct field_column *column,
     }
 }
 
-static void write_row(struct csv *csv, const struct frame *frame, const struct table_row *shown,
-                      const char *type)
+/* The rest of the record, after the time and the identity. */
+static void write_numbers(struct csv *csv, const struct frame *frame, const struct table_row *shown,
+                          const char *type)
 {
     const struct row *row = &shown->row;
-    write_time(csv, frame, type);
-    write_identity(csv, shown);
     write_plain(csv, number_of_cell(row->cpu_ns).text);
     write_plain(csv, number_of_value(value_percent(frame, row->cpu_ns)).text);
     write_quality(csv, row->cpu_ns.quality);
@@ -288,6 +315,14 @@ static void write_row(struct csv *csv, const struct frame *frame, const struct t
     end_record(csv);
 }
 
+static void write_row(struct csv *csv, const struct frame *frame, const struct table_row *shown,
+                      const char *type)
+{
+    write_time(csv, frame, type);
+    write_identity(csv, shown);
+    write_numbers(csv, frame, shown, type);
+}
+
 static void write_frame(const struct writer_context *context, const struct frame *frame,
                         const char *type)
 {
@@ -299,9 +334,12 @@ static void write_frame(const struct writer_context *context, const struct frame
     write_row(csv, frame, &table.unattributed, type);
     if (table.others.member_count)
         write_row(csv, frame, &table.others, type);
-    VEC_FOREACH (cpu, &frame->cpus) {
-        struct table_row row = table_row_of_cpu(cpu);
-        write_row(csv, frame, &row, type);
+    for (enum row_kind_id kind = 0; row_kind_exists(kind); kind++) {
+        VEC_FOREACH (row, &frame->keyed[kind]) {
+            write_time(csv, frame, type);
+            write_key(csv, &row_kind_table[kind], row->key);
+            write_numbers(csv, frame, &(struct table_row){.row = row->row}, type);
+        }
     }
     VEC_FOREACH (row, &table.rows)
         write_row(csv, frame, row, type);

@@ -1,6 +1,7 @@
 #include "output/exposition.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <string.h>
 #include <strings.h>
 
@@ -186,14 +187,18 @@ static void post_entries(struct exposition *set, struct subject *subject, struct
                          const struct row *row)
 {
     const struct breakdown *breakdown = row_breakdown(row, reading.field);
+    struct strbuf key = {0};
     for (size_t i = 0; i < breakdown_count(breakdown); i++) {
         const struct breakdown_entry *entry = &breakdown->entries[i];
-        struct route route = route_of(set, reading, *entry->key ? entry->key : "none");
+        strbuf_clear(&key);
+        key_append_text(&key, &field_table[reading.field].key, entry->key);
+        struct route route = route_of(set, reading, key.length ? strbuf_text(&key) : "none");
         if (route.quantity)
             post_amount(set, subject, route,
                         (struct value){(double)entry->values[reading.detail],
                                        field_values_get(row->fields, reading.field).quality, NULL});
     }
+    strbuf_free(&key);
 }
 
 /* The total has a series for each key of a breakdown; a group has their sum. */
@@ -213,6 +218,12 @@ static void post_fields(struct posting *posting, struct subject *subject,
             post_amount(posting->set, subject, *route,
                         reading_value(route->reading, posting->frame, &row->row));
     }
+}
+
+/* Rows of two kinds may have the same labels. */
+static uint64_t subject_key(enum scope scope, const char *labels)
+{
+    return hash_text(scope, labels);
 }
 
 static void free_subject(struct subject *subject)
@@ -235,11 +246,12 @@ static bool evict_group(struct exposition *set, uint64_t cpu_ns)
     if (!quietest || (double)cpu_ns <= EVICTION_FACTOR * (double)quietest->cpu_ns)
         return false;
     size_t place = (size_t)(quietest - set->subjects.items);
-    map_remove(&set->subject_index, hash_text(0, quietest->labels));
+    map_remove(&set->subject_index, subject_key(quietest->scope, quietest->labels));
     struct subject evicted = *quietest;
     vec_remove_unordered(&set->subjects, place);
     if (place < set->subjects.count)
-        map_insert(&set->subject_index, hash_text(0, quietest->labels), NULL)->number = place;
+        map_insert(&set->subject_index, subject_key(quietest->scope, quietest->labels), NULL)
+            ->number = place;
     free_subject(&evicted);
     set->group_count--;
     return true;
@@ -260,21 +272,22 @@ static bool make_room(struct posting *posting, uint64_t key, uint64_t cpu_ns)
  * Adds the row to the subject of posting->labels, unless that is a new group and there is no room.
  * Names that are alike once made safe share a subject: a repeated series spoils the whole file.
  */
-static bool post_row(struct posting *posting, const struct table_row *row, size_t group_limit)
+static bool post_row(struct posting *posting, enum scope scope, const struct table_row *row,
+                     size_t group_limit)
 {
     struct exposition *set = posting->set;
     const char *labels = strbuf_text(&posting->labels);
-    uint64_t key = hash_text(0, labels);
+    uint64_t key = subject_key(scope, labels);
     struct map_entry *entry = map_find(&set->subject_index, key);
     if (!entry) {
-        bool is_group = row->kind == ROW_TASKS;
+        bool is_group = scope == SCOPE_TASK && row->kind == ROW_TASKS;
         if (is_group && set->group_count >= group_limit &&
             !make_room(posting, key, row->row.cpu_ns.value))
             return false;
         set->group_count += is_group;
         entry = map_insert(&set->subject_index, key, NULL);
         entry->number = set->subjects.count;
-        enum scope scope = row->kind == ROW_TOTAL ? SCOPE_TOTAL : row->cpu ? SCOPE_CPU : SCOPE_TASK;
+
         vec_push(&set->subjects, (struct subject){.scope = scope,
                                                   .is_group = is_group,
                                                   .labels = mem_strdup(labels),
@@ -291,16 +304,48 @@ static bool post_row(struct posting *posting, const struct table_row *row, size_
     return true;
 }
 
-static void post_as(struct posting *posting, const struct table_row *row, enum row_kind kind)
+static void post_as(struct posting *posting, const struct table_row *row, enum table_row_kind kind)
 {
     struct table_row renamed = *row;
     renamed.kind = kind;
     strbuf_clear(&posting->labels);
-    if (row->cpu)
-        strbuf_printf(&posting->labels, "cpu=\"%d\"", row->cpu->cpu);
-    else if (kind != ROW_TOTAL)
+    if (kind != ROW_TOTAL)
         exposition_append_label(&posting->labels, "row", row_kind_word(kind));
-    post_row(posting, &renamed, 0);
+    post_row(posting, kind == ROW_TOTAL ? SCOPE_TOTAL : SCOPE_TASK, &renamed, 0);
+}
+
+/* A task goes by its name, as groups do: a series for each pid would never be used again. */
+static void label_key(struct strbuf *labels, const struct key_layout *layout, union key key)
+{
+    strbuf_clear(labels);
+    for (size_t i = 0; i < key_member_count(layout); i++) {
+        const struct key_member *declared = &layout->members[i];
+        union key member = key_member(layout, key, i);
+        char digits[12] = "";
+        if (declared->type == KEY_TYPE_NUMBER && member.number >= 0)
+            snprintf(digits, sizeof digits, "%d", member.number);
+        exposition_append_label(labels, declared->name,
+                                declared->type == KEY_TYPE_NUMBER ? digits
+                                : declared->type == KEY_TYPE_TEXT ? member.text
+                                                                  : member.task->name);
+    }
+}
+
+/* Past the kind's limit, new keys share the series of key_rest. */
+static void post_keyed_row(struct posting *posting, enum row_kind_id kind,
+                           const struct keyed_row *row)
+{
+    struct exposition *set = posting->set;
+    const struct row_kind *declared = &row_kind_table[kind];
+    enum scope scope = SCOPE_FIRST_KIND + kind;
+    union key spare[KEY_MEMBER_LIMIT];
+    label_key(&posting->labels, &declared->key, row->key);
+    if (set->keyed_count[kind] >= declared->limit &&
+        !map_find(&set->subject_index, subject_key(scope, posting->labels.bytes)))
+        label_key(&posting->labels, &declared->key, key_rest(&declared->key, spare));
+    size_t known = set->subjects.count;
+    post_row(posting, scope, &(struct table_row){.row = row->row}, 0);
+    set->keyed_count[kind] += set->subjects.count - known;
 }
 
 static void label_group(struct posting *posting, const struct table_row *row,
@@ -320,7 +365,7 @@ static void weigh_groups(struct posting *posting, const struct table *table, enu
     VEC_FOREACH (row, &table->rows) {
         label_group(posting, row, group_by);
         const struct map_entry *entry =
-            map_find(&set->subject_index, hash_text(0, posting->labels.bytes));
+            map_find(&set->subject_index, subject_key(SCOPE_TASK, posting->labels.bytes));
         if (entry)
             set->subjects.items[entry->number].cpu_ns += row->row.cpu_ns.value;
     }
@@ -343,23 +388,29 @@ static void post_tasks(struct posting *posting, const struct view *given)
     weigh_groups(posting, &table, view.group_by);
     VEC_FOREACH (row, &table.rows) {
         label_group(posting, row, view.group_by);
-        if (!post_row(posting, row, given->top ? given->top : EXPOSITION_GROUP_LIMIT))
+        if (!post_row(posting, SCOPE_TASK, row, given->top ? given->top : EXPOSITION_GROUP_LIMIT))
             post_as(posting, row, ROW_OTHERS);
     }
     table_free(&table);
 }
 
-static void forget_quiet_groups(struct exposition *set)
+static void forget_quiet_subjects(struct exposition *set)
 {
     size_t kept = 0;
     map_clear(&set->subject_index);
     VEC_FOREACH (subject, &set->subjects) {
-        if (subject->is_group && set->measured_ns - subject->active_ns >= 2 * EXPOSITION_QUIET_NS) {
+        bool is_keyed = subject->scope != SCOPE_TOTAL && subject->scope != SCOPE_TASK;
+        if ((subject->is_group || is_keyed) &&
+            set->measured_ns - subject->active_ns >= 2 * EXPOSITION_QUIET_NS) {
+            if (is_keyed)
+                set->keyed_count[subject->scope - SCOPE_FIRST_KIND]--;
+            else
+                set->group_count--;
             free_subject(subject);
-            set->group_count--;
             continue;
         }
-        map_insert(&set->subject_index, hash_text(0, subject->labels), NULL)->number = kept;
+        map_insert(&set->subject_index, subject_key(subject->scope, subject->labels), NULL)
+            ->number = kept;
         set->subjects.items[kept++] = *subject;
     }
     set->subjects.count = kept;
@@ -375,7 +426,7 @@ static void forget_gauges(struct exposition *set)
 
 void exposition_add(struct exposition *set, const struct frame *frame, const struct view *view)
 {
-    forget_quiet_groups(set);
+    forget_quiet_subjects(set);
     if (set->applicants.count > APPLICANT_LIMIT)
         map_clear(&set->applicants);
     set->measured_ns = u64_sum(set->measured_ns, frame->elapsed_ns);
@@ -390,10 +441,9 @@ void exposition_add(struct exposition *set, const struct frame *frame, const str
     for (size_t i = 0; i < frame->event_count; i++)
         route_event(&posting, i);
     route_fields(&posting);
-    VEC_FOREACH (cpu, &frame->cpus) {
-        struct table_row row = table_row_of_cpu(cpu);
-        post_as(&posting, &row, ROW_CPU);
-    }
+    for (enum row_kind_id kind = 0; row_kind_exists(kind); kind++)
+        VEC_FOREACH (row, &frame->keyed[kind])
+            post_keyed_row(&posting, kind, row);
     post_tasks(&posting, view);
     vec_free(&posting.fields);
     strbuf_free(&posting.labels);

@@ -1,5 +1,5 @@
 /*
- * The running values behind the Prometheus file: for the whole target, each CPU and a bounded
+ * The running values behind the Prometheus file: for the whole target, each keyed row and a bounded
  * number of task groups. Counters only grow. A group that finds no room takes that of a quieter
  * one, or else is added to "others".
  */
@@ -29,8 +29,8 @@ struct quantity {
 
 enum scope {
     SCOPE_TOTAL,
-    SCOPE_CPU,
-    SCOPE_TASK,
+    SCOPE_FIRST_KIND, /* there is one for each kind of row */
+    SCOPE_TASK = SCOPE_FIRST_KIND + ROW_KIND_LIMIT,
     SCOPE_COUNT,
 };
 
@@ -53,6 +53,7 @@ struct exposition {
     struct map family_index, quantity_index, subject_index;
     struct map applicants; /* groups that have found no room */
     size_t group_count, event_count, key_count;
+    size_t keyed_count[ROW_KIND_LIMIT];
     struct arena arena;
 };
 

@@ -17,21 +17,28 @@ static void leave(struct strbuf *out, struct nest *nest)
     *nest = (struct nest){0};
 }
 
+/* Within a row of "disks", "disks.reads" is "reads". */
+static const char *name_in_row(const struct member *member)
+{
+    enum field_id id = member->reading.field;
+    return member->name + (field_name_in_row(id) - field_table[id].name);
+}
+
 /* Returns the member's key within it. */
 static const char *enter(struct strbuf *out, struct nest *nest, const struct member *member)
 {
-    const char *array = field_table[member->reading.field].array, *dot = strchr(member->name, '.');
+    const char *name = name_in_row(member), *dot = strchr(name, '.');
+    const char *array = field_table[member->reading.field].array;
     struct nest wanted = {.closer = array ? ']' : dot ? '}' : 0};
     if (wanted.closer)
-        memcpy(wanted.name, array ? array : member->name,
-               array ? strlen(array) : (size_t)(dot - member->name));
+        memcpy(wanted.name, array ? array : name, array ? strlen(array) : (size_t)(dot - name));
     if (strcmp(wanted.name, nest->name) != 0) {
         leave(out, nest);
         *nest = wanted;
         if (wanted.closer)
             json_open(out, wanted.name, array ? '[' : '{');
     }
-    return array ? NULL : dot ? dot + 1 : member->name;
+    return array ? NULL : dot ? dot + 1 : name;
 }
 
 static void write_member(struct strbuf *out, const char *key, const struct member *member,
@@ -65,9 +72,9 @@ void json_fields_write(struct strbuf *out, struct strbuf *qualities, const struc
         enum quality quality =
             member->leads ? value_of_field(frame, row, id).quality : QUALITY_EXACT;
         if (quality != QUALITY_EXACT && quality != QUALITY_NOT_COUNTED)
-            json_string(qualities, field_table[id].name, quality_word(quality));
+            json_string(qualities, field_name_in_row(id), quality_word(quality));
         if (member->reading.form == READING_PERCENTILE &&
             reading_value(member->reading, frame, row).quality == QUALITY_ESTIMATED)
-            json_string(qualities, member->name, quality_word(QUALITY_ESTIMATED));
+            json_string(qualities, name_in_row(member), quality_word(QUALITY_ESTIMATED));
     }
 }

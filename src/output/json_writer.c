@@ -74,15 +74,14 @@ static void write_quality(struct strbuf *out, const char *key, enum quality qual
 }
 
 static void write_metrics_and_quality(const struct rows *rows, const struct row *row,
-                                      bool with_fields)
+                                      const struct members *members)
 {
     struct strbuf *out = rows->out;
     const struct table *table = &rows->table;
     const struct frame *frame = table->frame;
     struct strbuf qualities = {0}, reasons = {0};
     write_quality(&qualities, "cpu_ns", row->cpu_ns.quality);
-    if (with_fields)
-        json_fields_write(out, &qualities, &rows->members, frame, row);
+    json_fields_write(out, &qualities, members, frame, row);
     json_open(out, "metrics", '{');
     VEC_FOREACH (column, &table->columns.list) {
         if (column->kind == COLUMN_EVENT)
@@ -104,7 +103,8 @@ static void write_metrics_and_quality(const struct rows *rows, const struct row 
 }
 
 /* Ends the object that the caller has opened and named. */
-static void finish_row(const struct rows *rows, const struct row *row, bool with_fields)
+static void finish_row(const struct rows *rows, const struct row *row,
+                       const struct members *members)
 {
     struct strbuf *out = rows->out;
     const struct frame *frame = rows->table.frame;
@@ -120,7 +120,7 @@ static void finish_row(const struct rows *rows, const struct row *row, bool with
     for (size_t i = 0; i < frame->event_count; i++)
         json_value(out, frame->events[i].name, value_rate(frame, row, i));
     json_close(out, '}');
-    write_metrics_and_quality(rows, row, with_fields);
+    write_metrics_and_quality(rows, row, members);
     json_close(out, '}');
 }
 
@@ -130,7 +130,8 @@ static void write_sum(const struct rows *rows, const struct table_row *sum)
     json_open(out, row_kind_word(sum->kind), '{');
     if (sum->member_count)
         json_count(out, "rows", sum->member_count);
-    finish_row(rows, &sum->row, sum->kind == ROW_TOTAL || sum->kind == ROW_OTHERS);
+    bool of_tasks = sum->kind == ROW_TOTAL || sum->kind == ROW_OTHERS;
+    finish_row(rows, &sum->row, of_tasks ? &rows->members : &(struct members){0});
 }
 
 static void write_id(struct strbuf *out, const char *key, int32_t id, bool known)
@@ -162,7 +163,44 @@ static void write_task(const struct rows *rows, const struct table_row *task)
         json_string(out, "command", task->command);
     if (rows->table.tree)
         json_count(out, "depth", task->depth);
-    finish_row(rows, &task->row, true);
+    finish_row(rows, &task->row, &rows->members);
+}
+
+/* Ends an object that has only fields. */
+static void finish_fields(struct strbuf *out, const struct members *members,
+                          const struct frame *frame, const struct row *row)
+{
+    struct strbuf qualities = {0};
+    json_fields_write(out, &qualities, members, frame, row);
+    if (qualities.length)
+        strbuf_printf(out, ",\"quality\":{%s}", strbuf_text(&qualities));
+    json_close(out, '}');
+    strbuf_free(&qualities);
+}
+
+static void write_kind(const struct rows *rows, enum row_kind_id kind)
+{
+    struct strbuf *out = rows->out;
+    const struct frame *frame = rows->table.frame;
+    const struct row_kind *declared = &row_kind_table[kind];
+    field_set fields = fields_common(row_kind_fields(kind), frame->fields);
+    struct members members = {0};
+    members_add(&members, fields_without(fields, FIELDS(FIELD_SYSTEM_NS)));
+    json_open(out, declared->name, '[');
+    VEC_FOREACH (row, &frame->keyed[kind]) {
+        json_open(out, NULL, '{');
+        member_write_key(out, &declared->key, row->key);
+        if (row->core_type)
+            json_string(out, "core_type", (char[]){row->core_type, '\0'});
+        if (row->offline)
+            json_bool(out, "offline", true);
+        if (declared->has_counts)
+            finish_row(rows, &row->row, &members);
+        else
+            finish_fields(out, &members, frame, &row->row);
+    }
+    json_close(out, ']');
+    vec_free(&members.list);
 }
 
 static void write_rows(struct strbuf *out, const struct frame *frame, const struct view *view)
@@ -176,17 +214,9 @@ static void write_rows(struct strbuf *out, const struct frame *frame, const stru
     write_sum(&rows, &table->unattributed);
     if (table->others.member_count)
         write_sum(&rows, &table->others);
-    json_open(out, "cpus", '[');
-    VEC_FOREACH (cpu, &table->frame->cpus) {
-        json_open(out, NULL, '{');
-        json_count(out, "cpu", (uint32_t)cpu->cpu);
-        if (cpu->core_type)
-            json_string(out, "core_type", (char[]){cpu->core_type, '\0'});
-        if (cpu->offline)
-            json_bool(out, "offline", true);
-        finish_row(&rows, &cpu->row, false);
-    }
-    json_close(out, ']');
+    for (enum row_kind_id kind = 0; row_kind_exists(kind); kind++)
+        if (frame_has_kind(frame, kind))
+            write_kind(&rows, kind);
     json_open(out, "tasks", '[');
     VEC_FOREACH (task, &table->rows)
         write_task(&rows, task);
@@ -201,13 +231,8 @@ static void write_machine(struct strbuf *out, const struct frame *frame)
     members_add(&members, fields_common(frame->fields, fields_of_owner(OWNER_MACHINE)));
     if (members.list.count == 0)
         return;
-    struct strbuf qualities = {0};
     json_open(out, "machine", '{');
-    json_fields_write(out, &qualities, &members, frame, &frame->total);
-    if (qualities.length)
-        strbuf_printf(out, ",\"quality\":{%s}", strbuf_text(&qualities));
-    json_close(out, '}');
-    strbuf_free(&qualities);
+    finish_fields(out, &members, frame, &frame->total);
     vec_free(&members.list);
 }
 

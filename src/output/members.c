@@ -1,6 +1,7 @@
 #include "output/members.h"
 
 #include <stdio.h>
+#include <string.h>
 
 #include "output/json.h"
 #include "output/number.h"
@@ -65,6 +66,49 @@ struct units_text member_text(const struct member *member, const struct frame *f
     return text;
 }
 
+static void write_number(struct strbuf *out, const char *name, int32_t number, int32_t least)
+{
+    if (number >= least)
+        json_count(out, name, (uint32_t)number);
+    else
+        json_literal(out, name, "");
+}
+
+/* The member "task" gives "pid", "tid" and "name"; "waker" gives "waker_pid" and so on. */
+static void write_task(struct strbuf *out, const char *member, const struct task_key *task)
+{
+    char prefix[32] = "", name[48];
+    if (strcmp(member, "task") != 0)
+        snprintf(prefix, sizeof prefix, "%s_", member);
+    snprintf(name, sizeof name, "%spid", prefix);
+    write_number(out, name, task->pid, 1);
+    snprintf(name, sizeof name, "%stid", prefix);
+    write_number(out, name, task->tid, 1);
+    snprintf(name, sizeof name, "%sname", prefix);
+    json_string(out, name, *task->name ? task->name : NULL);
+}
+
+void member_write_key(struct strbuf *out, const struct key_layout *layout, union key key)
+{
+    if (layout->joined_name) {
+        struct strbuf text = {0};
+        key_append_text(&text, layout, key);
+        json_string(out, layout->joined_name, text.length ? strbuf_text(&text) : NULL);
+        strbuf_free(&text);
+        return;
+    }
+    for (size_t i = 0; i < key_member_count(layout); i++) {
+        const struct key_member *declared = &layout->members[i];
+        union key member = key_member(layout, key, i);
+        if (declared->type == KEY_TYPE_NUMBER)
+            write_number(out, declared->name, member.number, 0);
+        else if (declared->type == KEY_TYPE_TEXT)
+            json_string(out, declared->name, *member.text ? member.text : NULL);
+        else
+            write_task(out, declared->name, member.task);
+    }
+}
+
 void member_write_entries(struct strbuf *out, const char *key, enum field_id id,
                           const struct frame *frame, const struct row *row)
 {
@@ -78,7 +122,7 @@ void member_write_entries(struct strbuf *out, const char *key, enum field_id id,
     json_open(out, key, '[');
     for (size_t i = 0; i < breakdown_count(breakdown); i++) {
         json_open(out, NULL, '{');
-        json_string(out, field->key, *entries[i].key ? entries[i].key : NULL);
+        member_write_key(out, &field->key, entries[i].key);
         for (size_t part = 0; part < field_part_count(id); part++)
             json_count(out, field->parts[part], entries[i].values[part]);
         json_close(out, '}');

@@ -30,6 +30,8 @@ void members_add(struct members *members, field_set fields);
 /* A number's digits, or a letter; empty where there is no value. */
 struct units_text member_text(const struct member *member, const struct frame *frame,
                               const struct row *row);
+/* The members of a key, into an open JSON object. A task gives its name, pid and tid. */
+void member_write_key(struct strbuf *out, const struct key_layout *layout, union key key);
 /* A breakdown as a JSON array, largest first, or null. */
 void member_write_entries(struct strbuf *out, const char *key, enum field_id id,
                           const struct frame *frame, const struct row *row);

@@ -11,27 +11,43 @@ struct prometheus {
     uint64_t own_cpu_ns;
 };
 
-static const struct {
-    const char *prefix;
-    const char *help;
-} scopes[SCOPE_COUNT] = {
-    [SCOPE_TOTAL] = {"", "."},
-    [SCOPE_CPU] = {"cpu_", ", by CPU."},
-    [SCOPE_TASK] = {"task_", ", by group of tasks."},
-};
+/* NULL for the total and for tasks. */
+static const struct row_kind *kind_of(enum scope scope)
+{
+    return scope == SCOPE_TOTAL || scope == SCOPE_TASK ? NULL
+                                                       : &row_kind_table[scope - SCOPE_FIRST_KIND];
+}
+
+static bool is_used(enum scope scope)
+{
+    return !kind_of(scope) || row_kind_exists(scope - SCOPE_FIRST_KIND);
+}
+
+static void write_name(struct strbuf *out, enum scope scope, const struct family *family)
+{
+    if (scope == SCOPE_TOTAL)
+        strbuf_printf(out, "ratetop_%s", family->name);
+    else
+        strbuf_printf(out, "ratetop_%s_%s", kind_of(scope) ? kind_of(scope)->word : "task",
+                      family->name);
+}
 
 static void write_family(struct strbuf *out, enum scope scope, const struct family *family)
 {
-    const char *prefix = scopes[scope].prefix;
-    strbuf_printf(out, "# HELP ratetop_%s%s %s%s\n# TYPE ratetop_%s%s %s\n", prefix, family->name,
-                  family->help, scopes[scope].help, prefix, family->name,
-                  family->gauge ? "gauge" : "counter");
+    strbuf_puts(out, "# HELP ");
+    write_name(out, scope, family);
+    strbuf_printf(out, " %s", family->help);
+    if (scope != SCOPE_TOTAL)
+        strbuf_printf(out, ", by %s", kind_of(scope) ? kind_of(scope)->noun : "group of tasks");
+    strbuf_puts(out, ".\n# TYPE ");
+    write_name(out, scope, family);
+    strbuf_printf(out, " %s\n", family->gauge ? "gauge" : "counter");
 }
 
 static void write_sample(struct strbuf *out, enum scope scope, const struct family *family,
                          const char *labels, const char *more_labels, double number)
 {
-    strbuf_printf(out, "ratetop_%s%s", scopes[scope].prefix, family->name);
+    write_name(out, scope, family);
     if (*labels || *more_labels)
         strbuf_printf(out, "{%s%s%s}", labels, *labels && *more_labels ? "," : "", more_labels);
     strbuf_printf(out, " %.15g\n", number);
@@ -139,7 +155,8 @@ static void write_file(const struct writer_context *context, struct frame *frame
     write_qualities(out, &state->set);
     write_field_qualities(out, &state->set);
     for (enum scope scope = 0; scope < SCOPE_COUNT; scope++)
-        for (size_t family = 0; family < state->set.families.count; family++)
+
+        for (size_t family = 0; is_used(scope) && family < state->set.families.count; family++)
             write_amounts(out, &state->set, scope, family);
 }
 

@@ -88,7 +88,8 @@ static void name_calls(struct strbuf *out, const struct row *row, bool ascii)
     const struct breakdown *calls = row_breakdown(row, FIELD_ASLEEP_IN);
     struct breakdown_entry *ranked = breakdown_ranked(calls, 0);
     for (size_t i = 0; i < breakdown_count(calls) && i < CALLS_NAMED; i++)
-        strbuf_printf(out, "%s%s %s", i ? ", " : "", *ranked[i].key ? ranked[i].key : "(no call)",
+        strbuf_printf(out, "%s%s %s", i ? ", " : "",
+                      *ranked[i].key.text ? ranked[i].key.text : "(no call)",
                       units_duration(ranked[i].values[0], ascii).text);
     free(ranked);
 }
@@ -210,7 +211,7 @@ void text_write_syscalls(const struct writer_context *context, const struct fram
     struct breakdown_entry *ranked = breakdown_ranked(calls, field_part_count(FIELD_SYSCALLS) - 1);
     for (size_t i = 0; i < calls->count && i < limit; i++) {
         uint64_t count = ranked[i].values[0], ns = ranked[i].values[2];
-        sheet_add(&sheet, ranked[i].key);
+        sheet_add(&sheet, ranked[i].key.text);
         for (size_t part = 0; part < 2; part++) {
             all.number = (double)ranked[i].values[part];
             sheet_add(&sheet,

@@ -3,9 +3,10 @@
 
 #include "base/cpulist.h"
 #include "store/codec.h"
+#include "store/codec_rows.h"
 #include "store/section.h"
 
-/* Recordings store these. Sections come in this order, and only the last of a frame's repeats. */
+/* Recordings store these. Sections come in this order, and only a frame's last two repeat. */
 enum run_section {
     RUN_DESCRIPTION = 1,
     RUN_EVENTS,
@@ -22,6 +23,7 @@ enum frame_section {
     SECTION_NOTES,
     SECTION_METRICS,
     SECTION_FIELD,
+    SECTION_ROWS,
 };
 
 enum task_flag {
@@ -99,9 +101,11 @@ void codec_put_run(struct wire_out *part, const struct run_info *run)
     section_put(part, RUN_EVENTS, &out);
     put_metrics(&out, run->metrics.items, run->metrics.count);
     section_put(part, RUN_METRICS, &out);
-    codec_put_declarations(&out);
+    struct arena arena = {0};
+    codec_put_declarations(&out, &arena);
     codec_put_field_set(&out, run->fields);
     section_put(part, RUN_FIELDS, &out);
+    arena_free(&arena);
 }
 
 static void get_description(struct wire_in *in, struct run_info *run)
@@ -150,19 +154,6 @@ void codec_get_run(struct wire_in *part, struct run_info *run, struct field_numb
         wire_refuse(part, "the run is not described");
 }
 
-static void put_cell(struct wire_out *out, struct cell cell)
-{
-    wire_put(out, cell.quality);
-    if (quality_has_value(cell.quality))
-        wire_put(out, cell.value);
-}
-
-static struct cell get_cell(struct wire_in *in)
-{
-    enum quality quality = (enum quality)wire_get_up_to(in, QUALITY_DENIED);
-    return (struct cell){quality_has_value(quality) ? wire_get(in) : 0, quality};
-}
-
 static void put_columns(struct wire_out *out, const struct frame *frame)
 {
     put_events(out, frame->events, frame->event_count);
@@ -183,22 +174,14 @@ static struct frame *get_columns(struct wire_in *in, const struct field_numberin
 
 static void put_counts(struct wire_out *out, const struct frame *frame)
 {
-    for (size_t i = 0; i < codec_row_count(frame); i++) {
-        const struct row *row = codec_row(frame, i);
-        put_cell(out, row->cpu_ns);
-        for (size_t event = 0; event < frame->event_count; event++)
-            put_cell(out, row->counts[event]);
-    }
+    for (size_t i = 0; i < codec_row_count(frame); i++)
+        codec_put_row_counts(out, frame, codec_row(frame, i));
 }
 
 static void get_counts(struct wire_in *in, struct frame *frame)
 {
-    for (size_t i = 0; i < codec_row_count(frame) && !in->fault; i++) {
-        struct row *row = codec_row(frame, i);
-        row->cpu_ns = get_cell(in);
-        for (size_t event = 0; event < frame->event_count; event++)
-            row->counts[event] = get_cell(in);
-    }
+    for (size_t i = 0; i < codec_row_count(frame) && !in->fault; i++)
+        codec_get_row_counts(in, frame, codec_row(frame, i));
 }
 
 static void put_times(struct wire_out *out, const struct frame *frame)
@@ -217,7 +200,7 @@ static void put_times(struct wire_out *out, const struct frame *frame)
         wire_put_near(out, frame->clocks[i].value_ns, frame->clocks[i].reference_ns);
         wire_put(out, frame->clocks[i].error_ns);
     }
-    put_cell(out, frame->spawns);
+    codec_put_cell(out, frame->spawns);
     wire_put(out, frame->induced_unknown);
     wire_put(out, frame->run_number);
 }
@@ -238,7 +221,7 @@ static void get_times(struct wire_in *in, struct frame *frame)
         frame->clocks[i].value_ns = wire_get_near(in, frame->clocks[i].reference_ns);
         frame->clocks[i].error_ns = wire_get(in);
     }
-    frame->spawns = get_cell(in);
+    frame->spawns = codec_get_cell(in);
     frame->induced_unknown = wire_get_up_to(in, 1);
     frame->run_number = wire_get(in);
 }
@@ -260,7 +243,7 @@ static void get_cpus(struct wire_in *in, struct frame *frame)
     uint64_t next = 0;
     for (size_t left = wire_get_count(in, CPULIST_LIMIT); left > 0 && !in->fault; left--) {
         next = wire_check(in, next + wire_get_up_to(in, CPULIST_LIMIT), CPULIST_LIMIT - 1);
-        struct cpu_row *cpu = frame_add_cpu(frame, (int32_t)next++);
+        struct keyed_row *cpu = frame_add_cpu(frame, (int32_t)next++);
         cpu->core_type = (char)wire_get_up_to(in, 'P');
         if (cpu->core_type && cpu->core_type != 'P' && cpu->core_type != 'E')
             wire_refuse(in, "a CPU is of an unknown type");
@@ -399,7 +382,9 @@ void codec_put_counts(struct wire_out *part, const struct frame *frame)
         sections[tag].put(&out, frame);
         section_put(part, tag, &out);
     }
-    codec_put_fields(part, SECTION_FIELD, frame);
+    size_t entry_count = 0;
+    codec_put_fields(part, SECTION_FIELD, frame, &entry_count);
+    codec_put_rows(part, SECTION_ROWS, frame, &entry_count);
 }
 
 struct frame *codec_get_counts(struct wire_in *part, const struct field_numbering *numbering)
@@ -409,14 +394,16 @@ struct frame *codec_get_counts(struct wire_in *part, const struct field_numberin
     bool has_counts = false;
     struct wire_in in;
     for (uint64_t tag, reached = 0; section_open(part, &tag, &in); section_close(part, &in)) {
-        reached -= tag == SECTION_FIELD && reached == SECTION_FIELD;
-        if (!is_next(&in, tag, SECTION_FIELD, &reached))
+        reached -= tag >= SECTION_FIELD && tag == reached;
+        if (!is_next(&in, tag, SECTION_ROWS, &reached))
             continue;
         if (tag == SECTION_COLUMNS) {
             frame = get_columns(&in, numbering);
             part->arena = &frame->arena;
         } else if (frame && tag == SECTION_FIELD) {
             codec_get_field(&in, frame, &fields);
+        } else if (frame && tag == SECTION_ROWS) {
+            codec_get_rows(&in, frame, &fields);
         } else if (frame) {
             sections[tag].get(&in, frame);
             has_counts |= tag == SECTION_COUNTS;

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/mem.h"
+#include "store/codec_keys.h"
 #include "store/section.h"
 
 /* A field of the same name that combines in another way is another field. */
@@ -13,19 +14,32 @@ static const char *const kind_words[] = {
 };
 
 static const char *const owner_words[] = {
-    [OWNER_THREAD] = "thread",
-    [OWNER_PROCESS] = "process",
-    [OWNER_CGROUP] = "cgroup",
-    [OWNER_MACHINE] = "machine",
+    [OWNER_THREAD] = "thread", [OWNER_PROCESS] = "process", [OWNER_CGROUP] = "cgroup",
+    [OWNER_ROW] = "row",       [OWNER_MACHINE] = "machine",
 };
 
-void codec_put_declarations(struct wire_out *out)
+/* A breakdown by anything but one text says so: "breakdown by number,task". */
+static const char *describe_kind(const struct field *field, struct arena *arena)
+{
+    const struct key_layout *key = &field->key;
+    if (field->kind != FIELD_BREAKDOWN ||
+        (key_member_count(key) == 1 && key->members[0].type == KEY_TYPE_TEXT))
+        return kind_words[field->kind];
+    struct strbuf text = {0};
+    strbuf_printf(&text, "%s by ", kind_words[field->kind]);
+    codec_describe_key(&text, key);
+    const char *kept = arena_strdup(arena, strbuf_text(&text));
+    strbuf_free(&text);
+    return kept;
+}
+
+void codec_put_declarations(struct wire_out *out, struct arena *arena)
 {
     wire_put(out, FIELD_COUNT);
     for (enum field_id id = 0; id < FIELD_COUNT; id++) {
         const struct field *field = &field_table[id];
         wire_put_text(out, field->name, WIRE_NAME_LIMIT);
-        wire_put_text(out, kind_words[field->kind], WIRE_NAME_LIMIT);
+        wire_put_text(out, describe_kind(field, arena), WIRE_NAME_LIMIT);
         wire_put_text(out, owner_words[field->owner], WIRE_NAME_LIMIT);
         wire_put(out, field_part_count(id));
     }
@@ -39,14 +53,18 @@ void codec_get_declarations(struct wire_in *in, struct field_numbering *numberin
         const char *kind = wire_get_required_text(in, WIRE_NAME_LIMIT);
         const char *owner = wire_get_required_text(in, WIRE_NAME_LIMIT);
         uint64_t parts = wire_get(in);
-        bool same = id != FIELD_COUNT && strcmp(kind, kind_words[field_table[id].kind]) == 0 &&
+        bool joined = id == FIELD_QUEUED_BEHIND && strcmp(kind, kind_words[FIELD_BREAKDOWN]) == 0;
+        bool same = id != FIELD_COUNT &&
+                    (joined || strcmp(kind, describe_kind(&field_table[id], in->arena)) == 0) &&
                     strcmp(owner, owner_words[field_table[id].owner]) == 0 &&
                     parts == field_part_count(id);
         numbering->ids[i] = same ? id : FIELD_COUNT;
+        if (joined)
+            fields_add(&numbering->joined_keys, id);
     }
 }
 
-static enum field_id get_id(struct wire_in *in, const struct field_numbering *numbering)
+enum field_id codec_get_field_id(struct wire_in *in, const struct field_numbering *numbering)
 {
     uint64_t number = wire_get(in);
     if (number >= (numbering->declared ? numbering->count : FIELD_COUNT))
@@ -67,7 +85,7 @@ field_set codec_get_field_set(struct wire_in *in, const struct field_numbering *
 {
     field_set fields = FIELDS_NONE;
     for (size_t left = wire_get_count(in, CODEC_FIELD_LIMIT); left > 0; left--) {
-        enum field_id id = get_id(in, numbering);
+        enum field_id id = codec_get_field_id(in, numbering);
         if (id != FIELD_COUNT)
             fields_add(&fields, id);
     }
@@ -115,27 +133,31 @@ static void put_breakdown(struct wire_out *out, const struct breakdown *breakdow
         out->fault = "too many waits and system calls";
     wire_put(out, breakdown_count(breakdown));
     for (size_t i = 0; i < breakdown_count(breakdown); i++) {
-        wire_put_text(out, breakdown->entries[i].key, CODEC_KEY_LIMIT);
+        codec_put_key(out, &field_table[id].key, breakdown->entries[i].key);
         for (size_t part = 0; part < field_part_count(id); part++)
             wire_put(out, breakdown->entries[i].values[part]);
     }
 }
 
 static void get_breakdown(struct wire_in *in, struct field_values *values, enum field_id id,
-                          size_t *entry_count)
+                          struct field_reading *reading)
 {
     size_t count = wire_get_count(in, BREAKDOWN_LIMIT);
-    *entry_count = wire_check(in, *entry_count + count, CODEC_BREAKDOWN_LIMIT);
+    reading->entry_count = wire_check(in, reading->entry_count + count, CODEC_BREAKDOWN_LIMIT);
+    bool joined = fields_have(reading->numbering->joined_keys, id);
     for (; count > 0 && !in->fault; count--) {
-        struct breakdown_entry entry = {.key = wire_get_required_text(in, CODEC_KEY_LIMIT)};
+        struct key_room room;
+        struct breakdown_entry entry = {
+            .key = joined ? codec_get_joined_key(in, &room)
+                          : codec_get_key(in, &field_table[id].key, &room)};
         for (size_t part = 0; part < field_part_count(id); part++)
             entry.values[part] = wire_get(in);
         field_values_add_entry(values, in->arena, id, &entry);
     }
 }
 
-static void put_value(struct wire_out *out, const struct field_values *values, enum field_id id,
-                      size_t *entry_count)
+void codec_put_value(struct wire_out *out, const struct field_values *values, enum field_id id,
+                     size_t *entry_count)
 {
     struct cell cell = field_values_get(values, id);
     wire_put(out, fields_have(field_values_given(values), id) ? cell.quality + 1 : 0);
@@ -151,9 +173,8 @@ static void put_value(struct wire_out *out, const struct field_values *values, e
         wire_put(out, cell.value);
 }
 
-/* `row` is NULL for the machine. */
-static void get_value(struct wire_in *in, struct frame *frame, struct row *row, enum field_id id,
-                      size_t *entry_count)
+void codec_get_value(struct wire_in *in, struct frame *frame, struct row *row, enum field_id id,
+                     struct field_reading *reading)
 {
     uint64_t mark = wire_get_up_to(in, QUALITY_DENIED + 1);
     if (mark == 0)
@@ -164,7 +185,7 @@ static void get_value(struct wire_in *in, struct frame *frame, struct row *row, 
         if (field_table[id].kind == FIELD_HISTOGRAM)
             get_histogram(in, values, id);
         else if (field_table[id].kind == FIELD_BREAKDOWN)
-            get_breakdown(in, values, id, entry_count);
+            get_breakdown(in, values, id, reading);
         else
             cell.value = field_table[id].kind == FIELD_CHANGE ? wire_get_near(in, 0) : wire_get(in);
     }
@@ -184,21 +205,22 @@ static bool *find_later_threads(const struct frame *frame)
     return later;
 }
 
-void codec_put_fields(struct wire_out *part, unsigned tag, const struct frame *frame)
+void codec_put_fields(struct wire_out *part, unsigned tag, const struct frame *frame,
+                      size_t *entry_count)
 {
     bool *later_threads = find_later_threads(frame);
-    size_t entry_count = 0;
     FIELD_FOREACH (id, fields_without(frame->fields, fields_of_kind(FIELD_TEXT))) {
         enum field_owner owner = field_table[id].owner;
         struct wire_out out = {0};
         wire_put(&out, id);
         wire_put(&out, frame->field_missed_ns ? frame->field_missed_ns[id] : 0);
         if (owner == OWNER_MACHINE)
-            put_value(&out, frame->machine, id, &entry_count);
-        for (size_t i = 0; owner != OWNER_MACHINE && i < codec_row_count(frame); i++) {
+            codec_put_value(&out, frame->machine, id, entry_count);
+        for (size_t i = 0;
+             owner != OWNER_MACHINE && owner != OWNER_ROW && i < codec_row_count(frame); i++) {
             bool repeated = owner == OWNER_PROCESS && later_threads[i];
-            put_value(&out, repeated ? NULL : row_values_of(codec_row(frame, i), id), id,
-                      &entry_count);
+            codec_put_value(&out, repeated ? NULL : row_values_of(codec_row(frame, i), id), id,
+                            entry_count);
         }
         section_put(part, tag, &out);
     }
@@ -207,7 +229,7 @@ void codec_put_fields(struct wire_out *part, unsigned tag, const struct frame *f
 
 void codec_get_field(struct wire_in *in, struct frame *frame, struct field_reading *reading)
 {
-    enum field_id id = get_id(in, reading->numbering);
+    enum field_id id = codec_get_field_id(in, reading->numbering);
     if (id == FIELD_COUNT || field_table[id].kind == FIELD_TEXT)
         return;
     if (fields_have(reading->done, id) || !fields_have(frame->fields, id)) {
@@ -216,10 +238,12 @@ void codec_get_field(struct wire_in *in, struct frame *frame, struct field_readi
     }
     fields_add(&reading->done, id);
     frame_set_missed_ns(frame, id, wire_get(in));
+    if (field_table[id].owner == OWNER_ROW) /* its values are in the section of its kind */
+        return;
     if (field_table[id].owner == OWNER_MACHINE) {
-        get_value(in, frame, NULL, id, &reading->entry_count);
+        codec_get_value(in, frame, NULL, id, reading);
         return;
     }
     for (size_t i = 0; i < codec_row_count(frame) && !in->fault; i++)
-        get_value(in, frame, codec_row(frame, i), id, &reading->entry_count);
+        codec_get_value(in, frame, codec_row(frame, i), id, reading);
 }

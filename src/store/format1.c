@@ -91,7 +91,7 @@ static void get_cpus(struct wire_in *in, struct frame *frame)
     uint64_t next = 0;
     for (size_t left = wire_get_count(in, CPULIST_LIMIT); left > 0 && !in->fault; left--) {
         next = wire_check(in, next + wire_get_up_to(in, CPULIST_LIMIT), CPULIST_LIMIT - 1);
-        struct cpu_row *cpu = frame_add_cpu(frame, (int32_t)next++);
+        struct keyed_row *cpu = frame_add_cpu(frame, (int32_t)next++);
         cpu->core_type = (char)wire_get_up_to(in, 'P');
         if (cpu->core_type && cpu->core_type != 'P' && cpu->core_type != 'E')
             wire_refuse(in, "a CPU is of an unknown type");

@@ -25,7 +25,8 @@ uint64_t table_row_key(const struct task_info *task, enum group_by group_by)
     return hash_mix(hash_mix(ROW_TASKS, group_by), identity) | 1;
 }
 
-struct table_row table_row_of_sum(enum row_kind kind, const struct row *row, size_t event_count)
+struct table_row table_row_of_sum(enum table_row_kind kind, const struct row *row,
+                                  size_t event_count)
 {
     return (struct table_row){
         .kind = kind,
@@ -37,7 +38,7 @@ struct table_row table_row_of_sum(enum row_kind kind, const struct row *row, siz
     };
 }
 
-struct table_row table_row_of_cpu(const struct cpu_row *cpu)
+struct table_row table_row_of_cpu(const struct keyed_row *cpu)
 {
     struct table_row row = table_row_of_sum(ROW_CPU, &cpu->row, 0);
     row.key = hash_mix(ROW_CPU, (uint64_t)cpu->cpu) | 1;
@@ -46,7 +47,7 @@ struct table_row table_row_of_cpu(const struct cpu_row *cpu)
     return row;
 }
 
-const char *row_kind_word(enum row_kind kind)
+const char *row_kind_word(enum table_row_kind kind)
 {
     static const char *const words[] = {
         [ROW_TASKS] = "task",  [ROW_OTHERS] = "others",

@@ -4,7 +4,7 @@
 #include "base/strbuf.h"
 #include "table/view.h"
 
-enum row_kind {
+enum table_row_kind {
     ROW_TASKS,
     ROW_OTHERS, /* the tasks that zoom, filter and top leave out */
     ROW_IDLE,
@@ -15,7 +15,7 @@ enum row_kind {
 
 /* Its text is untrusted, and borrowed from the frame or the table. */
 struct table_row {
-    enum row_kind kind;
+    enum table_row_kind kind;
     uint64_t key;     /* the same from frame to frame; never 0 */
     const char *name; /* of the process, thread, user or cgroup (short); "idle", "total", ... */
     const char *parent_name; /* of folded processes, else NULL */
@@ -42,7 +42,7 @@ struct table_row {
     struct row row;
     const uint32_t *tasks; /* indexes of the frame's tasks behind a ROW_TASKS row */
     size_t task_count;
-    const struct cpu_row *cpu; /* of a ROW_CPU row */
+    const struct keyed_row *cpu; /* of a ROW_CPU row */
 };
 
 /* Folded processes with several parents have none; 0 is init's. */
@@ -52,12 +52,13 @@ static inline bool table_row_has_ppid(const struct table_row *row)
 }
 
 /* "task", "others", "idle", "unattributed", "total" or "cpu". */
-const char *row_kind_word(enum row_kind kind);
+const char *row_kind_word(enum table_row_kind kind);
 
 /* The key of the row that a task belongs to. */
 uint64_t table_row_key(const struct task_info *task, enum group_by group_by);
 /* A sum's or a CPU's counts as a row that columns can read. Borrows them. */
-struct table_row table_row_of_sum(enum row_kind kind, const struct row *row, size_t event_count);
-struct table_row table_row_of_cpu(const struct cpu_row *cpu);
+struct table_row table_row_of_sum(enum table_row_kind kind, const struct row *row,
+                                  size_t event_count);
+struct table_row table_row_of_cpu(const struct keyed_row *cpu);
 /* A path's last part, with units and containers in short form: "nginx", "docker:3f2a9c1b7d4e". */
 void table_row_shorten_cgroup(struct strbuf *out, const char *path);

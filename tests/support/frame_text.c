@@ -41,6 +41,19 @@ static void put_cell(struct strbuf *out, struct cell cell)
     strbuf_printf(out, " %" PRIu64 ":%s", cell.value, quality_word(cell.quality));
 }
 
+static void put_key(struct strbuf *out, const struct key_layout *layout, union key key)
+{
+    struct strbuf text = {0};
+    key_append_text(&text, layout, key);
+    put_text(out, strbuf_text(&text));
+    strbuf_free(&text);
+    for (size_t i = 0; i < key_member_count(layout); i++) {
+        const struct task_key *task = key_member(layout, key, i).task;
+        if (layout->members[i].type == KEY_TYPE_TASK && task->id)
+            NUMBERS(out, " task", task->id, task->pid, task->tid);
+    }
+}
+
 static void put_fields(struct strbuf *out, const struct field_values *values, field_set fields)
 {
     enum field_id ids[FIELD_COUNT];
@@ -56,7 +69,7 @@ static void put_fields(struct strbuf *out, const struct field_values *values, fi
             continue;
         const struct breakdown *breakdown = field_values_breakdown(values, id);
         for (size_t i = 0; i < breakdown_count(breakdown); i++) {
-            put_text(out, breakdown->entries[i].key);
+            put_key(out, &field_table[id].key, breakdown->entries[i].key);
             put_numbers(out, "", breakdown->entries[i].values, field_part_count(id));
         }
     }
@@ -154,6 +167,13 @@ char *frame_text(const struct frame *frame)
     VEC_FOREACH (cpu, &frame->cpus) {
         NUMBERS(&out, "\ncpu", cpu->cpu, cpu->core_type, cpu->offline);
         put_row(&out, "", &cpu->row, frame->event_count);
+    }
+    for (enum row_kind_id kind = ROWS_OF_CPUS + 1; row_kind_exists(kind); kind++) {
+        VEC_FOREACH (row, &frame->keyed[kind]) {
+            strbuf_printf(&out, "\n%s %d", row_kind_table[kind].word, row->offline);
+            put_key(&out, &row_kind_table[kind].key, row->key);
+            put_row(&out, "", &row->row, frame->event_count);
+        }
     }
     VEC_FOREACH (task, &frame->tasks) {
         put_task(&out, &task->info);

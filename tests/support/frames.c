@@ -179,6 +179,22 @@ static struct frame *begin_random(uint64_t *state, uint64_t seq)
     return begin(seq, events, count);
 }
 
+static void add_random_entry(uint64_t *state, struct frame *frame, struct row *row,
+                             enum field_id id, const uint64_t *values)
+{
+    const struct key_layout *layout = &field_table[id].key;
+    struct task_key task = {.name = random_text(state)};
+    const union key by_type[] = {[KEY_TYPE_NUMBER] = {.number = (int32_t)values[0] - 2},
+                                 [KEY_TYPE_TEXT] = {.text = task.name},
+                                 [KEY_TYPE_TASK] = {.task = &task}};
+    union key members[KEY_MEMBER_LIMIT];
+    for (size_t i = 0; i < KEY_MEMBER_LIMIT; i++)
+        members[i] = by_type[layout->members[i].type];
+    row_add_entry(frame, row, id,
+                  key_member_count(layout) == 1 ? members[0] : (union key){.members = members},
+                  values);
+}
+
 /* `row` is NULL for the machine. */
 static void fill_fields(uint64_t *state, struct frame *frame, struct row *row)
 {
@@ -204,7 +220,7 @@ static void fill_fields(uint64_t *state, struct frame *frame, struct row *row)
             if (field->kind == FIELD_HISTOGRAM)
                 row_add_buckets(frame, row, id, buckets);
             else if (field->kind == FIELD_BREAKDOWN)
-                row_add_entry(frame, row, id, random_text(state), COUNTS(left, 1, cell.value));
+                add_random_entry(state, frame, row, id, COUNTS(left, 1, cell.value));
         }
     }
 }
@@ -288,7 +304,7 @@ struct frame *frames_random(uint64_t *state, uint64_t seq)
     for (int32_t cpu = 0; cpu < 4; cpu++) {
         if (one_in(state, 4))
             continue;
-        struct cpu_row *row = frame_add_cpu(frame, cpu);
+        struct keyed_row *row = frame_add_cpu(frame, cpu);
         row->core_type = cpu < 2 ? 'P' : 'E';
         row->offline = one_in(state, 10);
         fill_row(state, &row->row, frame);

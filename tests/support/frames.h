@@ -17,6 +17,10 @@ struct task_row *frames_task(struct frame *frame, int32_t pid, const char *name,
                              const uint64_t *counts);
 #define COUNTS(...) ((const uint64_t[]){__VA_ARGS__})
 
+/* A key of FIELD_QUEUED_BEHIND. */
+#define CPU_AND_TASK(cpu, task_name)                                                               \
+    KEY_OF({.number = (cpu)}, {.task = &(struct task_key){.name = (task_name)}})
+
 /* Gives a field an exact value. */
 void frames_set(struct frame *frame, struct task_row *task, enum field_id id, uint64_t value);
 /* Another thread of the process `pid`, which the frame has already. */

@@ -78,7 +78,7 @@ struct frame *scene_many_cpus(uint64_t seq)
     frame->events[1].why = "its group never ran";
     uint64_t busy_ns = 0;
     for (int32_t cpu = 0; cpu < MANY_CPUS; cpu++) {
-        struct cpu_row *row = frame_add_cpu(frame, cpu);
+        struct keyed_row *row = frame_add_cpu(frame, cpu);
         row->core_type = cpu < MANY_CPUS / 2 ? 'P' : 'E';
         row->offline = cpu == 3;
         row->row.cpu_ns.value = row->offline ? 0 : (uint64_t)(cpu % 11) * 100 * NS_PER_MS;

@@ -33,9 +33,10 @@ static void add_waits(struct frame *frame, struct task_row *task, const struct p
         queued_ns + (process->rest == FIELD_WAIT_THROTTLED ? rest_ns : 0));
     if (process->call) {
         uint64_t calls = process->running_ms * 10;
-        row_add_entry(frame, &task->row, FIELD_ASLEEP_IN, process->call, &rest_ns);
-        row_add_entry(frame, &task->row, FIELD_SYSCALLS, process->call, COUNTS(calls, 0, rest_ns));
-        row_add_entry(frame, &task->row, FIELD_SYSCALLS, "openat",
+        row_add_entry(frame, &task->row, FIELD_ASLEEP_IN, KEY_TEXT(process->call), &rest_ns);
+        row_add_entry(frame, &task->row, FIELD_SYSCALLS, KEY_TEXT(process->call),
+                      COUNTS(calls, 0, rest_ns));
+        row_add_entry(frame, &task->row, FIELD_SYSCALLS, KEY_TEXT("openat"),
                       COUNTS(2 * calls, calls / 2, calls * 4000));
     }
     if (queued_ns == 0)
@@ -45,7 +46,7 @@ static void add_waits(struct frame *frame, struct task_row *task, const struct p
         buckets[histogram_bucket(queued_ns / 50 >> i)] = 2 + 5 * i;
     row_add_buckets(frame, &task->row, FIELD_RUNQ_LATENCY, buckets);
     set(frame, task, FIELD_RUNQ_LATENCY_MAX_NS, queued_ns / 50);
-    row_add_entry(frame, &task->row, FIELD_QUEUED_BEHIND, "1 java", &queued_ns);
+    row_add_entry(frame, &task->row, FIELD_QUEUED_BEHIND, CPU_AND_TASK(1, "java"), &queued_ns);
 }
 
 static struct task_row *add_thread(struct frame *frame, const struct process *process, int32_t tid)

@@ -12,6 +12,7 @@
 #include "collect/probes/syscalls.h"
 #include "collect/probes/waits.h"
 #include "model/breakdown.h"
+#include "tests/support/frames.h"
 
 #define MS NS_PER_MS
 #define IN_FUTEX (KEY_SLEEP | SYS_futex)
@@ -61,9 +62,10 @@ static uint64_t ms_in(const struct task_under_test *task, enum field_id state)
     return row_get(task->frame, task->row, state).value / MS;
 }
 
-static const uint64_t *entry(const struct task_under_test *task, enum field_id id, const char *key)
+static const uint64_t *entry(const struct task_under_test *task, enum field_id id, union key key)
 {
-    const struct breakdown_entry *found = breakdown_find(row_breakdown(task->row, id), key);
+    const struct breakdown_entry *found =
+        breakdown_find(row_breakdown(task->row, id), &field_table[id].key, key);
     assert_non_null(found);
     return found->values;
 }
@@ -85,7 +87,7 @@ static void a_long_sleep_counts_in_each_interval_that_it_spans(void **state)
     assert_int_equal(ms_in(&task, FIELD_WAIT_INPUT), 550);
     assert_int_equal(ms_in(&task, FIELD_WAIT_RUNNING), 100);
     assert_int_equal(ms_in(&task, FIELD_WAIT_QUEUED), 50);
-    assert_int_equal(entry(&task, FIELD_ASLEEP_IN, "futex")[0], 300 * MS);
+    assert_int_equal(entry(&task, FIELD_ASLEEP_IN, KEY_TEXT("futex"))[0], 300 * MS);
     finish(&task);
 }
 
@@ -132,12 +134,13 @@ static void a_rival_is_blamed_once_for_a_wait_that_spans_intervals(void **state)
     (void)state;
     struct task_under_test task = {0};
     end_second(&task, (struct wait_in_progress){.rival = {{"hog"}, 1000 * MS, 3}}, NULL, 0, 1000);
-    assert_int_equal(entry(&task, FIELD_QUEUED_BEHIND, "3 hog")[0], 1000 * MS);
+    assert_int_equal(entry(&task, FIELD_QUEUED_BEHIND, CPU_AND_TASK(3, "hog"))[0], 1000 * MS);
     struct waits served = {
         .rivals = {{{"hog"}, 1200 * MS, 3}, {{"0123456789abcdef"}, 300 * MS, 3}}};
     end_second(&task, (struct wait_in_progress){0}, &served, 500, 500);
-    assert_int_equal(entry(&task, FIELD_QUEUED_BEHIND, "3 hog")[0], 200 * MS);
-    assert_int_equal(entry(&task, FIELD_QUEUED_BEHIND, "3 0123456789abcdef")[0], 300 * MS);
+    assert_int_equal(entry(&task, FIELD_QUEUED_BEHIND, CPU_AND_TASK(3, "hog"))[0], 200 * MS);
+    assert_int_equal(entry(&task, FIELD_QUEUED_BEHIND, CPU_AND_TASK(3, "0123456789abcdef"))[0],
+                     300 * MS);
     finish(&task);
 }
 
@@ -168,8 +171,8 @@ static void calls_are_differences_even_where_errors_wrap(void **state)
     send(&task, &(struct call_in_progress){0}.report, REPORT_CALL_IN_PROGRESS);
     send(&task, &(struct calls){.tallies = {{key, 2, 5000000007, 450 * MS}}}.report, REPORT_CALLS);
     end_second(&task, (struct wait_in_progress){0}, NULL, 0, 0);
-    assert_memory_equal(entry(&task, FIELD_SYSCALLS, "close"), ((uint64_t[]){7, 3, 50 * MS}),
-                        3 * sizeof(uint64_t));
+    assert_memory_equal(entry(&task, FIELD_SYSCALLS, KEY_TEXT("close")),
+                        ((uint64_t[]){7, 3, 50 * MS}), 3 * sizeof(uint64_t));
     finish(&task);
 }
 

@@ -148,7 +148,7 @@ static void each_interval_of_a_steady_fault_has_the_same_finding(void **state)
 struct wait {
     enum field_id id;
     uint64_t value;
-    const char *key; /* of an entry in the breakdown `id` */
+    union key key; /* of an entry in the breakdown `id` */
 };
 
 /* Of one thread in one second. */
@@ -158,8 +158,9 @@ static void assert_waits_say(uint64_t cpu_ms, const struct wait *waits, const ch
     frame->fields = FIELDS_ALL;
     struct task_row *task = frames_task(frame, 10, "app", cpu_ms * MS, NULL);
     for (const struct wait *wait = waits; wait->value; wait++) {
-        frames_set(frame, task, wait->id, wait->key ? 0 : wait->value);
-        if (wait->key)
+        bool is_entry = field_table[wait->id].kind == FIELD_BREAKDOWN;
+        frames_set(frame, task, wait->id, is_entry ? 0 : wait->value);
+        if (is_entry)
             row_add_entry(frame, &task->row, wait->id, wait->key, &wait->value);
     }
     struct table table;
@@ -174,13 +175,13 @@ static void assert_waits_say(uint64_t cpu_ms, const struct wait *waits, const ch
     {                                                                                              \
         .id = FIELD_##field, .value = (ms)*MS                                                      \
     }
-#define BEHIND(cpu_and_task, ms)                                                                   \
+#define BEHIND(cpu, name, ms)                                                                      \
     {                                                                                              \
-        FIELD_QUEUED_BEHIND, (ms)*MS, cpu_and_task                                                 \
+        FIELD_QUEUED_BEHIND, (ms)*MS, CPU_AND_TASK(cpu, name)                                      \
     }
 #define IN(call, ms)                                                                               \
     {                                                                                              \
-        FIELD_ASLEEP_IN, (ms)*MS, call                                                             \
+        FIELD_ASLEEP_IN, (ms)*MS, KEY_TEXT(call)                                                   \
     }
 
 static void a_wait_needs_a_quarter_of_the_busy_time_and_a_tenth_of_all(void **state)
@@ -212,14 +213,16 @@ static void the_longest_wait_with_work_to_do_comes_before_any_sleep(void **state
 static void a_culprit_needs_more_than_half_of_the_wait(void **state)
 {
     (void)state;
-    assert_waits_say(400, WAITS(FOR(WAIT_QUEUED, 600), BEHIND("3 ffmpeg", 600)),
+    assert_waits_say(400, WAITS(FOR(WAIT_QUEUED, 600), BEHIND(3, "ffmpeg", 600)),
                      " waited 60% of the time for a CPU, mostly CPU 3, which ffmpeg was using");
-    assert_waits_say(400, WAITS(FOR(WAIT_QUEUED, 600), BEHIND("1 cc1", 250), BEHIND("2 cc1", 200)),
+    assert_waits_say(400,
+                     WAITS(FOR(WAIT_QUEUED, 600), BEHIND(1, "cc1", 250), BEHIND(2, "cc1", 200)),
                      " waited 60% of the time for a CPU, mostly behind cc1");
     assert_waits_say(
-        400, WAITS(FOR(WAIT_QUEUED, 600), BEHIND("1 cc1", 250), BEHIND("1 ld", 200)),
+        400, WAITS(FOR(WAIT_QUEUED, 600), BEHIND(1, "cc1", 250), BEHIND(1, "ld", 200)),
         " waited 60% of the time for a CPU, mostly CPU 1, which cc1 and others were using");
-    assert_waits_say(400, WAITS(FOR(WAIT_QUEUED, 600), BEHIND("1 cc1", 250), BEHIND("11 ld", 200)),
+    assert_waits_say(400,
+                     WAITS(FOR(WAIT_QUEUED, 600), BEHIND(1, "cc1", 250), BEHIND(11, "ld", 200)),
                      " waited 60% of the time for a CPU");
 }
 

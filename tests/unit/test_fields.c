@@ -83,7 +83,8 @@ static void every_declaration_is_whole(void **state)
         const struct field *field = &field_table[id];
         assert_true(field->name && field->help);
         assert_int_equal(field_find(field->name), id);
-        assert_int_equal(field->kind == FIELD_BREAKDOWN, field->key && field->parts[0]);
+        assert_int_equal(field->kind == FIELD_BREAKDOWN,
+                         key_member_count(&field->key) && field->parts[0]);
         assert_true(!field->title || field->owner != OWNER_MACHINE);
         assert_true(field->kind != FIELD_BREAKDOWN || !field->prometheus || field->label);
     }
@@ -204,15 +205,17 @@ static void a_breakdown_is_bounded_and_still_adds_up(void **state)
         struct frame *frame = begin(seq, FIELDS_SYSCALLS);
         struct task_row *task = frames_task(frame, 10, "app", 1, NULL);
         frames_set(frame, task, FIELD_SYSCALLS, 0);
-        row_add_entry(frame, &task->row, FIELD_SYSCALLS, "close", COUNTS(2, 1, 5));
-        row_add_entry(frame, &task->row, FIELD_SYSCALLS, units_grouped_count(seq).text,
+        row_add_entry(frame, &task->row, FIELD_SYSCALLS, KEY_TEXT("close"), COUNTS(2, 1, 5));
+        row_add_entry(frame, &task->row, FIELD_SYSCALLS, KEY_TEXT(units_grouped_count(seq).text),
                       COUNTS(1, 0, 5));
         add(sum, frame);
     }
     struct frame *total = finish(sum);
     const struct breakdown *calls = row_breakdown(&total->tasks.items[0].row, FIELD_SYSCALLS);
     assert_int_equal(breakdown_count(calls), BREAKDOWN_LIMIT);
-    assert_int_equal(breakdown_find(calls, "close")->values[0], 4 * BREAKDOWN_LIMIT);
+    assert_int_equal(
+        breakdown_find(calls, &field_table[FIELD_SYSCALLS].key, KEY_TEXT("close"))->values[0],
+        4 * BREAKDOWN_LIMIT);
     assert_judged(total, "syscalls/s == 3", "ok");
     assert_judged(total, "syscalls.errors/s == 1", "ok");
     frame_release(total);

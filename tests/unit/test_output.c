@@ -185,9 +185,9 @@ static struct frame *with_fields(uint64_t seq)
     uint32_t buckets[HISTOGRAM_BUCKETS] = {0};
     buckets[histogram_bucket(1100)] = 4;
     row_add_buckets(frame, &task->row, FIELD_RUNQ_LATENCY, buckets);
-    row_add_entry(frame, &task->row, FIELD_ASLEEP_IN, "", COUNTS(5));
-    row_add_entry(frame, &task->row, FIELD_ASLEEP_IN, "futex", COUNTS(70));
-    row_add_entry(frame, &task->row, FIELD_SYSCALLS, "close", COUNTS(3000, 2, 9000));
+    row_add_entry(frame, &task->row, FIELD_ASLEEP_IN, KEY_TEXT(""), COUNTS(5));
+    row_add_entry(frame, &task->row, FIELD_ASLEEP_IN, KEY_TEXT("futex"), COUNTS(70));
+    row_add_entry(frame, &task->row, FIELD_SYSCALLS, KEY_TEXT("close"), COUNTS(3000, 2, 9000));
     frame_set_machine(frame, FIELD_LOAD_5, (struct cell){125, QUALITY_EXACT});
     frame_set_machine(frame, FIELD_PRESSURE_IO_NS, (struct cell){NS_PER_S / 4, QUALITY_EXACT});
     if (seq == 2)

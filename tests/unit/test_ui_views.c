@@ -210,7 +210,7 @@ static struct frame *slots(uint64_t seq)
 {
     struct frame *frame = frames_begin(seq, "r,x,f,b");
     frames_task(frame, 1, "solver", NS_PER_S, COUNTS(50, 0, 25, 25));
-    struct cpu_row *cpu = frame_add_cpu(frame, 0);
+    struct keyed_row *cpu = frame_add_cpu(frame, 0);
     row_add(&cpu->row, &frame->total, frame->event_count);
     frame_seal(frame);
     return frame;

@@ -145,7 +145,7 @@ static void draw_meters(struct ui *ui, const struct frame *frame, struct rect ar
     int count = (int)frame->cpus.count;
     int digits = snprintf(NULL, 0, "%d", frame->cpus.items[count - 1].cpu);
     for (int i = 0; i < count; i++) {
-        const struct cpu_row *cpu = &frame->cpus.items[i];
+        const struct keyed_row *cpu = &frame->cpus.items[i];
         struct pen pen =
             pen_at(&ui->canvas, (struct rect){area.x + i / grid->rows * grid->cell_width,
                                               area.y + i % grid->rows, grid->cell_width, 1});
@@ -169,7 +169,7 @@ static double heat_of(const struct frame *frame, int first, int count)
 {
     double most = -1;
     for (int i = first; i < int_min(first + count, (int)frame->cpus.count); i++) {
-        const struct cpu_row *cpu = &frame->cpus.items[i];
+        const struct keyed_row *cpu = &frame->cpus.items[i];
         if (!cpu->offline && quality_has_value(cpu->row.cpu_ns.quality))
             most = fmax(most, load_of(frame, cpu->row.cpu_ns));
     }

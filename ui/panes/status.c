@@ -56,7 +56,7 @@ static void describe_cpu(struct ui *ui, struct status *status)
     const struct frame *frame = ui_frame(ui);
     if (ui_active_pane(ui) != PANE_METERS || (size_t)ui->meters->cursor >= frame->cpus.count)
         return;
-    const struct cpu_row *cpu = &frame->cpus.items[ui->meters->cursor];
+    const struct keyed_row *cpu = &frame->cpus.items[ui->meters->cursor];
     strbuf_printf(&status->text, "cpu%d", cpu->cpu);
     if (cpu->core_type)
         strbuf_puts(&status->text, cpu->core_type == 'P' ? ", a P core," : ", an E core,");

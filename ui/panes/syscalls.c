@@ -56,7 +56,7 @@ static void draw_call(const struct ui *ui, struct pen pen, const struct breakdow
                   units_duration(call->values[TIME] / call->values[CALLS], pen.canvas->ascii).text);
     pen_skip(&pen, 2);
     struct pen name = pen_cut_left(&pen, NAME_WIDTH);
-    pen_text(&name, INK_TEXT, call->key);
+    pen_text(&name, INK_TEXT, call->key.text);
     chart_bar(pen_cut_left(&pen, int_min(pen.room.width - 1, BAR_MOST_WIDTH)),
               (double)call->values[ui->syscalls->sort_part] / (double)u64_max(most, 1), INK_KERNEL);
 }

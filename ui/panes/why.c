@@ -100,14 +100,19 @@ static void draw_causes(struct ui *ui, const struct shown_row *shown, struct rec
     if (!quality_has_value(row_get(shown->frame, shown->row, id).quality))
         chrome_hint(&ui->canvas, &area, INK_DIM, "not measured: it needs the bpf source");
     struct breakdown_entry *entries = breakdown_ranked(breakdown, 0);
+    struct strbuf key = {0};
     for (size_t i = 0; i < breakdown_count(breakdown) && area.height > 0; i++) {
         pen = pen_next_line(&ui->canvas, &area);
         draw_time(&pen, shown, id, entries[i].values[0]);
-        if (*entries[i].key)
-            pen_printf(&pen, INK_TEXT, "%s%s", queued ? "cpu" : "", entries[i].key);
+        strbuf_clear(&key);
+        key_append_text(&key, &field_table[id].key, entries[i].key);
+        bool has_cpu = queued && entries[i].key.members[0].number >= 0;
+        if (key.length)
+            pen_printf(&pen, INK_TEXT, "%s%s", has_cpu ? "cpu" : "", strbuf_text(&key));
         else
             pen_text(&pen, INK_DIM, "(no call)");
     }
+    strbuf_free(&key);
     free(entries);
 }
 

@@ -105,7 +105,7 @@ static void fill_detail(struct trend_point *point, const struct filling *filling
     point->cpu_count = frame->cpus.count;
     point->loads = mem_zeroed(point->cpu_count + 1, sizeof *point->loads);
     for (size_t i = 0; i < point->cpu_count; i++) {
-        const struct cpu_row *cpu = &frame->cpus.items[i];
+        const struct keyed_row *cpu = &frame->cpus.items[i];
         point->loads[i] =
             cpu->offline ? NAN : number_of(value_percent(frame, cpu->row.cpu_ns)) / 100;
     }

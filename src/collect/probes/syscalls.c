@@ -61,7 +61,7 @@ static void add_fields(const void *state, const struct probed_task *task, struct
     for (const struct tally *call = calls.items; call < calls.items + calls.count; call++) {
         char spare[CALL_NAME_SIZE];
         if (call->calls || call->errors || call->ns)
-            row_add_entry(frame, row, FIELD_SYSCALLS, call_name(call->key, spare),
+            row_add_entry(frame, row, FIELD_SYSCALLS, KEY_TEXT(call_name(call->key, spare)),
                           (uint64_t[]){call->calls, call->errors, call->ns});
     }
 }

@@ -1,7 +1,6 @@
 /* Turns the kernel's tallies for a task into its waits in one interval. */
 #include "collect/probes/waits.h"
 
-#include <stdio.h>
 #include <string.h>
 
 #include "base/mem.h"
@@ -90,7 +89,7 @@ static void add_sleeps(const struct waits_state *state, const struct probed_task
         if (!sleep->ns || (sleep->key & KEY_HELD))
             continue;
         state_ns[sleep_state(sleep->key)] += sleep->ns;
-        row_add_entry(frame, row, FIELD_ASLEEP_IN, call_name(sleep->key, spare),
+        row_add_entry(frame, row, FIELD_ASLEEP_IN, KEY_TEXT(call_name(sleep->key, spare)),
                       (uint64_t[]){sleep->ns});
     }
     for (enum field_id field = FIELD_WAIT_DISK; field <= FIELD_WAIT_OTHER; field++)
@@ -135,11 +134,13 @@ static void add_rivals(const struct waits_state *state, uint64_t queued_ns, enum
     double scale = sum_ns > queued_ns ? (double)queued_ns / (double)sum_ns : 1;
     for (size_t i = 0; i < ARRAY_COUNT(rivals); i++) {
         uint64_t ns = (uint64_t)((double)rivals[i].ns * scale);
-        char key[NAME_BYTES + 24];
         if (!ns)
             continue;
-        snprintf(key, sizeof key, "%llu %.*s", rivals[i].cpu, NAME_BYTES, rivals[i].name.text);
-        row_add_entry(frame, row, FIELD_QUEUED_BEHIND, key, &ns);
+        char name[NAME_BYTES + 1] = "";
+        memcpy(name, rivals[i].name.text, NAME_BYTES);
+        struct task_key task = {.name = name};
+        row_add_entry(frame, row, FIELD_QUEUED_BEHIND,
+                      KEY_OF({.number = (int32_t)rivals[i].cpu}, {.task = &task}), &ns);
     }
 }
 

@@ -1,34 +1,33 @@
 /* The row's longest wait with work to do was in the queue of a CPU. */
-#include <stdlib.h>
 #include <string.h>
 
 #include "diagnose/rule.h"
 #include "table/reading.h"
 
-/* Keys are "3 ffmpeg". NULL for any other form. */
-static const char *split_key(const char *key, int *cpu)
+static int cpu_of(const struct breakdown_entry *entry)
 {
-    char *end;
-    *cpu = (int)strtol(key, &end, 10);
-    return end > key && *end == ' ' ? end + 1 : NULL;
+    return entry->key.members[0].number;
+}
+
+static const char *name_of(const struct breakdown_entry *entry)
+{
+    return entry->key.members[1].task->name;
 }
 
 /* A task on a CPU, else a task, else a CPU: the first that has more than half of the wait. */
 static struct culprit find_culprit(const struct row_waits *waits)
 {
     const struct breakdown_entry *longest = row_waits_longest(waits, FIELD_QUEUED_BEHIND);
-    int cpu;
-    const char *name = longest ? split_key(longest->key, &cpu) : NULL;
-    if (!name)
+    if (!longest || cpu_of(longest) < 0)
         return (struct culprit){0};
+    int cpu = cpu_of(longest);
+    const char *name = name_of(longest);
     const struct breakdown *behind = row_breakdown(waits->row, FIELD_QUEUED_BEHIND);
     uint64_t same_task_ns = 0, same_cpu_ns = 0;
     for (size_t i = 0; i < behind->count; i++) {
         const struct breakdown_entry *entry = &behind->entries[i];
-        int other_cpu;
-        const char *other_name = split_key(entry->key, &other_cpu);
-        same_task_ns += other_name && strcmp(other_name, name) == 0 ? entry->values[0] : 0;
-        same_cpu_ns += other_name && other_cpu == cpu ? entry->values[0] : 0;
+        same_task_ns += strcmp(name_of(entry), name) == 0 ? entry->values[0] : 0;
+        same_cpu_ns += cpu_of(entry) == cpu ? entry->values[0] : 0;
     }
     uint64_t half_ns = row_get(waits->frame, waits->row, FIELD_WAIT_QUEUED).value / 2;
     if (longest->values[0] > half_ns)

@@ -1,0 +1,73 @@
+/*
+ * What tells apart the entries of a breakdown, or the rows of a kind: one to three typed members,
+ * such as a CPU's number and a task. The field or the kind declares the members in a key_layout.
+ */
+#pragma once
+
+#include "base/arena.h"
+#include "base/map.h"
+#include "base/strbuf.h"
+
+#define KEY_MEMBER_LIMIT 3
+/* The text of the key under which all that found no room is added up. */
+#define KEY_REST_TEXT "(others)"
+
+enum key_type {
+    KEY_TYPE_NONE,
+    KEY_TYPE_NUMBER, /* below zero for none */
+    KEY_TYPE_TEXT,   /* untrusted; "" for none */
+    KEY_TYPE_TASK,
+};
+
+struct key_layout {
+    struct key_member {
+        const char *name; /* in JSON and as a label of Prometheus */
+        enum key_type type;
+    } members[KEY_MEMBER_LIMIT];
+    /* If set, JSON has only key_append_text's text, under this name. */
+    const char *joined_name;
+};
+
+/* A task need not have a row in the frame, so the key describes it too. */
+struct task_key {
+    uint64_t id; /* as in task_info; 0 for a task that is known only by its name */
+    int32_t pid, tid;
+    const char *name; /* untrusted */
+};
+
+/* A key of one member is that member. A key of more points to them: see KEY_OF. */
+union key {
+    int32_t number;
+    const char *text;
+    const struct task_key *task;
+    const union key *members;
+};
+
+#define KEY_TEXT(string) ((union key){.text = (string)})
+/* KEY_OF({.number = 3}, {.task = &task}). It lives as long as the enclosing block. */
+#define KEY_OF(...) ((union key){.members = (const union key[]){__VA_ARGS__}})
+
+size_t key_member_count(const struct key_layout *layout);
+union key key_member(const struct key_layout *layout, union key key, size_t index);
+bool key_has_task(const struct key_layout *layout);
+
+/* Member by member. Tasks go by their ids, and those without one by their names. */
+int key_compare(const struct key_layout *layout, union key a, union key b);
+union key key_copy(const struct key_layout *layout, union key key, struct arena *arena);
+/* Of two equal keys: `known`, or a copy of `later` if one of its tasks has changed its name. */
+union key key_updated(const struct key_layout *layout, union key known, union key later,
+                      struct arena *arena);
+
+/* The key for all that found no room. It may point into `spare`. */
+union key key_rest(const struct key_layout *layout, union key spare[KEY_MEMBER_LIMIT]);
+bool key_is_rest(const struct key_layout *layout, union key key);
+
+/*
+ * Replaces the tasks that `successors` lists, which maps a task's id to a struct task_key. Returns
+ * whether there were any. The key may then point into `spare` and to those structs.
+ */
+bool key_replace_tasks(const struct key_layout *layout, union key *key,
+                       const struct map *successors, union key spare[KEY_MEMBER_LIMIT]);
+
+/* For people: the members that it has, with a task by its name, parted by spaces. Untrusted. */
+void key_append_text(struct strbuf *out, const struct key_layout *layout, union key key);

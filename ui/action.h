@@ -3,8 +3,11 @@
 
 #include "ui/pane.h"
 
-#define ACTION_LIMIT 96
 #define ACTION_KEY_LIMIT 3
+
+/* For the `panes` of an action. */
+#define IN(pane) (1U << PANE_##pane)
+_Static_assert(PANE_COUNT <= 32, "an action has a bit for each pane");
 
 /* The first action that has the key and is for the active pane is run. */
 struct action {

@@ -1,5 +1,7 @@
 #include "ui/bindings.h"
 
+#include <string.h>
+
 #include "ui/handlers.h"
 #include "ui/panes/annotate.h"
 #include "ui/panes/calls.h"
@@ -9,14 +11,11 @@
 #include "ui/panes/meters.h"
 #include "ui/panes/profile.h"
 #include "ui/panes/signal.h"
-#include "ui/panes/syscalls.h"
 #include "ui/panes/tasks.h"
 #include "ui/panes/timeline.h"
-#include "ui/panes/why.h"
 #include "ui/ui.h"
 
-#define IN(pane) (1U << PANE_##pane)
-#define MAIN (IN(TASKS) | IN(PROFILE) | IN(WHY) | IN(SYSCALLS) | IN(OUTPUT) | IN(METERS))
+#define MAIN ((1U << PANE_TILE_COUNT) - 1)
 #define PROFILES (IN(PROFILE) | IN(CALLS) | IN(FLAME) | IN(ANNOTATE))
 #define ALL 0
 #define PAGES (~MAIN)
@@ -43,7 +42,6 @@ static const struct action actions[] = {
     {{INPUT_ENTER}, "Enter", .run = flame_zoom, .panes = IN(FLAME), {"zoom", 2, ALL}},
     {{INPUT_ENTER}, "Enter", .run = events_count, .panes = IN(EVENTS),
      {"add/drop column", 2, ALL}},
-    {{INPUT_ENTER}, "Enter", .run = why_show_stacks, .panes = IN(WHY), {"its stacks", 1, ALL}},
     {{INPUT_ENTER}, "Enter", .run = signal_pick, .panes = IN(SIGNAL), {"send", 1, ALL}},
     {{INPUT_TAB}, "Tab", .run = events_sample, .panes = IN(EVENTS), {"profile it", 2, ALL}},
     {{INPUT_ESCAPE, INPUT_BACKSPACE}, "Esc", "back", handle_back,
@@ -60,8 +58,6 @@ static const struct action actions[] = {
      .bar = {"find", 2, IN(TASKS) | IN(PROFILE) | IN(FLAME)}, .section = "Tasks"},
     {{'<', '>'}, "<>", .run = profile_flip_order, .panes = IN(PROFILE),
      {"self/incl", 8, ALL}},
-    {{'<'}, "<>", .run = syscalls_sort, -1, IN(SYSCALLS), {"sort", 2, ALL}},
-    {{'>'}, .run = syscalls_sort, 1, IN(SYSCALLS)},
     {{'<'}, "<>", "sort by the column to the left, to the right", handle_sort, -1,
      .bar = {"sort", 2, IN(TASKS) | IN(CPUS)}},
     {{'>'}, .run = handle_sort, 1},
@@ -79,12 +75,10 @@ static const struct action actions[] = {
      .bar = {"totals", 9, IN(TASKS)}},
     {{'w'}, "w", "rates per wall second or per CPU second", .run = handle_basis},
 
-    {{'y'}, "y", "why: where each task's time went. Tab, then Enter on a state, shows its stacks",
-     handle_detail, PANE_WHY, .bar = {"why", 2, IN(TASKS) | IN(WHY)}, .section = "Why is it slow?"},
-    {{'s'}, "s", "system calls of the selected row", handle_detail, PANE_SYSCALLS,
-     .bar = {"syscalls", 5, IN(TASKS) | IN(WHY) | IN(SYSCALLS)}},
+    /* Stands for the key of each probe in model/probe_table.h. */
+    {.run = handle_probe, .section = "Why is it slow?"},
     {{'O'}, "O", "profile time off the CPU, or on it", handle_off_cpu,
-     .bar = {"off-CPU", 6, IN(WHY) | IN(PROFILE) | IN(FLAME)}},
+     .bar = {"off-CPU", 6, IN(WAITS) | IN(PROFILE) | IN(FLAME)}},
 
     {{'m'}, "m", "sample by frequency or by period", handle_command, COMMAND_TOGGLE_SAMPLING,
      .bar = {"freq/period", 4, IN(TASKS) | IN(PROFILE)}, .section = "Profile"},
@@ -131,9 +125,56 @@ static const struct action actions[] = {
 };
 // clang-format on
 
-_Static_assert(ARRAY_COUNT(actions) <= ACTION_LIMIT, "the key bar has a flag for each action");
-
-struct action_list bindings(void)
+static void add_probe_keys(action_vec *all, const char *section)
 {
-    return (struct action_list){actions, ARRAY_COUNT(actions)};
+    unsigned offered_in = IN(TASKS);
+    for (enum probe_id id = 0; id < PROBE_COUNT; id++) {
+        const struct probe *probe = &probe_table[id];
+        offered_in |= 1U << pane_of_probe(id); /* so each probe's pane leads to the later ones */
+        vec_push(all, (struct action){.keys = {(uint32_t)probe->key[0]},
+                                      .label = probe->key,
+                                      .help = probe->key_help,
+                                      .run = handle_probe,
+                                      .argument = (int)id,
+                                      .bar = {probe->bar_word, probe->bar_rank, offered_in},
+                                      .section = id == 0 ? section : NULL});
+    }
+}
+
+/*
+ * A pane's own key goes before the other uses of that key, so that it wins over them and has their
+ * place on the key bar. A key with no other use follows the probe's key.
+ */
+static void add_pane_key(action_vec *all, enum probe_id id, struct action own)
+{
+    size_t at = all->count, after_probe = 0;
+    for (size_t i = all->count; i-- > 0;) {
+        const struct action *action = &all->items[i];
+        for (size_t key = 0; key < ACTION_KEY_LIMIT; key++)
+            at = action->keys[key] == own.keys[0] ? i : at;
+        if (action->run == handle_probe && action->argument == (int)id)
+            after_probe = i + 1;
+    }
+    at = at < all->count ? at : after_probe;
+    own.panes = 1U << pane_of_probe(id);
+    vec_push(all, own);
+    memmove(&all->items[at + 1], &all->items[at], (all->count - 1 - at) * sizeof own);
+    all->items[at] = own;
+}
+
+action_vec bindings_build(const struct pane *const *panes)
+{
+    action_vec all = {0};
+    for (size_t i = 0; i < ARRAY_COUNT(actions); i++) {
+        if (actions[i].run == handle_probe)
+            add_probe_keys(&all, actions[i].section);
+        else
+            vec_push(&all, actions[i]);
+    }
+    for (enum probe_id id = 0; id < PROBE_COUNT; id++) {
+        const struct pane *pane = panes[pane_of_probe(id)];
+        for (size_t i = 0; i < pane->action_count; i++)
+            add_pane_key(&all, id, pane->actions[i]);
+    }
+    return all;
 }

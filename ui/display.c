@@ -17,28 +17,25 @@
 #include "ui/panes/profile.h"
 #include "ui/panes/signal.h"
 #include "ui/panes/status.h"
-#include "ui/panes/syscalls.h"
 #include "ui/panes/tasks.h"
 #include "ui/panes/timeline.h"
-#include "ui/panes/why.h"
 
 #define ROOMY_HEIGHT 16
-#define MACHINE_LEAST_HEIGHT 9
 #define COUNTDOWN_STEP_NS (100 * NS_PER_MS)
 #define BACKLOG_STEP_NS (10 * NS_PER_MS)
 
+#define LIST_PROBE_PANE(id, name, symbol, ...) [PANE_##id] = &(symbol),
 static const struct pane *const panes[] = {
     [PANE_TASKS] = &tasks_pane,       [PANE_METERS] = &meters_pane, [PANE_CPUS] = &cpus_pane,
     [PANE_PROFILE] = &profile_pane,   [PANE_CALLS] = &calls_pane,   [PANE_FLAME] = &flame_pane,
-    [PANE_ANNOTATE] = &annotate_pane, [PANE_EVENTS] = &events_pane, [PANE_WHY] = &why_pane,
-    [PANE_SYSCALLS] = &syscalls_pane, [PANE_SIGNAL] = &signal_pane, [PANE_HELP] = &help_pane,
-    [PANE_OUTPUT] = &output_pane,
-};
+    [PANE_ANNOTATE] = &annotate_pane, [PANE_EVENTS] = &events_pane, [PANE_SIGNAL] = &signal_pane,
+    [PANE_HELP] = &help_pane,         [PANE_OUTPUT] = &output_pane, PROBE_TABLE(LIST_PROBE_PANE)};
 _Static_assert(ARRAY_COUNT(panes) == PANE_COUNT, "a pane is not in the table");
 
 /* One allocation holds the shared state and that of each pane. */
 struct display {
     struct ui ui;
+    action_vec actions;
     struct grid task_grid;
     struct meters_pane meters;
     struct cpus_pane cpus;
@@ -49,8 +46,6 @@ struct display {
     struct events_pane events;
     struct help_pane help;
     struct output_pane output;
-    struct why_pane why;
-    struct syscalls_pane syscalls;
     struct signal_pane signal;
     struct status status;
     struct keybar keybar;
@@ -61,7 +56,8 @@ struct ui *display_create(struct session *session, const struct options *options
     struct display *display = mem_zeroed(1, sizeof *display);
     struct ui *ui = &display->ui;
     ui->panes = panes;
-    ui->actions = bindings();
+    display->actions = bindings_build(panes);
+    ui->actions = (struct action_list){display->actions.items, display->actions.count};
     ui->task_grid = &display->task_grid;
     ui->meters = &display->meters;
     ui->cpus = &display->cpus;
@@ -72,8 +68,8 @@ struct ui *display_create(struct session *session, const struct options *options
     ui->events = &display->events;
     ui->help = &display->help;
     ui->output = &display->output;
-    ui->why = &display->why;
-    ui->syscalls = &display->syscalls;
+    for (enum probe_id id = 0; id < PROBE_COUNT; id++)
+        ui->probe_panes[id] = mem_zeroed(1, panes[pane_of_probe(id)]->state_size);
     ui->signal = &display->signal;
     ui->status = &display->status;
     ui->keybar = &display->keybar;
@@ -86,6 +82,9 @@ void display_destroy(struct ui *ui)
     for (int id = 0; id < PANE_COUNT; id++)
         if (panes[id]->free)
             panes[id]->free(ui);
+    for (enum probe_id id = 0; id < PROBE_COUNT; id++)
+        free(ui->probe_panes[id]);
+    vec_free(&((struct display *)ui)->actions);
     vec_free(&ui->keybar->buttons);
     status_free(ui->status);
     ui_free(ui);
@@ -142,27 +141,6 @@ static void draw_tiles(struct ui *ui)
     }
 }
 
-/* Nothing is read for a column that has no place. */
-static void want_fields(struct ui *ui)
-{
-    const struct table *table = &ui->tasks.table;
-    if (!table->frame || ui->task_grid->slots.count == 0)
-        return;
-    struct view view = task_view_view(&ui->tasks, ui->state);
-    /* The status tells of starving and throttling, with or without their columns. */
-    field_set fields = view_fields(&view) | grid_fields(ui->task_grid, table) |
-                       FIELD_BIT(FIELD_COMMAND) | FIELD_BIT(FIELD_RUNQ_NS) | FIELDS_QUOTA;
-    if (fields & FIELDS_RSS)
-        fields |= FIELDS_RSS;
-    if (ui->canvas.height >= MACHINE_LEAST_HEIGHT)
-        fields |= FIELDS_MACHINE;
-    if (task_view_level(&ui->tasks)->subset.by_cpu)
-        fields |= FIELD_BIT(FIELD_LAST_CPU);
-    if (ui_active_pane(ui) == PANE_CPUS)
-        fields |= grid_fields(&ui->cpus->grid, table);
-    session_want_fields(ui->session, fields & FIELDS_DEFAULT & ~ui->barred_fields);
-}
-
 void display_draw(struct ui *ui)
 {
     ui->layout = arrange(ui);
@@ -176,6 +154,5 @@ void display_draw(struct ui *ui)
         draw_tiles(ui);
     status_draw(ui, ui->layout.status);
     keybar_draw(ui, ui->layout.bar);
-    want_fields(ui);
     ui->answers_key = false;
 }

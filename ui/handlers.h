@@ -27,7 +27,7 @@ void handle_window(struct ui *ui, int unused);
 /* The measurement. */
 void handle_command(struct ui *ui, int kind);
 void handle_question(struct ui *ui, int kind);
-void handle_detail(struct ui *ui, int pane);
+void handle_probe(struct ui *ui, int probe);
 void handle_off_cpu(struct ui *ui, int unused);
 void handle_profile_column(struct ui *ui, int unused);
 void handle_call_stacks(struct ui *ui, int unused);

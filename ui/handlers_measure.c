@@ -23,19 +23,17 @@ void handle_question(struct ui *ui, int kind)
                                              .command = questions[i].command};
 }
 
-/* Shows the pane under the tasks and measures for it; once it shows, undoes both. */
-void handle_detail(struct ui *ui, int pane)
+/* Switches the probe on and shows its pane under the tasks; once that shows, undoes both. */
+void handle_probe(struct ui *ui, int probe)
 {
-    bool show = ui->detail != (enum pane_id)pane || ui->page_count > 0;
-    bool measuring = pane == PANE_WHY ? ui->state->waits : ui->state->syscalls;
+    enum pane_id pane = pane_of_probe((enum probe_id)probe);
+    bool show = ui->detail != pane || ui->page_count > 0;
+    bool is_on = ui->state->probes & PROBE_BIT(probe);
     bool live = ui->state->origin == ORIGIN_LIVE && ui->state->phase != PHASE_ENDED;
-    if (live && show != measuring &&
-        !ui_command(ui, pane == PANE_WHY ? COMMAND_WAITS : COMMAND_SYSCALLS, show ? "on" : "off"))
+    if (live && show != is_on && !ui_command(ui, COMMAND_OF_PROBE + probe, show ? "on" : "off"))
         return;
-    enum pane_id other = pane == PANE_WHY ? PANE_SYSCALLS : PANE_WHY;
-    bool measures_other = pane == PANE_WHY ? ui->state->syscalls : ui->state->waits;
-    /* What is still measured stays in sight, since it costs the watched tasks. */
-    ui->detail = show ? (enum pane_id)pane : live && measures_other ? other : PANE_PROFILE;
+    /* A probe that is still on stays in sight, since it costs the watched tasks. */
+    ui->detail = show ? pane : ui_detail_for(live ? ui->state->probes & ~PROBE_BIT(probe) : 0);
     ui->page_count = 0;
     task_view_level(&ui->tasks)->list.shift = 0;
 }

@@ -1,19 +1,21 @@
 /* What every pane provides. Keys reach a pane through the table of actions. */
 #pragma once
 
+#include "model/probe_table.h"
 #include "ui/widgets/list.h"
 
 /* For the argument of an action that takes none. */
 #define UNUSED __attribute__((unused))
 
+struct action;
 struct ui;
 
+#define PANE_ENUMERATOR(id, ...) PANE_##id,
 enum pane_id {
     /* These share the main screen, in the order of Tab. */
     PANE_TASKS,
-    PANE_PROFILE, /* one of these three is under the tasks */
-    PANE_WHY,
-    PANE_SYSCALLS,
+    PANE_PROFILE,                /* under the tasks, or else one of the probes' panes */
+    PROBE_TABLE(PANE_ENUMERATOR) /* PANE_WAITS and the others */
     PANE_OUTPUT,
     PANE_METERS,
     /* These fill it, as the output can too. */
@@ -29,6 +31,17 @@ enum pane_id {
 
 #define PANE_TILE_COUNT (PANE_METERS + 1)
 
+static inline enum pane_id pane_of_probe(enum probe_id probe)
+{
+    return PANE_PROFILE + 1 + probe;
+}
+
+/* PROBE_COUNT for a pane that shows no probe. */
+static inline enum probe_id probe_of_pane(enum pane_id pane)
+{
+    return pane > PANE_PROFILE && pane < PANE_OUTPUT ? pane - PANE_PROFILE - 1 : PROBE_COUNT;
+}
+
 struct pane {
     void (*draw)(struct ui *ui, struct rect area);
     void (*move)(struct ui *ui, enum motion motion);
@@ -39,4 +52,12 @@ struct pane {
     /* Esc: yields whether it had something of its own to undo. */
     bool (*back)(struct ui *ui);
     void (*free)(struct ui *ui);
+
+    /* Only for a probe's pane. Its state, in ui->probe_panes, starts as zeroes. */
+    size_t state_size;
+    const struct action *actions; /* the keys that it has for itself */
+    size_t action_count;
 };
+
+#define DECLARE_PROBE_PANE(id, name, symbol, ...) extern const struct pane symbol;
+PROBE_TABLE(DECLARE_PROBE_PANE)

@@ -25,12 +25,19 @@ static void ask_for_idle_tasks(struct ui *ui)
     ui->reads_idle = wanted;
 }
 
+enum pane_id ui_detail_for(probe_set probes)
+{
+    PROBE_FOREACH (id, probes)
+        return pane_of_probe(id);
+    return PANE_PROFILE;
+}
+
 void ui_init(struct ui *ui, struct session *session, const struct options *options)
 {
     ui->session = session;
     ui->state = session_state(session);
     ui->canvas.ascii = options->ascii;
-    ui->detail = options->waits ? PANE_WHY : options->syscalls ? PANE_SYSCALLS : PANE_PROFILE;
+    ui->detail = ui_detail_for(options_probes(options));
     ui->call_graph = options->call_graph;
     bool attached = options->processes.count > 0 || options->tids.count > 0;
     task_view_init(&ui->tasks, &options->view,
@@ -124,19 +131,21 @@ const struct frame *ui_frame(const struct ui *ui)
     return ui_shows_whole_run(ui) ? ui->playhead.totals : playhead_frame(&ui->playhead);
 }
 
-const char *ui_absence_of(struct ui *ui, field_set fields, bool measuring, const char *option)
+const char *ui_absence_of(struct ui *ui, enum probe_id probe)
 {
+    const char *option = probe_table[probe].name;
+    bool measuring = ui->state->probes & PROBE_BIT(probe);
     const struct frame *frame = ui->tasks.table.frame;
-    if (frame && (frame->fields & fields))
+    if (frame && (probes_of_fields(frame->fields) & PROBE_BIT(probe)))
         return NULL;
     strbuf_clear(&ui->scratch);
     if (ui->state->origin != ORIGIN_LIVE)
-        strbuf_printf(&ui->scratch, "This was recorded without %s.", option);
+        strbuf_printf(&ui->scratch, "This was recorded without --%s.", option);
     else if (measuring && !ui->playhead.held && ui->state->phase != PHASE_ENDED)
         strbuf_puts(&ui->scratch, "The first figures come with the next interval.");
     else
-        strbuf_printf(&ui->scratch, "It was not measured at this time; %s does so from the start.",
-                      option);
+        strbuf_printf(&ui->scratch,
+                      "It was not measured at this time; --%s does so from the start.", option);
     return strbuf_text(&ui->scratch);
 }
 
@@ -179,12 +188,10 @@ bool ui_can_focus(const struct ui *ui, enum pane_id tile)
         [PANE_PROFILE] =
             ui->detail == PANE_PROFILE &&
             (ui->state->sampling || ui->state->sampling_error || (frame && frame->profile)),
-        [PANE_WHY] = ui->detail == PANE_WHY,
-        [PANE_SYSCALLS] = ui->detail == PANE_SYSCALLS,
         [PANE_OUTPUT] = output && output->length > 0,
         [PANE_METERS] = frame && frame->cpus.count > 0 && ui->tasks.depth == 0,
     };
-    return can[tile];
+    return probe_of_pane(tile) == PROBE_COUNT ? can[tile] : ui->detail == tile;
 }
 
 void ui_open_page(struct ui *ui, enum pane_id page)

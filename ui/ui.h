@@ -60,7 +60,7 @@ struct ui {
         bool open, turned_on_off_cpu, turned_off_off_cpu, turned_on_stacks;
     } detour;
 
-    enum pane_id detail;            /* under the tasks: the profile, why or the system calls */
+    enum pane_id detail;            /* under the tasks: the profile, or a probe's pane */
     enum pane_id focus;             /* on the main screen */
     enum pane_id pages[PANE_COUNT]; /* opened over it; the last one shows */
     int page_count;
@@ -83,8 +83,7 @@ struct ui {
     struct events_pane *events;
     struct help_pane *help;
     struct output_pane *output;
-    struct why_pane *why;
-    struct syscalls_pane *syscalls;
+    void *probe_panes[PROBE_COUNT];
     struct signal_pane *signal;
     struct status *status;
     struct keybar *keybar;
@@ -102,13 +101,15 @@ uint64_t ui_message_left_ns(const struct ui *ui);
 bool ui_shows_whole_run(const struct ui *ui);
 /* That sum, or else the interval on screen; NULL before the first. */
 const struct frame *ui_frame(const struct ui *ui);
-/* Why the table lacks `fields`, which `option` records, or NULL if it has them. */
-const char *ui_absence_of(struct ui *ui, field_set fields, bool measuring, const char *option);
+/* Why the table lacks that probe's fields, or NULL if it has them. */
+const char *ui_absence_of(struct ui *ui, enum probe_id probe);
 /* The baseline's time of day, or "the recording". */
 struct units_text ui_baseline_name(const struct ui *ui);
 /* Those of the interval on screen or, before the first, of the run. */
 const char *const *ui_notes(const struct ui *ui, size_t *count);
 
+/* The pane of the first of those probes or, if there is none, the profile. */
+enum pane_id ui_detail_for(probe_set probes);
 enum pane_id ui_active_pane(const struct ui *ui);
 const struct pane *ui_pane(const struct ui *ui, enum pane_id id);
 /* Whether a pane of the main screen has anything to show. */

@@ -6,6 +6,7 @@
 #include "base/strbuf.h"
 
 #define BLANKS " \t\r"
+#define PROBE_COMMAND(id, name, ...) {#name, COMMAND_OF_PROBE + PROBE_##id, "on or off"},
 
 /* The other kinds concern only a screen. */
 static const struct {
@@ -26,8 +27,7 @@ static const struct {
     {"add-event", COMMAND_ADD_EVENT, "EVENTS"},
     {"drop-event", COMMAND_DROP_EVENT, "EVENT"},
     {"next-preset", COMMAND_NEXT_PRESET, NULL},
-    {"waits", COMMAND_WAITS, "on or off"},
-    {"syscalls", COMMAND_SYSCALLS, "on or off"},
+    PROBE_TABLE(PROBE_COMMAND) /* "waits" and the other probes */
     {"off-cpu", COMMAND_OFF_CPU, "on or off"},
     {"save-flamegraph", COMMAND_SAVE_FLAMEGRAPH, NULL},
     {"quit", COMMAND_QUIT, NULL},

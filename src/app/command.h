@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "model/probe_table.h"
 
 enum command_kind {
     COMMAND_ENABLE, /* also ends a delay; in a replay, plays on */
@@ -21,13 +22,13 @@ enum command_kind {
     COMMAND_ADD_EVENT,
     COMMAND_DROP_EVENT, /* also drops the derived columns that need it */
     COMMAND_NEXT_PRESET,
-    COMMAND_WAITS, /* "on" or "off", like the next two */
-    COMMAND_SYSCALLS,
-    COMMAND_OFF_CPU,    /* "off" goes back to the event that was sampled before */
+    COMMAND_OFF_CPU,    /* "on", or "off" to go back to the event that was sampled before */
     COMMAND_IDLE_TASKS, /* "on" or "off" */
     COMMAND_SEEK,       /* reads a recording ahead until so many frames are in, or to the "end" */
     COMMAND_SAVE_FLAMEGRAPH, /* of all that was sampled so far */
     COMMAND_QUIT,
+    COMMAND_OF_PROBE, /* plus an `enum probe_id`: "on" or "off" */
+    COMMAND_KIND_COUNT = COMMAND_OF_PROBE + PROBE_COUNT,
 };
 
 struct command {

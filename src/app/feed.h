@@ -15,7 +15,6 @@ struct feed_host {
     struct poller poller;
     struct diagnostics diagnostics;
     struct session_state state; /* the feed keeps it current, but for frames_serial */
-    field_set shown_fields;     /* by the screen */
     bool changed;               /* the screen should be told */
     bool congested; /* an output is so far behind that intervals should grow longer instead */
     bool damaged;   /* frames are missing, which makes the run a failure */

@@ -73,9 +73,7 @@ static void publish(struct live *live)
     state->metric_count = live->selection.derived.metrics.count;
     state->preset = live->selection.preset ? live->selection.preset->name : NULL;
     state->sampling = collector_sampling(live->collector);
-    field_set fields = demand_fields(&live->demand, live->host->options);
-    state->waits = fields & FIELDS_WAITS;
-    state->syscalls = fields & FIELDS_SYSCALLS;
+    state->probes = probes_of_fields(demand_fields(&live->demand, live->host->options));
     state->off_cpu = state->sampling && live->profiling.sampling.off_cpu;
     const struct error *error = state->sampling ? NULL : collector_sampling_error(live->collector);
     state->sampling_error = error && error->kind != ERROR_NONE ? error->message : NULL;
@@ -121,14 +119,12 @@ static void cut(struct live *live, bool may_skip)
     }
 }
 
-static bool want_fields(struct live *live, struct error *error)
+static void want_fields(struct live *live)
 {
     uint64_t before = intervals_ended(live);
-    bool ok =
-        collector_want(live->collector, demand_fields(&live->demand, live->host->options), error);
+    collector_want(live->collector, demand_fields(&live->demand, live->host->options));
     if (intervals_ended(live) != before)
         schedule_realign(&live->schedule, poller_now_ns());
-    return ok;
 }
 
 static void live_begin(struct feed *feed)
@@ -161,10 +157,6 @@ static void live_advance(struct feed *feed, uint64_t now_ns)
 {
     struct live *live = (struct live *)feed;
     struct feed_host *host = live->host;
-    if (host->state.phase != PHASE_ENDED && host->shown_fields != live->demand.shown) {
-        live->demand.shown = host->shown_fields;
-        want_fields(live, NULL);
-    }
     if (host->state.phase == PHASE_WAITING && now_ns >= live->delay_end_ns) {
         enter(live, PHASE_COUNTING);
     } else if (host->state.phase == PHASE_COUNTING) {
@@ -244,8 +236,8 @@ static bool change_events(struct live *live, const struct command *command, stru
     }
     collector_set_events(live->collector, &live->selection.events);
     vec_push(&live->past_metrics, (struct past_metrics){intervals_ended(live), before});
-    demand_find_written(&live->demand, live->host->options, &live->selection.derived);
-    want_fields(live, NULL);
+    demand_update(&live->demand, live->host->options, &live->selection.derived);
+    want_fields(live);
     schedule_realign(&live->schedule, poller_now_ns());
     live->host->state.columns_serial++;
     return true;
@@ -260,14 +252,16 @@ static bool change_sampling(struct live *live, const struct command *command, st
     return true;
 }
 
-static bool switch_hooks(struct live *live, bool *is_on, const char *text, struct error *error)
+static bool switch_probe(struct live *live, enum probe_id id, const char *text, struct error *error)
 {
-    bool was_on = *is_on;
-    if (argument_boolean(text, is_on, error) && want_fields(live, error))
-        return true;
-    *is_on = was_on;
-    want_fields(live, NULL);
-    return false;
+    bool on;
+    if (!argument_boolean(text, &on, error) ||
+        (on && !collector_check_probe(live->collector, id, error)))
+        return false;
+    probe_set others = live->demand.asked_for & ~PROBE_BIT(id);
+    live->demand.asked_for = on ? others | PROBE_BIT(id) : others;
+    want_fields(live);
+    return true;
 }
 
 static bool list_idle_tasks(struct live *live, const char *text, struct error *error)
@@ -298,6 +292,8 @@ static bool carry_out(struct live *live, const struct command *command, struct e
         return list_idle_tasks(live, command->argument, error);
     if (live->host->state.phase == PHASE_ENDED || live->host->done)
         return error_fail(error, "the measurement is over");
+    if (command->kind >= COMMAND_OF_PROBE)
+        return switch_probe(live, command->kind - COMMAND_OF_PROBE, command->argument, error);
     switch (command->kind) {
     case COMMAND_ENABLE:
     case COMMAND_DISABLE:
@@ -309,10 +305,6 @@ static bool carry_out(struct live *live, const struct command *command, struct e
     case COMMAND_DROP_EVENT:
     case COMMAND_NEXT_PRESET:
         return change_events(live, command, error);
-    case COMMAND_WAITS:
-        return switch_hooks(live, &live->demand.waits, command->argument, error);
-    case COMMAND_SYSCALLS:
-        return switch_hooks(live, &live->demand.syscalls, command->argument, error);
     case COMMAND_SEEK:
         return error_usage(error, "only a recording can be read ahead");
     default:
@@ -389,16 +381,20 @@ static bool check_profile(const struct live *live, struct error *error)
 }
 
 /* A config file is shared among machines, and must not keep one from starting. */
-static bool check_syscalls(struct live *live, struct error *error)
+static bool check_probes(struct live *live, struct error *error)
 {
-    if (!(demand_fields(&live->demand, live->host->options) & FIELDS_SYSCALLS) ||
-        want_fields(live, error))
-        return true;
-    if (!live->demand.syscalls || options_given(live->host->options, "syscalls"))
-        return false;
-    add_note(live, error->message);
-    live->demand.syscalls = false;
-    return want_fields(live, error);
+    const struct options *options = live->host->options;
+    probe_set needed = probes_of_fields(live->demand.needed);
+    PROBE_FOREACH (id, needed | live->demand.asked_for) {
+        if (collector_check_probe(live->collector, id, error))
+            continue;
+        if ((needed & PROBE_BIT(id)) || options_given(options, probe_table[id].name))
+            return false;
+        collector_note_refused_probe(live->collector, error);
+        live->demand.asked_for &= ~PROBE_BIT(id);
+        want_fields(live);
+    }
+    return true;
 }
 
 static bool open_collector(struct live *live, struct error *error)
@@ -420,7 +416,7 @@ static bool open_collector(struct live *live, struct error *error)
         .filter = options->view.filter,
     };
     live->collector = collector_open(&config, error);
-    if (!live->collector || !check_syscalls(live, error))
+    if (!live->collector || !check_probes(live, error))
         return false;
     collector_list_idle_tasks(live->collector, options_lists_idle(options));
     publish(live);
@@ -480,9 +476,7 @@ struct feed *live_open(struct feed_host *host, pid_t command_pid, struct error *
     /* What was printed before the screen opened is hidden behind it. */
     for (size_t i = 0; !options->batch && i < options->warnings.count; i++)
         add_note(live, options->warnings.items[i]);
-    live->demand = (struct demand){
-        .shown = host->shown_fields, .waits = options->waits, .syscalls = options->syscalls};
-    demand_find_written(&live->demand, options, &live->selection.derived);
+    demand_init(&live->demand, options, &live->selection.derived);
     ok = ok && open_collector(live, error);
     if (ok)
         describe_run(live, strbuf_text(&description));

@@ -125,7 +125,6 @@ struct session *session_open(const struct options *options, struct error *error)
 {
     struct session *session = mem_zeroed(1, sizeof *session);
     session->host.options = options;
-    session->host.shown_fields = options->batch ? 0 : FIELDS_DEFAULT;
     session->signal_watch.fd = -1;
     if (!options->batch) {
         session->host.diagnostics.held = true;
@@ -249,13 +248,6 @@ bool session_command(struct session *session, const struct command *command, str
     }
     session->host.changed = true;
     return true;
-}
-
-void session_want_fields(struct session *session, field_set fields)
-{
-    if (fields != session->host.shown_fields)
-        session->feed->deadline_ns = 0;
-    session->host.shown_fields = fields;
 }
 
 bool session_send_signal(struct session *session, const struct frame *frame,

@@ -52,11 +52,6 @@ void session_rescue(struct session *session);
 /* A command that fails changes nothing, and the error says why. */
 bool session_command(struct session *session, const struct command *command, struct error *error);
 
-/*
- * The fields that the screen shows or sorts by. Only those, and what other outputs write, are read.
- * Waits and system calls are switched by their commands instead. Cheap when nothing has changed.
- */
-void session_want_fields(struct session *session, field_set fields);
 /* Signals the process of a task of `frame`, and never a later one with its pid. Not in a replay. */
 bool session_send_signal(struct session *session, const struct frame *frame,
                          const struct task_info *task, int number, struct error *error);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "event/event.h"
+#include "model/probe.h"
 #include "model/run.h"
 
 enum session_phase {
@@ -36,9 +37,8 @@ struct session_state {
     const char *const *notes;
     size_t note_count;
 
-    bool waits,
-        syscalls; /* whether they are being measured, or were in the newest frame replayed */
-    bool off_cpu; /* the profile is of time off the CPU */
+    probe_set probes; /* those that are on, or were in the newest frame replayed */
+    bool off_cpu;     /* the profile is of time off the CPU */
     const struct profile_setup *sampling; /* NULL when there is no profile */
     const char *sampling_error;           /* why not, or NULL */
 

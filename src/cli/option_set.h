@@ -61,8 +61,7 @@ struct options {
     const char *preset;
     struct presets presets;
     bool topdown;
-    bool waits;
-    bool syscalls;
+    bool probes[PROBE_COUNT]; /* on from the start */
     bool no_commands;
     bool show_secrets;
     uint64_t interval_ns;

@@ -8,6 +8,11 @@
 
 #define FIELD(member) offsetof(struct options, member)
 #define WHOLE 0
+/* clang-format off */
+#define PROBE_OPTION(id, name, pane, help_text, manual_text, ...)                                  \
+    {#name, 0, OPTION_DEFAULT | OPTION_LIVE, NULL, option_flag, FIELD(probes[PROBE_##id]),         \
+     .help = (help_text), .manual = (manual_text)},
+/* clang-format on */
 
 const struct option_spec option_table[] = {
     {"all-cpus", 'a', OPTION_LIVE, NULL, option_flag, FIELD(all_cpus),
@@ -54,13 +59,7 @@ const struct option_spec option_table[] = {
      .help = "add top-down level 1, in percent of slots",
      .manual = "Add the metrics of top-down level 1, in percent of slots. Also spelled `-M "
                "TopdownL1`. It is an error where the CPU cannot give them"},
-    {"waits", 0, OPTION_DEFAULT | OPTION_LIVE, NULL, option_flag, FIELD(waits),
-     .help = "why tasks do not run: CPU, disk, lock, input",
-     .manual =
-         "Split each task's time by what it waited for. Without BPF, only into running and queued"},
-    {"syscalls", 0, OPTION_DEFAULT | OPTION_LIVE, NULL, option_flag, FIELD(syscalls),
-     .help = "calls, errors and time of each system call",
-     .manual = "Count each task's system calls, with their errors and time. Needs BPF"},
+    PROBE_TABLE(PROBE_OPTION) /* --waits and the other probes */
     {"no-commands", 0, OPTION_DEFAULT, NULL, option_flag, FIELD(no_commands),
      .help = "leave command lines out everywhere",
      .manual = "Leave out command lines. Otherwise text, JSON, CSV and recordings have them"},

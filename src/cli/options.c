@@ -368,3 +368,12 @@ bool options_stdout_is_taken(const struct options *options)
     return argument_is_stream(options->record_path) || argument_is_stream(options->folded_path) ||
            argument_is_stream(options->flamegraph_path);
 }
+
+probe_set options_probes(const struct options *options)
+{
+    probe_set probes = 0;
+    for (enum probe_id id = 0; id < PROBE_COUNT; id++)
+        if (options->probes[id])
+            probes |= PROBE_BIT(id);
+    return probes;
+}

@@ -21,3 +21,5 @@ bool options_lists_idle(const struct options *options);
 bool options_wants_children(const struct options *options);
 /* Whether --record, --folded or --flamegraph has stdout to itself. */
 bool options_stdout_is_taken(const struct options *options);
+/* The probes that are on from the start by their own options. */
+probe_set options_probes(const struct options *options);

@@ -173,7 +173,7 @@ struct collector *collector_open(const struct collector_config *config, struct e
     wake_on(collector, collector->pipeline.timer_fd, WAKE_WORK);
     wake_on(collector, lookups_fd(context->labels.lookups), WAKE_WORK);
     watch_for_exits(collector);
-    collector_want(collector, config->fields, NULL);
+    collector_want(collector, config->fields);
     if (config->sampling &&
         !collector_set_sampling(collector, config->sampling, &collector->sampling_error) &&
         collector->plan.tracker)
@@ -249,18 +249,39 @@ void collector_list_idle_tasks(struct collector *collector, bool wanted)
     collector->context.list_idle = wanted;
 }
 
-bool collector_want(struct collector *collector, field_set fields, struct error *error)
+bool collector_check_probe(const struct collector *collector, enum probe_id id, struct error *error)
+{
+    return !probe_table[id].refusal ||
+           (probes_of_fields(collector->context.hooked) & PROBE_BIT(id)) ||
+           error_fail(error, "%s: %s", probe_table[id].refusal, collector->plan.no_hooks.message);
+}
+
+void collector_note_refused_probe(struct collector *collector, const struct error *refusal)
+{
+    notes_set(&collector->context.notes, NOTE_REFUSED_PROBE, "%s", refusal->message);
+}
+
+/* Says what those probes miss, and why, unless another note gives that cause already. */
+static void note_probes_without_hooks(struct collector *collector, probe_set probes)
+{
+    struct notes *notes = &collector->context.notes;
+    const char *cause = collector->plan.no_hooks.message;
+    struct strbuf missed = {0};
+    PROBE_FOREACH (id, probes)
+        strbuf_printf(&missed, "%s%s", missed.length ? " and " : "", probe_table[id].without_hooks);
+    notes_clear(notes, NOTE_HOOKS);
+    if (probes && notes_mention(notes, cause))
+        notes_set(notes, NOTE_HOOKS, "%s without the bpf source", strbuf_text(&missed));
+    else if (probes)
+        notes_set(notes, NOTE_HOOKS, "%s: %s", strbuf_text(&missed), cause);
+    strbuf_free(&missed);
+}
+
+void collector_want(struct collector *collector, field_set fields)
 {
     struct context *context = &collector->context;
-    const char *why = collector->plan.no_hooks.message;
-    field_set missing = fields_without(
-        fields_common(fields, fields_union(FIELDS_WAITS, FIELDS_SYSCALLS)), context->hooked);
-    if (fields_overlap(missing, FIELDS_SYSCALLS))
-        notes_set(&context->notes, NOTE_HOOKS, "system calls are not counted: %s", why);
-    else if (fields_any(missing))
-        notes_set(&context->notes, NOTE_HOOKS, "why tasks sleep is not known: %s", why);
-    else
-        notes_clear(&context->notes, NOTE_HOOKS);
+    note_probes_without_hooks(collector,
+                              probes_of_fields(fields) & ~probes_of_fields(context->hooked));
     context->labels.commands = fields_have(fields, FIELD_COMMAND);
     if (fields_overlap(fields, fields_union(FIELDS_QUOTA, FIELDS_WAITS)))
         quotas_discover(&context->quotas);
@@ -274,8 +295,6 @@ bool collector_want(struct collector *collector, field_set fields, struct error 
     }
     if (attaches) /* its reads are the new hooks' baselines */
         collector_cut_soon(collector);
-    return !fields_overlap(missing, FIELDS_SYSCALLS) ||
-           error_fail(error, "cannot count system calls: %s", why);
 }
 
 void collector_set_events(struct collector *collector, const event_list *events)

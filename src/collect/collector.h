@@ -61,11 +61,15 @@ void collector_set_interval(struct collector *collector, uint64_t interval_ns);
 /* Whether frames also list tasks that did nothing. */
 void collector_list_idle_tasks(struct collector *collector, bool wanted);
 /*
- * The fields that someone shows, sorts by or writes; others may not be read. One that needs a
- * new hook ends the interval. Fails if system calls are among them and cannot be had, but the rest
- * are still in force then.
+ * The fields to read; others may not be. A probe is on while its fields are among them, and one
+ * that starts ends the interval. A note says what the probes miss under a source without hooks.
  */
-bool collector_want(struct collector *collector, field_set fields, struct error *error);
+void collector_want(struct collector *collector, field_set fields);
+/* Fails, with the cause and the fix, if the source can give none of that probe's fields. */
+bool collector_check_probe(const struct collector *collector, enum probe_id id,
+                           struct error *error);
+/* For a run that goes on without a probe after such a failure. */
+void collector_note_refused_probe(struct collector *collector, const struct error *refusal);
 /* Counts these from now on; events that stay keep counting. That ends an interval. */
 void collector_set_events(struct collector *collector, const event_list *events);
 

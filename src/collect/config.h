@@ -3,6 +3,7 @@
 
 #include "collect/sampling.h"
 #include "model/frame.h"
+#include "model/probe.h"
 #include "symbol/symbols.h"
 #include "task/target.h"
 

@@ -1,6 +1,7 @@
 #include "collect/notes.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/strbuf.h"
 
@@ -27,6 +28,14 @@ void notes_set(struct notes *notes, enum note_topic topic, const char *format, .
 void notes_clear(struct notes *notes, enum note_topic topic)
 {
     replace(notes, topic, NULL);
+}
+
+bool notes_mention(const struct notes *notes, const char *text)
+{
+    for (size_t i = 0; i < notes->count; i++)
+        if (strstr(notes->lines[i], text))
+            return true;
+    return false;
 }
 
 void notes_free(struct notes *notes)

@@ -5,6 +5,7 @@
 
 /* In the order in which they are shown. */
 enum note_topic {
+    NOTE_REFUSED_PROBE,
     NOTE_DESCRIPTORS,
     NOTE_DETACHED,
     NOTE_HIDDEN,
@@ -31,4 +32,6 @@ struct notes {
 void notes_set(struct notes *notes, enum note_topic topic, const char *format, ...)
     PRINTF_LIKE(3, 4);
 void notes_clear(struct notes *notes, enum note_topic topic);
+/* Whether any note contains that text. */
+bool notes_mention(const struct notes *notes, const char *text);
 void notes_free(struct notes *notes);

@@ -288,8 +288,7 @@ static void note_no_bpf(const struct attempt *attempt)
     struct notes *notes = &attempt->context->notes;
     bool expected =
         config->os == os_real() && (geteuid() == 0 || bpf_source_may_open(config->os, NULL));
-    if (expected && !notes->by_topic[NOTE_SOURCE] &&
-        !fields_overlap(config->fields, fields_union(FIELDS_WAITS, FIELDS_SYSCALLS)))
+    if (expected && !notes->by_topic[NOTE_SOURCE] && !probes_of_fields(config->fields))
         notes_set(notes, NOTE_SOURCE, "using the %s source, not bpf: %s", attempt->plan->name,
                   attempt->plan->no_hooks.message);
 }

@@ -1,13 +1,36 @@
 /*
  * The probes: measurements that need hooks in the kernel, and so are on only while they are wanted.
- * The BPF program includes this file too.
+ * A probe is one row here and its own files. The BPF program includes this file too.
  */
 #pragma once
 
-/* ROW(ID, name): the probe's files are src/collect/probes/name.*. */
+/*
+ * ROW(ID, name, pane, help, manual, members of `struct probe`)
+ *
+ * name          the option --name, the config key and the fifo command "name on". The fields are in
+ *               model/fields/name.h, the hooks in collect/probes/name.bpf.h, and their cost in
+ * name.c pane          the `struct pane` that the probe's key opens under the tasks help, manual
+ * what --help and the manuals say of the option
+ */
+/* clang-format off */
 #define PROBE_TABLE(ROW)                                                                           \
-    ROW(WAITS, waits)                                                                              \
-    ROW(SYSCALLS, syscalls)
+    ROW(WAITS, waits, why_pane,                                                                    \
+        "why tasks do not run: CPU, disk, lock, input",                                            \
+        "Split each task's time by what it waited for. Without BPF, only into running and queued", \
+        .key = "y", .bar_word = "why", .bar_rank = 2,                                              \
+        .key_help = "why: where each task's time went. Tab, then Enter on a state, shows its "     \
+                    "stacks",                                                                      \
+        .when_off = "waits were not measured; use --waits",                                        \
+        .without_hooks = "why tasks sleep is not known")                                           \
+    ROW(SYSCALLS, syscalls, syscalls_pane,                                                         \
+        "calls, errors and time of each system call",                                              \
+        "Count each task's system calls, with their errors and time. Needs BPF",                   \
+        .key = "s", .bar_word = "syscalls", .bar_rank = 5,                                         \
+        .key_help = "system calls of the selected row",                                            \
+        .when_off = "system calls were not counted; use --syscalls",                               \
+        .without_hooks = "system calls are not counted",                                           \
+        .refusal = "cannot count system calls")
+/* clang-format on */
 
 #define PROBE_ENUMERATOR(id, ...) PROBE_##id,
 enum probe_id {

@@ -4,6 +4,8 @@
 #include <string.h>
 #include <strings.h>
 
+#include "model/probe.h"
+
 const unsigned reading_percentiles[] = {50, 99, 0};
 
 /* What follows `start` in `name`, or NULL. */
@@ -96,10 +98,10 @@ static const char *explain(const struct frame *frame, enum field_id id, enum qua
 {
     if (quality == QUALITY_EXACT)
         return NULL;
-    if (!(frame->fields & FIELD_BIT(id)))
-        return FIELD_BIT(id) & FIELDS_WAITS      ? "waits were not measured; use --waits"
-               : FIELD_BIT(id) & FIELDS_SYSCALLS ? "system calls were not counted; use --syscalls"
-                                                 : "it was not measured";
+    if (!fields_have(frame->fields, id)) {
+        enum probe_id probe = field_probe(id);
+        return probe == PROBE_COUNT ? "it was not measured" : probe_table[probe].when_off;
+    }
     if (quality == QUALITY_DENIED)
         return "this user may not read it";
     if (quality == QUALITY_UNSUPPORTED)

@@ -36,7 +36,6 @@ struct session {
     struct ui *ui;
     enum command_kind last_command;
     struct frame *baseline;
-    field_set wanted;
     bool lists_idle, saved_with_baseline;
     int signal, signalled_pid;
     uint64_t saved_samples;
@@ -51,19 +50,16 @@ const struct session_state *session_state(const struct session *session)
 bool session_command(struct session *session, const struct command *command, struct error *error)
 {
     bool on = command->argument && strcmp(command->argument, "on") == 0;
-    bool *const switches[COMMAND_QUIT + 1] = {[COMMAND_WAITS] = &session->state.waits,
-                                              [COMMAND_SYSCALLS] = &session->state.syscalls,
-                                              [COMMAND_OFF_CPU] = &session->state.off_cpu,
-                                              [COMMAND_IDLE_TASKS] = &session->lists_idle};
+    bool *const switches[COMMAND_KIND_COUNT] = {
+        [COMMAND_OFF_CPU] = &session->state.off_cpu, [COMMAND_IDLE_TASKS] = &session->lists_idle};
+    if (command->kind >= COMMAND_OF_PROBE) {
+        probe_set probe = PROBE_BIT(command->kind - COMMAND_OF_PROBE);
+        session->state.probes = on ? session->state.probes | probe : session->state.probes & ~probe;
+    }
     if (switches[command->kind])
         *switches[command->kind] = on;
     session->last_command = command->kind;
     return command->kind != COMMAND_PERIOD || error_fail(error, "refused\nin two lines");
-}
-
-void session_want_fields(struct session *session, field_set fields)
-{
-    session->wanted = fields;
 }
 
 bool session_send_signal(struct session *session, UNUSED const struct frame *frame,

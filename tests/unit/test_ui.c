@@ -24,10 +24,11 @@ static void every_view_is_safe_at_every_size(UNUSED void **state)
     }
 }
 
-static struct input random_input(uint64_t *seed, const struct canvas *canvas)
+static struct input random_input(uint64_t *seed, const struct ui *ui)
 {
-    size_t count = bindings().count;
-    const struct action *actions = bindings().items;
+    const struct canvas *canvas = &ui->canvas;
+    size_t count = ui->actions.count;
+    const struct action *actions = ui->actions.items;
     struct input input = {.key = actions[frames_random_below(seed, count)].keys[0],
                           .x = (int)frames_random_below(seed, (uint64_t)canvas->width + 1),
                           .y = (int)frames_random_below(seed, (uint64_t)canvas->height + 1)};
@@ -54,7 +55,7 @@ static void random_keys_among_random_frames_are_safe(UNUSED void **state)
                 strbuf_puts(&session->output, "a line\n");
                 ui_sync(session->ui);
             }
-            dispatch_input(session->ui, random_input(&seed, &session->ui->canvas));
+            dispatch_input(session->ui, random_input(&seed, session->ui));
         }
         end(session);
     }
@@ -159,15 +160,17 @@ static void an_idle_screen_asks_for_no_redraw(UNUSED void **state)
 
 static void no_action_is_hidden_behind_another(UNUSED void **state)
 {
-    size_t count = bindings().count;
-    const struct action *actions = bindings().items;
+    struct session *session = begin(scene_build, 0);
+    size_t count = session->ui->actions.count;
+    const struct action *actions = session->ui->actions.items;
     for (size_t i = 0; i < count; i++) {
         bool reached = false;
         for (int pane = 0; pane < PANE_COUNT; pane++)
-            reached |=
-                action_find(bindings(), actions[i].keys[0], (enum pane_id)pane) == &actions[i];
+            reached |= action_find(session->ui->actions, actions[i].keys[0], (enum pane_id)pane) ==
+                       &actions[i];
         assert_true(reached);
     }
+    end(session);
 }
 
 int main(void)

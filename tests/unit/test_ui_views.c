@@ -38,17 +38,16 @@ static void a_search_or_a_sort_by_memory_includes_sleepers(UNUSED void **state)
     end(session);
 }
 
-static void only_what_has_a_place_is_read(UNUSED void **state)
+static void columns_get_room_in_order_of_importance(UNUSED void **state)
 {
     struct session *session = begin_at(80, 1);
     assert_shows(session, "CPU%v RUNQ% THROT%");
-    assert_int_equal(session->wanted & (FIELDS_IO | FIELD_BIT(FIELD_SYSTEM_NS)), 0);
+    assert_lacks(session, "DISKWR/s");
     assert_shows(session, "/ find");
     assert_shows(session, "<> sort");
     assert_shows(session, "f flame");
     session->width = 160;
     assert_shows(session, "DISKWR/s");
-    assert_int_equal(session->wanted & FIELDS_IO, FIELDS_IO);
     assert_shows(session,
                  "3.0G/8.0G container 2.5G/4.0G, 2 CPUs load 3.52 2.10 0.95 swap 100M/2.0G "
                  "iowait 4% steal 0% ");
@@ -117,14 +116,14 @@ static void idle_threads_do_not_drown_the_busy_one(UNUSED void **state)
 {
     struct session *session = begin_at(100, 1);
     press(session, "yj");
-    assert_true(session->state.waits);
+    assert_true(session->state.probes & PROBE_BIT(PROBE_WAITS));
     assert_shows(session, "RRRRRRRRRRQiiiiii 1/501");
     assert_shows(session, "R running 0.60 60.0%");
     assert_shows(session, "l lock 500 0.0%");
     assert_shows(session, "futex 500");
     assert_shows(session, "max 1ms");
     press(session, "y");
-    assert_false(session->state.waits);
+    assert_false(session->state.probes & PROBE_BIT(PROBE_WAITS));
     end(session);
 }
 
@@ -154,7 +153,7 @@ static void system_calls_are_those_of_the_selected_row(UNUSED void **state)
 {
     struct session *session = begin_at(100, 2);
     press(session, "s/walwriter\n[");
-    assert_true(session->state.syscalls);
+    assert_true(session->state.probes & PROBE_BIT(PROBE_SYSCALLS));
     assert_shows(session, "400 100 0.1 2us openat");
     assert_shows(session, "200 0 98.0 4.9ms fdatasync");
     assert_lacks(session, "futex");
@@ -255,7 +254,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(command_lines_tell_processes_apart_and_are_searched),
         cmocka_unit_test(a_search_or_a_sort_by_memory_includes_sleepers),
-        cmocka_unit_test(only_what_has_a_place_is_read),
+        cmocka_unit_test(columns_get_room_in_order_of_importance),
         cmocka_unit_test(a_steady_leak_gets_an_arrow),
         cmocka_unit_test(a_folded_branch_shows_its_sum),
         cmocka_unit_test(a_cpu_lists_the_tasks_that_ran_on_it),

@@ -9,10 +9,10 @@
 #include "ui/widgets/chrome.h"
 #include "ui/widgets/paragraph.h"
 
-#define PROBES_PER_DRAW 8
+#define TRIALS_PER_DRAW 8
 #define DETAIL_HEIGHT 4
 
-struct probe {
+struct trial {
     enum event_support support;
     char *why;
 };
@@ -87,20 +87,20 @@ static void search(struct ui *ui)
     pane->list.count = (int)pane->found.count;
 }
 
-static const struct probe *known_probe(const struct events_pane *pane, const char *name)
+static const struct trial *known_trial(const struct events_pane *pane, const char *name)
 {
-    return map_pointer(&pane->probes, hash_text(0, name));
+    return map_pointer(&pane->trials, hash_text(0, name));
 }
 
-static void probe_visible(struct ui *ui)
+static void try_visible(struct ui *ui)
 {
     struct events_pane *pane = ui->events;
-    int budget = PROBES_PER_DRAW;
+    int budget = TRIALS_PER_DRAW;
     for (int row = pane->list.top; row < list_end(&pane->list); row++) {
         const struct catalog_entry *entry = &pane->found.items[row];
         /* Closing a tracepoint makes the kernel wait tens of ms, so only the selected is tried. */
         bool slow = strcmp(entry->family, "tracepoint") == 0;
-        if (is_off_cpu(entry) || known_probe(pane, entry->name) ||
+        if (is_off_cpu(entry) || known_trial(pane, entry->name) ||
             (slow && row != pane->list.cursor))
             continue;
         if (ui->answers_key || budget-- <= 0) {
@@ -108,10 +108,10 @@ static void probe_visible(struct ui *ui)
             return;
         }
         struct strbuf why = {0};
-        struct probe *probe = mem_zeroed(1, sizeof *probe);
-        probe->support = catalog_probe(session_catalog(ui->session), entry->name, &why);
-        probe->why = strbuf_take(&why);
-        map_insert(&pane->probes, hash_text(0, entry->name), NULL)->pointer = probe;
+        struct trial *trial = mem_zeroed(1, sizeof *trial);
+        trial->support = catalog_probe(session_catalog(ui->session), entry->name, &why);
+        trial->why = strbuf_take(&why);
+        map_insert(&pane->trials, hash_text(0, entry->name), NULL)->pointer = trial;
     }
 }
 
@@ -126,19 +126,19 @@ static void draw_entry(struct ui *ui, const struct catalog_entry *entry, struct 
         [SUPPORT_UNSUPPORTED] = {"not here", INK_DIM},
         [SUPPORT_DENIED] = {"denied", INK_HIGH},
     };
-    const struct probe *probe = known_probe(ui->events, entry->name);
+    const struct trial *trial = known_trial(ui->events, entry->name);
     bool counted = is_counted(ui, entry->name);
     bool sampled = ui->state->sampling && strcasecmp(ui->state->sampling->event, entry->name) == 0;
     pen_text(&pen, INK_ACCENT, counted ? "● " : "  ");
     struct pen name = pen_cut_left(&pen, int_clamp(pen.room.width * 2 / 5, 24, 52));
     struct pen status = pen_cut_left(&pen, 11);
     struct pen family = pen_cut_left(&pen, pen.room.width >= 30 ? 14 : 0);
-    bool closed = probe && probe->support >= SUPPORT_UNSUPPORTED;
+    bool closed = trial && trial->support >= SUPPORT_UNSUPPORTED;
     pen_text(&name, counted ? STYLE_BOLD : closed ? INK_DIM : INK_TEXT, entry->name);
     if (sampled)
         pen_text(&status, INK_ACCENT, " profiled");
-    else if (probe)
-        pen_printf(&status, supports[probe->support].ink, " %s", supports[probe->support].word);
+    else if (trial)
+        pen_printf(&status, supports[trial->support].ink, " %s", supports[trial->support].word);
     pen_cut_right(&family, 1);
     pen_text(&family, INK_DIM, entry->family);
     pen_text(&pen, INK_DIM, entry->description ? entry->description : "");
@@ -147,12 +147,12 @@ static void draw_entry(struct ui *ui, const struct catalog_entry *entry, struct 
 static void draw_detail(struct ui *ui, struct rect area)
 {
     const struct catalog_entry *entry = &ui->events->found.items[ui->events->list.cursor];
-    const struct probe *probe = known_probe(ui->events, entry->name);
+    const struct trial *trial = known_trial(ui->events, entry->name);
     struct pen title = chrome_title(&ui->canvas, &area, false, entry->name);
     chrome_rule(&title);
     rect_cut_left(&area, 1);
-    if (probe && probe->why)
-        paragraph_draw(&ui->canvas, &area, INK_WARNING, probe->why);
+    if (trial && trial->why)
+        paragraph_draw(&ui->canvas, &area, INK_WARNING, trial->why);
     paragraph_draw(&ui->canvas, &area, INK_TEXT, entry->description ? entry->description : "");
 }
 
@@ -169,7 +169,7 @@ static void draw(struct ui *ui, struct rect area)
         rect_cut_bottom(&area, area.height >= 3 * DETAIL_HEIGHT ? DETAIL_HEIGHT : 0);
     list_place(&pane->list, pane->found.count, area);
     pane->unfinished = false;
-    probe_visible(ui);
+    try_visible(ui);
     for (int row = pane->list.top; row < list_end(&pane->list); row++)
         draw_entry(ui, &pane->found.items[row], chrome_row(&ui->canvas, &pane->list, row));
     chrome_selection(&ui->canvas, &pane->list, area.width, true);
@@ -227,12 +227,12 @@ void events_count(struct ui *ui, UNUSED int unused)
 static void free_pane(struct ui *ui)
 {
     struct events_pane *pane = ui->events;
-    MAP_FOREACH (entry, &pane->probes) {
-        struct probe *probe = entry->pointer;
-        free(probe->why);
-        free(probe);
+    MAP_FOREACH (entry, &pane->trials) {
+        struct trial *trial = entry->pointer;
+        free(trial->why);
+        free(trial);
     }
-    map_free(&pane->probes);
+    map_free(&pane->trials);
     vec_free(&pane->found);
     arena_free(&pane->names);
 }

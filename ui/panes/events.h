@@ -12,7 +12,7 @@ struct events_pane {
     struct list list;
     VEC(struct catalog_entry) found;
     struct arena names; /* of those that are not from the catalogue */
-    struct map probes;  /* by name: whether it opens here */
+    struct map trials;  /* by name: whether it opens here */
     bool unfinished;    /* some that are on screen are still to be tried */
 };
 

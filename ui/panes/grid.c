@@ -49,12 +49,17 @@ static const struct {
     {FIELD_RSS_BYTES, FIELD_RSS_BYTES, RANK_MEMORY, RANK_NEVER},
     {FIELD_RSS_CHANGE_BYTES, FIELD_RSS_CHANGE_BYTES, RANK_GROWTH, RANK_NEVER},
     {FIELD_READ_BYTES, FIELD_WRITE_BYTES, RANK_DISK, RANK_NEVER},
-    {FIELD_SYSCALLS, FIELD_SYSCALLS, RANK_ASKED_FOR, RANK_ASKED_FOR},
 };
 
 /* These get a column only once they have been more than nothing. */
 #define ONLY_IF_NOTABLE                                                                            \
     (FIELD_BIT(FIELD_THROTTLED_PERIODS) | (FIELDS_WAIT_STATES & ~FIELD_BIT(FIELD_WAIT_QUEUED)))
+
+/* The states take the place of most other columns, and a bar of them that of the sparkline. */
+static bool shows_waits(const struct grid *grid)
+{
+    return grid->request.probes & PROBE_BIT(PROBE_WAITS);
+}
 
 static bool is_field(const struct column *column)
 {
@@ -93,9 +98,6 @@ static void survey(struct grid *grid, const struct table *table)
             }
         }
     }
-    for (size_t i = 0; i < table->rows.count && !grid->saw_activity; i++)
-        grid->saw_activity =
-            table->rows.items[i].row.cpu_ns.value > 0 && !table->rows.items[i].exited;
     FIELD_FOREACH (id, frame->fields & ONLY_IF_NOTABLE & grid->had_value & ~grid->was_notable) {
         uint64_t least = id == FIELD_THROTTLED_PERIODS ? 1 : frame->elapsed_ns / 200;
         VEC_FOREACH (row, &table->rows)
@@ -110,12 +112,13 @@ static enum rank rank_of_field(const struct grid *grid, enum field_id id)
     if (!request->tasks)
         return id == FIELD_SYSTEM_NS ? RANK_DETAIL : RANK_NEVER;
     field_set bit = FIELD_BIT(id);
+    probe_set probe = probes_of_fields(FIELDS(id));
     if (!(grid->had_value & bit) || (bit & ONLY_IF_NOTABLE & ~grid->was_notable) ||
-        id == FIELD_WAIT_RUNNING || (id == FIELD_SYSCALLS && !request->syscalls))
+        id == FIELD_WAIT_RUNNING || (probe & ~request->probes))
         return RANK_NEVER;
     if (entry_of(id) == ARRAY_COUNT(fields))
-        return request->waits ? RANK_NEVER : RANK_THREADS;
-    return request->waits ? fields[entry_of(id)].rank_in_waits : fields[entry_of(id)].rank;
+        return probe ? RANK_ASKED_FOR : shows_waits(grid) ? RANK_NEVER : RANK_THREADS;
+    return shows_waits(grid) ? fields[entry_of(id)].rank_in_waits : fields[entry_of(id)].rank;
 }
 
 /* Of the default events, the one that says least. */
@@ -135,7 +138,7 @@ static enum rank rank_of(const struct grid *grid, const struct table *table, siz
                                              : RANK_VITAL;
     if (is_field(column))
         return rank_of_field(grid, column->field);
-    if (column->kind == COLUMN_COMMAND || request->waits)
+    if (column->kind == COLUMN_COMMAND || shows_waits(grid))
         return RANK_NEVER;
     if (column->kind == COLUMN_METRIC)
         return topdown_is_column(column) ? RANK_MEMORY : RANK_ASKED_FOR;
@@ -166,7 +169,7 @@ static int gap_before(const struct grid *grid, const struct column *column, int 
 {
     if (column->align == TEXT_LEFT)
         return width > 1;
-    bool tight = grid->request.waits && grid->request.heading.width < ROOMY_WIDTH;
+    bool tight = shows_waits(grid) && grid->request.heading.width < ROOMY_WIDTH;
     return !tight && column->kind != COLUMN_ID && width > 1 && (int)strlen(column->title) >= width;
 }
 
@@ -257,7 +260,7 @@ void grid_fit(struct grid *grid, const struct table *table, uint64_t stamp,
               struct grid_request request, int *shift)
 {
     grid->request = request;
-    grid->chart = request.waits                          ? CHART_WAITS
+    grid->chart = shows_waits(grid)                      ? CHART_WAITS
                   : topdown_has_columns(&table->columns) ? CHART_TOPDOWN
                                                          : CHART_SPARKLINE;
     if (stamp != grid->surveyed_stamp)
@@ -293,15 +296,6 @@ size_t grid_next_column(const struct grid *grid, const struct table *table, int 
         }
     }
     return next;
-}
-
-field_set grid_fields(const struct grid *grid, const struct table *table)
-{
-    field_set needs = grid->saw_activity ? 0 : FIELDS_DEFAULT;
-    VEC_FOREACH (slot, &grid->slots)
-        if (slot->column < table->columns.list.count)
-            needs |= table->columns.list.items[slot->column].needs;
-    return needs;
 }
 
 bool grid_shows_field(const struct grid *grid, const struct table *table, enum field_id id)

@@ -1,6 +1,7 @@
 /* Which of a table's columns fit a width, and where they go. For the tasks and for the CPUs. */
 #pragma once
 
+#include "model/probe.h"
 #include "table/table.h"
 #include "ui/rect.h"
 
@@ -18,8 +19,9 @@ enum grid_chart {
 
 struct grid_request {
     struct rect heading;
-    bool tasks; /* else CPUs */
-    bool waits, syscalls, commands, tree;
+    bool tasks;       /* else CPUs */
+    probe_set probes; /* a probe has columns only while its pane is open */
+    bool commands, tree;
     bool groups;       /* which have no command lines to make room for */
     bool events_first; /* the user chose them */
     bool ended;        /* so every task has exited, which need not be said of each */
@@ -36,7 +38,6 @@ struct grid {
 
     /* Over all frames so far, so that columns do not flicker. */
     field_set had_value, was_notable;
-    bool saw_activity; /* until then, had_value says little of what the source can give */
     uint64_t surveyed_stamp;
     struct strbuf text; /* scratch */
 };
@@ -49,8 +50,6 @@ void grid_fit(struct grid *grid, const struct table *table, uint64_t stamp,
               struct grid_request request, int *shift);
 /* The column to sort by that is `step` (1 or -1) from the present one. */
 size_t grid_next_column(const struct grid *grid, const struct table *table, int step);
-/* What must be read for the columns that have a place. */
-field_set grid_fields(const struct grid *grid, const struct table *table);
 bool grid_shows_field(const struct grid *grid, const struct table *table, enum field_id id);
 
 struct rect grid_chart_area(const struct grid *grid, int y);

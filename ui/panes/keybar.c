@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/mem.h"
 #include "ui/ui.h"
 
 #define RANK_LIMIT 9
@@ -39,7 +40,7 @@ static void draw_actions(struct ui *ui, struct pen pen)
 {
     size_t count = ui->actions.count;
     const struct action *actions = ui->actions.items;
-    bool chosen[ACTION_LIMIT] = {0};
+    bool *chosen = mem_zeroed(count, sizeof *chosen);
     int room = pen.room.width + 1;
     for (int rank = 1; rank <= RANK_LIMIT; rank++) {
         for (size_t i = 0; i < count; i++) {
@@ -60,6 +61,7 @@ static void draw_actions(struct ui *ui, struct pen pen)
                    actions[i].label);
         pen_printf(&button, INK_DIM, " %s", word_of(ui, &actions[i]));
     }
+    free(chosen);
 }
 
 void keybar_draw(struct ui *ui, struct rect area)

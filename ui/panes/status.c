@@ -126,11 +126,11 @@ static void tell_why(struct ui *ui, struct status *status)
 {
     const struct table_row *row = task_view_selected(&ui->tasks);
     enum pane_id pane = ui_active_pane(ui);
-    bool asked = ui->detail == PANE_WHY;
+    bool asked = ui->detail == PANE_WAITS;
     /* Unasked, the sum of a whole machine is not worth a line, and neither is plain sleep. */
     bool wanted = asked || chosen_row(ui) || (!ui->state->run->whole_machine && !ui->state->ending);
     if (!row || !wanted || baseline_frame(&ui->tasks.baseline) ||
-        (pane != PANE_TASKS && pane != PANE_WHY))
+        (pane != PANE_TASKS && pane != PANE_WAITS))
         return;
     tell_finding(ui, row, asked ? CAUSES_WAITING : CAUSES_HELD_UP, status);
 }

@@ -1,5 +1,4 @@
-#include "ui/panes/syscalls.h"
-
+/* The selected row's system calls: how many, how many failed, and the time in them. */
 #include "ui/ui.h"
 #include "ui/widgets/chart.h"
 #include "ui/widgets/chrome.h"
@@ -16,6 +15,16 @@ enum part {
     PART_COUNT
 };
 
+struct syscalls_pane {
+    int sort_part; /* of the breakdown: calls, errors or time */
+    struct list list;
+};
+
+static struct syscalls_pane *pane_of(const struct ui *ui)
+{
+    return ui->probe_panes[PROBE_SYSCALLS];
+}
+
 static void draw_headings(const struct ui *ui, struct pen pen)
 {
     static const char *const titles[2][PART_COUNT] = {{"CALLS/s", "ERRORS/s", "TIME%"},
@@ -23,7 +32,7 @@ static void draw_headings(const struct ui *ui, struct pen pen)
     pen_skip(&pen, 1);
     bool wide = pen.room.width >= WIDE;
     for (int part = 0; part < PART_COUNT; part++)
-        pen_printf(&pen, part == ui->syscalls->sort_part ? INK_ACCENT | STYLE_BOLD : CHROME_HEADING,
+        pen_printf(&pen, part == pane_of(ui)->sort_part ? INK_ACCENT | STYLE_BOLD : CHROME_HEADING,
                    "%*s", NUMBER_WIDTH, titles[ui->tasks.totals][part]);
     if (wide)
         pen_printf(&pen, CHROME_HEADING, "%*s", NUMBER_WIDTH, "EACH");
@@ -58,12 +67,12 @@ static void draw_call(const struct ui *ui, struct pen pen, const struct breakdow
     struct pen name = pen_cut_left(&pen, NAME_WIDTH);
     pen_text(&name, INK_TEXT, call->key.text);
     chart_bar(pen_cut_left(&pen, int_min(pen.room.width - 1, BAR_MOST_WIDTH)),
-              (double)call->values[ui->syscalls->sort_part] / (double)u64_max(most, 1), INK_KERNEL);
+              (double)call->values[pane_of(ui)->sort_part] / (double)u64_max(most, 1), INK_KERNEL);
 }
 
 static void draw_calls(struct ui *ui, const struct row *row, struct rect area)
 {
-    struct syscalls_pane *pane = ui->syscalls;
+    struct syscalls_pane *pane = pane_of(ui);
     const struct breakdown *breakdown = row_breakdown(row, FIELD_SYSCALLS);
     const char *mark = value_mark(row_get(ui->tasks.table.frame, row, FIELD_SYSCALLS).quality);
     struct breakdown_entry *calls = breakdown_ranked(breakdown, (size_t)pane->sort_part);
@@ -82,7 +91,7 @@ static void draw(struct ui *ui, struct rect area)
     const struct table_row *row = task_view_selected(&ui->tasks);
     struct pen title = chrome_title_about(&ui->canvas, &area, ui->focus == PANE_SYSCALLS,
                                           "system calls", ui->samples.subset.label);
-    const char *absence = ui_absence_of(ui, FIELDS_SYSCALLS, ui->state->syscalls, "--syscalls");
+    const char *absence = ui_absence_of(ui, PROBE_SYSCALLS);
     if (!absence && breakdown_count(row_breakdown(&row->row, FIELD_SYSCALLS)) == 0)
         absence =
             quality_has_value(row_get(ui->tasks.table.frame, &row->row, FIELD_SYSCALLS).quality)
@@ -92,31 +101,44 @@ static void draw(struct ui *ui, struct rect area)
         chrome_empty(&ui->canvas, area, absence);
     } else {
         draw_calls(ui, &row->row, area);
-        chrome_tag_position(&title, &ui->syscalls->list);
+        chrome_tag_position(&title, &pane_of(ui)->list);
     }
     chrome_rule(&title);
 }
 
 static void move(struct ui *ui, enum motion motion)
 {
-    list_move(&ui->syscalls->list, motion);
+    list_move(&pane_of(ui)->list, motion);
 }
 
 static bool click(struct ui *ui, int x, int y)
 {
-    list_click(&ui->syscalls->list, x, y);
+    list_click(&pane_of(ui)->list, x, y);
     return false;
 }
 
 static bool back(struct ui *ui)
 {
-    list_move(&ui->syscalls->list, MOTION_FIRST);
+    list_move(&pane_of(ui)->list, MOTION_FIRST);
     return false;
 }
 
-void syscalls_sort(struct ui *ui, int step)
+static void sort(struct ui *ui, int step)
 {
-    ui->syscalls->sort_part = (ui->syscalls->sort_part + step + PART_COUNT) % PART_COUNT;
+    pane_of(ui)->sort_part = (pane_of(ui)->sort_part + step + PART_COUNT) % PART_COUNT;
 }
 
-const struct pane syscalls_pane = {.draw = draw, .move = move, .click = click, .back = back};
+static const struct action actions[] = {
+    {{'<'}, "<>", .run = sort, -1, .bar = {.word = "sort", .rank = 2}},
+    {{'>'}, .run = sort, 1},
+};
+
+const struct pane syscalls_pane = {
+    .draw = draw,
+    .move = move,
+    .click = click,
+    .back = back,
+    .state_size = sizeof(struct syscalls_pane),
+    .actions = actions,
+    .action_count = ARRAY_COUNT(actions),
+};

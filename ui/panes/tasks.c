@@ -100,11 +100,11 @@ static void draw_row(struct ui *ui, const struct table_row *row, int y)
 
 static struct grid_request request_of(const struct ui *ui, struct rect heading)
 {
+    enum probe_id probe = probe_of_pane(ui->detail);
     return (struct grid_request){
         .heading = heading,
         .tasks = true,
-        .waits = ui->detail == PANE_WHY,
-        .syscalls = ui->detail == PANE_SYSCALLS,
+        .probes = probe == PROBE_COUNT ? 0 : PROBE_BIT(probe),
         .commands = ui->shows_commands,
         .tree = ui->tasks.tree,
         .events_first = ui->events_chosen || ui->state->columns_serial != ui->first_columns_serial,

@@ -1,5 +1,7 @@
-#include "ui/panes/why.h"
-
+/*
+ * Where the selected row's time went: its states, the calls that it sleeps in, and how long it
+ * waited for a CPU each time.
+ */
 #include "ui/panes/waits.h"
 #include "ui/ui.h"
 #include "ui/widgets/chrome.h"
@@ -10,6 +12,12 @@
 #define NUMBER_WIDTH 8
 #define BAR_LEAST_WIDTH 5
 
+struct why_pane {
+    enum field_id selected; /* a state; if it is none, the longest wait */
+    enum field_id listed[FIELD_WAIT_OTHER - FIELD_WAIT_RUNNING + 1];
+    struct list list;
+};
+
 /* The selected row, with what every part of the pane needs of it. */
 struct shown_row {
     const struct frame *frame;
@@ -17,6 +25,11 @@ struct shown_row {
     struct busy_waits busy;
     bool many; /* threads, so times read better as how many of them were in a state */
 };
+
+static struct why_pane *pane_of(const struct ui *ui)
+{
+    return ui->probe_panes[PROBE_WAITS];
+}
 
 static void draw_time(struct pen *pen, const struct shown_row *shown, enum field_id id, uint64_t ns)
 {
@@ -70,7 +83,7 @@ static void draw_state(struct pen pen, const struct shown_row *shown, enum field
 
 static void draw_states(struct ui *ui, const struct shown_row *shown, struct rect area)
 {
-    struct why_pane *pane = ui->why;
+    struct why_pane *pane = pane_of(ui);
     struct pen line = pen_at(&ui->canvas, rect_cut_top(&area, area.height > 1));
     struct pen pen = pen_cut_left(&line, STATES_LEAST_WIDTH - 1);
     if (shown->many)
@@ -78,18 +91,18 @@ static void draw_states(struct ui *ui, const struct shown_row *shown, struct rec
     draw_time_heading(&pen, shown);
     pen_text(&pen, CHROME_HEADING, " STATE");
     list_place(&pane->list, (size_t)pane->list.count, area);
-    if (ui->focus != PANE_WHY)
+    if (ui->focus != PANE_WAITS)
         pane->list.top = 0;
     for (int row = pane->list.top; row < list_end(&pane->list); row++)
         draw_state(chrome_row(&ui->canvas, &pane->list, row), shown, pane->listed[row]);
-    if (ui->focus == PANE_WHY)
+    if (ui->focus == PANE_WAITS)
         chrome_selection(&ui->canvas, &pane->list, STATES_LEAST_WIDTH - 1, true);
 }
 
 /* What it slept in or, while the state in question is `queued`, who had the CPU. */
 static void draw_causes(struct ui *ui, const struct shown_row *shown, struct rect area)
 {
-    const struct why_pane *pane = ui->why;
+    const struct why_pane *pane = pane_of(ui);
     bool queued = pane->list.count > 0 && pane->listed[pane->list.cursor] == FIELD_WAIT_QUEUED &&
                   row_breakdown(shown->row, FIELD_QUEUED_BEHIND);
     enum field_id id = queued ? FIELD_QUEUED_BEHIND : FIELD_ASLEEP_IN;
@@ -205,10 +218,10 @@ static void draw_parts(struct ui *ui, const struct shown_row *shown, struct rect
 static void draw(struct ui *ui, struct rect area)
 {
     const struct table_row *row = task_view_selected(&ui->tasks);
-    struct pen title = chrome_title_about(&ui->canvas, &area, ui->focus == PANE_WHY, "why",
+    struct pen title = chrome_title_about(&ui->canvas, &area, ui->focus == PANE_WAITS, "why",
                                           ui->samples.subset.label);
-    const char *absence = ui_absence_of(ui, FIELDS_WAIT_STATES, ui->state->waits, "--waits");
-    ui->why->list.count = 0;
+    const char *absence = ui_absence_of(ui, PROBE_WAITS);
+    pane_of(ui)->list.count = 0;
     if (absence) {
         chrome_empty(&ui->canvas, area, absence);
         chrome_rule(&title);
@@ -221,11 +234,11 @@ static void draw(struct ui *ui, struct rect area)
         chrome_tag_right(&title, INK_DIM, "shares are of the busiest %s of %s threads",
                          units_grouped_count(shown.busy.busy_threads).text,
                          units_grouped_count(shown.busy.threads).text);
-    if (ui->focus != PANE_WHY)
+    if (ui->focus != PANE_WAITS)
         chrome_tag(&title, INK_DIM, "Tab, Enter: the stacks");
     chrome_rule(&title);
-    list_states(ui->why, &shown);
-    if (ui->why->list.count == 0)
+    list_states(pane_of(ui), &shown);
+    if (pane_of(ui)->list.count == 0)
         chrome_empty(&ui->canvas, area, "This row did not run in this interval.");
     else
         draw_parts(ui, &shown, area);
@@ -233,7 +246,7 @@ static void draw(struct ui *ui, struct rect area)
 
 static void move(struct ui *ui, enum motion motion)
 {
-    struct why_pane *pane = ui->why;
+    struct why_pane *pane = pane_of(ui);
     list_move(&pane->list, motion);
     if (pane->list.count > 0)
         pane->selected = pane->listed[pane->list.cursor];
@@ -241,7 +254,7 @@ static void move(struct ui *ui, enum motion motion)
 
 static bool click(struct ui *ui, int x, int y)
 {
-    struct why_pane *pane = ui->why;
+    struct why_pane *pane = pane_of(ui);
     enum field_id before = pane->selected;
     if (!list_click(&pane->list, x, y))
         return false;
@@ -251,15 +264,28 @@ static bool click(struct ui *ui, int x, int y)
 
 static bool back(struct ui *ui)
 {
-    ui->why->selected = FIELD_COUNT;
+    pane_of(ui)->selected = FIELD_COUNT;
     return false;
 }
 
-void why_show_stacks(struct ui *ui, UNUSED int unused)
+/* Opens the flame graph of the stacks behind the selected state. */
+static void show_stacks(struct ui *ui, UNUSED int unused)
 {
-    const struct why_pane *pane = ui->why;
+    const struct why_pane *pane = pane_of(ui);
     if (pane->list.count > 0)
         ui_show_stacks_of(ui, pane->listed[pane->list.cursor]);
 }
 
-const struct pane why_pane = {.draw = draw, .move = move, .click = click, .back = back};
+static const struct action actions[] = {
+    {{INPUT_ENTER}, "Enter", .run = show_stacks, .bar = {.word = "its stacks", .rank = 1}},
+};
+
+const struct pane why_pane = {
+    .draw = draw,
+    .move = move,
+    .click = click,
+    .back = back,
+    .state_size = sizeof(struct why_pane),
+    .actions = actions,
+    .action_count = ARRAY_COUNT(actions),
+};

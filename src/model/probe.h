@@ -1,0 +1,36 @@
+/*
+ * The rows of probe_table.h as data. A probe is on exactly while its fields are being read, so a
+ * run, a frame and a recording all tell by their fields which probes they have.
+ */
+#pragma once
+
+#include "model/field.h"
+#include "model/probe_table.h"
+
+struct probe {
+    const char *name;
+
+    const char *key; /* one letter: it switches the probe and shows its pane */
+    const char *key_help;
+    const char *bar_word;
+    int bar_rank; /* from 1: the key bar leaves out the higher ranks first */
+
+    const char *when_off;      /* why a frame lacks the probe's fields, with the fix */
+    const char *without_hooks; /* what the user misses under a source other than bpf */
+    /* The error under such a source. NULL for a probe that runs there with some of its fields. */
+    const char *refusal;
+};
+
+extern const struct probe probe_table[PROBE_COUNT];
+
+typedef unsigned probe_set;
+
+#define PROBE_BIT(id) (1U << (id))
+
+/* `id` is each probe of the set in turn. */
+#define PROBE_FOREACH(id, set)                                                                     \
+    for (enum probe_id id = 0; id < PROBE_COUNT; id++)                                             \
+        if (PROBE_BIT(id) & (set))
+
+/* The probes that have any of these fields. */
+probe_set probes_of_fields(field_set fields);

@@ -100,7 +100,7 @@ static void end_detour(struct ui *ui)
         session_command(ui->session, &(struct command){COMMAND_CALL_GRAPH, "none"}, NULL))
         ui->call_graph = CALL_GRAPH_NONE;
     ui->detour = (__typeof__(ui->detour)){0};
-    ui->samples.wait = PROFILE_WAIT_ANY;
+    ui->samples.by_wait = false;
 }
 
 void ui_sync(struct ui *ui)
@@ -205,13 +205,6 @@ void ui_open_page(struct ui *ui, enum pane_id page)
 
 void ui_show_stacks_of(struct ui *ui, enum field_id state)
 {
-    static const enum profile_wait waits[FIELD_COUNT] = {
-        [FIELD_WAIT_QUEUED] = PROFILE_WAIT_RUNNABLE, [FIELD_WAIT_THROTTLED] = PROFILE_WAIT_RUNNABLE,
-        [FIELD_WAIT_DISK] = PROFILE_WAIT_DISK,       [FIELD_WAIT_LOCK] = PROFILE_WAIT_LOCK,
-        [FIELD_WAIT_INPUT] = PROFILE_WAIT_INPUT,     [FIELD_WAIT_TIMER] = PROFILE_WAIT_TIMER,
-        [FIELD_WAIT_CHILD] = PROFILE_WAIT_CHILD,     [FIELD_WAIT_STOPPED] = PROFILE_WAIT_STOPPED,
-        [FIELD_WAIT_OTHER] = PROFILE_WAIT_OTHER,
-    };
     bool off_cpu = state != FIELD_WAIT_RUNNING;
     const struct frame *frame = ui_frame(ui);
     if (ui->state->origin != ORIGIN_LIVE || ui->playhead.held || ui->state->phase == PHASE_ENDED) {
@@ -232,7 +225,8 @@ void ui_show_stacks_of(struct ui *ui, enum field_id state)
             ui->call_graph = CALL_GRAPH_FP;
     }
     ui->detour.open = true;
-    ui->samples.wait = waits[state];
+    ui->samples.by_wait = off_cpu;
+    ui->samples.wait = state == FIELD_WAIT_THROTTLED ? FIELD_WAIT_QUEUED : state;
     ui_open_page(ui, PANE_FLAME);
 }
 

@@ -227,3 +227,15 @@ bool text_is_typo_of(const char *typed, const char *name)
         return false;
     return text_distance(typed, name) <= allowed;
 }
+
+bool text_matches_words(const char *name, const char *words)
+{
+    for (const char *word = words; *word; word += strspn(word, ". ")) {
+        size_t length = strcspn(word, ". ");
+        if (strncmp(name, word, length) == 0 &&
+            (word[length] != '.' || !name[length] || name[length] == '.'))
+            return true;
+        word += length;
+    }
+    return false;
+}

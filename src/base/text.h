@@ -55,3 +55,9 @@ void text_append_json(struct strbuf *out, const char *text);
 size_t text_distance(const char *a, const char *b);
 /* Whether `typed` is near enough to `name` to be offered as a correction. */
 bool text_is_typo_of(const char *typed, const char *name);
+
+/*
+ * Whether `name` starts with one of the words, which spaces part. A word that ends in a dot must be
+ * the whole name, but for a compiler's suffix such as ".isra.0".
+ */
+bool text_matches_words(const char *name, const char *words);

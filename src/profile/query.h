@@ -6,19 +6,6 @@
 
 #include "model/frame.h"
 
-/* Why a thread was off its CPU, as far as its stack tells. */
-enum profile_wait {
-    PROFILE_WAIT_ANY,
-    PROFILE_WAIT_RUNNABLE, /* queued or throttled */
-    PROFILE_WAIT_DISK,
-    PROFILE_WAIT_LOCK,
-    PROFILE_WAIT_INPUT,
-    PROFILE_WAIT_TIMER,
-    PROFILE_WAIT_CHILD,
-    PROFILE_WAIT_STOPPED,
-    PROFILE_WAIT_OTHER,
-};
-
 /* All zeroes lets everything through. */
 struct profile_filter {
     /* With `by_task`, a sample passes if its task's id or its process_id is listed. */
@@ -35,7 +22,9 @@ struct profile_filter {
      */
     bool hide_kernel;
     bool hide_user;
-    enum profile_wait wait; /* has no effect on other profiles than off-cpu */
+    /* Of an off-cpu profile, only the waits in one state. FIELD_WAIT_QUEUED includes throttling. */
+    bool by_wait;
+    enum field_id wait;
 };
 
 struct profile_query {

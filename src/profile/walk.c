@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "base/hash.h"
-#include "profile/wait.h"
 
 static const struct profile_object truncated = {.id = UINT64_C(0xfffffffffffffffc),
                                                 .name = PROFILE_TRUNCATED_NAME};
@@ -113,18 +112,26 @@ static uint32_t function_of(struct profile_walk *walk, uint32_t site_index)
     return *known - 1;
 }
 
-static enum profile_wait wait_of(struct profile_walk *walk)
+static enum field_id wait_of(struct profile_walk *walk)
 {
     const struct profile *profile = walk->frame->profile;
     const struct profile_stack *stack = &profile->stacks.items[walk->hit->stack];
+    struct sleep_clue sleep = {0};
     for (uint32_t i = 0; i < stack->depth; i++) {
-        uint8_t *known = &walk->sites.items[stack->sites[i]].wait;
-        if (!*known)
-            *known = profile_wait_of_site(profile, &profile->sites.items[stack->sites[i]]) + 1;
-        if (*known - 1 != PROFILE_WAIT_ANY)
-            return (enum profile_wait)(*known - 1);
+        const struct profile_site *site = &profile->sites.items[stack->sites[i]];
+        const struct profile_object *object = &profile->objects.items[site->object];
+        if (object->id == PROFILE_RUNNABLE_ID)
+            return FIELD_WAIT_QUEUED;
+        if (!object->kernel || !site->symbol)
+            continue;
+        struct walk_site *walked = &walk->sites.items[stack->sites[i]];
+        if (!walked->has_clue)
+            walked->clue = sleep_clue_of_function(site->symbol);
+        walked->has_clue = true;
+        if (sleep_clue_add(&sleep, walked->clue))
+            return sleep.state;
     }
-    return PROFILE_WAIT_OTHER;
+    return FIELD_WAIT_OTHER;
 }
 
 static bool is_selected(struct profile_walk *walk)
@@ -135,7 +142,7 @@ static bool is_selected(struct profile_walk *walk)
     if (filter->by_task && !map_find(&walk->task_ids, walk->task->id) &&
         !map_find(&walk->process_ids, walk->task->process_id))
         return false;
-    return filter->wait == PROFILE_WAIT_ANY || walk->totals.setup->unit != WEIGHT_WAIT_NS ||
+    return !filter->by_wait || walk->totals.setup->unit != WEIGHT_WAIT_NS ||
            wait_of(walk) == filter->wait;
 }
 

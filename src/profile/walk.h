@@ -1,6 +1,7 @@
 /* Goes through the hits that a query selects, with each stack as a list of functions. */
 #pragma once
 
+#include "model/sleep_states.h"
 #include "profile/query.h"
 
 /* Inlined functions that would go beyond it are left out. */
@@ -14,7 +15,8 @@ enum walk_frames {
 /* What has been worked out about one site of the current frame. */
 struct walk_site {
     uint32_t function; /* plus one; 0 until it is met */
-    uint8_t wait;      /* enum profile_wait plus one; likewise */
+    bool has_clue;
+    struct sleep_clue clue;
 };
 
 struct profile_walk {

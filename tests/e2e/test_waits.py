@@ -175,6 +175,40 @@ def test_asynchronous_reads_wait_for_the_disk(lab, way):
 
 
 @needs_bpf
+@pytest.mark.parametrize("workload", ["waiter kinds", "sleeper odd"])
+def test_the_stacks_behind_a_state_are_those_of_the_sleeps_in_it(lab, workload):
+    name, *arguments = workload.split() + ["uring"] * ("odd" in workload and has_uring())
+    process = lab.start("-j", "-H", "-I", "100ms", "--waits", "--sample-event", "off-cpu", "-g",
+                        "--record", "sleeps.rec", "--", lab.program(name), *arguments)
+    threads = {"waiter": 8, "sleeper": 7 + has_uring()}[name]
+
+    def asleep(interval):
+        return {row["tid"]: state for row in interval["tasks"] for state, ns in row["waits"].items()
+                if state not in ("queued", "running") and (ns or 0) > 0.99 * interval["elapsed_ns"]}
+
+    settled = process.interval(lambda interval: len(asleep(interval)) == threads)
+    process.signal(signal.SIGTERM)
+    later = process.finish().report.intervals[-1]["seq"] - settled["seq"]
+    states = asleep(settled)
+    terminal = lab.screen("--replay", "sleeps.rec", "-H", size=(120, 50))
+    terminal.wait_for("total")
+    terminal.keys("L")
+    terminal.wait_for("ENDED")
+    terminal.keys(*"[" * later, "y", "Home")
+    screen = terminal.wait_for(rf"interval {settled['seq']}\b[\s\S]*▸ +total[\s\S]*why:")
+    tids = [int(tid) for tid in re.findall(r"^ +(\d+)  ", screen, re.MULTILINE)]
+    assert sorted(tids) == sorted(states)
+    for tid in tids:
+        terminal.keys("Down", "Tab")
+        terminal.wait_for(rf"▸ +{tid} [\s\S]*▸\S {states[tid]} ")
+        terminal.keys("Enter")
+        terminal.wait_for(rf"only {states[tid]} waits[\s\S]*_sys(call)?_")
+        terminal.keys("Escape")
+        terminal.wait_for("why:")
+        terminal.keys("BTab")
+
+
+@needs_bpf
 @pytest.mark.parametrize("resumed_first", [True, False], ids=["before", "during"])
 def test_a_sleep_keeps_its_state_through_a_stop(lab, resumed_first):
     sleeper = lab.workload("sleeper", "odd", *["uring"] * has_uring())

@@ -200,17 +200,19 @@ static void a_wait_state_selects_its_stacks(void **state)
     add(frame, "k:schedule,k:worker_thread", 7, STACK_WHOLE);
     add(frame, "[runnable],spin", 8, STACK_WHOLE);
     static const char *const expected[] = {
-        [PROFILE_WAIT_RUNNABLE] = "spin=8{[runnable]=8{}}",
-        [PROFILE_WAIT_DISK] = "sync=2{}",
-        [PROFILE_WAIT_LOCK] = "lock=1{}",
-        [PROFILE_WAIT_INPUT] = "serve=3{}",
-        [PROFILE_WAIT_TIMER] = "nap=4{}",
-        [PROFILE_WAIT_CHILD] = "reap=5{}",
-        [PROFILE_WAIT_STOPPED] = "any=6{}",
-        [PROFILE_WAIT_OTHER] = "worker_thread=7{}",
+        [FIELD_WAIT_QUEUED] = "spin=8{[runnable]=8{}}",
+        [FIELD_WAIT_DISK] = "sync=2{}",
+        [FIELD_WAIT_LOCK] = "lock=1{}",
+        [FIELD_WAIT_INPUT] = "serve=3{}",
+        [FIELD_WAIT_TIMER] = "nap=4{}",
+        [FIELD_WAIT_CHILD] = "reap=5{}",
+        [FIELD_WAIT_STOPPED] = "any=6{}",
+        [FIELD_WAIT_OTHER] = "worker_thread=7{}",
     };
-    for (enum profile_wait wait = PROFILE_WAIT_RUNNABLE; wait <= PROFILE_WAIT_OTHER; wait++)
-        check_tree((struct profile_query){&frame, 1, {.wait = wait}}, expected[wait]);
+    for (enum field_id wait = 0; wait < ARRAY_COUNT(expected); wait++)
+        if (expected[wait])
+            check_tree((struct profile_query){&frame, 1, {.by_wait = true, .wait = wait}},
+                       expected[wait]);
     frame_release(frame);
 }
 

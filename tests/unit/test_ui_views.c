@@ -141,7 +141,7 @@ static void enter_leads_from_a_state_to_its_stacks_and_back(UNUSED void **state)
     press(session, "y/UPDATE\n\t\n");
     assert_shows(session, "flame graph: postgres");
     assert_true(session->state.off_cpu);
-    assert_int_equal(session->ui->samples.query.filter.wait, PROFILE_WAIT_LOCK);
+    assert_int_equal(session->ui->samples.query.filter.wait, FIELD_WAIT_LOCK);
     press(session, "\033");
     assert_shows(session, "why: postgres");
     assert_false(session->state.off_cpu);

@@ -47,15 +47,14 @@ static void draw_title(struct ui *ui, struct pen title, const struct profile_tot
     chrome_rule(&title);
 }
 
+static const char *name_of_wait(enum field_id state)
+{
+    return state == FIELD_WAIT_QUEUED ? "CPU" : strchr(field_table[state].name, '.') + 1;
+}
+
 /* What makes the shares less than they seem comes first, where it is never cut off. */
 static void draw_warnings(const struct ui *ui, struct pen *pen, const struct profile_totals *totals)
 {
-    static const char *const waits[] = {
-        [PROFILE_WAIT_RUNNABLE] = "CPU",    [PROFILE_WAIT_DISK] = "disk",
-        [PROFILE_WAIT_LOCK] = "lock",       [PROFILE_WAIT_INPUT] = "input",
-        [PROFILE_WAIT_TIMER] = "timer",     [PROFILE_WAIT_CHILD] = "child",
-        [PROFILE_WAIT_STOPPED] = "stopped", [PROFILE_WAIT_OTHER] = "other",
-    };
     const struct profile_setup *setup = totals->setup;
     if (totals->lost > 0)
         pen_whole(pen, INK_ERROR, " lost %s ", units_compact((double)totals->lost).text);
@@ -64,8 +63,8 @@ static void draw_warnings(const struct ui *ui, struct pen *pen, const struct pro
     if (totals->samples > 0 && totals->samples < PROFILE_ROUGH_SAMPLES)
         pen_whole(pen, INK_WARNING, " rough: only %u sample%s ", (unsigned)totals->samples,
                   totals->samples == 1 ? "" : "s");
-    if (ui->samples.wait != PROFILE_WAIT_ANY && setup->unit == WEIGHT_WAIT_NS)
-        pen_whole(pen, INK_ACCENT | STYLE_BOLD, " only %s waits ", waits[ui->samples.wait]);
+    if (ui->samples.by_wait && setup->unit == WEIGHT_WAIT_NS)
+        pen_whole(pen, INK_ACCENT | STYLE_BOLD, " only %s waits ", name_of_wait(ui->samples.wait));
     if (ui->samples.hide_kernel || ui->samples.hide_user)
         pen_whole(pen, INK_WARNING, " %s hidden ",
                   ui->samples.hide_kernel ? "kernel" : "user code");

@@ -59,6 +59,7 @@ static struct cell narrow(const struct sample_filter *samples, struct profile_qu
         .cpu = samples->subset.cpu,
         .hide_kernel = samples->hide_kernel,
         .hide_user = samples->hide_user,
+        .by_wait = samples->by_wait,
         .wait = samples->wait,
     };
     return cpu_ns;
@@ -70,7 +71,8 @@ void sample_filter_sync(struct sample_filter *samples, const struct playhead *pl
     const struct baseline *baseline = &tasks->baseline;
     samples->has_tasks = task_view_selected_subset(tasks, &samples->subset);
     const uint64_t inputs[] = {playhead->serial,   samples->since_start, samples->hide_kernel,
-                               samples->hide_user, samples->wait,        baseline->serial};
+                               samples->hide_user, samples->by_wait,     samples->wait,
+                               baseline->serial};
     uint64_t stamp = subset_hash(hash_bytes(0, inputs, sizeof inputs), &samples->subset);
     if (stamp == samples->stamp)
         return;

@@ -10,7 +10,8 @@ typedef VEC(uint64_t) task_id_list;
 struct sample_filter {
     bool since_start;
     bool hide_kernel, hide_user;
-    enum profile_wait wait;
+    bool by_wait; /* as in `struct profile_filter`, like the next */
+    enum field_id wait;
 
     struct subset subset;
     bool has_tasks; /* false for a row such as idle */

@@ -1,7 +1,9 @@
 #include "collect/probes/call_names.h"
 
 #include <stdio.h>
-#include <string.h>
+
+#include "base/text.h"
+#include "model/sleep_states.h"
 
 enum {
     NUMBER_LIMIT = 1024
@@ -27,7 +29,7 @@ static const struct numbered_call recent_calls[] = {
     {407, "clock_nanosleep_time64"}, {413, "pselect6_time64"}, {414, "ppoll_time64"},
     {416, "io_pgetevents_time64"}, {417, "recvmmsg_time64"}, {418, "mq_timedsend_time64"},
     {419, "mq_timedreceive_time64"}, {420, "semtimedop_time64"}, {421, "rt_sigtimedwait_time64"},
-    {422, "futex_time64"}, {426, "io_uring_enter open. openat creat. syslog. getrandom"}, {435, "clone3"}, {437, "openat2"},
+    {422, "futex_time64"}, {426, "io_uring_enter"}, {435, "clone3"}, {437, "openat2"},
     {441, "epoll_pwait2"}, {449, "futex_waitv"}, {454, "futex_wake"}, {455, "futex_wait"},
     {456, "futex_requeue"},
 };
@@ -80,43 +82,15 @@ const char *call_name(uint32_t key, char spare[CALL_NAME_SIZE])
     return spare;
 }
 
-/* Each word is the start of some calls' names; one that ends in a dot is a whole name. */
-static const struct {
-    enum field_id state;
-    bool uninterruptible; /* a sleep that no signal ends, as for a file or a lock in the kernel */
-    const char *calls;
-} meanings[] = {
-    {FIELD_WAIT_LOCK, false, "futex semop semtimedop flock fcntl ipc."},
-    {FIELD_WAIT_INPUT, false,
-     "poll ppoll select _newselect pselect epoll_ read. readv pread write pwrite recv send accept "
-     "connect socketcall splice tee vmsplice msgrcv msgsnd mq_timed io_getevents io_pgetevents "
-     "io_uring_enter open. openat creat. syslog. getrandom"},
-    {FIELD_WAIT_TIMER, false,
-     "nanosleep clock_nanosleep pause sigsuspend rt_sigsuspend rt_sigtimedwait"},
-    {FIELD_WAIT_CHILD, false, "wait"},
-    {FIELD_WAIT_CHILD, true, "vfork clone"},
-    {FIELD_WAIT_DISK, true, "fsync fdatasync sync msync"}, /* for the journal's own I/O */
-};
-
-static bool is_among(const char *name, const char *words)
-{
-    for (const char *word = words; *word; word += strspn(word, ". ")) {
-        size_t length = strcspn(word, ". ");
-        if (strncmp(name, word, length) == 0 && (word[length] != '.' || !name[length]))
-            return true;
-        word += length;
-    }
-    return false;
-}
-
 enum call_kind call_kind_of(uint32_t key)
 {
     char spare[CALL_NAME_SIZE];
     const char *name = call_name(key, spare);
-    if (is_among(name, "restart_syscall."))
+    if (text_matches_words(name, "restart_syscall."))
         return CALL_RESTART;
-    return is_among(name, "io_submit io_getevents io_pgetevents io_uring_enter") ? CALL_ASYNC
-                                                                                 : CALL_PLAIN;
+    return text_matches_words(name, "io_submit io_getevents io_pgetevents io_uring_enter")
+               ? CALL_ASYNC
+               : CALL_PLAIN;
 }
 
 enum field_id sleep_state(uint32_t key)
@@ -132,10 +106,5 @@ enum field_id sleep_state(uint32_t key)
     if (key & KEY_RESUMES_NAP)
         return FIELD_WAIT_TIMER;
     char spare[CALL_NAME_SIZE];
-    const char *name = call_name(key, spare);
-    for (size_t i = 0; *name && i < ARRAY_COUNT(meanings); i++)
-        if (meanings[i].uninterruptible == !!(key & KEY_UNINTERRUPTIBLE) &&
-            is_among(name, meanings[i].calls))
-            return meanings[i].state;
-    return FIELD_WAIT_OTHER;
+    return sleep_state_of_call(call_name(key, spare), key & KEY_UNINTERRUPTIBLE);
 }

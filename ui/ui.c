@@ -27,9 +27,7 @@ static void ask_for_idle_tasks(struct ui *ui)
 
 enum pane_id ui_detail_for(probe_set probes)
 {
-    PROBE_FOREACH (id, probes)
-        return pane_of_probe(id);
-    return PANE_PROFILE;
+    return probes ? pane_of_probe(probes_pop(&probes)) : PANE_PROFILE;
 }
 
 void ui_init(struct ui *ui, struct session *session, const struct options *options)

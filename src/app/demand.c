@@ -33,7 +33,7 @@ void demand_update(struct demand *demand, const struct options *options,
 field_set demand_fields(const struct demand *demand, const struct options *options)
 {
     field_set fields = demand->needed;
-    PROBE_FOREACH (id, demand->asked_for | probes_of_fields(demand->needed))
-        fields = fields_union(fields, fields_of_probe(id));
+    for (probe_set on = demand->asked_for | probes_of_fields(demand->needed); on;)
+        fields = fields_union(fields, fields_of_probe(probes_pop(&on)));
     return options->no_commands ? fields_without(fields, FIELDS(FIELD_COMMAND)) : fields;
 }

@@ -385,7 +385,8 @@ static bool check_probes(struct live *live, struct error *error)
 {
     const struct options *options = live->host->options;
     probe_set needed = probes_of_fields(live->demand.needed);
-    PROBE_FOREACH (id, needed | live->demand.asked_for) {
+    for (probe_set left = needed | live->demand.asked_for; left;) {
+        enum probe_id id = probes_pop(&left);
         if (collector_check_probe(live->collector, id, error))
             continue;
         if ((needed & PROBE_BIT(id)) || options_given(options, probe_table[id].name))

@@ -267,8 +267,9 @@ static void note_probes_without_hooks(struct collector *collector, probe_set pro
     struct notes *notes = &collector->context.notes;
     const char *cause = collector->plan.no_hooks.message;
     struct strbuf missed = {0};
-    PROBE_FOREACH (id, probes)
-        strbuf_printf(&missed, "%s%s", missed.length ? " and " : "", probe_table[id].without_hooks);
+    for (probe_set left = probes; left;)
+        strbuf_printf(&missed, "%s%s", missed.length ? " and " : "",
+                      probe_table[probes_pop(&left)].without_hooks);
     notes_clear(notes, NOTE_HOOKS);
     if (probes && notes_mention(notes, cause))
         notes_set(notes, NOTE_HOOKS, "%s without the bpf source", strbuf_text(&missed));

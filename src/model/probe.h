@@ -27,10 +27,13 @@ typedef unsigned probe_set;
 
 #define PROBE_BIT(id) (1U << (id))
 
-/* `id` is each probe of the set in turn. */
-#define PROBE_FOREACH(id, set)                                                                     \
-    for (enum probe_id id = 0; id < PROBE_COUNT; id++)                                             \
-        if (PROBE_BIT(id) & (set))
+/* Takes the first probe out of a set that is not empty. */
+static inline enum probe_id probes_pop(probe_set *set)
+{
+    enum probe_id id = (enum probe_id)__builtin_ctz(*set);
+    *set &= *set - 1;
+    return id;
+}
 
 /* The probes that have any of these fields. */
 probe_set probes_of_fields(field_set fields);

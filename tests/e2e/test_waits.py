@@ -195,7 +195,7 @@ def test_the_stacks_behind_a_state_are_those_of_the_sleeps_in_it(lab, workload):
     terminal.keys("L")
     terminal.wait_for("ENDED")
     terminal.keys(*"[" * later, "y", "Home")
-    screen = terminal.wait_for(rf"interval {settled['seq']}\b[\s\S]*▸ +total[\s\S]*why:")
+    screen = terminal.wait_for(rf"interval {settled['seq']}\b[\s\S]*▸ +total[\s\S]*─ why")
     tids = [int(tid) for tid in re.findall(r"^ +(\d+)  ", screen, re.MULTILINE)]
     assert sorted(tids) == sorted(states)
     for tid in tids:

@@ -1,4 +1,4 @@
-/* JSON Lines: a header, the intervals and a summary. docs/output.md lists the fields. */
+/* JSON Lines: a header, the intervals and a summary. docs/reference/output.md lists the fields. */
 #include <string.h>
 
 #include "compare/analysis.h"

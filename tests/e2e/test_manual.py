@@ -156,6 +156,14 @@ def test_the_readme_leads_to_every_page():
     assert set(others) - {target for target, _ in links_of(readme)} == set()
 
 
+def test_the_pages_that_the_code_names_exist():
+    files = [PROJECT / "Makefile", *(path for folder in ("src", "ui", "contrib", "tests")
+                                     for path in (PROJECT / folder).rglob("*")
+                                     if path.suffix in (".c", ".h", ".mk", ".py", ".sh"))]
+    named = {name for path in files for name in re.findall(r"docs/[\w/-]+\.md", path.read_text())}
+    assert named and {name for name in named if not (PROJECT / name).exists()} == set()
+
+
 def examples_of(page):
     blocks = re.findall(r"^```sh\n(.*?)^```", text_of(page), re.MULTILINE | re.DOTALL)
     return [line for block in blocks for line in block.replace("\\\n", " ").split("\n")

@@ -9,11 +9,15 @@
 
 #define TRIM_INTERVAL_NS NS_PER_S
 #define IDLE_NS (10 * NS_PER_S)
+#define ENDED_NS (2 * NS_PER_S)
 #define IDLE_OBJECT_LIMIT 512
 #define IDLE_BYTES_LIMIT ((size_t)4 << 20)
 #define TOTAL_BYTES_LIMIT ((size_t)512 << 20)
+#define LARGE_OBJECT_BYTES ((size_t)256 << 10)
 #define DEBUG_BYTES_LIMIT ((uint64_t)32 << 20)
 #define LARGE_DEBUG_BYTES_LIMIT ((uint64_t)2 << 30)
+
+typedef VEC(struct object *) object_list;
 
 void objects_init(struct objects *objects, const struct os *os, const struct symbols_config *config)
 {
@@ -72,9 +76,15 @@ void objects_keep_inlines(struct objects *objects, struct object *object,
     }
 }
 
+static size_t bytes_of(const struct object *object)
+{
+    return image_bytes(&object->image) + jit_bytes(object->jit) + cfi_bytes(object->cfi);
+}
+
 static void unload(struct objects *objects, struct object *object)
 {
     drop_debug_data(objects, object);
+    bool large = bytes_of(object) > LARGE_OBJECT_BYTES;
     image_free(&object->image);
     jit_unload(object->jit);
     inline_table_destroy(object->inlines);
@@ -82,6 +92,8 @@ static void unload(struct objects *objects, struct object *object)
     cfi_destroy(object->cfi);
     object->cfi = NULL;
     object->state = OBJECT_UNLOADED;
+    if (large)
+        mem_return_unused(); /* a worker's heap may not be used again for long */
 }
 
 static void destroy(struct objects *objects, struct object *object)
@@ -150,11 +162,6 @@ static int compare_recent_first(const void *left, const void *right)
     return ORDER(b->used_ns, a->used_ns);
 }
 
-static size_t bytes_of(const struct object *object)
-{
-    return image_bytes(&object->image) + jit_bytes(object->jit) + cfi_bytes(object->cfi);
-}
-
 static void forget_stale_inodes(struct objects *objects)
 {
     struct map kept = {0};
@@ -165,6 +172,26 @@ static void forget_stale_inodes(struct objects *objects)
     objects->by_inode = kept;
 }
 
+/*
+ * A build runs the same compiler again and again, so the tables of programs that have ended are
+ * worth keeping, but only those of the most recent. `all` has the most recently used first. An
+ * object used since `ended_before_ns` may still have sites to name.
+ */
+static void trim_ended(struct objects *objects, const object_list *all, uint64_t ended_before_ns)
+{
+    size_t kept_bytes = 0;
+    VEC_FOREACH (item, all) {
+        struct object *object = *item;
+        if (object->kind != OBJECT_BINARY || object->references || object->state != OBJECT_LOADED)
+            continue;
+        size_t bytes = bytes_of(object) + inline_table_bytes(object->inlines);
+        if (object->used_ns < ended_before_ns && kept_bytes + bytes > OBJECTS_ENDED_BYTES_LIMIT)
+            unload(objects, object);
+        else
+            kept_bytes += bytes;
+    }
+}
+
 void objects_trim(struct objects *objects)
 {
     objects->now_ns = os_now_ns(objects->os, CLOCK_MONOTONIC);
@@ -172,8 +199,9 @@ void objects_trim(struct objects *objects)
         return;
     /* Idleness is judged as of the last trim, so that a long refresh interval idles nothing. */
     uint64_t idle_before_ns = u64_excess(objects->trimmed_ns, IDLE_NS);
+    uint64_t ended_before_ns = u64_excess(objects->trimmed_ns, ENDED_NS);
     objects->trimmed_ns = objects->now_ns;
-    VEC(struct object *) all = {0};
+    object_list all = {0};
     MAP_FOREACH (entry, &objects->by_id) {
         struct object *object = entry->pointer;
         if (object->state != OBJECT_LOADING && !object->awaits_cfi && !object->awaits_inlines &&
@@ -181,6 +209,8 @@ void objects_trim(struct objects *objects)
             vec_push(&all, object);
     }
     vec_sort(&all, compare_recent_first);
+    if (!objects->large_debug_data)
+        trim_ended(objects, &all, ended_before_ns);
     size_t total_bytes = 0, idle_bytes = 0, idle_count = 0;
     VEC_FOREACH (item, &all) {
         struct object *object = *item;

@@ -7,6 +7,10 @@
 #include "symbol/object.h"
 #include "symbol/worker.h"
 
+/* For all that is loaded about binaries that no process maps any more, unless a target was chosen.
+ */
+#define OBJECTS_ENDED_BYTES_LIMIT ((size_t)8 << 20)
+
 struct objects {
     const struct os *os;
     struct symbols_config config;

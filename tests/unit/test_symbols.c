@@ -12,6 +12,7 @@
 
 #include "os/file.h"
 #include "symbol/annotate.h"
+#include "symbol/cfi.h"
 #include "symbol/inline_table.h"
 #include "symbol/state.h"
 #include "tests/support/frames.h"
@@ -367,6 +368,53 @@ static void idle_objects_are_dropped(void **state)
     assert_in_range(bench->symbols->objects.by_id.count, 1, 600);
 }
 
+static size_t loaded_bytes(const struct object *object)
+{
+    return image_bytes(&object->image) + cfi_bytes(object->cfi) +
+           inline_table_bytes(object->inlines);
+}
+
+/* A copy of this program, with all that call stacks load. No process maps it. */
+static struct object *load_program(struct objects *objects, uint64_t id)
+{
+    struct object *object = objects_intern(objects, OBJECT_BINARY, id, "copy");
+    image_load(&object->image, file_open(os_real(), O_RDONLY, "/proc/self/exe"),
+               &(struct debug_search){0});
+    object->cfi = cfi_create(file_open(os_real(), O_RDONLY, "/proc/self/exe"));
+    objects_keep_inlines(objects, object, own_inlines(objects_debug_limit(objects)));
+    object->state = OBJECT_LOADED;
+    return object;
+}
+
+/* Three times the limit is loaded, and then left unused for half the time that makes it idle. */
+static size_t bytes_kept_of_ended_programs(struct bench *bench)
+{
+    struct objects *objects = &bench->symbols->objects;
+    struct object *running = object_retain(load_program(objects, 1));
+    size_t each = loaded_bytes(running), kept = 0;
+    uint64_t end_id = 3 + 3 * OBJECTS_ENDED_BYTES_LIMIT / each;
+    for (uint64_t id = 2; id < end_id; id++)
+        load_program(objects, id);
+    for (int second = 0; second < 5; second++)
+        pass_time(bench, NS_PER_S);
+    assert_int_equal(loaded_bytes(running), each);
+    object_release(running);
+    for (uint64_t id = 2; id < end_id; id++)
+        kept += loaded_bytes(map_pointer(&objects->by_id, id));
+    return kept;
+}
+
+static void programs_that_have_ended_share_one_limit(void **state)
+{
+    assert_in_range(bytes_kept_of_ended_programs(*state), 1, OBJECTS_ENDED_BYTES_LIMIT);
+}
+
+static void a_chosen_targets_ended_programs_stay_until_they_are_idle(void **state)
+{
+    symbols_allow_large_debug_data(((struct bench *)*state)->symbols);
+    assert_true(bytes_kept_of_ended_programs(*state) > 3 * OBJECTS_ENDED_BYTES_LIMIT);
+}
+
 #define REAL_TEST(test) cmocka_unit_test_setup_teardown(test, set_up_real, tear_down)
 #define SCRIPTED_TEST(test) cmocka_unit_test_setup_teardown(test, set_up_scripted, tear_down)
 
@@ -385,6 +433,8 @@ int main(void)
         SCRIPTED_TEST(zeroed_kallsyms_gives_a_hint_and_no_names),
         SCRIPTED_TEST(module_that_replaces_another_gets_its_own_names),
         SCRIPTED_TEST(idle_objects_are_dropped),
+        SCRIPTED_TEST(programs_that_have_ended_share_one_limit),
+        SCRIPTED_TEST(a_chosen_targets_ended_programs_stay_until_they_are_idle),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -248,8 +248,10 @@ struct cell reconcile_slot(struct context *context, struct interval *interval, s
     }
     uint64_t parts = u64_sum(rows.value, interval->idle[slot].value);
     bool alike = counted->total_from == FROM_THREAD_COUNTERS && is_exact(*total) && is_exact(rows);
-    if (!is_exact(rows) && parts > total->value + total->value / 100)
+    bool rows_lead = !is_exact(rows) && parts > total->value + total->value / 100;
+    if (rows_lead || (counted->excess_doubted && counted->excess > total->value / 100))
         cell_merge(total, CELL_DOUBT);
+    counted->excess_doubted = rows_lead;
     total->value = cover_rows(counted, total->value, parts, alike);
     *total = cell_close(*total);
 

@@ -55,7 +55,6 @@ struct program *program_load(const struct os *os, unsigned likely_hooks, struct 
     program->facts.knows_io = program->facts.knows_calls = true;
     program->facts.delays_dequeue = kernel->version >= 612;
     add_tasks(program);
-    program_look_around(program);
     return program;
 }
 
@@ -118,8 +117,9 @@ void *program_variable(struct program *program, const char *name)
 
 const struct kernel_facts *program_look_around(struct program *program)
 {
-    if (call(program->kernel, CALL_BPF))
-        program->facts.now_ns = traced_clock_ns(program);
+    if (!call(program->kernel, CALL_BPF))
+        return NULL;
+    program->facts.now_ns = traced_clock_ns(program);
     return &program->facts;
 }
 

@@ -223,7 +223,9 @@ struct kernel_task *kernel_spawn(struct kernel *kernel, pid_t creator, pid_t pid
             abort();
     *task = (struct kernel_task){.pid = pid,
                                  .tid = tid,
-                                 .ppid = creator,
+                                 .ppid = !parent              ? creator
+                                         : parent->pid == pid ? parent->ppid
+                                                              : parent->pid,
                                  .uid = parent ? parent->uid : geteuid(),
                                  .cgroup = parent ? parent->cgroup : "/",
                                  .start_ns = kernel->now_ns};

@@ -167,9 +167,17 @@ static void the_proc_source_survives_any_failure(void **state)
     sweep(SOURCE_PROC, true);
 }
 
+static void the_bpf_source_survives_any_failure(void **state)
+{
+    (void)state;
+    sweep(SOURCE_BPF, false);
+    sweep(SOURCE_BPF, true);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_bpf_source_survives_any_failure),
         cmocka_unit_test(the_cpu_source_survives_any_failure),
         cmocka_unit_test(the_task_source_survives_any_failure_on_a_process),
         cmocka_unit_test(the_task_source_survives_any_failure_on_the_machine),

@@ -1,67 +1,61 @@
 /*
- * Each CPU's perf events, as the program needs them, and its own totals. The three fault events run
- * a handler at each fault; any other event has a lane, where the switch hook reads it.
+ * The CPUs' part of an interval. For the whole machine a CPU counts its own faults, switches and
+ * counters, hidden tasks included. For any other target its cells are sums of the tasks' changes.
  */
 #pragma once
 
-#include "collect/bpf/accounts.h"
 #include "collect/bpf/costs.h"
-#include "collect/bpf/program.h"
-#include "collect/context.h"
-#include "collect/counters/counter_set.h"
+#include "collect/bpf/cpu_events.h"
+#include "collect/bpf/known_tasks.h"
 
 struct hooked_cpu {
-    bool open;
-    struct counter_set counters;
-    int fault_fds[FAULT_KINDS];
-    uint64_t faults_enabled_ns; /* of the first fault event that is open */
-    struct cpu_totals last;
-    bool governed; /* in this interval, its counters are charged to no task */
-    bool reopen;
-    uint64_t switches; /* in the last interval */
-    /* Of the interval being read: merged into the cells of tasks that ran there. */
-    uint64_t system_ns;                             /* of the target, so far in this interval */
-    uint64_t reported_switches, reported_faults[2]; /* likewise, from the tasks' own totals */
-    uint64_t counted_switches, counted_faults[FAULT_KINDS];
-    bool was_governed;
+    struct cpu_events events;
+    bool stalled; /* at the last reading, so its events must be opened again */
+
+    /* From the last reading: how far the counts of the tasks that ran there can be trusted. */
     struct cell fault_marks[FAULT_KINDS];
-    struct cell lane_marks[COUNTER_LIMIT];
+    struct cell counter_marks[COUNTER_LIMIT];
+    bool was_governed;
+
+    /* Of this interval. */
+    struct cpu_tally {
+        uint64_t switches, faults[FAULT_KINDS]; /* as the CPU counted them */
+        uint64_t task_switches, task_faults[2]; /* from the target's changes, like the next */
+        uint64_t system_ns;
+    } tally;
 };
 
 struct hooked_cpus {
-    struct context *context;
-    struct program *program;
-    VEC(struct hooked_cpu) cpus;                  /* by number */
-    size_t lanes[COUNTER_LIMIT];                  /* each one's slot, or SLOT_CPU if it is free */
-    size_t lane_count;                            /* none from here on has ever been used */
-    struct counter_value coverage[COUNTER_LIMIT]; /* each one's times on all CPUs, as last read */
-    uint64_t hardware_read_ns;
+    const struct kernel_view *view;
+    struct hooked_counters counters;
+    VEC(struct hooked_cpu) cpus; /* by number */
 };
 
 void hooked_cpus_free(struct hooked_cpus *cpus);
 struct hooked_cpu *hooked_cpus_at(struct hooked_cpus *cpus, int number);
 
-/* Whether any of the events that are counted has a mark there. */
-bool hooked_cpu_has_marks(const struct hooked_cpus *cpus, const struct hooked_cpu *cpu);
-
-/* A task's count, scaled by its own times or, where it has none, by those of the whole machine. */
-struct cell hooked_cpus_scale(const struct hooked_cpus *cpus, size_t lane,
-                              struct counter_value change);
-
-/* False if all are taken. */
-bool hooked_cpus_give_lane(struct hooked_cpus *cpus, size_t slot);
-size_t hooked_cpus_lanes_in_use(const struct hooked_cpus *cpus);
+/* False if every index is taken. */
+bool hooked_cpus_add_counter(struct hooked_cpus *cpus, size_t slot);
 /* Follows a change of the events. */
 void hooked_cpus_update(struct hooked_cpus *cpus);
 void hooked_cpus_set_running(struct hooked_cpus *cpus);
 
-/* Where the target is the machine, this gives the interval its CPUs' counts and their totals. */
+/* Whether the CPUs count this for themselves, so that rows add nothing to the total. */
+bool hooked_cpus_count_kind(const struct hooked_cpus *cpus, enum usage_kind kind);
+/* Whether that CPU's marks spoil any event that is counted. */
+bool hooked_cpus_has_marks(struct hooked_cpus *cpus, int number);
+
+/* These come in this order for each interval. */
+void hooked_cpus_begin_interval(struct hooked_cpus *cpus);
 void hooked_cpus_read(struct hooked_cpus *cpus, struct interval *interval,
                       struct workload *workload);
-/* For each change of a task that counts for that CPU. */
-void hooked_cpus_note_change(struct hooked_cpus *cpus, int number, const struct change *change);
+/* Adds what a task of the target did on that CPU. */
+void hooked_cpus_add_change(struct hooked_cpus *cpus, struct interval *interval, int number,
+                            const struct change *change);
+/* Follows CPUs that came or went, events that failed, and storms of switches. */
+void hooked_cpus_maintain(struct hooked_cpus *cpus, struct interval *interval);
 /* Where a CPU's events did not count, as on one that has just come online, its tasks' totals do. */
 void hooked_cpus_fill_gaps(struct hooked_cpus *cpus, struct interval *interval);
-void hooked_cpus_begin_interval(struct hooked_cpus *cpus);
-/* Once the reports have been handled: follows CPUs that came or went, and storms of switches. */
-void hooked_cpus_maintain(struct hooked_cpus *cpus, struct interval *interval);
+/* Merges `usage` into those of the CPU's cells that are sums of tasks' changes. */
+void hooked_cpus_add_usage(const struct hooked_cpus *cpus, struct interval *interval, int number,
+                           const struct usage *usage);

@@ -1,48 +1,4 @@
-/*
- * Keeps the target's totals whole while ratetop is stalled and records are lost. The kernel follows
- * the target's births for itself, and sums what ended tasks did; see kernel/ended.h.
- */
-#include "collect/bpf/state.h"
-
-void bpf_describe_target(struct bpf_source *source)
-{
-    const struct target *target = source->base.context->scope.target;
-    struct settings *settings = program_settings(source->program);
-    settings->sum_key = target_is_named(target)         ? SUM_BY_ENROLMENT
-                        : target->kind == TARGET_USER   ? SUM_BY_USER
-                        : target->kind == TARGET_CGROUP ? SUM_BY_CGROUP
-                                                        : SUM_ALL_TOGETHER;
-    settings->follows_children = target->follow_children;
-    settings->target_id += target_is_named(target);
-    source->target_since_ns = program_look_around(source->program)->now_ns;
-}
-
-/* The record of its birth was lost, or it is an orphan that no scan of /proc would find. */
-static void adopt(struct context *context, const struct totals *totals, uint64_t seen_ns)
-{
-    struct task *task =
-        registry_get(&context->registry, (pid_t)totals->pid, (pid_t)totals->tid, seen_ns);
-    scope_note_birth(&context->scope, context->scope.named.items[0], task);
-}
-
-void bpf_match_target(struct bpf_source *source, const struct totals *totals)
-{
-    struct context *context = source->base.context;
-    bool enrolled = totals->flags & TOTALS_IN_TARGET;
-    if (!scope_is_named(&context->scope) || !context->scope.named.count || !totals->tid)
-        return;
-    struct task *task = registry_find(&context->registry, (pid_t)totals->tid);
-    bool chosen = task && task->chosen;
-    if (enrolled && !chosen && totals->report.time_ns > source->target_since_ns)
-        adopt(context, totals, totals->report.time_ns - source->kernel_lead_ns);
-    /* A leader speaks for its threads. */
-    else if (chosen && !enrolled && !task->ended_ns &&
-             (totals->tid == totals->pid || !task->process->chosen))
-        program_enrol(source->program, totals->report.task, task->process->chosen);
-    task = enrolled ? registry_find(&context->registry, (pid_t)totals->tid) : NULL;
-    if (task && task->ended_ns == task->born_ns) /* it was gone from /proc when first heard of */
-        task_set_name(task, totals->name);
-}
+#include "collect/bpf/ended.h"
 
 enum membership {
     OUTSIDE,
@@ -62,10 +18,10 @@ static enum membership cgroup_membership(struct context *context, uint64_t id)
     return membership;
 }
 
-static enum membership membership_of(struct bpf_source *source, uint64_t key)
+static enum membership membership_of(const struct hooked_cpus *cpus, uint64_t key)
 {
-    struct context *context = source->base.context;
-    switch (program_settings(source->program)->sum_key) {
+    struct context *context = cpus->view->context;
+    switch (program_settings(cpus->view->program)->sum_key) {
     case SUM_BY_ENROLMENT:
         return key ? INSIDE : OUTSIDE;
     case SUM_BY_USER:
@@ -77,7 +33,7 @@ static enum membership membership_of(struct bpf_source *source, uint64_t key)
     }
 }
 
-static void add_work(struct bpf_source *source, struct interval *interval,
+static void add_work(const struct hooked_cpus *cpus, struct interval *interval,
                      const struct ended_work *work)
 {
     /* A report adds the time that the kernel has yet to bill, and a sum cannot allow for that. */
@@ -93,27 +49,28 @@ static void add_work(struct bpf_source *source, struct interval *interval,
     }};
     for (enum fault_kind kind = 0; kind < FAULT_KINDS; kind++)
         usage.of[usage_of_faults(kind)].value = work->of[WORK_FAULTS + kind];
-    const struct context *context = source->base.context;
+    const struct context *context = cpus->view->context;
     for (enum usage_kind kind = 0; kind < USAGE_KIND_COUNT; kind++)
-        if (!bpf_cpus_count(context, kind))
+        if (!hooked_cpus_count_kind(cpus, kind))
             cell_merge(&interval->total_usage.of[kind], usage.of[kind]);
-    const struct hooked_cpus *cpus = &source->cpus;
-    for (size_t lane = 0; !scope_is_machine(&context->scope) && lane < cpus->lane_count; lane++)
-        if (cpus->lanes[lane] != SLOT_CPU)
-            cell_merge(&interval->total[cpus->lanes[lane]],
-                       hooked_cpus_scale(cpus, lane,
-                                         (struct counter_value){.count = work->counters[lane]}));
+    const struct hooked_counters *counters = &cpus->counters;
+    for (size_t i = 0; !scope_is_machine(&context->scope) && i < counters->count; i++)
+        if (counters->slots[i] != NO_COUNTER)
+            cell_merge(&interval->total[counters->slots[i]],
+                       hooked_counters_scale(counters, i,
+                                             (struct counter_value){.count = work->counters[i]}));
 }
 
-void bpf_add_ended_work(struct bpf_source *source, struct interval *interval)
+void ended_add_sums(const struct hooked_cpus *cpus, const work_list *sums,
+                    struct interval *interval)
 {
-    VEC_FOREACH (sum, &source->reader.sums) {
-        enum membership membership = membership_of(source, sum->key);
+    VEC_FOREACH (sum, sums) {
+        enum membership membership = membership_of(cpus, sum->key);
         if (membership == INSIDE)
-            add_work(source, interval, &sum->work);
+            add_work(cpus, interval, &sum->work);
         if (membership != UNKNOWN)
             continue;
         usage_mark(&interval->total_usage, CELL_DOUBT, USAGE_ALL);
-        interval_mark_totals(interval, &source->base.context->events, FROM_SWITCH_HOOK, CELL_DOUBT);
+        hooked_counters_mark(&cpus->counters, interval->total, CELL_DOUBT);
     }
 }

@@ -1,12 +1,18 @@
-/* Finds the registry's task for an account, and labels it from the report instead of from /proc. */
+#include "collect/bpf/identity.h"
+
 #include "base/mem.h"
-#include "collect/bpf/state.h"
 
 #define CPU_CGROUP_CACHE_LIMIT 4096
-/* How old a path from /proc may be: one that decides what is counted, and one that is only shown.
- */
+/* How old a path from /proc may be, if it decides what is counted and if it is only shown. */
 #define TARGET_CGROUP_AGE_NS (500 * NS_PER_MS)
 #define SHOWN_CGROUP_AGE_NS (5 * NS_PER_S)
+
+void identities_free(struct identities *identities)
+{
+    MAP_FOREACH (entry, &identities->cpu_cgroups)
+        free(entry->pointer);
+    map_free(&identities->cpu_cgroups);
+}
 
 static bool fits(const struct task *task, const struct totals *totals, uint64_t seen_ns)
 {
@@ -14,10 +20,10 @@ static bool fits(const struct task *task, const struct totals *totals, uint64_t 
            task->born_ns <= seen_ns + NS_PER_MS;
 }
 
-static struct task *find_task(struct bpf_source *source, const struct totals *totals)
+static struct task *find_task(struct identities *identities, const struct totals *totals)
 {
-    struct registry *registry = &source->base.context->registry;
-    uint64_t seen_ns = totals->report.time_ns - source->kernel_lead_ns;
+    struct registry *registry = &identities->view->context->registry;
+    uint64_t seen_ns = kernel_view_run_ns(identities->view, totals->report.time_ns);
     pid_t pid = (pid_t)totals->pid, tid = (pid_t)totals->tid;
     struct task *task = registry_find(registry, tid);
     if (task && fits(task, totals, seen_ns))
@@ -35,10 +41,10 @@ static struct task *find_task(struct bpf_source *source, const struct totals *to
 }
 
 /* For a task that can no longer be asked. Walks the tree. */
-static void find_cpu_cgroup(struct bpf_source *source, struct task *task, uint64_t id)
+static void find_cpu_cgroup(struct identities *identities, struct task *task, uint64_t id)
 {
-    const struct cgroups *tree = &source->base.context->quotas.tree;
-    if (!tree->v1 || source->cpu_cgroups.count >= CPU_CGROUP_CACHE_LIMIT)
+    const struct cgroups *tree = &identities->view->context->quotas.tree;
+    if (!tree->v1 || identities->cpu_cgroups.count >= CPU_CGROUP_CACHE_LIMIT)
         return;
     struct strbuf path = {0};
     if (id == cgroups_id_of(tree, "/"))
@@ -46,33 +52,34 @@ static void find_cpu_cgroup(struct bpf_source *source, struct task *task, uint64
     else if (!cgroups_find_id(tree, id, &path)) /* it is gone, or above what is mounted here */
         strbuf_puts(&path, task->cpu_cgroup ? task->cpu_cgroup : "/");
     task_set_label(&task->cpu_cgroup, path.bytes);
-    map_insert(&source->cpu_cgroups, id, NULL)->pointer = strbuf_take(&path);
+    map_insert(&identities->cpu_cgroups, id, NULL)->pointer = strbuf_take(&path);
 }
 
-static void label_cpu_cgroup(struct bpf_source *source, struct account *account, uint64_t now_ns)
+static void label_cpu_cgroup(struct identities *identities, struct known_task *known,
+                             uint64_t now_ns)
 {
-    struct task *task = account->task;
-    uint64_t id = account->last.cpu_cgroup_id;
-    const struct map_entry *known = map_find(&source->cpu_cgroups, id);
-    account->labelled_cpu_cgroup_id = id;
-    if (known) {
-        task_set_label(&task->cpu_cgroup, known->pointer);
+    struct task *task = known->task;
+    uint64_t id = known->last.cpu_cgroup_id;
+    const struct map_entry *cached = map_find(&identities->cpu_cgroups, id);
+    known->labelled_cpu_cgroup_id = id;
+    if (cached) {
+        task_set_label(&task->cpu_cgroup, cached->pointer);
         return;
     }
-    labels_refresh_cgroup(&source->base.context->labels, task, now_ns, 0);
+    labels_refresh_cgroup(&identities->view->context->labels, task, now_ns, 0);
     /* What /proc said is that cgroup's path only if the task has not moved or ended since. */
     report_list again = {0};
-    if (!task->ended_ns && source->cpu_cgroups.count < CPU_CGROUP_CACHE_LIMIT &&
-        program_fetch_task(source->program, account->last.report.task, 0, &again)) {
+    if (!task->ended_ns && identities->cpu_cgroups.count < CPU_CGROUP_CACHE_LIMIT &&
+        program_fetch_task(identities->view->program, known->last.report.task, 0, &again)) {
         const struct totals *totals = report_totals(reports_at(&again, 0));
-        if (totals->born_ns == account->last.born_ns && totals->cpu_cgroup_id == id &&
+        if (totals->born_ns == known->last.born_ns && totals->cpu_cgroup_id == id &&
             !(totals->flags & TOTALS_EXITING))
-            map_insert(&source->cpu_cgroups, id, NULL)->pointer =
+            map_insert(&identities->cpu_cgroups, id, NULL)->pointer =
                 task->cpu_cgroup ? mem_strdup(task->cpu_cgroup) : NULL;
     }
     vec_free(&again);
-    if (!map_find(&source->cpu_cgroups, id))
-        find_cpu_cgroup(source, task, id);
+    if (!map_find(&identities->cpu_cgroups, id))
+        find_cpu_cgroup(identities, task, id);
 }
 
 /* Reports have only the v2 cgroup and the cpu controller's. The other v1 trees need /proc. */
@@ -84,7 +91,7 @@ static void label_v1_cgroup(struct context *context, struct task *task, bool mov
         context->scope.splits_processes)
         leader = task;
     uint64_t age_ns = labels->v1_controller ? TARGET_CGROUP_AGE_NS : SHOWN_CGROUP_AGE_NS;
-    /* A newborn has its creator's, and most end before it would be worth a read. */
+    /* A newborn has its creator's cgroup, and most end before a read would be worth its cost. */
     if (moved || !leader->v1_cgroup || u64_excess(now_ns, leader->born_ns) > TARGET_CGROUP_AGE_NS)
         labels_refresh_cgroup(labels, leader, now_ns, moved ? 0 : age_ns);
     if (leader == task)
@@ -103,26 +110,27 @@ static void label_last_name(struct task *task, const struct totals *totals)
     process_note_exec(task->process);
 }
 
-static void label(struct bpf_source *source, struct account *account, bool first, uint64_t now_ns)
+static void label(struct identities *identities, struct known_task *known, bool first,
+                  uint64_t now_ns)
 {
-    struct context *context = source->base.context;
-    struct task *task = account->task;
+    struct context *context = identities->view->context;
+    struct task *task = known->task;
     struct process *process = task->process;
-    const struct totals *totals = &account->last;
+    const struct totals *totals = &known->last;
     process->uid = totals->uid;
     process->uid_read_ns = now_ns;
     label_last_name(task, totals);
     if (now_ns < process->relabelled_ns)
         return;
-    bool moved = !first && account->labelled_cpu_cgroup_id != totals->cpu_cgroup_id;
+    bool moved = !first && known->labelled_cpu_cgroup_id != totals->cpu_cgroup_id;
     labels_set_cgroup_id(&context->labels, task, totals->cgroup_id);
     if (context->labels.has_v1)
         label_v1_cgroup(context, task, moved, now_ns);
     if (first || moved)
-        label_cpu_cgroup(source, account, now_ns);
+        label_cpu_cgroup(identities, known, now_ns);
     if (!context->labels.has_v1)
         task->cgroup_read_ns = now_ns;
-    if (process->ppid != (pid_t)totals->ppid && totals->ppid && !account->exited_ns)
+    if (process->ppid != (pid_t)totals->ppid && totals->ppid && !known->exited_ns)
         registry_set_parent(&context->registry, process, (pid_t)totals->ppid, now_ns);
 }
 
@@ -138,59 +146,60 @@ static bool may_be_in_scope(const struct context *context, const struct totals *
     return (leader && leader->process->chosen) || (task && task->chosen);
 }
 
-static bool is_candidate(const struct context *context, const struct account *account)
+static bool is_candidate(const struct context *context, const struct known_task *known)
 {
-    return (account->task && account->task->chosen) || may_be_in_scope(context, &account->last);
+    return (known->task && known->task->chosen) || may_be_in_scope(context, &known->last);
 }
 
-static bool is_live_candidate(const struct account *account, const void *context)
+static bool is_live_candidate(const struct known_task *known, const void *context)
 {
-    return !account->exited_ns && is_candidate(context, account);
+    return !known->exited_ns && is_candidate(context, known);
 }
 
-account_list bpf_list_in_processes(struct bpf_source *source, const task_list *tasks,
-                                   const struct account_filter *filter)
+known_list identities_list_in_processes(struct identities *identities, const task_list *tasks,
+                                        const struct task_filter *filter)
 {
-    account_list list = {0};
+    known_list list = {0};
     struct map pids = {0};
     VEC_FOREACH (task, tasks) {
         uint32_t pid = (uint32_t)(*task)->process->pid;
         bool added;
         map_insert(&pids, pid, &added);
         if (added)
-            account_table_list_threads(&source->accounts.table, pid, filter, &list);
+            task_index_list_threads(identities->index, pid, filter, &list);
     }
     map_free(&pids);
     return list;
 }
 
-struct account_filter bpf_candidates(const struct bpf_source *source)
+struct task_filter identities_candidates(const struct identities *identities)
 {
-    return (struct account_filter){is_live_candidate, source->base.context, .limit = SIZE_MAX};
+    return (struct task_filter){is_live_candidate, identities->view->context, .limit = SIZE_MAX};
 }
 
-account_list bpf_list_in_target(struct bpf_source *source, const struct account_filter *filter)
+known_list identities_list_in_target(struct identities *identities,
+                                     const struct task_filter *filter)
 {
-    const struct scope *scope = &source->base.context->scope;
+    const struct scope *scope = &identities->view->context->scope;
     if (scope_is_named(scope))
-        return bpf_list_in_processes(source, &scope->members, filter);
-    account_list list = {0};
-    account_table_list(&source->accounts.table, filter, &list);
+        return identities_list_in_processes(identities, &scope->members, filter);
+    known_list list = {0};
+    task_index_list(identities->index, filter, &list);
     return list;
 }
 
-struct task *bpf_task_in_scope(struct bpf_source *source, struct account *account)
+struct task *identities_task_in_scope(struct identities *identities, struct known_task *known)
 {
-    struct context *context = source->base.context;
-    const struct totals *totals = &account->last;
-    if (!is_candidate(context, account))
+    struct context *context = identities->view->context;
+    const struct totals *totals = &known->last;
+    if (!is_candidate(context, known))
         return NULL;
-    bool first = !account->task || account->task->tid != (pid_t)totals->tid;
+    bool first = !known->task || known->task->tid != (pid_t)totals->tid;
     if (first) {
-        task_release(account->task);
-        account->task = task_retain(find_task(source, totals));
+        task_release(known->task);
+        known->task = task_retain(find_task(identities, totals));
     }
-    uint64_t now_ns = totals->report.time_ns - source->kernel_lead_ns;
-    label(source, account, first, now_ns);
-    return scope_contains(&context->scope, account->task, now_ns) ? account->task : NULL;
+    uint64_t now_ns = kernel_view_run_ns(identities->view, totals->report.time_ns);
+    label(identities, known, first, now_ns);
+    return scope_contains(&context->scope, known->task, now_ns) ? known->task : NULL;
 }

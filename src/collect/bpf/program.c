@@ -186,10 +186,8 @@ struct program *program_load(const struct os *os, unsigned likely_hooks, struct 
     struct program *program = mem_zeroed(1, sizeof *program);
     program->page_bytes = ring_page_size(os);
     unsigned needed = 1U << HOOK_LIVES;
-    if ((load(program, needed | likely_hooks) || load(program, needed)) && share_memory(program)) {
-        program_look_around(program);
+    if ((load(program, needed | likely_hooks) || load(program, needed)) && share_memory(program))
         return program;
-    }
     bpf_explain_refusal(errno, error);
     program_close(program);
     return NULL;
@@ -250,8 +248,7 @@ const struct kernel_facts *program_look_around(struct program *program)
     const struct kernel_facts *facts = program_variable(program, "facts");
     struct timespec unused; /* to answer, the scheduler brings its clock up to date */
     clock_gettime(CLOCK_THREAD_CPUTIME_ID, &unused);
-    run(look, -1, 0, 0);
-    return facts;
+    return run(look, -1, 0, 0) < 0 ? NULL : facts;
 }
 
 static bool was_skipped(struct attachment *attachment)

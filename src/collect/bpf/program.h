@@ -20,7 +20,7 @@ static inline unsigned misses_of_skipped_hook(enum hook hook)
 {
     if (hook >= HOOK_OF_PROBE)
         return 1U << (MISS_OF_PROBE + hook - HOOK_OF_PROBE);
-    return hook == HOOK_LIVES      ? 1U << MISS_EXIT
+    return hook == HOOK_LIVES      ? 1U << MISS_EXIT | 1U << MISS_COUNTS
            : hook == HOOK_WAKEUPS  ? 1U << MISS_WAKEUP
            : hook == HOOK_COUNTERS ? 1U << MISS_COUNTS
                                    : 0;
@@ -45,7 +45,7 @@ bool program_has_hook(const struct program *program, enum hook hook);
 struct settings *program_settings(struct program *program);
 /* One of a probe's own variables, which must exist. */
 void *program_variable(struct program *program, const char *name);
-/* Reads the kernel's clocks again. */
+/* Reads the kernel's clocks again. NULL on failure. */
 const struct kernel_facts *program_look_around(struct program *program);
 /* A bit for each `enum miss` that has happened since the last call, skipped hooks included. */
 unsigned program_take_misses(struct program *program);

@@ -4,6 +4,8 @@
 
 /* A larger buffer is given back, unless the next walk will need it again. */
 #define MOST_KEPT_WORDS (16 << 10)
+/* A task can be taken for gone only once two reads have passed since its birth. */
+#define SWEEPS_AFTER_A_LOSS 3
 
 void reader_free(struct reader *reader)
 {
@@ -18,22 +20,23 @@ static void want(struct reader *reader, uint64_t task)
     map_insert(&reader->wanted, task, NULL);
 }
 
-void reader_want(struct reader *reader, const struct account *account)
+void reader_want(struct reader *reader, const struct known_task *known)
 {
-    want(reader, account->last.report.task);
+    want(reader, known->last.report.task);
 }
 
-void reader_note(struct reader *reader, const struct account *account)
+void reader_note(struct reader *reader, const struct known_task *known)
 {
-    const struct totals *last = &account->last;
+    const struct totals *last = &known->last;
     /* A walk does not show a task that has been reaped, and it may still be running. */
-    bool dying = account->exited_ns && !totals_are_final(last);
+    bool dying = known->exited_ns && !totals_are_final(last);
     bool awake = totals_are_awake(last) || (last->flags & TOTALS_IN_IOWAIT) ||
                  last->report.kind == REPORT_BIRTH;
+    reader->walk_due |= (last->flags & (TOTALS_UNCOUNTED | TOTALS_EXITING)) == TOTALS_UNCOUNTED;
     if (last->report.kind == REPORT_FREED)
         map_remove(&reader->wanted, last->report.task);
     else if (dying || (awake && program_has_hook(reader->program, HOOK_WAKEUPS)))
-        reader_want(reader, account);
+        reader_want(reader, known);
 }
 
 static void want_unhandled(struct reader *reader)
@@ -46,45 +49,64 @@ static void want_unhandled(struct reader *reader)
     }
 }
 
-static void want_woken(struct reader *reader, const struct account_table *accounts)
+static void want_woken(struct reader *reader, const struct task_index *tasks)
 {
     uint8_t flags[WOKEN_FLAGS];
     program_take_woken(reader->program, flags);
-    MAP_FOREACH (entry, &accounts->by_address)
+    MAP_FOREACH (entry, &tasks->by_address)
         if (flags[woken_flag_of(entry->key)])
             want(reader, entry->key);
 }
 
-static void keep_only_dying(struct reader *reader, struct account_table *accounts)
+static void keep_only_dying(struct reader *reader, struct task_index *tasks)
 {
     struct map all = reader->wanted;
     reader->wanted = (struct map){0};
     MAP_FOREACH (entry, &all) {
-        const struct account *account = account_table_find(accounts, entry->key);
-        if (account && account->exited_ns)
+        const struct known_task *known = task_index_find(tasks, entry->key);
+        if (known && known->exited_ns)
             want(reader, entry->key);
     }
     map_free(&all);
     want_unhandled(reader);
 }
 
-void reader_read(struct reader *reader, struct account_table *accounts, enum reading reading)
+/* A failure is most often a passing lack of memory, and it would spoil two intervals. */
+static bool walk(struct reader *reader)
+{
+    return program_walk(reader->program, &reader->read) ||
+           program_walk(reader->program, &reader->read);
+}
+
+static bool fetch(struct reader *reader, uint64_t task)
+{
+    return program_fetch_task(reader->program, task, true, &reader->read) ||
+           program_fetch_task(reader->program, task, true, &reader->read);
+}
+
+void reader_read(struct reader *reader, struct task_index *tasks, enum reading reading,
+                 bool baseline)
 {
     struct program *program = reader->program;
+    reader->baseline = baseline;
     program_drain(program, &reader->hooked);
     want_unhandled(reader);
     bool flagging = program_has_hook(program, HOOK_WAKEUPS);
     if (flagging)
-        want_woken(reader, accounts);
+        want_woken(reader, tasks);
     reader->misses = program_take_misses(program);
     bool enough = reading == READ_WANTED ? reader->knows_all
                                          : reading == READ_WORKING && reader->flags_complete;
-    reader->walked = !enough || (reader->misses & (1U << MISS_WAKEUP | MISSES_OF_EXITS));
+    reader->walked = !enough || reader->walk_due || reader->sweeps_due ||
+                     (reader->misses & (1U << MISS_WAKEUP | MISSES_OF_EXITS));
+    reader->walk_due = false;
+    if (reader->misses & MISSES_OF_EXITS)
+        reader->sweeps_due = SWEEPS_AFTER_A_LOSS;
     if (reader->walked)
-        keep_only_dying(reader, accounts);
-    reader->failed = reader->walked && !program_walk(program, &reader->read);
+        keep_only_dying(reader, tasks);
+    reader->failed = reader->walked && !walk(reader);
     MAP_FOREACH (entry, &reader->wanted)
-        reader->failed |= !program_fetch_task(program, entry->key, true, &reader->read);
+        reader->failed |= !fetch(reader, entry->key);
     map_free(&reader->wanted);
     reader->flags_complete =
         flagging && !reader->failed && (reader->walked || reading == READ_WORKING);
@@ -92,6 +114,19 @@ void reader_read(struct reader *reader, struct account_table *accounts, enum rea
     program_drain(program, &reader->hooked);
     reader->sums.count = 0;
     reader->failed |= !program_take_sums(program, &reader->sums);
+}
+
+bool reader_take_sweep(struct reader *reader)
+{
+    bool sweeps = reader->sweeps_due && reader->walked && !reader->failed;
+    reader->sweeps_due -= sweeps;
+    return sweeps;
+}
+
+void reader_next_round(struct reader *reader)
+{
+    reader->failed_before = reader->failed;
+    reader->no_baseline = reader->failed && (reader->baseline || reader->no_baseline);
 }
 
 void reader_plan(struct reader *reader, bool flags_wanted)

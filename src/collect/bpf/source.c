@@ -3,11 +3,28 @@
 #include <sys/epoll.h>
 
 #include "base/mem.h"
+#include "collect/bpf/fields.h"
 #include "collect/bpf/probe_states.h"
-#include "collect/bpf/state.h"
+#include "collect/bpf/quality.h"
 
-/* An account can be closed only once two reads have passed since its task's birth. */
-#define SWEEPS_AFTER_A_LOSS 3
+/* Owns the parts, and calls them in their order. None of them sees this structure. */
+struct bpf_source {
+    struct source base;
+    struct kernel_view view;
+    struct hooks hooks;
+    struct enrolment enrolment;
+    struct reader reader;
+    struct known_tasks tasks;
+    struct identities identities;
+    struct hooked_cpus cpus;
+    struct residents residents;
+    struct rows rows;
+
+    struct workload workload;
+    bool reading;      /* from an interval's read until it is sealed */
+    bool small_target; /* at the last read, it had few enough tasks to fetch them all */
+    bool rss_followed;
+};
 
 static void offer(struct source *base, struct counted_event *counted)
 {
@@ -16,14 +33,14 @@ static void offer(struct source *base, struct counted_event *counted)
     enum event_role role = counted->event.role;
     if (counted->event.kind == EVENT_DEVICE)
         return;
-    if (role == ROLE_MIGRATIONS && scope_is_machine(&context->scope) && !source->sees_all)
+    if (role == ROLE_MIGRATIONS && scope_is_machine(&context->scope) && !source->view.sees_all)
         counted->total_from = FROM_CPU_COUNTERS;
     if (role != ROLE_NONE)
         return;
     int status = context_probe(context, counted, true);
     if (status < 0)
         context_refuse(context, counted, status, ACCESS_CPU_WIDE);
-    else if (hooked_cpus_give_lane(&source->cpus, (size_t)(counted - context->events.slots)))
+    else if (hooked_cpus_add_counter(&source->cpus, (size_t)(counted - context->events.slots)))
         counted->rows_from = counted->total_from = FROM_SWITCH_HOOK;
     else
         counted_event_refuse(counted, QUALITY_UNSUPPORTED,
@@ -33,30 +50,30 @@ static void offer(struct source *base, struct counted_event *counted)
 static void update(struct source *base)
 {
     struct bpf_source *source = (struct bpf_source *)base;
-    bpf_prepare_counters(source);
+    hooks_prepare_counters(&source->hooks, &source->cpus.counters);
     hooked_cpus_update(&source->cpus);
-    bpf_set_hooks(source);
+    hooks_update(&source->hooks, &source->cpus.counters);
 }
 
 static void set_running(struct source *base)
 {
     struct bpf_source *source = (struct bpf_source *)base;
     hooked_cpus_set_running(&source->cpus);
-    bpf_set_hooks(source);
+    hooks_update(&source->hooks, &source->cpus.counters);
     reader_plan(&source->reader, false);
 }
 
 static void on_new_command(struct source *base)
 {
-    bpf_describe_target((struct bpf_source *)base);
+    enrolment_reset(&((struct bpf_source *)base)->enrolment);
 }
 
-/* Returns whether it is small enough for that. */
+/* Has the reader fetch every task of the target, unless there are too many. */
 static bool want_whole_target(struct bpf_source *source)
 {
-    struct account_filter filter = bpf_candidates(source);
+    struct task_filter filter = identities_candidates(&source->identities);
     filter.limit = MOST_TASKS_FETCHED_WHOLE + 1;
-    account_list members = bpf_list_in_target(source, &filter);
+    known_list members = identities_list_in_target(&source->identities, &filter);
     bool small = members.count <= MOST_TASKS_FETCHED_WHOLE;
     for (size_t i = 0; small && i < members.count; i++)
         reader_want(&source->reader, members.items[i]);
@@ -66,7 +83,7 @@ static bool want_whole_target(struct bpf_source *source)
 
 static enum reading choose_reading(struct bpf_source *source, const struct interval *interval)
 {
-    if (source->sweeps_due || bpf_attached_probes(source))
+    if (hooks_attached_probes(&source->hooks))
         return READ_ALL;
     source->small_target = source->reader.follows_births && want_whole_target(source);
     return source->small_target ? READ_WANTED : interval->baseline ? READ_ALL : READ_WORKING;
@@ -75,53 +92,68 @@ static enum reading choose_reading(struct bpf_source *source, const struct inter
 static void read_round(struct source *base, struct interval *interval)
 {
     struct bpf_source *source = (struct bpf_source *)base;
-    bpf_read_clocks(source);
+    kernel_view_refresh(&source->view);
     source->reading = true;
-    /* A task is born a moment before a walk can see it, so one round is not enough to be sure. */
-    source->accounts.new_since_ns = interval->baseline ? UINT64_MAX : source->round_starts[1];
-    source->round_starts[1] =
-        interval->baseline ? source->findings.now_ns : source->round_starts[0];
-    source->round_starts[0] = source->findings.now_ns;
+    known_tasks_begin_read(&source->tasks, &source->view.facts, interval->baseline);
     hooked_cpus_read(&source->cpus, interval, &source->workload);
-    reader_read(&source->reader, &source->accounts.table, choose_reading(source, interval));
-    if (source->reader.misses & MISSES_OF_EXITS)
-        source->sweeps_due = SWEEPS_AFTER_A_LOSS;
+    reader_read(&source->reader, &source->tasks.index, choose_reading(source, interval),
+                interval->baseline);
 }
 
 static void begin_round(struct bpf_source *source)
 {
-    VEC_FOREACH (account, &source->listed) {
-        probe_states_roll((*account)->probes);
-        (*account)->row = 0;
-        (*account)->cpus = (*account)->own_faults[0] = (*account)->own_faults[1] = 0;
-    }
-    task_list_free(&source->summed);
+    rows_begin_interval(&source->rows);
     hooked_cpus_begin_interval(&source->cpus);
-    source->listed.count = source->by_row.count = 0;
-    account_table_tidy(&source->accounts.table);
-    source->accounts.new_since_ns = source->round_starts[1];
-    source->probed = bpf_attached_probes(source) & source->probes_at_read;
-    source->round++;
-    source->reading = source->strayed = false;
+    known_tasks_next_round(&source->tasks);
+    reader_next_round(&source->reader);
+    source->hooks.probed = hooks_attached_probes(&source->hooks) & source->hooks.probes_at_read;
+    source->reading = false;
+}
+
+/* Attaches the hooks on wake-ups where the last interval shows them to be worth their cost. */
+static void plan_wakeup_hooks(struct bpf_source *source, const struct interval *interval)
+{
+    struct workload *workload = &source->workload;
+    workload->elapsed_ns = interval_elapsed_ns(interval);
+    workload->tasks = source->tasks.index.by_address.count;
+    workload->working_tasks = source->rows.working_tasks;
+    bool flagging = program_has_hook(source->view.program, HOOK_WAKEUPS);
+    reader_plan(&source->reader, !interval->baseline && source->base.context->open &&
+                                     !source->hooks.probes_at_read && !source->small_target &&
+                                     flags_are_cheaper(workload, flagging));
+    hooks_plan_queue_checks(&source->hooks, interval, workload);
 }
 
 static void after_read(struct source *base, struct interval *interval)
 {
     struct bpf_source *source = (struct bpf_source *)base;
-    struct workload *workload = &source->workload;
-    source->probes_at_read = bpf_attached_probes(source);
-    bpf_take_round(source, interval);
+    source->hooks.probes_at_read = hooks_attached_probes(&source->hooks);
+    rows_take_read(&source->rows, interval);
     hooked_cpus_maintain(&source->cpus, interval);
-    interval->induced_cpu_ns += bpf_hooks_cost_ns(source);
-    workload->elapsed_ns = interval_elapsed_ns(interval);
-    workload->tasks = source->accounts.table.by_address.count;
-    bpf_plan_wakeup_hooks(source, interval);
+    interval->induced_cpu_ns +=
+        hooks_cost_ns(&source->hooks, &source->rows.listed, source->workload.switches);
+    plan_wakeup_hooks(source, interval);
     bool rss_wanted = base->context->fields & FIELDS_RSS;
-    if (rss_wanted && (interval->baseline || !source->rss_followed))
-        bpf_read_memory_baselines(source);
+    if (rss_wanted && (interval->baseline || source->reader.no_baseline || !source->rss_followed))
+        residents_read_baselines(&source->residents, &source->identities);
     source->rss_followed = rss_wanted;
     if (interval->baseline)
         begin_round(source);
+}
+
+static void qualify(struct source *base, struct interval *interval)
+{
+    struct bpf_source *source = (struct bpf_source *)base;
+    rows_finish(&source->rows, interval);
+    quality_mark_and_sum(&source->rows, interval);
+}
+
+static void add_fields(struct source *base, struct interval *interval, struct frame *frame)
+{
+    struct bpf_source *source = (struct bpf_source *)base;
+    fields_add_reported(&source->rows, interval, frame);
+    if (source->rss_followed && !source->reader.no_baseline)
+        residents_add_fields(&source->residents, &source->rows.by_row, frame);
 }
 
 static void tidy(struct source *base, const struct interval *interval, const struct frame *frame)
@@ -137,11 +169,11 @@ static void on_drained(struct source *base)
     struct bpf_source *source = (struct bpf_source *)base;
     if (source->reading)
         return;
-    program_drain(source->program, &source->reader.hooked);
+    program_drain(source->view.program, &source->reader.hooked);
     if (!source->reader.hooked.count)
         return;
-    stream_drain(&base->context->stream); /* for the births of the tasks in them */
-    bpf_take_hooked(source);
+    stream_drain(&base->context->stream); /* for the births of the tasks in those reports */
+    rows_take_hooked(&source->rows);
     if (!base->context->open)
         begin_round(source);
 }
@@ -149,18 +181,51 @@ static void on_drained(struct source *base)
 static void close_source(struct source *base)
 {
     struct bpf_source *source = (struct bpf_source *)base;
+    rows_free(&source->rows);
+    residents_free(&source->residents);
     hooked_cpus_free(&source->cpus);
-    program_close(source->program);
+    identities_free(&source->identities);
+    task_index_free(&source->tasks.index);
     reader_free(&source->reader);
-    account_table_free(&source->accounts.table);
-    MAP_FOREACH (entry, &source->cpu_cgroups)
-        free(entry->pointer);
-    map_free(&source->cpu_cgroups);
-    bpf_forget_all_memory(source);
-    task_list_free(&source->summed);
-    vec_free(&source->listed);
-    vec_free(&source->by_row);
+    program_close(source->view.program);
     free(source);
+}
+
+static struct bpf_source *create_source(const struct source_ops *ops, struct context *context,
+                                        struct program *program)
+{
+    struct bpf_source *source = mem_zeroed(1, sizeof *source);
+    struct kernel_view *view = &source->view;
+    *source = (struct bpf_source){
+        .base = {ops, context},
+        .view = {.context = context, .program = program},
+        .hooks.view = view,
+        .enrolment.view = view,
+        .reader = {.program = program, .follows_births = scope_is_named(&context->scope)},
+        .identities = {.view = view, .index = &source->tasks.index},
+        .cpus.view = view,
+        .residents = {.view = view, .tasks = &source->tasks},
+        .rows = {.view = view,
+                 .enrolment = &source->enrolment,
+                 .hooks = &source->hooks,
+                 .reader = &source->reader,
+                 .tasks = &source->tasks,
+                 .identities = &source->identities,
+                 .cpus = &source->cpus,
+                 .residents = &source->residents},
+    };
+    known_tasks_init(&source->tasks);
+    return source;
+}
+
+/* The program learns our pid namespace at its first look around, so that comes before any hook. */
+static bool follow_lives(struct bpf_source *source, struct error *error)
+{
+    if (!kernel_view_refresh(&source->view))
+        return error_fail(error, "the kernel does not run the BPF program; use --source cpu");
+    enrolment_reset(&source->enrolment);
+    reader_plan(&source->reader, false);
+    return program_set_hook(source->view.program, HOOK_LIVES, true, error);
 }
 
 /* A kernel may keep some tasks from BPF. A target among them would read as idle. */
@@ -168,11 +233,11 @@ static bool check_visible(struct bpf_source *source, struct error *error)
 {
     report_list reports = {0};
     struct map tids = {0};
-    bool ok = program_walk(source->program, &reports) ||
+    bool ok = program_walk(source->view.program, &reports) ||
               error_fail(error, "the kernel refuses BPF a walk of its tasks; use --source cpu");
     REPORTS_FOREACH (report, &reports)
         map_insert(&tids, report_totals(report)->tid, NULL);
-    source->sees_all = !source->findings.pid_level && map_find(&tids, 1);
+    source->view.sees_all = !source->view.facts.pid_level && map_find(&tids, 1);
     struct context *context = source->base.context;
     VEC_FOREACH (task, &context->scope.named)
         if (ok && !map_find(&tids, (uint64_t)(*task)->tid) &&
@@ -199,34 +264,22 @@ struct source *bpf_source_open(struct context *context, const event_list *events
         .set_running = set_running,
         .read = read_round,
         .after_read = after_read,
-        .qualify = bpf_qualify,
-        .add_fields = bpf_add_fields,
+        .qualify = qualify,
+        .add_fields = add_fields,
         .tidy = tidy,
         .on_drained = on_drained,
         .on_new_command = on_new_command,
     };
     if (!bpf_source_may_open(context->port.os, error))
         return NULL;
-    unsigned likely = bpf_likely_hooks(context, events);
+    unsigned likely = hooks_likely(context, events);
     struct program *program = program_load(context->port.os, likely, error);
     if (!program)
         return NULL;
-    struct bpf_source *source = mem_zeroed(1, sizeof *source);
-    *source = (struct bpf_source){.base = {&ops, context},
-                                  .program = program,
-                                  .reader.program = program,
-                                  .cpus = {.context = context, .program = program},
-                                  .accounts.new_since_ns = UINT64_MAX,
-                                  .round_starts = {UINT64_MAX, UINT64_MAX},
-                                  .round = 1};
-    source->reader.follows_births = scope_is_named(&context->scope);
-    source->some_cpus_only = target_names_cpus(context->scope.target);
-    bpf_read_clocks(source);
-    bpf_describe_target(source);
-    reader_plan(&source->reader, false);
+    struct bpf_source *source = create_source(&ops, context, program);
     /* Another source can give counters without that hook, but none can give a probe's fields. */
     bool needs_counters = (likely & 1U << HOOK_COUNTERS) && !(likely >> HOOK_OF_PROBE);
-    if (!program_set_hook(program, HOOK_LIVES, true, error) || !check_visible(source, error) ||
+    if (!follow_lives(source, error) || !check_visible(source, error) ||
         (needs_counters && !program_load_hook(program, HOOK_COUNTERS, error))) {
         close_source(&source->base);
         return NULL;

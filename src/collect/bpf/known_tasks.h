@@ -1,12 +1,14 @@
 /* Each task's last totals, and what a newer report adds to them. Knows no kernel and no frame. */
 #pragma once
 
-#include "collect/bpf/account_table.h"
+#include "collect/bpf/task_index.h"
 #include "collect/usage.h"
 
-struct accounts {
-    struct account_table table;
-    uint64_t new_since_ns; /* an older task would have an account by now */
+struct known_tasks {
+    struct task_index index;
+    uint64_t round;           /* numbers the interval under way, until it is sealed */
+    uint64_t round_starts[2]; /* of the last two reads, the later first, on the kernel's clock */
+    uint64_t new_since_ns;    /* an older task would be known by now */
     uint64_t scheduler_lead_ns;
 };
 
@@ -33,14 +35,21 @@ static inline uint64_t own_faults_of_kind(const uint64_t own[2], enum fault_kind
     return (kind == FAULTS_MAJOR ? 0 : own[0]) + (kind == FAULTS_MINOR ? 0 : own[1]);
 }
 
+void known_tasks_init(struct known_tasks *tasks);
+/* A read begins at that time. With `baseline`, no task that it finds counts from its birth. */
+void known_tasks_begin_read(struct known_tasks *tasks, const struct kernel_facts *facts,
+                            bool baseline);
+/* Also frees the tasks that were closed in the last round. */
+void known_tasks_next_round(struct known_tasks *tasks);
+
 /*
- * The account that these totals continue. A new task gets one that starts from zero, and an old one
- * that a walk shows for the first time one that starts from here. NULL for any other.
+ * The task that these totals are of. A new task is added with totals of zero, and an old one that a
+ * walk shows for the first time is added with these. NULL for any other task that is not known.
  */
-struct account *accounts_match(struct accounts *accounts, const struct totals *totals);
+struct known_task *known_tasks_match(struct known_tasks *tasks, const struct totals *totals);
 /* Returns whether the task did anything; only then is `change` set. */
-bool accounts_advance(const struct accounts *accounts, struct account *account,
-                      const struct totals *totals, struct change *change);
+bool known_tasks_advance(const struct known_tasks *tasks, struct known_task *known,
+                         const struct totals *totals, struct change *change);
 
 /* Whether its totals can grow with no wake-up first. */
 bool totals_are_awake(const struct totals *totals);

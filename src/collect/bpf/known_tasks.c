@@ -1,11 +1,34 @@
-#include "collect/bpf/accounts.h"
+#include "collect/bpf/known_tasks.h"
 
 #include "base/mem.h"
 
 /* A CPU that has no ticks still bills its task once a second. */
 #define MOST_UNBILLED_NS (2 * NS_PER_S)
-/* The stamp can miss a small change, so the few tasks that work this long are not left to it. */
+/* `memory_stamp` can miss a small change, so a task that works this long has its memory read. */
 #define MOST_TIME_WITH_SAME_MEMORY_NS NS_PER_MS
+
+void known_tasks_init(struct known_tasks *tasks)
+{
+    *tasks = (struct known_tasks){
+        .round = 1, .round_starts = {UINT64_MAX, UINT64_MAX}, .new_since_ns = UINT64_MAX};
+}
+
+void known_tasks_begin_read(struct known_tasks *tasks, const struct kernel_facts *facts,
+                            bool baseline)
+{
+    /* A task is born a moment before a walk can see it, so one round is not enough to be sure. */
+    tasks->new_since_ns = baseline ? UINT64_MAX : tasks->round_starts[1];
+    tasks->round_starts[1] = baseline ? facts->now_ns : tasks->round_starts[0];
+    tasks->round_starts[0] = facts->now_ns;
+    tasks->scheduler_lead_ns = facts->scheduler_lead_ns;
+}
+
+void known_tasks_next_round(struct known_tasks *tasks)
+{
+    task_index_tidy(&tasks->index);
+    tasks->new_since_ns = tasks->round_starts[1];
+    tasks->round++;
+}
 
 /* A thread that calls exec takes over its leader's id and birth time. */
 static bool is_same_task(const struct totals *before, const struct totals *now)
@@ -15,26 +38,25 @@ static bool is_same_task(const struct totals *before, const struct totals *now)
             now->born_ns < before->born_ns);
 }
 
-struct account *accounts_match(struct accounts *accounts, const struct totals *totals)
+struct known_task *known_tasks_match(struct known_tasks *tasks, const struct totals *totals)
 {
-    struct account *account = account_table_find(&accounts->table, totals->report.task);
+    struct known_task *known = task_index_find(&tasks->index, totals->report.task);
     enum report_kind kind = totals->report.kind;
-    if (account && is_same_task(&account->last, totals))
-        return account;
-    if (kind == REPORT_FETCHED ||
-        (account && totals->report.time_ns < account->last.report.time_ns))
+    if (known && is_same_task(&known->last, totals))
+        return known;
+    if (kind == REPORT_FETCHED || (known && totals->report.time_ns < known->last.report.time_ns))
         return NULL;
-    if (account)
-        account_table_close(&accounts->table, account);
-    bool is_new = kind == REPORT_BIRTH || totals->born_ns >= accounts->new_since_ns;
+    if (known)
+        task_index_close(&tasks->index, known);
+    bool is_new = kind == REPORT_BIRTH || totals->born_ns >= tasks->new_since_ns;
     if (!totals->tid || (!is_new && kind != REPORT_WALKED))
         return NULL;
 
-    account = account_table_add(&accounts->table, totals);
+    known = task_index_add(&tasks->index, totals);
     struct change earlier;
     if (!is_new)
-        accounts_advance(accounts, account, totals, &earlier);
-    return account;
+        known_tasks_advance(tasks, known, totals, &earlier);
+    return known;
 }
 
 static uint64_t advance(__u64 *baseline, uint64_t now)
@@ -75,8 +97,8 @@ static struct cell system_part(uint64_t cpu_ns, struct totals *last, const struc
 }
 
 /*
- * Some of the growth is a sleep, and how much is not known. A task seldom waits for longer than it
- * runs, so that is the guess.
+ * The kernel has added a sleep of unknown length to the wait for a CPU. A task seldom waits for
+ * longer than it runs, so the wait is cut to its CPU time.
  */
 static struct cell guess_runq(__u64 *baseline, uint64_t now_ns, uint64_t cpu_ns)
 {
@@ -85,13 +107,13 @@ static struct cell guess_runq(__u64 *baseline, uint64_t now_ns, uint64_t cpu_ns)
     return (struct cell){u64_min(added_ns, cpu_ns), QUALITY_ESTIMATED};
 }
 
-/* The kernel adds to these two only at a tick or a switch, and a wait can last for seconds. */
+/* The kernel adds to CPU time and to a wait only at a tick or a switch; this adds the rest. */
 static void advance_times(struct totals *last, const struct totals *now, uint64_t clock_ns,
                           struct usage *usage)
 {
     uint64_t cpu_ns = now->cpu_ns, runq_ns = now->runq_ns;
     uint64_t unbilled_ns = u64_excess(clock_ns, now->billed_until_ns);
-    /* One that is just arriving still has the billing time of its last turn. */
+    /* A task that is just arriving still has the billing time of its last turn. */
     if ((now->flags & TOTALS_ON_CPU) && !now->queued_since_ns && unbilled_ns < MOST_UNBILLED_NS)
         cpu_ns += unbilled_ns;
     if (now->queued_since_ns && !now->state)
@@ -106,27 +128,28 @@ static void advance_times(struct totals *last, const struct totals *now, uint64_
     usage->of[USAGE_SYSTEM_NS] = system_part(usage->of[USAGE_CPU_NS].value, last, now);
 }
 
-static void advance_counts(struct account *account, const struct totals *now, struct change *change)
+static void advance_counts(struct known_task *known, const struct totals *now,
+                           struct change *change)
 {
     change->counter_count = (now->report.size - sizeof *now) / sizeof(struct counter_value);
     change->lacks_counts = now->flags & TOTALS_UNCOUNTED;
-    change->own_faults[0] = advance(&account->last.minor_faults, now->minor_faults);
-    change->own_faults[1] = advance(&account->last.major_faults, now->major_faults);
+    change->own_faults[0] = advance(&known->last.minor_faults, now->minor_faults);
+    change->own_faults[1] = advance(&known->last.major_faults, now->major_faults);
     for (enum fault_kind i = 0; i < FAULT_KINDS; i++)
         change->usage.of[usage_of_faults(i)].value =
-            advance(&account->last.faults[i], now->faults[i]);
-    if (change->counter_count && !account->counters)
-        account->counters = mem_zeroed(COUNTER_LIMIT, sizeof *account->counters);
+            advance(&known->last.faults[i], now->faults[i]);
+    if (change->counter_count && !known->counters)
+        known->counters = mem_zeroed(COUNTER_LIMIT, sizeof *known->counters);
     const struct counter_value *counters = (const struct counter_value *)(now + 1);
     for (size_t i = 0; i < change->counter_count; i++)
-        change->counters[i] = counter_advance(&account->counters[i], counters[i]);
+        change->counters[i] = counter_advance(&known->counters[i], counters[i]);
 }
 
 /* An ending task loses its ids, or swaps them with the thread that replaces it, and its cgroup. */
-static void take_labels(struct account *account, const struct totals *now)
+static void take_labels(struct known_task *known, const struct totals *now)
 {
-    struct totals *last = &account->last;
-    if (now->tid && !account->exited_ns && now->report.kind != REPORT_FREED) {
+    struct totals *last = &known->last;
+    if (now->tid && !known->exited_ns && now->report.kind != REPORT_FREED) {
         memcpy(last, now, offsetof(struct totals, cpu_ns));
     } else {
         last->report = now->report;
@@ -136,14 +159,14 @@ static void take_labels(struct account *account, const struct totals *now)
     }
 }
 
-bool accounts_advance(const struct accounts *accounts, struct account *account,
-                      const struct totals *now, struct change *change)
+bool known_tasks_advance(const struct known_tasks *tasks, struct known_task *known,
+                         const struct totals *now, struct change *change)
 {
-    struct totals *last = &account->last;
+    struct totals *last = &known->last;
     if (now->report.time_ns < last->report.time_ns)
         return false;
     uint64_t uid = last->uid, cgroup_id = last->cgroup_id;
-    take_labels(account, now);
+    take_labels(known, now);
     if (now->switches == last->switches && now->cpu_ns == last->cpu_ns && now->state &&
         now->migrations == last->migrations && !(now->flags & TOTALS_ON_CPU) &&
         now->report.kind != REPORT_MIGRATION)
@@ -151,21 +174,21 @@ bool accounts_advance(const struct accounts *accounts, struct account *account,
 
     struct usage *usage = &change->usage;
     *usage = (struct usage){0};
-    advance_times(last, now, now->report.time_ns + accounts->scheduler_lead_ns, usage);
-    advance_counts(account, now, change);
+    advance_times(last, now, now->report.time_ns + tasks->scheduler_lead_ns, usage);
+    advance_counts(known, now, change);
     usage->of[USAGE_SWITCHES].value = advance(&last->switches, now->switches);
     usage->of[USAGE_MIGRATIONS].value = advance(&last->migrations, now->migrations);
     usage->of[USAGE_READ_BYTES].value = advance(&last->read_bytes, now->read_bytes);
     usage->of[USAGE_WRITE_BYTES].value = advance(&last->write_bytes, now->write_bytes);
     usage->of[USAGE_CANCELLED_BYTES].value =
         advance(&last->cancelled_write_bytes, now->cancelled_write_bytes);
-    account->memory_changed |= now->memory_stamp != last->memory_stamp ||
-                               usage->of[USAGE_CPU_NS].value > MOST_TIME_WITH_SAME_MEMORY_NS;
+    known->memory_changed |= now->memory_stamp != last->memory_stamp ||
+                             usage->of[USAGE_CPU_NS].value > MOST_TIME_WITH_SAME_MEMORY_NS;
     last->memory_stamp = now->memory_stamp;
     change->relabelled = uid != last->uid || cgroup_id != last->cgroup_id;
-    change->strayed = usage->of[USAGE_MIGRATIONS].value > account->just_moved;
-    account->just_moved = now->report.kind == REPORT_MIGRATION ||
-                          (account->just_moved && !usage->of[USAGE_MIGRATIONS].value);
+    change->strayed = usage->of[USAGE_MIGRATIONS].value > known->just_moved;
+    known->just_moved = now->report.kind == REPORT_MIGRATION ||
+                        (known->just_moved && !usage->of[USAGE_MIGRATIONS].value);
     return !usage_is_zero(usage);
 }
 

@@ -1,0 +1,30 @@
+/* Decides which hooks are attached. Each costs the watched tasks, so only while it is needed. */
+#pragma once
+
+#include "collect/bpf/costs.h"
+#include "collect/bpf/counters.h"
+#include "collect/bpf/task_index.h"
+#include "collect/bpf/view.h"
+
+/* A set of probes has a bit for each. */
+struct hooks {
+    struct kernel_view *view;
+    unsigned probed;          /* the probes that have been on for all of this interval */
+    unsigned probes_at_read;  /* those that were on at the last read */
+    size_t prepared_counters; /* every task has memory for this many */
+};
+
+/* The hooks that a run with these events will probably use. */
+unsigned hooks_likely(const struct context *context, const event_list *events);
+bool probes_time_sleeps(unsigned probes);
+
+unsigned hooks_attached_probes(const struct hooks *hooks);
+/* Before counters are opened: gives every task memory for them. */
+void hooks_prepare_counters(struct hooks *hooks, const struct hooked_counters *counters);
+/* Attaches and detaches hooks to follow the events, the fields and whether counting is on. */
+void hooks_update(struct hooks *hooks, const struct hooked_counters *counters);
+/* After a read: attaches the hook that checks waits for a CPU, where it is worth its cost. */
+void hooks_plan_queue_checks(struct hooks *hooks, const struct interval *interval,
+                             const struct workload *workload);
+/* What the hooks on switches, wake-ups and calls have cost in an interval with these tasks. */
+uint64_t hooks_cost_ns(const struct hooks *hooks, const known_list *tasks, uint64_t switches);

@@ -72,7 +72,8 @@ def test_the_man_page_renders_without_warnings(lab):
 def test_the_man_page_and_the_docs_have_the_keys():
     bindings = re.findall(r"^    \{\{(.*?)\}, [\".]", text_of("ui/bindings.c"), re.MULTILINE)
     keys = set(re.findall(r"(?<!\()'(\S)'", " ".join(bindings)))
-    assert {"q", "m", "{"} <= keys
+    keys |= set(re.findall(r'\.key = "(\S)"', text_of("src/model/probe_table.h")))
+    assert {"q", "m", "{", "y"} <= keys
     tags = " ".join(re.findall(r"^\.B (.*)", man_section("KEYS"), re.MULTILINE)).split()
     assert {tag for tag in tags if len(tag) == 1} == keys
     assert keys <= set(re.findall(r"`(\S)`", text_of("docs/reference/screen.md")))
@@ -182,9 +183,10 @@ def test_the_examples_run(lab, page):
     stand_ins.mkdir()
     write_script(stand_ins / "ratetop", f'[ "$1" = -r ] || set -- --duration 200ms "$@"\n'
                  f'exec {lab.programs.ratetop()} "$@"')
-    workload = f"exec {lab.program('faulter')} 1000"
+    workload = f"exec {lab.program('faulter')} 500"
     write_script(stand_ins / "make", workload)
-    pid = lab.workload("faulter", 1000).pid
+    # Under half of the guide's limit on faults, so that an estimate can be judged too.
+    pid = lab.workload("faulter", 500).pid
 
     examples = examples_of(page)
     assert examples

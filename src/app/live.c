@@ -13,6 +13,7 @@
 #include "cli/argument.h"
 #include "os/perf.h"
 #include "os/procfs.h"
+#include "os/signals.h"
 
 /* The metrics of intervals that ended before a change, and whose frames are still to come. */
 struct past_metrics {
@@ -324,8 +325,10 @@ static void live_close(struct feed *feed)
 {
     struct live *live = (struct live *)feed;
     poller_remove(&live->host->poller, &live->collector_watch);
+    unsigned grace_s = signals_pause_grace(); /* PREEMPT_RT takes tens of ms to close each event */
     if (live->collector)
         collector_close(live->collector);
+    signals_resume_grace(grace_s);
     symbols_destroy(feed->symbols);
     run_info_free(&live->run);
     profiling_free(&live->profiling);

@@ -89,6 +89,17 @@ int signals_next(int fd, bool *from_key)
     return (int)info.ssi_signo;
 }
 
+unsigned signals_pause_grace(void)
+{
+    return alarm(0);
+}
+
+void signals_resume_grace(unsigned left_s)
+{
+    if (left_s)
+        alarm(left_s);
+}
+
 void signals_carry_on(int number)
 {
     sigset_t set;

@@ -8,6 +8,10 @@
 
 #include "collect/cpu/governor.h"
 
+/* The rates that the manual gives. */
+#define GOVERNOR_ENTER_PER_S 25000
+#define GOVERNOR_LEAVE_PER_S 12500
+
 struct cpu {
     struct governor governor;
     uint64_t clock_ns, switches;

@@ -1,5 +1,6 @@
 #include "collect/cpu/governor.h"
 
+#include "collect/budget.h"
 #include "collect/cost.h"
 
 /* Two busy windows in a row: a lone burst, as from a pipeline, costs little and stays exact. */
@@ -19,13 +20,13 @@ bool governor_observe(struct governor *governor, uint64_t clock_ns, uint64_t swi
         return false;
 
     uint64_t counted = u64_excess(switches, governor->window_start_switches);
-    double per_s = (double)counted * NS_PER_S / (double)elapsed_ns;
-    per_s *= 1 + (double)governor->extra_ns / COST_OF_SWITCH_RECORD_NS;
-    bool busy = per_s >= GOVERNOR_ENTER_PER_S && governor->target_switches < counted / TARGET_SHARE;
+    uint64_t cost_ns = counted * (COST_OF_SWITCH_RECORD_NS + governor->extra_ns);
+    bool too_costly = !budget_allows(EXPENSE_SWITCH_RECORDS, cost_ns, elapsed_ns, engaged);
+    bool busy = too_costly && governor->target_switches < counted / TARGET_SHARE;
     unsigned busy_windows = busy && !engaged ? governor->busy_windows + 1 : 0;
     *governor = (struct governor){
         .extra_ns = governor->extra_ns,
-        .engaged = engaged ? per_s >= GOVERNOR_LEAVE_PER_S : busy_windows >= ENTER_WINDOWS,
+        .engaged = engaged ? too_costly : busy_windows >= ENTER_WINDOWS,
         .busy_windows = busy_windows,
         .window_start_ns = clock_ns,
         .window_start_switches = switches,

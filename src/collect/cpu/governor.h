@@ -1,16 +1,13 @@
 /*
- * Decides when a CPU switches so often that a record for each switch would cost it over about 3%,
- * and when it has calmed down again. Pure arithmetic on that CPU's clock and switch count.
+ * Charges a CPU's switch records to the budget, in windows much shorter than an interval, and says
+ * when they must stop and when they may return. Pure arithmetic on that CPU's clock and switches.
  */
 #pragma once
 
 #include "base/common.h"
 
-#define GOVERNOR_ENTER_PER_S 25000
-#define GOVERNOR_LEAVE_PER_S 12500
-
 struct governor {
-    uint64_t extra_ns; /* what reading hardware counters adds to a record; it lowers both limits */
+    uint64_t extra_ns; /* what reading hardware counters adds to a record */
     bool engaged;
     unsigned busy_windows; /* in a row */
     uint64_t window_start_ns;

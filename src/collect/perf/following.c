@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "collect/perf/switch_budget.h"
+#include "collect/perf/following_cost.h"
 #include "task/thread_walk.h"
 
 /* A task that switches in bursts would otherwise be adopted in each pause. */
@@ -230,7 +230,7 @@ static void attach_own_tasks(struct following *following)
         labels_refresh_user(&context->labels, (*task)->process, 1, UINT64_MAX);
         if (!is_own(*task))
             continue;
-        if (switch_budget_rules_out(context, *task))
+        if (following_cost_rules_out(context, *task))
             left_out++;
         else
             adopt(following, *task);
@@ -309,12 +309,12 @@ static void drop_family(struct following *following, uint64_t id, uint64_t now_n
     task_list_free(&family);
 }
 
-/* Returns what is left of the budget. */
-static struct switch_budget spare_costliest(struct following *following,
-                                            const struct interval *interval)
+/* Returns what the tasks that stay have cost. */
+static struct following_cost spare_costliest(struct following *following,
+                                             const struct interval *interval)
 {
     task_list too_costly = {0};
-    struct switch_budget budget = switch_budget_review(interval, &too_costly);
+    struct following_cost cost = following_cost_review(interval, &too_costly);
     if (following->spared.count >= REFUSALS_KEPT)
         map_clear(&following->spared);
     VEC_FOREACH (task, &too_costly)
@@ -323,7 +323,7 @@ static struct switch_budget spare_costliest(struct following *following,
         if ((*task)->followed)
             drop_family(following, context_family_of(following->context, *task), interval->end_ns);
     task_list_free(&too_costly);
-    return budget;
+    return cost;
 }
 
 struct candidate {
@@ -346,9 +346,9 @@ void following_review(struct following *following, const struct interval *interv
                             : interval_elapsed_ns(interval) / BUSY_SHARE;
     VEC(struct candidate) candidates = {0};
     context_drain(context); /* one that has inherited our events must not get them again */
-    bool limited = switch_budget_applies(context);
-    struct switch_budget budget =
-        limited ? spare_costliest(following, interval) : (struct switch_budget){0};
+    bool limited = following_cost_is_limited(context);
+    struct following_cost cost =
+        limited ? spare_costliest(following, interval) : (struct following_cost){0};
     for (size_t i = 0; i < interval->tasks.count; i++) {
         struct candidate candidate = {interval->tasks.items[i], i,
                                       interval_row_counts(interval, i)[SLOT_CPU].value};
@@ -360,7 +360,7 @@ void following_review(struct following *following, const struct interval *interv
     size_t tried = 0, left_out = 0;
     VEC_FOREACH (candidate, &candidates) {
         if (limited && (is_spared(following, candidate->task, interval->end_ns) ||
-                        !switch_budget_admit(&budget, interval, candidate->row))) {
+                        !following_cost_admit(&cost, interval, candidate->row))) {
             left_out++;
         } else if (tried++ < ADOPTIONS_PER_INTERVAL && adopt(following, candidate->task) == 0 &&
                    context->tracks_mappings && map_find(&following->spared, candidate->task->id)) {

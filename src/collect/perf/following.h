@@ -39,7 +39,7 @@ void following_announce(struct following *following);
 
 /*
  * Where only some of the target is followed: lets go of the tasks that pay too much for it
- * (switch_budget.h), and adopts the busiest of the interval's others.
+ * (following_cost.h), and adopts the busiest of the interval's others.
  */
 void following_review(struct following *following, const struct interval *interval);
 /* Adopts again the tasks that a setuid exec has detached. Returns whether counts were missed. */

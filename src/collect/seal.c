@@ -126,7 +126,7 @@ static struct frame *begin_frame(const struct context *context, const struct int
         events[i] = counted_event_describe(&context->events.slots[interval->shown_slots[i]]);
     struct frame *frame = frame_create_with_fields(
         events, interval->shown_count,
-        fields_union(fields_without(context->fields, interval->unhooked), FIELDS(FIELD_SYSTEM_NS)));
+        fields_union(fields_without(context->fields, interval->unhooked), FIELDS_CPU_TIME));
     frame->interval_count = 1;
     frame->start_ns = interval->start_ns;
     frame->elapsed_ns = interval_elapsed_ns(interval);

@@ -14,7 +14,7 @@ const struct field field_table[FIELD_COUNT] = {
 /* clang-format on */
 
 /* Rows ask for these at every step, so they are worked out once, before main. */
-static field_set all, of_probes, by_probe[PROBE_COUNT], by_group[FIELD_GROUP_COUNT],
+static field_set all, of_probes, with_work, by_probe[PROBE_COUNT], by_group[FIELD_GROUP_COUNT],
     by_owner[OWNER_MACHINE + 1], by_kind[FIELD_TEXT + 1];
 
 __attribute__((constructor)) static void sort_fields(void)
@@ -26,6 +26,8 @@ __attribute__((constructor)) static void sort_fields(void)
         of_probes = fields_union(of_probes, by_probe[probe]);
     for (enum field_id id = 0; id < FIELD_COUNT; id++) {
         fields_add(&all, id);
+        if (field_table[id].has_work)
+            fields_add(&with_work, id);
         fields_add(&by_group[field_table[id].group], id);
         fields_add(&by_owner[field_table[id].owner], id);
         fields_add(&by_kind[field_table[id].kind], id);
@@ -65,6 +67,11 @@ field_set fields_of_owner(enum field_owner owner)
 field_set fields_of_kind(enum field_kind kind)
 {
     return by_kind[kind];
+}
+
+field_set fields_with_work(void)
+{
+    return with_work;
 }
 
 field_set fields_of_moment(void)

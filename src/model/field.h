@@ -12,6 +12,8 @@
 /* Fields that are read or shown together. Those of a probe are a set too: see fields_of_probe. */
 enum field_group {
     FIELD_GROUP_NONE,
+    /* Parts of CPU time. Every frame has them, and they stand beside CPU time in every row. */
+    FIELD_GROUP_CPU_TIME,
     FIELD_GROUP_IO,
     FIELD_GROUP_RSS,
     FIELD_GROUP_QUOTA,
@@ -19,6 +21,7 @@ enum field_group {
     FIELD_GROUP_COUNT,
 };
 
+#define FIELDS_CPU_TIME fields_of_group(FIELD_GROUP_CPU_TIME)
 #define FIELDS_IO fields_of_group(FIELD_GROUP_IO)
 #define FIELDS_RSS fields_of_group(FIELD_GROUP_RSS)
 #define FIELDS_QUOTA fields_of_group(FIELD_GROUP_QUOTA)
@@ -76,22 +79,27 @@ struct field {
     const char *name;
     const char *help;
     /* Where its columns stand in CSV. A new field takes the next number, and none ever changes. */
-    uint16_t csv;
+    uint16_t csv;         /* 0 is before the events, and all others come after them */
     uint16_t csv_quality; /* the same for its quality, if that is not beside it; else 0 */
     enum field_group group;
     enum field_kind kind;
     enum field_owner owner;
     enum field_unit unit;
     enum field_shown shown;
-    bool overlaps; /* what processes share counts in each, so a sum of several is an estimate */
+    bool overlaps;   /* what processes share counts in each, so a sum of several is an estimate */
+    bool from_ticks; /* always an estimate, good to a tick; outputs do not warn of that */
     enum field_id base;       /* for SHOWN_PERCENT_OF_BASE; of a histogram, its exact maximum */
     const char *percent_name; /* outputs also give the percentage, under this name */
     const char *array;        /* in JSON it is the next item of this array instead */
     const char *column;       /* a short name to sort by; with "%" after it, the percentage's */
     const char *title;        /* NULL for a field without a column */
+    const char *summary;      /* its line in the text summary, if not `column` */
     const char *prometheus;   /* the metric, less "ratetop_" and "_total"; NULL for none */
     const char *label;        /* its label for a breakdown's key, or for the b of "a.b" */
     const char *family_help;  /* where several fields share the metric, told apart by that label */
+    /* Of a wait state: its letter in a bar, and whether a thread in it has work to do. */
+    char letter;
+    bool has_work;
     /* Of a breakdown: what its keys are, and its numbers. Entries go by the last, largest first. */
     struct key_layout key;
     const char *parts[FIELD_PART_LIMIT];
@@ -107,6 +115,8 @@ field_set fields_of_probe(enum probe_id probe);
 field_set fields_of_probes(void);
 field_set fields_of_owner(enum field_owner owner);
 field_set fields_of_kind(enum field_kind kind);
+/* The wait states in which a thread has work to do. */
+field_set fields_with_work(void);
 /* Those that say how things stood at the end, not what happened. */
 field_set fields_of_moment(void);
 uint64_t fields_hash(field_set set);

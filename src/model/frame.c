@@ -40,7 +40,7 @@ struct frame *frame_create_with_fields(const struct frame_event *events, size_t 
 
 struct frame *frame_create(const struct frame_event *events, size_t event_count)
 {
-    return frame_create_with_fields(events, event_count, FIELDS(FIELD_SYSTEM_NS));
+    return frame_create_with_fields(events, event_count, FIELDS_CPU_TIME);
 }
 
 struct frame *frame_retain(struct frame *frame)

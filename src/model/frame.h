@@ -159,7 +159,7 @@ struct frame_event frame_event_copy(const struct frame_event *event, struct aren
 /* Copies the events. CPU time and counts start as exact zeroes, fields without a value. */
 struct frame *frame_create_with_fields(const struct frame_event *events, size_t event_count,
                                        field_set fields);
-/* The same with system time as its only field. */
+/* The same with only the fields that every frame has. */
 struct frame *frame_create(const struct frame_event *events, size_t event_count);
 struct frame *frame_retain(struct frame *frame);
 /* Accepts NULL. */

@@ -66,10 +66,8 @@ static void improve(struct cell *zero, struct cell like)
 struct row row_of_nothing(const struct frame *frame, struct arena *arena)
 {
     /* It was asleep, but nobody says on what. */
-    field_set accounted =
-        FIELDS(FIELD_WAIT_RUNNING, FIELD_WAIT_QUEUED, FIELD_WAIT_THROTTLED, FIELD_WAIT_DISK);
-    field_set asleep =
-        fields_union(fields_without(FIELDS_WAIT_STATES, accounted), FIELDS(FIELD_ASLEEP_IN));
+    field_set asleep = fields_union(fields_without(FIELDS_WAIT_STATES, fields_with_work()),
+                                    FIELDS(FIELD_ASLEEP_IN));
     field_set zeroes = fields_without(fields_common(frame->fields, fields_of_owner(OWNER_THREAD)),
                                       fields_union(fields_of_moment(), asleep));
     const struct cell worst = {0, QUALITY_DENIED};

@@ -104,14 +104,15 @@ static void add_column(struct csv *csv, struct field_column column)
     *at = column;
 }
 
-/* A state, a CPU's number, text, and a gauge of a cgroup or the machine have no quality column. */
+/* Text, estimates from ticks, and fields of the moment other than a process's have none. */
 static bool has_quality(const struct member *member)
 {
     enum field_id id = member->reading.field;
     const struct field *field = &field_table[id];
     if (field->kind == FIELD_GAUGE)
         return member->leads && field->owner == OWNER_PROCESS;
-    return member->leads && field->kind != FIELD_TEXT && !fields_have(fields_of_moment(), id);
+    return member->leads && field->kind != FIELD_TEXT && !field->from_ticks &&
+           !fields_have(fields_of_moment(), id);
 }
 
 static void lay_out_fields(struct csv *csv, field_set fields)
@@ -154,27 +155,10 @@ static void write_field_title(struct csv *csv, const struct field_column *column
 static void write_header(const struct writer_context *context)
 {
     static const char *const fields[] = {
-        "type",
-        "seq",
-        "time",
-        "start_ns",
-        "elapsed_ns",
-        "read_error_ns",
-        "suspended_ns",
-        "row",
-        "cpu",
-        "pid",
-        "tid",
-        "ppid",
-        "name",
-        "exited",
-        "folded",
-        "user",
-        "cgroup",
-        "cpu_ns",
-        "cpu_pct",
-        "cpu_ns quality",
-        "system_ns_estimate",
+        "type",   "seq",  "time",   "start_ns", "elapsed_ns", "read_error_ns",  "suspended_ns",
+        "row",    "cpu",  "pid",    "tid",      "ppid",       "name",           "exited",
+        "folded", "user", "cgroup", "cpu_ns",   "cpu_pct",    "cpu_ns quality",
+
     };
     struct csv *csv = context->state;
     csv->separator = separator_of(context->config);
@@ -182,6 +166,10 @@ static void write_header(const struct writer_context *context)
     csv->header_frame = columns_build_for_run(&csv->header, context->run);
     for (size_t i = 0; i < ARRAY_COUNT(fields); i++)
         write_plain(csv, fields[i]);
+    lay_out_fields(csv, fields_union(context->run->fields, FIELDS_CPU_TIME));
+    VEC_FOREACH (column, &csv->field_columns)
+        if (column->position == 0)
+            write_field_title(csv, column, context->run);
     VEC_FOREACH (column, &csv->header.list) {
         if (column->kind != COLUMN_EVENT && column->kind != COLUMN_METRIC)
             continue;
@@ -191,9 +179,9 @@ static void write_header(const struct writer_context *context)
         write_plain(csv, defuse(csv, column->name, " quality"));
     }
     write_plain(csv, "run");
-    lay_out_fields(csv, fields_without(context->run->fields, FIELDS(FIELD_SYSTEM_NS)));
     VEC_FOREACH (column, &csv->field_columns)
-        write_field_title(csv, column, context->run);
+        if (column->position > 0)
+            write_field_title(csv, column, context->run);
     end_record(csv);
 }
 
@@ -299,7 +287,9 @@ static void write_numbers(struct csv *csv, const struct frame *frame, const stru
     write_plain(csv, number_of_cell(row->cpu_ns).text);
     write_plain(csv, number_of_value(value_percent(frame, row->cpu_ns)).text);
     write_quality(csv, row->cpu_ns.quality);
-    write_plain(csv, number_of_cell(row_get(frame, row, FIELD_SYSTEM_NS)).text);
+    VEC_FOREACH (column, &csv->field_columns)
+        if (column->position == 0)
+            write_member(csv, column, frame, shown);
     VEC_FOREACH (column, &csv->header.list) {
         if (column->kind == COLUMN_EVENT) {
             write_event(csv, frame, row, column->name);
@@ -311,7 +301,8 @@ static void write_numbers(struct csv *csv, const struct frame *frame, const stru
     }
     write_count(csv, frame->run_number, frame->run_number && strcmp(type, "interval") == 0);
     VEC_FOREACH (column, &csv->field_columns)
-        write_member(csv, column, frame, shown);
+        if (column->position > 0)
+            write_member(csv, column, frame, shown);
     end_record(csv);
 }
 

@@ -67,6 +67,8 @@ void json_fields_write(struct strbuf *out, struct strbuf *qualities, const struc
                 write_member(out, enter(out, &nest, member), member, frame, row);
     }
     leave(out, &nest);
+    if (!qualities)
+        return;
     VEC_FOREACH (member, &members->list) {
         enum field_id id = member->reading.field;
         enum quality quality =

@@ -3,6 +3,6 @@
 
 #include "output/members.h"
 
-/* Appends the quality of each that is inexact or refused to `qualities`, as members too. */
+/* Appends the quality of each that is inexact or refused to `qualities`, if not NULL. */
 void json_fields_write(struct strbuf *out, struct strbuf *qualities, const struct members *members,
                        const struct frame *frame, const struct row *row);

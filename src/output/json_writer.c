@@ -19,7 +19,8 @@ enum {
 struct rows {
     struct strbuf *out;
     struct table table;
-    struct members members; /* of the rows that stand for tasks */
+    struct members members;  /* of the rows that stand for tasks */
+    struct members cpu_time; /* of every row that has CPU time */
 };
 
 static void write_event_fields(struct strbuf *out, const struct frame_event *event)
@@ -110,8 +111,7 @@ static void finish_row(const struct rows *rows, const struct row *row,
     const struct frame *frame = rows->table.frame;
     json_literal(out, "cpu_ns", number_of_cell(row->cpu_ns).text);
     json_value(out, "cpu_pct", value_percent(frame, row->cpu_ns));
-    json_literal(out, "system_ns_estimate",
-                 number_of_cell(row_get(frame, row, FIELD_SYSTEM_NS)).text);
+    json_fields_write(out, NULL, &rows->cpu_time, frame, row);
     json_open(out, "counts", '{');
     for (size_t i = 0; i < frame->event_count; i++)
         json_literal(out, frame->events[i].name, number_of_count(frame, row, i).text);
@@ -185,7 +185,7 @@ static void write_kind(const struct rows *rows, enum row_kind_id kind)
     const struct row_kind *declared = &row_kind_table[kind];
     field_set fields = fields_common(row_kind_fields(kind), frame->fields);
     struct members members = {0};
-    members_add(&members, fields_without(fields, FIELDS(FIELD_SYSTEM_NS)));
+    members_add(&members, fields_without(fields, FIELDS_CPU_TIME));
     json_open(out, declared->name, '[');
     VEC_FOREACH (row, &frame->keyed[kind]) {
         json_open(out, NULL, '{');
@@ -208,7 +208,8 @@ static void write_rows(struct strbuf *out, const struct frame *frame, const stru
     struct rows rows = {.out = out};
     const struct table *table = &rows.table;
     table_build(&rows.table, frame, view);
-    members_add(&rows.members, fields_without(frame_row_fields(frame), FIELDS(FIELD_SYSTEM_NS)));
+    members_add(&rows.members, fields_without(frame_row_fields(frame), FIELDS_CPU_TIME));
+    members_add(&rows.cpu_time, FIELDS_CPU_TIME);
     write_sum(&rows, &table->total);
     write_sum(&rows, &table->idle);
     write_sum(&rows, &table->unattributed);
@@ -222,6 +223,7 @@ static void write_rows(struct strbuf *out, const struct frame *frame, const stru
         write_task(&rows, task);
     json_close(out, ']');
     vec_free(&rows.members.list);
+    vec_free(&rows.cpu_time.list);
     table_free(&rows.table);
 }
 

@@ -121,8 +121,7 @@ static void add_field(struct summary *summary, const struct column *column)
         fields_have(FIELDS_WAITS, column->field))
         return;
     if (field->unit == UNIT_NS) {
-        add_time(summary, column, column->kind == COLUMN_SYSTEM ? "  in the kernel" : field->column,
-                 total);
+        add_time(summary, column, field->summary ? field->summary : field->column, total);
         return;
     }
     sheet_add(&summary->sheet, field->name);
@@ -177,7 +176,7 @@ void text_summary_write(struct strbuf *out, const struct columns *columns,
     VEC_FOREACH (column, &columns->list) {
         if (column->kind == COLUMN_CPU)
             add_time(&summary, column, "CPU time", value_of_cell(frame->total.cpu_ns));
-        else if (column->kind == COLUMN_SYSTEM || column->kind == COLUMN_FIELD)
+        else if (column->kind == COLUMN_FIELD)
             add_field(&summary, column);
         else if (column->kind == COLUMN_EVENT)
             add_event(&summary, column);

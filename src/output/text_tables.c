@@ -39,7 +39,7 @@ static void show(struct task_sheet *tasks, const struct column *column)
     vec_push(&tasks->shown, column);
     bool sorted = column == &tasks->table->columns.list.items[tasks->table->sort_column];
     bool is_state = column->kind == COLUMN_FIELD && (FIELD_BIT(column->field) & FIELDS_WAIT_STATES);
-    if (sorted || is_state || (column->kind < COLUMN_FIELD && column->kind != COLUMN_SYSTEM))
+    if (sorted || is_state || column->kind < COLUMN_FIELD)
         tasks->sheet.required = tasks->shown.count;
     sheet_add_column(&tasks->sheet, column->align,
                      column->kind == COLUMN_NAME                ? NAME_WIDTH

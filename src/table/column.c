@@ -176,10 +176,8 @@ static void add_fixed(struct columns *columns, const struct view *view)
             column->get = get_time;
         }
     }
-    struct column *system =
-        vec_push(&columns->list, field_column_of(columns, FIELD_SYSTEM_NS, view));
-    system->kind = COLUMN_SYSTEM;
-    system->name = field_table[FIELD_SYSTEM_NS].column;
+    FIELD_FOREACH (id, FIELDS_CPU_TIME)
+        vec_push(&columns->list, field_column_of(columns, id, view))->name = field_table[id].column;
     columns->list.items[COLUMN_ID].title = titles[view->group_by].id;
     columns->list.items[COLUMN_NAME].title = titles[view->group_by].name;
 }
@@ -282,7 +280,7 @@ void columns_build(struct columns *columns, const struct frame *frame, const str
         add_event(columns, i, view);
     add_metrics(columns, view);
     field_set fields = fields_union(frame->fields, view->fields);
-    field_columns_add(columns, fields_without(fields, FIELDS(FIELD_SYSTEM_NS)), view);
+    field_columns_add(columns, fields_without(fields, FIELDS_CPU_TIME), view);
     if (fields_have(fields, FIELD_COMMAND))
         vec_push(&columns->list, command_column)->needs = FIELDS(FIELD_COMMAND);
 }
@@ -332,7 +330,7 @@ int columns_find(const struct columns *columns, const char *name, struct error *
         if (same_but_for_basis(column->name, name) || same_but_for_basis(column->title, name))
             return (int)(column - columns->list.items);
     VEC_FOREACH (column, &columns->list) {
-        if (column->kind != COLUMN_FIELD && column->kind != COLUMN_SYSTEM)
+        if (column->kind != COLUMN_FIELD)
             continue;
         const struct field *field = &field_table[column->field];
         if (!strcasecmp(field->name, name) ||
@@ -355,7 +353,10 @@ bool column_name_is_fixed(const char *name)
     for (size_t i = 0; i < ARRAY_COUNT(fixed_columns); i++)
         if (strcasecmp(fixed_columns[i].name, name) == 0)
             return true;
-    return strcasecmp(field_table[FIELD_SYSTEM_NS].column, name) == 0;
+    FIELD_FOREACH (id, FIELDS_CPU_TIME)
+        if (strcasecmp(field_table[id].column, name) == 0)
+            return true;
+    return false;
 }
 
 bool columns_check_sort(const struct run_info *run, const char *sort, struct error *error)

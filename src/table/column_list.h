@@ -14,7 +14,6 @@ enum column_kind {
     COLUMN_NAME,
     COLUMN_USER,
     COLUMN_CPU,
-    COLUMN_SYSTEM,
     COLUMN_EVENT,
     COLUMN_METRIC,
     COLUMN_FIELD,
@@ -33,7 +32,7 @@ struct column {
     enum text_align align;
     bool secondary;      /* the first to go where room is short */
     int event;           /* its index in the frame, or -1 */
-    enum field_id field; /* of COLUMN_FIELD and COLUMN_SYSTEM, like the next */
+    enum field_id field; /* of COLUMN_FIELD, like the next */
     struct reading reading;
     field_set needs; /* what must be read for it to have values */
     struct formula *formula;

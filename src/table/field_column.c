@@ -67,7 +67,7 @@ struct column field_column_of(struct columns *columns, enum field_id id, const s
     struct column column =
         column_of_reading(reading, printed(columns, "%s%s", field->title, suffix), unit);
     if (reading.form == READING_PERCENT && field->shown == SHOWN_PERCENT_OF_TIME &&
-        id != FIELD_SYSTEM_NS)
+        field->group != FIELD_GROUP_CPU_TIME)
         column.help = printed(columns, "%s; 100 is one thread all the time", field->help);
     return column;
 }

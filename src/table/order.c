@@ -169,8 +169,7 @@ static bool is_activity(const struct table *table, const struct column *column)
 {
     if (column->kind == COLUMN_EVENT)
         return !table->frame->events[column->event].level;
-    return (column->kind == COLUMN_FIELD || column->kind == COLUMN_SYSTEM) &&
-           field_table[column->field].owner == OWNER_THREAD &&
+    return column->kind == COLUMN_FIELD && field_table[column->field].owner == OWNER_THREAD &&
            field_table[column->field].kind == FIELD_COUNTER;
 }
 

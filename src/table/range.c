@@ -115,7 +115,7 @@ static struct range of_amount(struct reading reading, const struct frame *sum,
                                                                : row_get(sum, &sum->total, id);
     struct doubt doubt = doubts_of_field(doubts, id);
     struct range range = of_count(sum, count, doubt, measured_ns);
-    if (id == FIELD_SYSTEM_NS) {
+    if (field_table[id].from_ticks) {
         double high = count.value || doubt.missed_ns ? range.high : 0;
         range.low = fmax(range.low - TICK_NS, 0);
         range.high = fmin(high + TICK_NS, of_cpu_time(sum, doubts).high);

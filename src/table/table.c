@@ -279,8 +279,9 @@ static bool has_estimate(const struct table *table, const struct row *row)
     for (size_t i = 0; i < table->frame->event_count; i++)
         if (row->counts[i].quality == QUALITY_ESTIMATED)
             return true;
-    FIELD_FOREACH (id, fields_without(field_values_given(row->fields), FIELDS(FIELD_SYSTEM_NS)))
-        if (field_values_get(row->fields, id).quality == QUALITY_ESTIMATED)
+    FIELD_FOREACH (id, field_values_given(row->fields))
+        if (!field_table[id].from_ticks &&
+            field_values_get(row->fields, id).quality == QUALITY_ESTIMATED)
             return true;
     return false;
 }

@@ -83,6 +83,7 @@ static void every_declaration_is_whole(void **state)
         const struct field *field = &field_table[id];
         assert_true(field->name && field->help);
         assert_int_equal(field_find(field->name), id);
+        assert_int_equal(field->group == FIELD_GROUP_WAIT_STATES, field->letter != 0);
         assert_int_equal(field->kind == FIELD_BREAKDOWN,
                          key_member_count(&field->key) && field->parts[0]);
         assert_true(!field->title || field->owner != OWNER_MACHINE);

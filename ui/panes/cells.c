@@ -62,7 +62,8 @@ style cells_value_style(const struct column *column, struct value value)
         (column->unit[0] == '%' && fabs(value.number) < 0.05))
         return INK_DIM;
     /* The system share is always an estimate: a colour beside its mark would only be noise. */
-    if (value.quality >= QUALITY_SCALED && column->kind != COLUMN_SYSTEM)
+    bool from_ticks = column->kind == COLUMN_FIELD && field_table[column->field].from_ticks;
+    if (value.quality >= QUALITY_SCALED && !from_ticks)
         return INK_WARNING;
     return INK_TEXT;
 }
@@ -110,6 +111,7 @@ static void draw_number(struct pen pen, const struct table *table, size_t index,
     /* A sum has no state, and most tasks no quota: a dash would suggest that something went
      * unmeasured. */
     if (!value_is_known(value) && column->kind == COLUMN_FIELD &&
+        !fields_have(FIELDS_CPU_TIME, column->field) &&
         (row->kind != ROW_TASKS || row->folded || column->field == FIELD_THROTTLED_PERIODS))
         return;
     if (row->folded && holds_field(column, FIELD_STATE))

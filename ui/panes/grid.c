@@ -34,22 +34,26 @@ enum rank {
     RANK_NEVER,
 };
 
-/* The screen's order of fields, from left to right. CPU time follows the first two. */
+/* The screen's order of fields, from left to right. Those that are not listed come last. */
 static const struct {
-    enum field_id first, last;
+    enum field_id id; /* FIELD_COUNT for all of `group` */
     enum rank rank, rank_in_waits;
+    enum field_group group;
 } fields[] = {
-    {FIELD_STATE, FIELD_STATE, RANK_STATE, RANK_DETAIL},
-    {FIELD_THREADS, FIELD_THREADS, RANK_THREADS, RANK_DETAIL},
-    {FIELD_SYSTEM_NS, FIELD_SYSTEM_NS, RANK_DETAIL, RANK_NEVER},
-    {FIELD_RUNQ_NS, FIELD_RUNQ_NS, RANK_QUEUE, RANK_NEVER},
-    {FIELD_THROTTLED_PERIODS, FIELD_THROTTLED_PERIODS, RANK_ASKED_FOR, RANK_DETAIL},
-    {FIELD_WAIT_QUEUED, FIELD_WAIT_OTHER, RANK_NEVER, RANK_ASKED_FOR},
-    {FIELD_RUNQ_LATENCY, FIELD_RUNQ_LATENCY_MAX_NS, RANK_NEVER, RANK_DISK},
-    {FIELD_RSS_BYTES, FIELD_RSS_BYTES, RANK_MEMORY, RANK_NEVER},
-    {FIELD_RSS_CHANGE_BYTES, FIELD_RSS_CHANGE_BYTES, RANK_GROWTH, RANK_NEVER},
-    {FIELD_READ_BYTES, FIELD_WRITE_BYTES, RANK_DISK, RANK_NEVER},
+    {FIELD_STATE, RANK_STATE, RANK_DETAIL, FIELD_GROUP_NONE},
+    {FIELD_THREADS, RANK_THREADS, RANK_DETAIL, FIELD_GROUP_NONE},
+    {FIELD_COUNT, RANK_DETAIL, RANK_NEVER, FIELD_GROUP_CPU_TIME},
+    {FIELD_RUNQ_NS, RANK_QUEUE, RANK_NEVER, FIELD_GROUP_NONE},
+    {FIELD_THROTTLED_PERIODS, RANK_ASKED_FOR, RANK_DETAIL, FIELD_GROUP_NONE},
+    {FIELD_COUNT, RANK_NEVER, RANK_ASKED_FOR, FIELD_GROUP_WAIT_STATES},
+    {FIELD_RUNQ_LATENCY, RANK_NEVER, RANK_DISK, FIELD_GROUP_NONE},
+    {FIELD_RUNQ_LATENCY_MAX_NS, RANK_NEVER, RANK_DISK, FIELD_GROUP_NONE},
+    {FIELD_RSS_BYTES, RANK_MEMORY, RANK_NEVER, FIELD_GROUP_NONE},
+    {FIELD_RSS_CHANGE_BYTES, RANK_GROWTH, RANK_NEVER, FIELD_GROUP_NONE},
+    {FIELD_COUNT, RANK_DISK, RANK_NEVER, FIELD_GROUP_IO},
 };
+
+#define ENTRIES_BEFORE_CPU_TIME 2
 
 /* These get a column only once they have been more than nothing. */
 #define ONLY_IF_NOTABLE                                                                            \
@@ -61,16 +65,12 @@ static bool shows_waits(const struct grid *grid)
     return grid->request.probes & PROBE_BIT(PROBE_WAITS);
 }
 
-static bool is_field(const struct column *column)
-{
-    return column->kind == COLUMN_FIELD || column->kind == COLUMN_SYSTEM;
-}
-
 /* ARRAY_COUNT(fields) for a field that is not listed. */
 static size_t entry_of(enum field_id id)
 {
     size_t i = 0;
-    while (i < ARRAY_COUNT(fields) && (id < fields[i].first || id > fields[i].last))
+    while (i < ARRAY_COUNT(fields) &&
+           (fields[i].group ? field_table[id].group != fields[i].group : id != fields[i].id))
         i++;
     return i;
 }
@@ -79,10 +79,10 @@ static size_t entry_of(enum field_id id)
 static uint64_t position_of(const struct table *table, size_t index)
 {
     const struct column *column = &table->columns.list.items[index];
-    uint64_t place = column->kind < COLUMN_CPU    ? 0
-                     : column->kind == COLUMN_CPU ? 2 * entry_of(FIELD_SYSTEM_NS)
-                     : is_field(column)           ? 2 * entry_of(column->field) + 1
-                                                  : 2 * ARRAY_COUNT(fields) + 2;
+    uint64_t place = column->kind < COLUMN_CPU      ? 0
+                     : column->kind == COLUMN_CPU   ? UINT64_C(2) * ENTRIES_BEFORE_CPU_TIME
+                     : column->kind == COLUMN_FIELD ? 2 * entry_of(column->field) + 1
+                                                    : 2 * ARRAY_COUNT(fields) + 2;
     return place << 32 | index;
 }
 
@@ -110,7 +110,7 @@ static enum rank rank_of_field(const struct grid *grid, enum field_id id)
 {
     const struct grid_request *request = &grid->request;
     if (!request->tasks)
-        return id == FIELD_SYSTEM_NS ? RANK_DETAIL : RANK_NEVER;
+        return fields_have(FIELDS_CPU_TIME, id) ? RANK_DETAIL : RANK_NEVER;
     field_set bit = FIELD_BIT(id);
     probe_set probe = probes_of_fields(FIELDS(id));
     if (!(grid->had_value & bit) || (bit & ONLY_IF_NOTABLE & ~grid->was_notable) ||
@@ -136,7 +136,7 @@ static enum rank rank_of(const struct grid *grid, const struct table *table, siz
                    ? RANK_NEVER
                : column->kind == COLUMN_USER ? RANK_USER
                                              : RANK_VITAL;
-    if (is_field(column))
+    if (column->kind == COLUMN_FIELD)
         return rank_of_field(grid, column->field);
     if (column->kind == COLUMN_COMMAND || shows_waits(grid))
         return RANK_NEVER;
@@ -177,7 +177,7 @@ static bool place(struct grid *grid, const struct table *table, size_t index, in
 {
     const struct column *column = &table->columns.list.items[index];
     int width = (int)u64_min(column->width, COLUMN_MOST_WIDTH);
-    if (is_field(column) && column->field == FIELD_RSS_BYTES)
+    if (column->kind == COLUMN_FIELD && column->field == FIELD_RSS_BYTES)
         width = int_max(width, COLUMN_NUMBER_WIDTH);
     if (grid->request.signs && column->get && width > 1)
         width = int_max(width, COLUMN_DURATION_WIDTH);
@@ -302,7 +302,7 @@ bool grid_shows_field(const struct grid *grid, const struct table *table, enum f
 {
     VEC_FOREACH (slot, &grid->slots) {
         const struct column *column = &table->columns.list.items[slot->column];
-        if (is_field(column) && column->field == id)
+        if (column->kind == COLUMN_FIELD && column->field == id)
             return true;
     }
     return false;

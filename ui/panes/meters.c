@@ -39,15 +39,12 @@ static const struct columns *rate_columns(const struct ui *ui)
                : &ui->tasks.table.columns;
 }
 
-/* Events and metrics follow each other, from COLUMN_EVENT on. */
-static bool is_rate(const struct columns *columns, size_t column)
-{
-    return column < columns->list.count && columns->list.items[column].kind <= COLUMN_METRIC;
-}
-
 static bool is_worth_showing(const struct columns *columns, size_t column)
 {
     const struct frame *frame = columns->frame;
+    enum column_kind kind = columns->list.items[column].kind;
+    if (kind != COLUMN_EVENT && kind != COLUMN_METRIC)
+        return false;
     if (frame->cpus.count == 0)
         return value_is_known(columns_value(columns, column, &frame->total));
     VEC_FOREACH (cpu, &frame->cpus)
@@ -59,7 +56,7 @@ static bool is_worth_showing(const struct columns *columns, size_t column)
 static int rates_width(const struct columns *columns, int room)
 {
     int width = 0;
-    for (size_t i = COLUMN_EVENT; columns && is_rate(columns, i); i++) {
+    for (size_t i = 0; columns && i < columns->list.count; i++) {
         if (!is_worth_showing(columns, i))
             continue;
         if (width + rate_width(&columns->list.items[i]) > room)
@@ -71,7 +68,7 @@ static int rates_width(const struct columns *columns, int room)
 
 static void draw_rates(const struct columns *columns, const struct row *row, struct pen pen)
 {
-    for (size_t i = COLUMN_EVENT; columns && is_rate(columns, i) && pen.room.width > 0; i++) {
+    for (size_t i = 0; columns && i < columns->list.count && pen.room.width > 0; i++) {
         const struct column *column = &columns->list.items[i];
         if (!is_worth_showing(columns, i))
             continue;

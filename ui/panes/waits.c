@@ -1,32 +1,38 @@
 #include "ui/panes/waits.h"
 
 #include <math.h>
+#include <string.h>
 
 #define BUSY_RATIO 50
 #define COUNT_WIDTH 8
 
-/* Capital letters are for the states in which a thread has work to do. */
-const struct stack_part wait_states[WAIT_STATE_COUNT] = {
-    {"running", 'R', INK_ON_GREEN, 0},    {"queued", 'Q', INK_ON_RED, 0},
-    {"throttled", 'T', INK_ON_PINK, 0},   {"disk", 'D', INK_ON_ORANGE, 0},
-    {"lock", 'l', INK_ON_PURPLE, 0},      {"input", 'i', INK_ON_BLUE, 0},
-    {"timer", 't', INK_ON_SLATE, 0},      {"child", 'c', INK_ON_TEAL, 0},
-    {"stopped", 's', INK_ON_PALE_RED, 0}, {"other", 'o', INK_ON_GREY, 0},
-};
+struct stack_part wait_state_part(enum field_id state)
+{
+    static const enum ink inks[FIELD_COUNT] = {
+        [FIELD_WAIT_RUNNING] = INK_ON_GREEN,    [FIELD_WAIT_QUEUED] = INK_ON_RED,
+        [FIELD_WAIT_THROTTLED] = INK_ON_PINK,   [FIELD_WAIT_DISK] = INK_ON_ORANGE,
+        [FIELD_WAIT_LOCK] = INK_ON_PURPLE,      [FIELD_WAIT_INPUT] = INK_ON_BLUE,
+        [FIELD_WAIT_TIMER] = INK_ON_SLATE,      [FIELD_WAIT_CHILD] = INK_ON_TEAL,
+        [FIELD_WAIT_STOPPED] = INK_ON_PALE_RED,
+    };
+    const struct field *field = &field_table[state];
+    return (struct stack_part){strchr(field->name, '.') + 1, field->letter,
+                               inks[state] ? inks[state] : INK_ON_GREY, 0};
+}
 
 static uint64_t demand_ns(const struct frame *frame, const struct row *row)
 {
     uint64_t ns = 0;
-    for (enum field_id id = FIELD_WAIT_RUNNING; id <= FIELD_WAIT_DISK; id++)
+    FIELD_FOREACH (id, fields_with_work())
         ns = u64_sum(ns, row_get(frame, row, id).value);
     return ns;
 }
 
 static void add_row(struct busy_waits *waits, const struct frame *frame, const struct row *row)
 {
-    for (int i = 0; i < WAIT_STATE_COUNT; i++) {
-        double ns = (double)row_get(frame, row, (enum field_id)(FIELD_WAIT_RUNNING + i)).value;
-        waits->ns[i] += ns;
+    FIELD_FOREACH (id, FIELDS_WAIT_STATES) {
+        double ns = (double)row_get(frame, row, id).value;
+        waits->ns[id] += ns;
         waits->all_ns += ns;
     }
 }
@@ -84,14 +90,15 @@ struct busy_waits waits_of_busy_threads(const struct task_view *tasks, const str
 
 void waits_draw_bar(struct pen pen, const struct busy_waits *waits)
 {
-    struct stack_part parts[WAIT_STATE_COUNT + 1] = {
-        [WAIT_STATE_COUNT] = {"unknown", '?', INK_ON_GREY, waits->unknown_ns}};
-    for (int i = 0; i < WAIT_STATE_COUNT; i++) {
-        parts[i] = wait_states[i];
-        parts[i].amount = waits->ns[i];
+    struct stack_part parts[FIELD_COUNT + 1];
+    size_t part_count = 0;
+    FIELD_FOREACH (id, FIELDS_WAIT_STATES) {
+        parts[part_count] = wait_state_part(id);
+        parts[part_count++].amount = waits->ns[id];
     }
+    parts[part_count++] = (struct stack_part){"unknown", '?', INK_ON_GREY, waits->unknown_ns};
     struct pen count = pen_cut_right(&pen, pen.room.width >= 2 * COUNT_WIDTH ? COUNT_WIDTH : 0);
-    chart_stack(pen, parts, ARRAY_COUNT(parts));
+    chart_stack(pen, parts, part_count);
     if (waits->all_ns > 0 && waits->busy_threads < waits->threads &&
         !pen_whole(&count, INK_DIM, " %s/%s", units_compact((double)waits->busy_threads).text,
                    units_compact((double)waits->threads).text))

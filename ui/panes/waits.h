@@ -4,18 +4,16 @@
 #include "ui/state/task_view.h"
 #include "ui/widgets/chart.h"
 
-#define WAIT_STATE_COUNT (FIELD_WAIT_OTHER - FIELD_WAIT_RUNNING + 1)
-
-/* In the order of their fields, from FIELD_WAIT_RUNNING. */
-extern const struct stack_part wait_states[WAIT_STATE_COUNT];
+/* How one of FIELDS_WAIT_STATES looks in a bar. */
+struct stack_part wait_state_part(enum field_id state);
 
 /*
  * The time of a row's busy threads: those that wanted a CPU or the disk at least a fiftieth as much
  * as its busiest. A pool of idle threads would otherwise hide the one that works.
  */
 struct busy_waits {
-    double ns[WAIT_STATE_COUNT];
-    double unknown_ns; /* asleep, where the source cannot tell on what */
+    double ns[FIELD_COUNT]; /* by state */
+    double unknown_ns;      /* asleep, where the source cannot tell on what */
     double all_ns;
     uint64_t busy_threads, threads;
 };

@@ -14,7 +14,7 @@
 
 struct why_pane {
     enum field_id selected; /* a state; if it is none, the longest wait */
-    enum field_id listed[FIELD_WAIT_OTHER - FIELD_WAIT_RUNNING + 1];
+    enum field_id listed[FIELD_COUNT];
     struct list list;
 };
 
@@ -52,10 +52,10 @@ static void list_states(struct why_pane *pane, const struct shown_row *shown)
     double longest_ns = 0;
     bool found = false;
     pane->list.count = pane->list.cursor = 0;
-    for (enum field_id id = FIELD_WAIT_RUNNING; id <= FIELD_WAIT_OTHER; id++) {
+    FIELD_FOREACH (id, FIELDS_WAIT_STATES) {
         if (row_get(shown->frame, shown->row, id).value == 0 && id != pane->selected)
             continue;
-        double ns = id == FIELD_WAIT_RUNNING ? 0 : shown->busy.ns[id - FIELD_WAIT_RUNNING];
+        double ns = id == FIELD_WAIT_RUNNING ? 0 : shown->busy.ns[id];
         if (id == pane->selected || (!found && ns > longest_ns))
             pane->list.cursor = pane->list.count;
         found |= id == pane->selected;
@@ -66,15 +66,15 @@ static void list_states(struct why_pane *pane, const struct shown_row *shown)
 
 static void draw_state(struct pen pen, const struct shown_row *shown, enum field_id id)
 {
-    const struct stack_part *state = &wait_states[id - FIELD_WAIT_RUNNING];
+    struct stack_part state = wait_state_part(id);
     const struct busy_waits *busy = &shown->busy;
-    double share = busy->all_ns > 0 ? busy->ns[id - FIELD_WAIT_RUNNING] / busy->all_ns : 0;
+    double share = busy->all_ns > 0 ? busy->ns[id] / busy->all_ns : 0;
     struct pen text = pen_cut_left(&pen, STATES_LEAST_WIDTH - 2);
     if (shown->many)
         pen_right(&text, share > 0 ? STYLE_BOLD : INK_DIM, "%6.1f%%", 100 * share);
     draw_time(&text, shown, id, row_get(shown->frame, shown->row, id).value);
-    pen_repeat(&text, state->ink, (uint32_t)state->letter, 1);
-    pen_printf(&text, INK_TEXT, " %s", state->word);
+    pen_repeat(&text, state.ink, (uint32_t)state.letter, 1);
+    pen_printf(&text, INK_TEXT, " %s", state.word);
     pen_skip(&pen, 1);
     pen_cut_right(&pen, 2);
     if (pen.room.width >= BAR_LEAST_WIDTH)

@@ -79,7 +79,7 @@ static void add_sleeps(const struct waits_state *state, const struct probed_task
                        enum quality quality, struct frame *frame, struct row *row)
 {
     uint64_t asleep_ns = u64_excess(task->lived_ns, task->cpu_ns + task->runq_ns);
-    uint64_t state_ns[FIELD_WAIT_OTHER + 1] = {0};
+    uint64_t state_ns[FIELD_COUNT] = {0};
     struct tally_list sleeps;
     list_sleeps(state, &sleeps);
     state_ns[FIELD_WAIT_OTHER] = fit_sleeps(&sleeps, asleep_ns, task->slack_ns);
@@ -92,7 +92,8 @@ static void add_sleeps(const struct waits_state *state, const struct probed_task
         row_add_entry(frame, row, FIELD_ASLEEP_IN, KEY_TEXT(call_name(sleep->key, spare)),
                       (uint64_t[]){sleep->ns});
     }
-    for (enum field_id field = FIELD_WAIT_DISK; field <= FIELD_WAIT_OTHER; field++)
+    field_set awake = FIELDS(FIELD_WAIT_RUNNING, FIELD_WAIT_QUEUED, FIELD_WAIT_THROTTLED);
+    FIELD_FOREACH (field, fields_without(FIELDS_WAIT_STATES, awake))
         row_set(frame, row, field, (struct cell){state_ns[field], quality});
 }
 

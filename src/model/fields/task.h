@@ -3,10 +3,11 @@
 
 /* clang-format off */
 #define TASK_FIELD_TABLE(FIELD)                                                                    \
-    FIELD(FIELD_SYSTEM_NS, .csv = 0, .name = "system_ns_estimate", .unit = UNIT_NS,                \
+    FIELD(FIELD_SYSTEM_NS, .csv = 0, .name = "system_ns_estimate",                                 \
+          .group = FIELD_GROUP_CPU_TIME, .unit = UNIT_NS, .from_ticks = true,                      \
           .help = "the part of CPU time spent in the kernel; an estimate from ticks",              \
           .shown = SHOWN_PERCENT_OF_TIME, .column = "sys", .title = "SYS",                         \
-          .prometheus = "system_estimate_seconds")                                                 \
+          .summary = "  in the kernel", .prometheus = "system_estimate_seconds")                   \
     FIELD(FIELD_RUNQ_NS, .csv = 1, .name = "runq_ns", .unit = UNIT_NS,                             \
           .help = "time ready to run but not on a CPU",                                            \
           .shown = SHOWN_PERCENT_OF_TIME, .percent_name = "runq_pct", .column = "runq",            \

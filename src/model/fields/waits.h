@@ -3,7 +3,10 @@
 
 #define FIELDS_WAITS (WAITS_FIELD_TABLE(FIELD_BIT_OR) 0)
 
-/* A thread's time in one state. The states add up to the time that the thread lived. */
+/*
+ * A thread's time in one state. The states add up to the time that the thread lived. The screen
+ * lists them in the order of this table; capital letters are for those with work to do.
+ */
 #define WAIT_STATE(state, title_text, help_text)                                                   \
     .name = "waits." state, .group = FIELD_GROUP_WAIT_STATES, .help = (help_text),                 \
     .unit = UNIT_NS, .shown = SHOWN_PERCENT_OF_TIME, .column = "waits." state,                     \
@@ -12,25 +15,25 @@
 
 /* clang-format off */
 #define WAITS_FIELD_TABLE(FIELD)                                                                   \
-    FIELD(FIELD_WAIT_RUNNING, .csv = 12,                                                           \
+    FIELD(FIELD_WAIT_RUNNING, .csv = 12, .letter = 'R', .has_work = true,                          \
           WAIT_STATE("running", "RUN", "time on a CPU"))                                           \
-    FIELD(FIELD_WAIT_QUEUED, .csv = 13,                                                            \
+    FIELD(FIELD_WAIT_QUEUED, .csv = 13, .letter = 'Q', .has_work = true,                           \
           WAIT_STATE("queued", "QUEUE", "time ready and waiting for a CPU"))                       \
-    FIELD(FIELD_WAIT_THROTTLED, .csv = 14,                                                         \
+    FIELD(FIELD_WAIT_THROTTLED, .csv = 14, .letter = 'T', .has_work = true,                        \
           WAIT_STATE("throttled", "QUOTA", "time waiting for its cgroup's quota"))                 \
-    FIELD(FIELD_WAIT_DISK, .csv = 15,                                                              \
+    FIELD(FIELD_WAIT_DISK, .csv = 15, .letter = 'D', .has_work = true,                             \
           WAIT_STATE("disk", "DISK", "time in I/O wait"))                                          \
-    FIELD(FIELD_WAIT_LOCK, .csv = 16,                                                              \
+    FIELD(FIELD_WAIT_LOCK, .csv = 16, .letter = 'l',                                               \
           WAIT_STATE("lock", "LOCK", "time in a futex, semaphore or file lock"))                   \
-    FIELD(FIELD_WAIT_INPUT, .csv = 17,                                                             \
+    FIELD(FIELD_WAIT_INPUT, .csv = 17, .letter = 'i',                                              \
           WAIT_STATE("input", "INPUT", "time in poll, or on a socket, pipe or terminal"))          \
-    FIELD(FIELD_WAIT_TIMER, .csv = 18,                                                             \
+    FIELD(FIELD_WAIT_TIMER, .csv = 18, .letter = 't',                                              \
           WAIT_STATE("timer", "TIMER", "time asleep by request"))                                  \
-    FIELD(FIELD_WAIT_CHILD, .csv = 19,                                                             \
+    FIELD(FIELD_WAIT_CHILD, .csv = 19, .letter = 'c',                                              \
           WAIT_STATE("child", "CHILD", "time waiting for a child"))                                \
-    FIELD(FIELD_WAIT_STOPPED, .csv = 20,                                                           \
+    FIELD(FIELD_WAIT_STOPPED, .csv = 20, .letter = 's',                                            \
           WAIT_STATE("stopped", "STOP", "time stopped or frozen"))                                 \
-    FIELD(FIELD_WAIT_OTHER, .csv = 21,                                                             \
+    FIELD(FIELD_WAIT_OTHER, .csv = 21, .letter = 'o',                                              \
           WAIT_STATE("other", "OTHER", "time in any other wait"))                                  \
                                                                                                    \
     FIELD(FIELD_RUNQ_LATENCY, .csv = 22, .csv_quality = 46, .name = "runq_latency",                \

@@ -43,9 +43,9 @@ void ui_init(struct ui *ui, struct session *session, const struct options *optio
     ui->seeks_target = attached;
     ui->events_chosen = options->events.count > 0 || options->preset;
     ui->first_columns_serial = ui->state->columns_serial;
-    ui->barred_fields = options->no_commands ? FIELD_BIT(FIELD_COMMAND) : 0;
+    ui->barred_fields = options->no_commands ? FIELDS(FIELD_COMMAND) : FIELDS_NONE;
     if (ui->state->origin == ORIGIN_LIVE)
-        ui->tasks.fields = FIELDS_DEFAULT & ~ui->barred_fields;
+        ui->tasks.fields = fields_without(FIELDS_DEFAULT, ui->barred_fields);
     struct frame *baseline = session_baseline(session);
     if (baseline) {
         baseline_set(&ui->tasks.baseline, &baseline, 1, true);

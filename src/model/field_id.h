@@ -2,9 +2,7 @@
 #pragma once
 
 #include "model/fields/machine.h"
-#include "model/fields/syscalls.h"
 #include "model/fields/task.h"
-#include "model/fields/waits.h"
 #include "model/probe_table.h"
 
 /* The fields that need no probe. */

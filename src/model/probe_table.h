@@ -4,13 +4,17 @@
  */
 #pragma once
 
+#include "model/fields/syscalls.h"
+#include "model/fields/waits.h"
+
 /*
  * ROW(ID, name, pane, help, manual, members of `struct probe`)
  *
- * name          the option --name, the config key and the fifo command "name on". The fields are in
- *               model/fields/name.h, the hooks in collect/probes/name.bpf.h, and their cost in
- * name.c pane          the `struct pane` that the probe's key opens under the tasks help, manual
- * what --help and the manuals say of the option
+ * - ID: its fields are ID_FIELD_TABLE, from model/fields/name.h, which is included above.
+ * - name: the option --name, the config key and the fifo command "name on". The hooks are in
+ *   collect/probes/name.bpf.h, and their cost in name.c.
+ * - pane: the `struct pane` that the probe's key opens under the tasks.
+ * - help, manual: what --help and the manuals say of the option.
  */
 /* clang-format off */
 #define PROBE_TABLE(ROW)                                                                           \

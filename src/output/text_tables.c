@@ -38,7 +38,7 @@ static void show(struct task_sheet *tasks, const struct column *column)
 {
     vec_push(&tasks->shown, column);
     bool sorted = column == &tasks->table->columns.list.items[tasks->table->sort_column];
-    bool is_state = column->kind == COLUMN_FIELD && (FIELD_BIT(column->field) & FIELDS_WAIT_STATES);
+    bool is_state = column->kind == COLUMN_FIELD && fields_have(FIELDS_WAIT_STATES, column->field);
     if (sorted || is_state || column->kind < COLUMN_FIELD)
         tasks->sheet.required = tasks->shown.count;
     sheet_add_column(&tasks->sheet, column->align,
@@ -139,7 +139,7 @@ static void finish_sheet(struct task_sheet *tasks, bool only_tasks, bool with_cp
 
 static bool is_wait(const struct column *column)
 {
-    return column->kind == COLUMN_FIELD && (FIELD_BIT(column->field) & FIELDS_WAITS);
+    return column->kind == COLUMN_FIELD && fields_have(FIELDS_WAITS, column->field);
 }
 
 void text_write_tasks(const struct writer_context *context, const struct table *table)
@@ -156,11 +156,12 @@ void text_write_totals(const struct writer_context *context, const struct table 
 {
     struct task_sheet tasks = begin_sheet(context, table);
     tasks.full_counts = true;
-    field_set sums = fields_of_kind(FIELD_COUNTER) | fields_of_kind(FIELD_CHANGE) |
-                     fields_of_kind(FIELD_BREAKDOWN);
+    field_set sums =
+        fields_union(fields_union(fields_of_kind(FIELD_COUNTER), fields_of_kind(FIELD_CHANGE)),
+                     fields_of_kind(FIELD_BREAKDOWN));
     VEC_FOREACH (column, &table->columns.list) {
         bool is_sum = column->kind == COLUMN_FIELD
-                          ? sums & FIELD_BIT(column->field) && !is_wait(column) &&
+                          ? fields_have(sums, column->field) && !is_wait(column) &&
                                 column->reading.form == READING_AMOUNT
                           : column->kind != COLUMN_USER && column->kind < COLUMN_METRIC;
         if (is_sum && says_something(table, column))
@@ -172,7 +173,7 @@ void text_write_totals(const struct writer_context *context, const struct table 
 
 void text_write_waits(const struct writer_context *context, const struct table *table)
 {
-    if (!(table->frame->fields & FIELDS_WAITS))
+    if (!fields_overlap(table->frame->fields, FIELDS_WAITS))
         return;
     struct task_sheet tasks = begin_sheet(context, table);
     VEC_FOREACH (column, &table->columns.list) {

@@ -65,8 +65,8 @@ static bool match_field(const char *name, enum field_id id, struct reading *read
 
 bool reading_find(const char *name, struct reading *reading)
 {
-    field_set words = fields_of_kind(FIELD_TEXT) | fields_of_kind(FIELD_LETTER);
-    FIELD_FOREACH (id, FIELDS_ALL & ~words)
+    field_set words = fields_union(fields_of_kind(FIELD_TEXT), fields_of_kind(FIELD_LETTER));
+    FIELD_FOREACH (id, fields_without(FIELDS_ALL, words))
         if (match_field(name, id, reading))
             return true;
     return false;
@@ -83,15 +83,15 @@ struct reading reading_shown(enum field_id id)
 
 bool reading_grows_with_time(struct reading reading)
 {
-    field_set not_sums = fields_of_moment() | fields_of_kind(FIELD_PEAK);
-    return reading.form == READING_AMOUNT && !(not_sums & FIELD_BIT(reading.field));
+    field_set not_sums = fields_union(fields_of_moment(), fields_of_kind(FIELD_PEAK));
+    return reading.form == READING_AMOUNT && !fields_have(not_sums, reading.field);
 }
 
 field_set reading_fields(struct reading reading)
 {
     const struct field *field = &field_table[reading.field];
     bool has_base = field->shown == SHOWN_PERCENT_OF_BASE || field->kind == FIELD_HISTOGRAM;
-    return FIELD_BIT(reading.field) | (has_base ? FIELD_BIT(field->base) : 0);
+    return has_base ? FIELDS(reading.field, field->base) : FIELDS(reading.field);
 }
 
 static const char *explain(const struct frame *frame, enum field_id id, enum quality quality)

@@ -83,13 +83,16 @@ static void every_declaration_is_whole(void **state)
         const struct field *field = &field_table[id];
         assert_true(field->name && field->help);
         assert_int_equal(field_find(field->name), id);
+        FIELD_FOREACH (other, FIELDS_ALL) {
+            assert_true(other == id || field_table[other].csv != field->csv);
+            assert_true(!field->csv_quality || field_table[other].csv != field->csv_quality);
+        }
         assert_int_equal(field->group == FIELD_GROUP_WAIT_STATES, field->letter != 0);
         assert_int_equal(field->kind == FIELD_BREAKDOWN,
                          key_member_count(&field->key) && field->parts[0]);
         assert_true(!field->title || field->owner != OWNER_MACHINE);
         assert_true(field->kind != FIELD_BREAKDOWN || !field->prometheus || field->label);
     }
-    assert_int_equal(FIELDS_MACHINE, fields_of_owner(OWNER_MACHINE));
     struct frame *frame = begin(1, FIELDS_ALL);
     struct columns columns;
     columns_build(&columns, frame, &by_process);
@@ -227,7 +230,7 @@ static void a_field_that_was_on_for_a_while_has_its_rate_over_that_while(void **
     (void)state;
     struct sum *sum = sum_create(SUM_NO_PROFILE);
     for (uint64_t seq = 1; seq <= 10; seq++) {
-        struct frame *frame = begin(seq, seq == 4 || seq == 5 ? FIELDS_WAITS : 0);
+        struct frame *frame = begin(seq, seq == 4 || seq == 5 ? FIELDS_WAITS : FIELDS_NONE);
         frames_set(frame, frames_task(frame, 10, "app", MS, NULL), FIELD_WAIT_LOCK, 300 * MS);
         add(sum, frame);
     }
@@ -245,7 +248,7 @@ static void a_task_that_only_waited_has_a_row(void **state)
     (void)state;
     struct sum *sum = sum_create(SUM_NO_PROFILE);
     sum_keep_idle(sum);
-    struct frame *frame = begin(1, FIELDS_DEFAULT | FIELDS_WAITS);
+    struct frame *frame = begin(1, fields_union(FIELDS_DEFAULT, FIELDS_WAITS));
     frames_set(frame, frames_task(frame, 10, "starved", 0, NULL), FIELD_RUNQ_NS, NS_PER_S);
     frames_set(frame, frames_task(frame, 11, "syncing", 0, NULL), FIELD_WAIT_DISK, NS_PER_S);
     frames_set(frame, frames_task(frame, 12, "idle", 0, NULL), FIELD_RSS_BYTES, MIB);
@@ -291,7 +294,7 @@ static void rows_that_count_where_the_total_does_not_keep_their_rates(void **sta
     for (uint64_t blind = 2; blind <= 8; blind += 6) {
         struct sum *sum = sum_create(SUM_NO_PROFILE);
         for (uint64_t seq = 1; seq <= 10; seq++) {
-            struct frame *frame = begin(seq, 0);
+            struct frame *frame = begin(seq, FIELDS_NONE);
             frames_task(frame, 10, "app", MS, COUNTS(100));
             if (seq <= blind) {
                 frame->total.counts[0] = frame->unattributed.counts[0] =
@@ -448,7 +451,7 @@ static void sorting_again_orders_like_comparing(void **state)
 static void a_limit_per_second_is_a_rate(void **state)
 {
     (void)state;
-    struct frame *frame = begin(1, 0);
+    struct frame *frame = begin(1, FIELDS_NONE);
     frame->elapsed_ns = 4 * NS_PER_S;
     frame->events[0].measured_ns = frame->elapsed_ns;
     frames_task(frame, 10, "app", 2 * NS_PER_S, COUNTS(4000));

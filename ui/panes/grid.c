@@ -57,7 +57,8 @@ static const struct {
 
 /* These get a column only once they have been more than nothing. */
 #define ONLY_IF_NOTABLE                                                                            \
-    (FIELD_BIT(FIELD_THROTTLED_PERIODS) | (FIELDS_WAIT_STATES & ~FIELD_BIT(FIELD_WAIT_QUEUED)))
+    fields_union(fields_without(FIELDS_WAIT_STATES, FIELDS(FIELD_WAIT_QUEUED)),                    \
+                 FIELDS(FIELD_THROTTLED_PERIODS))
 
 /* The states take the place of most other columns, and a bar of them that of the sparkline. */
 static bool shows_waits(const struct grid *grid)
@@ -89,20 +90,23 @@ static uint64_t position_of(const struct table *table, size_t index)
 static void survey(struct grid *grid, const struct table *table)
 {
     const struct frame *frame = table->frame;
-    field_set open = frame->fields & ~FIELDS_MACHINE & ~FIELD_BIT(FIELD_COMMAND) & ~grid->had_value;
+    field_set open =
+        fields_without(frame->fields, fields_union(fields_union(FIELDS_MACHINE, grid->had_value),
+                                                   FIELDS(FIELD_COMMAND)));
     FIELD_FOREACH (id, open) {
         VEC_FOREACH (task, &frame->tasks) {
             if (quality_has_value(row_get(frame, &task->row, id).quality)) {
-                grid->had_value |= FIELD_BIT(id);
+                fields_add(&grid->had_value, id);
                 break;
             }
         }
     }
-    FIELD_FOREACH (id, frame->fields & ONLY_IF_NOTABLE & grid->had_value & ~grid->was_notable) {
+    field_set awaited = fields_without(ONLY_IF_NOTABLE, grid->was_notable);
+    FIELD_FOREACH (id, fields_common(awaited, fields_common(frame->fields, grid->had_value))) {
         uint64_t least = id == FIELD_THROTTLED_PERIODS ? 1 : frame->elapsed_ns / 200;
         VEC_FOREACH (row, &table->rows)
             if (row->active && row_get(frame, &row->row, id).value >= least)
-                grid->was_notable |= FIELD_BIT(id);
+                fields_add(&grid->was_notable, id);
     }
 }
 
@@ -111,9 +115,9 @@ static enum rank rank_of_field(const struct grid *grid, enum field_id id)
     const struct grid_request *request = &grid->request;
     if (!request->tasks)
         return fields_have(FIELDS_CPU_TIME, id) ? RANK_DETAIL : RANK_NEVER;
-    field_set bit = FIELD_BIT(id);
     probe_set probe = probes_of_fields(FIELDS(id));
-    if (!(grid->had_value & bit) || (bit & ONLY_IF_NOTABLE & ~grid->was_notable) ||
+    if (!fields_have(grid->had_value, id) ||
+        (fields_have(ONLY_IF_NOTABLE, id) && !fields_have(grid->was_notable, id)) ||
         id == FIELD_WAIT_RUNNING || (probe & ~request->probes))
         return RANK_NEVER;
     if (entry_of(id) == ARRAY_COUNT(fields))

@@ -99,8 +99,12 @@ static void every_declaration_is_whole(void **state)
     VEC_FOREACH (column, &columns.list) {
         assert_int_equal(columns_find(&columns, column->name, NULL), column - columns.list.items);
         struct reading reading;
-        if (column->kind == COLUMN_FIELD && column->field != FIELD_STATE)
-            assert_true(reading_find(column->name, &reading) && reading.field == column->field);
+        if (column->kind == COLUMN_FIELD && column->field != FIELD_STATE) {
+            const char *name = fields_have(FIELDS_CPU_TIME, column->field)
+                                   ? field_table[column->field].name
+                                   : column->name;
+            assert_true(reading_find(name, &reading) && reading.field == column->field);
+        }
     }
     columns_free(&columns);
     frame_release(frame);

@@ -434,10 +434,39 @@ static void test_any_frames_give_the_same_clean_bytes_twice(void **state)
     }
 }
 
+/* As 0.2 wrote them. Newer columns come after these. */
+static void test_csv_keeps_the_released_columns_in_order(void **state)
+{
+    (void)state;
+    struct written *written = write_fields((struct output_config){.format = OUTPUT_CSV});
+    assert_has(written, ",cpu_ns,cpu_pct,cpu_ns quality,system_ns_estimate,page-faults,");
+    assert_has(
+        written,
+        "run,runq_ns,runq_ns quality,runq_pct,read_bytes,read_bytes quality,write_bytes,"
+        "write_bytes quality,state,last_cpu,threads,rss_bytes,rss_change_bytes,"
+        "rss_change_bytes quality,quota_periods,quota_periods quality,throttled_periods,"
+        "throttled_periods quality,throttled_pct,quota_cpus,waits.running,"
+        "waits.running quality,waits.queued,waits.queued quality,waits.throttled,"
+        "waits.throttled quality,waits.disk,waits.disk quality,waits.lock,waits.lock quality,"
+        "waits.input,waits.input quality,waits.timer,waits.timer quality,waits.child,"
+        "waits.child quality,waits.stopped,waits.stopped quality,waits.other,"
+        "waits.other quality,runq_latency.count,runq_latency quality,runq_latency.p50_ns,"
+        "runq_latency.p99_ns,runq_latency.max_ns,runq_latency.max_ns quality,asleep_in,"
+        "asleep_in quality,asleep_in.ns,queued_behind,queued_behind quality,queued_behind.ns,"
+        "syscalls,syscalls quality,syscalls.calls,syscalls.errors,syscalls.ns,load_1,load_5,"
+        "load_15,memory_total_bytes,memory_available_bytes,swap_total_bytes,swap_used_bytes,"
+        "iowait_ns,iowait_ns quality,steal_ns,steal_ns quality,pressure_cpu_ns,"
+        "pressure_cpu_ns quality,pressure.cpu,pressure_memory_ns,pressure_memory_ns quality,"
+        "pressure.memory,pressure_io_ns,pressure_io_ns quality,pressure.io,memory_limit_bytes,"
+        "memory_charged_bytes,cpu_limit,command,");
+    free(written);
+}
+
 int main(void)
 {
     setlocale(LC_CTYPE, "C.UTF-8");
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_csv_keeps_the_released_columns_in_order),
         cmocka_unit_test(test_text_summary_has_both_rates_and_the_spread),
         cmocka_unit_test(test_text_columns_stay_in_line_under_any_name),
         cmocka_unit_test(test_json_has_null_for_the_unmeasured_and_accounts_for_the_hidden),

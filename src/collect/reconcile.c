@@ -249,10 +249,11 @@ struct cell reconcile_slot(struct context *context, struct interval *interval, s
     uint64_t parts = u64_sum(rows.value, interval->idle[slot].value);
     bool alike = counted->total_from == FROM_THREAD_COUNTERS && is_exact(*total) && is_exact(rows);
     bool rows_lead = !is_exact(rows) && parts > total->value + total->value / 100;
-    if (rows_lead || (counted->excess_doubted && counted->excess > total->value / 100))
+    uint64_t covered = cover_rows(counted, total->value, parts, alike);
+    if (rows_lead || (counted->excess_doubted && covered < total->value - total->value / 100))
         cell_merge(total, CELL_DOUBT);
     counted->excess_doubted = rows_lead;
-    total->value = cover_rows(counted, total->value, parts, alike);
+    total->value = covered;
     *total = cell_close(*total);
 
     struct cell rest = {total->value - parts, total->quality};

@@ -146,7 +146,9 @@ static void a_late_thread_is_in_the_total_once(void **state)
 static void core_types_are_summed_and_not_scaled(void **state)
 {
     (void)state;
-    for (enum source_kind source = SOURCE_CPU; source <= SOURCE_TASK; source++) {
+    static const enum source_kind sources[] = {SOURCE_CPU, SOURCE_TASK, SOURCE_BPF};
+    for (size_t i = 0; i < ARRAY_COUNT(sources); i++) {
+        enum source_kind source = sources[i];
         struct watch *watch = watch_create("0-3");
         machine_add_hybrid(&watch->kernel.tree);
         cpulist_parse(&watch->kernel.atom_cpus, "2-3");
@@ -160,7 +162,7 @@ static void core_types_are_summed_and_not_scaled(void **state)
         assert_exact(frame->total.counts[0], 3500);
         assert_exact(watch_row(watch, APP)->counts[0], 3500);
         assert_true(rate_coverage(&frame->events[0]) == 1);
-        if (source == SOURCE_CPU) {
+        if (source != SOURCE_TASK) {
             assert_int_equal(frame->cpus.items[3].core_type, 'E');
             assert_exact(frame->cpus.items[3].row.counts[0], 500);
         }
@@ -368,7 +370,7 @@ static void change_events(struct watch *watch, const char *events)
 static void events_come_and_go_and_the_others_stay_exact(void **state)
 {
     (void)state;
-    for (enum source_kind source = SOURCE_CPU; source <= SOURCE_PROC; source++) {
+    for (enum source_kind source = SOURCE_CPU; source <= SOURCE_BPF; source++) {
         struct watch *watch = watch_create("0-1");
         watch->config.source = source;
         watch_attach(watch, APP);
@@ -394,7 +396,7 @@ static void events_come_and_go_and_the_others_stay_exact(void **state)
 static void what_happens_while_counting_is_stopped_is_left_out(void **state)
 {
     (void)state;
-    for (enum source_kind source = SOURCE_CPU; source <= SOURCE_PROC; source++) {
+    for (enum source_kind source = SOURCE_CPU; source <= SOURCE_BPF; source++) {
         for (int attached = 0; attached <= 1; attached++) {
             struct watch *watch = watch_create("0-1");
             watch->config.source = source;
@@ -468,7 +470,7 @@ size_t __sanitizer_get_current_allocated_bytes(void); // NOLINT(bugprone-reserve
 static void tasks_that_end_while_counting_is_stopped_are_forgotten(void **state)
 {
     (void)state;
-    for (enum source_kind source = SOURCE_CPU; source <= SOURCE_PROC; source++) {
+    for (enum source_kind source = SOURCE_CPU; source <= SOURCE_BPF; source++) {
         struct watch *watch = watch_create("0-1");
         watch->config.source = source;
         watch_attach(watch, APP);

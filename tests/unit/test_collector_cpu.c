@@ -405,7 +405,7 @@ static void sparse_cpus_keep_their_numbers(void **state)
 {
     static const int cpus[] = {0, 2, 3, 300};
     (void)state;
-    for (enum source_kind source = SOURCE_CPU; source <= SOURCE_PROC; source++) {
+    for (enum source_kind source = SOURCE_CPU; source <= SOURCE_BPF; source++) {
         struct watch *watch = watch_create("0,2-3,300");
         watch->config.source = source;
         watch_start(watch, EVENTS);

@@ -124,9 +124,11 @@ static void add_counter(struct hooked_cpus *cpus, struct interval *interval, str
     cell_merge(&interval_cpu_counts(interval, cpu->events.cpu)[slot],
                present ? total : (struct cell){0, QUALITY_UNSUPPORTED});
     cell_merge(&interval->total[slot], total);
-    cell_merge(&interval->idle[slot], charged ? hooked_counters_scale(&cpus->counters, index,
-                                                                      reading->idle_counters[index])
-                                              : CELL_GAP);
+    struct counter_value idled = reading->idle_counters[index];
+    if (!charged)
+        cell_merge(&interval->idle[slot], CELL_GAP);
+    else if (idled.count || idled.enabled_ns)
+        cell_merge(&interval->idle[slot], hooked_counters_scale(&cpus->counters, index, idled));
 }
 
 static void add_counters(struct hooked_cpus *cpus, struct interval *interval,

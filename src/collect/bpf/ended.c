@@ -10,7 +10,9 @@ static enum membership cgroup_membership(struct context *context, uint64_t id)
 {
     struct strbuf path = {0};
     enum membership membership = UNKNOWN;
-    if (cgroups_find_id(&context->labels.cgroups, id, &path))
+    if (id == cgroups_id_of(&context->labels.cgroups, "/")) /* a search finds only those below */
+        strbuf_putc(&path, '/');
+    if (path.length || cgroups_find_id(&context->labels.cgroups, id, &path))
         membership = cgroup_contains(strbuf_text(&context->scope.cgroup), strbuf_text(&path))
                          ? INSIDE
                          : OUTSIDE;

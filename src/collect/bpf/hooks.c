@@ -47,6 +47,12 @@ unsigned hooks_likely(const struct context *context, const event_list *events)
     return hooks;
 }
 
+static void make_records(struct hooks *hooks)
+{
+    program_prepare_tasks(hooks->view->program);
+    hooks->made_records = true;
+}
+
 void hooks_prepare_counters(struct hooks *hooks, const struct hooked_counters *counters)
 {
     size_t count = counters->count;
@@ -54,7 +60,7 @@ void hooks_prepare_counters(struct hooks *hooks, const struct hooked_counters *c
         !program_load_hook(hooks->view->program, HOOK_COUNTERS, NULL))
         return;
     program_settings(hooks->view->program)->counter_count = (__u32)count;
-    program_prepare_tasks(hooks->view->program);
+    make_records(hooks);
     hooks->prepared_counters = count;
 }
 
@@ -69,7 +75,7 @@ static bool start_probe(struct hooks *hooks, enum probe_id id, struct error *err
     if (probe->configure)
         probe->configure(program_variable(program, probe->settings_name));
     settings->wanted = true;
-    program_prepare_tasks(program);
+    make_records(hooks);
     if (probe->times_sleeps && hooks->view->facts.delays_dequeue)
         program_set_hook(program, HOOK_QUEUES, true, NULL);
     if (!program_set_hook(program, HOOK_OF_PROBE + id, true, error))
@@ -110,6 +116,7 @@ void hooks_update(struct hooks *hooks, const struct hooked_counters *counters)
     bool counting = context->running && hooked_counters_any(counters);
     if (program_set_hook(hooks->view->program, HOOK_COUNTERS, counting, &error))
         return;
+    notes_set(&context->notes, NOTE_SOURCE, "%s", error.message);
     SLOTS_FOREACH (slot, &context->events)
         if (context->events.slots[slot].rows_from == FROM_SWITCH_HOOK)
             counted_event_refuse(&context->events.slots[slot], QUALITY_UNSUPPORTED, error.message);

@@ -12,6 +12,7 @@ struct hooks {
     unsigned probed;          /* the probes that have been on for all of this interval */
     unsigned probes_at_read;  /* those that were on at the last read */
     size_t prepared_counters; /* every task has memory for this many */
+    bool made_records;        /* since the last read, for each task that had none */
 };
 
 /* The hooks that a run with these events will probably use. */

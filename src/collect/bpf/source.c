@@ -37,9 +37,12 @@ static void offer(struct source *base, struct counted_event *counted)
         counted->total_from = FROM_CPU_COUNTERS;
     if (role != ROLE_NONE)
         return;
+    struct error error;
     int status = context_probe(context, counted, true);
     if (status < 0)
         context_refuse(context, counted, status, ACCESS_CPU_WIDE);
+    else if (!program_load_hook(source->view.program, HOOK_COUNTERS, &error))
+        counted_event_refuse(counted, QUALITY_UNSUPPORTED, error.message);
     else if (hooked_cpus_add_counter(&source->cpus, (size_t)(counted - context->events.slots)))
         counted->rows_from = counted->total_from = FROM_SWITCH_HOOK;
     else
@@ -96,8 +99,14 @@ static void read_round(struct source *base, struct interval *interval)
     source->reading = true;
     known_tasks_begin_read(&source->tasks, &source->view.facts, interval->baseline);
     hooked_cpus_read(&source->cpus, interval, &source->workload);
+    bool some_lacked_records = source->reader.walk_due;
     reader_read(&source->reader, &source->tasks.index, choose_reading(source, interval),
                 interval->baseline);
+    /* A report does not say that its task got its records only in the middle of the interval. */
+    some_lacked_records |= source->reader.misses & 1U << MISS_WAKEUP;
+    if (source->hooks.made_records && some_lacked_records)
+        source->reader.misses |= 1U << MISS_COUNTS;
+    source->hooks.made_records = false;
 }
 
 static void begin_round(struct bpf_source *source)

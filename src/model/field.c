@@ -84,7 +84,7 @@ uint64_t fields_hash(field_set set)
 {
     uint64_t hash = 0;
     for (size_t i = 0; i < FIELD_SET_WORDS; i++)
-        hash = hash_mix(hash, (&set)[i]);
+        hash = hash_mix(hash, set.words[i]);
     return hash;
 }
 

@@ -8,14 +8,11 @@
 
 #define FIELD_SET_WORDS ((FIELD_COUNT + 63) / 64)
 
-typedef uint64_t field_set;
-_Static_assert(FIELD_COUNT <= 64, "a field_set has a bit for each field");
+typedef struct {
+    uint64_t words[FIELD_SET_WORDS];
+} field_set;
 
-/* For the callers that still use operators. It becomes a struct of words once none is left. */
-#define FIELD_BIT(id) ((field_set)1 << (id))
-#define FIELD_BIT_OR(id, ...) FIELD_BIT(id) |
-
-#define FIELDS_NONE ((field_set)0)
+#define FIELDS_NONE ((field_set){{0}})
 
 /* The set of the fields that are listed: FIELDS(FIELD_STATE, FIELD_LAST_CPU). */
 #define FIELDS(...)                                                                                \
@@ -40,17 +37,17 @@ static inline uint64_t field_bit(enum field_id id)
 
 static inline bool fields_have(field_set set, enum field_id id)
 {
-    return (&set)[field_word(id)] & field_bit(id);
+    return set.words[field_word(id)] & field_bit(id);
 }
 
 static inline void fields_add(field_set *set, enum field_id id)
 {
-    set[field_word(id)] |= field_bit(id);
+    set->words[field_word(id)] |= field_bit(id);
 }
 
 static inline void fields_remove(field_set *set, enum field_id id)
 {
-    set[field_word(id)] &= ~field_bit(id);
+    set->words[field_word(id)] &= ~field_bit(id);
 }
 
 static inline field_set fields_of_list(const enum field_id *ids, size_t count)
@@ -64,21 +61,21 @@ static inline field_set fields_of_list(const enum field_id *ids, size_t count)
 static inline field_set fields_union(field_set a, field_set b)
 {
     for (size_t i = 0; i < FIELD_SET_WORDS; i++)
-        (&a)[i] |= (&b)[i];
+        a.words[i] |= b.words[i];
     return a;
 }
 
 static inline field_set fields_common(field_set a, field_set b)
 {
     for (size_t i = 0; i < FIELD_SET_WORDS; i++)
-        (&a)[i] &= (&b)[i];
+        a.words[i] &= b.words[i];
     return a;
 }
 
 static inline field_set fields_without(field_set set, field_set removed)
 {
     for (size_t i = 0; i < FIELD_SET_WORDS; i++)
-        (&set)[i] &= ~(&removed)[i];
+        set.words[i] &= ~removed.words[i];
     return set;
 }
 
@@ -86,7 +83,7 @@ static inline bool fields_any(field_set set)
 {
     uint64_t bits = 0;
     for (size_t i = 0; i < FIELD_SET_WORDS; i++)
-        bits |= (&set)[i];
+        bits |= set.words[i];
     return bits != 0;
 }
 
@@ -104,9 +101,9 @@ static inline bool fields_equal(field_set a, field_set b)
 static inline enum field_id fields_pop(field_set *set)
 {
     for (size_t i = 0; i < FIELD_SET_WORDS; i++) {
-        uint64_t word = set[i];
+        uint64_t word = set->words[i];
         if (word) {
-            set[i] = word & (word - 1);
+            set->words[i] = word & (word - 1);
             return (enum field_id)(64 * i + (size_t)__builtin_ctzll(word));
         }
     }
@@ -126,15 +123,15 @@ static inline size_t fields_count(field_set set)
 {
     size_t count = 0;
     for (size_t i = 0; i < FIELD_SET_WORDS; i++)
-        count += field_bits_count((&set)[i]);
+        count += field_bits_count(set.words[i]);
     return count;
 }
 
 /* How many of the set's fields come before `id`. */
 static inline size_t fields_count_before(field_set set, enum field_id id)
 {
-    size_t count = field_bits_count((&set)[field_word(id)] & (field_bit(id) - 1));
+    size_t count = field_bits_count(set.words[field_word(id)] & (field_bit(id) - 1));
     for (size_t i = 0; i < field_word(id); i++)
-        count += field_bits_count((&set)[i]);
+        count += field_bits_count(set.words[i]);
     return count;
 }

@@ -16,6 +16,7 @@
 #include "model/sum.h"
 #include "output/output.h"
 #include "store/codec.h"
+#include "store/codec_keys.h"
 #include "tests/support/frame_text.h"
 #include "tests/support/frames.h"
 
@@ -288,6 +289,32 @@ static void a_copy_of_a_full_breakdown_keeps_every_key(void **state)
     frame_release(frame);
 }
 
+static void the_joined_keys_of_old_recordings_are_split(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *text, *name;
+        int32_t cpu;
+    } cases[] = {{"3 ffmpeg", "ffmpeg", 3},
+                 {"12 7 zip", "7 zip", 12},
+                 {"(others)", "(others)", -1},
+                 {"99999999999 x", "99999999999 x", -1}};
+    for (size_t i = 0; i < ARRAY_COUNT(cases); i++) {
+        struct wire_out out = {0};
+        wire_put_text(&out, cases[i].text, CODEC_KEY_LIMIT);
+        struct arena arena = {0};
+        struct wire_in in = reader_of(&out);
+        in.arena = &arena;
+        struct key_room room;
+        union key key = codec_get_joined_key(&in, &room);
+        assert_int_equal(key_compare(behind_key, key, CPU_AND_TASK(cases[i].cpu, cases[i].name)),
+                         0);
+        assert_null(wire_in_finish(&in));
+        arena_free(&arena);
+        wire_out_free(&out);
+    }
+}
+
 static struct frame *small_frame(uint64_t seq)
 {
     struct frame *frame = begin(seq);
@@ -370,6 +397,7 @@ int main(void)
         cmocka_unit_test(the_smallest_rows_are_pooled_with_a_note),
         cmocka_unit_test(a_copy_of_a_full_breakdown_keeps_every_key),
         cmocka_unit_test(a_reader_skips_a_kind_that_it_does_not_know),
+        cmocka_unit_test(the_joined_keys_of_old_recordings_are_split),
         cmocka_unit_test(every_output_lists_the_rows),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -31,7 +31,7 @@ static void add_probes(const struct rows *rows, const struct interval *interval,
         unsigned harmful = 1U << (MISS_OF_PROBE + id) | MISSES_OF_EXITS;
         bool missed = !reader_is_whole(rows->reader) || (rows->reader->misses & harmful);
         task.reports = missed ? QUALITY_ESTIMATED : QUALITY_EXACT;
-        if ((rows->hooks->probed & 1U << id) && (frame->fields & probe->fields))
+        if ((rows->hooks->probed & 1U << id) && fields_overlap(frame->fields, fields_of_probe(id)))
             probe->add_fields(states->of[id], &task, frame, row);
     }
 }

@@ -42,7 +42,7 @@ unsigned hooks_likely(const struct context *context, const event_list *events)
     if (has_counters(context, events))
         hooks |= 1U << HOOK_COUNTERS;
     for (enum probe_id probe = 0; probe < PROBE_COUNT; probe++)
-        if (context->fields & bpf_probe_of(probe)->fields)
+        if (fields_overlap(context->fields, fields_of_probe(probe)))
             hooks |= 1U << (HOOK_OF_PROBE + probe);
     return hooks;
 }
@@ -91,7 +91,7 @@ static void set_probe(struct hooks *hooks, enum probe_id id)
 {
     struct context *context = hooks->view->context;
     struct probe_settings *settings = &program_settings(hooks->view->program)->probes[id];
-    bool wanted = context->running && (context->fields & bpf_probe_of(id)->fields);
+    bool wanted = context->running && fields_overlap(context->fields, fields_of_probe(id));
     if (wanted == program_has_hook(hooks->view->program, HOOK_OF_PROBE + id))
         return;
     hooks->probed &= ~(1U << id);

@@ -142,7 +142,7 @@ static void after_read(struct source *base, struct interval *interval)
     interval->induced_cpu_ns +=
         hooks_cost_ns(&source->hooks, &source->rows.listed, source->workload.switches);
     plan_wakeup_hooks(source, interval);
-    bool rss_wanted = base->context->fields & FIELDS_RSS;
+    bool rss_wanted = fields_overlap(base->context->fields, FIELDS_RSS);
     if (rss_wanted && (interval->baseline || source->reader.no_baseline || !source->rss_followed))
         residents_read_baselines(&source->residents, &source->identities);
     source->rss_followed = rss_wanted;
@@ -298,7 +298,7 @@ struct source *bpf_source_open(struct context *context, const event_list *events
     epoll_ctl(context->stream.epoll_fd, EPOLL_CTL_ADD, program_ring_fd(program), &wake);
     context->splits_cpus = true;
     for (enum probe_id probe = 0; probe < PROBE_COUNT; probe++)
-        context->hooked |= bpf_probe_of(probe)->fields;
+        context->hooked = fields_union(context->hooked, fields_of_probe(probe));
     return &source->base;
 }
 

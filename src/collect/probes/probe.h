@@ -18,7 +18,6 @@ struct probed_task {
 };
 
 struct bpf_probe {
-    field_set fields;
     bool times_sleeps;       /* a thread that never ran has a row, and wake-ups are checked */
     uint64_t switch_cost_ns; /* what its hooks add to each context switch */
     size_t state_size;       /* a state starts as zeroes */

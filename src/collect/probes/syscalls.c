@@ -93,7 +93,6 @@ static void release(void *state)
 }
 
 const struct bpf_probe syscalls_bpf_probe = {
-    .fields = FIELDS_SYSCALLS,
     .state_size = sizeof(struct syscalls_state),
     .take = take,
     .add_fields = add_fields,

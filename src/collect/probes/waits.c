@@ -194,7 +194,6 @@ static void release(void *state)
 }
 
 const struct bpf_probe waits_bpf_probe = {
-    .fields = FIELDS_WAITS,
     .times_sleeps = true,
     .switch_cost_ns = COST_OF_TIMED_SWITCH_NS,
     .state_size = sizeof(struct waits_state),

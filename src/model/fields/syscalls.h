@@ -1,7 +1,7 @@
 /* The field and column of the probe behind --syscalls. model/field.h explains the members. */
 #pragma once
 
-#define FIELDS_SYSCALLS (SYSCALLS_FIELD_TABLE(FIELD_BIT_OR) 0)
+#define FIELDS_SYSCALLS fields_of_probe(PROBE_SYSCALLS)
 
 /* clang-format off */
 #define SYSCALLS_FIELD_TABLE(FIELD)                                                                \

@@ -1,7 +1,7 @@
 /* The fields and columns of the probe behind --waits. model/field.h explains the members. */
 #pragma once
 
-#define FIELDS_WAITS (WAITS_FIELD_TABLE(FIELD_BIT_OR) 0)
+#define FIELDS_WAITS fields_of_probe(PROBE_WAITS)
 
 /*
  * A thread's time in one state. The states add up to the time that the thread lived. The screen

@@ -273,10 +273,10 @@ static void a_multiplexed_counter_is_scaled_unless_it_hardly_ran(void **state)
 static void flags_are_for_a_large_quiet_machine(void **state)
 {
     (void)state;
-    struct workload quiet = {NS_PER_S, 10000, 60, 5000, 2500};
-    struct workload small = {NS_PER_S, 100, 10, 100, 50};
-    struct workload all_awake = {NS_PER_S, 5000, 5000, 10000, 5000};
-    struct workload storm = {NS_PER_S, 1000000, 60, 300000, 300000};
+    struct workload quiet = {10000, 60, 5000};
+    struct workload small = {100, 10, 100};
+    struct workload all_awake = {5000, 5000, 10000};
+    struct workload storm = {10000, 60, 300000};
     for (int flagging = 0; flagging < 2; flagging++) {
         assert_true(flags_are_cheaper(&quiet, flagging));
         assert_false(flags_are_cheaper(&small, flagging));

@@ -1,4 +1,4 @@
-/* What each way of reading costs, and the choices that follow: docs/reference/performance.md. */
+/* What each way of reading costs, and the choice that follows: docs/reference/performance.md. */
 #pragma once
 
 #include "base/common.h"
@@ -17,33 +17,15 @@
 
 /* What the machine did in the last interval. */
 struct workload {
-    uint64_t elapsed_ns;
     uint64_t tasks;
     uint64_t working_tasks;
     uint64_t switches;
-    uint64_t busiest_cpu_switches;
 };
-
-/* A hook on wake-ups is paid for by the tasks that wake, so no CPU may lose more than 1% to it. */
-static inline bool wakeup_hook_is_affordable(const struct workload *last, bool attached)
-{
-    uint64_t margin = attached ? 1 : 2; /* against changing back and forth */
-    return margin * last->busiest_cpu_switches * COST_OF_HOOKED_WAKEUP_NS < last->elapsed_ns / 100;
-}
 
 /* Whether flagging the tasks that wake, and fetching those, is cheaper than walking all. */
 static inline bool flags_are_cheaper(const struct workload *last, bool flagging)
 {
     uint64_t flags_ns = COST_OF_TAKING_FLAGS_NS + last->working_tasks * COST_OF_FETCHED_TASK_NS +
                         last->switches * COST_OF_HOOKED_WAKEUP_NS;
-    return (flagging ? 1 : 2) * flags_ns < last->tasks * COST_OF_WALKED_TASK_NS &&
-           wakeup_hook_is_affordable(last, flagging);
-}
-
-/* Whether reading the counters at each of its switches would cost a CPU over 3%. */
-static inline bool counter_reads_cost_too_much(uint64_t switches, uint64_t elapsed_ns,
-                                               uint64_t each_ns, bool governed)
-{
-    uint64_t margin = governed ? 2 : 1;
-    return margin * switches * each_ns > elapsed_ns * 3 / 100;
+    return (flagging ? 1 : 2) * flags_ns < last->tasks * COST_OF_WALKED_TASK_NS;
 }

@@ -183,14 +183,14 @@ void hooked_cpus_read(struct hooked_cpus *cpus, struct interval *interval,
     const struct context *context = cpus->view->context;
     uint64_t since_ns = interval->start_ns + interval->start_error_ns;
     uint64_t waited_ns = interval->baseline ? 0 : u64_excess(context_now_ns(context), since_ns);
-    workload->switches = workload->busiest_cpu_switches = 0;
+    workload->switches = 0;
     /* CPUs that are not counted are read too: program_read_memory needs each one's offset. */
     CPULIST_FOREACH (number, &context->topology.online) {
         struct hooked_cpu *cpu = hooked_cpus_at(cpus, number);
         struct cpu_reading reading;
         bool known = cpu_events_read(&cpu->events, waited_ns, &reading);
         workload->switches += reading.switches;
-        workload->busiest_cpu_switches = u64_max(workload->busiest_cpu_switches, reading.switches);
+        cpu->switches = reading.switches;
         cpu->was_governed = cpu->events.governed;
         cpu->stalled = cpu->events.open && reading.stalled;
         if (cpu->events.open && known) {
@@ -252,15 +252,40 @@ void hooked_cpus_fill_gaps(struct hooked_cpus *cpus, struct interval *interval)
     }
 }
 
-/* The machine's totals need no hook. A chosen target's do, so its CPUs are never governed. */
+/* What the budget drops on that CPU, of its counter reads and of the `wanted` hooks on wake-ups. */
+static expense_set drops_on(const struct hooked_cpus *cpus, const struct interval *interval,
+                            const struct hooked_cpu *cpu, expense_set wanted, expense_set off)
+{
+    const struct context *context = cpus->view->context;
+    if (interval->baseline)
+        return 0;
+    struct bill bill = {.elapsed_ns = interval_elapsed_ns(interval),
+                        .dropped =
+                            off | (cpu->was_governed ? EXPENSE_BIT(EXPENSE_COUNTER_READS) : 0),
+                        .exact = context->exact};
+    /* The machine's totals need no reads. A chosen target's do, so those count as asked for. */
+    if (is_machine(cpus) && cpu->events.open)
+        bill.cost_ns[EXPENSE_COUNTER_READS] =
+            cpu->switches * hooked_counters_read_cost_ns(&cpus->counters, &context->events);
+    for (enum expense expense = 0; expense < EXPENSE_COUNT; expense++)
+        if (wanted & EXPENSE_BIT(expense))
+            bill.cost_ns[expense] = cpu->switches * COST_OF_HOOKED_WAKEUP_NS;
+    return budget_drops(&bill);
+}
+
 static bool must_govern(const struct hooked_cpus *cpus, const struct interval *interval,
                         const struct hooked_cpu *cpu)
 {
-    const struct context *context = cpus->view->context;
-    return is_machine(cpus) && !context->exact && !interval->baseline &&
-           counter_reads_cost_too_much(
-               cpu->tally.switches, interval_elapsed_ns(interval),
-               hooked_counters_read_cost_ns(&cpus->counters, &context->events), cpu->was_governed);
+    return drops_on(cpus, interval, cpu, 0, 0) & EXPENSE_BIT(EXPENSE_COUNTER_READS);
+}
+
+expense_set hooked_cpus_unaffordable(struct hooked_cpus *cpus, const struct interval *interval,
+                                     expense_set wanted, expense_set off)
+{
+    expense_set drops = 0;
+    CPULIST_FOREACH (number, &cpus->view->context->topology.online)
+        drops |= drops_on(cpus, interval, hooked_cpus_at(cpus, number), wanted, off);
+    return drops & wanted;
 }
 
 void hooked_cpus_maintain(struct hooked_cpus *cpus, struct interval *interval)

@@ -7,6 +7,7 @@
 #include "collect/bpf/costs.h"
 #include "collect/bpf/cpu_events.h"
 #include "collect/bpf/known_tasks.h"
+#include "collect/budget.h"
 
 struct hooked_cpu {
     struct cpu_events events;
@@ -16,6 +17,7 @@ struct hooked_cpu {
     struct cell fault_marks[FAULT_KINDS];
     struct cell counter_marks[COUNTER_LIMIT];
     bool was_governed;
+    uint64_t switches; /* up to the last reading, also on a CPU that is not counted */
 
     /* Of this interval. */
     struct cpu_tally {
@@ -54,6 +56,10 @@ void hooked_cpus_add_change(struct hooked_cpus *cpus, struct interval *interval,
                             const struct change *change);
 /* Follows CPUs that came or went, events that failed, and storms of switches. */
 void hooked_cpus_maintain(struct hooked_cpus *cpus, struct interval *interval);
+/* Those of the `wanted` hooks on wake-ups that some CPU cannot afford. The `off` ones are detached.
+ */
+expense_set hooked_cpus_unaffordable(struct hooked_cpus *cpus, const struct interval *interval,
+                                     expense_set wanted, expense_set off);
 /* Where a CPU's events did not count, as on one that has just come online, its tasks' totals do. */
 void hooked_cpus_fill_gaps(struct hooked_cpus *cpus, struct interval *interval);
 /* Merges `usage` into those of the CPU's cells that are sums of tasks' changes. */

@@ -123,25 +123,19 @@ void hooks_update(struct hooks *hooks, const struct hooked_counters *counters)
 }
 
 /* See kernel/queues.h. */
-static bool wants_queue_checks(const struct hooks *hooks, const struct interval *interval,
-                               const struct workload *workload)
+bool hooks_want_queue_checks(const struct hooks *hooks)
 {
-    if (!hooks->view->facts.delays_dequeue || !hooks->view->context->open)
-        return false;
-    if (probes_time_sleeps(hooks->probes_at_read))
-        return true;
-    bool attached = program_has_hook(hooks->view->program, HOOK_QUEUES);
-    return hooks->view->sleeper_moved_ns &&
-           hooks->view->facts.now_ns - hooks->view->sleeper_moved_ns < CHECK_WAKEUPS_FOR_NS &&
-           (interval->baseline || hooks->view->context->exact ||
-            wakeup_hook_is_affordable(workload, attached));
+    const struct kernel_view *view = hooks->view;
+    return view->sleeper_moved_ns &&
+           view->facts.now_ns - view->sleeper_moved_ns < CHECK_WAKEUPS_FOR_NS;
 }
 
-void hooks_plan_queue_checks(struct hooks *hooks, const struct interval *interval,
-                             const struct workload *workload)
+void hooks_set_queue_checks(struct hooks *hooks, bool by_default)
 {
-    program_set_hook(hooks->view->program, HOOK_QUEUES,
-                     wants_queue_checks(hooks, interval, workload), NULL);
+    const struct kernel_view *view = hooks->view;
+    bool wanted = by_default || probes_time_sleeps(hooks->probes_at_read);
+    program_set_hook(view->program, HOOK_QUEUES,
+                     wanted && view->facts.delays_dequeue && view->context->open, NULL);
 }
 
 uint64_t hooks_cost_ns(const struct hooks *hooks, const known_list *tasks, uint64_t switches)

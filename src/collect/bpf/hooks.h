@@ -24,8 +24,9 @@ unsigned hooks_attached_probes(const struct hooks *hooks);
 void hooks_prepare_counters(struct hooks *hooks, const struct hooked_counters *counters);
 /* Attaches and detaches hooks to follow the events, the fields and whether counting is on. */
 void hooks_update(struct hooks *hooks, const struct hooked_counters *counters);
-/* After a read: attaches the hook that checks waits for a CPU, where it is worth its cost. */
-void hooks_plan_queue_checks(struct hooks *hooks, const struct interval *interval,
-                             const struct workload *workload);
+/* Whether the kernel has lately miscounted waits for a CPU, so that a hook should check them. */
+bool hooks_want_queue_checks(const struct hooks *hooks);
+/* After a read: attaches that hook if it is to run `by_default`, or if a probe needs it. */
+void hooks_set_queue_checks(struct hooks *hooks, bool by_default);
 /* What the hooks on switches, wake-ups and calls have cost in an interval with these tasks. */
 uint64_t hooks_cost_ns(const struct hooks *hooks, const known_list *tasks, uint64_t switches);

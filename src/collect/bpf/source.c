@@ -123,14 +123,21 @@ static void begin_round(struct bpf_source *source)
 static void plan_wakeup_hooks(struct bpf_source *source, const struct interval *interval)
 {
     struct workload *workload = &source->workload;
-    workload->elapsed_ns = interval_elapsed_ns(interval);
     workload->tasks = source->tasks.index.by_address.count;
     workload->working_tasks = source->rows.working_tasks;
+    const expense_set flags = EXPENSE_BIT(EXPENSE_WAKEUP_FLAGS);
+    const expense_set checks = EXPENSE_BIT(EXPENSE_QUEUE_CHECKS);
     bool flagging = program_has_hook(source->view.program, HOOK_WAKEUPS);
-    reader_plan(&source->reader, !interval->baseline && source->base.context->open &&
-                                     !source->hooks.probes_at_read && !source->small_target &&
-                                     flags_are_cheaper(workload, flagging));
-    hooks_plan_queue_checks(&source->hooks, interval, workload);
+    bool checking = program_has_hook(source->view.program, HOOK_QUEUES);
+    bool wants_flags = !interval->baseline && source->base.context->open &&
+                       !source->hooks.probes_at_read && !source->small_target &&
+                       flags_are_cheaper(workload, flagging);
+    expense_set wanted =
+        (wants_flags ? flags : 0) | (hooks_want_queue_checks(&source->hooks) ? checks : 0);
+    expense_set off = (flagging ? 0 : flags) | (checking ? 0 : checks);
+    wanted &= ~hooked_cpus_unaffordable(&source->cpus, interval, wanted, off);
+    reader_plan(&source->reader, wanted & flags);
+    hooks_set_queue_checks(&source->hooks, wanted & checks);
 }
 
 static void after_read(struct source *base, struct interval *interval)

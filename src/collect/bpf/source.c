@@ -304,8 +304,7 @@ struct source *bpf_source_open(struct context *context, const event_list *events
     struct epoll_event wake = {.events = EPOLLIN | EPOLLET};
     epoll_ctl(context->stream.epoll_fd, EPOLL_CTL_ADD, program_ring_fd(program), &wake);
     context->splits_cpus = true;
-    for (enum probe_id probe = 0; probe < PROBE_COUNT; probe++)
-        context->hooked = fields_union(context->hooked, fields_of_probe(probe));
+    context->hooked = fields_of_probes();
     return &source->base;
 }
 

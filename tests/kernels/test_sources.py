@@ -50,7 +50,11 @@ def check_against_kernel(results, name):
     spinner = report.task(pid=int(results.files["spinner"]))
     truth = kernel_totals(results, f"{name}.spin")
     assert spinner["cpu_ns"] == near(spinner, "cpu_ns", truth["cpu_ns"]), name
-    assert spinner["runq_ns"] == near(spinner, "runq_ns", truth["runq_ns"]), name
+    if report.header["source"] != "bpf" and "runq_ns" in spinner["quality"]:
+        # From 6.12 these sources withhold a wait that could be the sleep before it.
+        assert truth["runq_ns"] / 2 < spinner["runq_ns"] < 1.2 * truth["runq_ns"], name
+    else:
+        assert spinner["runq_ns"] == near(spinner, "runq_ns", truth["runq_ns"]), name
     faults = kernel_totals(results, f"{name}.faulter")["faults"]
     assert faults > 1000
     faulter = report.task(name="faulter")

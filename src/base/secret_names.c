@@ -7,27 +7,50 @@
 #define NAME_LIMIT 128
 
 const struct secret_client secret_clients[] = {
-    {"mysql* mariadb* mydumper myloader xtrabackup mariabackup", "-p", .joined_only = true},
+    {"mysql* mariadb* mydumper myloader xtrabackup mariabackup innobackupex", "-p",
+     .flags = "ABCfNqstv", .joined_only = true},
     {"7z 7za 7zr 7zz rar unrar", "-p", .joined_only = true},
+    {"rar unrar", "-p", .flags = "h", .joined_only = true},
     {"mongo mongosh mongodump mongorestore mongoexport mongoimport mongostat mongotop mongofiles "
-     "cqlsh mycli mydumper myloader rabbitmqadmin sstableloader cypher-shell beeline vncserver",
+     "cqlsh mycli mydumper myloader rabbitmqadmin sstableloader cypher-shell beeline vncserver "
+     "rdesktop racadm twine",
      .options = "-p"},
     {"redis-cli redis-benchmark valkey-cli valkey-benchmark keydb-cli memtier_benchmark",
      .options = "-a"},
     {"redis-cli valkey-cli keydb-cli", .options = "auth AUTH"},
+    {"redis-cli valkey-cli keydb-cli", "auth AUTH", .is_last_word = true},
+    {"rabbitmqctl", "add_user change_password authenticate_user", .is_last_word = true},
+    {"htpasswd", "-b", .flags = "Bcdmnpsv", .is_last_word = true},
+    {"vault bao", "login unseal", .is_last_word = true},
+    {"openssl", "passwd", .is_last_word = true},
+    {"mc mcli", "set", .only_with = "alias", .is_last_word = true},
+    {"nmcli", .options = "password wifi-sec.psk 802-11-wireless-security.psk"},
+    {"ngrok", .options = "authtoken add-authtoken"},
+    {"consul", .options = "-encrypt"},
+    {"influx", .options = "-t"},
+    {"ss-server ss-local ssserver sslocal", .options = "-k"},
+    {"dotnet", "-k", .only_with = "nuget"},
+    {"gh", "-b --body", .only_with = "secret"},
+    {"pkcs11-tool", .options = "-p --pin --so-pin --new-pin"},
+    {"xfreerdp* wlfreerdp*", .options = "/p /gp /pth /password"},
+    {"sqlplus sqlldr rman expdp impdp dgmgrl", .separator = '/'},
+    {"curl wget", .separator = ':'},
+    {"curl", .options = "-b"},
     {"mysqladmin mariadb-admin", .options = "password"},
-    {"sshpass", "-p", .until = "ssh scp sftp rsync ssh-copy-id"},
+    {"sshpass", "-p", .flags = "v", .until = "ssh scp sftp rsync ssh-copy-id"},
     {"docker podman buildah skopeo nerdctl helm oras oc az cf", "-p", .only_with = "login"},
-    {"mosquitto_pub mosquitto_sub mosquitto_rr ipmitool sqlcmd bcp isql tsql zip unzip",
+    {"mosquitto_pub mosquitto_sub mosquitto_rr ipmitool sqlcmd bcp isql tsql osql p4",
      .options = "-P"},
-    {"ldap*", .options = "-w"},
+    {"zip unzip", "-P", .flags = "0123456789ejloqrtuvy"},
+    {"ldap*", "-w", .flags = "cLnvxZ"},
     {"ldappasswd", .options = "-s -a"},
     {"ssh-keygen", .options = "-N -P"},
-    {"openssl", .options = "-k -K -hmac"},
+    {"openssl", "-k -K -hmac", .never_joined = true},
     {"useradd usermod groupadd", .options = "-p"},
     {"snmp*", .options = "-c -A -X"},
     {"nodetool", .options = "-pw"},
-    {"curl", "-u -U -E --user --proxy-user --cert", .flags = "fgiIjJkLnNOqsSv46", .separator = ':'},
+    {"curl", "-u -U -E --user --proxy-user --cert", .flags = "fgGiIjJklLnNOpqRsSvZ#012346",
+     .separator = ':'},
     {"etcdctl", "--user", .separator = ':'},
     {"http https xh", "-a", .separator = ':'},
     {"ab", "-A -P", .separator = ':'},
@@ -89,7 +112,7 @@ static struct span next_part(const char *at, const char *end, bool by_case)
 /* These are clear enough to count anywhere, as in PGPASSWORD. */
 static bool has_plain_word(struct span name)
 {
-    static const char *const words[] = {"password",   "passwd", "passphrase", "passcode",
+    static const char *const words[] = {"passw",      "pswd",   "passphrase", "passcode",
                                         "credential", "secret", "token",      "apikey"};
     char lower[NAME_LIMIT + 1];
     size_t length = 0;
@@ -113,13 +136,13 @@ static bool has_short_word(struct span name, bool by_case)
         if (span_is_one_of_any_case(part, "monkey hotkey turkey donkey hockey jockey whiskey "
                                           "valkey bypass compass oauth noauth"))
             continue;
-        if (ends_with(part, "key"))
+        if (ends_with(part, "key") || span_is_one_of(part, "PASS"))
             return true;
         if (next.start == next.end)
             return ends_with(part, "pass") || ends_with(part, "pwd") || ends_with(part, "auth") ||
-                   ends_with(part, "authorization") ||
+                   ends_with(part, "authorization") || ends_with(part, "cookie") ||
                    span_is_one_of_any_case(part, "pw keys cred creds passin passout psk jwt bearer "
-                                                 "cookie sig signature");
+                                                 "sig signature psw otp pat");
     }
     return false;
 }
@@ -132,8 +155,9 @@ static bool is_about_a_secret(struct span name)
          part = next_part(part.end, name.end, true))
         last = part;
     return span_is_one_of_any_case(first, "no ask skip enable disable max min num") ||
-           span_is_one_of_any_case(last, "file path dir stdin fd type size length bits count ttl "
-                                         "timeout format algorithm store prompt");
+           span_is_one_of_any_case(last,
+                                   "file path dir stdin fd type size length bits count ttl "
+                                   "timeout format algorithm algorithms checking store prompt");
 }
 
 bool secret_name_matches(struct span name)

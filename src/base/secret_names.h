@@ -19,12 +19,14 @@ bool secret_name_matches(struct span name);
 /* A program with options that take a secret, though their names do not say so. */
 struct secret_client {
     const char *programs;
-    const char *options;
+    const char *options;   /* NULL if the secret is in an operand, as in user/password@host */
     const char *only_with; /* one of these words must be in the command too, or NULL */
     const char *until;     /* the programs that it launches, whose options are their own, or NULL */
     const char *flags;     /* letters that may come first, as in curl -sSu; or NULL */
     char separator;        /* the secret is what follows this, as in user:password; or 0 */
     bool joined_only;      /* alone, the option asks for the password */
+    bool never_joined;     /* -key is another option than -k */
+    bool is_last_word;     /* the option only says that the command ends in a secret */
 };
 
 /* Ends with an entry that has no programs. There are fewer than 64. */

@@ -7,6 +7,7 @@
 
 #include <ctype.h>
 #include <string.h>
+#include <strings.h>
 
 #include "base/mem.h"
 #include "base/secret_names.h"
@@ -15,8 +16,12 @@
 #define MASK "***"
 #define BLANKS " \t\r\n"
 #define QUOTES "'\""
+#define OPERATORS ";|&(`"
 #define NESTING_LIMIT 4
 #define PASS_LIMIT 4
+/* These keep the work for a hostile line linear. */
+#define LOGIN_LIMIT 512
+#define OPERAND_LIMIT 16
 /* In https://NAME@host, a name as long as this is taken for a token. */
 #define TOKEN_LENGTH 20
 
@@ -62,6 +67,12 @@ static bool starts_with(const char *at, const char *end, const char *start)
     return (size_t)(end - at) >= strlen(start) && memcmp(at, start, strlen(start)) == 0;
 }
 
+static bool is_preceded_by(struct span word, const char *at, const char *text)
+{
+    size_t length = strlen(text);
+    return (size_t)(at - word.start) >= length && strncasecmp(at - length, text, length) == 0;
+}
+
 static bool is_name_byte(char byte)
 {
     return isalnum((unsigned char)byte) || is_in(byte, "_.-");
@@ -102,10 +113,11 @@ static const char *find_value_end(const char *at, const char *end, const char *e
     return at;
 }
 
-/* PWD is the working directory to a shell, and a password to ODBC. */
+/* PWD is the working directory to a shell, and a password to ODBC. A switch holds no secret. */
 static bool names_secret(struct span name, const char *value, const char *end)
 {
     return secret_name_matches(name) &&
+           !span_is_one_of((struct span){value, find(value, end, BLANKS)}, "yes no true false") &&
            !(span_is_one_of(name, "PWD OLDPWD") && starts_with(value, end, "/"));
 }
 
@@ -113,8 +125,9 @@ static bool names_secret(struct span name, const char *value, const char *end)
 static void scan_url(struct line *line, struct span word, const char *start)
 {
     const char *colon = find(start, word.end, ":/@[" BLANKS);
-    if (starts_with(colon, word.end, "@") && colon - start >= TOKEN_LENGTH &&
-        !memchr(start, '.', (size_t)(colon - start)))
+    bool is_token = colon - start >= TOKEN_LENGTH && !memchr(start, '.', (size_t)(colon - start));
+    if (starts_with(colon, word.end, "@") && (is_token || is_preceded_by(word, start, "redis://") ||
+                                              is_preceded_by(word, start, "rediss://")))
         hide(line, start, colon);
     if (starts_with(colon, word.end, "@")) /* the user's name may be a mail address */
         colon = find(colon, word.end, ":/[" BLANKS);
@@ -141,6 +154,32 @@ static void scan_data_source(struct line *line, struct span word, const char *at
     while (start > word.start && !is_in(start[-1], BLANKS "("))
         start--;
     hide(line, find(start, at_sign, ":") + 1, at_sign);
+}
+
+/* In user/password@host or user:password@host. Oracle's tools need no host. */
+static void scan_login(struct line *line, struct span login, char separator)
+{
+    if (login.end - login.start > LOGIN_LIMIT)
+        login.end = login.start + LOGIN_LIMIT;
+    const char *after_name = skip_name(login.start, login.end);
+    const char *end = find(after_name, login.end, BLANKS);
+    if (after_name == login.start || after_name == end || *after_name != separator ||
+        starts_with(after_name, end, "://"))
+        return;
+    const char *at_sign = memrchr(after_name, '@', (size_t)(end - after_name));
+    if (at_sign || separator == '/')
+        hide(line, after_name + 1, at_sign ? at_sign : end);
+}
+
+/* As in PASSWORD('X') and db.auth("user", "X"). Returns the last byte dealt with. */
+static const char *scan_call(struct line *line, struct span word, const char *bracket)
+{
+    if (bracket + 1 == word.end || !is_in(bracket[1], QUOTES) ||
+        !(is_preceded_by(word, bracket, "password") || is_preceded_by(word, bracket, "auth")))
+        return bracket;
+    const char *end = find(find_closing_quote(bracket + 1, word.end), word.end, ")");
+    hide(line, bracket + 1, end);
+    return end - 1;
 }
 
 /* `sign` is the '=' of NAME=VALUE or the ':' of "NAME": VALUE. Returns the last byte dealt with. */
@@ -174,8 +213,15 @@ static const char *scan_pair(struct line *line, struct span word, const char *si
 static void scan_text(struct line *line, struct span word)
 {
     for (const char *at = word.start; at < word.end; at++) {
+        if (*at == '=' && is_preceded_by(word, at, "proxy"))
+            scan_login(line, (struct span){at + 1, word.end}, ':');
         if (*at == ':' && starts_with(at, word.end, "://"))
             scan_url(line, word, at + strlen("://"));
+        else if (*at == ':' && (is_preceded_by(word, at, "oracle:thin") ||
+                                is_preceded_by(word, at, "oracle:oci")))
+            scan_login(line, (struct span){at + 1, word.end}, '/');
+        else if (*at == '(')
+            at = scan_call(line, word, at);
         else if (*at == '=' || *at == ':')
             at = scan_pair(line, word, at);
         else if (*at == '@' &&
@@ -184,10 +230,15 @@ static void scan_text(struct line *line, struct span word)
     }
 }
 
-static struct span base_name(struct span word)
+/* A shell needs no blank before a program, as in "cd /srv;mysql". */
+static struct span program_name(struct span word)
 {
-    const char *slash = memrchr(word.start, '/', (size_t)(word.end - word.start));
-    return (struct span){slash ? slash + 1 : word.start, word.end};
+    struct span name = {word.end, word.end};
+    while (name.start > word.start && !is_in(name.start[-1], "/" OPERATORS))
+        name.start--;
+    if (is_preceded_by(name, name.end, ".exe"))
+        name.end -= strlen(".exe");
+    return name;
 }
 
 static bool has_word(const struct command *command, const char *list)
@@ -206,9 +257,9 @@ static bool follows(const struct command *command, size_t index, const char *lis
 /* A client may be named anywhere, as after sudo, env or docker exec. */
 static void note_clients(struct command *command, size_t index)
 {
-    struct span name = base_name(command->words[index]);
-    if (index == 0)
-        command->only_handles = span_is_one_of(name, "find ls cp mv rm du tar rsync grep mkdir");
+    struct span word = command->words[index], name = program_name(word);
+    if (index == 0 || find(word.start, word.end, OPERATORS) < word.end)
+        command->only_handles = span_is_one_of(name, "find ls cp mv rm du tar rsync grep mkdir ps");
     command->only_handles &= !span_is_one_of(name, "-exec*");
     bool may_be_program = !command->only_handles && !starts_with(name.start, name.end, "-") &&
                           !follows(command, index, "--name -u --user");
@@ -232,16 +283,37 @@ static void note_clients(struct command *command, size_t index)
 /* Where the value of one of the client's options starts: the word's end for the next word. */
 static const char *find_client_value(const struct secret_client *client, struct span word)
 {
-    struct span name = {word.start, find(word.start, word.end, "=")};
+    const char *sign = starts_with(word.start, word.end, "/") ? ":" : "=";
+    struct span name = {word.start, find(word.start, word.end, sign)};
     if (span_is_one_of(name, client->options))
         return name.end + (name.end < word.end);
-    if (word.end - word.start < 2 || *word.start != '-')
+    if (client->never_joined || word.end - word.start < 2 || *word.start != '-')
         return NULL;
     const char *letter = skip(word.start + 1, word.end, client->flags ? client->flags : "");
     const char option[] = {'-', *(letter < word.end ? letter : "-")};
     return span_is_one_of((struct span){option, option + sizeof option}, client->options)
                ? letter + 1
                : NULL;
+}
+
+static void hide_last_word(struct line *line, const struct command *command, size_t index)
+{
+    size_t last = index;
+    while (last + 1 < command->count && last < index + OPERAND_LIMIT &&
+           !span_is_one_of(command->words[last + 1], ">* <* 2>* &>*"))
+        last++;
+    struct span word = command->words[last];
+    if (last > index && !starts_with(word.start, word.end, "-"))
+        hide(line, word.start, word.end);
+}
+
+/* With no password, as in curl -u KEY:, a long name is the secret. */
+static struct span after_separator(struct span value, char separator)
+{
+    const char *found = find(value.start, value.end, (char[]){separator, '\0'});
+    if (found + 1 == value.end && found - value.start >= TOKEN_LENGTH)
+        return (struct span){value.start, found};
+    return (struct span){found + (found < value.end), value.end};
 }
 
 /* Returns whether the word is such an option. */
@@ -251,13 +323,25 @@ static bool scan_client_option(struct line *line, const struct command *command,
     for (size_t i = 0; command->clients >> i; i++) {
         const struct secret_client *client = &secret_clients[i];
         struct span value = command->words[index];
-        value.start = command->clients >> i & 1 ? find_client_value(client, value) : NULL;
+        if (!(command->clients >> i & 1))
+            continue;
+        if (!client->options) {
+            if (span_is_one_of_any_case(value, "userid=* target=*"))
+                value.start = find(value.start, value.end, "=") + 1;
+            scan_login(line, value, client->separator);
+            continue;
+        }
+        value.start = find_client_value(client, value);
         if (!value.start)
             continue;
+        if (client->is_last_word) {
+            hide_last_word(line, command, index);
+            continue;
+        }
         if (value.start == value.end && !client->joined_only && index + 1 < command->count)
             value = command->words[index + 1];
         if (client->separator)
-            value.start = find(value.start, value.end, (char[]){client->separator, '\0'}) + 1;
+            value = after_separator(value, client->separator);
         hide(line, value.start, value.end);
         found = true;
     }
@@ -286,9 +370,11 @@ static bool introduces_secret(const struct command *command, size_t index)
 {
     struct span word = command->words[index];
     bool quote_follows = index + 1 < command->count && command->words[index + 1].start[-1] == '\'';
-    return (follows(command, index, "set") && secret_name_matches(word)) ||
+    return (follows(command, index, "set config") && secret_name_matches(word)) ||
            (quote_follows && span_is_one_of_any_case(word, "password")) ||
-           (follows(command, index, "identified") && span_is_one_of_any_case(word, "by")) ||
+           (span_is_one_of_any_case(word, "by") &&
+            (follows(command, index, "identified") ||
+             (index > 2 && follows(command, index - 2, "identified")))) ||
            span_is_one_of(word, "Bearer");
 }
 
@@ -297,6 +383,8 @@ static void scan_named_value(struct line *line, const struct command *command, s
 {
     struct span word = command->words[index];
     struct span name = {word.start, skip_name(word.start, word.end)};
+    if (span_is_one_of(word, "//*") && find(word.start, word.end, "=") == word.end)
+        name.end = word.end; /* npm's settings start with a registry's address */
     /* A value may itself have a name, as in --header=Authorization: X. */
     while (starts_with(name.end, word.end, "=") && !names_secret(name, name.end + 1, word.end))
         name = (struct span){name.end + 1, skip_name(name.end + 1, word.end)};
@@ -323,7 +411,8 @@ static void scan_command(struct line *line, const span_list *words, unsigned dep
     for (size_t i = 0; i < command.count; i++) {
         struct span word = command.words[i];
         bool has_blanks = find(word.start, word.end, BLANKS) < word.end;
-        bool is_script = has_blanks && (i == 0 || follows(&command, i, "-c -lc -ec -xc --versus"));
+        bool is_script =
+            has_blanks && (i + depth == 0 || follows(&command, i, "-c -lc -ec -xc --versus"));
         bool is_clients = scan_client_option(line, &command, i);
         /* To mysql, -password is -p with a password; to another program it takes the next word. */
         if (!is_script && (!is_clients || span_is_one_of(word, "-pass -passwd -password")))
@@ -356,18 +445,47 @@ static struct span take_shell_word(const char **cursor, const char *end)
     return word;
 }
 
+/* The arguments of echo or printf; empty for any other command. */
+static struct span find_echoed(const span_list *words)
+{
+    for (size_t i = 0; i + 1 < words->count; i++)
+        if (span_is_one_of(program_name(words->items[i]), "echo printf"))
+            return (struct span){words->items[i + 1].start, words->items[words->count - 1].end};
+    return (struct span){0};
+}
+
+static bool reads_a_secret(const span_list *words)
+{
+    struct command command = {.words = words->items, .count = words->count};
+    return has_word(&command, "chpasswd passwd smbpasswd kinit cryptsetup --password-stdin "
+                              "--passphrase-fd* --with-token") ||
+           (has_word(&command, "sudo") && has_word(&command, "-S -kS --stdin"));
+}
+
+static const char *skip_shell_blanks(const char *at, const char *end)
+{
+    at = skip(at, end, BLANKS);
+    while (starts_with(at, end, "\\\n"))
+        at = skip(at + 1, end, BLANKS);
+    return at;
+}
+
 static void scan_script(struct line *line, struct span script, unsigned depth)
 {
     span_list words = {0};
+    struct span piped = {0}; /* what the command before has echoed into this one */
     for (const char *at = skip(script.start, script.end, BLANKS); at < script.end;) {
         struct span word = take_shell_word(&at, script.end);
         bool is_operator = span_is_one_of(word, "| || && &");
         if (!is_operator)
             vec_push(&words, word);
         bool ends_command = is_operator || at[-1] == ';';
-        at = skip(at, script.end, BLANKS);
+        at = skip_shell_blanks(at, script.end);
         if (ends_command || at == script.end) {
             scan_command(line, &words, depth);
+            if (piped.start && reads_a_secret(&words))
+                hide(line, piped.start, piped.end);
+            piped = span_is_one_of(word, "|") ? find_echoed(&words) : (struct span){0};
             words.count = 0;
         }
     }

@@ -12,6 +12,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/secrets.h"
 #include "os/file.h"
 
 #define DEFAULT_PATH "/usr/local/bin:/usr/bin:/bin"
@@ -152,12 +153,16 @@ static bool locate(const char *name, struct strbuf *path, struct error *error)
     if (code == 0)
         return true;
     bool searched = code == ENOENT && !strchr(name, '/');
+    /* A whole line in quotes, or a variable's setting, may have been taken for the name. */
+    struct strbuf shown = {0};
+    secrets_mask(&shown, name, strlen(name));
     if (searched && *name && !name[strspn(name, "0123456789,")])
         error_fail(error, "there is no command '%.200s'; to watch a process, write -p %.200s", name,
                    name);
     else
-        error_fail(error, "cannot run '%.200s': %s", name,
+        error_fail(error, "cannot run '%.200s': %s", strbuf_text(&shown),
                    searched ? "no such command in PATH" : strerror(code));
+    strbuf_free(&shown);
     error->kind = (enum error_kind)status_of_exec_errno(code);
     return false;
 }

@@ -53,6 +53,12 @@ def test_the_other_side_of_a_comparison_is_hidden_too(lab, form, hidden, option)
         assert (MASKED in result.stdout) == (not option)
 
 
+@pytest.mark.parametrize("word", [f"PASSWORD={SECRET}", f"mysql -p{SECRET} shop"])
+def test_a_command_that_cannot_run_is_named_without_its_secret(lab, word):
+    result = lab.run("--", word, "true")
+    assert result.status == 127 and "***" in result.stderr and SECRET not in result.stderr
+
+
 @needs_perf
 def test_a_flame_graph_names_only_the_program(lab):
     svg = lab.run("--flamegraph", "-", "--duration", "0.1", "--", *BUSY, *ARGUMENTS).stdout

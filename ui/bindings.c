@@ -116,8 +116,9 @@ static const struct action actions[] = {
     {{']'}, .run = timeline_step, 1},
     {{'{'}, "{}", "to the peak before, after", timeline_seek_peak, .argument = -1},
     {{'}'}, .run = timeline_seek_peak, 1},
-    {{'b'}, "b", "baseline: show the change from the moment on screen; Esc ends that", handle_baseline,
+    {{'b'}, "b B", "baseline: show the change from the moment on screen; end that", handle_baseline,
      .bar = {"baseline", 8, IN(TASKS) | PROFILES}},
+    {{'B'}, .run = handle_end_baseline},
     {{'L'}, "L", "back to live, or to the end of a recording", .run = timeline_to_end},
 
     {{'q', INPUT_F10}, "q F10", "quit", handle_command, COMMAND_QUIT,

@@ -18,6 +18,7 @@ void handle_idle(struct ui *ui, int unused);
 void handle_tree(struct ui *ui, int unused);
 void handle_commands(struct ui *ui, int unused);
 void handle_baseline(struct ui *ui, int unused);
+void handle_end_baseline(struct ui *ui, int unused);
 void handle_totals(struct ui *ui, int unused);
 void handle_basis(struct ui *ui, int unused);
 void handle_hide_kernel(struct ui *ui, int unused);

@@ -35,10 +35,10 @@ void handle_back(struct ui *ui, UNUSED int unused)
         ui->tasks.depth--;
     else if (ui->playhead.held)
         ui->playhead.held = false;
-    else if (level->selected_key || !baseline_frame(&ui->tasks.baseline))
-        handle_move(ui, MOTION_FIRST);
+    else if (baseline_frame(&ui->tasks.baseline))
+        handle_end_baseline(ui, 0);
     else
-        baseline_set(&ui->tasks.baseline, NULL, 0, false);
+        handle_move(ui, MOTION_FIRST);
 }
 
 void handle_focus(struct ui *ui, int step)
@@ -146,13 +146,19 @@ void handle_baseline(struct ui *ui, UNUSED int unused)
         return;
     if (baseline_frame(baseline) && !baseline->recorded &&
         baseline_frame(baseline)->seq == frame->seq) {
-        baseline_set(baseline, NULL, 0, false);
+        handle_end_baseline(ui, 0);
         return;
     }
     baseline_set(baseline, playhead->window, playhead->window_count, false);
     ui->tasks.totals = ui->samples.since_start = false;
-    ui_say(ui, INK_TEXT, "figures now show the change from %s; Esc ends that",
+    ui_say(ui, INK_TEXT, "figures now show the change from %s; B ends that",
            ui_baseline_name(ui).text);
+}
+
+void handle_end_baseline(struct ui *ui, UNUSED int unused)
+{
+    baseline_set(&ui->tasks.baseline, NULL, 0, false);
+    ui_say(ui, INK_TEXT, "there is no baseline now; b sets one");
 }
 
 /* Totals reach to the present, so they cannot stand beside a moment of the past. */

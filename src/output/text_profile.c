@@ -31,7 +31,7 @@ static void write_heading(struct strbuf *out, const struct profile_totals *total
     strbuf_puts(out, "\n  profile: ");
     text_profile_describe(out, totals, ascii);
     strbuf_putc(out, '\n');
-    if (!totals->samples)
+    if (profile_is_empty(totals))
         strbuf_printf(out, "  no samples: %s\n", profile_why_empty(totals));
     else if (totals->samples < PROFILE_ROUGH_SAMPLES)
         strbuf_puts(out, "  few samples, so the shares are rough\n");
@@ -91,7 +91,7 @@ static void write_functions(struct strbuf *out, const struct profile_report *rep
     VEC_FOREACH (entry, &report->entries) {
         if (shown++ < limit) {
             add_function(&sheet, totals, entry);
-        } else if (entry->samples) {
+        } else if (entry->samples || entry->weight) {
             rest_count++;
             rest_weight = u64_sum(rest_weight, entry->weight);
         }

@@ -13,10 +13,15 @@ double profile_rate(const struct profile_totals *totals, uint64_t weight)
     return scale * (double)weight / (double)totals->elapsed_ns;
 }
 
+bool profile_is_empty(const struct profile_totals *totals)
+{
+    return !totals->samples && !totals->weight;
+}
+
 const char *profile_why_empty(const struct profile_totals *totals)
 {
     const struct profile_setup *setup = totals->setup;
-    if (!setup || totals->samples)
+    if (!setup || !profile_is_empty(totals))
         return NULL;
     if (totals->hidden_samples)
         return "all samples are in hidden code";

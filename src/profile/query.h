@@ -78,6 +78,9 @@ static inline double profile_samples_per_second(const struct profile_totals *tot
     return totals->elapsed_ns ? (double)totals->samples * 1e9 / (double)totals->elapsed_ns : 0;
 }
 
+/* A wait is one sample, as it begins: its later intervals and its time queued have only weight. */
+bool profile_is_empty(const struct profile_totals *totals);
+
 /* From 0 to 1. */
 double profile_share(const struct profile_totals *totals, uint64_t weight);
 /* Events per wall second; for weights in ns, percent of one CPU (or of one waiting thread). */

@@ -175,8 +175,65 @@ static void a_baseline_turns_rows_and_profiles_into_changes(UNUSED void **state)
     assert_shows(session, "|+serve");
     assert_true(session->saved_with_baseline);
     assert_int_equal(session->saved_samples, 170);
-    press(session, "\033\033\033");
+    press(session, "\033");
+    assert_shows(session, "change from");
+    press(session, "\033");
     assert_lacks(session, "change from");
+    assert_shows(session, "> 300 python3 cache.py");
+    end(session);
+}
+
+static void one_key_ends_a_baseline_and_nothing_else(UNUSED void **state)
+{
+    struct session *session = begin_at(100, 3);
+    press(session, "b/PORT\n[");
+    assert_shows(session, "change from");
+    press(session, "B");
+    assert_lacks(session, "change from");
+    assert_shows(session, "cache.py");
+    assert_lacks(session, "resize.py");
+    end(session);
+}
+
+/* The same count in an interval that is a little longer each time. */
+static struct frame *steady(uint64_t seq)
+{
+    struct frame *frame = frames_begin(seq, "page-faults");
+    frames_task(frame, 10, "app", NS_PER_S / 2, COUNTS(3));
+    frame->elapsed_ns += seq * 100 * NS_PER_US;
+    frame->events[0].measured_ns = frame->elapsed_ns;
+    frame_seal(frame);
+    return frame;
+}
+
+static void a_change_far_below_a_figures_digits_is_none(UNUSED void **state)
+{
+    struct session *session = begin(steady, 1);
+    press(session, "b");
+    add_frame(session, steady(2));
+    assert_shows(session, "change from");
+    assert_lacks(session, "e-0");
+    end(session);
+}
+
+/* The wait that follows a wake-up is part of a sample that counts as a sleep. */
+static struct frame *woken_and_queued(uint64_t seq)
+{
+    struct frame *frame = frames_begin(seq, "page-faults");
+    frames_task(frame, 10, "app", NS_PER_S / 10, NULL);
+    frames_samples(frame, "take_turn,main", 900);
+    frame->profile->setup.unit = WEIGHT_WAIT_NS;
+    frame->profile->hits.items[0].samples = 0;
+    frame_seal(frame);
+    return frame;
+}
+
+static void waiting_time_is_drawn_without_a_sample_of_its_own(UNUSED void **state)
+{
+    struct session *session = begin(woken_and_queued, 1);
+    press(session, "f");
+    assert_shows(session, "take_turn");
+    assert_lacks(session, "No samples");
     end(session);
 }
 
@@ -264,6 +321,9 @@ int main(void)
         cmocka_unit_test(enter_leads_from_a_state_to_its_stacks_and_back),
         cmocka_unit_test(system_calls_are_those_of_the_selected_row),
         cmocka_unit_test(a_baseline_turns_rows_and_profiles_into_changes),
+        cmocka_unit_test(one_key_ends_a_baseline_and_nothing_else),
+        cmocka_unit_test(a_change_far_below_a_figures_digits_is_none),
+        cmocka_unit_test(waiting_time_is_drawn_without_a_sample_of_its_own),
         cmocka_unit_test(another_runs_tasks_match_by_name_and_never_by_id),
         cmocka_unit_test(the_end_of_a_target_shows_its_whole_run),
         cmocka_unit_test(top_down_metrics_become_a_bar_for_tasks_and_cpus),

@@ -89,11 +89,21 @@ static style emphasis(const struct column *column, double number)
     return INK_TEXT;
 }
 
-static void draw_change(struct pen pen, const struct column *column, struct value change)
+static bool has_exponent(struct units_text text)
+{
+    return strstr(text.text, "e-");
+}
+
+static void draw_change(struct pen pen, const struct column *column, struct value value,
+                        struct value change)
 {
     double number = change.number;
     change.number = fabs(number);
     struct units_text text = column_format_value(column, change, pen.canvas->ascii);
+    /* So small a change matters only to a figure that is as small. */
+    if (has_exponent(text) && value.number != 0 &&
+        !has_exponent(column_format_value(column, value, pen.canvas->ascii)))
+        text = value_marked(change, (struct units_text){"0"});
     const char *digits = text.text + strspn(text.text, "~+");
     bool moved = value_is_known(change) && strpbrk(digits, "123456789");
     if (!moved)
@@ -117,7 +127,8 @@ static void draw_number(struct pen pen, const struct table *table, size_t index,
     if (row->folded && holds_field(column, FIELD_STATE))
         return;
     if (row_style.baseline && !holds_field(column, FIELD_STATE)) {
-        draw_change(pen, column, baseline_change(row_style.baseline, &table->columns, index, row));
+        draw_change(pen, column, value,
+                    baseline_change(row_style.baseline, &table->columns, index, row));
         return;
     }
     style look = cells_value_style(column, value);

@@ -266,7 +266,7 @@ const struct profile_function *flame_selected_function(struct ui *ui)
 void flame_save(struct ui *ui, UNUSED int unused)
 {
     const struct sample_filter *samples = &ui->samples;
-    if (synced(ui)->tree.totals.samples == 0) {
+    if (profile_is_empty(&synced(ui)->tree.totals)) {
         ui_say(ui, INK_TEXT, "there are no samples to save");
         return;
     }

@@ -140,10 +140,10 @@ bool samples_draw_heading(struct ui *ui, struct rect *area, bool focused, const 
         draw_achieved(ui, &pen, totals);
     }
     strbuf_free(&text);
-    if (!why && totals->samples == 0 && samples_only_own_tasks(ui))
+    if (!why && profile_is_empty(totals) && samples_only_own_tasks(ui))
         why = "No samples in this time. Only your own tasks can be sampled; ? says why.";
     strbuf_clear(&ui->scratch);
-    if (!why && totals->samples == 0) {
+    if (!why && profile_is_empty(totals)) {
         strbuf_printf(&ui->scratch, "No samples: %s.%s", profile_why_empty(totals),
                       totals->setup->unit == WEIGHT_CPU_NS ? " To see where a task waits: y or O."
                                                            : "");

@@ -209,6 +209,21 @@ def test_the_stacks_behind_a_state_are_those_of_the_sleeps_in_it(lab, workload):
 
 
 @needs_bpf
+def test_no_task_of_a_long_walk_loses_its_waits_to_its_system_calls(lab):
+    crowd = lab.spawn(lab.program("crowd"), 300, 2, 200, 10, env={"WORKLOAD_SAYS_READY": 1})
+    while crowd.line() != "ready":  # the wakers' pids come first
+        continue
+    process = lab.start("-j", "-H", "--waits", "--syscalls", "-p", crowd.pid, "-I", 400, "-n", 4)
+    intervals = process.finish().report.intervals[1:]
+    os.killpg(crowd.pid, signal.SIGTERM)
+    crowd.finish()
+    woken = [row for interval in intervals for row in interval["tasks"]
+             if row["counts"]["context-switches"] > 1]
+    assert len(woken) > 100
+    assert [row["tid"] for row in woken if not row["runq_latency"]["count"]] == []
+
+
+@needs_bpf
 @pytest.mark.parametrize("resumed_first", [True, False], ids=["before", "during"])
 def test_a_sleep_keeps_its_state_through_a_stop(lab, resumed_first):
     sleeper = lab.workload("sleeper", "odd", *["uring"] * has_uring())

@@ -14,7 +14,12 @@
 #include "collect/bpf/refusal.h"
 #include "os/ring.h"
 
-#define WALK_CHUNK_BYTES (32 << 10) /* what the kernel gives at a time */
+/*
+ * The kernel walks until it has this much, in a buffer of at least 32 KiB. The rest must hold any
+ * one task's reports: the kernel drops all of a step that overflows, also the parts that a probe
+ * has already cleared.
+ */
+#define WALK_CHUNK_BYTES (16 << 10)
 
 enum walk {
     WALK_REPORTS,

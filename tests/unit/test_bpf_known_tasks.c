@@ -71,6 +71,19 @@ static void a_thread_that_takes_over_its_leaders_id_keeps_its_totals(void **stat
     task_index_free(&tasks.index);
 }
 
+/* While a hook is being replaced it runs twice, and the second run finds no ledger. */
+static void a_task_that_is_reported_as_freed_twice_counts_once(void **state)
+{
+    (void)state;
+    struct known_tasks tasks = watching_since(0);
+    struct totals freed = sleeper(REPORT_FREED, 100, 20);
+    assert_int_equal(ms_of(take(&tasks, freed), USAGE_CPU_NS), 20);
+    task_index_close(&tasks.index, task_index_find(&tasks.index, freed.report.task));
+    freed.flags |= TOTALS_UNCOUNTED;
+    assert_int_equal(ms_of(take(&tasks, freed), USAGE_CPU_NS), 0);
+    task_index_free(&tasks.index);
+}
+
 static bool any(const struct known_task *known, const void *unused)
 {
     (void)known, (void)unused;
@@ -292,6 +305,7 @@ int main(void)
         cmocka_unit_test(a_thread_that_takes_over_its_leaders_id_keeps_its_totals),
         cmocka_unit_test(
             a_process_leads_to_its_threads_in_whatever_order_they_come_go_and_are_packed),
+        cmocka_unit_test(a_task_that_is_reported_as_freed_twice_counts_once),
         cmocka_unit_test(a_packed_task_comes_back_with_every_byte),
         cmocka_unit_test(a_walk_leaves_an_task_packed_only_if_it_has_no_news),
         cmocka_unit_test(time_that_the_kernel_has_yet_to_add_counts_once),

@@ -48,6 +48,9 @@ struct known_task *known_tasks_match(struct known_tasks *tasks, const struct tot
         return NULL;
     if (known)
         task_index_close(&tasks->index, known);
+    /* While the hook is being replaced it runs twice, and its first run has removed the ledger. */
+    if (kind == REPORT_FREED && (totals->flags & TOTALS_UNCOUNTED))
+        return NULL;
     bool is_new = kind == REPORT_BIRTH || totals->born_ns >= tasks->new_since_ns;
     if (!totals->tid || (!is_new && kind != REPORT_WALKED))
         return NULL;

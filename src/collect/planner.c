@@ -166,8 +166,10 @@ static bool open_task(struct attempt *attempt)
 static bool open_bpf(struct attempt *attempt)
 {
     struct context *context = attempt->context;
-    return bpf_source_may_open(context->port.os, &attempt->error) && track_machine(attempt) &&
-           add_source(context,
+    if (!bpf_source_may_open(context->port.os, &attempt->error) || !track_machine(attempt))
+        return false;
+    tracker_rely_on_source(attempt->plan->tracker);
+    return add_source(context,
                       bpf_source_open(context, attempt->config->events, &attempt->error)) &&
            add_source(context, per_cpu_open(context)) &&
            add_source(context, proc_machine_open(context));

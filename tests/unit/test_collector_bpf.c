@@ -77,6 +77,24 @@ static void a_full_ring_leaves_totals_whole_and_the_work_unattributed(void **sta
     }
 }
 
+static void the_kernel_follows_the_births_whose_perf_records_are_lost(void **state)
+{
+    enum {
+        CHILDREN = 60
+    };
+    (void)state;
+    struct watch *watch = watch_with_bpf(TARGET_TASKS);
+    watch->kernel.most_ring_pages = 1;
+    watch_start(watch, EVENTS);
+    for (pid_t i = 0; i < CHILDREN; i++)
+        run_brief_child(watch, APP, CHILD + i, 100);
+    collector_poll(watch->collector);
+    run_brief_child(watch, OTHER, CHILD + CHILDREN, 7); /* the next record tells of the loss */
+    assert_exact(watch_cut(watch)->total.counts[FAULTS], 100 * CHILDREN);
+    assert_true(watch_has_note(watch, "records were lost"));
+    watch_destroy(watch);
+}
+
 static void work_from_before_a_start_that_failed_to_read_is_not_shown(void **state)
 {
     (void)state;
@@ -321,6 +339,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_full_ring_leaves_totals_whole_and_the_work_unattributed),
+        cmocka_unit_test(the_kernel_follows_the_births_whose_perf_records_are_lost),
         cmocka_unit_test(work_from_before_a_start_that_failed_to_read_is_not_shown),
         cmocka_unit_test(work_that_a_failed_read_missed_comes_in_the_next_interval),
         cmocka_unit_test(a_refused_hook_costs_only_its_own_fields),

@@ -252,8 +252,6 @@ static void run_script(enum trouble trouble, enum target_kind kind, bool some_cp
             run_interval(&script, false, trouble == NO_TROUBLE);
         take_steps(&script);
         set_trouble(&script, false);
-        if (trouble == FAILED_PERF_CALLS) /* /proc is searched for missed births only so often */
-            pass_time(&script, 6 * NS_PER_S);
         for (int i = 0; i < RECOVERY_INTERVALS; i++)
             run_interval(&script, true, trouble == NO_TROUBLE);
     }

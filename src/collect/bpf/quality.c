@@ -226,7 +226,8 @@ void quality_mark_and_sum(const struct rows *rows, struct interval *interval)
         add_unseen_time(rows->view, interval, unseen);
 
     doubt_short_rows(rows, interval);
-    if (lost || rows->doubts.total)
+    bool births_unknown = rows->doubts.unenrolled && interval_has_loss(interval, LOSS_RECORDS);
+    if (lost || births_unknown || rows->doubts.total)
         mark_total_and_cpus(rows, interval, USAGE_ALL, reader->no_baseline ? CELL_GAP : CELL_DOUBT);
     if (rows->doubts.uncounted.count || (reader->misses & 1U << MISS_COUNTS))
         mark_total_and_cpus(rows, interval, USAGE_OF_HOOKS, CELL_DOUBT);

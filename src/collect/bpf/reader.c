@@ -6,6 +6,8 @@
 #define MOST_KEPT_WORDS (16 << 10)
 /* A task can be taken for gone only once two reads have passed since its birth. */
 #define SWEEPS_AFTER_A_LOSS 3
+/* A failure is most often a passing lack of memory, and it would spoil two intervals. */
+#define MOST_TRIES 2
 
 void reader_free(struct reader *reader)
 {
@@ -71,17 +73,20 @@ static void keep_only_dying(struct reader *reader, struct task_index *tasks)
     want_unhandled(reader);
 }
 
-/* A failure is most often a passing lack of memory, and it would spoil two intervals. */
 static bool walk(struct reader *reader)
 {
-    return program_walk(reader->program, &reader->read) ||
-           program_walk(reader->program, &reader->read);
+    for (int tries = 0; tries < MOST_TRIES; tries++)
+        if (program_walk(reader->program, &reader->read))
+            return true;
+    return false;
 }
 
 static bool fetch(struct reader *reader, uint64_t task)
 {
-    return program_fetch_task(reader->program, task, true, &reader->read) ||
-           program_fetch_task(reader->program, task, true, &reader->read);
+    for (int tries = 0; tries < MOST_TRIES; tries++)
+        if (program_fetch_task(reader->program, task, true, &reader->read))
+            return true;
+    return false;
 }
 
 void reader_read(struct reader *reader, struct task_index *tasks, enum reading reading,

@@ -66,6 +66,7 @@ static void note_doubts(struct rows *rows, const struct known_task *known, struc
     bool late = change->lacks_counts && (known->last.flags & TOTALS_EXITING);
     if (!task) {
         doubts->total |= crossed && known->in_scope;
+        doubts->unenrolled |= change->lacks_counts && target_is_named(target);
         return;
     }
     doubts->cpus |= change->strayed;

@@ -12,6 +12,7 @@ struct doubts {
     task_list short_rows; /* some of their work is elsewhere: in a sum, or on a CPU outside -C */
     task_list uncounted;  /* the kernel had no memory for their faults and counters */
     bool total;           /* some work may be on the wrong side of the target's edge or of a cut */
+    bool unenrolled;      /* a task had no records, so only perf can say if it is in the target */
     bool cpus;            /* some work went to the wrong CPU */
 };
 

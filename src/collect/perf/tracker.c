@@ -12,6 +12,7 @@ struct tracker {
     task_list execs;            /* chosen tasks whose new command lines are yet to be asked for */
     bool records_lost;          /* the registry may be out of date */
     bool stale;                 /* the records could not be opened again after a change of CPUs */
+    bool births_known;          /* to another source, whatever records are lost */
     uint64_t verified_ns;
 };
 
@@ -166,7 +167,7 @@ static int open_records(struct tracker *tracker, bool mappings)
 static void recover_from_loss(struct tracker *tracker, struct interval *interval)
 {
     struct context *context = tracker->base.context;
-    if (scope_is_named(&context->scope)) {
+    if (scope_is_named(&context->scope) && !tracker->births_known) {
         interval_mark_totals(interval, &context->events, FROM_ROWS, CELL_DOUBT);
         usage_mark(&interval->total_usage, CELL_DOUBT, USAGE_ALL);
     }
@@ -275,6 +276,11 @@ struct source *tracker_open(struct context *context, const struct collector_conf
     context->stream.channels[CHANNEL_TASKS].prompt = !cpu_wide;
     vec_push(&context->sources, &tracker->base); /* attaching already needs its records handled */
     return start_tracking(tracker, config, error) ? &tracker->base : NULL;
+}
+
+void tracker_rely_on_source(struct source *source)
+{
+    ((struct tracker *)source)->births_known = true;
 }
 
 bool tracker_follow_command(struct source *source, struct error *error)

@@ -12,6 +12,8 @@
  */
 struct source *tracker_open(struct context *context, const struct collector_config *config,
                             bool cpu_wide, struct error *error);
+/* Another source has all of the target's births, so lost records put no total in doubt. */
+void tracker_rely_on_source(struct source *source);
 /* Follows a command that the scope has just been given. */
 bool tracker_follow_command(struct source *source, struct error *error);
 /* Starts the records of mappings, which a profile needs. */

@@ -6,7 +6,7 @@ const struct row_kind row_kind_table[ROW_KIND_LIMIT] = {
     [ROWS_OF_CPUS] = {.name = "cpus",
                       .word = "cpu",
                       .noun = "CPU",
-                      .key = {{{"cpu", KEY_TYPE_NUMBER}}},
+                      .key.members = {{"cpu", KEY_TYPE_NUMBER}},
                       .has_counts = true,
                       ROW_FIELDS(FIELD_SYSTEM_NS),
                       .limit = CPULIST_LIMIT},

@@ -6,7 +6,7 @@
 /* clang-format off */
 #define SYSCALLS_FIELD_TABLE(FIELD)                                                                \
     FIELD(FIELD_SYSCALLS, .csv = 26, .name = "syscalls", .kind = FIELD_BREAKDOWN,                  \
-          .help = "system calls", .key = {{{"name", KEY_TYPE_TEXT}}},                              \
+          .help = "system calls", .key.members = {{"name", KEY_TYPE_TEXT}},                        \
           .parts = {"calls", "errors", "ns"},                                                      \
           .shown = SHOWN_PER_SECOND, .column = "syscalls", .title = "SYSCALL",                     \
           .prometheus = "syscall", .label = "syscall")

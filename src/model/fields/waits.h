@@ -46,11 +46,11 @@
     /* The key of a sleep outside any system call is "". */                                        \
     FIELD(FIELD_ASLEEP_IN, .csv = 24, .name = "asleep_in", .kind = FIELD_BREAKDOWN,                \
           .help = "time asleep, by system call",                                                   \
-          .key = {{{"syscall", KEY_TYPE_TEXT}}}, .parts = {"ns"},                                  \
+          .key.members = {{"syscall", KEY_TYPE_TEXT}}, .parts = {"ns"},                            \
           .prometheus = "asleep", .label = "syscall")                                              \
     /* The hook knows that task only by its name. */                                               \
     FIELD(FIELD_QUEUED_BEHIND, .csv = 25, .name = "queued_behind", .kind = FIELD_BREAKDOWN,        \
           .help = "time waiting for a CPU, by that CPU and the task that had it",                  \
-          .key = {{{"cpu", KEY_TYPE_NUMBER}, {"task", KEY_TYPE_TASK}}, "cpu_and_task"},            \
-          .parts = {"ns"})
+          .key.members = {{"cpu", KEY_TYPE_NUMBER}, {"task", KEY_TYPE_TASK}},                      \
+          .key.joined_name = "cpu_and_task", .parts = {"ns"})
 /* clang-format on */

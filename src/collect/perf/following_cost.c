@@ -64,7 +64,7 @@ struct following_cost following_cost_review(const struct interval *interval, tas
     }
     if (!fits(&cost, 0, false)) {
         vec_sort(&spenders, compare_costliest_first);
-        for (size_t i = 0; !fits(&cost, 0, true); i++) {
+        for (size_t i = 0; i < spenders.count && !fits(&cost, 0, true); i++) {
             cost.spent_ns -= spenders.items[i].cost_ns;
             vec_push(too_costly, task_retain(spenders.items[i].task));
         }

@@ -1,5 +1,5 @@
 # `make fuzz` runs every target for FUZZ_SECONDS; `make fuzz FUZZ="recording formula"` only those.
-# The corpus grows in build/fuzz/corpus, and an input that fails is saved in build/fuzz/findings.
+# The corpus grows in build/fuzz/corpus, and an input that fails is saved in build/fuzz/failures.
 
 FUZZ ?= $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
 FUZZ_SECONDS ?= 60
@@ -11,9 +11,9 @@ FUZZ_DIR := $(BUILD)/fuzz
 fuzz: $(FUZZ:%=fuzz-%)
 
 $(FUZZ:%=fuzz-%): fuzz-%: $(FUZZ_DIR)/fuzz_%
-	@mkdir -p $(FUZZ_DIR)/corpus/$* $(FUZZ_DIR)/findings
+	@mkdir -p $(FUZZ_DIR)/corpus/$* $(FUZZ_DIR)/failures
 	$< -max_total_time=$(FUZZ_SECONDS) -timeout=20 -verbosity=0 -print_final_stats=1 \
-		-artifact_prefix=$(FUZZ_DIR)/findings/$*- $(FUZZ_DIR)/corpus/$* tests/fuzz/seeds/$*
+		-artifact_prefix=$(FUZZ_DIR)/failures/$*- $(FUZZ_DIR)/corpus/$* tests/fuzz/seeds/$*
 
 $(FUZZ_DIR)/obj/%.o: %.c
 	@mkdir -p $(@D)

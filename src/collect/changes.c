@@ -17,7 +17,7 @@ static void start(struct pipeline *pipeline)
 {
     struct context *context = pipeline->context;
     context_drain(context);
-    context->command_held = holds_command(context);
+    pipeline->run->command_held = holds_command(context);
     pipeline_start(pipeline);
     SLOTS_FOREACH (slot, &context->events)
         context->events.slots[slot].excess = context->events.slots[slot].advanced = 0;
@@ -48,7 +48,8 @@ static bool add_events(struct pipeline *pipeline, const event_list *events)
 {
     struct context *context = pipeline->context;
     event_list both = join_events(&context->events, events);
-    bool overlap = context->open && both.count > events->count && both.count <= FRAME_EVENT_LIMIT;
+    bool overlap =
+        context->run->open && both.count > events->count && both.count <= FRAME_EVENT_LIMIT;
     planner_set_events(pipeline->plan, context, overlap ? &both : events);
     vec_free(&both);
     pipeline_cut(pipeline, true);
@@ -76,7 +77,7 @@ static bool make(struct pipeline *pipeline, struct queued_change *change)
 void changes_make(struct changes *changes)
 {
     struct queued_change *first = changes->queue.items;
-    while (changes->queue.count && !changes->pipeline->context->closing) {
+    while (changes->queue.count && !changes->pipeline->run->closing) {
         if (!make(changes->pipeline, first))
             continue;
         event_list_free(&first->events);
@@ -101,7 +102,7 @@ static void enqueue(struct changes *changes, struct queued_change change)
 
 void changes_flush(struct changes *changes)
 {
-    while (changes->pipeline->context->closing) {
+    while (changes->pipeline->run->closing) {
         pipeline_flush(changes->pipeline);
         changes_make(changes);
     }

@@ -17,6 +17,7 @@ enum wake_reason {
 };
 
 struct collector {
+    struct run_state run;
     struct context context;
     struct plan plan;
     struct pipeline pipeline;
@@ -44,13 +45,13 @@ void collector_start(struct collector *collector)
     collector->started_once = true;
     if (waits)
         collector_flush(collector);
-    if (collector->context.command_held) /* it did nothing while the baselines were read */
-        collector->context.open->start_ns = context_now_ns(&collector->context);
+    if (collector->run.command_held) /* it did nothing while the baselines were read */
+        collector->run.open->start_ns = context_now_ns(&collector->context);
 }
 
 bool collector_cut(struct collector *collector)
 {
-    if (collector->context.closing) {
+    if (collector->run.closing) {
         context_drain(&collector->context);
         pipeline_advance(&collector->pipeline, true);
         changes_make(&collector->changes);
@@ -77,7 +78,8 @@ uint64_t collector_measured_ns(const struct collector *collector)
 {
     const struct context *context = &collector->context;
     return collector->pipeline.measured_ns +
-           (context->open ? u64_excess(context_now_ns(context), context->open->start_ns) : 0);
+           (collector->run.open ? u64_excess(context_now_ns(context), collector->run.open->start_ns)
+                                : 0);
 }
 
 void collector_poll(struct collector *collector)
@@ -92,7 +94,7 @@ void collector_poll(struct collector *collector)
     changes_make(&collector->changes);
     if (context->scope.member_exited)
         pipeline_check_target(&collector->pipeline);
-    if (!context->running) { /* no interval is sealed, but tasks still come and go */
+    if (!collector->run.running) { /* no interval is sealed, but tasks still come and go */
         labels_collect(&context->labels);
         pipeline_forget_ended(context, context_now_ns(context));
     }
@@ -100,7 +102,7 @@ void collector_poll(struct collector *collector)
 
 size_t collector_pending(const struct collector *collector)
 {
-    const struct interval *closing = collector->context.closing;
+    const struct interval *closing = collector->run.closing;
     return collector->pipeline.ready.count + (closing && !closing->baseline) +
            changes_count_cuts(&collector->changes);
 }
@@ -155,13 +157,15 @@ struct collector *collector_open(const struct collector_config *config, struct e
 {
     struct collector *collector = mem_zeroed(1, sizeof *collector);
     struct context *context = &collector->context;
-    collector->pipeline = (struct pipeline){.context = context, .plan = &collector->plan};
+    collector->pipeline =
+        (struct pipeline){.context = context, .run = &collector->run, .plan = &collector->plan};
     collector->changes.pipeline = &collector->pipeline;
     collector->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
     collector->pipeline.timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
     bool opened =
         collector->epoll_fd >= 0 && collector->pipeline.timer_fd >= 0
-            ? planner_open(&collector->plan, context, config, collector->epoll_fd, error)
+            ? planner_open(&collector->plan, context, &collector->run, config, collector->epoll_fd,
+                           error)
             : error_fail(error, "cannot set up a wait: %s; raise ulimit -n", strerror(errno));
     if (!opened) {
         close_descriptors(collector);
@@ -241,18 +245,18 @@ bool collector_set_command(struct collector *collector, pid_t pid, struct error 
 
 void collector_set_interval(struct collector *collector, uint64_t interval_ns)
 {
-    collector->context.interval_ns = interval_ns;
+    collector->run.interval_ns = interval_ns;
 }
 
 void collector_list_idle_tasks(struct collector *collector, bool wanted)
 {
-    collector->context.list_idle = wanted;
+    collector->run.list_idle = wanted;
 }
 
 bool collector_check_probe(const struct collector *collector, enum probe_id id, struct error *error)
 {
     return !probe_table[id].refusal ||
-           (probes_of_fields(collector->context.hooked) & PROBE_BIT(id)) ||
+           (probes_of_fields(collector->run.abilities.hooked) & PROBE_BIT(id)) ||
            error_fail(error, "%s: %s", probe_table[id].refusal, collector->plan.no_hooks.message);
 }
 
@@ -281,17 +285,17 @@ static void note_probes_without_hooks(struct collector *collector, probe_set pro
 void collector_want(struct collector *collector, field_set fields)
 {
     struct context *context = &collector->context;
-    note_probes_without_hooks(collector,
-                              probes_of_fields(fields) & ~probes_of_fields(context->hooked));
+    note_probes_without_hooks(collector, probes_of_fields(fields) &
+                                             ~probes_of_fields(collector->run.abilities.hooked));
     context->labels.commands = fields_have(fields, FIELD_COMMAND);
     if (fields_overlap(fields, fields_union(FIELDS_QUOTA, FIELDS_WAITS)))
         quotas_discover(&context->quotas);
-    bool attaches =
-        fields_any(fields_without(fields_common(fields, context->hooked), context->fields));
+    bool attaches = fields_any(fields_without(
+        fields_common(fields, collector->run.abilities.hooked), collector->run.fields));
     if (attaches)
         collector_flush(collector);
-    if (!fields_equal(fields, context->fields)) {
-        context->fields = fields;
+    if (!fields_equal(fields, collector->run.fields)) {
+        collector->run.fields = fields;
         SOURCES_CALL(context, update);
     }
     if (attaches) /* its reads are the new hooks' baselines */
@@ -335,7 +339,7 @@ bool collector_set_sampling(struct collector *collector, const struct sampling *
     collector->sampling_error = (struct error){0};
     notes_clear(&context->notes, NOTE_PROFILE);
     /* A profile has one event, so another one starts with an interval. */
-    if (sampler_next_is_alike(collector->pipeline.sampler) || !context->open)
+    if (sampler_next_is_alike(collector->pipeline.sampler) || !collector->run.open)
         sampler_switch_now(collector->pipeline.sampler);
     else
         collector_cut_soon(collector);

@@ -8,10 +8,10 @@ static bool check_cpus(const struct context *context, const struct target *targe
                        struct error *error)
 {
     CPULIST_FOREACH (cpu, &target->cpus) {
-        if (cpulist_has(&context->topology.online, cpu))
+        if (cpulist_has(&context->run->topology.online, cpu))
             continue;
         struct strbuf online = {0};
-        cpulist_format(&context->topology.online, &online);
+        cpulist_format(&context->run->topology.online, &online);
         error_usage(error, "CPU %d is not online; choose among %s", cpu, strbuf_text(&online));
         strbuf_free(&online);
         return false;
@@ -20,7 +20,8 @@ static bool check_cpus(const struct context *context, const struct target *targe
 }
 
 /* A target whose tasks cannot be seen would read as one that does nothing. */
-static bool check_visible(struct context *context, const struct target *target, struct error *error)
+static bool check_visible(struct context *context, struct run_state *run,
+                          const struct target *target, struct error *error)
 {
     if (target->kind == TARGET_CGROUP && procfs_in_pid_namespace(&context->procfs) &&
         cgroups_has_outsiders(&context->scope.tree, strbuf_text(&context->scope.cgroup)))
@@ -36,7 +37,7 @@ static bool check_visible(struct context *context, const struct target *target, 
          target_has_user(target, geteuid())) ||
         !procfs_hides_tasks(&context->procfs))
         return true;
-    context->hidden_tasks = true;
+    run->hidden_tasks = true;
     notes_set(&context->notes, NOTE_HIDDEN, PROCFS_HIDDEN);
     return target->kind != TARGET_USER || error_fail(error, PROCFS_HIDDEN);
 }
@@ -51,12 +52,19 @@ static void route_record(void *opaque, const struct record *record, int cpu, enu
     }
 }
 
-bool context_init(struct context *context, const struct collector_config *config, int epoll_fd,
-                  struct error *error)
+bool context_init(struct context *context, struct run_state *run,
+                  const struct collector_config *config, int epoll_fd, struct error *error)
 {
-    *context = (struct context){.symbols = config->symbols, .fields = config->fields};
-    context->interval_ns = config->interval_ns;
-    context->exact = config->exact;
+    static const struct tracking untracked = {.reach = TRACKING_NONE};
+    const struct sampling *sampling = config->sampling;
+    *run = (struct run_state){
+        .fields = config->fields,
+        .interval_ns = config->interval_ns,
+        .exact = config->exact,
+        .spare_counter = sampling && !sampling->off_cpu &&
+                         (!sampling->event || sampling->event->kind == EVENT_HARDWARE),
+    };
+    *context = (struct context){.run = run, .tracking = &untracked, .symbols = config->symbols};
     perf_port_init(&context->port, config->os, config->clock);
     procfs_init(&context->procfs, config->os);
     context->registry.procfs = &context->procfs;
@@ -75,9 +83,9 @@ bool context_init(struct context *context, const struct collector_config *config
         notes_set(&context->notes, NOTE_NAMESPACE,
                   "that user's tasks outside this pid namespace are left out; run in the host's "
                   "namespace to see them");
-    context_refresh_cpus(context);
+    context_refresh_cpus(context, run);
     return check_cpus(context, config->target, error) &&
-           check_visible(context, config->target, error);
+           check_visible(context, run, config->target, error);
 }
 
 void context_free(struct context *context)
@@ -87,9 +95,8 @@ void context_free(struct context *context)
         source->ops->close(source);
     }
     vec_free(&context->sources);
-    interval_destroy(context->open);
-    interval_destroy(context->closing);
-    task_list_free(&context->followed);
+    interval_destroy(context->run->open);
+    interval_destroy(context->run->closing);
     notes_free(&context->notes);
     event_table_free(&context->events);
     stream_free(&context->stream);
@@ -107,8 +114,8 @@ uint64_t context_now_ns(const struct context *context)
 
 struct interval *context_interval_at(const struct context *context, uint64_t time_ns)
 {
-    struct interval *closing = context->closing;
-    struct interval *interval = closing && time_ns < closing->end_ns ? closing : context->open;
+    struct interval *closing = context->run->closing;
+    struct interval *interval = closing && time_ns < closing->end_ns ? closing : context->run->open;
     return interval && time_ns >= interval->start_ns ? interval : NULL;
 }
 
@@ -118,18 +125,18 @@ void context_drain(struct context *context)
     SOURCES_CALL(context, on_drained);
 }
 
-bool context_refresh_cpus(struct context *context)
+bool context_refresh_cpus(const struct context *context, struct run_state *run)
 {
     struct cpulist online;
     topology_read_online(context->port.os, &online);
-    if (memcmp(&online, &context->topology.online, sizeof online) == 0)
+    if (memcmp(&online, &run->topology.online, sizeof online) == 0)
         return false;
-    topology_read(context->port.os, &context->topology);
-    context->counted_cpus = context->topology.online;
+    topology_read(context->port.os, &run->topology);
+    run->counted_cpus = run->topology.online;
     if (target_names_cpus(context->scope.target))
-        cpulist_intersect(&context->counted_cpus, &context->scope.target->cpus);
-    CPULIST_FOREACH (cpu, &context->counted_cpus)
-        cpulist_add(&context->shown_cpus, cpu);
+        cpulist_intersect(&run->counted_cpus, &context->scope.target->cpus);
+    CPULIST_FOREACH (cpu, &run->counted_cpus)
+        cpulist_add(&run->shown_cpus, cpu);
     return true;
 }
 
@@ -143,7 +150,7 @@ static int probe_part(struct context *context, struct counted_event *counted,
     attr.disabled = 1;
     int cpu = cpulist_next(&part->cpus, -1);
     if (cpu < 0)
-        cpu = cpulist_next(&context->topology.online, -1);
+        cpu = cpulist_next(&context->run->topology.online, -1);
     perf_close(&context->port, &counted->probe_fd);
     counted->probe_fd =
         perf_open(&context->port, &attr, cpu_wide ? -1 : 0, cpu_wide ? cpu : -1, -1);

@@ -2,28 +2,37 @@
 #pragma once
 
 #include "collect/config.h"
-#include "collect/interval.h"
 #include "collect/notes.h"
 #include "collect/perf/stream.h"
 #include "collect/quota.h"
+#include "collect/run_state.h"
 #include "os/refusal.h"
-#include "os/topology.h"
 #include "task/scope.h"
 
 /* Whose births, names and exits perf's records report. */
-enum tracking {
+enum tracking_reach {
     TRACKING_NONE,
     TRACKING_SOME,    /* the followed tasks, which are not all of the target */
-    TRACKING_TARGET,  /* the followed tasks, which are */
-    TRACKING_MACHINE, /* everyone's: CPU-wide events are allowed */
+    TRACKING_TARGET,  /* the followed tasks, which are all of the target */
+    TRACKING_MACHINE, /* every task: CPU-wide events are allowed */
+};
+
+/* The part of the tracker's state that other sources read. */
+struct tracking {
+    enum tracking_reach reach;
+    bool mappings;       /* records report mappings too */
+    task_list followed;  /* the tasks that per-task events reach */
+    struct map families; /* by task id: the id of the adopted task that it is or descends from */
 };
 
 struct context {
+    /* Facts, which only their owners write. */
+    const struct run_state *run;
+    const struct tracking *tracking; /* all zeroes in a run without a tracker */
+
+    /* Shared modules, each used through its own header. */
     struct perf_port port;
     struct procfs procfs;
-    struct topology topology;
-    struct cpulist counted_cpus; /* those of the target that are online */
-    struct cpulist shown_cpus;   /* those that have ever been */
     struct registry registry;
     struct labels labels;
     struct scope scope;
@@ -33,32 +42,13 @@ struct context {
     struct event_table events;
     struct notes notes;
     VEC(struct source *) sources;
-
-    enum tracking tracking;
-    task_list followed; /* the tasks that per-task events reach */
-    struct map
-        families; /* by their ids: the id of the adopted task that each is or descends from */
-    bool tracks_mappings;
-    bool splits_cpus;  /* some source can say what the target did on each CPU */
-    bool hidden_tasks; /* /proc keeps other users' tasks from us */
-    field_set hooked;  /* of FIELDS_WAITS and FIELDS_SYSCALLS, those that some source can give */
-
-    field_set fields; /* those that are wanted */
-    uint64_t interval_ns;
-    bool exact;
-    bool list_idle;
-    bool running;             /* counters are enabled */
-    bool command_held;        /* at the last start: what it has is still ratetop's, not its own */
-    bool spare_counter;       /* leave a hardware counter for the sampler */
-    bool cpus_changed;        /* some came or went in the closing interval */
-    struct interval *open;    /* the one under way, or NULL */
-    struct interval *closing; /* one that has ended but is not complete yet, or NULL */
 };
 
 /* A source embeds this first. */
 struct source {
     const struct source_ops *ops;
     struct context *context;
+    struct abilities abilities;
 };
 
 #define SOURCE_SETTLED 0
@@ -73,7 +63,7 @@ struct source_ops {
     void (*offer)(struct source *source, struct counted_event *counted);
     /* Follows a change of the events or the wanted fields, and opens its own fresh events. */
     void (*update)(struct source *source);
-    /* Follows a change of `running`. A baseline interval comes next. */
+    /* Follows a change of `run->running`. A baseline interval comes next. */
     void (*set_running)(struct source *source);
 
     /* These come in this order for each interval, as it ends. */
@@ -108,7 +98,7 @@ struct source_ops {
     void (*on_family_dropped)(struct source *source, uint64_t family);
     /* A task that lives on is followed no more. */
     void (*on_unfollowed)(struct source *source, struct task *task);
-    /* Tasks have joined `followed`, or some in it have ended and are about to leave. */
+    /* Tasks have joined `tracking->followed`, or some in it have ended and are about to leave. */
     void (*on_followed_change)(struct source *source);
 };
 
@@ -118,10 +108,11 @@ struct source_ops {
         if ((*each_source)->ops->operation)                                                        \
     (*each_source)->ops->operation(*each_source, ##__VA_ARGS__)
 
-/* Fails for a target that does not exist or cannot be seen. Free it even then. */
-bool context_init(struct context *context, const struct collector_config *config, int epoll_fd,
-                  struct error *error);
-/* Closes the sources too. */
+/* Sets up `run` too. Fails for a target that does not exist or cannot be seen; free it even then.
+ */
+bool context_init(struct context *context, struct run_state *run,
+                  const struct collector_config *config, int epoll_fd, struct error *error);
+/* Closes the sources, and drops the run's intervals. */
 void context_free(struct context *context);
 
 uint64_t context_now_ns(const struct context *context);
@@ -130,23 +121,23 @@ struct interval *context_interval_at(const struct context *context, uint64_t tim
 /* Hands every waiting record to the sources. */
 void context_drain(struct context *context);
 /* Rereads which CPUs are online, and returns whether that has changed. */
-bool context_refresh_cpus(struct context *context);
+bool context_refresh_cpus(const struct context *context, struct run_state *run);
 
 static inline bool context_sees_births(const struct context *context)
 {
-    return context->tracking >= TRACKING_TARGET;
+    return context->tracking->reach >= TRACKING_TARGET;
 }
 
 /* Whether a record will report this task's end, so that nothing else may. */
 static inline bool context_tracks(const struct context *context, const struct task *task)
 {
-    return context->tracking == TRACKING_MACHINE || task->followed;
+    return context->tracking->reach == TRACKING_MACHINE || task->followed;
 }
 
 /* A task that is not followed yet would begin a family of its own. */
 static inline uint64_t context_family_of(const struct context *context, const struct task *task)
 {
-    const struct map_entry *family = map_find(&context->families, task->id);
+    const struct map_entry *family = map_find(&context->tracking->families, task->id);
     return family ? family->number : task->id;
 }
 

@@ -23,10 +23,10 @@ static void wake_at(const struct pipeline *pipeline, uint64_t time_ns)
     timerfd_settime(pipeline->timer_fd, 0, &timer, NULL);
 }
 
-static void set_running(struct context *context, bool running)
+static void set_running(struct pipeline *pipeline, bool running)
 {
-    context->running = running;
-    SOURCES_CALL(context, set_running);
+    pipeline->run->running = running;
+    SOURCES_CALL(pipeline->context, set_running);
 }
 
 void pipeline_forget_ended(struct context *context, uint64_t now_ns)
@@ -34,7 +34,7 @@ void pipeline_forget_ended(struct context *context, uint64_t now_ns)
     pid_list forgotten = {0};
     registry_sweep(&context->registry, u64_excess(now_ns, ENDED_TASK_GRACE_NS), &forgotten);
     VEC_FOREACH (pid, &forgotten)
-        if (context->tracks_mappings)
+        if (context->tracking->mappings)
             symbols_forget_process(context->symbols, *pid);
     vec_free(&forgotten);
 }
@@ -48,7 +48,7 @@ static uint64_t settle_sources(struct pipeline *pipeline, bool hurry)
         struct source *source = context->sources.items[i];
         if (!source->ops->settle || (pipeline->settled & 1U << i))
             continue;
-        uint64_t again_ns = source->ops->settle(source, context->closing, hurry);
+        uint64_t again_ns = source->ops->settle(source, pipeline->run->closing, hurry);
         if (again_ns == SOURCE_SETTLED)
             pipeline->settled |= 1U << i;
         else if (soonest_ns == SOURCE_SETTLED || again_ns < soonest_ns)
@@ -62,15 +62,15 @@ static uint64_t list_idle_tasks(struct pipeline *pipeline)
 {
     struct context *context = pipeline->context;
     uint64_t now_ns = context_now_ns(context), until_ns = now_ns + SOURCE_SLICE_NS;
-    if (context->list_idle && !pipeline->walked) {
+    if (pipeline->run->list_idle && !pipeline->walked) {
         thread_walk_begin(&pipeline->walk, &context->scope);
         pipeline->sleepers_known = false;
     }
-    pipeline->walked = context->list_idle;
+    pipeline->walked = pipeline->run->list_idle;
     while (thread_walk_step(&pipeline->walk, &context->scope, now_ns))
         if ((now_ns = context_now_ns(context)) > until_ns)
             return until_ns;
-    if (context->list_idle && !pipeline->sleepers_begun) {
+    if (pipeline->run->list_idle && !pipeline->sleepers_begun) {
         sleepers_begin(&pipeline->sleepers, context, !pipeline->sleepers_known);
         pipeline->sleepers_begun = pipeline->sleepers_known = true;
     }
@@ -86,10 +86,10 @@ static uint64_t await_labels(struct pipeline *pipeline, bool hurry)
     struct context *context = pipeline->context;
     uint64_t now_ns = context_now_ns(context);
     if (!pipeline->labels_until_ns) {
-        seal_add_last_rows(context, context->closing);
-        seal_add_idle_rows(context, context->closing);
-        labels_request(&context->labels, &context->closing->tasks, now_ns);
-        pipeline->labels_until_ns = now_ns + (context->open ? PATIENCE_NS : LAST_PATIENCE_NS);
+        seal_add_last_rows(context, pipeline->run->closing);
+        seal_add_idle_rows(context, pipeline->run->closing);
+        labels_request(&context->labels, &pipeline->run->closing->tasks, now_ns);
+        pipeline->labels_until_ns = now_ns + (pipeline->run->open ? PATIENCE_NS : LAST_PATIENCE_NS);
     }
     if (!hurry && now_ns < pipeline->labels_until_ns && lookups_awaited(context->labels.lookups))
         return pipeline->labels_until_ns;
@@ -101,13 +101,13 @@ static uint64_t await_labels(struct pipeline *pipeline, bool hurry)
 static void finish_interval(struct pipeline *pipeline)
 {
     struct context *context = pipeline->context;
-    struct interval *interval = context->closing;
+    struct interval *interval = pipeline->run->closing;
     struct frame *frame = interval->baseline ? NULL : seal_interval(context, interval);
-    context->closing = NULL;
+    pipeline->run->closing = NULL;
     pipeline->sleepers_begun = false;
     pipeline->expected_rows = interval->tasks.count + interval->tasks.count / 16;
-    if (!context->open)
-        set_running(context, false);
+    if (!pipeline->run->open)
+        set_running(pipeline, false);
     if (frame) {
         frame->seq = ++pipeline->frame_count;
         vec_push(&pipeline->ready, frame);
@@ -119,7 +119,7 @@ static void finish_interval(struct pipeline *pipeline)
 
 uint64_t pipeline_advance(struct pipeline *pipeline, bool hurry)
 {
-    const struct interval *interval = pipeline->context->closing;
+    const struct interval *interval = pipeline->run->closing;
     if (!interval)
         return SOURCE_SETTLED;
     uint64_t again_ns = settle_sources(pipeline, hurry || interval->baseline);
@@ -140,7 +140,7 @@ static struct interval *begin_interval(struct pipeline *pipeline, uint64_t start
     struct interval *interval = interval_create(pipeline->context->events.width);
     interval->start_ns = start_ns;
     interval->start_error_ns = error_ns;
-    interval->unhooked = fields_without(pipeline->context->hooked, pipeline->context->fields);
+    interval->unhooked = fields_without(pipeline->run->abilities.hooked, pipeline->run->fields);
     sampler_begin_interval(pipeline->sampler, interval);
     return interval;
 }
@@ -170,7 +170,7 @@ static void reopen_evicted(struct pipeline *pipeline, struct interval *interval)
 static void end_interval(struct pipeline *pipeline, bool begin_next)
 {
     struct context *context = pipeline->context;
-    struct interval *interval = context->open;
+    struct interval *interval = pipeline->run->open;
     interval_reserve_rows(interval, pipeline->expected_rows);
     context_drain(context);
     uint64_t before_ns = context_now_ns(context);
@@ -180,26 +180,26 @@ static void end_interval(struct pipeline *pipeline, bool begin_next)
     if (!interval->baseline)
         pipeline->measured_ns += u64_excess(interval->end_ns, interval->start_ns);
     read_clocks(pipeline, interval);
-    if (fields_overlap(context->fields,
+    if (fields_overlap(pipeline->run->fields,
                        fields_union(fields_union(FIELDS_QUOTA, FIELDS_WAITS), FIELDS_MACHINE)))
         quotas_read(&context->quotas, interval->end_ns);
     interval->shown_count = context->events.shown_count;
     memcpy(interval->shown_slots, context->events.shown_slots, sizeof interval->shown_slots);
 
-    context->closing = interval;
-    context->open = NULL;
+    pipeline->run->closing = interval;
+    pipeline->run->open = NULL;
     pipeline->settled = 0;
     pipeline->labels_until_ns = 0;
     sampler_switch(pipeline->sampler, interval->end_ns);
     if (begin_next)
-        context->open = begin_interval(pipeline, interval->end_ns, interval->end_error_ns);
+        pipeline->run->open = begin_interval(pipeline, interval->end_ns, interval->end_error_ns);
     context_drain(context);
     sampler_end_interval(pipeline->sampler, interval);
     sampler_retire(pipeline->sampler);
-    context->cpus_changed = context_refresh_cpus(context);
+    pipeline->run->cpus_changed = context_refresh_cpus(context, pipeline->run);
     SOURCES_CALL(context, after_read, interval);
     if (interval_has_loss(interval, LOSS_CPU_REOPENED)) {
-        context->cpus_changed = true;
+        pipeline->run->cpus_changed = true;
         reopen_evicted(pipeline, interval);
     }
     pipeline_advance(pipeline, false);
@@ -208,10 +208,10 @@ static void end_interval(struct pipeline *pipeline, bool begin_next)
 void pipeline_start(struct pipeline *pipeline)
 {
     struct context *context = pipeline->context;
-    set_running(context, true);
+    set_running(pipeline, true);
     pipeline->walked = false; /* zombies are forgotten while counting is stopped */
-    context->open = begin_interval(pipeline, context_now_ns(context), 0);
-    context->open->baseline = true;
+    pipeline->run->open = begin_interval(pipeline, context_now_ns(context), 0);
+    pipeline->run->open->baseline = true;
     end_interval(pipeline, true);
 }
 
@@ -223,7 +223,7 @@ void pipeline_check_target(struct pipeline *pipeline)
 
 bool pipeline_cut(struct pipeline *pipeline, bool begin_next)
 {
-    if (!pipeline->context->open || pipeline->context->closing)
+    if (!pipeline->run->open || pipeline->run->closing)
         return false;
     end_interval(pipeline, begin_next);
     pipeline_check_target(pipeline);
@@ -233,10 +233,10 @@ bool pipeline_cut(struct pipeline *pipeline, bool begin_next)
 void pipeline_flush(struct pipeline *pipeline)
 {
     struct context *context = pipeline->context;
-    for (uint64_t waited_ns = 0; context->closing;) {
+    for (uint64_t waited_ns = 0; pipeline->run->closing;) {
         context_drain(context);
         uint64_t limit_ns =
-            pipeline->labels_until_ns && !context->open ? LAST_PATIENCE_NS : 2 * PATIENCE_NS;
+            pipeline->labels_until_ns && !pipeline->run->open ? LAST_PATIENCE_NS : 2 * PATIENCE_NS;
         if (pipeline_advance(pipeline, waited_ns >= limit_ns) <= context_now_ns(context))
             continue;
         usleep(FLUSH_STEP_NS / NS_PER_US);

@@ -11,6 +11,7 @@
 
 struct pipeline {
     struct context *context;
+    struct run_state *run;
     const struct plan *plan;
     struct sampler *sampler; /* the last of the context's sources */
     int timer_fd;            /* fires for the next step with the closing interval */

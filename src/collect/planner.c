@@ -23,6 +23,7 @@ enum {
 struct attempt {
     struct plan *plan;
     struct context *context;
+    struct run_state *run;
     const struct collector_config *config;
     int epoll_fd;
     bool target_missing;
@@ -101,8 +102,8 @@ void planner_update(const struct plan *plan, struct context *context)
 static void add_events(const struct plan *plan, struct context *context, const event_list *list)
 {
     event_table_add(&context->events, list);
-    if (context->open)
-        interval_adopt_events(context->open, &context->events);
+    if (context->run->open)
+        interval_adopt_events(context->run->open, &context->events);
     SLOTS_FOREACH (slot, &context->events)
         if (context->events.slots[slot].fresh)
             offer(plan, context, slot);
@@ -118,32 +119,40 @@ void planner_set_events(const struct plan *plan, struct context *context, const 
     add_events(plan, context, events);
 }
 
-static bool add_source(struct context *context, struct source *source)
+static bool add_source(struct attempt *attempt, struct source *source)
 {
-    if (source)
-        vec_push(&context->sources, source);
-    return source != NULL;
+    if (!source)
+        return false;
+    vec_push(&attempt->context->sources, source);
+    attempt->run->abilities.splits_cpus |= source->abilities.splits_cpus;
+    attempt->run->abilities.hooked =
+        fields_union(attempt->run->abilities.hooked, source->abilities.hooked);
+    return true;
 }
 
 static bool add_tracker(struct attempt *attempt, bool cpu_wide, uint64_t ring_bytes)
 {
     stream_size_task_rings(&attempt->context->stream, ring_bytes,
-                           cpulist_count(&attempt->context->topology.online));
-    attempt->plan->tracker =
-        tracker_open(attempt->context, attempt->config, cpu_wide, &attempt->error);
-    return attempt->plan->tracker != NULL;
+                           cpulist_count(&attempt->run->topology.online));
+    struct source *tracker = tracker_open(attempt->context, cpu_wide);
+    attempt->context->tracking = tracker_tracking(tracker);
+    add_source(attempt, tracker);
+    if (!tracker_start(tracker, attempt->config, &attempt->error))
+        return false;
+    attempt->plan->tracker = tracker;
+    return true;
 }
 
 static bool open_proc(struct attempt *attempt)
 {
     struct context *context = attempt->context;
-    return add_source(context, proc_scan_open(context)) &&
-           add_source(context, proc_machine_open(context));
+    return add_source(attempt, proc_scan_open(context)) &&
+           add_source(attempt, proc_machine_open(context));
 }
 
 static bool track_machine(struct attempt *attempt)
 {
-    bool many_cpus = cpulist_count(&attempt->context->topology.online) > MOST_CPUS_WITH_FULL_RINGS;
+    bool many_cpus = cpulist_count(&attempt->run->topology.online) > MOST_CPUS_WITH_FULL_RINGS;
     return add_tracker(attempt, true, SWITCH_RING_BYTES >> many_cpus);
 }
 
@@ -151,16 +160,16 @@ static bool open_cpu(struct attempt *attempt)
 {
     struct context *context = attempt->context;
     return track_machine(attempt) &&
-           add_source(context, cpu_source_open(context, &attempt->error)) &&
-           add_source(context, per_cpu_open(context)) && open_proc(attempt);
+           add_source(attempt, cpu_source_open(context, &attempt->error)) &&
+           add_source(attempt, per_cpu_open(context)) && open_proc(attempt);
 }
 
 static bool open_task(struct attempt *attempt)
 {
     struct context *context = attempt->context;
     return add_tracker(attempt, false, FORK_RING_BYTES) &&
-           add_source(context, per_thread_open(context)) &&
-           add_source(context, per_cpu_open(context)) && open_proc(attempt);
+           add_source(attempt, per_thread_open(context)) &&
+           add_source(attempt, per_cpu_open(context)) && open_proc(attempt);
 }
 
 static bool open_bpf(struct attempt *attempt)
@@ -169,10 +178,10 @@ static bool open_bpf(struct attempt *attempt)
     if (!bpf_source_may_open(context->port.os, &attempt->error) || !track_machine(attempt))
         return false;
     tracker_rely_on_source(attempt->plan->tracker);
-    return add_source(context,
+    return add_source(attempt,
                       bpf_source_open(context, attempt->config->events, &attempt->error)) &&
-           add_source(context, per_cpu_open(context)) &&
-           add_source(context, proc_machine_open(context));
+           add_source(attempt, per_cpu_open(context)) &&
+           add_source(attempt, proc_machine_open(context));
 }
 
 static const struct {
@@ -190,8 +199,8 @@ static bool begin(struct attempt *attempt)
 {
     if (attempt->target_missing)
         return false;
-    attempt->target_missing =
-        !context_init(attempt->context, attempt->config, attempt->epoll_fd, &attempt->error);
+    attempt->target_missing = !context_init(attempt->context, attempt->run, attempt->config,
+                                            attempt->epoll_fd, &attempt->error);
     if (attempt->target_missing)
         context_free(attempt->context);
     return !attempt->target_missing;
@@ -199,20 +208,17 @@ static bool begin(struct attempt *attempt)
 
 static bool try_source(struct attempt *attempt, enum source_kind kind)
 {
-    const struct sampling *sampling = attempt->config->sampling;
     if (!begin(attempt))
         return false;
     attempt->plan->name = recipes[kind].name;
     attempt->plan->tracker = NULL;
-    attempt->context->spare_counter = sampling && !sampling->off_cpu &&
-                                      (!sampling->event || sampling->event->kind == EVENT_HARDWARE);
     if (!recipes[kind].open(attempt)) {
         context_free(attempt->context);
         return false;
     }
     if (attempt->plan->tracker && scope_is_machine(&attempt->context->scope))
-        add_source(attempt->context, interrupts_open(attempt->context));
-    add_source(attempt->context, review_open(attempt->context));
+        add_source(attempt, interrupts_open(attempt->context));
+    add_source(attempt, review_open(attempt->context));
     add_events(attempt->plan, attempt->context, attempt->config->events);
     event_table_show(&attempt->context->events, attempt->config->events);
     return true;
@@ -318,10 +324,10 @@ static bool choose(struct attempt *attempt)
     return true;
 }
 
-bool planner_open(struct plan *plan, struct context *context, const struct collector_config *config,
-                  int epoll_fd, struct error *error)
+bool planner_open(struct plan *plan, struct context *context, struct run_state *run,
+                  const struct collector_config *config, int epoll_fd, struct error *error)
 {
-    struct attempt attempt = {plan, context, config, .epoll_fd = epoll_fd};
+    struct attempt attempt = {plan, context, run, config, .epoll_fd = epoll_fd};
     *plan = (struct plan){0};
     error_fail(&plan->no_perf,
                "/proc has only CPU time, switches, migrations and faults; use --source auto");

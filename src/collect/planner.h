@@ -11,12 +11,12 @@ struct plan {
     struct source *tracker; /* NULL where perf's events are not used */
     struct error no_perf;   /* why not */
     bool stepped_down;      /* to /proc, because they were refused */
-    struct error no_hooks;  /* why context->hooked is empty */
+    struct error no_hooks;  /* why no source has hooked fields */
 };
 
 /* Sets up the context with its sources and events. After a failure there is nothing to free. */
-bool planner_open(struct plan *plan, struct context *context, const struct collector_config *config,
-                  int epoll_fd, struct error *error);
+bool planner_open(struct plan *plan, struct context *context, struct run_state *run,
+                  const struct collector_config *config, int epoll_fd, struct error *error);
 /* Closes the events that are not in the list and opens the new ones, which are not shown yet. */
 void planner_set_events(const struct plan *plan, struct context *context, const event_list *events);
 /* Has the sources open the fresh events, and notes those that cannot be counted. */

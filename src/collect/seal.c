@@ -10,7 +10,7 @@
 /* /proc can show a target gone before any record does, and no later frame will say so. */
 void seal_add_last_rows(struct context *context, struct interval *interval)
 {
-    if (context->open || !scope_has_ended(&context->scope))
+    if (context->run->open || !scope_has_ended(&context->scope))
         return;
     task_list gone = {0};
     MAP_FOREACH (entry, &context->registry.tasks) {
@@ -32,8 +32,8 @@ void seal_add_idle_rows(struct context *context, struct interval *interval)
     VEC_FOREACH (task, &context->scope.named)
         if (!(*task)->ended_ns)
             interval_row_index(interval, *task);
-    if (!context->list_idle &&
-        !(fields_overlap(context->fields, FIELDS_WAITS) && scope_is_named(&context->scope)))
+    if (!context->run->list_idle &&
+        !(fields_overlap(context->run->fields, FIELDS_WAITS) && scope_is_named(&context->scope)))
         return;
     MAP_FOREACH (entry, &context->registry.tasks) {
         struct task *task = entry->pointer;
@@ -48,7 +48,8 @@ void seal_add_idle_rows(struct context *context, struct interval *interval)
 static bool is_split(const struct context *context, size_t slot)
 {
     const struct counted_event *counted = &context->events.slots[slot];
-    return context->splits_cpus && (counted->rows_from || counted->event.role != ROLE_NONE);
+    return context->run->abilities.splits_cpus &&
+           (counted->rows_from || counted->event.role != ROLE_NONE);
 }
 
 static void fill_row(const struct context *context, const struct interval *interval,
@@ -70,12 +71,12 @@ static struct cell add_cpu_rows(struct context *context, struct interval *interv
 {
     bool machine = scope_is_machine(&context->scope);
     struct cell all_system_ns = CELL_GAP;
-    CPULIST_FOREACH (cpu, &context->shown_cpus) {
+    CPULIST_FOREACH (cpu, &context->run->shown_cpus) {
         struct cell *cells = interval_cpu_counts(interval, cpu);
         const struct interval_cpu *ticks = interval_cpu(interval, cpu);
         struct keyed_row *row = frame_add_cpu(frame, cpu);
-        row->core_type = topology_core_type(&context->topology, cpu);
-        row->offline = !cpulist_has(&context->topology.online, cpu);
+        row->core_type = topology_core_type(&context->run->topology, cpu);
+        row->offline = !cpulist_has(&context->run->topology.online, cpu);
         SLOTS_FOREACH (slot, &context->events) {
             bool known = is_split(context, slot) || (slot == SLOT_CPU && ticks->ticks_known) ||
                          context->events.slots[slot].total_from == FROM_CPU_COUNTERS;
@@ -126,12 +127,12 @@ static struct frame *begin_frame(const struct context *context, const struct int
         events[i] = counted_event_describe(&context->events.slots[interval->shown_slots[i]]);
     struct frame *frame = frame_create_with_fields(
         events, interval->shown_count,
-        fields_union(fields_without(context->fields, interval->unhooked), FIELDS_CPU_TIME));
+        fields_union(fields_without(context->run->fields, interval->unhooked), FIELDS_CPU_TIME));
     frame->interval_count = 1;
     frame->start_ns = interval->start_ns;
     frame->elapsed_ns = interval_elapsed_ns(interval);
     frame->read_error_ns = u64_max(interval->start_error_ns, interval->end_error_ns);
-    frame->interval_ns = context->interval_ns;
+    frame->interval_ns = context->run->interval_ns;
     memcpy(frame->clocks, interval->clocks, sizeof frame->clocks);
     frame->suspended_ns = interval->suspended_ns;
     frame->spawns = cell_close(interval->spawns);
@@ -172,7 +173,7 @@ static void add_task(struct context *context, const struct interval *interval, s
     task->born_ns = u64_min(task->born_ns, interval->end_ns - 1);
     struct task_info info = labels_describe(&context->labels, task);
     /* Records from after the interval have been read too, but a task ends in its last frame. */
-    if (context->open && interval_has_task(context->open, task)) {
+    if (context->run->open && interval_has_task(context->run->open, task)) {
         info.ended_ns = 0;
         info.process_exited = false;
     }
@@ -203,7 +204,7 @@ struct frame *seal_interval(struct context *context, struct interval *interval)
 
     struct frame *frame = begin_frame(context, interval);
     struct cell system_ns = interval->total_usage.of[USAGE_SYSTEM_NS];
-    if (context->splits_cpus || scope_is_machine(&context->scope)) {
+    if (context->run->abilities.splits_cpus || scope_is_machine(&context->scope)) {
         struct cell of_cpus_ns = add_cpu_rows(context, interval, frame);
         system_ns = quality_has_value(of_cpus_ns.quality) ? of_cpus_ns : system_ns;
     }

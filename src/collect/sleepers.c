@@ -65,7 +65,7 @@ static bool may_be_orphan(const struct context *context, const struct process *p
 static void renew_labels(struct context *context, struct task *leader, uint64_t now_ns)
 {
     struct process *process = leader->process;
-    if (interval_has_task(context->closing, leader) ||
+    if (interval_has_task(context->run->closing, leader) ||
         (process->renewed_ns && now_ns - process->renewed_ns < LABEL_AGE_NS) ||
         (context->scope.target->kind == TARGET_USER &&
          !scope_contains(&context->scope, leader, now_ns)))

@@ -30,7 +30,8 @@ static const struct quota *quota_of(struct context *context, const struct interv
 {
     bool suspect = runq_ns > interval_elapsed_ns(interval) / SUSPECT_RUNQ_SHARE;
     if (suspect && task->tid)
-        labels_refresh_cgroup(&context->labels, task, interval->end_ns, context->interval_ns / 2);
+        labels_refresh_cgroup(&context->labels, task, interval->end_ns,
+                              context->run->interval_ns / 2);
     return quotas_of_task(&context->quotas, task, suspect);
 }
 
@@ -73,7 +74,7 @@ void task_fields_set(struct context *context, const struct interval *interval, s
         set_exact(frame, row, FIELD_RSS_BYTES, 0);
     if (info->process_exited && task_is_leader(task) && task->born_ns >= interval->start_ns)
         set_exact(frame, row, FIELD_RSS_CHANGE_BYTES, 0);
-    if (fields_overlap(context->fields, fields_union(FIELDS_QUOTA, FIELDS_WAITS)))
+    if (fields_overlap(context->run->fields, fields_union(FIELDS_QUOTA, FIELDS_WAITS)))
         set_quota(frame, row, quota_of(context, interval, task, runq_ns.value));
 }
 
@@ -91,7 +92,7 @@ void task_fields_set_total_memory(struct frame *frame, struct cell bytes, struct
 void task_fields_set_total(struct context *context, struct frame *frame)
 {
     if (context->scope.target->kind != TARGET_CGROUP ||
-        !fields_overlap(context->fields, FIELDS_QUOTA))
+        !fields_overlap(context->run->fields, FIELDS_QUOTA))
         return;
     if (!context->quotas.tree.v1 && !context->scope.tree.v1) {
         set_quota(frame, &frame->total,

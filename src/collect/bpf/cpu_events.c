@@ -68,7 +68,7 @@ static void open_fault_event(struct cpu_events *events, enum fault_kind kind)
     if (status == 0 && (!program_handle_faults(program, kind, fd) ||
                         !program_set_event(program, events->cpu, COUNTER_LIMIT + kind, fd)))
         status = -errno;
-    if (status == 0 && context->running)
+    if (status == 0 && context->run->running)
         status = perf_set_enabled(&context->port, fd, true);
     events->fault_fds[kind] = fd < 0 ? -1 : fd;
     events->last.faults[kind] = events->faults_enabled_ns = 0;
@@ -129,7 +129,8 @@ static void open_counters(struct cpu_events *events, bool only_fresh)
             (context->events.slots[slot].fresh || !only_fresh))
             vec_push(&slots, slot);
     size_t old_groups = set->groups.count;
-    int status = counter_set_add(set, &context->port, &context->events, &slots, context->running);
+    int status =
+        counter_set_add(set, &context->port, &context->events, &slots, context->run->running);
     vec_free(&slots);
     for (size_t i = old_groups; i < set->groups.count; i++) {
         VEC_FOREACH (counter, &set->groups.items[i].counters) {
@@ -216,10 +217,10 @@ void cpu_events_repair(struct cpu_events *events)
 void cpu_events_set_running(struct cpu_events *events)
 {
     const struct context *context = events->view->context;
-    counter_set_enable(&events->counters, &context->port, context->running);
+    counter_set_enable(&events->counters, &context->port, context->run->running);
     for (enum fault_kind kind = 0; kind < FAULT_KINDS; kind++)
         if (events->fault_fds[kind] >= 0 &&
-            perf_set_enabled(&context->port, events->fault_fds[kind], context->running) < 0)
+            perf_set_enabled(&context->port, events->fault_fds[kind], context->run->running) < 0)
             close_fault_event(events, kind); /* or it would read a false 0 */
 }
 

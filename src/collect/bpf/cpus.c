@@ -35,7 +35,7 @@ bool hooked_cpus_add_counter(struct hooked_cpus *cpus, size_t slot)
 void hooked_cpus_update(struct hooked_cpus *cpus)
 {
     drop_unused_counters(cpus);
-    CPULIST_FOREACH (number, &cpus->view->context->counted_cpus)
+    CPULIST_FOREACH (number, &cpus->view->context->run->counted_cpus)
         cpu_events_update(&hooked_cpus_at(cpus, number)->events);
 }
 
@@ -185,7 +185,7 @@ void hooked_cpus_read(struct hooked_cpus *cpus, struct interval *interval,
     uint64_t waited_ns = interval->baseline ? 0 : u64_excess(context_now_ns(context), since_ns);
     workload->switches = 0;
     /* CPUs that are not counted are read too: program_read_memory needs each one's offset. */
-    CPULIST_FOREACH (number, &context->topology.online) {
+    CPULIST_FOREACH (number, &context->run->topology.online) {
         struct hooked_cpu *cpu = hooked_cpus_at(cpus, number);
         struct cpu_reading reading;
         bool known = cpu_events_read(&cpu->events, waited_ns, &reading);
@@ -262,7 +262,7 @@ static expense_set drops_on(const struct hooked_cpus *cpus, const struct interva
     struct bill bill = {.elapsed_ns = interval_elapsed_ns(interval),
                         .dropped =
                             off | (cpu->was_governed ? EXPENSE_BIT(EXPENSE_COUNTER_READS) : 0),
-                        .exact = context->exact};
+                        .exact = context->run->exact};
     /* The machine's totals need no reads. A chosen target's do, so those count as asked for. */
     if (is_machine(cpus) && cpu->events.open)
         bill.cost_ns[EXPENSE_COUNTER_READS] =
@@ -283,14 +283,14 @@ expense_set hooked_cpus_unaffordable(struct hooked_cpus *cpus, const struct inte
                                      expense_set wanted, expense_set off)
 {
     expense_set drops = 0;
-    CPULIST_FOREACH (number, &cpus->view->context->topology.online)
+    CPULIST_FOREACH (number, &cpus->view->context->run->topology.online)
         drops |= drops_on(cpus, interval, hooked_cpus_at(cpus, number), wanted, off);
     return drops & wanted;
 }
 
 void hooked_cpus_maintain(struct hooked_cpus *cpus, struct interval *interval)
 {
-    const struct cpulist *counted = &cpus->view->context->counted_cpus;
+    const struct cpulist *counted = &cpus->view->context->run->counted_cpus;
     CPULIST_FOREACH (number, counted)
         hooked_cpus_at(cpus, number);
     VEC_FOREACH (cpu, &cpus->cpus) {

@@ -42,7 +42,7 @@ unsigned hooks_likely(const struct context *context, const event_list *events)
     if (has_counters(context, events))
         hooks |= 1U << HOOK_COUNTERS;
     for (enum probe_id probe = 0; probe < PROBE_COUNT; probe++)
-        if (fields_overlap(context->fields, fields_of_probe(probe)))
+        if (fields_overlap(context->run->fields, fields_of_probe(probe)))
             hooks |= 1U << (HOOK_OF_PROBE + probe);
     return hooks;
 }
@@ -81,7 +81,7 @@ static bool start_probe(struct hooks *hooks, enum probe_id id, struct error *err
     if (!program_set_hook(program, HOOK_OF_PROBE + id, true, error))
         return false;
     kernel_view_refresh(hooks->view);
-    settings->command_held = context->command_held && !context->open;
+    settings->command_held = context->run->command_held && !context->run->open;
     settings->scheduler_since_ns = hooks->view->facts.now_ns + hooks->view->facts.scheduler_lead_ns;
     __atomic_store_n(&settings->since_ns, hooks->view->facts.now_ns, __ATOMIC_RELEASE);
     return true;
@@ -91,7 +91,8 @@ static void set_probe(struct hooks *hooks, enum probe_id id)
 {
     struct context *context = hooks->view->context;
     struct probe_settings *settings = &program_settings(hooks->view->program)->probes[id];
-    bool wanted = context->running && fields_overlap(context->fields, fields_of_probe(id));
+    bool wanted =
+        context->run->running && fields_overlap(context->run->fields, fields_of_probe(id));
     if (wanted == program_has_hook(hooks->view->program, HOOK_OF_PROBE + id))
         return;
     hooks->probed &= ~(1U << id);
@@ -111,9 +112,9 @@ void hooks_update(struct hooks *hooks, const struct hooked_counters *counters)
     struct error error;
     for (enum probe_id probe = 0; probe < PROBE_COUNT; probe++)
         set_probe(hooks, probe);
-    if (!context->running)
+    if (!context->run->running)
         program_set_hook(hooks->view->program, HOOK_QUEUES, false, NULL);
-    bool counting = context->running && hooked_counters_any(counters);
+    bool counting = context->run->running && hooked_counters_any(counters);
     if (program_set_hook(hooks->view->program, HOOK_COUNTERS, counting, &error))
         return;
     notes_set(&context->notes, NOTE_SOURCE, "%s", error.message);
@@ -135,7 +136,7 @@ void hooks_set_queue_checks(struct hooks *hooks, bool by_default)
     const struct kernel_view *view = hooks->view;
     bool wanted = by_default || probes_time_sleeps(hooks->probes_at_read);
     program_set_hook(view->program, HOOK_QUEUES,
-                     wanted && view->facts.delays_dequeue && view->context->open, NULL);
+                     wanted && view->facts.delays_dequeue && view->context->run->open, NULL);
 }
 
 uint64_t hooks_cost_ns(const struct hooks *hooks, const known_list *tasks, uint64_t switches)

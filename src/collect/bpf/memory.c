@@ -107,7 +107,7 @@ void residents_read_baselines(struct residents *residents, struct identities *id
         map_insert(&done, known->last.pid, NULL);
         struct resident *resident = read_through(residents, known);
         /* A command that is held before its exec has a copy of our memory, not yet its own. */
-        if (residents->view->context->command_held)
+        if (residents->view->context->run->command_held)
             resident->bytes = 0;
         resident->shown_bytes = resident->bytes;
         resident->joined = false;

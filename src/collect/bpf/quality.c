@@ -26,7 +26,7 @@ static void mark_cpus(const struct rows *rows, struct interval *interval, unsign
 {
     struct usage marks = {0};
     usage_mark(&marks, mark, kinds);
-    CPULIST_FOREACH (cpu, &rows->view->context->counted_cpus) {
+    CPULIST_FOREACH (cpu, &rows->view->context->run->counted_cpus) {
         hooked_cpus_add_usage(rows->cpus, interval, cpu, &marks);
         if (!is_machine(rows))
             hooked_counters_mark(&rows->cpus->counters, interval_cpu_counts(interval, cpu), mark);
@@ -108,7 +108,7 @@ static bool was_read(const struct rows *rows, const struct known_task *known)
 static void keep_unfinished_task(const struct rows *rows, struct task *task,
                                  const struct known_task *known)
 {
-    struct interval *next = rows->view->context->open;
+    struct interval *next = rows->view->context->run->open;
     bool unfinished = known ? !totals_are_final(&known->last)
                             : task->ended_ns + rows->view->lead_ns >= rows->tasks->round_starts[0];
     if (next && task->ended_ns && unfinished)
@@ -166,7 +166,7 @@ static void add_unseen_time(const struct kernel_view *view, struct interval *int
 {
     const struct context *context = view->context;
     bool outside = view->facts.pid_level > 0;
-    CPULIST_FOREACH (cpu, &context->counted_cpus) {
+    CPULIST_FOREACH (cpu, &context->run->counted_cpus) {
         struct cell *busy = &interval_cpu_counts(interval, cpu)[SLOT_CPU];
         struct cell unseen = {u64_excess(interval_cpu(interval, cpu)->busy_ns, busy->value),
                               QUALITY_ESTIMATED};
@@ -209,7 +209,7 @@ void quality_mark_and_sum(const struct rows *rows, struct interval *interval)
     /* A sum does not say on which CPUs its work was done. */
     bool lost = !reader_is_whole(reader) || (reader->misses & 1U << MISS_EXIT) ||
                 (summed && some_cpus_only);
-    CPULIST_FOREACH (cpu, &context->shown_cpus)
+    CPULIST_FOREACH (cpu, &context->run->shown_cpus)
         mark_tasks_of_cpu(rows, interval, cpu);
     hooked_cpus_fill_gaps(rows->cpus, interval);
     for (size_t i = 0; i < interval->rows.count; i++)

@@ -170,7 +170,7 @@ static bool is_dormant(const struct rows *rows, const struct known_task *known)
 static void take_totals(struct rows *rows, struct interval *interval, const struct totals *totals)
 {
     enum report_kind kind = totals->report.kind;
-    struct interval *closing = rows->view->context->closing;
+    struct interval *closing = rows->view->context->run->closing;
     enrolment_match(rows->enrolment, totals);
     if (kind == REPORT_WALKED &&
         task_index_renew_packed(&rows->tasks->index, totals, rows->tasks->round,
@@ -218,7 +218,7 @@ static void take_report(struct rows *rows, struct interval *interval, const stru
 
 void rows_take_hooked(struct rows *rows)
 {
-    struct interval *interval = rows->reader->no_baseline ? NULL : rows->view->context->open;
+    struct interval *interval = rows->reader->no_baseline ? NULL : rows->view->context->run->open;
     REPORTS_FOREACH (report, &rows->reader->hooked)
         take_report(rows, interval, report);
     rows->reader->hooked.count = 0;
@@ -259,7 +259,7 @@ static void add_sleeping_threads(struct rows *rows, struct interval *interval)
     const struct context *context = rows->view->context;
     struct task_filter filter = identities_candidates(rows->identities);
     known_list threads =
-        scope_is_named(&context->scope) || context->list_idle
+        scope_is_named(&context->scope) || context->run->list_idle
             ? identities_list_in_target(rows->identities, &filter)
             : identities_list_in_processes(rows->identities, &interval->tasks, &filter);
     VEC_FOREACH (known, &threads)
@@ -303,7 +303,7 @@ void rows_take_read(struct rows *rows, struct interval *interval)
         close_lost_tasks(rows, seen);
     if (seen && probes_time_sleeps(rows->hooks->probed))
         add_sleeping_threads(rows, seen);
-    bool lists_idle = seen && rows->view->context->list_idle;
+    bool lists_idle = seen && rows->view->context->run->list_idle;
     if (lists_idle && !rows->listed_idle)
         enter_all_tasks(rows);
     rows->listed_idle = lists_idle;

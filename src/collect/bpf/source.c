@@ -129,7 +129,7 @@ static void plan_wakeup_hooks(struct bpf_source *source, const struct interval *
     const expense_set checks = EXPENSE_BIT(EXPENSE_QUEUE_CHECKS);
     bool flagging = program_has_hook(source->view.program, HOOK_WAKEUPS);
     bool checking = program_has_hook(source->view.program, HOOK_QUEUES);
-    bool wants_flags = !interval->baseline && source->base.context->open &&
+    bool wants_flags = !interval->baseline && source->base.context->run->open &&
                        !source->hooks.probes_at_read && !source->small_target &&
                        flags_are_cheaper(workload, flagging);
     expense_set wanted =
@@ -149,7 +149,7 @@ static void after_read(struct source *base, struct interval *interval)
     interval->induced_cpu_ns +=
         hooks_cost_ns(&source->hooks, &source->rows.listed, source->workload.switches);
     plan_wakeup_hooks(source, interval);
-    bool rss_wanted = fields_overlap(base->context->fields, FIELDS_RSS);
+    bool rss_wanted = fields_overlap(base->context->run->fields, FIELDS_RSS);
     if (rss_wanted && (interval->baseline || source->reader.no_baseline || !source->rss_followed))
         residents_read_baselines(&source->residents, &source->identities);
     source->rss_followed = rss_wanted;
@@ -190,7 +190,7 @@ static void on_drained(struct source *base)
         return;
     stream_drain(&base->context->stream); /* for the births of the tasks in those reports */
     rows_take_hooked(&source->rows);
-    if (!base->context->open)
+    if (!base->context->run->open)
         begin_round(source);
 }
 
@@ -303,8 +303,8 @@ struct source *bpf_source_open(struct context *context, const event_list *events
     program_set_hook(program, HOOK_MIGRATIONS, true, NULL); /* or CPUs' rows are estimated */
     struct epoll_event wake = {.events = EPOLLIN | EPOLLET};
     epoll_ctl(context->stream.epoll_fd, EPOLL_CTL_ADD, program_ring_fd(program), &wake);
-    context->splits_cpus = true;
-    context->hooked = fields_of_probes();
+    source->base.abilities.splits_cpus = true;
+    source->base.abilities.hooked = fields_of_probes();
     return &source->base;
 }
 

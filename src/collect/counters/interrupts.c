@@ -31,7 +31,7 @@ static void open_events(struct context *context, struct counter_set *set, bool f
             context->events.slots[slot].fresh == fresh)
             vec_push(&slots, slot);
     /* One that fails to open reads as not counted, which marks the total. */
-    counter_set_add(set, &context->port, &context->events, &slots, context->running);
+    counter_set_add(set, &context->port, &context->events, &slots, context->run->running);
     vec_free(&slots);
 }
 
@@ -46,7 +46,7 @@ static struct cpu_hits *hits_of(struct interrupts *source, int cpu)
 static void open_missing_cpus(struct interrupts *source)
 {
     struct context *context = source->base.context;
-    CPULIST_FOREACH (cpu, &context->counted_cpus) {
+    CPULIST_FOREACH (cpu, &context->run->counted_cpus) {
         if (hits_of(source, cpu))
             continue;
         struct counter_place place = {.tid = -1, .cpu = cpu, .in_interrupts = true};
@@ -68,7 +68,7 @@ static void update(struct source *base)
 static void set_running(struct source *base)
 {
     VEC_FOREACH (hits, &((struct interrupts *)base)->cpus)
-        counter_set_enable(&hits->set, &base->context->port, base->context->running);
+        counter_set_enable(&hits->set, &base->context->port, base->context->run->running);
 }
 
 static void read_cpus(struct source *base, struct interval *interval)
@@ -111,7 +111,7 @@ static void add_to(struct cell *count, struct cell hits)
 static void add_event(struct interrupts *source, struct frame *frame, size_t event, size_t slot)
 {
     struct cell all = {0};
-    CPULIST_FOREACH (cpu, &source->base.context->counted_cpus) {
+    CPULIST_FOREACH (cpu, &source->base.context->run->counted_cpus) {
         const struct cpu_hits *hits = hits_of(source, cpu);
         struct cell count = hits && hits->reading.present[slot]
                                 ? cell_close(hits->reading.cells[slot])
@@ -159,7 +159,7 @@ struct source *interrupts_open(struct context *context)
         .add_fields = add_hits,
     };
     struct interrupts *source = mem_zeroed(1, sizeof *source);
-    source->base = (struct source){&ops, context};
+    source->base = (struct source){.ops = &ops, .context = context};
     return &source->base;
 }
 

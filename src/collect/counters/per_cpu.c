@@ -24,11 +24,12 @@ static void open_on_cpu(struct context *context, struct counter_set *set, bool f
         const struct counted_event *counted = &context->events.slots[slot];
         if (counted->total_from == FROM_CPU_COUNTERS && counted->fresh == fresh &&
             (counted->event.kind == EVENT_DEVICE ||
-             cpulist_has(&context->counted_cpus, set->place.cpu)))
+             cpulist_has(&context->run->counted_cpus, set->place.cpu)))
             vec_push(&slots, slot);
     }
     struct error error;
-    int status = counter_set_add(set, &context->port, &context->events, &slots, context->running);
+    int status =
+        counter_set_add(set, &context->port, &context->events, &slots, context->run->running);
     if (status < 0 && !context_explain(context, status, ACCESS_CPU_WIDE, &error))
         context_note_unopened(context, &error);
     vec_free(&slots);
@@ -37,7 +38,7 @@ static void open_on_cpu(struct context *context, struct counter_set *set, bool f
 static void open_missing_cpus(struct per_cpu *source, struct interval *interval)
 {
     struct context *context = source->base.context;
-    CPULIST_FOREACH (cpu, &context->topology.online) {
+    CPULIST_FOREACH (cpu, &context->run->topology.online) {
         if (set_of(source, cpu))
             continue;
         struct counter_set *set =
@@ -84,7 +85,7 @@ static void update(struct source *base)
 static void set_running(struct source *base)
 {
     VEC_FOREACH (set, &((struct per_cpu *)base)->sets)
-        counter_set_enable(set, &base->context->port, base->context->running);
+        counter_set_enable(set, &base->context->port, base->context->run->running);
 }
 
 static void read_cpu(struct context *context, struct counter_set *set, struct interval *interval,
@@ -183,6 +184,6 @@ struct source *per_cpu_open(struct context *context)
         .after_read = after_read,
     };
     struct per_cpu *source = mem_zeroed(1, sizeof *source);
-    source->base = (struct source){&ops, context};
+    source->base = (struct source){.ops = &ops, .context = context};
     return &source->base;
 }

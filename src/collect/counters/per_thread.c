@@ -109,7 +109,8 @@ static void note_failure(struct context *context, int status)
 
 static int add_counters(struct context *context, struct counter_set *set, const slot_list *slots)
 {
-    int status = counter_set_add(set, &context->port, &context->events, slots, context->running);
+    int status =
+        counter_set_add(set, &context->port, &context->events, slots, context->run->running);
     if (status == -ENODEV) /* what newer kernels answer for a task that is exiting */
         status = -ESRCH;
     note_failure(context, status);
@@ -140,7 +141,7 @@ static void close_totals_from(struct per_thread *source, size_t kept)
 static void open_totals(struct per_thread *source, const slot_list *slots)
 {
     struct context *context = source->base.context;
-    const task_list *followed = &context->followed;
+    const task_list *followed = &context->tracking->followed;
     size_t kept = source->totals.count;
     size_t known = 0;
     stream_drain(&context->stream);
@@ -190,7 +191,7 @@ static void open_thread(struct per_thread *source, struct task *task, const slot
         counter_set_close(&thread->set, &context->port); /* empty, and not tried again */
     else
         thread->since_ns = context_now_ns(context);
-    note_missed(&context->events, context->open);
+    note_missed(&context->events, context->run->open);
 }
 
 static void read_thread(struct context *context, struct counted_thread *thread,
@@ -209,7 +210,7 @@ static void read_thread(struct context *context, struct counted_thread *thread,
 static void close_thread(struct context *context, struct counted_thread *thread)
 {
     struct interval *interval = context_interval_at(context, thread->task->ended_ns);
-    interval = interval ? interval : context->open;
+    interval = interval ? interval : context->run->open;
     if (interval)
         read_thread(context, thread, interval);
     counter_set_close(&thread->set, &context->port);
@@ -229,7 +230,8 @@ static void forget_closed(struct per_thread *source)
     task_list closed = {0};
     MAP_FOREACH (entry, &source->threads) {
         struct counted_thread *thread = entry->pointer;
-        if (thread->closed && !(context->open && interval_has_task(context->open, thread->task)))
+        if (thread->closed &&
+            !(context->run->open && interval_has_task(context->run->open, thread->task)))
             vec_push(&closed, task_retain(thread->task));
     }
     VEC_FOREACH (task, &closed) {
@@ -261,7 +263,7 @@ static void on_followed_change(struct source *base)
     struct per_thread *source = (struct per_thread *)base;
     struct context *context = base->context;
     slot_list slots = slots_for(&context->events, false, false);
-    VEC_FOREACH (entry, &context->followed) {
+    VEC_FOREACH (entry, &context->tracking->followed) {
         struct task *task = *entry;
         struct counted_thread *thread = thread_of(source, task);
         if (thread && !thread->closed &&
@@ -275,7 +277,7 @@ static void on_followed_change(struct source *base)
             note_missed(&context->events, context_interval_at(context, task->ended_ns));
     }
     vec_free(&slots);
-    if (!context->running)
+    if (!context->run->running)
         forget_closed(source);
 }
 
@@ -316,7 +318,7 @@ static void update(struct source *base)
 
     slots = slots_for(events, false, true);
     slot_list all_slots = slots_for(events, false, false);
-    VEC_FOREACH (task, &context->followed) {
+    VEC_FOREACH (task, &context->tracking->followed) {
         struct counted_thread *thread = thread_of(source, *task);
         if (!thread) {
             open_thread(source, *task, &all_slots);
@@ -334,10 +336,10 @@ static void set_running(struct source *base)
     struct per_thread *source = (struct per_thread *)base;
     const struct context *context = base->context;
     VEC_FOREACH (set, &source->totals)
-        counter_set_enable(set, &context->port, context->running);
+        counter_set_enable(set, &context->port, context->run->running);
     MAP_FOREACH (entry, &source->threads)
         counter_set_enable(&((struct counted_thread *)entry->pointer)->set, &context->port,
-                           context->running);
+                           context->run->running);
 }
 
 static void doubt_totals(struct per_thread *source, struct interval *interval)
@@ -459,6 +461,6 @@ struct source *per_thread_open(struct context *context)
         .on_followed_change = on_followed_change,
     };
     struct per_thread *source = mem_zeroed(1, sizeof *source);
-    source->base = (struct source){&ops, context};
+    source->base = (struct source){.ops = &ops, .context = context};
     return &source->base;
 }

@@ -117,6 +117,6 @@ struct source *review_open(struct context *context)
                                           .qualify = qualify,
                                           .add_fields = mark_parts_of_cores};
     struct review *review = mem_zeroed(1, sizeof *review);
-    review->base = (struct source){&ops, context};
+    review->base = (struct source){.ops = &ops, .context = context};
     return &review->base;
 }

@@ -41,7 +41,7 @@ struct stretch {
 uint64_t attribution_timer_ns(const struct context *context, bool governed)
 {
     uint64_t wanted_ns = u64_min(governed ? GOVERNED_TIMER_NS : SLOW_TIMER_NS,
-                                 context->interval_ns / TIMER_TICKS_PER_INTERVAL);
+                                 context->run->interval_ns / TIMER_TICKS_PER_INTERVAL);
     uint64_t unthrottled_ns = 2 * NS_PER_S / perf_max_sample_rate(context->port.os);
     return u64_max(wanted_ns, unthrottled_ns);
 }
@@ -59,8 +59,8 @@ void attribution_rest_timer(struct cpu_attribution *split)
 {
     const struct context *context = split->context;
     if (split->resting || split->governor.engaged ||
-        context->interval_ns < FEWEST_TICKS_TO_SAVE * split->timer_ns ||
-        !(split->idle_at_cut || cpulist_has(&context->topology.tickless, split->group.cpu)))
+        context->run->interval_ns < FEWEST_TICKS_TO_SAVE * split->timer_ns ||
+        !(split->idle_at_cut || cpulist_has(&context->run->topology.tickless, split->group.cpu)))
         return;
     cpu_group_set_timer(&split->group, RESTING_TIMER_NS);
     split->resting = split->untimed = true;
@@ -76,11 +76,11 @@ void attribution_wake_timer(struct cpu_attribution *split)
 static void govern(struct cpu_attribution *split, uint64_t clock_ns, uint64_t switches,
                    bool target_switched)
 {
-    if (split->context->exact ||
+    if (split->context->run->exact ||
         !governor_observe(&split->governor, clock_ns, switches, target_switched))
         return;
     cpu_group_sample_switches(&split->group, !split->governor.engaged);
-    if (!split->governor.engaged && split->context->running)
+    if (!split->governor.engaged && split->context->run->running)
         cpu_group_restart(&split->group);
     attribution_adjust_timer(split);
 }
@@ -170,7 +170,7 @@ static void note_gap(const struct cpu_attribution *split, struct interval *inter
 static void add_to_task(const struct cpu_attribution *split, const struct stretch *stretch,
                         const uint64_t *counts, uint64_t busy_ns, struct cell *cells)
 {
-    bool doubtful = stretch->gap && busy_ns > split->context->interval_ns / VISIBLE_SHARE;
+    bool doubtful = stretch->gap && busy_ns > split->context->run->interval_ns / VISIBLE_SHARE;
     enum quality quality = doubtful ? QUALITY_ESTIMATED : QUALITY_EXACT;
     cell_merge(&cells[SLOT_CPU], (struct cell){busy_ns, quality});
     if (stretch->gap == GAP_WITHHELD)
@@ -302,9 +302,9 @@ static void on_sample(struct cpu_attribution *split, const struct record *record
     split->untimed = split->resting;
 
     if (split->cut_pending && counts[MEMBER_CLOCK] > members[MEMBER_CLOCK].at_cut)
-        charge_to_cut(split, context->closing, &stretch);
+        charge_to_cut(split, context->run->closing, &stretch);
     stretch.switched = switched;
-    struct interval *interval = split->cut_pending ? context->closing : context->open;
+    struct interval *interval = split->cut_pending ? context->run->closing : context->run->open;
     charge(split, interval, &stretch, counts);
     if (interval)
         interval->induced_cpu_ns +=

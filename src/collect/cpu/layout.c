@@ -172,7 +172,7 @@ void layout_plan(struct layout *layout, const struct context *context, int cpu)
     struct planning planning = {context, cpu, .spare = {.config = SPARE_CONFIG}};
     *layout = (struct layout){0};
     find_units(&planning, layout);
-    bool spare = !context->exact || context->spare_counter;
+    bool spare = !context->run->exact || context->run->spare_counter;
     if (!all_units(&planning) || arrange(&planning, all_units(&planning), spare, layout))
         return;
 

@@ -113,7 +113,7 @@ static void replace_group(struct cpu_attribution *split, const struct cpu_group 
     struct cpu_group next;
     uint64_t counts[PERF_GROUP_LIMIT];
     cpu_group_set_enabled(&split->group, false);
-    if (context->running)
+    if (context->run->running)
         context_drain(context);
     cpu_group_set_enabled(&split->group, false); /* the governor may have restarted it */
     if (cpu_group_read(&split->group, counts) < 0 || open_like(split, &next, model) < 0) {
@@ -122,7 +122,7 @@ static void replace_group(struct cpu_attribution *split, const struct cpu_group 
     }
     cpu_group_continue(&next, &split->group, counts);
     cpu_group_sample_switches(&next, !split->governor.engaged);
-    cpu_group_set_enabled(&next, context->running);
+    cpu_group_set_enabled(&next, context->run->running);
     cpu_group_close(&split->group);
     split->group = next;
     split->resting = false;
@@ -134,7 +134,7 @@ void cpu_members_update(struct context *context, attribution_list *cpus, bool re
     OPEN_CPUS_FOREACH (split, cpus) {
         if (replan)
             replace_group(split, model);
-        else if (update_software_members(context, &split->group) && context->running)
+        else if (update_software_members(context, &split->group) && context->run->running)
             cpu_group_restart(&split->group);
         model = split->group.members.count ? &split->group : model;
     }

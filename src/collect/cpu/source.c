@@ -126,7 +126,7 @@ static void on_drained(struct source *base)
 static void set_running(struct source *base)
 {
     OPEN_CPUS_FOREACH (split, &((struct cpu_source *)base)->cpus) {
-        cpu_group_set_enabled(&split->group, base->context->running);
+        cpu_group_set_enabled(&split->group, base->context->run->running);
         split->read_ns = 0;
         split->running = RUNNING_UNKNOWN;
     }
@@ -156,11 +156,11 @@ static void open_missing_cpus(struct cpu_source *source, struct interval *interv
 {
     struct context *context = source->base.context;
     bool opened = false;
-    CPULIST_FOREACH (cpu, &context->counted_cpus) {
+    CPULIST_FOREACH (cpu, &context->run->counted_cpus) {
         if ((size_t)cpu < source->cpus.count && source->cpus.items[cpu].group.members.count)
             continue;
         bool is_open =
-            stream_cover(&context->stream, CHANNEL_TASKS, &context->topology.online) == 0 &&
+            stream_cover(&context->stream, CHANNEL_TASKS, &context->run->topology.online) == 0 &&
             open_cpu(source, cpu) == 0;
         struct cpu_attribution absent = {.context = context, .group.cpu = cpu};
         attribution_mark(&absent, interval, CELL_GAP);
@@ -183,7 +183,7 @@ static void after_read(struct source *base, struct interval *interval)
         attribution_review(split);
         if (split->cut_pending)
             attribution_wake_timer(split);
-        uint64_t longest_ns = base->context->interval_ns / 2;
+        uint64_t longest_ns = base->context->run->interval_ns / 2;
         if (split->timer_ns > longest_ns)
             attribution_adjust_timer(split);
     }
@@ -207,7 +207,7 @@ static uint64_t patience_ns(const struct cpu_source *source)
 static void add_unseen_time(const struct cpu_source *source, struct interval *interval)
 {
     const struct context *context = source->base.context;
-    CPULIST_FOREACH (cpu, &context->counted_cpus) {
+    CPULIST_FOREACH (cpu, &context->run->counted_cpus) {
         struct cell *busy = &interval_cpu_counts(interval, cpu)[SLOT_CPU];
         const struct interval_cpu *ticks = interval_cpu(interval, cpu);
         uint64_t unseen_ns = u64_excess(ticks->busy_ns, busy->value + ticks->unrecorded_ns);
@@ -224,7 +224,7 @@ static void add_unseen_time(const struct cpu_source *source, struct interval *in
 
 static void add_up_cpus(const struct context *context, struct interval *interval)
 {
-    CPULIST_FOREACH (cpu, &context->shown_cpus) {
+    CPULIST_FOREACH (cpu, &context->run->shown_cpus) {
         struct cell *cells = interval_cpu_counts(interval, cpu);
         SLOTS_FOREACH (slot, &context->events) {
             const struct counted_event *counted = &context->events.slots[slot];
@@ -293,7 +293,7 @@ static struct cell coverage_of(const struct context *context, struct interval *i
     cpu->unrecorded_ns += u64_excess(account.value, seen_ns);
     /* One that first ran between the read and the /proc scan is in the next interval's records. */
     bool withheld = cpu->hides_tasks && account.value && !seen_ns &&
-                    !(context->open && interval_has_task(context->open, task));
+                    !(context->run->open && interval_has_task(context->run->open, task));
     return withheld ? CELL_GAP : (struct cell){0};
 }
 
@@ -374,10 +374,10 @@ struct source *cpu_source_open(struct context *context, struct error *error)
         .on_drained = on_drained,
     };
     struct cpu_source *source = mem_zeroed(1, sizeof *source);
-    source->base = (struct source){&ops, context};
+    source->base = (struct source){.ops = &ops, .context = context};
     source->turns = TURNS_NONE;
     source->in_pid_namespace = procfs_in_pid_namespace(&context->procfs);
-    CPULIST_FOREACH (cpu, &context->counted_cpus) {
+    CPULIST_FOREACH (cpu, &context->run->counted_cpus) {
         int status = open_cpu(source, cpu);
         if (status < 0 && status != -ENODEV) {
             context_explain(context, status, ACCESS_CPU_WIDE, error);
@@ -387,6 +387,6 @@ struct source *cpu_source_open(struct context *context, struct error *error)
     }
     context->stream.channels[CHANNEL_TASKS].restamp = restamp;
     context->stream.channels[CHANNEL_TASKS].restamp_context = source;
-    context->splits_cpus = true;
+    source->base.abilities.splits_cpus = true;
     return &source->base;
 }

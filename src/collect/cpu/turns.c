@@ -33,14 +33,14 @@ static void schedule(struct turns *turns, const struct context *context,
     OPEN_CPUS_FOREACH (split, cpus)
         most = u64_max(most, split->group.layout.turn_count);
     turns->next_ns = UINT64_MAX;
-    if (!most || !context->running)
+    if (!most || !context->run->running)
         return;
     if (turns->timer_fd < 0) {
         turns->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
         epoll_ctl(context->stream.epoll_fd, EPOLL_CTL_ADD, turns->timer_fd,
                   &(struct epoll_event){.events = EPOLLIN | EPOLLET});
     }
-    uint64_t wait_ns = turn_length_ns(turns, context->interval_ns, most, cost_ns);
+    uint64_t wait_ns = turn_length_ns(turns, context->run->interval_ns, most, cost_ns);
     /* A little early, since the run's clock need not keep pace with the timer's. */
     turns->next_ns = context_now_ns(context) + wait_ns - wait_ns / 16;
     struct itimerspec timer = {

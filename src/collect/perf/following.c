@@ -26,12 +26,12 @@ static size_t descriptors_per_task(const struct context *context,
 {
     /* A row and a total for each counter; a tracker, and two samplers during a toggle. */
     return 2 * (config->events->count + 1) +
-           cpulist_count(&context->topology.online) * (config->sampling ? 3 : 1);
+           cpulist_count(&context->run->topology.online) * (config->sampling ? 3 : 1);
 }
 
 static size_t fixed_descriptors(const struct context *context)
 {
-    return FIXED_DESCRIPTORS + CHANNEL_COUNT * cpulist_count(&context->topology.online);
+    return FIXED_DESCRIPTORS + CHANNEL_COUNT * cpulist_count(&context->run->topology.online);
 }
 
 static size_t free_descriptors(const struct context *context)
@@ -46,11 +46,12 @@ bool following_is_cheap(const struct context *context, const struct collector_co
            u64_min(free_descriptors(context), 2 * (size_t)EAGER_DESCRIPTORS);
 }
 
-void following_init(struct following *following, struct record_event *records,
-                    const struct collector_config *config)
+void following_init(struct following *following, struct tracking *tracking,
+                    struct record_event *records, const struct collector_config *config)
 {
     struct context *context = records->context;
     *following = (struct following){.context = context,
+                                    .tracking = tracking,
                                     .records = records,
                                     .descriptors_per_task = descriptors_per_task(context, config)};
     following->capacity = free_descriptors(context) / following->descriptors_per_task;
@@ -60,8 +61,6 @@ void following_free(struct following *following)
 {
     map_free(&following->refused);
     map_free(&following->spared);
-    if (following->context) /* it is not set up where the tracker failed to open */
-        map_free(&following->context->families);
     task_list_free(&following->departed);
     task_list_free(&following->detached);
 }
@@ -72,14 +71,14 @@ void following_inherit(struct following *following, struct task *task, const str
     if (task->followed)
         return;
     uint64_t family = context_family_of(following->context, giver);
-    map_insert(&following->context->families, task->id, NULL)->number = family;
+    map_insert(&following->tracking->families, task->id, NULL)->number = family;
     task->followed = true;
-    vec_push(&following->context->followed, task_retain(task));
+    vec_push(&following->tracking->followed, task_retain(task));
 }
 
 static int adopt(struct following *following, struct task *task)
 {
-    if (following->context->followed.count >= following->capacity)
+    if (following->tracking->followed.count >= following->capacity)
         return -EMFILE;
     int status = record_event_add_root(following->records, task);
     if (perf_is_denial(status)) {
@@ -158,7 +157,8 @@ static void note_shortage(const struct following *following, size_t thread_count
     notes_set(&context->notes, NOTE_DESCRIPTORS,
               "out of descriptors: %zu of %zu threads watched by perf at first, the rest through "
               "/proc; all of them need ulimit -n %zu",
-              context->followed.count, thread_count, needed + needed / 7 + FIXED_DESCRIPTORS);
+              following->tracking->followed.count, thread_count,
+              needed + needed / 7 + FIXED_DESCRIPTORS);
 }
 
 bool following_explain(const struct context *context, const struct task *task, int status,
@@ -179,19 +179,19 @@ static bool attach_named(struct following *following, struct error *error)
 {
     struct context *context = following->context;
     bool permitted = true, complete = false;
-    context->tracking = TRACKING_TARGET;
+    following->tracking->reach = TRACKING_TARGET;
     for (int round = 0; round < ATTACH_ROUNDS && permitted && !complete; round++) {
         if (round)
             scope_catch_up(&context->scope, context_now_ns(context));
         task_list tasks = unfollowed_in_scope(following);
-        size_t thread_count = context->followed.count + tasks.count;
+        size_t thread_count = following->tracking->followed.count + tasks.count;
         bool too_many = thread_count > following->capacity;
         if (round)
             await_fork_records(context, &tasks);
         VEC_FOREACH (task, &tasks) {
             /* Keep room for the threads that turn out to be active. */
             if ((*task)->followed ||
-                (too_many && context->followed.count > following->capacity / 2))
+                (too_many && following->tracking->followed.count > following->capacity / 2))
                 continue;
             int status = adopt(following, *task);
             too_many |= status == -EMFILE;
@@ -202,7 +202,7 @@ static bool attach_named(struct following *following, struct error *error)
         }
         if (too_many)
             note_shortage(following, thread_count);
-        context->tracking = too_many ? TRACKING_SOME : TRACKING_TARGET;
+        following->tracking->reach = too_many ? TRACKING_SOME : TRACKING_TARGET;
         complete = too_many || !tasks.count;
         task_list_free(&tasks);
     }
@@ -225,7 +225,7 @@ static void attach_own_tasks(struct following *following)
     task_list tasks = unfollowed_in_scope(following);
     size_t left_out = 0;
     VEC_FOREACH (task, &tasks) {
-        if (context->followed.count >= eager_limit(following))
+        if (following->tracking->followed.count >= eager_limit(following))
             break;
         labels_refresh_user(&context->labels, (*task)->process, 1, UINT64_MAX);
         if (!is_own(*task))
@@ -258,7 +258,7 @@ void following_note_exit(struct following *following, struct task *task)
 
 void following_announce(struct following *following)
 {
-    task_list *followed = &following->context->followed;
+    task_list *followed = &following->tracking->followed;
     if (!following->changed)
         return;
     following->changed = false;
@@ -268,7 +268,7 @@ void following_announce(struct following *following)
         if (!task->ended_ns)
             continue;
         task->followed = false;
-        map_remove(&following->context->families, task->id);
+        map_remove(&following->tracking->families, task->id);
         task_release(task);
         vec_remove_unordered(followed, i);
     }
@@ -287,7 +287,7 @@ static bool is_spared(const struct following *following, const struct task *task
 static void drop_family(struct following *following, uint64_t id, uint64_t now_ns)
 {
     struct context *context = following->context;
-    task_list *followed = &context->followed, family = {0};
+    task_list *followed = &following->tracking->followed, family = {0};
     context_drain(context);
     record_event_drop_family(following->records, id);
     SOURCES_CALL(context, on_family_dropped, id);
@@ -297,7 +297,7 @@ static void drop_family(struct following *following, uint64_t id, uint64_t now_n
         if (context_family_of(context, task) != id)
             continue;
         task->followed = false;
-        map_remove(&context->families, task->id);
+        map_remove(&following->tracking->families, task->id);
         vec_push(&family, task);
         vec_remove_unordered(followed, i);
     }
@@ -341,7 +341,7 @@ void following_review(struct following *following, const struct interval *interv
 {
     struct context *context = following->context;
     bool named = scope_is_named(&context->scope);
-    uint64_t least_ns = named || context->followed.count < eager_limit(following)
+    uint64_t least_ns = named || following->tracking->followed.count < eager_limit(following)
                             ? 1
                             : interval_elapsed_ns(interval) / BUSY_SHARE;
     VEC(struct candidate) candidates = {0};
@@ -363,7 +363,8 @@ void following_review(struct following *following, const struct interval *interv
                         !following_cost_admit(&cost, interval, candidate->row))) {
             left_out++;
         } else if (tried++ < ADOPTIONS_PER_INTERVAL && adopt(following, candidate->task) == 0 &&
-                   context->tracks_mappings && map_find(&following->spared, candidate->task->id)) {
+                   context->tracking->mappings &&
+                   map_find(&following->spared, candidate->task->id)) {
             symbols_note_loss(context->symbols); /* of what it mapped while it was let go */
         }
     }
@@ -398,7 +399,7 @@ bool following_recover_detached(struct following *following)
         if ((*task)->followed || !registry_confirm_alive(&context->registry, *task, now_ns))
             continue;
         missed = true;
-        if (adopt(following, *task) < 0 && context->tracking == TRACKING_TARGET)
+        if (adopt(following, *task) < 0 && following->tracking->reach == TRACKING_TARGET)
             note_detached(following, *task);
     }
     task_list_free(&following->departed);
@@ -409,7 +410,7 @@ bool following_recover_detached(struct following *following)
 void following_recover_births(struct following *following)
 {
     following->changed = true;
-    if (following->context->tracking != TRACKING_TARGET)
+    if (following->tracking->reach != TRACKING_TARGET)
         return;
     task_list missed = unfollowed_in_scope(following);
     VEC_FOREACH (task, &missed)

@@ -1,6 +1,6 @@
 /*
  * Which tasks have perf events of their own, where CPU-wide ones are not used. A task is adopted
- * by opening events on it; its descendants inherit them. All of these are in context->followed.
+ * by opening events on it; its descendants inherit them. All of these are in `tracking->followed`.
  */
 #pragma once
 
@@ -8,7 +8,8 @@
 
 struct following {
     struct context *context;
-    struct record_event *records; /* the tracker's */
+    struct tracking *tracking; /* the tracker's, like the records */
+    struct record_event *records;
     size_t descriptors_per_task;
     size_t capacity;    /* how many tasks the descriptors allow */
     bool changed;       /* tasks have joined or ended since following_announce */
@@ -22,10 +23,10 @@ struct following {
 bool following_is_cheap(const struct context *context, const struct collector_config *config,
                         size_t thread_count);
 
-void following_init(struct following *following, struct record_event *records,
-                    const struct collector_config *config);
+void following_init(struct following *following, struct tracking *tracking,
+                    struct record_event *records, const struct collector_config *config);
 void following_free(struct following *following);
-/* Adopts the target, and sets context->tracking. Fails with the cause and its fix. */
+/* Adopts the target, and sets `tracking->reach`. Fails with the cause and its fix. */
 bool following_attach(struct following *following, struct error *error);
 /* Sets `error` to why events could not be opened on that task, and returns false. */
 bool following_explain(const struct context *context, const struct task *task, int status,

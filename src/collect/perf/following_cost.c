@@ -20,7 +20,7 @@ static uint64_t cost_of_row_ns(const struct interval *interval, size_t row)
 
 bool following_cost_is_limited(const struct context *context)
 {
-    return !context->exact && !scope_is_named(&context->scope);
+    return !context->run->exact && !scope_is_named(&context->scope);
 }
 
 bool following_cost_rules_out(struct context *context, const struct task *task)

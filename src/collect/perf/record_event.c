@@ -48,7 +48,7 @@ static int add_event(struct record_event *records, struct task *root, int cpu)
         status = perf_set_enabled(port, event.fd, true);
     if (status < 0) {
         perf_close(port, &event.fd);
-        return status == -ENODEV && cpulist_count(&context->topology.online) > 1 ? 0 : status;
+        return status == -ENODEV && cpulist_count(&context->run->topology.online) > 1 ? 0 : status;
     }
     event.cpu = cpu;
     event.root = root ? task_retain(root) : NULL;
@@ -76,7 +76,7 @@ static uint64_t claim_key(const struct task *task)
 
 int record_event_add_root(struct record_event *records, struct task *task)
 {
-    int status = add_on_cpus(records, task, &records->context->topology.online);
+    int status = add_on_cpus(records, task, &records->context->run->topology.online);
     if (status == 0)
         map_insert(&records->claims, claim_key(task), NULL)->number = task->id;
     return status;
@@ -85,7 +85,7 @@ int record_event_add_root(struct record_event *records, struct task *task)
 /* A task that has ended or changed hands meanwhile is no reason to give up on the others. */
 static int add_followed(struct record_event *records, size_t from)
 {
-    const task_list *followed = &records->context->followed;
+    const task_list *followed = &records->context->tracking->followed;
     for (size_t i = from; i < followed->count; i++) {
         int status =
             followed->items[i]->ended_ns ? 0 : record_event_add_root(records, followed->items[i]);
@@ -100,7 +100,7 @@ static bool may_sample_values(const struct record_event *records, int cpu)
 {
     const struct context *context = records->context;
     struct perf_event_attr attr;
-    if (context->tracking == TRACKING_MACHINE || !record_event_attr_on(records, cpu, &attr))
+    if (context->tracking->reach == TRACKING_MACHINE || !record_event_attr_on(records, cpu, &attr))
         return true;
     attr.inherit = 1;
     attr.sample_type |= PERF_SAMPLE_READ;
@@ -116,11 +116,11 @@ int record_event_open(struct record_event *records, const struct cpulist *cpus)
     if (record_shares_samples(&records->attr) && may_sample_values(records, cpulist_next(cpus, -1)))
         records->attr.sample_type |= PERF_SAMPLE_READ;
     int status = stream_cover(&context->stream, records->channel, cpus);
-    if (status == 0 && context->tracking == TRACKING_MACHINE) {
+    if (status == 0 && context->tracking->reach == TRACKING_MACHINE) {
         status = add_on_cpus(records, NULL, cpus);
     } else if (status == 0 && (status = add_followed(records, 0)) == 0) {
         /* Those born meanwhile may have come too early to inherit it. */
-        size_t known = context->followed.count;
+        size_t known = context->tracking->followed.count;
         stream_drain(&context->stream);
         status = add_followed(records, known);
     }
@@ -161,7 +161,7 @@ void record_event_anchor(struct record_event *records)
     const struct context *context = records->context;
     const struct os *os = context->port.os;
     if (!records->enabled || !(records->attr.sample_type & PERF_SAMPLE_READ) ||
-        context->tracking != TRACKING_MACHINE) /* a task's clock stops while it sleeps */
+        context->tracking->reach != TRACKING_MACHINE) /* a task's clock stops while it sleeps */
         return;
     VEC_FOREACH (event, &records->events) {
         struct {
@@ -183,7 +183,7 @@ void record_event_collect_garbage(struct record_event *records)
         if (event->root && event->root->ended_ns && perf_is_orphaned(event->fd))
             remove_event(records, i);
     }
-    const task_list *followed = &records->context->followed;
+    const task_list *followed = &records->context->tracking->followed;
     if (records->claims.count <= 2 * followed->count)
         return;
     struct map kept = {0};
@@ -220,7 +220,7 @@ bool record_event_speaks_for(struct record_event *records, const struct record *
                              const struct task *task)
 {
     const struct map_entry *root = map_find(&records->root_ids, record->writer_id);
-    if (records->context->tracking == TRACKING_MACHINE || !root)
+    if (records->context->tracking->reach == TRACKING_MACHINE || !root)
         return true;
     uint64_t root_id = root->number;
     bool first;

@@ -7,6 +7,7 @@
 
 struct tracker {
     struct source base;
+    struct tracking tracking;
     struct record_event records;
     struct following following; /* idle where the records are CPU-wide */
     task_list execs;            /* chosen tasks whose new command lines are yet to be asked for */
@@ -18,13 +19,13 @@ struct tracker {
 
 static bool is_cpu_wide(const struct tracker *tracker)
 {
-    return tracker->base.context->tracking == TRACKING_MACHINE;
+    return tracker->tracking.reach == TRACKING_MACHINE;
 }
 
 static bool wants_symbols(const struct tracker *tracker, pid_t pid)
 {
     const struct context *context = tracker->base.context;
-    if (!context->tracks_mappings || pid <= 0)
+    if (!context->tracking->mappings || pid <= 0)
         return false;
     if (!is_cpu_wide(tracker) || !scope_is_named(&context->scope) ||
         context->scope.target->tids.count)
@@ -109,7 +110,7 @@ static void note_loss(struct tracker *tracker, struct interval *interval)
         cell_merge(&interval->spawns, CELL_DOUBT);
         interval_report_loss(interval, LOSS_RECORDS);
     }
-    if (context->tracks_mappings)
+    if (context->tracking->mappings)
         symbols_note_loss(context->symbols);
 }
 
@@ -133,7 +134,7 @@ static void on_drained(struct source *source)
     struct tracker *tracker = (struct tracker *)source;
     struct context *context = source->context;
     following_announce(&tracker->following);
-    if (!context->running) /* no interval will end to do it */
+    if (!context->run->running) /* no interval will end to do it */
         following_recover_detached(&tracker->following);
     if (tracker->execs.count) /* a command line is gone once its process has ended */
         labels_request(&context->labels, &tracker->execs, context_now_ns(context));
@@ -154,11 +155,11 @@ static int open_records(struct tracker *tracker, bool mappings)
     records.attr.comm_exec = 1;
     records.attr.mmap = mappings;
     records.attr.mmap2 = mappings;
-    int status = record_event_open(&records, &context->topology.online);
+    int status = record_event_open(&records, &context->run->topology.online);
     if (status == 0) {
         record_event_close(&tracker->records);
         tracker->records = records;
-        context->tracks_mappings = mappings;
+        tracker->tracking.mappings = mappings;
     }
     return status;
 }
@@ -188,10 +189,10 @@ static uint64_t settle(struct source *source, struct interval *interval, bool hu
     struct context *context = source->context;
     (void)hurry;
     /* CPU-wide events die with their CPU, and a new CPU has no events at all. */
-    if (context->cpus_changed || tracker->stale) {
-        tracker->stale = open_records(tracker, context->tracks_mappings) < 0;
+    if (context->run->cpus_changed || tracker->stale) {
+        tracker->stale = open_records(tracker, context->tracking->mappings) < 0;
         note_loss(tracker, NULL);
-        if (context->cpus_changed) /* rare enough to look for missed births at once */
+        if (context->run->cpus_changed) /* rare enough to look for missed births at once */
             tracker->verified_ns = 0;
     }
     /* A loss is reported with the next record, which a quiet target may never write. */
@@ -213,7 +214,7 @@ static void tidy(struct source *source, const struct interval *interval, const s
 {
     struct tracker *tracker = (struct tracker *)source;
     (void)frame;
-    if (source->context->tracking == TRACKING_SOME)
+    if (source->context->tracking->reach == TRACKING_SOME)
         following_review(&tracker->following, interval);
     record_event_collect_garbage(&tracker->records);
 }
@@ -224,6 +225,8 @@ static void close_tracker(struct source *source)
     record_event_close(&tracker->records);
     following_free(&tracker->following);
     task_list_free(&tracker->execs);
+    task_list_free(&tracker->tracking.followed);
+    map_free(&tracker->tracking.families);
     free(tracker);
 }
 
@@ -237,9 +240,10 @@ static void enter_all_processes(struct context *context)
     vec_free(&pids);
 }
 
-static bool start_tracking(struct tracker *tracker, const struct collector_config *config,
-                           struct error *error)
+bool tracker_start(struct source *source, const struct collector_config *config,
+                   struct error *error)
 {
+    struct tracker *tracker = (struct tracker *)source;
     struct context *context = tracker->base.context;
     bool cpu_wide = is_cpu_wide(tracker);
     int status = open_records(tracker, config->sampling != NULL);
@@ -251,7 +255,7 @@ static bool start_tracking(struct tracker *tracker, const struct collector_confi
                                error);
     if (cpu_wide)
         scope_catch_up(&context->scope, context_now_ns(context));
-    following_init(&tracker->following, &tracker->records, config);
+    following_init(&tracker->following, &tracker->tracking, &tracker->records, config);
     if (!cpu_wide)
         return following_attach(&tracker->following, error);
     if (!scope_is_named(&context->scope))
@@ -259,8 +263,7 @@ static bool start_tracking(struct tracker *tracker, const struct collector_confi
     return true;
 }
 
-struct source *tracker_open(struct context *context, const struct collector_config *config,
-                            bool cpu_wide, struct error *error)
+struct source *tracker_open(struct context *context, bool cpu_wide)
 {
     static const struct source_ops ops = {
         .close = close_tracker,
@@ -270,12 +273,16 @@ struct source *tracker_open(struct context *context, const struct collector_conf
         .on_drained = on_drained,
     };
     struct tracker *tracker = mem_zeroed(1, sizeof *tracker);
-    tracker->base = (struct source){&ops, context};
-    context->tracking = cpu_wide ? TRACKING_MACHINE : TRACKING_SOME;
+    tracker->base = (struct source){.ops = &ops, .context = context};
+    tracker->tracking.reach = cpu_wide ? TRACKING_MACHINE : TRACKING_SOME;
     context->stream.cpu_wide = cpu_wide;
     context->stream.channels[CHANNEL_TASKS].prompt = !cpu_wide;
-    vec_push(&context->sources, &tracker->base); /* attaching already needs its records handled */
-    return start_tracking(tracker, config, error) ? &tracker->base : NULL;
+    return &tracker->base;
+}
+
+const struct tracking *tracker_tracking(const struct source *source)
+{
+    return &((const struct tracker *)source)->tracking;
 }
 
 void tracker_rely_on_source(struct source *source)
@@ -294,6 +301,6 @@ bool tracker_follow_command(struct source *source, struct error *error)
 bool tracker_add_mappings(struct source *source, struct error *error)
 {
     int status =
-        source->context->tracks_mappings ? 0 : open_records((struct tracker *)source, true);
+        source->context->tracking->mappings ? 0 : open_records((struct tracker *)source, true);
     return status == 0 || context_explain(source->context, status, ACCESS_OWN_TASKS, error);
 }

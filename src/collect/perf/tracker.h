@@ -6,12 +6,13 @@
 
 #include "collect/context.h"
 
-/*
- * On every CPU or, without `cpu_wide`, on the target's tasks. Sets context->tracking, and adds
- * itself to the context's sources, even if it fails.
- */
-struct source *tracker_open(struct context *context, const struct collector_config *config,
-                            bool cpu_wide, struct error *error);
+/* For every CPU or, without `cpu_wide`, for the target's tasks. */
+struct source *tracker_open(struct context *context, bool cpu_wide);
+/* Lasts until the tracker is closed. */
+const struct tracking *tracker_tracking(const struct source *source);
+/* Opens the events. The tracker must be among the sources by now, as attaching handles records. */
+bool tracker_start(struct source *source, const struct collector_config *config,
+                   struct error *error);
 /* Another source has all of the target's births, so lost records put no total in doubt. */
 void tracker_rely_on_source(struct source *source);
 /* Follows a command that the scope has just been given. */

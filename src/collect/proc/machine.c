@@ -53,7 +53,7 @@ static bool read_cpus(struct machine_source *source, struct interval *interval)
     bool known = false;
     source->iowait_ns = source->steal_ns = CELL_DOUBT; /* they come in steps of a tick */
     VEC_FOREACH (times, &source->now.cpus) {
-        if (!readable || !cpulist_has(&source->base.context->topology.online, times->cpu))
+        if (!readable || !cpulist_has(&source->base.context->run->topology.online, times->cpu))
             continue;
         vec_extend_zeroed(&source->cpus, (size_t)times->cpu + 1);
         advance_cpu(source, times, now_ns, interval_cpu(interval, times->cpu));
@@ -83,7 +83,7 @@ static void add_totals(struct machine_source *source, bool readable, struct inte
     }
     struct usage added = usage_advance(&source->baseline, &now);
     added.of[USAGE_CPU_NS] = CELL_DOUBT;
-    CPULIST_FOREACH (cpu, &context->counted_cpus) {
+    CPULIST_FOREACH (cpu, &context->run->counted_cpus) {
         const struct interval_cpu *ticks = interval_cpu(interval, cpu);
         struct cell busy =
             ticks->ticks_known ? (struct cell){ticks->busy_ns, QUALITY_ESTIMATED} : CELL_GAP;
@@ -101,7 +101,7 @@ static void add_totals(struct machine_source *source, bool readable, struct inte
 
 static bool gives_totals(const struct context *context)
 {
-    return scope_is_machine(&context->scope) && !context->splits_cpus;
+    return scope_is_machine(&context->scope) && !context->run->abilities.splits_cpus;
 }
 
 static void read_totals(struct source *base, struct interval *interval)
@@ -148,7 +148,7 @@ struct source *proc_machine_open(struct context *context)
         .add_fields = add_fields,
     };
     struct machine_source *source = mem_zeroed(1, sizeof *source);
-    source->base = (struct source){&ops, context};
+    source->base = (struct source){.ops = &ops, .context = context};
     machine_load_init(&source->load, context);
     return &source->base;
 }

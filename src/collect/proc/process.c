@@ -72,7 +72,7 @@ static struct usage advance_reaped(struct polled_process *process, struct contex
     if (zombie && process->baseline_is_launch && process->threads.threads.count == 1)
         process->launch_switches = u64_excess(
             all.switches, process->threads.threads.items[0].baseline.of[USAGE_SWITCHES].value);
-    if (fields_overlap(context->fields, FIELDS_IO) && proc_sums_processes(context) &&
+    if (fields_overlap(context->run->fields, FIELDS_IO) && proc_sums_processes(context) &&
         (zombie || procfs_read_io(&context->procfs, pid, 0, &all.io))) {
         reaped.of[USAGE_READ_BYTES] = (struct cell){all.io.read_bytes, QUALITY_EXACT};
         bool whole = !zombie || procfs_reread_io(process->io_fd, &all.io) || !all.io.write_bytes;
@@ -126,12 +126,12 @@ static void take_own_files(struct process_poll *poll)
     bool measured = poll->threads.measured;
     if (measured)
         process->resident_change = (int64_t)stat->resident_pages - (int64_t)process->resident_pages;
-    process->resident_pages = !measured && context->command_held ? 0 : stat->resident_pages;
+    process->resident_pages = !measured && context->run->command_held ? 0 : stat->resident_pages;
     process->resident_ns = process->checked_ns;
     process->thread_count = process->ending ? 0 : stat->thread_count;
     poll->added = advance_own(process, stat, poll->threads.clock_ns);
     poll->newly_reaped = advance_reaped(process, context, stat, poll->threads.clock_ns);
-    process->baseline_is_launch = !measured && context->command_held;
+    process->baseline_is_launch = !measured && context->run->command_held;
 }
 
 /* /proc does not say which thread started a thread or a child, so under -t any that ran may have.
@@ -189,7 +189,7 @@ static bool looks_at_sleepers(const struct polled_process *process, const struct
 {
     if (!scope_is_named(&context->scope))
         return false;
-    return fields_overlap(context->fields, FIELDS_WAITS)
+    return fields_overlap(context->run->fields, FIELDS_WAITS)
                ? process->thread_count <= MOST_THREADS_LOOKED_AT
                : last.thread_count <= MOST_THREADS_ALWAYS_LOOKED_AT;
 }
@@ -199,9 +199,9 @@ static bool rereads_sleeper(const struct polled_process *process, const struct c
                             struct scan_outcome last)
 {
     if (!process->baselined)
-        return context->list_idle && context->scope.target->kind == TARGET_CGROUP;
+        return context->run->list_idle && context->scope.target->kind == TARGET_CGROUP;
     return process->resident_pages &&
-           (context->list_idle || last.process_count <= MOST_SLEEPERS_ALWAYS_READ);
+           (context->run->list_idle || last.process_count <= MOST_SLEEPERS_ALWAYS_READ);
 }
 
 void process_poll_begin(struct process_poll *poll, struct polled_process *process,

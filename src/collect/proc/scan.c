@@ -56,7 +56,7 @@ static void offer(struct source *source, struct counted_event *counted)
         counted_event_set_why(counted,
                               "as getrusage counts them: with pages that are mapped ahead");
     /* Processes that come and go between two scans leave no trace of these. */
-    counted->partial_total = machine ? !has_total : context->hidden_tasks;
+    counted->partial_total = machine ? !has_total : context->run->hidden_tasks;
 }
 
 static struct polled_process *add_process(struct proc_scan *scan, pid_t pid,
@@ -342,11 +342,11 @@ static void end_scan(struct proc_scan *scan, struct interval *interval)
                        ? USAGE_ALL
                        : USAGE_ALL & ~(USAGE_OF_PROCESS | USAGE_IO));
     add_launch_switches(scan, interval);
-    if (!machine && context->hidden_tasks)
+    if (!machine && context->run->hidden_tasks)
         usage_mark(&interval->total_usage, CELL_DOUBT, USAGE_ALL);
     scan->last = (struct scan_outcome){
         .comparable = !failed,
-        .crowded = !context->exact && interval->tasks.count > CROWD_ROWS,
+        .crowded = !context->run->exact && interval->tasks.count > CROWD_ROWS,
     };
     MAP_FOREACH (entry, &scan->processes) {
         const struct polled_process *process = entry->pointer;
@@ -379,7 +379,7 @@ static uint64_t settle(struct source *source, struct interval *interval, bool hu
 /* The first scan reads every thread, which is slow, so it is done before measured time starts. */
 static void take_baselines(struct source *source)
 {
-    if (!source->context->running || ((struct proc_scan *)source)->scanned_once)
+    if (!source->context->run->running || ((struct proc_scan *)source)->scanned_once)
         return;
     struct interval *unused = interval_create(SLOT_LIMIT);
     unused->baseline = true;
@@ -486,7 +486,7 @@ static void add_fields(struct source *source, struct interval *interval, struct 
         row_set(frame, &frame->total, FIELD_CANCELLED_WRITE_BYTES,
                 (struct cell){cancelled, written.quality});
     }
-    if (!interval_has_loss(interval, LOSS_PROC_UNREADABLE) && !context->hidden_tasks &&
+    if (!interval_has_loss(interval, LOSS_PROC_UNREADABLE) && !context->run->hidden_tasks &&
         !target_names_cpus(context->scope.target))
         add_total_fields(scan, interval, frame);
 }
@@ -541,7 +541,7 @@ struct source *proc_scan_open(struct context *context)
         .on_record = on_record,
     };
     struct proc_scan *scan = mem_zeroed(1, sizeof *scan);
-    *scan = (struct proc_scan){.base = {&ops, context}, .next = SIZE_MAX};
+    *scan = (struct proc_scan){.base = {.ops = &ops, .context = context}, .next = SIZE_MAX};
     enum target_kind kind = context->scope.target->kind;
     if (kind == TARGET_TASKS || (kind == TARGET_COMMAND && !context_sees_births(context)))
         list_strangers(scan);

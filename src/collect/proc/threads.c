@@ -73,7 +73,7 @@ static void read_io(const struct thread_poll *poll, const struct polled_thread *
     struct procfs *procfs = &poll->context->procfs;
     struct proc_io io = {0};
     bool denied = thread->baseline.of[USAGE_READ_BYTES].quality == QUALITY_DENIED;
-    if (!denied && !fields_overlap(poll->context->fields, FIELDS_IO))
+    if (!denied && !fields_overlap(poll->context->run->fields, FIELDS_IO))
         return;
     bool read = !denied && procfs_read_io(procfs, poll->pid, thread->task->tid, &io);
     /* A zombie's files are root's, which says nothing of what we may read of others. */
@@ -104,9 +104,9 @@ static bool limit_to_cpus(struct thread_poll *poll, struct polled_thread *thread
 {
     const struct context *context = poll->context;
     struct cell migrations = added->of[USAGE_MIGRATIONS];
-    bool there = cpulist_has(&context->counted_cpus, thread->last_cpu);
+    bool there = cpulist_has(&context->run->counted_cpus, thread->last_cpu);
     bool moved = migrations.value || migrations.quality != QUALITY_EXACT;
-    if (context->splits_cpus && (moved || !there)) { /* the records know better */
+    if (context->run->abilities.splits_cpus && (moved || !there)) { /* the records know better */
         thread->strayed_ns = poll->interval->end_ns;
         *added = (struct usage){0};
         usage_mark(added, CELL_GAP, USAGE_ALL);
@@ -160,7 +160,7 @@ static bool charge(struct thread_poll *poll, struct polled_thread *thread, struc
     row->cpu = row->cpu < 0 ? thread->last_cpu : row->cpu;
     /* Ages differ, so that a crowd's labels do not all fall due in one scan. */
     uint64_t age_ns =
-        light ? LIGHT_LABEL_AGE_NS / 16 * (8 + task->id % 9) : context->interval_ns / 2;
+        light ? LIGHT_LABEL_AGE_NS / 16 * (8 + task->id % 9) : context->run->interval_ns / 2;
     labels_refresh_user(&context->labels, task->process, thread->read_ns, age_ns);
     labels_refresh_cgroup(&context->labels, task, thread->read_ns, age_ns);
     return true;
@@ -268,7 +268,7 @@ static void advance(struct thread_poll *poll, struct polled_thread *thread,
     struct runq_span span = {
         .span_ns =
             now_ns - (is_new ? interval->start_ns : u64_max(thread->read_ns, poll->checked_ns)),
-        .stolen_ns = cpulist_has(&poll->context->topology.online, stat->last_cpu)
+        .stolen_ns = cpulist_has(&poll->context->run->topology.online, stat->last_cpu)
                          ? interval_cpu(interval, stat->last_cpu)->stolen_ns
                          : 0,
         .ready_at_start = thread->state == 'R',

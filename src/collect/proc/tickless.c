@@ -7,7 +7,7 @@ static bool stat_bills(const struct context *context)
 
 static bool is_tickless(const struct context *context, int cpu)
 {
-    return cpulist_has(&context->topology.tickless, cpu);
+    return cpulist_has(&context->run->topology.tickless, cpu);
 }
 
 /* Reading every sleeper of a large machine would cost too much. */
@@ -24,7 +24,7 @@ static bool may_be_running(const struct polled_thread *thread, const struct thre
 void tickless_refresh(struct proc_threads *known, const struct thread_poll *poll)
 {
     struct context *context = poll->context;
-    if (!stat_bills(context) || cpulist_next(&context->topology.tickless, -1) < 0)
+    if (!stat_bills(context) || cpulist_next(&context->run->topology.tickless, -1) < 0)
         return;
     VEC_FOREACH (thread, &known->threads) {
         struct proc_stat stat;

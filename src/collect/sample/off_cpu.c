@@ -97,8 +97,8 @@ void off_cpu_end(struct off_cpu *off_cpu, const struct task *task, uint64_t time
     struct wait *wait = map_pointer(&off_cpu->by_task, task->id);
     if (!wait)
         return;
-    charge(off_cpu, wait, off_cpu->context->closing, time_ns);
-    charge(off_cpu, wait, off_cpu->context->open, time_ns);
+    charge(off_cpu, wait, off_cpu->context->run->closing, time_ns);
+    charge(off_cpu, wait, off_cpu->context->run->open, time_ns);
     forget(off_cpu, task->id);
 }
 

@@ -23,7 +23,7 @@ void sampler_switch(struct sampler *sampler, uint64_t time_ns)
 {
     if (!sampler->next)
         return;
-    struct interval *open = sampler->base.context->open;
+    struct interval *open = sampler->base.context->run->open;
     idle_cpus_forget(&sampler->idle_cpus, sampler->base.context);
     if (!sampler_next_is_alike(sampler)) {
         sampler->weight = sampler->cpu_ns = 0;
@@ -45,7 +45,7 @@ void sampler_switch(struct sampler *sampler, uint64_t time_ns)
 
 void sampler_retire(struct sampler *sampler)
 {
-    struct interval *open = sampler->base.context->open;
+    struct interval *open = sampler->base.context->run->open;
     if (!sampler->retiring)
         return;
     if (open && open->profile)
@@ -90,7 +90,7 @@ static void set_running(struct source *source)
     struct sampler *sampler = (struct sampler *)source;
     idle_cpus_forget(&sampler->idle_cpus, source->context);
     if (sampler->current)
-        record_event_enable(&sampler->current->records, sampler->base.context->running);
+        record_event_enable(&sampler->current->records, sampler->base.context->run->running);
     off_cpu_clear(&sampler->off_cpu);
 }
 
@@ -238,7 +238,7 @@ void sampler_begin_interval(const struct sampler *sampler, struct interval *inte
     if (!sampler->current)
         return;
     interval->profile = profile_create(&sampler->current->setup);
-    const struct interval *previous = sampler->base.context->closing;
+    const struct interval *previous = sampler->base.context->run->closing;
     if (previous && previous->profile)
         profile_reserve(interval->profile, previous->profile->hits.count / 8 * 9);
 }
@@ -283,7 +283,7 @@ static void follow_cpus(struct sampler *sampler)
 /* Only an interval without samples can change its event. */
 static bool replace_by_clock(struct sampler *sampler)
 {
-    struct interval *open = sampler->base.context->open;
+    struct interval *open = sampler->base.context->run->open;
     if (!sampler->current->by_default || !open || !open->profile || open->profile->samples ||
         !(sampler->next = sampling_event_open_clock(sampler->current, NULL)))
         return false;
@@ -327,12 +327,13 @@ static uint64_t settle(struct source *source, struct interval *interval, bool hu
     (void)hurry;
     if (!sampler->current)
         return SOURCE_SETTLED;
-    if (source->context->cpus_changed || sampler->stale)
+    if (source->context->run->cpus_changed || sampler->stale)
         follow_cpus(sampler);
     else if (sampler->current->event.kind == EVENT_HARDWARE)
         check_counter(sampler, interval);
     else if (sampler->current->event.kind == EVENT_CLOCK &&
-             source->context->tracking == TRACKING_MACHINE) /* a task's timer stops with the task */
+             source->context->tracking->reach ==
+                 TRACKING_MACHINE) /* a task's timer stops with the task */
         idle_cpus_review(&sampler->idle_cpus, &sampler->current->records, interval);
     return SOURCE_SETTLED;
 }
@@ -344,7 +345,7 @@ static void finish_profile(struct source *source, struct interval *interval, str
     if (sampler->counter_note)
         frame_add_note(frame, sampler->counter_note);
     if (sampler->current && sampler->current->records.attr.freq &&
-        cpulist_count(&source->context->topology.tickless))
+        cpulist_count(&source->context->run->topology.tickless))
         frame_add_note(frame, "sampling this event by frequency keeps the tick running on every "
                               "nohz_full CPU; sample by period (-c) to leave them alone");
 }
@@ -388,7 +389,7 @@ struct sampler *sampler_open(struct context *context)
         .on_unfollowed = on_unfollowed,
     };
     struct sampler *sampler = mem_zeroed(1, sizeof *sampler);
-    sampler->base = (struct source){&ops, context};
+    sampler->base = (struct source){.ops = &ops, .context = context};
     sampler->off_cpu = (struct off_cpu){.context = context};
     context->stream.channels[CHANNEL_SAMPLES].restamp = restamp;
     context->stream.channels[CHANNEL_SAMPLES].restamp_context = sampler;

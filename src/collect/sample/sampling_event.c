@@ -39,7 +39,7 @@ static void choose_density(const struct context *context, struct sampling *sampl
         sampling->mode = SAMPLE_PERIOD;
         sampling->value = 1;
     } else if (!sampling->value && sampling->event->counts_all_work &&
-               cpulist_count(&context->topology.tickless)) {
+               cpulist_count(&context->run->topology.tickless)) {
         sampling->mode = SAMPLE_PERIOD; /* a frequency would give those CPUs their tick back */
         sampling->value = TICKLESS_PERIOD;
     } else if (!sampling->value && (kind == EVENT_CLOCK || kind == EVENT_HARDWARE)) {
@@ -128,11 +128,11 @@ static int probe(const struct sampling_event *sampled)
 {
     const struct context *context = sampled->records.context;
     struct perf_event_attr attr;
-    CPULIST_FOREACH (cpu, &context->counted_cpus) {
+    CPULIST_FOREACH (cpu, &context->run->counted_cpus) {
         if (!record_event_attr_on(&sampled->records, cpu, &attr))
             continue;
-        int fd = perf_open(&context->port, &attr, context->tracking == TRACKING_MACHINE ? -1 : 0,
-                           cpu, -1);
+        int fd = perf_open(&context->port, &attr,
+                           context->tracking->reach == TRACKING_MACHINE ? -1 : 0, cpu, -1);
         int status = fd < 0 ? fd : 0;
         perf_close(&context->port, &fd);
         return status;
@@ -165,7 +165,7 @@ static size_t ring_pages(const struct sampling_event *sampled)
                   (sampled->setup.mode == SAMPLE_PERIOD && sampled->event.kind != EVENT_CLOCK);
     if (sampled->sampling.ring_pages)
         return sampled->sampling.ring_pages;
-    bool large = floods && cpulist_count(&context->counted_cpus) <= MOST_CPUS_WITH_LARGE_RINGS;
+    bool large = floods && cpulist_count(&context->run->counted_cpus) <= MOST_CPUS_WITH_LARGE_RINGS;
     return ring_pages_for(context->port.os, large ? LARGE_RING_BYTES : SMALL_RING_BYTES);
 }
 
@@ -218,7 +218,7 @@ static bool open_event(struct sampling_event *sampled, struct error *error)
     if (!context->stream.channels[CHANNEL_SAMPLES].pages)
         context->stream.channels[CHANNEL_SAMPLES].pages = ring_pages(sampled);
     if (status == 0)
-        status = record_event_open(&sampled->records, &context->counted_cpus);
+        status = record_event_open(&sampled->records, &context->run->counted_cpus);
     return status == 0 || context_explain(context, status, ACCESS_KERNEL, error);
 }
 
@@ -233,7 +233,7 @@ static struct sampling_event *open_or_explain(struct context *context,
         .records = {.context = context,
                     .channel = CHANNEL_SAMPLES,
                     .event = &sampled->event,
-                    .enabled = context->running},
+                    .enabled = context->run->running},
         .from_ns = UINT64_MAX,
         .until_ns = UINT64_MAX,
     };
@@ -312,7 +312,7 @@ uint64_t sampling_event_take_losses(struct sampling_event *sampled)
 
 struct sampling_times sampling_event_take_times(struct sampling_event *sampled)
 {
-    size_t cpu_count = cpulist_count(&sampled->records.context->topology.online);
+    size_t cpu_count = cpulist_count(&sampled->records.context->run->topology.online);
     struct sampling_times before = sampled->times, now = {0};
     VEC_FOREACH (event, &sampled->records.events) {
         struct reading reading;

@@ -20,7 +20,7 @@ static void start(struct pipeline *pipeline)
     pipeline->run->command_held = holds_command(context);
     pipeline_start(pipeline);
     SLOTS_FOREACH (slot, &context->events)
-        context->events.slots[slot].excess = context->events.slots[slot].advanced = 0;
+        context->events.slots[slot].excess = 0;
 }
 
 /* The new events and those that go, in groups that stay apart. It borrows them all. */

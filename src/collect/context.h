@@ -78,6 +78,11 @@ struct source_ops {
     uint64_t (*settle)(struct source *source, struct interval *interval, bool hurry);
     /* Every row is there now: marks those that it did not cover. */
     void (*qualify)(struct source *source, struct interval *interval);
+    /*
+     * Leaves one cell of the slot in each row, and one in the total. They come with what perf's
+     * counters saw, which stands unless the source has something better.
+     */
+    void (*hand_over)(struct source *source, struct interval *interval, size_t slot);
     /* Sets the fields that it provides. The frame has the interval's rows and their counts. */
     void (*add_fields)(struct source *source, struct interval *interval, struct frame *frame);
     /* The frame is sealed. */

@@ -37,7 +37,6 @@ struct counted_event {
     int probe_fd;        /* held while it is fresh: a tracepoint's last close takes 50 ms */
     uint64_t excess;     /* by how much totals were raised to cover their rows */
     bool excess_doubted; /* those rows were estimates, so the total that pays it back is one too */
-    uint64_t advanced;   /* by how much inexact totals have run ahead of the account */
     double per_s;        /* the last total's rates */
     double per_cpu_s;
 };

@@ -73,6 +73,14 @@ void interval_adopt_events(struct interval *interval, const struct event_table *
             interval_row_counts(interval, row)[slot] = (struct cell){0};
 }
 
+struct cell interval_sum_rows(const struct interval *interval, size_t slot)
+{
+    struct cell sum = {0};
+    for (size_t i = 0; i < interval->tasks.count; i++)
+        cell_merge(&sum, interval_row_counts(interval, i)[slot]);
+    return sum;
+}
+
 void interval_reserve_rows(struct interval *interval, size_t count)
 {
     vec_reserve(&interval->tasks, count);

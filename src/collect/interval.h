@@ -1,6 +1,6 @@
 /*
- * One interval while the sources are still adding to it. A task's row, like the total, has two
- * sides: what perf's counters saw, by slot, and the scheduler's account. reconcile.h chooses.
+ * One interval while the sources are still adding to it. A task's row, like the total, has a cell
+ * for each slot, and the scheduler's account. A source's `hand_over` takes cells from the account.
  */
 #pragma once
 
@@ -93,7 +93,15 @@ static inline bool interval_has_loss(const struct interval *interval, enum loss 
     return interval->losses & (1U << loss);
 }
 
-/* What the user is told of it. */
+/* Whether some work was charged to no task, because the switches around it went unrecorded. */
+static inline bool interval_misses_switches(const struct interval *interval)
+{
+    return interval_has_loss(interval, LOSS_RECORDS) ||
+           interval_has_loss(interval, LOSS_GOVERNED) ||
+           interval_has_loss(interval, LOSS_LATE_TIMER);
+}
+
+/* What the user is told of the loss. */
 const char *loss_note(enum loss loss);
 
 static inline struct cell *interval_row_counts(const struct interval *interval, size_t row)
@@ -101,6 +109,8 @@ static inline struct cell *interval_row_counts(const struct interval *interval, 
     return interval->task_counts.items + row * interval->width;
 }
 
+/* The sum has the worst quality of any row. */
+struct cell interval_sum_rows(const struct interval *interval, size_t slot);
 void interval_reserve_rows(struct interval *interval, size_t count);
 bool interval_has_task(const struct interval *interval, const struct task *task);
 /* Each adds the row if it is new. Rows move when the next one of their kind is added. */

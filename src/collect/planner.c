@@ -7,6 +7,7 @@
 #include "collect/bpf/source.h"
 #include "collect/counters/sources.h"
 #include "collect/cpu/source.h"
+#include "collect/fallback/sources.h"
 #include "collect/perf/following.h"
 #include "collect/perf/tracker.h"
 #include "collect/proc/sources.h"
@@ -147,7 +148,8 @@ static bool open_proc(struct attempt *attempt)
 {
     struct context *context = attempt->context;
     return add_source(attempt, proc_scan_open(context)) &&
-           add_source(attempt, proc_machine_open(context));
+           add_source(attempt, proc_machine_open(context)) &&
+           add_source(attempt, choice_open(context));
 }
 
 static bool track_machine(struct attempt *attempt)

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "collect/reconcile.h"
+#include "collect/balance.h"
 #include "collect/task_fields.h"
 #include "model/fold.h"
 #include "model/rate.h"
@@ -187,19 +187,35 @@ static void add_task(struct context *context, const struct interval *interval, s
     task_fields_set(context, interval, index, frame);
 }
 
+/* Takes the slot's cells from the sources, and returns its unattributed part. */
+static struct cell finish_slot(struct context *context, struct interval *interval, size_t slot)
+{
+    struct counted_event *counted = &context->events.slots[slot];
+    for (size_t i = 0; i < interval->tasks.count; i++) {
+        struct cell *cell = &interval_row_counts(interval, i)[slot];
+        *cell = counted->rows_from ? cell_close(*cell) : CELL_GAP;
+    }
+    if (!counted->total_from)
+        interval->total[slot] = CELL_GAP;
+    if (counted->partial_total)
+        cell_merge(&interval->total[slot], CELL_DOUBT);
+    SOURCES_CALL(context, hand_over, interval, slot);
+    return balance_slot(counted, interval, slot);
+}
+
 struct frame *seal_interval(struct context *context, struct interval *interval)
 {
     SOURCES_CALL(context, qualify, interval);
     drop_stragglers(interval);
     task_fields_doubt_writes(interval);
-    struct cell unattributed[SLOT_LIMIT] = {reconcile_slot(context, interval, SLOT_CPU)};
+    struct cell unattributed[SLOT_LIMIT] = {finish_slot(context, interval, SLOT_CPU)};
     for (size_t i = 0; i < interval->shown_count; i++) {
         size_t slot = interval->shown_slots[i];
         if (event_table_values_slot(&context->events, slot) != slot)
             continue;
         if (scope_is_machine(&context->scope) && !is_split(context, slot))
             interval->idle[slot] = CELL_GAP;
-        unattributed[slot] = reconcile_slot(context, interval, slot);
+        unattributed[slot] = finish_slot(context, interval, slot);
     }
 
     struct frame *frame = begin_frame(context, interval);

@@ -11,6 +11,11 @@
 #define CELL_GAP ((struct cell){0, QUALITY_NOT_COUNTED})
 #define CELL_DOUBT ((struct cell){0, QUALITY_ESTIMATED})
 
+static inline bool cell_is_exact(struct cell cell)
+{
+    return cell.quality == QUALITY_EXACT;
+}
+
 /* Unlike cell_add, keeps a gap as the worst quality until cell_close. */
 static inline void cell_merge(struct cell *cell, struct cell more)
 {

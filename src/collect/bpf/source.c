@@ -3,6 +3,7 @@
 #include <sys/epoll.h>
 
 #include "base/mem.h"
+#include "collect/bpf/cells.h"
 #include "collect/bpf/fields.h"
 #include "collect/bpf/probe_states.h"
 #include "collect/bpf/quality.h"
@@ -281,6 +282,7 @@ struct source *bpf_source_open(struct context *context, const event_list *events
         .read = read_round,
         .after_read = after_read,
         .qualify = qualify,
+        .hand_over = cells_from_accounts,
         .add_fields = add_fields,
         .tidy = tidy,
         .on_drained = on_drained,

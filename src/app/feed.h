@@ -48,4 +48,7 @@ struct feed_calls {
 struct feed *live_open(struct feed_host *host, pid_t command_pid, struct error *error);
 /* After `end`: makes it ready to `begin` again, for the next run of a command. */
 bool live_renew(struct feed *feed, pid_t command_pid, struct error *error);
+/* As collector_takes_command_time and collector_set_command_time. */
+bool live_takes_command_time(const struct feed *feed);
+void live_set_command_time(struct feed *feed, uint64_t cpu_ns);
 struct feed *replay_open(struct feed_host *host, struct history *history, struct error *error);

@@ -444,6 +444,16 @@ bool live_renew(struct feed *feed, pid_t command_pid, struct error *error)
            collector_set_command(live->collector, command_pid, error);
 }
 
+bool live_takes_command_time(const struct feed *feed)
+{
+    return collector_takes_command_time(((const struct live *)feed)->collector);
+}
+
+void live_set_command_time(struct feed *feed, uint64_t cpu_ns)
+{
+    collector_set_command_time(((struct live *)feed)->collector, cpu_ns);
+}
+
 struct feed *live_open(struct feed_host *host, pid_t command_pid, struct error *error)
 {
     static const struct feed_calls calls = {

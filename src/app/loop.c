@@ -134,8 +134,11 @@ static void begin_measuring(struct session *session)
     if (session->repeat)
         repeat_begin_run(session->repeat);
     session->feed->calls->begin(session->feed);
-    if (session->launch.child.pid)
-        child_release(&session->launch.child);
+    if (!session->launch.child.pid)
+        return;
+    if (live_takes_command_time(session->feed))
+        child_adopt_orphans(&session->launch.child);
+    child_release(&session->launch.child);
 }
 
 /* All that a run leaves to do is done before the next begins. */
@@ -166,6 +169,7 @@ static void note_command_end(struct session *session)
     bool was_measuring = session->host.state.phase != PHASE_ENDED;
     bool shared_our_signal = session->interrupted && signals_asks_to_end(status - 128);
     session->command_status = shared_our_signal ? 0 : status;
+    live_set_command_time(session->feed, session->launch.child.family_cpu_ns);
     session->feed->calls->end(session->feed);
     session->host.state.ending = launch_ending(&session->launch);
     session->host.done |= session->interrupted;
@@ -185,6 +189,8 @@ static void on_signals(void *context, bool hung_up)
             handle_signal(session, number, from_key);
         else if (command_runs(session))
             command_ended = child_check(child);
+        else
+            child_reap_orphans(child);
     }
     if (command_ended)
         note_command_end(session);

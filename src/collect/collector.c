@@ -64,6 +64,16 @@ void collector_cut_soon(struct collector *collector)
     changes_ask(&collector->changes, CHANGE_CUT, NULL);
 }
 
+bool collector_takes_command_time(const struct collector *collector)
+{
+    return collector->run.abilities.takes_command_time;
+}
+
+void collector_set_command_time(struct collector *collector, uint64_t cpu_ns)
+{
+    collector->run.command_cpu_ns = cpu_ns;
+}
+
 void collector_stop(struct collector *collector)
 {
     changes_ask(&collector->changes, CHANGE_STOP, NULL);
@@ -236,6 +246,7 @@ bool collector_set_command(struct collector *collector, pid_t pid, struct error 
     if (!scope_set_command(&context->scope, pid, context_now_ns(context), error))
         return false;
     collector->pipeline.target_ended = false;
+    collector->run.command_cpu_ns = 0;
     while (collector->pidfds.count)
         close(collector->pidfds.items[--collector->pidfds.count]);
     watch_for_exits(collector);

@@ -38,6 +38,10 @@ void collector_start(struct collector *collector);
 bool collector_cut(struct collector *collector);
 /* Likewise, but after that scan if need be. */
 void collector_cut_soon(struct collector *collector);
+/* Whether the source needs collector_set_command_time for an exact total. */
+bool collector_takes_command_time(const struct collector *collector);
+/* Before the last stop: the CPU time of the ended command with all of its descendants. */
+void collector_set_command_time(struct collector *collector, uint64_t cpu_ns);
 /* Ends an interval and measured time. */
 void collector_stop(struct collector *collector);
 /* Waits until every change has been made, and every interval that has ended can be taken. */

@@ -125,6 +125,7 @@ static bool add_source(struct attempt *attempt, struct source *source)
     if (!source)
         return false;
     vec_push(&attempt->context->sources, source);
+    attempt->run->abilities.takes_command_time |= source->abilities.takes_command_time;
     attempt->run->abilities.splits_cpus |= source->abilities.splits_cpus;
     attempt->run->abilities.hooked =
         fields_union(attempt->run->abilities.hooked, source->abilities.hooked);
@@ -144,12 +145,19 @@ static bool add_tracker(struct attempt *attempt, bool cpu_wide, uint64_t ring_by
     return true;
 }
 
+static bool is_whole_command(const struct target *target)
+{
+    return target->kind == TARGET_COMMAND && target->follow_children && !target_names_cpus(target);
+}
+
 static bool open_proc(struct attempt *attempt)
 {
     struct context *context = attempt->context;
     return add_source(attempt, proc_scan_open(context)) &&
            add_source(attempt, proc_machine_open(context)) &&
-           add_source(attempt, choice_open(context));
+           add_source(attempt, choice_open(context)) &&
+           (!is_whole_command(context->scope.target) ||
+            add_source(attempt, command_time_open(context)));
 }
 
 static bool track_machine(struct attempt *attempt)

@@ -9,8 +9,9 @@
 
 /* What a source can do besides counting. A source declares it when it opens. */
 struct abilities {
-    bool splits_cpus; /* it can say what the target did on each CPU */
-    field_set hooked; /* of FIELDS_WAITS and FIELDS_SYSCALLS, the fields that it can give */
+    bool takes_command_time; /* it corrects its totals by `command_cpu_ns` */
+    bool splits_cpus;        /* it can say what the target did on each CPU */
+    field_set hooked;        /* of FIELDS_WAITS and FIELDS_SYSCALLS, the fields that it can give */
 };
 
 struct run_state {
@@ -30,6 +31,7 @@ struct run_state {
 
     bool running;             /* counters are enabled */
     bool command_held;        /* at the last start, the command had not yet run its exec */
+    uint64_t command_cpu_ns;  /* of the ended command and all of its descendants; 0 if unknown */
     struct interval *open;    /* the interval under way, or NULL */
     struct interval *closing; /* an interval that has ended but is not complete yet, or NULL */
 };

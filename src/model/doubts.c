@@ -31,10 +31,25 @@ static void add_cell(struct doubts *doubts, uint64_t key, const struct frame *in
     add(&doubts->ns, key, (uint64_t)(guessed * interval->elapsed_ns));
 }
 
+static void add_cpu_time(struct doubts *doubts, const struct frame *interval)
+{
+    if (interval->run_number != doubts->run_number) {
+        doubts->run_number = interval->run_number;
+        doubts->run_intervals = 0;
+        doubts->cpu_before_run = doubts_of_cpu_time(doubts);
+    }
+    add_cell(doubts, CPU_TIME_KEY, interval, interval->total.cpu_ns, 1);
+    if (++doubts->run_intervals != interval->exact_cpu_intervals)
+        return;
+    map_insert(&doubts->amount, CPU_TIME_KEY, NULL)->number = doubts->cpu_before_run.amount;
+    map_insert(&doubts->ns, CPU_TIME_KEY, NULL)->number = doubts->cpu_before_run.ns;
+    map_insert(&doubts->missed_ns, CPU_TIME_KEY, NULL)->number = doubts->cpu_before_run.missed_ns;
+}
+
 void doubts_add(struct doubts *doubts, const struct frame *interval)
 {
     const struct row *total = &interval->total;
-    add_cell(doubts, CPU_TIME_KEY, interval, total->cpu_ns, 1);
+    add_cpu_time(doubts, interval);
     for (size_t i = 0; i < interval->event_count; i++) {
         const struct frame_event *event = &interval->events[i];
         bool took_turns =

@@ -6,15 +6,18 @@
 
 #include "model/frame.h"
 
-/* All zeroes is an empty one, which is also that of exact intervals. */
-struct doubts {
-    struct map amount, ns, missed_ns; /* by column */
-};
-
 struct doubt {
     uint64_t amount;    /* of the total, what was estimated or added by scaling */
     uint64_t ns;        /* the time that this amount stands for */
     uint64_t missed_ns; /* the time in which the target ran, and the column had no value */
+};
+
+/* All zeroes is an empty one, which is also that of exact intervals. */
+struct doubts {
+    struct map amount, ns, missed_ns; /* by column */
+    uint64_t run_number,
+        run_intervals; /* the latest run, and how many of its intervals were added */
+    struct doubt cpu_before_run;
 };
 
 /* Takes an interval, not a sum. */

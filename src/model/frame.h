@@ -130,6 +130,11 @@ struct frame {
     uint64_t own_cpu_ns;                         /* what ratetop itself used */
     uint64_t induced_cpu_ns; /* an estimate of what measuring cost the watched tasks */
     bool induced_unknown;    /* the source cannot tell */
+    /*
+     * In the last frame of a launched command's run, or 0: the run has so many intervals, and the
+     * sum of their total CPU times is exact even if the terms are not.
+     */
+    uint64_t exact_cpu_intervals;
 
     size_t event_count;
     struct frame_event *events;

@@ -31,6 +31,8 @@ struct sum {
     struct levels levels;
     struct gaps gaps, total_gaps;
     uint64_t field_ns[FIELD_COUNT];
+    uint64_t run_intervals;      /* how many of the latest run's have been added */
+    enum quality cpu_before_run; /* the quality of the total CPU time before that run */
     size_t profile_limit_bytes;
     bool keeps_idle;
     size_t pool_at_bytes, fold_at_count, copy_at_bytes; /* when each is next due */
@@ -378,6 +380,21 @@ static void add_notes(struct frame *sum, const struct frame *frame)
     }
 }
 
+static void add_totals(struct sum *sum, const struct frame *frame, const struct event_match *match,
+                       bool first)
+{
+    struct cell *cpu_ns = &sum->frame->total.cpu_ns;
+    if (frame->run_number != sum->frame->run_number) {
+        sum->run_intervals = 0;
+        sum->cpu_before_run = cpu_ns->quality;
+    }
+    combine_totals(sum->frame, frame, match, first);
+    sum->run_intervals += frame->interval_count;
+    if (frame->exact_cpu_intervals && frame->exact_cpu_intervals == sum->run_intervals)
+        cpu_ns->quality =
+            quality_has_value(sum->cpu_before_run) ? sum->cpu_before_run : QUALITY_ESTIMATED;
+}
+
 void sum_add(struct sum *sum, const struct frame *frame)
 {
     bool first = !sum->frame;
@@ -393,7 +410,7 @@ void sum_add(struct sum *sum, const struct frame *frame)
         combine_match_events(sum->frame->events, sum->frame->event_count, frame);
     if (first)
         combine_open_gaps(sum->frame, &sum->frame->total, frame, &frame->total);
-    combine_totals(sum->frame, frame, &match, first);
+    add_totals(sum, frame, &match, first);
     gaps_add(&sum->total_gaps, 0, frame, &frame->total);
     combine_keyed_rows(sum->frame, frame, &match);
     add_event_times(sum->frame, frame, &match);

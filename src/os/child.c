@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 #include "base/secrets.h"
-#include "os/file.h"
+#include "os/procfs.h"
 
 #define DEFAULT_PATH "/usr/local/bin:/usr/bin:/bin"
 #define REAP_POLL_US 2000
@@ -205,6 +205,52 @@ bool child_hold_call(struct child *child, int (*run)(void *context), void *conte
     return true;
 }
 
+static bool has_pid(const pid_list *pids, pid_t pid)
+{
+    VEC_FOREACH (listed, pids) {
+        if (*listed == pid)
+            return true;
+    }
+    return false;
+}
+
+/* Appends our children that are in neither list. Fails without CONFIG_PROC_CHILDREN. */
+static bool add_new_children(pid_list *pids, const pid_list *spared)
+{
+    const struct os *os = os_real();
+    struct strbuf text = {0};
+    bool listed = file_read(os, &text, "%s/thread-self/children", os->proc_root) >= 0;
+    char *end;
+    pid_t pid;
+    for (const char *at = strbuf_text(&text); (pid = (pid_t)strtol(at, &end, 10)) > 0; at = end) {
+        if (!has_pid(pids, pid) && !has_pid(spared, pid) &&
+            waitid(P_PID, (id_t)pid, &(siginfo_t){0}, WEXITED | WNOHANG | WNOWAIT) == 0)
+            vec_push(pids, pid);
+    }
+    strbuf_free(&text);
+    return listed;
+}
+
+void child_adopt_orphans(struct child *child)
+{
+    child->adopts_orphans =
+        add_new_children(&child->earlier, &(pid_list){0}) && prctl(PR_SET_CHILD_SUBREAPER, 1) == 0;
+}
+
+void child_reap_orphans(struct child *child)
+{
+    if (!child->adopts_orphans)
+        return;
+    pid_list children = {0};
+    child->left_orphans |= !add_new_children(&children, &(pid_list){0});
+    VEC_FOREACH (pid, &children) {
+        child->left_orphans |= !has_pid(&child->earlier, *pid);
+        if (*pid != child->pid && *pid != child->server_pid)
+            waitpid(*pid, NULL, WNOHANG);
+    }
+    vec_free(&children);
+}
+
 void child_release(struct child *child)
 {
     send(child->gate_fd, "", 1, MSG_NOSIGNAL);
@@ -214,10 +260,16 @@ void child_release(struct child *child)
 bool child_check(struct child *child)
 {
     siginfo_t info = {0};
-    if (child->ended || waitid(P_PID, (id_t)child->pid, &info, WEXITED | WNOHANG | WNOWAIT) != 0 ||
-        info.si_pid == 0)
+    bool just_ended = !child->ended &&
+                      waitid(P_PID, (id_t)child->pid, &info, WEXITED | WNOHANG | WNOWAIT) == 0 &&
+                      info.si_pid;
+    child_reap_orphans(child); /* second, since the command's end makes orphans of its children */
+    if (!just_ended)
         return child->ended;
     child->ended = true;
+    struct proc_zombie zombie;
+    if (child->adopts_orphans && !child->left_orphans && procfs_read_zombie(child->pid, &zombie))
+        child->family_cpu_ns = zombie.cpu_ns;
     child->signal = info.si_code == CLD_EXITED ? 0 : info.si_status;
     child->exit_status = child->signal ? 128 + child->signal : info.si_status;
     int code;
@@ -246,31 +298,6 @@ bool child_handles(const struct child *child, int number)
     }
     strbuf_free(&status);
     return signals >> (number - 1) & 1;
-}
-
-static bool has_pid(const pid_list *pids, pid_t pid)
-{
-    VEC_FOREACH (listed, pids) {
-        if (*listed == pid)
-            return true;
-    }
-    return false;
-}
-
-/* Appends our children that are in neither list. Finds none without CONFIG_PROC_CHILDREN. */
-static void add_new_children(pid_list *pids, const pid_list *spared)
-{
-    const struct os *os = os_real();
-    struct strbuf text = {0};
-    file_read(os, &text, "%s/thread-self/children", os->proc_root);
-    char *end;
-    pid_t pid;
-    for (const char *at = strbuf_text(&text); (pid = (pid_t)strtol(at, &end, 10)) > 0; at = end) {
-        if (!has_pid(pids, pid) && !has_pid(spared, pid) &&
-            waitid(P_PID, (id_t)pid, &(siginfo_t){0}, WEXITED | WNOHANG | WNOWAIT) == 0)
-            vec_push(pids, pid);
-    }
-    strbuf_free(&text);
 }
 
 /*
@@ -317,5 +344,7 @@ void child_finish(struct child *child)
         terminate(child->pid);
     else
         TEMP_FAILURE_RETRY(waitpid(child->pid, NULL, 0));
+    vec_free(&child->earlier);
+    child->adopts_orphans = false;
     child->pid = 0;
 }

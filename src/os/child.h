@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "base/strbuf.h"
+#include "os/file.h"
 
 /* How long it has between SIGTERM and SIGKILL. */
 #define CHILD_GRACE_NS (2 * NS_PER_S)
@@ -18,9 +19,17 @@ struct child {
     int gate_fd;
     bool released;
     bool ended;
-    int exit_status; /* once ended, as a shell gives it */
-    int signal;      /* that killed it, or 0 */
-    int exec_errno;  /* why its exec failed, or 0 */
+    int exit_status;  /* once ended, as a shell gives it */
+    int signal;       /* that killed it, or 0 */
+    int exec_errno;   /* why its exec failed, or 0 */
+    pid_t server_pid; /* of the fork server that started it, or 0 */
+
+    bool adopts_orphans;
+    bool left_orphans;
+    pid_list earlier; /* our other children when the adopting began */
+    /* Once ended: its CPU time with all of its descendants'. 0 unless it is known to leave no
+     * orphan. */
+    uint64_t family_cpu_ns;
 };
 
 struct child_config {
@@ -44,6 +53,14 @@ bool child_hold_sibling(struct child *child, struct child_loan *loan, struct err
 /* The same for a copy of this process, which exits with what `run` returns. */
 bool child_hold_call(struct child *child, int (*run)(void *context), void *context,
                      struct error *error);
+/*
+ * Before the release: makes us the subreaper of its descendants. The kernel adds a process's CPU
+ * time to the parent that waits for it, so only the orphans show whether the command's time is
+ * whole.
+ */
+void child_adopt_orphans(struct child *child);
+/* Call it, or child_check, after each SIGCHLD. */
+void child_reap_orphans(struct child *child);
 void child_release(struct child *child);
 
 /* Whether it has ended. It stays a zombie, and so readable in /proc, until child_finish. */

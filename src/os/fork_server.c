@@ -103,7 +103,7 @@ bool fork_server_take(const struct fork_server *server, struct child *child, str
         *error = reply.error;
         return false;
     }
-    *child = (struct child){.pid = reply.pid, .gate_fd = -1};
+    *child = (struct child){.pid = reply.pid, .gate_fd = -1, .server_pid = server->pid};
     if (!CMSG_FIRSTHDR(&message)) {
         child_finish(child);
         return error_fail(error, "cannot start a process: too many open files; raise ulimit -n");

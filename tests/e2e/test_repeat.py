@@ -1,6 +1,8 @@
 """Repeated runs, and comparisons with another command or a recording."""
 
 import os
+import re
+import shlex
 import signal
 import subprocess
 
@@ -40,6 +42,71 @@ def test_each_run_has_its_own_counts(lab, source, user):
     assert (summary["comparison"]["basis"], faults["verdict"]) == ("run", "higher")
     assert faults["after"] - faults["before"] == pytest.approx(1000, abs=10)
     assert faults["low"] < faults["change"] < faults["high"]
+
+
+def forking(lab, rounds):
+    """A shell's script that waits for each of its short-lived children."""
+    return f"for i in $(seq {rounds}); do {' '.join(work(lab, 2000))}; done; "
+
+
+def is_exact(summary):
+    return "cpu_ns" not in summary["total"]["quality"]
+
+
+@pytest.mark.parametrize("interval", ["1m", "100ms"])
+@pytest.mark.parametrize("source", ["task", "proc"])
+def test_a_user_can_gate_the_cpu_time_of_a_forking_command(lab, source, interval):
+    lab.require_source(source, NOBODY)
+    light, heavy = forking(lab, 4), forking(lab, 24)
+    gate = ("-j", "--expect", "change_low(cpu_ns) < 2%")
+
+    def compare(before, after, *options):
+        return lab.run(*gate, *options, "--source", source, "-I", interval, "-r", 6, "--versus",
+                       shlex.join(["sh", "-c", before]), "--", "sh", "-c", after, user=NOBODY)
+
+    faster = compare(heavy, light)
+    assert faster.status == 0, faster.stderr
+    slower = compare(light, heavy)
+    assert slower.status == 3 and "FAILED" in slower.stderr
+    assert is_exact(slower.report.summary)
+    check_rows_add_up(slower.report.summary)
+
+
+@pytest.mark.parametrize("source, interval", [("task", "100ms"), ("proc", "20ms")])
+def test_a_forking_commands_cpu_time_is_the_kernels(lab, source, interval):
+    lab.require_source(source, NOBODY)
+    script = ("import os, resource, subprocess, sys; subprocess.run(['sh', '-c', sys.argv[1]]);"
+              "used = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN));"
+              "os.write(2, b'used %d' % (1e9 * sum(u[0] + u[1] for u in used))); os._exit(0)")
+    run = lab.run("-j", "--source", source, "-I", interval, "--record", "run.rec", "--",
+                  "/usr/bin/python3", "-c", script, forking(lab, 60), user=NOBODY)
+    summary = run.report.summary
+    used_ns = int(re.search(r"used (\d+)", run.stderr)[1])
+    assert is_exact(summary)
+    assert summary["total"]["cpu_ns"] == pytest.approx(used_ns, rel=0.02)
+    check_rows_add_up(summary)
+    assert lab.measure("--replay", "run.rec").summary["total"] == summary["total"]
+
+
+@pytest.mark.parametrize("source", ["task", "proc"])
+@pytest.mark.parametrize("script", [
+    "(WORK &) | cat",
+    "WORK | (cat; exec true) & exec /usr/bin/python3 -c "
+    "'import os; os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOWAIT)'",
+    "exec /usr/bin/python3 -c 'import os, signal; signal.signal(signal.SIGCHLD, signal.SIG_IGN); "
+    "os.system(\"WORK\")'",
+], ids=["orphan", "zombie", "ignored"])
+def test_cpu_time_is_an_estimate_if_a_child_was_not_waited_for(lab, source, script):
+    lab.require_source(source, NOBODY)
+    script = forking(lab, 2) + script.replace("WORK", " ".join(work(lab, 100)))
+    summary = lab.measure("--source", source, "-I", "1m", "--", "sh", "-c", script,
+                          user=NOBODY).summary
+    assert not is_exact(summary)
+
+
+def test_adopted_orphans_are_reaped(lab):
+    script = 'pid=$(true & echo $!); while [ -e /proc/$pid ]; do sleep 0.01; done'
+    assert lab.run("--source", "proc", "-r", 2, "--", "sh", "-c", script).status == 0
 
 
 def test_the_commands_take_turns_in_balanced_order(lab):

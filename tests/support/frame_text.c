@@ -185,6 +185,8 @@ char *frame_text(const struct frame *frame)
     }
     if (frame->run_number || frame->induced_unknown)
         NUMBERS(&out, "\nmore", frame->run_number, frame->induced_unknown);
+    if (frame->exact_cpu_intervals)
+        NUMBERS(&out, "\nexact CPU time over", frame->exact_cpu_intervals);
     put_field_names(&out, frame->fields, frame->field_missed_ns);
     put_fields(&out, frame->machine, FIELDS_ALL);
     put_metrics(&out, frame->metrics, frame->metric_count);

@@ -5,3 +5,5 @@
 
 /* Chooses, for each cell, between perf's counter and the account that was read from /proc. */
 struct source *choice_open(struct context *context);
+/* Makes a launched command's intervals add up to the CPU time that the kernel gives at its end. */
+struct source *command_time_open(struct context *context);

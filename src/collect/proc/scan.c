@@ -261,6 +261,17 @@ static void on_record(struct source *source, const struct record *record, int cp
         strays_add(strays, record->pid);
 }
 
+/*
+ * /proc rounds reaped user and system time down to a tick each. So much of a child's time can show
+ * in its parent many intervals after the child was reaped, and must not be counted again then.
+ */
+static void carry_over_rounding(struct usage *counted, const struct usage *unmatched,
+                                uint64_t tick_ns)
+{
+    counted->of[USAGE_CPU_NS].value += u64_min(unmatched->of[USAGE_CPU_NS].value, 2 * tick_ns);
+    counted->of[USAGE_SYSTEM_NS].value += u64_min(unmatched->of[USAGE_SYSTEM_NS].value, tick_ns);
+}
+
 /* What has been reaped beyond what we saw of the children was done unseen. */
 static void add_unseen_children(struct proc_scan *scan, struct interval *interval)
 {
@@ -279,8 +290,10 @@ static void add_unseen_children(struct proc_scan *scan, struct interval *interva
         parent->newly_reaped = (struct usage){0};
         parent->reaps_strangers = parent->newborn = false;
     }
+    interval->children_ignored = ignored;
     cancel_out(&unseen, &scan->counted_before);
     cancel_out(&unseen, &scan->counted_now);
+    carry_over_rounding(&scan->counted_now, &scan->counted_before, context->procfs.tick_ns);
     scan->counted_before = scan->counted_now;
     scan->counted_now = (struct usage){0};
     if (scope_is_machine(&context->scope))

@@ -29,11 +29,14 @@ static bool is_ancestor(struct context *context, pid_t pid)
     return false;
 }
 
-/* Any ancestor may be a subreaper, but the children that a shell starts are in its own session. */
+/*
+ * Init or ratetop adopts an orphan. Any other ancestor may too, as a subreaper, but the children
+ * that a shell starts are in the shell's own session.
+ */
 bool strays_looks_orphaned(struct context *context, pid_t pid, pid_t ppid)
 {
-    return pid != getpid() &&
-           (ppid == 1 || (getsid(pid) != getsid(ppid) && is_ancestor(context, ppid)));
+    return pid != getpid() && (ppid == 1 || ppid == getpid() ||
+                               (getsid(pid) != getsid(ppid) && is_ancestor(context, ppid)));
 }
 
 void strays_find_unrecorded(struct strays *strays, struct context *context)

@@ -113,8 +113,7 @@ struct source_ops {
         if ((*each_source)->ops->operation)                                                        \
     (*each_source)->ops->operation(*each_source, ##__VA_ARGS__)
 
-/* Sets up `run` too. Fails for a target that does not exist or cannot be seen; free it even then.
- */
+/* Sets up `run` too. Fails for a target that is missing or hidden; free the context even then. */
 bool context_init(struct context *context, struct run_state *run,
                   const struct collector_config *config, int epoll_fd, struct error *error);
 /* Closes the sources, and drops the run's intervals. */

@@ -55,6 +55,7 @@ struct program {
 
     struct ring_buffer *ring;
     report_list *drained;
+    work_list sums; /* as last read */
     uint64_t misses[MISS_KINDS];
     uint64_t page_bytes;
 };
@@ -212,6 +213,7 @@ void program_close(struct program *program)
     VEC_FOREACH (object, &program->objects)
         bpf_object__close(*object);
     vec_free(&program->objects);
+    vec_free(&program->sums);
     free(program);
 }
 
@@ -333,14 +335,44 @@ bool program_fetch_task(struct program *program, uint64_t task, bool counted, re
     return found >= 0;
 }
 
+static struct ended_work work_since(const work_list *earlier, const struct keyed_work *now)
+{
+    struct ended_work added = now->work;
+    VEC_FOREACH (before, earlier) {
+        for (size_t i = 0; before->key == now->key && i < WORK_KINDS; i++)
+            added.of[i] -= before->work.of[i];
+        for (size_t i = 0; before->key == now->key && i < COUNTER_LIMIT; i++)
+            added.counters[i] -= before->work.counters[i];
+    }
+    return added;
+}
+
+/* A hook may be adding to a sum, so one is deleted only after it has stood still for an interval.
+ */
 bool program_take_sums(struct program *program, work_list *sums)
 {
     int fd = map_fd(program, "ended_sums");
+    work_list all = {0}, growing = {0};
     struct keyed_work sum;
-    while (bpf_map_get_next_key(fd, NULL, &sum.key) == 0 &&
-           bpf_map_lookup_and_delete_elem(fd, &sum.key, &sum.work) == 0)
-        vec_push(sums, sum);
-    return errno == ENOENT;
+    while (bpf_map_get_next_key(fd, all.count ? &sum.key : NULL, &sum.key) == 0 &&
+           bpf_map_lookup_elem(fd, &sum.key, &sum.work) == 0)
+        vec_push(&all, sum);
+    if (errno != ENOENT) {
+        vec_free(&all);
+        return false;
+    }
+    VEC_FOREACH (now, &all) {
+        struct ended_work added = work_since(&program->sums, now);
+        if (memcmp(&added, &(struct ended_work){0}, sizeof added) == 0 &&
+            bpf_map_delete_elem(fd, &now->key) == 0)
+            continue;
+        vec_push(sums, (struct keyed_work){now->key, added});
+        vec_push(&growing, *now);
+    }
+    vec_free(&all);
+    vec_free(&program->sums);
+    program->sums = growing;
+    return true;
 }
 
 void program_take_woken(struct program *program, uint8_t flags[WOKEN_FLAGS])

@@ -54,7 +54,7 @@ CHECKED_ONCE int note_bio_done(__u64 bio)
     if (!owner)
         return 0;
     struct bios_in_flight *bios = find_record(&waits_processes, owner->leader);
-    if (bios && bios->since_ns == owner->since_ns)
+    if (bios && bios->since_ns == owner->since_ns && bios->count > 0)
         __sync_fetch_and_add(&bios->count, -1);
     delete_record(&waits_bios, bio);
     return 0;

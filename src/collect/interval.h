@@ -24,8 +24,8 @@ enum loss {
 
 struct interval_row {
     struct usage usage;
-    bool accounted; /* the scheduler's account was read for this interval */
-    int cpu;        /* where it ran last, or -1 */
+    bool usage_read; /* the scheduler's account was read for this interval */
+    int cpu;         /* where it ran last, or -1 */
 };
 
 struct interval_cpu {

@@ -122,10 +122,10 @@ static void qualify_row(const struct rows *rows, struct interval *interval, size
     struct interval_row *row = &interval->rows.items[index];
     struct task *task = interval->tasks.items[index];
     /* Samples can come after a task's last work. Any other unknown task is hidden from BPF. */
-    row->accounted |= known || task->ended_ns;
+    row->usage_read |= known || task->ended_ns;
     if (known && row->cpu < 0)
         row->cpu = (int)known->last.cpu;
-    if (!row->accounted || reader->no_baseline || (reader->failed && !was_read(rows, known))) {
+    if (!row->usage_read || reader->no_baseline || (reader->failed && !was_read(rows, known))) {
         mark_row(rows, interval, index, USAGE_ALL, CELL_GAP);
         if (!is_machine(rows))
             hooked_counters_mark(&rows->cpus->counters, interval->total, CELL_GAP);
@@ -151,7 +151,7 @@ static void add_up_rows(const struct rows *rows, struct interval *interval)
             struct cell cell = row->usage.of[kind];
             sum.value += cell.value;
             estimated += cell.quality == QUALITY_EXACT ? 0 : cell.value;
-            if (!quality_has_value(cell.quality) && row->accounted)
+            if (!quality_has_value(cell.quality) && row->usage_read)
                 sum.quality = quality_worse(sum.quality, cell.quality);
         }
         if (estimated > sum.value / HARMLESS_ESTIMATED_SHARE || kind == USAGE_SYSTEM_NS)

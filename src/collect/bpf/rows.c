@@ -48,7 +48,7 @@ static struct interval_row *row_of(struct interval *interval, struct known_task 
     if (!known->row || interval->tasks.items[known->row - 1] != known->task)
         known->row = interval_row_index(interval, known->task) + 1;
     struct interval_row *row = &interval->rows.items[known->row - 1];
-    row->accounted = true;
+    row->usage_read = true;
     return row;
 }
 
@@ -127,7 +127,7 @@ static void note_summed(struct rows *rows, struct interval *interval, struct tas
 {
     if (!task)
         return;
-    interval_row(interval, task)->accounted = true;
+    interval_row(interval, task)->usage_read = true;
     vec_push(&rows->doubts.short_rows, task_retain(task));
 }
 

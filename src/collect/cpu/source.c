@@ -265,8 +265,8 @@ static bool may_have_run_unseen(const struct interval *interval, const struct in
                                 const struct task *task)
 {
     struct cell migrations = row->usage.of[USAGE_MIGRATIONS];
-    bool stayed =
-        row->cpu >= 0 && row->accounted && migrations.quality == QUALITY_EXACT && !migrations.value;
+    bool stayed = row->cpu >= 0 && row->usage_read && migrations.quality == QUALITY_EXACT &&
+                  !migrations.value;
     for (size_t i = 0; i < interval->cpus.count; i++) {
         const struct interval_cpu *cpu = &interval->cpus.items[i];
         if (cpu->blind && (!stayed || (size_t)row->cpu == i) &&
@@ -286,7 +286,7 @@ static struct cell coverage_of(const struct context *context, struct interval *i
     struct cell account = row->usage.of[USAGE_CPU_NS];
     uint64_t seen_ns = interval_row_counts(interval, index)[SLOT_CPU].value;
     if (may_have_run_unseen(interval, row, task))
-        return row->accounted && seen_ns >= account.value / 2 ? CELL_DOUBT : CELL_GAP;
+        return row->usage_read && seen_ns >= account.value / 2 ? CELL_DOUBT : CELL_GAP;
     if (row->cpu < 0)
         return (struct cell){0};
     struct interval_cpu *cpu = interval_cpu(interval, row->cpu);

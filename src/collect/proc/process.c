@@ -115,7 +115,7 @@ static void charge_ended_threads(struct polled_process *process, const struct th
     task_set_label(&process->stand_in->cpu_cgroup, process->leader->cpu_cgroup);
     struct interval_row *row = interval_row(poll->interval, process->stand_in);
     row->usage = rest;
-    row->accounted = true;
+    row->usage_read = true;
 }
 
 static void take_own_files(struct process_poll *poll)

@@ -416,14 +416,14 @@ static void qualify(struct source *source, struct interval *interval)
     for (size_t i = 0; i < interval->tasks.count; i++) {
         struct interval_row *row = &interval->rows.items[i];
         const struct task *task = interval->tasks.items[i];
-        if (row->accounted)
+        if (row->usage_read)
             continue;
         const struct polled_process *process = process_of((struct proc_scan *)source, task);
         const struct polled_thread *thread =
             process && process->covered ? proc_threads_find(&process->threads, task) : NULL;
-        row->accounted = thread && !interval_has_loss(interval, LOSS_PROC_UNREADABLE) &&
-                         proc_thread_read_as_idle(thread, interval, &row->usage);
-        for (size_t kind = 0; kind < USAGE_KIND_COUNT && !row->accounted; kind++)
+        row->usage_read = thread && !interval_has_loss(interval, LOSS_PROC_UNREADABLE) &&
+                          proc_thread_read_as_idle(thread, interval, &row->usage);
+        for (size_t kind = 0; kind < USAGE_KIND_COUNT && !row->usage_read; kind++)
             row->usage.of[kind].quality = QUALITY_NOT_COUNTED;
     }
 }

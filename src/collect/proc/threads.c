@@ -156,7 +156,7 @@ static bool charge(struct thread_poll *poll, struct polled_thread *thread, struc
     }
     struct interval_row *row = interval_row(poll->interval, task);
     usage_merge(&row->usage, added, USAGE_ALL);
-    row->accounted = true;
+    row->usage_read = true;
     row->cpu = row->cpu < 0 ? thread->last_cpu : row->cpu;
     /* Ages differ, so that a crowd's labels do not all fall due in one scan. */
     uint64_t age_ns =

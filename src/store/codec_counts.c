@@ -203,8 +203,7 @@ static void put_times(struct wire_out *out, const struct frame *frame)
     codec_put_cell(out, frame->spawns);
     wire_put(out, frame->induced_unknown);
     wire_put(out, frame->run_number);
-    if (frame->exact_cpu_intervals)
-        wire_put(out, frame->exact_cpu_intervals);
+    wire_put(out, frame->exact_cpu_intervals);
 }
 
 static void get_times(struct wire_in *in, struct frame *frame)
@@ -226,6 +225,7 @@ static void get_times(struct wire_in *in, struct frame *frame)
     frame->spawns = codec_get_cell(in);
     frame->induced_unknown = wire_get_up_to(in, 1);
     frame->run_number = wire_get(in);
+    /* The frames of older recordings end here. */
     frame->exact_cpu_intervals = in->at < in->end ? wire_get(in) : 0;
 }
 

@@ -16,7 +16,7 @@ int signals_open(bool for_terminal);
 int signals_next(int fd, bool *from_key);
 /* Takes back a request to end, and with it the limit of SIGNALS_GRACE_S. */
 void signals_carry_on(int number);
-/* Stops the clock of that limit for work that is slow but cannot stick. Returns the seconds left. */
+/* Suspends that limit for work that is slow but cannot stick. Returns the seconds left. */
 unsigned signals_pause_grace(void);
 void signals_resume_grace(unsigned left_s);
 bool signals_asks_to_end(int number);

@@ -113,5 +113,5 @@ stop
     assert max(row["runq_ns"] for row, _ in rows) < 0.8e9
     assert max((row.get("runq_latency") or {}).get("max_ns") or 0 for row, _ in rows) < 0.8e9
     late = [row for row, interval in rows if interval["seq"] > 10]
-    guessed = [row for row in late if "runq_ns" in row["quality"] and "cpu_ns" not in row["quality"]]
+    guessed = [row for row in late if row["quality"].keys() & {"runq_ns", "cpu_ns"} == {"runq_ns"}]
     assert len(guessed) <= len(late) // 50

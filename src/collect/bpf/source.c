@@ -214,7 +214,7 @@ static struct bpf_source *create_source(const struct source_ops *ops, struct con
     struct bpf_source *source = mem_zeroed(1, sizeof *source);
     struct kernel_view *view = &source->view;
     *source = (struct bpf_source){
-        .base = {ops, context},
+        .base = {.ops = ops, .context = context},
         .view = {.context = context, .program = program},
         .hooks.view = view,
         .enrolment.view = view,

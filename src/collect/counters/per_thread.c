@@ -120,9 +120,11 @@ static int add_counters(struct context *context, struct counter_set *set, const 
 static void add_total(struct per_thread *source, const struct task *task, const slot_list *slots)
 {
     struct context *context = source->base.context;
-    struct counter_set set = {
-        .place = {task->tid, -1,
-                  context->scope.target->follow_children ? INHERIT_ALL : INHERIT_THREADS}};
+    struct counter_set set = {.place = {.tid = task->tid,
+                                        .cpu = -1,
+                                        .inherit = context->scope.target->follow_children
+                                                       ? INHERIT_ALL
+                                                       : INHERIT_THREADS}};
     int status = add_counters(context, &set, slots);
     if (status == -ESRCH || !slots->count)
         counter_set_close(&set, &context->port);

@@ -134,10 +134,9 @@ def test_cpu_time_matches_the_tasks_own_clock(lab, source):
     user, system = re.findall(r"0m([0-9.]+)s", result.stderr)[-2:]
     seconds = float(user) + float(system)
     total = result.report.summary["total"]
-    # /proc gives the user and system time of a reaped child in whole ticks, and says so.
-    ticks_s = 0.02 if source == "proc" and total["quality"]["cpu_ns"] == "estimated" else 0
+    assert source != "proc" or "cpu_ns" not in total["quality"]
     # perf's clock runs on while a hypervisor has the CPU; the scheduler's may not.
-    assert seconds * 0.97 - ticks_s <= total["cpu_ns"] / 1e9 <= seconds * 1.15 + 0.02
+    assert seconds * 0.97 <= total["cpu_ns"] / 1e9 <= seconds * 1.15 + 0.02
 
 
 @each_source

@@ -110,7 +110,7 @@ stop
             for row in interval["tasks"] if row["name"] == "dozer"]
     assert len(rows) > 300
     # Each sleeps for 3 s, and waits for at most a dozen others' few milliseconds.
-    assert max(row["runq_ns"] for row, _ in rows) < 0.8e9
+    assert max(row["runq_ns"] or 0 for row, _ in rows) < 0.8e9
     assert max((row.get("runq_latency") or {}).get("max_ns") or 0 for row, _ in rows) < 0.8e9
     late = [row for row, interval in rows if interval["seq"] > 10]
     guessed = [row for row in late if row["quality"].keys() & {"runq_ns", "cpu_ns"} == {"runq_ns"}]

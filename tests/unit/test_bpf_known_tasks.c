@@ -262,7 +262,7 @@ static void a_sleep_that_the_kernel_takes_for_a_wait_is_not_passed_on(void **sta
     unchecked.runq_ns = 3000 * MS;
     unchecked.unchecked_sleeps = 1;
     struct cell guessed = take(&tasks, unchecked).usage.of[USAGE_RUNQ_NS];
-    assert_true(guessed.value == 5 * MS && guessed.quality == QUALITY_ESTIMATED);
+    assert_true(guessed.value == 0 && guessed.quality == QUALITY_NOT_COUNTED);
 
     unchecked.report.time_ns += NS_PER_S;
     unchecked.cpu_ns += MS;

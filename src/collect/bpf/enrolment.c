@@ -14,8 +14,7 @@ void enrolment_reset(struct enrolment *enrolment)
     enrolment->since_ns = enrolment->view->facts.now_ns;
 }
 
-/* perf's record of the task's birth was lost, or it is an orphan that no scan of /proc would find.
- */
+/* perf's record of the task's birth was lost, or it is an orphan that /proc cannot place. */
 static void adopt(struct context *context, const struct totals *totals, uint64_t seen_ns)
 {
     struct task *task =
@@ -29,15 +28,15 @@ void enrolment_match(const struct enrolment *enrolment, const struct totals *tot
     bool enrolled = totals->flags & TOTALS_IN_TARGET;
     if (!scope_is_named(&context->scope) || !context->scope.named.count || !totals->tid)
         return;
-    struct task *task = registry_find(&context->registry, (pid_t)totals->tid);
+    const struct task *task = registry_find(&context->registry, (pid_t)totals->tid);
+    uint64_t seen_ns = kernel_view_run_ns(enrolment->view, totals->report.time_ns);
+    if (task && task->born_ns > seen_ns) /* its id is a later task's by now */
+        return;
     bool chosen = task && task->chosen;
     if (enrolled && !chosen && totals->report.time_ns > enrolment->since_ns)
-        adopt(context, totals, kernel_view_run_ns(enrolment->view, totals->report.time_ns));
+        adopt(context, totals, seen_ns);
     /* Enrolling a leader enrols its threads too. */
     else if (chosen && !enrolled && !task->ended_ns &&
              (totals->tid == totals->pid || !task->process->chosen))
         program_enrol(enrolment->view->program, totals->report.task, task->process->chosen);
-    task = enrolled ? registry_find(&context->registry, (pid_t)totals->tid) : NULL;
-    if (task && task->ended_ns == task->born_ns) /* it was gone from /proc when first heard of */
-        task_set_name(task, totals->name);
 }

@@ -100,14 +100,14 @@ static struct cell system_part(uint64_t cpu_ns, struct totals *last, const struc
 }
 
 /*
- * The kernel has added a sleep of unknown length to the wait for a CPU. A task seldom waits for
- * longer than it runs, so the wait is cut to its CPU time.
+ * The kernel has added a sleep of unknown length to the wait for a CPU. A wait that is small
+ * beside the task's CPU time can stand as an estimate; a longer one could be all sleep.
  */
 static struct cell guess_runq(__u64 *baseline, uint64_t now_ns, uint64_t cpu_ns)
 {
     uint64_t added_ns = u64_excess(now_ns, *baseline);
     *baseline = now_ns;
-    return (struct cell){u64_min(added_ns, cpu_ns), QUALITY_ESTIMATED};
+    return added_ns <= cpu_ns ? (struct cell){added_ns, QUALITY_ESTIMATED} : CELL_GAP;
 }
 
 /* The kernel adds to CPU time and to a wait only at a tick or a switch; this adds the rest. */

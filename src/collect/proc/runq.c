@@ -34,7 +34,7 @@ void runq_spread(struct usage *added, const struct runq_span *span, uint64_t *cr
 
     bool always_ready = span->ready_at_start && span->ready_at_end && !span->sleeps;
     if (span->moved_sleeps && !always_ready && ended_ns > span->span_ns / VISIBLE_SHARE) {
-        if (looks_like_sleeps(span, ended_ns, off_cpu_ns)) {
+        if (ended_ns > cpu_ns && looks_like_sleeps(span, ended_ns, off_cpu_ns)) {
             *runq = CELL_GAP;
             return;
         }

@@ -188,10 +188,11 @@ static bool open_bpf(struct attempt *attempt)
     if (!bpf_source_may_open(context->port.os, &attempt->error) || !track_machine(attempt))
         return false;
     tracker_rely_on_source(attempt->plan->tracker);
-    return add_source(attempt,
+    /* The machine's figures are read first, since attaching a hook can take tens of ms. */
+    return add_source(attempt, proc_machine_open(context)) &&
+           add_source(attempt,
                       bpf_source_open(context, attempt->config->events, &attempt->error)) &&
-           add_source(attempt, per_cpu_open(context)) &&
-           add_source(attempt, proc_machine_open(context));
+           add_source(attempt, per_cpu_open(context));
 }
 
 static const struct {

@@ -1,6 +1,7 @@
 """The bpf source on a second kernel and architecture, with hardware rows."""
 
 import random
+import statistics
 
 import pytest
 from emulator import boot
@@ -76,9 +77,13 @@ def test_a_task_that_ends_without_a_switch_on_a_cpu_that_returned(results):
 
 def test_counts_are_right_in_every_state(results):
     rows = [row for interval in results.report().intervals for row in interval["tasks"]]
+    found = {name: sum(count(row, INSTRUCTIONS) for row in rows if row["name"] == name)
+             for name in COUNTED_IN_WALK}
+    # Each process also runs the shell and taskset before it is the loop: some 19,000 instructions.
+    usual = statistics.median(filter(None, found.values()))
+    assert 2e6 < usual < 2.02e6
     for name, counted in COUNTED_IN_WALK.items():
-        instructions = sum(count(row, INSTRUCTIONS) for row in rows if row["name"] == name)
-        assert instructions == pytest.approx(2e6 * counted, rel=0.01), name
+        assert found[name] == pytest.approx(usual * counted, rel=0.0025), name
 
 
 def test_events_that_take_turns_have_scaled_rows(results):

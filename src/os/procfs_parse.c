@@ -132,8 +132,10 @@ void procfs_parse_cgroups(char *text, struct proc_cgroups *cgroups)
     for (char *path; (path = strsep(&text, "\n"));) { /* "ID:CONTROLLER,CONTROLLER:PATH" */
         strsep(&path, ":");
         char *controllers = strsep(&path, ":");
+        if (!controllers || !path)
+            continue;
         const char *first = controllers;
-        for (const char *name; path && (name = strsep(&controllers, ","));) {
+        for (const char *name; (name = strsep(&controllers, ","));) {
             if (!*name)
                 cgroups->unified = path;
             else if (strcmp(name, "cpu") == 0)
@@ -141,7 +143,7 @@ void procfs_parse_cgroups(char *text, struct proc_cgroups *cgroups)
             else if (strcmp(name, "memory") == 0)
                 cgroups->memory = path;
         }
-        if (path && *first && cgroups->v1_count < PROCFS_V1_TREE_LIMIT)
+        if (*first && cgroups->v1_count < PROCFS_V1_TREE_LIMIT)
             cgroups->v1[cgroups->v1_count++] =
                 (struct proc_v1_cgroup){cgroups->cpu == path ? "cpu" : first, path};
     }

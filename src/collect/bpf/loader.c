@@ -98,7 +98,7 @@ static bool can_read_times(void)
         bpf_map_create(BPF_MAP_TYPE_PERF_EVENT_ARRAY, NULL, sizeof(int), sizeof(int), 1, NULL);
     const int size = sizeof(struct bpf_perf_event_value);
     const struct bpf_insn call[] = {
-        {BPF_LD | BPF_DW | BPF_IMM, .dst_reg = 1, .src_reg = BPF_PSEUDO_MAP_FD, .imm = map},
+        {BPF_LD | BPF_DW, .dst_reg = 1, .src_reg = BPF_PSEUDO_MAP_FD, .imm = map},
         {0},
         {BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = 2},
         {BPF_ALU64 | BPF_MOV | BPF_X, .dst_reg = 3, .src_reg = BPF_REG_10},

@@ -101,9 +101,14 @@ def test_bpf_shows_no_sleep_as_a_wait_for_a_cpu(kernel):
 spin &
 sleeper dozers 84 &
 start --no-profile
-pass_intervals 15
-tell waits on
-pass_intervals 10
+pass_intervals 12
+# A task that a walk finds just woken, from a sleep that began before the probe did, is rare.
+tell interval 100ms
+for _ in 1 2 3; do
+    tell waits on
+    sleep 3.5
+    tell waits off
+done
 stop
 """)
     rows = [(row, interval) for interval in results.report().intervals

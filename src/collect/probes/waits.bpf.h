@@ -90,9 +90,10 @@ static __always_inline __u64 checked_latency_ns(struct task_struct *task, __u64 
     const struct ledger *ledger = may_delay_dequeue() ? ledger_of(task) : NULL;
     if (!ledger)
         return latency_ns;
-    if (ledger->woken_ns > left_ns)
-        return least(latency_ns, excess(now_ns, ledger->woken_ns));
-    return ledger->moved_in_sleep == switches_of(task) + 1 ? 0 : latency_ns;
+    if (ledger->moved_in_sleep == switches_of(task) + 1)
+        return 0;
+    return ledger->woken_ns > left_ns ? least(latency_ns, excess(now_ns, ledger->woken_ns))
+                                      : latency_ns;
 }
 
 /* For a task that is off the CPU until now. */
@@ -115,7 +116,8 @@ static __always_inline void divide_absence(struct task_struct *task, const struc
     __u64 away_ns = excess(now_ns, own->switched_ns);
     /* A move to another CPU's queue has put the wait until then into the total. */
     latency_ns += task->sched_info.run_delay - own->runq_ns;
-    if (own->migrations != task->se.nr_migrations)
+    bool seen_leaving = own->switched_ns != waits_since_ns();
+    if (!seen_leaving || own->migrations != task->se.nr_migrations)
         latency_ns = checked_latency_ns(task, own->switched_ns, now_ns, latency_ns);
     absence->sleep_key = own->sleep_key;
     absence->latency_ns = own->sleep_key ? least(latency_ns, away_ns) : away_ns;
@@ -275,9 +277,10 @@ static __noinline void note_unusual_absence(struct task_struct *task, const stru
 {
     if (is_followed(own) || (totals->flags & (TOTALS_ON_CPU | TOTALS_EXITING)))
         return;
-    __u32 key = totals->state ? sleep_key_of(task, totals->state) : 0;
-    if ((key && !(key & (KEY_STOPPED | KEY_UNINTERRUPTIBLE))) || !task->sched_info.pcount ||
-        is_followed(own))
+    /* One that is ready now may have slept for most of that time, so it has a key too. */
+    __u32 key = sleep_key_of(task, totals->state ? totals->state : STATE_INTERRUPTIBLE);
+    if ((totals->state && !(key & (KEY_STOPPED | KEY_UNINTERRUPTIBLE))) ||
+        !task->sched_info.pcount || is_followed(own))
         return;
     note_departure(task, own, key, waits_since_ns());
     /* A quota may have begun to hold it at any time, and its clock has run since then. */

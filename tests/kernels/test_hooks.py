@@ -78,6 +78,7 @@ in_cgroup monitor ratetop -j --no-profile --waits --syscalls {COUNTER} -o /tmp/j
 started=$!
 until_true grep -q '"type":"interval"' /tmp/json
 kill -STOP $started
+echo 3 >/proc/sys/vm/drop_caches # or reclaim could make room below the limit
 echo $(($(cat /sys/fs/cgroup/monitor/memory.current) + 200000)) >/sys/fs/cgroup/monitor/memory.max
 has_threads() {{ [ "$(ls /proc/$1/task | wc -l)" -gt 400 ]; }}
 for _ in 1 2 3 4; do

@@ -92,7 +92,9 @@ def test_waits_are_the_kernels_own_times_and_name_the_rival(guest):
     else:
         assert report.header["source"] == "bpf"
         assert spinner["queued_behind"][0]["cpu_and_task"].split()[1] in ("spin", "faulter")
-        assert report.task(name="faulter")["asleep_in"][0]["syscall"] == "clock_nanosleep"
+        # Its sleep outside any call is the time for which the script had stopped it.
+        calls = [entry["syscall"] for entry in report.task(name="faulter")["asleep_in"]]
+        assert next(filter(None, calls)) == "clock_nanosleep"
 
 
 def test_a_launch_counts_its_short_children(guest):

@@ -78,7 +78,6 @@ in_cgroup monitor ratetop -j --no-profile --waits --syscalls {COUNTER} -o /tmp/j
 started=$!
 until_true grep -q '"type":"interval"' /tmp/json
 kill -STOP $started
-echo 3 >/proc/sys/vm/drop_caches # or reclaim could make room below the limit
 echo $(($(cat /sys/fs/cgroup/monitor/memory.current) + 200000)) >/sys/fs/cgroup/monitor/memory.max
 has_threads() {{ [ "$(ls /proc/$1/task | wc -l)" -gt 400 ]; }}
 for _ in 1 2 3 4; do
@@ -86,6 +85,7 @@ for _ in 1 2 3 4; do
     until_true has_threads $!
 done
 cp /sys/fs/cgroup/monitor/memory.events /out/events
+cat /sys/fs/cgroup/monitor/memory.current /sys/fs/cgroup/monitor/memory.max >/out/usage
 echo max >/sys/fs/cgroup/monitor/memory.max
 kill -CONT $started
 stop
@@ -94,7 +94,9 @@ cp /tmp/json /out/run.stdout
     summary = results.report().summary
     assert sum(row["threads"] for row in summary["tasks"] if row["name"] == "threads") == 1604
     # A real-time kernel's tables are set aside beforehand, so nothing there meets the limit.
-    hit_limit = "max 0" not in results.files["events"].splitlines()
+    # Linux 7.2 counts no event for a charge that cannot wait.
+    current, limit = map(int, results.files["usage"].split())
+    hit_limit = current >= limit or "max 0" not in results.files["events"].splitlines()
     assert hit_limit or kernel.endswith("-rt")
     assert not hit_limit or summary["total"]["quality"]["asleep_in"] == "estimated"
 

@@ -31,6 +31,7 @@ declare -ga _ratetop_flags=(
     --topdown
     --waits
     --syscalls
+    --net
     --no-commands
     --show-secrets
     --exact

@@ -24,6 +24,7 @@ complete -c ratetop -l preset -x -a 'default cpu cache branch memory scheduler s
 complete -c ratetop -l topdown -d 'add top-down level 1, in percent of slots'
 complete -c ratetop -l waits -d 'why tasks do not run: CPU, disk, lock, input'
 complete -c ratetop -l syscalls -d 'calls, errors and time of each system call'
+complete -c ratetop -l net -d 'bytes sent and received, and retransmits'
 complete -c ratetop -l no-commands -d 'leave command lines out everywhere'
 complete -c ratetop -l show-secrets -d 'keep passwords and tokens in command lines'
 complete -c ratetop -l source -x -a 'auto bpf cpu task proc' -d 'where numbers come from: auto bpf cpu task proc'

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "model/fields/net.h"
 #include "model/fields/syscalls.h"
 #include "model/fields/waits.h"
 
@@ -33,7 +34,14 @@
         .key_help = "system calls of the selected row",                                            \
         .when_off = "system calls were not counted; use --syscalls",                               \
         .without_hooks = "system calls are not counted",                                           \
-        .refusal = "cannot count system calls")
+        .refusal = "cannot count system calls")                                                    \
+    ROW(NET, net, net_pane,                                                                        \
+        "bytes sent and received, and retransmits",                                                \
+        "Count each task's bytes over IP sockets. Without BPF, only those of lasting TCP sockets", \
+        .key = "N", .bar_word = "net", .bar_rank = 9,                                              \
+        .key_help = "network traffic of the selected row",                                         \
+        .when_off = "network traffic was not counted; use --net",                                  \
+        .without_hooks = "only TCP sockets that stay open are counted")
 /* clang-format on */
 
 #define PROBE_ENUMERATOR(id, ...) PROBE_##id,

@@ -86,8 +86,9 @@ struct field {
     enum field_owner owner;
     enum field_unit unit;
     enum field_shown shown;
-    bool overlaps;   /* what processes share counts in each, so a sum of several is an estimate */
-    bool from_ticks; /* always an estimate, good to a tick; outputs do not warn of that */
+    bool overlaps; /* what processes share counts in each, so a sum of several is an estimate */
+    bool keeps_largest;       /* a gauge that does not add over tasks */
+    bool from_ticks;          /* always an estimate, good to a tick; outputs do not warn of that */
     enum field_id base;       /* for SHOWN_PERCENT_OF_BASE; of a histogram, its exact maximum */
     const char *percent_name; /* outputs also give the percentage, under this name */
     const char *array;        /* in JSON it is the next item of this array instead */

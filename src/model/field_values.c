@@ -136,7 +136,7 @@ static struct cell combined(enum field_id id, struct cell sum, struct cell term,
         result.quality = quality_worse(result.quality, QUALITY_ESTIMATED);
     if (field->kind == FIELD_CHANGE)
         result.value = sum.value + term.value;
-    else if (field->kind == FIELD_PEAK)
+    else if (field->kind == FIELD_PEAK || field->keeps_largest)
         result.value = u64_max(sum.value, term.value);
     return result;
 }

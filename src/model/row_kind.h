@@ -10,6 +10,7 @@
 
 enum row_kind_id {
     ROWS_OF_CPUS, /* format 2 has sections of their own for these */
+    ROWS_OUTSIDE, /* see model/wait_edges.h */
 };
 
 struct row_kind {

@@ -27,14 +27,17 @@ static const struct {
      "do_lock_file_wait"},
     {FIELD_WAIT_INPUT, false, "poll ppoll select _newselect pselect epoll_",
      "do_poll sys_poll sys_ppoll do_restart_poll do_select sys_select ep_poll do_epoll_"},
-    {FIELD_WAIT_INPUT, false, "recv send accept connect socketcall",
-     "sock_ sk_wait_ sk_stream_wait_ skb_wait_ unix_ inet_ sys_recv sys_send do_accept"},
+    {FIELD_WAIT_OUTPUT, false, "send write pwrite vmsplice msgsnd mq_timedsend",
+     "sk_stream_wait_memory sock_alloc_send_ sock_wait_for_wmem unix_wait_for_peer sys_send "
+     "pipe_write anon_pipe_write pipe_wait_writable n_tty_write eventfd_write do_msgsnd "
+     "do_mq_timedsend"},
+    {FIELD_WAIT_INPUT, false, "recv accept connect socketcall",
+     "sock_ sk_wait_ sk_stream_wait_ skb_wait_ unix_ inet_ sys_recv do_accept"},
     /* The call does not tell a timerfd from a pipe, so a read of either is input. */
-    {FIELD_WAIT_INPUT, false,
-     "read. readv pread write pwrite splice tee vmsplice open. openat creat. syslog. getrandom",
+    {FIELD_WAIT_INPUT, false, "read. readv pread splice tee open. openat creat. syslog. getrandom",
      "pipe_ anon_pipe_ fifo_ wait_for_partner tty_ n_tty_ eventfd_ inotify_read fanotify_read "
      "signalfd_read timerfd_read devkmsg_read do_syslog fuse_dev_ wait_for_random_bytes"},
-    {FIELD_WAIT_INPUT, false, "msgrcv msgsnd mq_timed", "do_msgrcv do_msgsnd do_mq_timed wq_sleep"},
+    {FIELD_WAIT_INPUT, false, "msgrcv mq_timed", "do_msgrcv do_mq_timed"},
     /* Only the probe knows whether such a request is at a disk. */
     {FIELD_WAIT_INPUT, false, "io_getevents io_pgetevents io_uring_enter",
      "read_events do_io_getevents io_cqring_wait sys_io_uring_enter"},

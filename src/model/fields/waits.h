@@ -13,6 +13,22 @@
     .title = (title_text), .prometheus = "wait_seconds", .label = "state",                         \
     .family_help = "time in each state"
 
+/* By what means a sleep waits. The first six lead to a task, and the others end a chain. */
+enum wait_via {
+    VIA_FUTEX,
+    VIA_FILE_LOCK,
+    VIA_PIPE,
+    VIA_SOCKET,
+    VIA_CHILD,
+    VIA_OTHER,
+    VIA_TIMER,
+    VIA_DISK,
+    VIA_NETWORK,
+    VIA_INTERRUPT,
+    VIA_UNKNOWN,
+    VIA_COUNT,
+};
+
 /* clang-format off */
 #define WAITS_FIELD_TABLE(FIELD)                                                                   \
     FIELD(FIELD_WAIT_RUNNING, .csv = 12, .letter = 'R', .has_work = true,                          \
@@ -23,10 +39,14 @@
           WAIT_STATE("throttled", "QUOTA", "time waiting for its cgroup's quota"))                 \
     FIELD(FIELD_WAIT_DISK, .csv = 15, .letter = 'D', .has_work = true,                             \
           WAIT_STATE("disk", "DISK", "time in I/O wait"))                                          \
+    FIELD(FIELD_WAIT_MEMORY, .csv = 130, .letter = 'M', .has_work = true,                          \
+          WAIT_STATE("memory", "MEM", "time in reclaim, swap-in or a refault"))                    \
     FIELD(FIELD_WAIT_LOCK, .csv = 16, .letter = 'l',                                               \
           WAIT_STATE("lock", "LOCK", "time in a futex, semaphore or file lock"))                   \
     FIELD(FIELD_WAIT_INPUT, .csv = 17, .letter = 'i',                                              \
-          WAIT_STATE("input", "INPUT", "time in poll, or on a socket, pipe or terminal"))          \
+          WAIT_STATE("input", "INPUT", "time in poll, or reading a socket, pipe or terminal"))     \
+    FIELD(FIELD_WAIT_OUTPUT, .csv = 131, .letter = 'w',                                            \
+          WAIT_STATE("output", "OUTPUT", "time in a write to a pipe, socket or terminal"))         \
     FIELD(FIELD_WAIT_TIMER, .csv = 18, .letter = 't',                                              \
           WAIT_STATE("timer", "TIMER", "time asleep by request"))                                  \
     FIELD(FIELD_WAIT_CHILD, .csv = 19, .letter = 'c',                                              \
@@ -48,9 +68,20 @@
           .help = "time asleep, by system call",                                                   \
           .key.members = {{"syscall", KEY_TYPE_TEXT}}, .parts = {"ns"},                            \
           .prometheus = "asleep", .label = "syscall")                                              \
-    /* The hook knows that task only by its name. */                                               \
+    /* The task has the name of its process. */                                                    \
     FIELD(FIELD_QUEUED_BEHIND, .csv = 25, .name = "queued_behind", .kind = FIELD_BREAKDOWN,        \
           .help = "time waiting for a CPU, by that CPU and the task that had it",                  \
           .key.members = {{"cpu", KEY_TYPE_NUMBER}, {"task", KEY_TYPE_TASK}},                      \
-          .key.joined_name = "cpu_and_task", .parts = {"ns"})
+          .key.joined_name = "cpu_and_task", .parts = {"ns"})                                      \
+    FIELD(FIELD_ASLEEP_FOR_NS, .csv = 132, .name = "asleep_for_ns", .kind = FIELD_GAUGE,           \
+          .keeps_largest = true, .unit = UNIT_NS,                                                  \
+          .help = "how long the sleep that is going on has lasted; of threads, the longest",       \
+          .column = "asleep_for", .title = "ASLEEP")                                               \
+    FIELD(FIELD_WAITS_FOR, .csv = 133, .name = "waits_for", .kind = FIELD_BREAKDOWN,               \
+          .help = "time asleep, by whom or what it was waiting for",                               \
+          .key.members = {{"task", KEY_TYPE_TASK}, {"via", KEY_TYPE_TEXT},                         \
+                          {"what", KEY_TYPE_TEXT}},                                                \
+          .parts = {"count", "blocked_ns", "ns"})                                                  \
+    FIELD(FIELD_OUTSIDE_PPID, .csv = 134, .name = "outside.ppid", .kind = FIELD_PLACE,             \
+          .owner = OWNER_ROW, .help = "its parent; of brief processes, the ancestor that lives on")
 /* clang-format on */

@@ -48,6 +48,48 @@ static bool is_full(const struct breakdown *breakdown, const struct key_layout *
     return !breakdown_find(breakdown, layout, key_rest(layout, spare));
 }
 
+static void add_values(uint64_t *sums, const uint64_t *values)
+{
+    for (size_t part = 0; part < FIELD_PART_LIMIT; part++)
+        sums[part] = u64_sum(sums[part], values[part]);
+}
+
+struct weight {
+    double share; /* the largest that the entry has of any part's total */
+    size_t place;
+};
+
+static int lightest_first(const void *left, const void *right)
+{
+    const struct weight *a = left, *b = right;
+    return a->share != b->share ? ORDER(a->share, b->share) : ORDER(a->place, b->place);
+}
+
+/* Takes the smaller half of the entries out, and adds their values to `pooled`. */
+static void remove_smaller_half(struct breakdown *breakdown, uint64_t pooled[FIELD_PART_LIMIT])
+{
+    struct weight weights[BREAKDOWN_LIMIT] = {0};
+    for (size_t part = 0; part < FIELD_PART_LIMIT; part++) {
+        double total = (double)u64_max(breakdown_total(breakdown, part), 1);
+        for (size_t i = 0; i < breakdown->count; i++) {
+            double share = (double)breakdown->entries[i].values[part] / total;
+            weights[i] = (struct weight){share > weights[i].share ? share : weights[i].share, i};
+        }
+    }
+    qsort(weights, breakdown->count, sizeof *weights, lightest_first);
+    bool removed[BREAKDOWN_LIMIT] = {0};
+    for (size_t i = 0; i < breakdown->count / 2; i++)
+        removed[weights[i].place] = true;
+    uint32_t kept = 0;
+    for (size_t i = 0; i < breakdown->count; i++) {
+        if (removed[i])
+            add_values(pooled, breakdown->entries[i].values);
+        else
+            breakdown->entries[kept++] = breakdown->entries[i];
+    }
+    breakdown->count = kept;
+}
+
 struct breakdown *breakdown_add(struct breakdown *breakdown, struct arena *arena,
                                 const struct key_layout *layout,
                                 const struct breakdown_entry *entry)
@@ -56,7 +98,13 @@ struct breakdown *breakdown_add(struct breakdown *breakdown, struct arena *arena
     bool found;
     size_t place = place_of(breakdown, layout, key, &found);
     if (!found && is_full(breakdown, layout)) {
-        key = key_rest(layout, spare);
+        struct breakdown_entry rest = {.key = key_rest(layout, spare)};
+        if (layout->keeps_largest && !key_is_rest(layout, key)) {
+            remove_smaller_half(breakdown, rest.values);
+            breakdown = breakdown_add(breakdown, arena, layout, &rest);
+        } else {
+            key = rest.key;
+        }
         place = place_of(breakdown, layout, key, &found);
     }
     if (!found) {
@@ -68,9 +116,7 @@ struct breakdown *breakdown_add(struct breakdown *breakdown, struct arena *arena
         breakdown->entries[place].key =
             key_updated(layout, breakdown->entries[place].key, key, arena);
     }
-    uint64_t *sums = breakdown->entries[place].values;
-    for (size_t part = 0; part < FIELD_PART_LIMIT; part++)
-        sums[part] = u64_sum(sums[part], entry->values[part]);
+    add_values(breakdown->entries[place].values, entry->values);
     return breakdown;
 }
 

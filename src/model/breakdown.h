@@ -4,7 +4,10 @@
 #include "base/arena.h"
 #include "model/field.h"
 
-/* Keys past the limit share the entry of key_rest, so the totals stay right. */
+/*
+ * Keys past the limit share the entry of key_rest, so the totals stay right. With `keeps_largest`
+ * that entry may also hold a part of a key that is listed.
+ */
 #define BREAKDOWN_LIMIT 512
 
 struct breakdown_entry {

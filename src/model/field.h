@@ -68,7 +68,7 @@ enum field_shown {
     SHOWN_PERCENT_OF_BASE,
 };
 
-#define FIELD_PART_LIMIT 3
+#define FIELD_PART_LIMIT 4
 
 /* Unless it says otherwise, a field is a thread's counter, shown as it is. */
 struct field {
@@ -96,7 +96,7 @@ struct field {
     const char *title;        /* NULL for a field without a column */
     const char *summary;      /* its line in the text summary, if not `column` */
     const char *prometheus;   /* the metric, less "ratetop_" and "_total"; NULL for none */
-    const char *label;        /* its label for a breakdown's key, or for the b of "a.b" */
+    const char *label;        /* for the b of "a.b"; or for a whole key, in place of its members' */
     const char *family_help;  /* where several fields share the metric, told apart by that label */
     /* Of a wait state: its letter in a bar, and whether a thread in it has work to do. */
     char letter;
@@ -104,6 +104,7 @@ struct field {
     /* Of a breakdown: what its keys are, and its numbers. Entries go by the last, largest first. */
     struct key_layout key;
     const char *parts[FIELD_PART_LIMIT];
+    const char *part_titles[FIELD_PART_LIMIT]; /* for a column of each part that has one */
 };
 
 extern const struct field field_table[FIELD_COUNT];

@@ -37,7 +37,7 @@ static int compare_members(enum key_type type, union key a, union key b)
 {
     if (type == KEY_TYPE_TEXT)
         return strcmp(a.text, b.text);
-    if (type == KEY_TYPE_NUMBER)
+    if (type != KEY_TYPE_TASK)
         return ORDER(a.number, b.number);
     if (a.task->id || b.task->id)
         return ORDER(a.task->id, b.task->id);
@@ -56,7 +56,7 @@ int key_compare(const struct key_layout *layout, union key a, union key b)
 
 static union key copy_member(enum key_type type, union key member, struct arena *arena)
 {
-    if (type == KEY_TYPE_NUMBER)
+    if (type == KEY_TYPE_NUMBER || type == KEY_TYPE_BOOLEAN)
         return member;
     if (type == KEY_TYPE_TEXT)
         return (union key){.text = arena_strdup(arena, member.text)};
@@ -95,6 +95,7 @@ union key key_rest(const struct key_layout *layout, union key spare[KEY_MEMBER_L
         [KEY_TYPE_NUMBER] = {.number = -1},
         [KEY_TYPE_TEXT] = {.text = KEY_REST_TEXT},
         [KEY_TYPE_TASK] = {.task = &other_tasks},
+        [KEY_TYPE_BOOLEAN] = {.number = 0},
     };
     for (size_t i = 0; i < KEY_MEMBER_LIMIT; i++)
         spare[i] = by_type[layout->members[i].type];
@@ -142,5 +143,7 @@ void key_append_text(struct strbuf *out, const struct key_layout *layout, union 
             strbuf_printf(out, "%s%s", gap, member.text);
         else if (type == KEY_TYPE_TASK)
             strbuf_printf(out, "%s%s", gap, member.task->name);
+        else if (type == KEY_TYPE_BOOLEAN && member.number)
+            strbuf_printf(out, "%s%s", gap, layout->members[i].name);
     }
 }

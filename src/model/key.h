@@ -1,5 +1,5 @@
 /*
- * What tells apart the entries of a breakdown, or the rows of a kind: one to three typed members,
+ * What tells apart the entries of a breakdown, or the rows of a kind: one to four typed members,
  * such as a CPU's number and a task. The field or the kind declares the members in a key_layout.
  */
 #pragma once
@@ -8,7 +8,7 @@
 #include "base/map.h"
 #include "base/strbuf.h"
 
-#define KEY_MEMBER_LIMIT 3
+#define KEY_MEMBER_LIMIT 4
 /* The text of the key under which all that found no room is added up. */
 #define KEY_REST_TEXT "(others)"
 
@@ -17,15 +17,19 @@ enum key_type {
     KEY_TYPE_NUMBER, /* below zero for none */
     KEY_TYPE_TEXT,   /* untrusted; "" for none */
     KEY_TYPE_TASK,
+    KEY_TYPE_BOOLEAN, /* 0 or 1, in `number` */
 };
 
 struct key_layout {
     struct key_member {
         const char *name; /* in JSON and as a label of Prometheus */
         enum key_type type;
+        bool no_label; /* it has too many values for Prometheus, which gets their sum */
     } members[KEY_MEMBER_LIMIT];
     /* If set, JSON has only key_append_text's text, under this name. */
     const char *joined_name;
+    /* Keys keep coming, as paths do: a full breakdown pools its smaller half to make room. */
+    bool keeps_largest;
 };
 
 /* A task need not have a row in the frame, so the key describes it too. */
@@ -69,5 +73,8 @@ bool key_is_rest(const struct key_layout *layout, union key key);
 bool key_replace_tasks(const struct key_layout *layout, union key *key,
                        const struct map *successors, union key spare[KEY_MEMBER_LIMIT]);
 
-/* For people: the members that it has, with a task by its name, parted by spaces. Untrusted. */
+/*
+ * For people: the members that it has, parted by spaces. A task goes by its name, and a true
+ * boolean by the member's. Untrusted.
+ */
 void key_append_text(struct strbuf *out, const struct key_layout *layout, union key key);

@@ -9,7 +9,6 @@
 #include "base/mem.h"
 
 enum {
-    KEY_LIMIT = 4 * BREAKDOWN_LIMIT,
     APPLICANT_LIMIT = 4096,
 };
 
@@ -123,8 +122,40 @@ static void route_event(struct posting *posting, size_t index)
     posting->events[index] = (struct route){.quantity = place, .factor = base.factor};
 }
 
-/* Only a breakdown's entries have a `key`; there is room for a bounded number of those. */
-static struct route route_of(struct exposition *set, struct reading reading, const char *key)
+/* A task goes by its name, as groups do: a series for each pid would never be used again. */
+static void label_key(struct strbuf *labels, const struct key_layout *layout, union key key)
+{
+    strbuf_clear(labels);
+    for (size_t i = 0; i < key_member_count(layout); i++) {
+        const struct key_member *declared = &layout->members[i];
+        union key member = key_member(layout, key, i);
+        char digits[12] = "";
+        if (declared->type == KEY_TYPE_NUMBER && member.number >= 0)
+            snprintf(digits, sizeof digits, "%d", member.number);
+        const char *value = declared->type == KEY_TYPE_NUMBER ? digits
+                            : declared->type == KEY_TYPE_TEXT ? member.text
+                            : declared->type == KEY_TYPE_TASK ? member.task->name
+                            : member.number                   ? "true"
+                                                              : "false";
+        if (!declared->no_label)
+            exposition_append_label(labels, declared->name, value);
+    }
+}
+
+static void label_entry(struct strbuf *labels, const struct field *field, union key key)
+{
+    if (!field->label) {
+        label_key(labels, &field->key, key);
+        return;
+    }
+    struct strbuf text = {0};
+    key_append_text(&text, &field->key, key);
+    exposition_append_label(labels, field->label, text.length ? strbuf_text(&text) : "none");
+    strbuf_free(&text);
+}
+
+/* Only a breakdown's entries have a `key`. Each field has room for a bounded number of those. */
+static struct route route_of(struct exposition *set, struct reading reading, const union key *key)
 {
     const struct field *field = &field_table[reading.field];
     const char *part = field->parts[field->kind == FIELD_BREAKDOWN ? reading.detail : 0];
@@ -140,15 +171,16 @@ static struct route route_of(struct exposition *set, struct reading reading, con
         strbuf_printf(&name, "_%s", in_ns ? "seconds" : part ? part : "samples");
     strbuf_puts(&name, gauge ? "" : "_total");
     if (key)
-        exposition_append_label(&labels, field->label, key);
+        label_entry(&labels, field, *key);
     else if (field->family_help)
         exposition_append_label(&labels, field->label, strchr(field->name, '.') + 1);
     struct family family = {strbuf_text(&name),
                             field->family_help ? field->family_help : field->help, gauge};
-    size_t known = set->quantities.count;
-    size_t place =
-        find_quantity(set, family, strbuf_text(&labels), !key || set->key_count < KEY_LIMIT);
-    set->key_count += key ? set->quantities.count - known : 0;
+    size_t known = set->quantities.count, *key_count = &set->key_counts[reading.field];
+    bool has_room = !key || key_is_rest(&field->key, *key) ||
+                    *key_count < BREAKDOWN_LIMIT * field_part_count(reading.field);
+    size_t place = find_quantity(set, family, strbuf_text(&labels), has_room);
+    *key_count += key ? set->quantities.count - known : 0;
     strbuf_free(&name);
     strbuf_free(&labels);
     return (struct route){place, in_ns ? 1e-9 : 1, reading};
@@ -187,18 +219,16 @@ static void post_entries(struct exposition *set, struct subject *subject, struct
                          const struct row *row)
 {
     const struct breakdown *breakdown = row_breakdown(row, reading.field);
-    struct strbuf key = {0};
+    union key spare[KEY_MEMBER_LIMIT], rest = key_rest(&field_table[reading.field].key, spare);
     for (size_t i = 0; i < breakdown_count(breakdown); i++) {
         const struct breakdown_entry *entry = &breakdown->entries[i];
-        strbuf_clear(&key);
-        key_append_text(&key, &field_table[reading.field].key, entry->key);
-        struct route route = route_of(set, reading, key.length ? strbuf_text(&key) : "none");
-        if (route.quantity)
-            post_amount(set, subject, route,
-                        (struct value){(double)entry->values[reading.detail],
-                                       field_values_get(row->fields, reading.field).quality, NULL});
+        struct route route = route_of(set, reading, &entry->key);
+        if (!route.quantity)
+            route = route_of(set, reading, &rest);
+        post_amount(set, subject, route,
+                    (struct value){(double)entry->values[reading.detail],
+                                   field_values_get(row->fields, reading.field).quality, NULL});
     }
-    strbuf_free(&key);
 }
 
 /* The total has a series for each key of a breakdown; a group has their sum. */
@@ -312,23 +342,6 @@ static void post_as(struct posting *posting, const struct table_row *row, enum t
     if (kind != ROW_TOTAL)
         exposition_append_label(&posting->labels, "row", row_kind_word(kind));
     post_row(posting, kind == ROW_TOTAL ? SCOPE_TOTAL : SCOPE_TASK, &renamed, 0);
-}
-
-/* A task goes by its name, as groups do: a series for each pid would never be used again. */
-static void label_key(struct strbuf *labels, const struct key_layout *layout, union key key)
-{
-    strbuf_clear(labels);
-    for (size_t i = 0; i < key_member_count(layout); i++) {
-        const struct key_member *declared = &layout->members[i];
-        union key member = key_member(layout, key, i);
-        char digits[12] = "";
-        if (declared->type == KEY_TYPE_NUMBER && member.number >= 0)
-            snprintf(digits, sizeof digits, "%d", member.number);
-        exposition_append_label(labels, declared->name,
-                                declared->type == KEY_TYPE_NUMBER ? digits
-                                : declared->type == KEY_TYPE_TEXT ? member.text
-                                                                  : member.task->name);
-    }
 }
 
 /* Past the kind's limit, new keys share the series of key_rest. */

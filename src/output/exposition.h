@@ -52,7 +52,8 @@ struct exposition {
     VEC(struct subject) subjects;
     struct map family_index, quantity_index, subject_index;
     struct map applicants; /* groups that have found no room */
-    size_t group_count, event_count, key_count;
+    size_t group_count, event_count;
+    size_t key_counts[FIELD_COUNT]; /* quantities for the keys of each breakdown */
     size_t keyed_count[ROW_KIND_LIMIT];
     struct arena arena;
 };

@@ -104,6 +104,8 @@ void member_write_key(struct strbuf *out, const struct key_layout *layout, union
             write_number(out, declared->name, member.number, 0);
         else if (declared->type == KEY_TYPE_TEXT)
             json_string(out, declared->name, *member.text ? member.text : NULL);
+        else if (declared->type == KEY_TYPE_BOOLEAN)
+            json_bool(out, declared->name, member.number);
         else
             write_task(out, declared->name, member.task);
     }

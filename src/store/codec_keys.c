@@ -11,7 +11,8 @@ void codec_put_key(struct wire_out *out, const struct key_layout *layout, union 
 {
     for (size_t i = 0; i < key_member_count(layout); i++) {
         union key member = key_member(layout, key, i);
-        if (layout->members[i].type == KEY_TYPE_NUMBER) {
+        if (layout->members[i].type == KEY_TYPE_NUMBER ||
+            layout->members[i].type == KEY_TYPE_BOOLEAN) {
             wire_put(out, (uint32_t)member.number);
         } else if (layout->members[i].type == KEY_TYPE_TEXT) {
             wire_put_text(out, member.text, CODEC_KEY_LIMIT);
@@ -37,6 +38,8 @@ union key codec_get_key(struct wire_in *in, const struct key_layout *layout, str
     for (size_t i = 0; i < count; i++) {
         if (layout->members[i].type == KEY_TYPE_NUMBER) {
             room->members[i].number = get_int32(in);
+        } else if (layout->members[i].type == KEY_TYPE_BOOLEAN) {
+            room->members[i].number = (int32_t)wire_get_up_to(in, 1);
         } else if (layout->members[i].type == KEY_TYPE_TEXT) {
             room->members[i].text = wire_get_required_text(in, CODEC_KEY_LIMIT);
         } else {
@@ -64,8 +67,10 @@ union key codec_get_joined_key(struct wire_in *in, struct key_room *room)
 
 void codec_describe_key(struct strbuf *out, const struct key_layout *layout)
 {
-    static const char *const words[] = {
-        [KEY_TYPE_NUMBER] = "number", [KEY_TYPE_TEXT] = "text", [KEY_TYPE_TASK] = "task"};
+    static const char *const words[] = {[KEY_TYPE_NUMBER] = "number",
+                                        [KEY_TYPE_TEXT] = "text",
+                                        [KEY_TYPE_TASK] = "task",
+                                        [KEY_TYPE_BOOLEAN] = "boolean"};
     for (size_t i = 0; i < key_member_count(layout); i++)
         strbuf_printf(out, "%s%s", i ? "," : "", words[layout->members[i].type]);
 }

@@ -4,7 +4,7 @@
 #include "model/key.h"
 #include "store/wire.h"
 
-#define CODEC_KEY_LIMIT 96 /* bytes of a text or a task's name */
+#define CODEC_KEY_LIMIT 4096 /* bytes of a text or a task's name */
 
 /* What a key that has been read points to. Its texts are in the reader's arena. */
 struct key_room {

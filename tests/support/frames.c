@@ -186,7 +186,8 @@ static void add_random_entry(uint64_t *state, struct frame *frame, struct row *r
     struct task_key task = {.name = random_text(state)};
     const union key by_type[] = {[KEY_TYPE_NUMBER] = {.number = (int32_t)values[0] - 2},
                                  [KEY_TYPE_TEXT] = {.text = task.name},
-                                 [KEY_TYPE_TASK] = {.task = &task}};
+                                 [KEY_TYPE_TASK] = {.task = &task},
+                                 [KEY_TYPE_BOOLEAN] = {.number = (int32_t)(values[0] % 2)}};
     union key members[KEY_MEMBER_LIMIT];
     for (size_t i = 0; i < KEY_MEMBER_LIMIT; i++)
         members[i] = by_type[layout->members[i].type];
@@ -220,7 +221,7 @@ static void fill_fields(uint64_t *state, struct frame *frame, struct row *row)
             if (field->kind == FIELD_HISTOGRAM)
                 row_add_buckets(frame, row, id, buckets);
             else if (field->kind == FIELD_BREAKDOWN)
-                add_random_entry(state, frame, row, id, COUNTS(left, 1, cell.value));
+                add_random_entry(state, frame, row, id, COUNTS(left, 1, cell.value, 2));
         }
     }
 }

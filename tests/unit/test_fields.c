@@ -91,7 +91,7 @@ static void every_declaration_is_whole(void **state)
         assert_int_equal(field->kind == FIELD_BREAKDOWN,
                          key_member_count(&field->key) && field->parts[0]);
         assert_true(!field->title || field->owner != OWNER_MACHINE);
-        assert_true(field->kind != FIELD_BREAKDOWN || !field->prometheus || field->label);
+        assert_true(!field->family_help || field->label);
     }
     struct frame *frame = begin(1, FIELDS_ALL);
     struct columns columns;
@@ -227,6 +227,24 @@ static void a_breakdown_is_bounded_and_still_adds_up(void **state)
     assert_judged(total, "syscalls/s == 3", "ok");
     assert_judged(total, "syscalls.errors/s == 1", "ok");
     frame_release(total);
+}
+
+static void a_large_key_that_comes_late_displaces_small_ones(void **state)
+{
+    (void)state;
+    const struct key_layout layout = {.members = {{"name", KEY_TYPE_TEXT}}, .keeps_largest = true};
+    struct arena arena = {0};
+    struct breakdown *files = NULL;
+    for (uint64_t i = 0; i < 10000; i++) {
+        struct units_text name = units_grouped_count(i);
+        struct breakdown_entry entry = {KEY_TEXT(name.text), {1, 0, 0, i == 5000 ? 9000 : 1}};
+        files = breakdown_add(files, &arena, &layout, &entry);
+        assert_in_range(breakdown_count(files), 1, BREAKDOWN_LIMIT);
+    }
+    assert_int_equal(breakdown_find(files, &layout, KEY_TEXT("5,000"))->values[3], 9000);
+    assert_int_equal(breakdown_total(files, 0), 10000);
+    assert_int_equal(breakdown_total(files, 3), 9999 + 9000);
+    arena_free(&arena);
 }
 
 static void a_field_that_was_on_for_a_while_has_its_rate_over_that_while(void **state)
@@ -483,6 +501,7 @@ int main(void)
         cmocka_unit_test(a_row_has_the_quota_of_its_most_throttled_task),
         cmocka_unit_test(percentiles_are_within_a_quarter),
         cmocka_unit_test(a_breakdown_is_bounded_and_still_adds_up),
+        cmocka_unit_test(a_large_key_that_comes_late_displaces_small_ones),
         cmocka_unit_test(a_field_that_was_on_for_a_while_has_its_rate_over_that_while),
         cmocka_unit_test(a_task_that_only_waited_has_a_row),
         cmocka_unit_test(a_sum_that_is_mostly_gaps_has_no_value),

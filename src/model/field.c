@@ -16,6 +16,7 @@ const struct field field_table[FIELD_COUNT] = {
 /* Rows ask for these at every step, so they are worked out once, before main. */
 static field_set all, of_probes, with_work, by_probe[PROBE_COUNT], by_group[FIELD_GROUP_COUNT],
     by_owner[OWNER_MACHINE + 1], by_kind[FIELD_TEXT + 1];
+static enum field_id namesakes[FIELD_COUNT];
 
 __attribute__((constructor)) static void sort_fields(void)
 {
@@ -26,6 +27,7 @@ __attribute__((constructor)) static void sort_fields(void)
         of_probes = fields_union(of_probes, by_probe[probe]);
     for (enum field_id id = 0; id < FIELD_COUNT; id++) {
         fields_add(&all, id);
+        namesakes[id] = field_find(field_table[id].name, field_table[id].owner != OWNER_MACHINE);
         if (field_table[id].has_work)
             fields_add(&with_work, id);
         fields_add(&by_group[field_table[id].group], id);
@@ -108,12 +110,18 @@ size_t fields_in_csv_order(field_set set, enum field_id ids[FIELD_COUNT])
     return count;
 }
 
-enum field_id field_find(const char *name)
+enum field_id field_find(const char *name, bool of_machine)
 {
     enum field_id id = 0;
-    while (id < FIELD_COUNT && strcmp(field_table[id].name, name) != 0)
+    while (id < FIELD_COUNT && ((field_table[id].owner == OWNER_MACHINE) != of_machine ||
+                                strcmp(field_table[id].name, name) != 0))
         id++;
     return id;
+}
+
+enum field_id field_namesake(enum field_id id)
+{
+    return namesakes[id];
 }
 
 const char *field_name_in_row(enum field_id id)

@@ -66,6 +66,8 @@ enum field_shown {
     SHOWN_PER_SECOND,
     SHOWN_PERCENT_OF_TIME, /* 100 is one thread all the time */
     SHOWN_PERCENT_OF_BASE,
+    SHOWN_MEAN_OF_BASE,   /* divided by the base: a latency */
+    SHOWN_MEAN_OVER_TIME, /* a time divided by the elapsed time: the length of a queue */
 };
 
 #define FIELD_PART_LIMIT 4
@@ -89,8 +91,9 @@ struct field {
     bool overlaps; /* what processes share counts in each, so a sum of several is an estimate */
     bool keeps_largest;       /* a gauge that does not add over tasks */
     bool from_ticks;          /* always an estimate, good to a tick; outputs do not warn of that */
-    enum field_id base;       /* for SHOWN_PERCENT_OF_BASE; of a histogram, its exact maximum */
+    enum field_id base;       /* for SHOWN_*_OF_BASE; of a histogram, its exact maximum */
     const char *percent_name; /* outputs also give the percentage, under this name */
+    const char *mean_name;    /* likewise for SHOWN_MEAN_* */
     const char *array;        /* in JSON it is the next item of this array instead */
     const char *column;       /* a short name to sort by; with "%" after it, the percentage's */
     const char *title;        /* NULL for a field without a column */
@@ -126,8 +129,10 @@ uint64_t fields_hash(field_set set);
 enum probe_id field_probe(enum field_id id);
 /* Fills `ids` with the set in the order of CSV's columns, and returns their number. */
 size_t fields_in_csv_order(field_set set, enum field_id ids[FIELD_COUNT]);
-/* The field of exactly that name, or FIELD_COUNT. */
-enum field_id field_find(const char *name);
+/* The field of exactly that name, or FIELD_COUNT. The machine's names are apart from the rest. */
+enum field_id field_find(const char *name, bool of_machine);
+/* The machine's field with the name of a task's, and the reverse; or FIELD_COUNT. */
+enum field_id field_namesake(enum field_id id);
 /* Its name within a row: that of a field with OWNER_ROW lacks the kind's, "disks.". */
 const char *field_name_in_row(enum field_id id);
 size_t field_part_count(enum field_id id);

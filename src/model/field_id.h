@@ -1,12 +1,14 @@
 /* A number for each declared field. Recordings store names, so the numbers are free to change. */
 #pragma once
 
+#include "model/fields/devices.h"
 #include "model/fields/machine.h"
 #include "model/fields/task.h"
 #include "model/probe_table.h"
 
 /* The fields that need no probe. */
-#define FIELD_TABLES(FIELD) TASK_FIELD_TABLE(FIELD) MACHINE_FIELD_TABLE(FIELD)
+#define FIELD_TABLES(FIELD)                                                                        \
+    TASK_FIELD_TABLE(FIELD) MACHINE_FIELD_TABLE(FIELD) DEVICE_FIELD_TABLE(FIELD)
 
 /* clang-format off */
 #define FIELD_ENUMERATOR(id, ...) id,

@@ -45,6 +45,19 @@ void keyed_rows_sort(struct frame *frame, enum row_kind_id kind)
     rows->count = last + 1;
 }
 
+/* The first field and those like it, such as the bytes of both directions. */
+static uint64_t weight(const struct row_kind *kind, const struct keyed_row *row)
+{
+    const struct field *first = &field_table[kind->fields[0]];
+    uint64_t sum = 0;
+    for (size_t i = 0; i < kind->field_count; i++) {
+        const struct field *field = &field_table[kind->fields[i]];
+        if (field->kind == first->kind && field->unit == first->unit)
+            sum = u64_sum(sum, field_values_get(row->row.fields, kind->fields[i]).value);
+    }
+    return sum;
+}
+
 /* The pool comes last, so that it never takes the place of a row. */
 static int largest_first(const void *left, const void *right, void *context)
 {
@@ -52,8 +65,7 @@ static int largest_first(const void *left, const void *right, void *context)
     const struct row_kind *kind = context;
     int order = ORDER(key_is_rest(&kind->key, a->key), key_is_rest(&kind->key, b->key));
     if (order == 0)
-        order = ORDER(field_values_get(b->row.fields, kind->fields[0]).value,
-                      field_values_get(a->row.fields, kind->fields[0]).value);
+        order = ORDER(weight(kind, b), weight(kind, a));
     return order ? order : key_compare(&kind->key, a->key, b->key);
 }
 

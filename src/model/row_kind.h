@@ -10,7 +10,10 @@
 
 enum row_kind_id {
     ROWS_OF_CPUS, /* format 2 has sections of their own for these */
-    ROWS_OUTSIDE, /* see model/wait_edges.h */
+    ROWS_OF_INTERFACES,
+    ROWS_OF_DISKS,
+    ROWS_OF_VOLUMES, /* block devices made of others: dm, md */
+    ROWS_OUTSIDE,    /* see model/wait_edges.h */
 };
 
 struct row_kind {
@@ -27,6 +30,7 @@ struct row_kind {
     size_t field_count;
     /* Past this many rows, those with the least of the first field are pooled under key_rest. */
     size_t limit;
+    enum field_id stacked; /* if not 0, a field that is 1 in the rows that sums leave out */
 };
 
 #define ROW_FIELDS(...)                                                                            \

@@ -3,6 +3,13 @@
 #include "model/row_kind.h"
 #include "model/wait_edges.h"
 
+#define DEVICE_LIMIT 256
+
+#define DISK_FIELDS                                                                                \
+    FIELD_DISK_READ_BYTES, FIELD_DISK_WRITE_BYTES, FIELD_DISK_BUSY_NS, FIELD_DISK_WAIT_NS,         \
+        FIELD_DISK_QUEUE_NS, FIELD_DISK_READS, FIELD_DISK_WRITES, FIELD_DISK_REQUESTS,             \
+        FIELD_DISK_READ_WAIT_NS, FIELD_DISK_WRITE_WAIT_NS
+
 const struct row_kind row_kind_table[ROW_KIND_LIMIT] = {
     [ROWS_OF_CPUS] = {.name = "cpus",
                       .word = "cpu",
@@ -11,6 +18,29 @@ const struct row_kind row_kind_table[ROW_KIND_LIMIT] = {
                       .has_counts = true,
                       ROW_FIELDS(FIELD_SYSTEM_NS),
                       .limit = CPULIST_LIMIT},
+    [ROWS_OF_INTERFACES] = {.name = "interfaces",
+                            .word = "interface",
+                            .noun = "network interface",
+                            .key.members = {{"name", KEY_TYPE_TEXT}},
+                            ROW_FIELDS(FIELD_INTERFACE_RECEIVED_BYTES, FIELD_INTERFACE_SENT_BYTES,
+                                       FIELD_INTERFACE_RECEIVED_PACKETS,
+                                       FIELD_INTERFACE_SENT_PACKETS, FIELD_INTERFACE_DROPS,
+                                       FIELD_INTERFACE_ERRORS, FIELD_INTERFACE_STACKED),
+                            .limit = DEVICE_LIMIT,
+                            .stacked = FIELD_INTERFACE_STACKED},
+    [ROWS_OF_DISKS] = {.name = "disks",
+                       .word = "disk",
+                       .noun = "disk",
+                       .key.members = {{"name", KEY_TYPE_TEXT}},
+                       ROW_FIELDS(DISK_FIELDS, FIELD_DISK_STACKED),
+                       .limit = DEVICE_LIMIT,
+                       .stacked = FIELD_DISK_STACKED},
+    [ROWS_OF_VOLUMES] = {.name = "volumes",
+                         .word = "volume",
+                         .noun = "volume",
+                         .key.members = {{"name", KEY_TYPE_TEXT}},
+                         ROW_FIELDS(DISK_FIELDS),
+                         .limit = DEVICE_LIMIT},
     [ROWS_OUTSIDE] = {.name = "outside",
                       .word = "outside",
                       .noun = "task outside the target",

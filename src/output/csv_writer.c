@@ -143,13 +143,14 @@ static void write_field_title(struct csv *csv, const struct field_column *column
                               const struct run_info *run)
 {
     const struct member *member = column->member;
-    bool taken = names_a_metric(run, member);
-    if (!column->is_quality)
-        write_plain(csv, defuse(csv, member->name, taken ? " (built in)" : ""));
-    else
-        write_plain(
-            csv, defuse(csv, member->leads ? field_table[member->reading.field].name : member->name,
-                        taken ? " (built in) quality" : " quality"));
+    enum field_id id = member->reading.field;
+    bool shares_name = field_table[id].owner != OWNER_MACHINE && field_namesake(id) != FIELD_COUNT;
+    struct strbuf title = {0};
+    strbuf_printf(&title, "%s%s%s", shares_name ? "task." : "",
+                  column->is_quality && member->leads ? field_table[id].name : member->name,
+                  !shares_name && names_a_metric(run, member) ? " (built in)" : "");
+    write_plain(csv, defuse(csv, strbuf_text(&title), column->is_quality ? " quality" : ""));
+    strbuf_free(&title);
 }
 
 static void write_header(const struct writer_context *context)
@@ -250,12 +251,16 @@ static void write_event(struct csv *csv, const struct frame *frame, const struct
     write_quality(csv, found < 0 ? QUALITY_NOT_COUNTED : row->counts[event].quality);
 }
 
-/* The machine's fields stand in the total's record. */
+/* The machine's fields stand in the total's record. Other records have their own of that name. */
 static void write_member(struct csv *csv, const struct field_column *column,
                          const struct frame *frame, const struct table_row *shown)
 {
-    const struct member *member = column->member;
+    struct member chosen = *column->member;
+    const struct member *member = &chosen;
     enum field_id id = member->reading.field;
+    if (field_table[id].owner == OWNER_MACHINE && shown->kind != ROW_TOTAL &&
+        field_namesake(id) != FIELD_COUNT)
+        id = chosen.reading.field = field_namesake(id);
     bool applies = field_table[id].owner != OWNER_MACHINE || shown->kind == ROW_TOTAL;
     enum quality quality =
         applies ? value_of_field(frame, &shown->row, id).quality : QUALITY_NOT_COUNTED;

@@ -12,13 +12,17 @@ enum {
     APPLICANT_LIMIT = 4096,
 };
 
-static const struct family cpu_time = {"busy_seconds_total", "Time on a CPU, user and kernel",
-                                       false};
-static const struct family events = {"events_total", "Events counted", false};
-static const struct family seconds = {"event_seconds_total", "Time counted by an event", false};
-static const struct family joules = {"event_joules_total", "Energy counted by an event", false};
-static const struct family bytes = {"event_bytes_total", "Data counted by an event", false};
-static const struct family level = {"event_level", "The last reading of a level event", true};
+static const struct family cpu_time = {.name = "busy_seconds_total",
+                                       .help = "Time on a CPU, user and kernel"};
+static const struct family events = {.name = "events_total", .help = "Events counted"};
+static const struct family seconds = {.name = "event_seconds_total",
+                                      .help = "Time counted by an event"};
+static const struct family joules = {.name = "event_joules_total",
+                                     .help = "Energy counted by an event"};
+static const struct family bytes = {.name = "event_bytes_total",
+                                    .help = "Data counted by an event"};
+static const struct family level = {
+    .name = "event_level", .help = "The last reading of a level event", .gauge = true};
 
 static const struct base_unit {
     const char *unit;
@@ -64,10 +68,15 @@ void exposition_append_label(struct strbuf *labels, const char *key, const char 
     strbuf_free(&inert);
 }
 
+static uint64_t family_key(struct family family)
+{
+    return hash_text(hash_text(0, family.name), family.only_of ? family.only_of : "");
+}
+
 static size_t find_family(struct exposition *set, struct family family)
 {
     bool added;
-    struct map_entry *entry = map_insert(&set->family_index, hash_text(0, family.name), &added);
+    struct map_entry *entry = map_insert(&set->family_index, family_key(family), &added);
     if (added) {
         entry->number = set->families.count;
         family.name = arena_strdup(&set->arena, family.name);
@@ -81,7 +90,7 @@ static size_t find_family(struct exposition *set, struct family family)
 static size_t find_quantity(struct exposition *set, struct family family, const char *labels,
                             bool has_room)
 {
-    uint64_t key = hash_text(hash_text(0, family.name), labels);
+    uint64_t key = hash_text(family_key(family), labels);
     const struct map_entry *entry = map_find(&set->quantity_index, key);
     if (entry)
         return entry->number;
@@ -154,6 +163,16 @@ static void label_entry(struct strbuf *labels, const struct field *field, union 
     strbuf_free(&text);
 }
 
+static const char *only_scope_of(enum field_id id)
+{
+    for (enum row_kind_id kind = 0; row_kind_exists(kind); kind++)
+        if (field_table[id].owner == OWNER_ROW && fields_have(row_kind_fields(kind), id))
+            return row_kind_table[kind].word;
+    /* In the total, the name is the machine's. */
+    return field_table[id].owner != OWNER_MACHINE && field_namesake(id) != FIELD_COUNT ? "task"
+                                                                                       : NULL;
+}
+
 /* Only a breakdown's entries have a `key`. Each field has room for a bounded number of those. */
 static struct route route_of(struct exposition *set, struct reading reading, const union key *key)
 {
@@ -175,7 +194,8 @@ static struct route route_of(struct exposition *set, struct reading reading, con
     else if (field->family_help)
         exposition_append_label(&labels, field->label, strchr(field->name, '.') + 1);
     struct family family = {strbuf_text(&name),
-                            field->family_help ? field->family_help : field->help, gauge};
+                            field->family_help ? field->family_help : field->help, gauge,
+                            only_scope_of(reading.field)};
     size_t known = set->quantities.count, *key_count = &set->key_counts[reading.field];
     bool has_room = !key || key_is_rest(&field->key, *key) ||
                     *key_count < BREAKDOWN_LIMIT * field_part_count(reading.field);
@@ -193,11 +213,15 @@ static void route_fields(struct posting *posting)
         for (unsigned part = 0; field->prometheus && part < u64_max(field_part_count(id), 1);
              part++)
             vec_push(&posting->fields,
-                     route_of(posting->set, (struct reading){id, READING_AMOUNT, part}, NULL));
+                     route_of(posting->set,
+                              (struct reading){.field = id, .form = READING_AMOUNT, .detail = part},
+                              NULL));
         for (const unsigned *percent = reading_percentiles; *percent; percent++)
             if (field->prometheus && field->kind == FIELD_HISTOGRAM)
                 vec_push(&posting->fields,
-                         route_of(posting->set, (struct reading){id, READING_PERCENTILE, *percent},
+                         route_of(posting->set,
+                                  (struct reading){
+                                      .field = id, .form = READING_PERCENTILE, .detail = *percent},
                                   NULL));
     }
 }
@@ -240,6 +264,7 @@ static void post_fields(struct posting *posting, struct subject *subject,
         bool adds = field->owner != OWNER_CGROUP && field->kind != FIELD_PEAK &&
                     route->reading.form == READING_AMOUNT;
         if ((field->owner == OWNER_MACHINE && row->kind != ROW_TOTAL) ||
+            (row->kind == ROW_TOTAL && only_scope_of(route->reading.field)) ||
             (row->kind == ROW_OTHERS && !adds))
             continue;
         if (field->kind == FIELD_BREAKDOWN && row->kind == ROW_TOTAL)

@@ -17,6 +17,8 @@ struct family {
     const char *name;
     const char *help;
     bool gauge; /* it holds the last interval's value, or none */
+    /* The word of its one scope, "disk" or "task", if another scope may use the name otherwise. */
+    const char *only_of;
 };
 
 /* A family with the labels that say what is measured. */

@@ -29,7 +29,8 @@ void members_add(struct members *members, field_set fields)
         if (field->kind == FIELD_HISTOGRAM) {
             add(members, MEMBER_NUMBER, amount, "%s.count", field->name);
             for (const unsigned *percent = reading_percentiles; *percent; percent++)
-                add(members, MEMBER_NUMBER, (struct reading){id, READING_PERCENTILE, *percent},
+                add(members, MEMBER_NUMBER,
+                    (struct reading){.field = id, .form = READING_PERCENTILE, .detail = *percent},
                     "%s.p%u_ns", field->name, *percent);
             continue;
         }
@@ -40,10 +41,13 @@ void members_add(struct members *members, field_set fields)
                                            : MEMBER_NUMBER,
             amount, "%s", field->name);
         for (unsigned part = 0; part < field_part_count(id); part++)
-            add(members, MEMBER_PART, (struct reading){id, READING_AMOUNT, part}, "%s.%s",
+            add(members, MEMBER_PART,
+                (struct reading){.field = id, .form = READING_AMOUNT, .detail = part}, "%s.%s",
                 field->name, field->parts[part]);
         if (field->percent_name)
             add(members, MEMBER_NUMBER, reading_shown(id), "%s", field->percent_name);
+        if (field->mean_name)
+            add(members, MEMBER_NUMBER, reading_shown(id), "%s", field->mean_name);
     }
 }
 
@@ -57,7 +61,8 @@ struct units_text member_text(const struct member *member, const struct frame *f
     enum field_id id = member->reading.field;
     if (member->kind == MEMBER_LETTER)
         text.text[0] = field_state_letter(value.number);
-    else if (member->reading.form == READING_PERCENT || field_divisor(id) != 1)
+    else if (member->reading.form == READING_PERCENT || member->reading.form == READING_MEAN ||
+             field_divisor(id) != 1)
         text = number_of_value(value);
     else if (value.number >= 0 && value.number < 0x1p64)
         text = number_of_cell((struct cell){.value = (uint64_t)value.number});

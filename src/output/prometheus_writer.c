@@ -83,8 +83,10 @@ static void write_amounts(struct strbuf *out, const struct exposition *set, enum
 
 static void write_qualities(struct strbuf *out, const struct exposition *set)
 {
-    static const struct family family = {"quality",
-                                         "How far each event's last interval can be trusted", true};
+    static const struct family family = {.name = "quality",
+                                         .help =
+                                             "How far each event's last interval can be trusted",
+                                         .gauge = true};
     write_family(out, SCOPE_TOTAL, &family);
     struct strbuf word = {0};
     VEC_FOREACH (quantity, &set->quantities) {
@@ -101,20 +103,28 @@ static void write_qualities(struct strbuf *out, const struct exposition *set)
 /* Only what is not exact has a series, since there are many fields. */
 static void write_field_qualities(struct strbuf *out, const struct exposition *set)
 {
-    static const struct family family = {
-        "field_quality", "The other metrics whose last interval is not exact", true};
+    static const struct family family = {.name = "field_quality",
+                                         .help =
+                                             "The other metrics whose last interval is not exact",
+                                         .gauge = true};
     write_family(out, SCOPE_TOTAL, &family);
-    struct strbuf labels = {0};
+    struct strbuf labels = {0}, name = {0};
     VEC_FOREACH (quantity, &set->quantities) {
         if (quantity->has_quality || quantity->quality == QUALITY_EXACT ||
             !quality_has_value(quantity->quality))
             continue;
         strbuf_clear(&labels);
-        exposition_append_label(&labels, "metric", set->families.items[quantity->family].name);
+        const struct family *measured = &set->families.items[quantity->family];
+        strbuf_clear(&name);
+        if (measured->only_of)
+            strbuf_printf(&name, "%s_", measured->only_of);
+        strbuf_puts(&name, measured->name);
+        exposition_append_label(&labels, "metric", strbuf_text(&name));
         exposition_append_label(&labels, "quality", quality_word(quantity->quality));
         write_sample(out, SCOPE_TOTAL, &family, labels.bytes, quantity->labels, 1);
     }
     strbuf_free(&labels);
+    strbuf_free(&name);
 }
 
 static void write_info(const struct writer_context *context)
@@ -123,7 +133,8 @@ static void write_info(const struct writer_context *context)
     struct strbuf labels = {0};
     exposition_append_label(&labels, "version", run->version ? run->version : "");
     exposition_append_label(&labels, "source", run->source ? run->source : "");
-    write_single(context->text, (struct family){"info", "What wrote this file", true},
+    write_single(context->text,
+                 (struct family){.name = "info", .help = "What wrote this file", .gauge = true},
                  strbuf_text(&labels), 1);
     strbuf_free(&labels);
 }
@@ -143,14 +154,18 @@ static void write_file(const struct writer_context *context, struct frame *frame
     struct strbuf *out = context->text;
     write_info(context);
     write_single(out,
-                 (struct family){"update_timestamp_seconds", "When the last interval ended", true},
+                 (struct family){.name = "update_timestamp_seconds",
+                                 .help = "When the last interval ended",
+                                 .gauge = true},
                  "", (double)frame->clocks[FRAME_CLOCK_WALL].value_ns / 1e9);
-    write_single(out, (struct family){"measured_seconds_total", "Time with the counters on", false},
-                 "", (double)state->set.measured_ns / 1e9);
-    write_single(out, (struct family){"own_cpu_seconds_total", "CPU time used by ratetop", false},
-                 "", (double)state->own_cpu_ns / 1e9);
+    write_single(
+        out, (struct family){.name = "measured_seconds_total", .help = "Time with the counters on"},
+        "", (double)state->set.measured_ns / 1e9);
+    write_single(
+        out, (struct family){.name = "own_cpu_seconds_total", .help = "CPU time used by ratetop"},
+        "", (double)state->own_cpu_ns / 1e9);
     if (state->spawns_known)
-        write_single(out, (struct family){"spawns_total", "Processes started", false}, "",
+        write_single(out, (struct family){.name = "spawns_total", .help = "Processes started"}, "",
                      (double)state->spawns);
     write_qualities(out, &state->set);
     write_field_qualities(out, &state->set);

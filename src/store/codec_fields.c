@@ -49,10 +49,11 @@ void codec_get_declarations(struct wire_in *in, struct field_numbering *numberin
 {
     numbering->count = wire_get_count(in, CODEC_FIELD_LIMIT);
     for (size_t i = 0; i < numbering->count; i++) {
-        enum field_id id = field_find(wire_get_required_text(in, WIRE_NAME_LIMIT));
+        const char *name = wire_get_required_text(in, WIRE_NAME_LIMIT);
         const char *kind = wire_get_required_text(in, WIRE_NAME_LIMIT);
         const char *owner = wire_get_required_text(in, WIRE_NAME_LIMIT);
         uint64_t parts = wire_get(in);
+        enum field_id id = field_find(name, strcmp(owner, owner_words[OWNER_MACHINE]) == 0);
         bool joined = id == FIELD_QUEUED_BEHIND && strcmp(kind, kind_words[FIELD_BREAKDOWN]) == 0;
         bool same = id != FIELD_COUNT &&
                     (joined || strcmp(kind, describe_kind(&field_table[id], in->arena)) == 0) &&

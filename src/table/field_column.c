@@ -24,6 +24,8 @@ static size_t value_width(const struct field *field, struct reading reading)
 {
     if (field->kind == FIELD_LETTER)
         return 1;
+    if (field->shown == SHOWN_MEAN_OVER_TIME)
+        return COLUMN_NUMBER_WIDTH;
     if (field->unit == UNIT_NS && reading.form != READING_PERCENT)
         return COLUMN_DURATION_WIDTH;
     if (field->kind == FIELD_GAUGE)
@@ -36,7 +38,9 @@ static struct column column_of_reading(struct reading reading, const char *title
     const struct field *field = &field_table[reading.field];
     return (struct column){
         .kind = COLUMN_FIELD,
-        .name = field->percent_name ? field->percent_name : field->name,
+        .name = field->percent_name ? field->percent_name
+                : field->mean_name  ? field->mean_name
+                                    : field->name,
         .title = title,
         .unit = unit,
         .help = field->help,
@@ -55,26 +59,28 @@ struct column field_column_of(struct columns *columns, enum field_id id, const s
 {
     const struct field *field = &field_table[id];
     struct reading reading = reading_shown(id);
-    if (view->totals && field->shown != SHOWN_PERCENT_OF_BASE)
+    if (view->totals && field->shown != SHOWN_PERCENT_OF_BASE && !field->mean_name)
         reading.form = READING_AMOUNT;
     const char *basis = reading.form == READING_PERCENT      ? "%"
                         : reading.form == READING_PER_SECOND ? "/s"
                                                              : "";
-    bool is_time = field->unit == UNIT_NS && reading.form == READING_AMOUNT;
-    const char *suffix = is_time && field->kind == FIELD_COUNTER ? " TIME" : basis;
+    bool is_time = field->unit == UNIT_NS &&
+                   (reading.form == READING_AMOUNT || field->shown == SHOWN_MEAN_OF_BASE);
+    const char *suffix =
+        is_time && !field->mean_name && field->kind == FIELD_COUNTER ? " TIME" : basis;
     const char *unit =
         is_time ? "ns" : printed(columns, "%s%s", field->unit == UNIT_BYTES ? "B" : "", basis);
     struct column column =
         column_of_reading(reading, printed(columns, "%s%s", field->title, suffix), unit);
     if (reading.form == READING_PERCENT && field->shown == SHOWN_PERCENT_OF_TIME &&
-        field->group != FIELD_GROUP_CPU_TIME)
+        field->group != FIELD_GROUP_CPU_TIME && field->owner != OWNER_ROW)
         column.help = printed(columns, "%s; 100 is one thread all the time", field->help);
     return column;
 }
 
 void field_columns_add(struct columns *columns, field_set fields, const struct view *view)
 {
-    FIELD_FOREACH (id, fields) {
+    FIELD_FOREACH (id, fields_without(fields, fields_of_owner(OWNER_ROW))) {
         const struct field *field = &field_table[id];
         if (!field->title)
             continue;
@@ -83,14 +89,26 @@ void field_columns_add(struct columns *columns, field_set fields, const struct v
             continue;
         }
         for (const unsigned *percent = reading_percentiles; *percent; percent++) {
-            struct column column =
-                column_of_reading((struct reading){id, READING_PERCENTILE, *percent},
-                                  printed(columns, "%s-P%u", field->title, *percent), "ns");
+            struct column column = column_of_reading(
+                (struct reading){.field = id, .form = READING_PERCENTILE, .detail = *percent},
+                printed(columns, "%s-P%u", field->title, *percent), "ns");
             column.name = printed(columns, "%s.p%u_ns", field->name, *percent);
             column.help =
                 printed(columns, "%u%% of %s were at most about this long", *percent, field->help);
             vec_push(&columns->list, column);
         }
+    }
+}
+
+void field_columns_of_kind(struct columns *columns, const struct frame *frame,
+                           enum row_kind_id kind, const struct view *view)
+{
+    *columns = (struct columns){.frame = frame};
+    const struct row_kind *declared = &row_kind_table[kind];
+    for (size_t i = 0; i < declared->field_count; i++) {
+        enum field_id id = declared->fields[i];
+        if (field_table[id].title && fields_have(frame->fields, id))
+            vec_push(&columns->list, field_column_of(columns, id, view));
     }
 }
 
@@ -117,6 +135,8 @@ struct units_text field_column_format(const struct column *column, struct value 
     const struct field *field = &field_table[column->field];
     if (field->kind == FIELD_LETTER)
         return value_marked(value, (struct units_text){{field_state_letter(value.number)}});
+    if (field->shown == SHOWN_MEAN_OVER_TIME && value.number < 99.5)
+        return value_marked(value, units_grouped(value.number, 2));
     if (field->unit == UNIT_BYTES)
         return value_marked(value, compact_bytes(value.number, field->kind == FIELD_CHANGE));
     if (field->kind == FIELD_GAUGE && field->unit == UNIT_COUNT && value.number < 1e4) {

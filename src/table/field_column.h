@@ -8,3 +8,6 @@ struct column field_column_of(struct columns *columns, enum field_id id, const s
 /* Appends those of `fields`; a histogram has one for each percentile. */
 void field_columns_add(struct columns *columns, field_set fields, const struct view *view);
 struct units_text field_column_format(const struct column *column, struct value value);
+/* Overwrites `columns` with those of a kind of row, less its key. */
+void field_columns_of_kind(struct columns *columns, const struct frame *frame,
+                           enum row_kind_id kind, const struct view *view);

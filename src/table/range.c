@@ -167,7 +167,9 @@ static struct range of_operand(const struct formula *formula, const struct step 
     case PUSH_CPU_PERCENT:
         return times(of_cpu_time(sum, doubts), 100 / (double)sum->elapsed_ns);
     default:
-        return of_reading(step->reading, sum, doubts);
+        return step->reading.of_kind
+                   ? wholly_estimated(value)
+                   : of_reading(reading_resolve(step->reading, sum, &sum->total), sum, doubts);
     }
 }
 

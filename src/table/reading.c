@@ -5,6 +5,7 @@
 #include <strings.h>
 
 #include "model/probe.h"
+#include "table/kind_reading.h"
 
 const unsigned reading_percentiles[] = {50, 99, 0};
 
@@ -39,7 +40,8 @@ static bool match_member(const char *member, struct reading *reading)
         char name[16];
         snprintf(name, sizeof name, "p%u_ns", *percent);
         if (strcasecmp(member, name) == 0) {
-            *reading = (struct reading){reading->field, READING_PERCENTILE, *percent};
+            *reading = (struct reading){
+                .field = reading->field, .form = READING_PERCENTILE, .detail = *percent};
             return true;
         }
     }
@@ -51,6 +53,9 @@ static bool match_field(const char *name, enum field_id id, struct reading *read
     const struct field *field = &field_table[id];
     if (field->owner == OWNER_MACHINE && after(name, "machine."))
         name = after(name, "machine.");
+    *reading = (struct reading){.field = id, .form = READING_MEAN};
+    if (is_spelled(name, field->mean_name, ""))
+        return true;
     *reading = (struct reading){.field = id, .form = READING_PERCENT};
     if (is_percentage(field) &&
         (is_spelled(name, field->percent_name, "") || is_spelled(name, field->column, "%")))
@@ -63,13 +68,50 @@ static bool match_field(const char *name, enum field_id id, struct reading *read
                         : !*rest && field->kind != FIELD_HISTOGRAM;
 }
 
-bool reading_find(const char *name, struct reading *reading)
+static bool match_any(const char *name, field_set fields, struct reading *reading)
 {
     field_set words = fields_union(fields_of_kind(FIELD_TEXT), fields_of_kind(FIELD_LETTER));
-    FIELD_FOREACH (id, fields_without(FIELDS_ALL, words))
+    FIELD_FOREACH (id, fields_without(fields, words))
         if (match_field(name, id, reading))
             return true;
     return false;
+}
+
+/* "disks.reads", or "disks.vda.reads". A row's name may have dots of its own, as "eth0.7" does. */
+static bool match_in_kind(const char *name, enum row_kind_id kind, struct reading *reading)
+{
+    const char *row_name = strchr(name, '.') + 1, *member = strrchr(name, '.') + 1;
+    FIELD_FOREACH (id, fields_common(row_kind_fields(kind), fields_of_owner(OWNER_ROW))) {
+        const char *declared = field_table[id].name;
+        char whole[96];
+        snprintf(whole, sizeof whole, "%.*s%s", (int)(field_name_in_row(id) - declared), declared,
+                 member);
+        if (!match_field(whole, id, reading))
+            continue;
+        reading->of_kind = true;
+        reading->kind = kind;
+        if (member > row_name) {
+            reading->row_name = row_name;
+            reading->row_name_length = (size_t)(member - 1 - row_name);
+        }
+        return true;
+    }
+    return false;
+}
+
+bool reading_find(const char *name, struct reading *reading)
+{
+    enum row_kind_id kind = kind_reading_find(name);
+    if (row_kind_exists(kind) && match_in_kind(name, kind, reading))
+        return true;
+    field_set of_tasks =
+        fields_without(FIELDS_ALL, fields_union(FIELDS_MACHINE, fields_of_owner(OWNER_ROW)));
+    if (after(name, "task."))
+        return match_any(after(name, "task."), of_tasks, reading);
+    if (!match_any(name, of_tasks, reading))
+        return match_any(name, FIELDS_MACHINE, reading);
+    reading->or_machine = field_namesake(reading->field) != FIELD_COUNT;
+    return true;
 }
 
 struct reading reading_shown(enum field_id id)
@@ -77,8 +119,27 @@ struct reading reading_shown(enum field_id id)
     const struct field *field = &field_table[id];
     return (struct reading){.field = id,
                             .form = is_percentage(field)               ? READING_PERCENT
+                                    : field->mean_name                 ? READING_MEAN
                                     : field->shown == SHOWN_PER_SECOND ? READING_PER_SECOND
                                                                        : READING_AMOUNT};
+}
+
+struct reading reading_resolve(struct reading reading, const struct frame *frame,
+                               const struct row *row)
+{
+    if (!reading.or_machine)
+        return reading;
+    reading.or_machine = false;
+    enum field_id of_machine = field_namesake(reading.field);
+    /* The limits of several cgroups have no sum, so that of the container speaks for the total. */
+    bool sum_is_exact = reading_grows_with_time(reading) &&
+                        row_get(frame, row, reading.field).quality == QUALITY_EXACT;
+    bool is_total = row->fields == frame->total.fields && row->counts == frame->total.counts;
+    if (!fields_have(frame->fields, reading.field) ||
+        (is_total && !sum_is_exact &&
+         quality_has_value(frame_get_machine(frame, of_machine).quality)))
+        reading.field = of_machine;
+    return reading;
 }
 
 bool reading_grows_with_time(struct reading reading)
@@ -90,7 +151,10 @@ bool reading_grows_with_time(struct reading reading)
 field_set reading_fields(struct reading reading)
 {
     const struct field *field = &field_table[reading.field];
-    bool has_base = field->shown == SHOWN_PERCENT_OF_BASE || field->kind == FIELD_HISTOGRAM;
+    bool has_base = field->shown == SHOWN_PERCENT_OF_BASE || field->shown == SHOWN_MEAN_OF_BASE ||
+                    field->kind == FIELD_HISTOGRAM;
+    if (reading.or_machine)
+        return FIELDS(reading.field, field_namesake(reading.field));
     return has_base ? FIELDS(reading.field, field->base) : FIELDS(reading.field);
 }
 
@@ -162,7 +226,8 @@ static struct value percentile(struct reading reading, const struct frame *frame
     return value;
 }
 
-struct value reading_value(struct reading reading, const struct frame *frame, const struct row *row)
+struct value reading_of_row(struct reading reading, const struct frame *frame,
+                            const struct row *row)
 {
     static const char no_time[] = "there is no time to divide by";
     const struct field *field = &field_table[reading.field];
@@ -171,6 +236,10 @@ struct value reading_value(struct reading reading, const struct frame *frame, co
     struct value value = amount(frame, row, reading.field, reading.detail);
     if (reading.form == READING_AMOUNT)
         return value;
+    if (reading.form == READING_MEAN && field->shown == SHOWN_MEAN_OF_BASE)
+        return divided(value, 1, amount(frame, row, field->base, 0).number, "there was no request");
+    if (reading.form == READING_MEAN)
+        return divided(value, 1, (double)frame_field_ns(frame, reading.field), no_time);
     if (reading.form == READING_PERCENT && field->shown == SHOWN_PERCENT_OF_BASE) {
         /* A cgroup in which nothing runs has no periods, and so none that hit the limit. */
         struct value base = amount(frame, row, field->base, 0);
@@ -179,6 +248,12 @@ struct value reading_value(struct reading reading, const struct frame *frame, co
     }
     return divided(value, reading.form == READING_PERCENT ? 100 : (double)NS_PER_S,
                    (double)frame_field_ns(frame, reading.field), no_time);
+}
+
+struct value reading_value(struct reading reading, const struct frame *frame, const struct row *row)
+{
+    return reading.of_kind ? kind_reading_value(reading, frame)
+                           : reading_of_row(reading_resolve(reading, frame, row), frame, row);
 }
 
 struct value value_of_field(const struct frame *frame, const struct row *row, enum field_id id)

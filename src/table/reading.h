@@ -9,12 +9,20 @@ enum reading_form {
     READING_PER_SECOND,
     READING_PERCENT,
     READING_PERCENTILE,
+    READING_MEAN,
 };
 
 struct reading {
     enum field_id field;
     enum reading_form form;
     unsigned detail; /* which part, or which percentile */
+    /* It was named by a bare name that the machine has too: see reading_resolve. */
+    bool or_machine;
+    /* For a field with OWNER_ROW in a formula: see table/kind_reading.h. The name is borrowed. */
+    bool of_kind;
+    enum row_kind_id kind;
+    const char *row_name;
+    size_t row_name_length;
 };
 
 /* The percentiles that a histogram is summed up by. Ends with 0. */
@@ -27,7 +35,16 @@ struct reading reading_shown(enum field_id id);
 /* Whether it is a sum over the frame's time, and not a level, share or extreme. */
 bool reading_grows_with_time(struct reading reading);
 field_set reading_fields(struct reading reading);
-/* A field of the machine ignores the row. */
+/*
+ * Chooses between a task's field and the machine's of the same name. A task's row has its own, if
+ * the frame does. The total has the tasks' sum if that is exact, and else the machine's.
+ */
+struct reading reading_resolve(struct reading reading, const struct frame *frame,
+                               const struct row *row);
+/* The value of exactly that field in that row. */
+struct value reading_of_row(struct reading reading, const struct frame *frame,
+                            const struct row *row);
+/* A field of the machine ignores the row, and so does a reading `of_kind`. */
 struct value reading_value(struct reading reading, const struct frame *frame,
                            const struct row *row);
 

@@ -82,7 +82,7 @@ static void every_declaration_is_whole(void **state)
     FIELD_FOREACH (id, FIELDS_ALL) {
         const struct field *field = &field_table[id];
         assert_true(field->name && field->help);
-        assert_int_equal(field_find(field->name), id);
+        assert_int_equal(field_find(field->name, field->owner == OWNER_MACHINE), id);
         FIELD_FOREACH (other, FIELDS_ALL) {
             assert_true(other == id || field_table[other].csv != field->csv);
             assert_true(!field->csv_quality || field_table[other].csv != field->csv_quality);
@@ -192,7 +192,8 @@ static void percentiles_are_within_a_quarter(void **state)
         }
         struct frame *total = finish(sum);
         for (const unsigned *percent = reading_percentiles; *percent; percent++) {
-            struct reading reading = {FIELD_RUNQ_LATENCY, READING_PERCENTILE, *percent};
+            struct reading reading = {
+                .field = FIELD_RUNQ_LATENCY, .form = READING_PERCENTILE, .detail = *percent};
             double ratio =
                 reading_value(reading, total, &total->total).number / (double)(*percent * step);
             assert_true(ratio > 0.75 && ratio < 1.25);

@@ -1,4 +1,5 @@
-/* How loaded the machine is: load averages, memory, pressure, and our container's limits. */
+/* How loaded the machine is: load averages, memory, pressure, troubles, and our container's limits.
+ */
 #pragma once
 
 #include "collect/context.h"
@@ -9,7 +10,7 @@ enum {
 
 struct machine_load {
     struct cell values[FIELD_COUNT]; /* those of the machine, for the last interval */
-    struct cell stalled_ns[PRESSURE_COUNT];
+    struct cell totals[FIELD_COUNT]; /* of the counters among them, since boot */
     struct cgroups memory_tree;
     char *memory_cgroup, *cpu_cgroup; /* ours, or NULL */
 };

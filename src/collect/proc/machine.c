@@ -1,5 +1,6 @@
 /* The machine's own figures in /proc: each CPU's busy time and its system share, and totals. */
 #include "base/mem.h"
+#include "collect/proc/device_rows.h"
 #include "collect/proc/load.h"
 #include "collect/proc/sources.h"
 
@@ -16,6 +17,7 @@ struct machine_source {
     struct usage baseline;
     uint64_t forks;
     struct machine_load load;
+    struct device_rows devices;
     struct cell iowait_ns, steal_ns;
 };
 
@@ -118,6 +120,7 @@ static void read_rest(struct source *base, struct interval *interval)
     if (!gives_totals(base->context))
         read_cpus(source, interval);
     machine_load_read(&source->load, base->context);
+    device_rows_read(&source->devices, base->context->port.os, base->context->run->fields);
 }
 
 static void add_fields(struct source *base, struct interval *interval, struct frame *frame)
@@ -128,12 +131,14 @@ static void add_fields(struct source *base, struct interval *interval, struct fr
     source->load.values[FIELD_STEAL_NS] = source->steal_ns;
     FIELD_FOREACH (id, FIELDS_MACHINE)
         frame_set_machine(frame, id, source->load.values[id]);
+    device_rows_add(&source->devices, frame);
 }
 
 static void close_source(struct source *base)
 {
     struct machine_source *source = (struct machine_source *)base;
     machine_load_free(&source->load);
+    device_rows_free(&source->devices);
     vec_free(&source->now.cpus);
     vec_free(&source->cpus);
     free(source);

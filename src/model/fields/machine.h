@@ -14,6 +14,10 @@
     .owner = OWNER_MACHINE, .unit = UNIT_NS, .shown = SHOWN_PERCENT_OF_TIME,                       \
     .percent_name = "pressure." resource, .prometheus = "pressure_" resource "_seconds"
 
+#define MACHINE_COUNTER(field_name, help_text)                                                     \
+    .name = (field_name), .help = (help_text), .owner = OWNER_MACHINE, .shown = SHOWN_PER_SECOND,  \
+    .prometheus = (field_name)
+
 /* clang-format off */
 #define MACHINE_FIELD_TABLE(FIELD)                                                                 \
     FIELD(FIELD_LOAD_1, .csv = 27, MACHINE_LOAD("1"))                                              \
@@ -34,6 +38,16 @@
     FIELD(FIELD_PRESSURE_CPU_NS, .csv = 36, MACHINE_PRESSURE("cpu", "a CPU"))                      \
     FIELD(FIELD_PRESSURE_MEMORY_NS, .csv = 37, MACHINE_PRESSURE("memory", "memory"))               \
     FIELD(FIELD_PRESSURE_IO_NS, .csv = 38, MACHINE_PRESSURE("io", "I/O"))                          \
+    FIELD(FIELD_MACHINE_TCP_RETRANSMITS, .csv = 50,                                                \
+          MACHINE_COUNTER("tcp_retransmits", "TCP segments sent again"))                           \
+    FIELD(FIELD_MACHINE_LISTEN_OVERFLOWS, .csv = 51,                                               \
+          MACHINE_COUNTER("listen_overflows", "connections dropped by a full accept queue"))       \
+    FIELD(FIELD_SWAP_IN_BYTES, .csv = 52, .unit = UNIT_BYTES,                                      \
+          MACHINE_COUNTER("swap_in_bytes", "bytes read from swap space"))                          \
+    FIELD(FIELD_SWAP_OUT_BYTES, .csv = 53, .unit = UNIT_BYTES,                                     \
+          MACHINE_COUNTER("swap_out_bytes", "bytes written to swap space"))                        \
+    FIELD(FIELD_OOM_KILLS, .csv = 54,                                                              \
+          MACHINE_COUNTER("oom_kills", "processes killed for lack of memory"))                     \
                                                                                                    \
     /* Of the container that ratetop runs in; no value without such a limit. */                    \
     FIELD(FIELD_MEMORY_LIMIT_BYTES, .csv = 39,                                                     \

@@ -1,0 +1,13 @@
+/* Readings of the rows of a kind, such as disks: of one row by its name, or of all together. */
+#pragma once
+
+#include "table/reading.h"
+
+/* The kind that has the name at the start of `name`, before a dot; or ROW_KIND_LIMIT. */
+enum row_kind_id kind_reading_find(const char *name);
+
+/*
+ * For a field with OWNER_ROW: the row that reading.row_name names, or else the sum of the kind's
+ * rows that are not stacked. Of a percentage, that is the largest.
+ */
+struct value kind_reading_value(struct reading reading, const struct frame *frame);

@@ -114,6 +114,9 @@ static struct layout arrange(struct ui *ui)
         .plot = ui->tasks.depth > 0,
         .detail = ui_can_focus(ui, ui->detail) ? ui->detail : PANE_TASKS,
         .machine = machine_is_known(ui),
+        .tasks_first = crowded,
+        .detail_wanted = ui->detail != PANE_PROFILE || ui->focus == PANE_PROFILE ||
+                         ui->call_graph != CALL_GRAPH_NONE || ui->state->off_cpu,
         .status_rows = status_prepare(ui),
         .output = ui_can_focus(ui, PANE_OUTPUT),
         .cpu_count = frame ? (int)u64_min(frame->cpus.count, CPULIST_LIMIT) : 0,

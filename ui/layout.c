@@ -7,6 +7,7 @@
 #define MACHINE_ONE_LINE_WIDTH 150
 #define LIST_HEADING_ROWS 2
 #define LIST_LEAST_ROWS 6
+#define TASKS_FAIR_ROWS (LIST_HEADING_ROWS + 1 + 10) /* the total, and ten tasks */
 
 static int divide_up(int amount, int parts)
 {
@@ -53,19 +54,48 @@ struct cpu_grid layout_cpu_grid(int cpu_count, int width, int most_rows)
         .columns = columns, .rows = rows, .cell_width = width / columns, .cpus_per_cell = 1};
 }
 
-static int meter_rows(const struct layout_request *request, int height)
-{
-    if (request->plot)
-        return height >= 12 ? int_min(height * 3 / 10, 12) : 0;
-    int most_rows = height >= 7 ? int_clamp((height + 1) / 5, 1, 8) : 0;
-    return layout_cpu_grid(int_max(request->cpu_count, 1), request->width, most_rows).rows;
-}
-
 static int machine_rows(const struct layout_request *request, int height)
 {
     if (!request->machine || request->plot || height < 7)
         return 0;
     return request->width < MACHINE_ONE_LINE_WIDTH && height >= 17 ? 2 : 1;
+}
+
+/* The lines that are left when the machine, the most findings and ten tasks have theirs. */
+static int spare_rows(const struct layout_request *request, int height)
+{
+    return height - machine_rows(request, height) - LAYOUT_FINDING_ROWS - TASKS_FAIR_ROWS;
+}
+
+static int meter_rows(const struct layout_request *request, int height)
+{
+    if (request->plot)
+        return height >= 12 ? int_min(height * 3 / 10, 12) : 0;
+    int cpus = int_max(request->cpu_count, 1);
+    int most_rows = height >= 7 ? int_clamp((height + 1) / 5, 1, 8) : 0;
+    if (!request->tasks_first || most_rows == 0)
+        return layout_cpu_grid(cpus, request->width, most_rows).rows;
+    int spare = spare_rows(request, height);
+    struct cpu_grid grid =
+        layout_cpu_grid(cpus, request->width, int_clamp(spare - LAYOUT_BRIEF_ROWS, 1, most_rows));
+    /* Meters in place of a heat grid are worth the profile's second line. */
+    struct cpu_grid taller =
+        layout_cpu_grid(cpus, request->width, int_clamp(spare - 1, 1, most_rows));
+    return grid.heat && !taller.heat ? taller.rows : grid.rows;
+}
+
+/* Of the `height` that the findings, the tasks and the detail share. */
+static int detail_rows(const struct layout_request *request, int height)
+{
+    if (request->detail == PANE_TASKS || height < 2 * LIST_LEAST_ROWS - 1)
+        return 0;
+    int rows = height - int_clamp(request->task_rows + LIST_HEADING_ROWS + request->finding_rows,
+                                  LIST_HEADING_ROWS + 1,
+                                  int_max(height * 11 / 20, height - DETAIL_ROOMY_ROWS));
+    if (!request->tasks_first || request->detail_wanted)
+        return rows;
+    rows = int_clamp(height - LAYOUT_FINDING_ROWS - TASKS_FAIR_ROWS, 0, rows);
+    return rows < LIST_LEAST_ROWS ? int_min(rows, LAYOUT_BRIEF_ROWS) : rows;
 }
 
 /* Returns the lowest tile. */
@@ -79,14 +109,27 @@ static struct rect *place_tiles(struct layout *layout, const struct layout_reque
     layout->machine = rect_cut_top(&rest, machine_rows(request, height));
     if (request->output && rest.height >= LIST_LEAST_ROWS)
         tiles[PANE_OUTPUT] = rect_cut_bottom(&rest, int_max(rest.height / 4, 3));
-    if (request->detail != PANE_TASKS && rest.height >= 2 * LIST_LEAST_ROWS - 1) {
-        int tasks = int_clamp(request->task_rows + LIST_HEADING_ROWS, LIST_HEADING_ROWS + 1,
-                              int_max(rest.height * 11 / 20, rest.height - DETAIL_ROOMY_ROWS));
+    if (detail_rows(request, rest.height) > 0) {
         lowest = &tiles[request->detail];
-        *lowest = rect_cut_bottom(&rest, rest.height - tasks);
+        *lowest = rect_cut_bottom(&rest, detail_rows(request, rest.height));
     }
+    int finding_rows = int_min(request->finding_rows, LAYOUT_FINDING_ROWS);
+    layout->findings =
+        rect_cut_top(&rest, int_clamp(rest.height - LIST_HEADING_ROWS - 1, 0, finding_rows));
     tiles[PANE_TASKS] = rest;
     return tiles[PANE_OUTPUT].height > 0 ? &tiles[PANE_OUTPUT] : lowest;
+}
+
+/* The status takes the lines that the tasks have beyond ten, and then those of a brief profile. */
+static void fit_status_under_brief(struct layout *layout, struct rect *brief, int status_rows)
+{
+    struct rect *tasks = &layout->tiles[PANE_TASKS];
+    int from_brief =
+        int_clamp(status_rows - int_max(tasks->height - TASKS_FAIR_ROWS, 0), 0, brief->height);
+    tasks->height -= status_rows - from_brief;
+    brief->y -= status_rows - from_brief;
+    brief->height -= from_brief;
+    layout->status = rect_cut_bottom(&layout->body, status_rows);
 }
 
 struct layout layout_compute(const struct layout_request *request)
@@ -102,6 +145,10 @@ struct layout layout_compute(const struct layout_request *request)
     /* The status comes and goes, so where it can it takes from the lowest tile and moves none. */
     struct layout steady = layout;
     struct rect *lowest = place_tiles(&steady, request);
+    if (lowest == &steady.tiles[PANE_PROFILE] && lowest->height <= LAYOUT_BRIEF_ROWS) {
+        fit_status_under_brief(&steady, lowest, status_rows);
+        return steady;
+    }
     if (lowest->height - status_rows >= LIST_LEAST_ROWS - 2) {
         rect_cut_bottom(lowest, status_rows);
         steady.status = rect_cut_bottom(&steady.body, status_rows);

@@ -3,6 +3,10 @@
 
 #include "ui/pane.h"
 
+#define LAYOUT_FINDING_ROWS 3
+/* A profile that cannot have more lines than this has a title and its top functions. */
+#define LAYOUT_BRIEF_ROWS 2
+
 struct layout_request {
     int width, height;
     bool timeline;
@@ -10,13 +14,16 @@ struct layout_request {
     enum pane_id detail; /* the pane under the tasks; PANE_TASKS for none */
     bool output;
     int cpu_count;
-    bool machine;    /* memory, load and pressure */
-    int status_rows; /* that the status would like */
-    int task_rows;   /* the tasks leave what they do not need to the detail */
+    bool machine;       /* memory, load and pressure */
+    int finding_rows;   /* above the tasks, which give them up; at most LAYOUT_FINDING_ROWS */
+    bool tasks_first;   /* on a short screen the meters and the profile shrink for the tasks */
+    bool detail_wanted; /* the user has turned to it, so it keeps its share all the same */
+    int status_rows;    /* that the status would like */
+    int task_rows;      /* the tasks leave what they do not need to the detail */
 };
 
 struct layout {
-    struct rect header, timeline, machine, status, bar;
+    struct rect header, timeline, machine, findings, status, bar;
     struct rect body; /* all of the tiles, for a view that fills the screen */
     struct rect tiles[PANE_TILE_COUNT];
 };

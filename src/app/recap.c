@@ -12,7 +12,11 @@ static void add_line(struct sheet *sheet, const char *name, const char *total, s
 {
     struct strbuf text = {0};
     if (value_is_known(rate))
-        strbuf_printf(&text, "%s%s", value_compact(rate).text, unit);
+        strbuf_printf(&text, "%s%s",
+                      *unit == '%' && rate.number >= 999.5
+                          ? value_marked(rate, units_grouped(rate.number, 0)).text
+                          : value_compact(rate).text,
+                      unit);
     sheet_add(sheet, name);
     sheet_add(sheet, total);
     sheet_add(sheet, strbuf_text(&text));

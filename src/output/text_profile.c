@@ -52,7 +52,9 @@ static void add_function(struct sheet *sheet, const struct profile_totals *total
     add_share(sheet, totals, entry->weight);
     if (totals->setup->call_graph)
         add_share(sheet, totals, entry->inclusive_weight);
-    sheet_add(sheet, units_compact(profile_rate(totals, entry->weight)).text);
+    double rate = profile_rate(totals, entry->weight);
+    bool large_percentage = totals->setup->unit != WEIGHT_EVENTS && rate >= 999.5;
+    sheet_add(sheet, (large_percentage ? units_grouped(rate, 0) : units_compact(rate)).text);
     sheet_add(sheet, function->object->name);
     struct strbuf name = {0};
     if (function->symbol)

@@ -89,7 +89,7 @@ static void name_calls(struct strbuf *out, const struct row *row, bool ascii)
     struct breakdown_entry *ranked = breakdown_ranked(calls, 0);
     for (size_t i = 0; i < breakdown_count(calls) && i < CALLS_NAMED; i++)
         strbuf_printf(out, "%s%s %s", i ? ", " : "",
-                      *ranked[i].key.text ? ranked[i].key.text : "(no call)",
+                      *ranked[i].key.text ? ranked[i].key.text : "the kernel",
                       units_duration(ranked[i].values[0], ascii).text);
     free(ranked);
 }

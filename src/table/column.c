@@ -1,6 +1,7 @@
 #include "table/column.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <string.h>
 #include <strings.h>
 
@@ -311,12 +312,25 @@ static bool same_but_for_basis(const char *a, const char *b)
            (!*rest || !strcmp(rest, "/s") || !strcmp(rest, "/cpu-s") || !strcmp(rest, "%"));
 }
 
-/* What top, htop and ps call our columns. */
+/* What top, htop and ps call our columns, and the titles of releases, which --sort still takes. */
 static const struct {
     const char *theirs, *ours;
 } column_aliases[] = {
-    {"mem", "rss"},  {"%mem", "rss"}, {"mem%", "rss"},  {"memory", "rss"},  {"res", "rss"},
-    {"%cpu", "cpu"}, {"pcpu", "cpu"}, {"comm", "name"}, {"cmd", "command"},
+    {"mem", "rss"},
+    {"%mem", "rss"},
+    {"mem%", "rss"},
+    {"memory", "rss"},
+    {"res", "rss"},
+    {"%cpu", "cpu"},
+    {"pcpu", "cpu"},
+    {"comm", "name"},
+    {"cmd", "command"},
+    {"throt", "throttled_pct"},
+    {"queue", "waits.queued"},
+    {"quota", "waits.throttled"},
+    {"lat-p50", "runq_latency.p50_ns"},
+    {"lat-p99", "runq_latency.p99_ns"},
+    {"lat-max", "runq_latency.max_ns"},
 };
 
 int columns_find(const struct columns *columns, const char *name, struct error *error)
@@ -338,7 +352,7 @@ int columns_find(const struct columns *columns, const char *name, struct error *
             return (int)(column - columns->list.items);
     }
     for (size_t i = 0; i < ARRAY_COUNT(column_aliases); i++)
-        if (strcasecmp(column_aliases[i].theirs, name) == 0)
+        if (same_but_for_basis(column_aliases[i].theirs, name))
             return columns_find(columns, column_aliases[i].ours, error);
     struct strbuf names = {0};
     VEC_FOREACH (column, &columns->list)
@@ -403,6 +417,11 @@ struct units_text column_format_value(const struct column *column, struct value 
         return value_marked(value, (struct units_text){"<0.1"});
     if (percent && value.number < 999.95)
         return value_marked(value, units_grouped(value.number, 1));
+    if (percent && value.number < 1e15) { /* "2.87k" would not read as a percentage */
+        struct units_text digits;
+        snprintf(digits.text, sizeof digits.text, "%.0f", value.number);
+        return value_marked(value, digits);
+    }
     if (column->kind == COLUMN_FIELD)
         return field_column_format(column, value);
     if (column->kind == COLUMN_METRIC && fabs(value.number) >= 0.1 && fabs(value.number) < 9.995)

@@ -91,7 +91,9 @@ void field_columns_add(struct columns *columns, field_set fields, const struct v
         for (const unsigned *percent = reading_percentiles; *percent; percent++) {
             struct column column = column_of_reading(
                 (struct reading){.field = id, .form = READING_PERCENTILE, .detail = *percent},
-                printed(columns, "%s-P%u", field->title, *percent), "ns");
+                *percent == 50 ? printed(columns, "MEDIAN-%s", field->title)
+                               : printed(columns, "%u%%-%s", *percent, field->title),
+                "ns");
             column.name = printed(columns, "%s.p%u_ns", field->name, *percent);
             column.help =
                 printed(columns, "%u%% of %s were at most about this long", *percent, field->help);

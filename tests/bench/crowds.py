@@ -96,7 +96,7 @@ def charged(ours: list[Run], other_name: str, others: list[Run]) -> Line:
 
 def estimate(ours: list[Run]) -> Line:
     return remark("the screen's estimate of that", "%",
-                  [run.screen.number(r"induced (\S+)%") for run in ours])
+                  [run.screen.number(r"(\S+)% in tasks") for run in ours])
 
 
 def large(rig: Rig) -> Iterator[Line]:

@@ -75,7 +75,7 @@ def slower(runs: list[Rally]) -> list[float]:
 
 def estimate(runs: list[Rally]) -> Line:
     return remark("the screen's estimate of that", "%",
-                  [run.screen.number(r"induced (\S+)%") for run in runs])
+                  [run.screen.number(r"(\S+)% in tasks") for run in runs])
 
 
 def pingpong(rig: Rig) -> Iterator[Line]:

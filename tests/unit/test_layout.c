@@ -15,6 +15,7 @@ static void assert_tiling(const struct layout_request *request)
         layout.timeline,
         layout.tiles[PANE_METERS],
         layout.machine,
+        layout.findings,
         layout.tiles[PANE_TASKS],
         layout.tiles[PANE_PROFILE],
         layout.tiles[PANE_OUTPUT],
@@ -43,8 +44,32 @@ static void panes_fill_every_size_without_overlap(void **state)
             for (unsigned choice = 0; choice < 128; choice++)
                 assert_tiling(&(struct layout_request){
                     width, height, choice & 1, choice & 2, choice & 4 ? PANE_PROFILE : PANE_TASKS,
-                    choice & 8, .machine = width % 2, .status_rows = width % 5,
+                    choice & 8, .finding_rows = width % 4, .tasks_first = width % 3,
+                    .machine = width % 2, .status_rows = width % 5,
                     .cpu_count = cpu_counts[choice >> 5], .task_rows = choice & 16 ? 1 : 500});
+}
+
+static void a_small_screen_has_ten_tasks_under_the_findings(void **state)
+{
+    (void)state;
+    const int title_heading_and_total = 3;
+    for (int cpus = 1; cpus <= 1024; cpus += 1 + cpus / 4) {
+        struct layout_request request = {.width = 80,
+                                         .height = 24,
+                                         .detail = PANE_PROFILE,
+                                         .cpu_count = cpus,
+                                         .machine = true,
+                                         .tasks_first = true,
+                                         .task_rows = 500};
+        struct layout plain = layout_compute(&request);
+        assert_true(plain.tiles[PANE_TASKS].height - title_heading_and_total >= 13);
+        request.finding_rows = LAYOUT_FINDING_ROWS;
+        request.status_rows = 1;
+        struct layout full = layout_compute(&request);
+        assert_int_equal(full.findings.height, LAYOUT_FINDING_ROWS);
+        assert_int_equal(full.findings.y, plain.tiles[PANE_TASKS].y);
+        assert_true(full.tiles[PANE_TASKS].height - title_heading_and_total >= 10);
+    }
 }
 
 static void every_cpu_has_a_place(void **state)
@@ -76,6 +101,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(panes_fill_every_size_without_overlap),
+        cmocka_unit_test(a_small_screen_has_ten_tasks_under_the_findings),
         cmocka_unit_test(every_cpu_has_a_place),
         cmocka_unit_test(few_cpus_get_meters_and_hundreds_a_cell_each),
     };

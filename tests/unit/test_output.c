@@ -238,8 +238,8 @@ static void test_new_columns_come_after_the_released_ones(void **state)
     free(written);
 
     written = write_fields((struct output_config){.format = OUTPUT_TEXT, .plain_numbers = true});
-    assert_has(written, "CPU%  FAULTS/s   RUNQ%");
-    assert_has(written, "futex 140ns, (no call) 10ns\n");
+    assert_has(written, "CPU%  FAULTS/s  CPUWAIT%");
+    assert_has(written, "futex 140ns, the kernel 10ns\n");
     assert_has(written, "\n  close     6000       4  18µs       3ns\n");
     assert_non_null(strstr(strstr(written->text, "Totals"), " 800ms   10000 "));
     assert_has(written, "\n  app (10) waited 60% of the time for a CPU.\n");
@@ -253,8 +253,8 @@ static void test_text_on_a_terminal_drops_what_does_not_fit(void **state)
     for (size_t width = 80; width <= 130; width += 10) {
         struct written *written =
             write_fields((struct output_config){.format = OUTPUT_TEXT, .line_width = width});
-        assert_has(written, "RUNQ%");
-        assert_has(written, "QUEUE%");
+        assert_has(written, "CPUWAIT%");
+        assert_has(written, "QUEUED%");
         assert_int_equal(strstr(written->text, "COMMAND") != NULL, width >= 110);
         char *rest = written->text;
         for (char *line; (line = strsep(&rest, "\n"));)

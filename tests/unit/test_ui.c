@@ -126,7 +126,8 @@ static struct frame *without_pmu(uint64_t seq)
 static void what_is_not_counted_has_a_reason_but_no_column(UNUSED void **state)
 {
     struct session *session = begin(without_pmu, 1);
-    assert_shows(session, "! cycles not counted: no PMU");
+    assert_shows(session, "1 note in ?");
+    assert_lacks(session, "no PMU");
     assert_shows(session, "CPU%v FAULTS/s LAST");
     press(session, ">");
     assert_shows(session, "CPU% FAULTS/sv LAST");
@@ -134,6 +135,9 @@ static void what_is_not_counted_has_a_reason_but_no_column(UNUSED void **state)
     assert_lacks(session, "no PMU");
     press(session, "?");
     assert_shows(session, "no PMU");
+    display_destroy(session->ui);
+    session->ui = display_create(session, &(struct options){.preset = "cpu"});
+    assert_shows(session, "note: cycles not counted: no PMU");
     end(session);
 }
 

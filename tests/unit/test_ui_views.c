@@ -41,7 +41,7 @@ static void a_search_or_a_sort_by_memory_includes_sleepers(UNUSED void **state)
 static void columns_get_room_in_order_of_importance(UNUSED void **state)
 {
     struct session *session = begin_at(80, 1);
-    assert_shows(session, "CPU%v RUNQ% THROT%");
+    assert_shows(session, "CPU%v CPUWAIT% AT-QUOTA%");
     assert_lacks(session, "DISKWR/s");
     assert_shows(session, "/ find");
     assert_shows(session, "<> sort");
@@ -117,11 +117,12 @@ static void idle_threads_do_not_drown_the_busy_one(UNUSED void **state)
     struct session *session = begin_at(100, 1);
     press(session, "yj");
     assert_true(session->state.probes & PROBE_BIT(PROBE_WAITS));
-    assert_shows(session, "RRRRRRRRRRQiiiiii 1/501");
+    assert_shows(session, " 50000 35.0 RRRRRRRRRRRRRRRQiiiiiiiii");
+    assert_shows(session, "the busiest 1 of 501 threads");
     assert_shows(session, "R running 0.60 60.0%");
     assert_shows(session, "l lock 500 0.0%");
     assert_shows(session, "futex 500");
-    assert_shows(session, "max 1ms");
+    assert_shows(session, "longest 1ms");
     press(session, "y");
     assert_false(session->state.probes & PROBE_BIT(PROBE_WAITS));
     end(session);

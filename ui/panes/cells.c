@@ -142,8 +142,12 @@ static void draw_number(struct pen pen, const struct table *table, size_t index,
                                                             pen.room.width > 0, 1});
         pen_text(&after, look, "↑");
     }
-    draw_aligned(&pen, column, look | (row->kind == ROW_TOTAL ? STYLE_BOLD : 0),
-                 column_format_value(column, value, pen.canvas->ascii).text);
+    struct units_text text = column_format_value(column, value, pen.canvas->ascii);
+    /* The sleep of thousands of threads can add up to more digits than there is room for. */
+    if (column->unit[0] == '%' && value.number > 99999 &&
+        pen_measure(&pen, text.text) > pen.room.width)
+        text = (struct units_text){">99999"};
+    draw_aligned(&pen, column, look | (row->kind == ROW_TOTAL ? STYLE_BOLD : 0), text.text);
 }
 
 /* A deep branch loses its outer levels, so that the name keeps half of the room. */

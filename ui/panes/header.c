@@ -3,6 +3,8 @@
 #include "ui/ui.h"
 
 #define TARGET_FAIR_WIDTH 24
+#define SOURCE_LEAST_WIDTH 100
+#define ROOMY_WIDTH 120
 
 static void draw_badge(const struct ui *ui, struct pen *pen)
 {
@@ -35,28 +37,32 @@ static void draw_time(const struct frame *frame, struct pen *pen)
                   units_duration(frame->suspended_ns, pen->canvas->ascii).text);
 }
 
-/* Over the window: one interval's cost jumps about too much to read. */
-static void draw_cost(const struct playhead *playhead, struct pen *pen)
+struct overhead header_overhead(const struct playhead *playhead)
 {
+    struct overhead overhead = {0};
     double elapsed_ns = 0;
-    double own_ns = 0;
-    double induced_ns = 0;
-    bool induced_unknown = false;
     for (size_t i = 0; i < playhead->window_count; i++) {
         elapsed_ns += (double)playhead->window[i]->elapsed_ns;
-        own_ns += (double)playhead->window[i]->own_cpu_ns;
-        induced_ns += (double)playhead->window[i]->induced_cpu_ns;
-        induced_unknown |= playhead->window[i]->induced_unknown;
+        overhead.own_pct += (double)playhead->window[i]->own_cpu_ns;
+        overhead.in_tasks_pct += (double)playhead->window[i]->induced_cpu_ns;
+        overhead.in_tasks_unknown |= playhead->window[i]->induced_unknown;
     }
-    if (elapsed_ns == 0)
+    overhead.known = elapsed_ns > 0;
+    overhead.own_pct *= overhead.known ? 100 / elapsed_ns : 0;
+    overhead.in_tasks_pct *= overhead.known ? 100 / elapsed_ns : 0;
+    return overhead;
+}
+
+static void draw_overhead(struct overhead overhead, struct pen *pen)
+{
+    if (!overhead.known)
         return;
-    double own = 100 * own_ns / elapsed_ns, induced = 100 * induced_ns / elapsed_ns;
-    bool slight = induced < 0.05;
-    if (induced_unknown)
-        pen_right(pen, INK_DIM, " own %.1f%%", own);
-    else if (!pen_right(pen, INK_DIM, " own %.1f%%, induced %s%.1f%%", own, slight ? "<" : "~",
-                        slight ? 0.1 : induced))
-        pen_right(pen, INK_DIM, " cost ~%.1f%%", own + induced);
+    if (overhead.in_tasks_unknown)
+        pen_right(pen, INK_DIM, "  overhead at least %.1f%%", overhead.own_pct);
+    else if (pen->canvas->width < ROOMY_WIDTH ||
+             !pen_right(pen, INK_DIM, "  overhead %.1f%% own + ~%.1f%% in tasks", overhead.own_pct,
+                        overhead.in_tasks_pct))
+        pen_right(pen, INK_DIM, "  overhead ~%.1f%%", overhead.own_pct + overhead.in_tasks_pct);
 }
 
 void header_draw(struct ui *ui, struct rect area)
@@ -67,7 +73,8 @@ void header_draw(struct ui *ui, struct rect area)
     struct pen pen = pen_at(&ui->canvas, area);
     pen_whole(&pen, INK_ACCENT | STYLE_BOLD, " ratetop ");
     const char *name = run->target ? run->target : "";
-    int room = int_max(area.width - 80, int_min(area.width - 29, TARGET_FAIR_WIDTH));
+    int room = int_max(area.width - (area.width >= ROOMY_WIDTH ? 100 : 80),
+                       int_min(area.width - 29, TARGET_FAIR_WIDTH));
     struct pen target = pen_cut_left(&pen, int_min(pen_measure(&pen, name), room));
     pen_text(&target, STYLE_BOLD, name);
     pen_skip(&pen, 1);
@@ -76,16 +83,14 @@ void header_draw(struct ui *ui, struct rect area)
         draw_time(frame, &pen);
     bool as_recorded = frame && (ui->playhead.held || ui->state->origin != ORIGIN_LIVE);
     uint64_t interval_ns = as_recorded ? frame->interval_ns : ui->state->interval_ns;
-    if (pen_whole(&pen, INK_DIM, "  every %s", units_duration(interval_ns, ascii).text) && frame)
-        pen_whole(&pen, INK_DIM, " %s%s", ascii ? "+-" : "±",
-                  units_duration(frame->read_error_ns, ascii).text);
+    pen_whole(&pen, INK_DIM, "  every %s", units_duration(interval_ns, ascii).text);
     size_t note_count;
     ui_notes(ui, &note_count);
     if (note_count > 0)
-        pen_right(&pen, INK_WARNING, " !%zu", note_count);
-    draw_cost(&ui->playhead, &pen);
+        pen_right(&pen, INK_WARNING, "  %zu note%s in ?", note_count, note_count == 1 ? "" : "s");
+    draw_overhead(header_overhead(&ui->playhead), &pen);
     if (ui->state->origin != ORIGIN_LIVE && run->host)
         pen_whole(&pen, INK_DIM, "  on %s", run->host);
-    if (run->source)
+    if (run->source && area.width >= SOURCE_LEAST_WIDTH)
         pen_whole(&pen, INK_DIM, "  %s source", run->source);
 }

@@ -4,6 +4,7 @@
 
 #include "model/rate.h"
 #include "store/history.h"
+#include "ui/panes/header.h"
 #include "ui/ui.h"
 #include "ui/widgets/chrome.h"
 #include "ui/widgets/paragraph.h"
@@ -111,6 +112,27 @@ static void write_columns(struct ui *ui, struct writer *writer)
     }
 }
 
+static void write_precision(struct ui *ui, struct writer *writer)
+{
+    const struct frame *frame = playhead_frame(&ui->playhead);
+    struct overhead overhead = header_overhead(&ui->playhead);
+    struct strbuf *text = &ui->help->text;
+    if (!frame)
+        return;
+    strbuf_clear(text);
+    strbuf_printf(text, "ratetop itself takes %.1f%% of one CPU, and its measuring ",
+                  overhead.own_pct);
+    if (overhead.in_tasks_unknown)
+        strbuf_puts(text, "an unknown amount inside the watched tasks");
+    else
+        strbuf_printf(text, "about %.1f%% inside the watched tasks", overhead.in_tasks_pct);
+    write_item(writer, INK_ACCENT, "overhead", strbuf_text(text));
+    strbuf_clear(text);
+    strbuf_printf(text, "each counter was read within %s of its timestamp",
+                  units_duration(frame->read_error_ns, ui->canvas.ascii).text);
+    write_item(writer, INK_ACCENT, "timing", strbuf_text(text));
+}
+
 static void write_legend(struct ui *ui, struct writer *writer)
 {
     static const char *const legend[][2] = {
@@ -118,15 +140,14 @@ static void write_legend(struct ui *ui, struct writer *writer)
         {"-", "not measured, which is not the same as 0"},
         {".", "none was seen, but the count is not exact"},
         {"↑", "after RSS: resident memory has been growing steadily"},
-        {"1/501", "after a bar: it covers the 1 busy thread of 501"},
+        {"above 100%", "a sum over threads or CPUs, in which 100 is one of them all the time"},
+        {"bars", "where the time of a row's busy threads went; nearly idle ones are left out"},
         {"R Q T D", "in a bar: running, queued for a CPU, throttled by a quota, waiting for disk"},
         {"l i t c s o", "asleep on a lock, input, a timer, a child; stopped; other"},
-        {"!2", "in the top line: there are two notes, listed here"},
+        {"the kernel", "asleep outside any system call: in a page fault, or as a kernel thread"},
         {"×397", "that many short-lived tasks in one row"},
         {"idle", "what happened while a CPU had no task: interrupts, its own switches"},
         {"unattributed", "counted, but no task could be named; all rows add up to the total"},
-        {"own", "ratetop's own CPU time, in percent of one CPU"},
-        {"induced", "an estimate of what measuring costs the watched tasks"},
     };
     write_heading(writer, "Marks and rows");
     for (size_t i = 0; i < ARRAY_COUNT(legend); i++)
@@ -135,6 +156,7 @@ static void write_legend(struct ui *ui, struct writer *writer)
     const struct history *history = session_history(ui->session);
     const struct run_info *run = ui->state->run;
     write_heading(writer, "This run");
+    write_precision(ui, writer);
     write_item(writer, INK_ACCENT, "source", run->source ? run->source : "");
     write_item(writer, INK_ACCENT, "clock", run->clock ? run->clock : "");
     write_item(writer, INK_ACCENT, "history",

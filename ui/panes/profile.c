@@ -11,6 +11,8 @@
 #include "ui/widgets/chart.h"
 #include "ui/widgets/chrome.h"
 
+#define BRIEF_ENTRY_LEAST_WIDTH 20
+
 static const char *entry_name(const struct profile_pane *pane, const struct profile_entry *entry)
 {
     if (pane->grouping == PROFILE_BY_THREAD)
@@ -178,11 +180,37 @@ static void draw_change(const struct profile_pane *pane, const struct profile_ch
                           fabs(delta) / fmax(fabs(largest->after - largest->before), 1e-9));
 }
 
+/* Under the tasks of a short screen: the top functions on one line. */
+static void draw_brief(struct ui *ui, struct rect area)
+{
+    const struct profile_pane *pane = ui->profile;
+    const struct profile_totals *totals = &pane->report.totals;
+    struct pen pen = samples_draw_brief_heading(ui, &area, totals);
+    if (pane->diff.comparable) {
+        pen_text(&pen, INK_DIM, " Tab shows the change");
+        return;
+    }
+    VEC_FOREACH (entry, &pane->report.entries) {
+        if (pen.room.width < BRIEF_ENTRY_LEAST_WIDTH || entry->weight == 0)
+            break;
+        pen_printf(&pen, STYLE_BOLD, " %.1f%% ", 100 * profile_share(totals, entry->weight));
+        if (pane->grouping == PROFILE_BY_FUNCTION)
+            samples_draw_name(&pen, INK_TEXT, &entry->function);
+        else
+            pen_text(&pen, INK_TEXT, entry_name(pane, entry));
+        pen_skip(&pen, 1);
+    }
+}
+
 static void draw(struct ui *ui, struct rect area)
 {
     struct profile_pane *pane = ui->profile;
     bool focused = ui->focus == PANE_PROFILE;
     sync_report(ui);
+    if (area.height <= LAYOUT_BRIEF_ROWS && !focused) {
+        draw_brief(ui, area);
+        return;
+    }
     if (!samples_draw_heading(ui, &area, focused, "profile", &pane->report.totals))
         return;
     if (!pane->diff.comparable && pane->grouping == PROFILE_BY_FUNCTION)

@@ -154,6 +154,27 @@ bool samples_draw_heading(struct ui *ui, struct rect *area, bool focused, const 
     return !why;
 }
 
+struct pen samples_draw_brief_heading(struct ui *ui, struct rect *area,
+                                      const struct profile_totals *totals)
+{
+    struct pen title =
+        chrome_title_about(&ui->canvas, area, false, "profile", ui->samples.subset.label);
+    chrome_tag_right(&title, INK_DIM, "Tab opens it");
+    if (setup_shown(ui, totals))
+        tag_density(&title, setup_shown(ui, totals));
+    chrome_rule(&title);
+    struct pen pen = pen_next_line(&ui->canvas, area);
+    const char *why = absence(ui, totals);
+    if (why || profile_is_empty(totals)) {
+        pen_printf(&pen, INK_DIM, " %s", why ? why : "No samples in this time.");
+        return pen_cut_left(&pen, 0);
+    }
+    draw_warnings(ui, &pen, totals);
+    if (samples_only_own_tasks(ui))
+        pen_whole(&pen, INK_WARNING, " own tasks only ");
+    return pen;
+}
+
 void samples_offer_stacks(struct ui *ui, struct rect *area, const struct profile_totals *totals)
 {
     if (totals->setup->call_graph)
@@ -191,9 +212,9 @@ void samples_draw_rate(struct pen *pen, const struct profile_totals *totals, uin
 {
     struct pen cell = pen_cut_left(pen, RATE_WIDTH);
     double rate = profile_rate(totals, weight);
-    bool percent = totals->setup->unit != WEIGHT_EVENTS && rate < 1000;
+    bool percent = totals->setup->unit != WEIGHT_EVENTS;
     pen_right(&cell, weight ? INK_TEXT : INK_DIM, "%s",
-              percent ? units_grouped(rate, 1).text : units_compact(rate).text);
+              percent ? units_grouped(rate, rate < 1000).text : units_compact(rate).text);
 }
 
 void samples_draw_rate_heading(struct pen *pen, const struct profile_totals *totals)

@@ -14,6 +14,10 @@
  */
 bool samples_draw_heading(struct ui *ui, struct rect *area, bool focused, const char *name,
                           const struct profile_totals *totals);
+/* The same in a title and a few words. Returns the rest of the second line, if there are samples.
+ */
+struct pen samples_draw_brief_heading(struct ui *ui, struct rect *area,
+                                      const struct profile_totals *totals);
 /* Where call stacks are off, takes a line of `area` to say how to turn them on. */
 void samples_offer_stacks(struct ui *ui, struct rect *area, const struct profile_totals *totals);
 /* With a baseline, takes a line to say whether what follows is compared with it. */

@@ -32,13 +32,45 @@ static bool is_new_note(struct status *status, const char *note)
     return added;
 }
 
+/* Most VMs have no PMU, which is news only to a user who has asked for events. */
+static bool is_expected(const struct ui *ui, const char *note)
+{
+    return !ui->events_chosen && ui->state->columns_serial == ui->first_columns_serial &&
+           strstr(note, " not counted: no PMU");
+}
+
+/* A note about the machine or the user's rights comes at every start, so it gets one line. */
+static void say_at_start(struct ui *ui, const char *note)
+{
+    static const char more[] = " ? has the rest";
+    size_t room = (size_t)int_max(ui->canvas.width - MARGIN - (int)strlen("note: "), 0);
+    bool fits = text_width(note, ui->canvas.ascii) <= room;
+    strbuf_clear(&ui->scratch);
+    text_append_clipped(&ui->scratch, note, fits ? room : u64_excess(room, strlen(more)),
+                        ui->canvas.ascii);
+    ui_say(ui, INK_WARNING, "note: %s%s", strbuf_text(&ui->scratch), fits ? "" : more);
+}
+
+static bool is_standing(const struct ui *ui, const char *note)
+{
+    for (size_t i = 0; i < ui->state->note_count; i++)
+        if (strcmp(note, ui->state->notes[i]) == 0)
+            return true;
+    return false;
+}
+
 static void say_new_note(struct ui *ui)
 {
     size_t count;
     const char *const *notes = ui_notes(ui, &count);
-    for (size_t i = 0; i < count && !ui->message.until_ns; i++)
-        if (is_new_note(ui->status, notes[i]))
-            ui_say(ui, INK_WARNING, "! %s", notes[i]);
+    for (size_t i = 0; i < count && !ui->message.until_ns; i++) {
+        if (!is_new_note(ui->status, notes[i]) || is_expected(ui, notes[i]))
+            continue;
+        if (!ui->status->saw_key && is_standing(ui, notes[i]))
+            say_at_start(ui, notes[i]);
+        else
+            ui_say(ui, INK_WARNING, "note: %s", notes[i]);
+    }
 }
 
 void status_dismiss_notes(struct ui *ui)
@@ -47,6 +79,7 @@ void status_dismiss_notes(struct ui *ui)
     const char *const *notes = ui_notes(ui, &count);
     for (size_t i = 0; i < count; i++)
         is_new_note(ui->status, notes[i]);
+    ui->status->saw_key = true;
 }
 
 /* Each of these appends to the text, if it has something to say. */

@@ -14,6 +14,7 @@ struct status {
     int text_rows;
     style look;
     struct map said_notes;
+    bool saw_key;
 };
 
 /* Decides what to say, and returns how many lines that takes. */

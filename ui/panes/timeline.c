@@ -113,9 +113,11 @@ static void draw_caption(struct ui *ui, const struct track *track, struct pen pe
     if (!pen_whole(&pen, STYLE_BOLD, " %s ", strbuf_text(&place)))
         pen_right(&left, STYLE_BOLD, " %s ", strbuf_text(&place));
     strbuf_clear(&place);
-    strbuf_printf(&place, " history %s, peak %s ",
-                  units_duration(history_reach_ns(track->history), ascii).text,
-                  units_compact(spread_of(track).most).text);
+    double peak = spread_of(track).most;
+    strbuf_printf(
+        &place, " history %s, peak %s ",
+        units_duration(history_reach_ns(track->history), ascii).text,
+        (peak >= 999.5 && peak < 1e6 ? units_grouped(peak, 0) : units_compact(peak)).text);
     if (!pen_whole(&left, INK_DIM, "%s", strbuf_text(&place)))
         pen_right(&pen, INK_DIM, "%s", strbuf_text(&place));
     strbuf_free(&place);

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #define BUSY_RATIO 50
-#define COUNT_WIDTH 8
 
 struct stack_part wait_state_part(enum field_id state)
 {
@@ -97,10 +96,5 @@ void waits_draw_bar(struct pen pen, const struct busy_waits *waits)
         parts[part_count++].amount = waits->ns[id];
     }
     parts[part_count++] = (struct stack_part){"unknown", '?', INK_ON_GREY, waits->unknown_ns};
-    struct pen count = pen_cut_right(&pen, pen.room.width >= 2 * COUNT_WIDTH ? COUNT_WIDTH : 0);
     chart_stack(pen, parts, part_count);
-    if (waits->all_ns > 0 && waits->busy_threads < waits->threads &&
-        !pen_whole(&count, INK_DIM, " %s/%s", units_compact((double)waits->busy_threads).text,
-                   units_compact((double)waits->threads).text))
-        pen_whole(&count, INK_DIM, " %s/…", units_compact((double)waits->busy_threads).text);
 }

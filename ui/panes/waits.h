@@ -19,5 +19,4 @@ struct busy_waits {
 };
 
 struct busy_waits waits_of_busy_threads(const struct task_view *tasks, const struct table_row *row);
-/* The bar and, where it leaves threads out, how many it covers: "1/501". */
 void waits_draw_bar(struct pen pen, const struct busy_waits *waits);

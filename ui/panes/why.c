@@ -123,7 +123,7 @@ static void draw_causes(struct ui *ui, const struct shown_row *shown, struct rec
         if (key.length)
             pen_printf(&pen, INK_TEXT, "%s%s", has_cpu ? "cpu" : "", strbuf_text(&key));
         else
-            pen_text(&pen, INK_DIM, "(no call)");
+            pen_text(&pen, INK_DIM, "the kernel");
     }
     strbuf_free(&key);
     free(entries);
@@ -182,20 +182,22 @@ static void draw_latency(struct ui *ui, const struct shown_row *shown, struct re
     const struct {
         const char *label;
         struct percentile value;
-    } figures[] = {{"p50", histogram_percentile(histogram, 50, max_ns)},
-                   {"p99", histogram_percentile(histogram, 99, max_ns)},
-                   {"max", {max_ns, max_ns, max_ns}}};
+    } figures[] = {{"median", histogram_percentile(histogram, 50, max_ns)},
+                   {"99% under", histogram_percentile(histogram, 99, max_ns)},
+                   {"longest", {max_ns, max_ns, max_ns}}};
     pen = pen_next_line(&ui->canvas, &area);
     for (size_t i = 0; i < ARRAY_COUNT(figures) && figures[i].value.ns != UINT64_MAX; i++) {
         struct percentile value = figures[i].value;
         const char *mark =
             value_mark(value.least_ns == value.most_ns ? state.quality : QUALITY_ESTIMATED);
         struct units_text text = units_duration(rounded(value.ns), ui->canvas.ascii);
-        if (4 + pen_measure(&pen, mark) + pen_measure(&pen, text.text) > pen.room.width)
+        if (pen_measure(&pen, figures[i].label) + 1 + pen_measure(&pen, mark) +
+                pen_measure(&pen, text.text) >
+            pen.room.width)
             pen = pen_next_line(&ui->canvas, &area);
         pen_printf(&pen, INK_DIM, "%s ", figures[i].label);
         pen_printf(&pen, STYLE_BOLD, "%s%s", mark, text.text);
-        pen_skip(&pen, 1);
+        pen_skip(&pen, 2);
     }
     if (!rect_is_empty(area))
         draw_histogram(&ui->canvas, histogram, rect_cut_top(&area, 9));

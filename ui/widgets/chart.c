@@ -94,11 +94,12 @@ static void draw_part(struct pen pen, const struct stack_part *part)
         pen_repeat(&pen, part->ink, (uint32_t)part->letter, pen.room.width);
         return;
     }
-    int length = pen_measure(&pen, part->word);
+    /* A label is followed by a blank, so that it never runs into the next. */
+    int length = pen_measure(&pen, part->word) + 1;
     if (length <= pen.room.width) {
         pen_repeat(&pen, part->ink, ' ', length < pen.room.width);
         pen_text(&pen, part->ink, part->word);
-    } else {
+    } else if (pen.room.width > 1) {
         pen_repeat(&pen, part->ink, (uint32_t)part->letter, 1);
     }
     pen_repeat(&pen, part->ink, ' ', pen.room.width);

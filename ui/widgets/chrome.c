@@ -66,7 +66,7 @@ bool chrome_tag_right(struct pen *title, style look, const char *format, ...)
 void chrome_tag_position(struct pen *title, const struct list *list)
 {
     if (list->count > list->area.height)
-        chrome_tag_right(title, INK_DIM, "%d/%d", list->cursor + 1, list->count);
+        chrome_tag_right(title, INK_DIM, "row %d of %d", list->cursor + 1, list->count);
 }
 
 void chrome_rule(struct pen *title)

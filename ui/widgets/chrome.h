@@ -15,7 +15,7 @@ struct pen chrome_title_about(struct canvas *canvas, struct rect *area, bool foc
 /* Adds a part to a title, at its left or its right end, if all of it fits. */
 bool chrome_tag(struct pen *title, style look, const char *format, ...) PRINTF_LIKE(3, 4);
 bool chrome_tag_right(struct pen *title, style look, const char *format, ...) PRINTF_LIKE(3, 4);
-/* "12/340" at the right end, if the list is longer than its room. */
+/* "row 12 of 340" at the right end, if the list is longer than its room. */
 void chrome_tag_position(struct pen *title, const struct list *list);
 void chrome_rule(struct pen *title);
 

@@ -9,9 +9,9 @@
           .shown = SHOWN_PERCENT_OF_TIME, .column = "sys", .title = "SYS",                         \
           .summary = "  in the kernel", .prometheus = "system_estimate_seconds")                   \
     FIELD(FIELD_RUNQ_NS, .csv = 1, .name = "runq_ns", .unit = UNIT_NS,                             \
-          .help = "time ready to run but not on a CPU",                                            \
+          .help = "time ready to run but not on a CPU: queued or throttled",                       \
           .shown = SHOWN_PERCENT_OF_TIME, .percent_name = "runq_pct", .column = "runq",            \
-          .title = "RUNQ", .prometheus = "runq_seconds")                                           \
+          .title = "CPUWAIT", .summary = "waiting for a CPU", .prometheus = "runq_seconds")        \
     FIELD(FIELD_READ_BYTES, .csv = 2, .name = "read_bytes", .group = FIELD_GROUP_IO,               \
           .unit = UNIT_BYTES, .help = "bytes read from storage",                                   \
           .shown = SHOWN_PER_SECOND, .column = "read", .title = "DISKRD",                          \
@@ -55,7 +55,7 @@
           .group = FIELD_GROUP_QUOTA, .owner = OWNER_CGROUP,                                       \
           .help = "periods in which its cgroup used up its CPU quota",                             \
           .shown = SHOWN_PERCENT_OF_BASE, .base = FIELD_QUOTA_PERIODS,                             \
-          .percent_name = "throttled_pct", .column = "throttled", .title = "THROT",                \
+          .percent_name = "throttled_pct", .column = "throttled", .title = "AT-QUOTA",             \
           .prometheus = "throttled_periods")                                                       \
     FIELD(FIELD_QUOTA_MILLICPUS, .csv = 11, .name = "quota_cpus", .group = FIELD_GROUP_QUOTA,      \
           .kind = FIELD_GAUGE, .owner = OWNER_CGROUP, .unit = UNIT_THOUSANDTHS,                    \

@@ -34,9 +34,9 @@ enum wait_via {
     FIELD(FIELD_WAIT_RUNNING, .csv = 12, .letter = 'R', .has_work = true,                          \
           WAIT_STATE("running", "RUN", "time on a CPU"))                                           \
     FIELD(FIELD_WAIT_QUEUED, .csv = 13, .letter = 'Q', .has_work = true,                           \
-          WAIT_STATE("queued", "QUEUE", "time ready and waiting for a CPU"))                       \
+          WAIT_STATE("queued", "QUEUED", "time ready and waiting for a CPU"))                      \
     FIELD(FIELD_WAIT_THROTTLED, .csv = 14, .letter = 'T', .has_work = true,                        \
-          WAIT_STATE("throttled", "QUOTA", "time waiting for its cgroup's quota"))                 \
+          WAIT_STATE("throttled", "THROTTLED", "time waiting for its cgroup's quota"))             \
     FIELD(FIELD_WAIT_DISK, .csv = 15, .letter = 'D', .has_work = true,                             \
           WAIT_STATE("disk", "DISK", "time in I/O wait"))                                          \
     FIELD(FIELD_WAIT_MEMORY, .csv = 130, .letter = 'M', .has_work = true,                          \
@@ -59,10 +59,10 @@ enum wait_via {
     FIELD(FIELD_RUNQ_LATENCY, .csv = 22, .csv_quality = 46, .name = "runq_latency",                \
           .kind = FIELD_HISTOGRAM,                                                                 \
           .unit = UNIT_NS, .help = "single waits for a CPU", .base = FIELD_RUNQ_LATENCY_MAX_NS,    \
-          .title = "LAT", .prometheus = "runq_latency")                                            \
+          .title = "WAIT", .prometheus = "runq_latency")                                           \
     FIELD(FIELD_RUNQ_LATENCY_MAX_NS, .csv = 23, .name = "runq_latency.max_ns", .kind = FIELD_PEAK, \
           .unit = UNIT_NS, .help = "the longest single wait for a CPU",                            \
-          .title = "LAT-MAX", .prometheus = "runq_latency_max_seconds")                            \
+          .title = "LONGEST-WAIT", .prometheus = "runq_latency_max_seconds")                       \
     /* The key of a sleep outside any system call is "". */                                        \
     FIELD(FIELD_ASLEEP_IN, .csv = 24, .name = "asleep_in", .kind = FIELD_BREAKDOWN,                \
           .help = "time asleep, by system call",                                                   \

@@ -154,5 +154,7 @@ char field_state_letter(double stored)
 unsigned field_divisor(enum field_id id)
 {
     enum field_unit unit = field_table[id].unit;
-    return unit == UNIT_HUNDREDTHS ? 100 : unit == UNIT_THOUSANDTHS ? 1000 : 1;
+    return unit == UNIT_HUNDREDTHS || unit == UNIT_PERCENT ? 100
+           : unit == UNIT_THOUSANDTHS                      ? 1000
+                                                           : 1;
 }

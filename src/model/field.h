@@ -16,7 +16,9 @@ enum field_group {
     FIELD_GROUP_CPU_TIME,
     FIELD_GROUP_IO,
     FIELD_GROUP_RSS,
+    FIELD_GROUP_FDS,
     FIELD_GROUP_QUOTA,
+    FIELD_GROUP_MEMORY_LIMIT,
     FIELD_GROUP_WAIT_STATES,
     FIELD_GROUP_COUNT,
 };
@@ -38,7 +40,7 @@ enum field_kind {
     FIELD_GAUGE,     /* adds over tasks, and keeps its latest value */
     FIELD_PEAK,      /* keeps the largest, both ways */
     FIELD_LETTER,    /* a state: the busiest over tasks, the latest over time */
-    FIELD_PLACE,     /* a CPU's number: none for tasks that differ, the latest over time */
+    FIELD_PLACE,     /* a CPU, user or cgroup: none for tasks that differ, the latest over time */
     FIELD_HISTOGRAM, /* adds bucket by bucket */
     FIELD_BREAKDOWN, /* adds key by key */
     FIELD_TEXT,      /* part of a task's description */
@@ -47,7 +49,7 @@ enum field_kind {
 enum field_owner {
     OWNER_THREAD,
     OWNER_PROCESS, /* counts once, however many of its threads a row holds */
-    OWNER_CGROUP,  /* a row of several tasks has that of the most throttled */
+    OWNER_CGROUP,  /* of several tasks, a row has the group's fields of the nearest to its limit */
     OWNER_ROW,     /* a row of a kind that lists it: see model/row_kind.h */
     OWNER_MACHINE,
 };
@@ -58,6 +60,8 @@ enum field_unit {
     UNIT_BYTES,
     UNIT_HUNDREDTHS,
     UNIT_THOUSANDTHS,
+    UNIT_PERCENT, /* stored in hundredths */
+    UNIT_CGROUP,  /* no amount, but the id of a cgroup: see model/cgroup_rows.h */
 };
 
 /* What a field's column holds. */
@@ -90,6 +94,8 @@ struct field {
     enum field_shown shown;
     bool overlaps; /* what processes share counts in each, so a sum of several is an estimate */
     bool keeps_largest;       /* a gauge that does not add over tasks */
+    bool all_or_none;         /* a sum has no value if the source cannot tell one of its terms */
+    bool on_request;          /* the screen and text show its column only when sorted by it */
     bool from_ticks;          /* always an estimate, good to a tick; outputs do not warn of that */
     enum field_id base;       /* for SHOWN_*_OF_BASE; of a histogram, its exact maximum */
     const char *percent_name; /* outputs also give the percentage, under this name */

@@ -2,13 +2,15 @@
 #pragma once
 
 #include "model/fields/devices.h"
+#include "model/fields/limits.h"
 #include "model/fields/machine.h"
 #include "model/fields/task.h"
 #include "model/probe_table.h"
 
 /* The fields that need no probe. */
 #define FIELD_TABLES(FIELD)                                                                        \
-    TASK_FIELD_TABLE(FIELD) MACHINE_FIELD_TABLE(FIELD) DEVICE_FIELD_TABLE(FIELD)
+    TASK_FIELD_TABLE(FIELD)                                                                        \
+    LIMIT_FIELD_TABLE(FIELD) MACHINE_FIELD_TABLE(FIELD) DEVICE_FIELD_TABLE(FIELD)
 
 /* clang-format off */
 #define FIELD_ENUMERATOR(id, ...) id,

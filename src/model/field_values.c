@@ -131,6 +131,8 @@ static struct cell combined(enum field_id id, struct cell sum, struct cell term,
     /* What may not be read can be any size, so the rest is no estimate of the whole. */
     if (quality_worse(sum.quality, term.quality) == QUALITY_DENIED)
         return (struct cell){0, QUALITY_DENIED};
+    if (field->all_or_none && quality_worse(sum.quality, term.quality) == QUALITY_UNSUPPORTED)
+        return (struct cell){0, QUALITY_UNSUPPORTED};
     struct cell result = cell_add(sum, term);
     if (field->overlaps && axis == OVER_TASKS && sum.value && term.value)
         result.quality = quality_worse(result.quality, QUALITY_ESTIMATED);
@@ -156,13 +158,29 @@ static void add_contents(struct field_values *sum, struct arena *arena,
         field_values_add_entry(sum, arena, id, &breakdown->entries[i]);
 }
 
-/* Below zero without a quota. */
-static double throttled_share(const struct field_values *values)
+/* How near the limit is: `part` over its base. Below zero without a limit. */
+static double share_of_base(const struct field_values *values, enum field_id part)
 {
-    if (!has_value(values, FIELD_QUOTA_PERIODS))
+    enum field_id base = field_table[part].base;
+    if (!has_value(values, base))
         return -1;
-    return (double)field_values_get(values, FIELD_THROTTLED_PERIODS).value /
-           (double)u64_max(field_values_get(values, FIELD_QUOTA_PERIODS).value, 1);
+    return (double)field_values_get(values, part).value /
+           (double)u64_max(field_values_get(values, base).value, 1);
+}
+
+/* A limit's fields belong together, so they all come from one task. */
+static void take_nearest_limits(struct field_values *sum, const struct field_values *term,
+                                field_set fields)
+{
+    static const enum field_id shares[] = {FIELD_THROTTLED_PERIODS,
+                                           FIELD_CGROUP_MEMORY_CHARGED_BYTES};
+    for (size_t i = 0; i < ARRAY_COUNT(shares); i++) {
+        field_set group = fields_common(fields, fields_of_group(field_table[shares[i]].group));
+        if (!fields_any(group) || share_of_base(term, shares[i]) <= share_of_base(sum, shares[i]))
+            continue;
+        FIELD_FOREACH (id, group)
+            field_values_set(sum, id, field_values_get(term, id));
+    }
 }
 
 void field_values_combine(struct field_values *sum, struct arena *arena,
@@ -171,10 +189,8 @@ void field_values_combine(struct field_values *sum, struct arena *arena,
     fields = fields_common(fields, sum->room);
     field_set of_cgroup =
         axis == OVER_TASKS ? fields_common(fields, fields_of_owner(OWNER_CGROUP)) : FIELDS_NONE;
-    if (fields_any(of_cgroup) && throttled_share(term) > throttled_share(sum)) {
-        FIELD_FOREACH (id, of_cgroup)
-            field_values_set(sum, id, field_values_get(term, id));
-    }
+    if (fields_any(of_cgroup))
+        take_nearest_limits(sum, term, of_cgroup);
     FIELD_FOREACH (id, fields_without(fields, of_cgroup)) {
         struct cell cell = field_values_get(term, id);
         if (fields_have(sum->given, id))

@@ -143,7 +143,7 @@ void key_append_text(struct strbuf *out, const struct key_layout *layout, union 
             strbuf_printf(out, "%s%s", gap, member.text);
         else if (type == KEY_TYPE_TASK)
             strbuf_printf(out, "%s%s", gap, member.task->name);
-        else if (type == KEY_TYPE_BOOLEAN && member.number)
+        else if (type == KEY_TYPE_BOOLEAN && member.number > 0)
             strbuf_printf(out, "%s%s", gap, layout->members[i].name);
     }
 }

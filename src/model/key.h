@@ -17,7 +17,7 @@ enum key_type {
     KEY_TYPE_NUMBER, /* below zero for none */
     KEY_TYPE_TEXT,   /* untrusted; "" for none */
     KEY_TYPE_TASK,
-    KEY_TYPE_BOOLEAN, /* 0 or 1, in `number` */
+    KEY_TYPE_BOOLEAN, /* 0 or 1, in `number`; below zero where it is not known */
 };
 
 struct key_layout {

@@ -14,6 +14,7 @@ enum row_kind_id {
     ROWS_OF_DISKS,
     ROWS_OF_VOLUMES, /* block devices made of others: dm, md */
     ROWS_OUTSIDE,    /* see model/wait_edges.h */
+    ROWS_OF_CGROUPS, /* see model/cgroup_rows.h */
 };
 
 struct row_kind {

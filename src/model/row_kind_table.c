@@ -1,5 +1,6 @@
 /* Only the table is in this file, so that a unit test can link one with more kinds instead. */
 #include "base/cpulist.h"
+#include "model/cgroup_rows.h"
 #include "model/row_kind.h"
 #include "model/wait_edges.h"
 
@@ -52,4 +53,16 @@ const struct row_kind row_kind_table[ROW_KIND_LIMIT] = {
                                  FIELD_ASLEEP_IN, FIELD_QUEUED_BEHIND, FIELD_ASLEEP_FOR_NS,
                                  FIELD_WAITS_FOR, FIELD_STATE, FIELD_OUTSIDE_PPID),
                       .limit = OUTSIDE_ROW_LIMIT},
+    [ROWS_OF_CGROUPS] = {.name = "cgroups",
+                         .word = "cgroup",
+                         .noun = "cgroup with a limit",
+                         .key.members = {{"path", KEY_TYPE_TEXT}},
+                         ROW_FIELDS(FIELD_CGROUP_MEMORY_CHARGED_BYTES,
+                                    FIELD_CGROUP_MEMORY_LIMIT_BYTES, FIELD_QUOTA_PERIODS,
+                                    FIELD_THROTTLED_PERIODS, FIELD_QUOTA_MILLICPUS, FIELD_CGROUP_ID,
+                                    FIELD_CGROUP_MEMORY_HITS, FIELD_CGROUP_ANON_BYTES,
+                                    FIELD_CGROUP_REFAULTS, FIELD_CGROUP_IO_LIMITS,
+                                    FIELD_CGROUP_IO_PCT, FIELD_CGROUP_PIDS_LIMIT, FIELD_CGROUP_PIDS,
+                                    FIELD_CGROUP_FORKS_REFUSED),
+                         .limit = CGROUP_ROW_LIMIT},
 };

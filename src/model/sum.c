@@ -440,7 +440,8 @@ static void settle_rows(const struct sum *sum, struct frame *frame)
             continue;
         /* How things stand now is not part of what a task did under an earlier label. */
         task->row.process = NULL;
-        FIELD_FOREACH (id, fields_common(field_values_given(task->row.fields), fields_of_moment()))
+        field_set moment = fields_without(fields_of_moment(), FIELDS(FIELD_UID));
+        FIELD_FOREACH (id, fields_common(field_values_given(task->row.fields), moment))
             row_set(frame, &task->row, id, (struct cell){0, QUALITY_NOT_COUNTED});
     }
     gaps_settle_total(&sum->total_gaps, frame);

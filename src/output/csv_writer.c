@@ -274,6 +274,8 @@ static void write_member(struct csv *csv, const struct field_column *column,
         write_name(csv, shown->command);
     } else if (!quality_has_value(quality)) {
         write_plain(csv, "");
+    } else if (member->kind == MEMBER_CGROUP) {
+        write_name(csv, member_path(member, frame, &shown->row));
     } else if (member->kind == MEMBER_ENTRIES) {
         struct strbuf entries = {0};
         member_write_entries(&entries, NULL, id, frame, &shown->row);

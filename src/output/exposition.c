@@ -144,6 +144,7 @@ static void label_key(struct strbuf *labels, const struct key_layout *layout, un
         const char *value = declared->type == KEY_TYPE_NUMBER ? digits
                             : declared->type == KEY_TYPE_TEXT ? member.text
                             : declared->type == KEY_TYPE_TASK ? member.task->name
+                            : member.number < 0               ? ""
                             : member.number                   ? "true"
                                                               : "false";
         if (!declared->no_label)

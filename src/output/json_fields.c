@@ -48,6 +48,10 @@ static void write_member(struct strbuf *out, const char *key, const struct membe
         member_write_entries(out, key, member->reading.field, frame, row);
         return;
     }
+    if (member->kind == MEMBER_CGROUP) {
+        json_string(out, key, member_path(member, frame, row));
+        return;
+    }
     struct units_text text = member_text(member, frame, row);
     if (member->kind == MEMBER_LETTER && *text.text)
         json_string(out, key, text.text);

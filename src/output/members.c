@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "model/cgroup_rows.h"
 #include "output/json.h"
 #include "output/number.h"
 
@@ -26,6 +27,8 @@ void members_add(struct members *members, field_set fields)
     FIELD_FOREACH (id, fields) {
         const struct field *field = &field_table[id];
         struct reading amount = {.field = id};
+        if (id == FIELD_CGROUP_ID) /* outputs name a cgroup by its path */
+            continue;
         if (field->kind == FIELD_HISTOGRAM) {
             add(members, MEMBER_NUMBER, amount, "%s.count", field->name);
             for (const unsigned *percent = reading_percentiles; *percent; percent++)
@@ -37,6 +40,7 @@ void members_add(struct members *members, field_set fields)
         add(members,
             field->kind == FIELD_BREAKDOWN ? MEMBER_ENTRIES
             : field->kind == FIELD_LETTER  ? MEMBER_LETTER
+            : field->unit == UNIT_CGROUP   ? MEMBER_CGROUP
             : field->kind == FIELD_TEXT    ? MEMBER_COMMAND
                                            : MEMBER_NUMBER,
             amount, "%s", field->name);
@@ -69,6 +73,13 @@ struct units_text member_text(const struct member *member, const struct frame *f
     else
         snprintf(text.text, sizeof text.text, "%.0f", value.number);
     return text;
+}
+
+const char *member_path(const struct member *member, const struct frame *frame,
+                        const struct row *row)
+{
+    const struct keyed_row *cgroup = row_cgroup(frame, row, member->reading.field);
+    return cgroup ? cgroup->key.text : NULL;
 }
 
 static void write_number(struct strbuf *out, const char *name, int32_t number, int32_t least)
@@ -109,6 +120,8 @@ void member_write_key(struct strbuf *out, const struct key_layout *layout, union
             write_number(out, declared->name, member.number, 0);
         else if (declared->type == KEY_TYPE_TEXT)
             json_string(out, declared->name, *member.text ? member.text : NULL);
+        else if (declared->type == KEY_TYPE_BOOLEAN && member.number < 0)
+            json_literal(out, declared->name, "");
         else if (declared->type == KEY_TYPE_BOOLEAN)
             json_bool(out, declared->name, member.number);
         else

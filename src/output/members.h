@@ -7,6 +7,7 @@
 enum member_kind {
     MEMBER_NUMBER,
     MEMBER_LETTER,
+    MEMBER_CGROUP,  /* the path of the cgroup that the field names */
     MEMBER_ENTRIES, /* of a breakdown */
     MEMBER_PART,    /* the total of one of its parts, which JSON leaves to the reader */
     MEMBER_COMMAND,
@@ -30,6 +31,9 @@ void members_add(struct members *members, field_set fields);
 /* A number's digits, or a letter; empty where there is no value. */
 struct units_text member_text(const struct member *member, const struct frame *frame,
                               const struct row *row);
+/* For MEMBER_CGROUP; NULL where there is none. Untrusted. */
+const char *member_path(const struct member *member, const struct frame *frame,
+                        const struct row *row);
 /* The members of a key, into an open JSON object. A task gives its name, pid and tid. */
 void member_write_key(struct strbuf *out, const struct key_layout *layout, union key key);
 /* A breakdown as a JSON array, largest first, or null. */

@@ -39,7 +39,9 @@ union key codec_get_key(struct wire_in *in, const struct key_layout *layout, str
         if (layout->members[i].type == KEY_TYPE_NUMBER) {
             room->members[i].number = get_int32(in);
         } else if (layout->members[i].type == KEY_TYPE_BOOLEAN) {
-            room->members[i].number = (int32_t)wire_get_up_to(in, 1);
+            room->members[i].number = get_int32(in);
+            if (room->members[i].number < -1 || room->members[i].number > 1)
+                wire_refuse(in, "a key is neither true, false nor unknown");
         } else if (layout->members[i].type == KEY_TYPE_TEXT) {
             room->members[i].text = wire_get_required_text(in, CODEC_KEY_LIMIT);
         } else {

@@ -68,8 +68,10 @@ struct column field_column_of(struct columns *columns, enum field_id id, const s
                    (reading.form == READING_AMOUNT || field->shown == SHOWN_MEAN_OF_BASE);
     const char *suffix =
         is_time && !field->mean_name && field->kind == FIELD_COUNTER ? " TIME" : basis;
-    const char *unit =
-        is_time ? "ns" : printed(columns, "%s%s", field->unit == UNIT_BYTES ? "B" : "", basis);
+    const char *unit = is_time ? "ns"
+                       : field->unit == UNIT_PERCENT
+                           ? "%"
+                           : printed(columns, "%s%s", field->unit == UNIT_BYTES ? "B" : "", basis);
     struct column column =
         column_of_reading(reading, printed(columns, "%s%s", field->title, suffix), unit);
     if (reading.form == READING_PERCENT && field->shown == SHOWN_PERCENT_OF_TIME &&
@@ -141,7 +143,8 @@ struct units_text field_column_format(const struct column *column, struct value 
         return value_marked(value, units_grouped(value.number, 2));
     if (field->unit == UNIT_BYTES)
         return value_marked(value, compact_bytes(value.number, field->kind == FIELD_CHANGE));
-    if (field->kind == FIELD_GAUGE && field->unit == UNIT_COUNT && value.number < 1e4) {
+    if ((field->kind == FIELD_GAUGE && field->unit == UNIT_COUNT && value.number < 1e4) ||
+        (field->kind == FIELD_PLACE && value.number <= UINT32_MAX)) {
         struct units_text digits;
         snprintf(digits.text, sizeof digits.text, "%u", (unsigned)value.number);
         return value_marked(value, digits);

@@ -51,6 +51,8 @@ static bool match_member(const char *member, struct reading *reading)
 static bool match_field(const char *name, enum field_id id, struct reading *reading)
 {
     const struct field *field = &field_table[id];
+    if (field->unit == UNIT_CGROUP)
+        return false;
     if (field->owner == OWNER_MACHINE && after(name, "machine."))
         name = after(name, "machine.");
     *reading = (struct reading){.field = id, .form = READING_MEAN};
@@ -173,6 +175,8 @@ static const char *explain(const struct frame *frame, enum field_id id, enum qua
     if (quality_has_value(quality))
         return frame_field_ns(frame, id) < frame->elapsed_ns ? "measured for only part of the time"
                                                              : "estimated";
+    if (field_table[id].group == FIELD_GROUP_MEMORY_LIMIT)
+        return "no memory limit is known for this row";
     return field_table[id].owner == OWNER_CGROUP ? "no CPU quota is known for this row"
                                                  : "not measured for this row";
 }

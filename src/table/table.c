@@ -116,6 +116,8 @@ static void label(struct table *table, struct table_row *row, bool by_latest)
         first = false;
     }
     row->user_label = row->user ? row->user : number_of_user(table, uid);
+    if (row->task_count > 1 && uid != TASK_UID_UNKNOWN) /* one task's row is borrowed */
+        field_values_set(row->row.fields, FIELD_UID, (struct cell){uid, QUALITY_EXACT});
 }
 
 /* In a sum, the latest description wins, and a leader's, since it has the name after exec. */
@@ -226,7 +228,8 @@ static bool sorts_by_size(const struct columns *columns, const struct view *view
     int found = view->sort ? columns_find(columns, view->sort, NULL) : -1;
     const struct column *column = found < 0 ? NULL : &columns->list.items[found];
     return column && column->kind == COLUMN_FIELD &&
-           (column->field == FIELD_RSS_BYTES || column->field == FIELD_THREADS);
+           field_table[column->field].kind == FIELD_GAUGE &&
+           field_table[column->field].owner == OWNER_PROCESS;
 }
 
 bool table_lists_idle(const struct view *view)

@@ -388,6 +388,9 @@ enum error_kind sinks_close(struct sinks *sinks)
         if (*output)
             check_output(sinks, output, output_summary(*output, summary, &error), &error);
     }
+    if (sinks->outputs[FLAMEGRAPH_OUTPUT] && !argument_is_stream(sinks->options->flamegraph_path))
+        diagnostics_say(sinks->diagnostics, "wrote a flame graph to %s; open it in a browser",
+                        sinks->options->flamegraph_path);
     if (summary && leaves_summary(sinks->options))
         leave_summary(sinks, summary);
     say_analysis(sinks);

@@ -57,7 +57,7 @@ static void append_name(struct strbuf *out, const struct profile_node *node, boo
         append_xml(out, *node->process_name ? node->process_name : "[unnamed]");
     } else if (!function->object) {
         strbuf_puts(out, "all");
-    } else if (!function->symbol) {
+    } else if (!function->signature) {
         bool bracketed = function->object->name[0] == '[';
         strbuf_puts(out, bracketed ? "" : "[");
         append_xml(out, function->object->name);

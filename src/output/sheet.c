@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "table/command_line.h"
+
 enum {
     GAP = 2,
     LEAST_TEXT_WIDTH = 8,
@@ -45,7 +47,9 @@ void sheet_finish(struct sheet *sheet, struct strbuf *out)
         VEC_FOREACH (column, &sheet->columns) {
             size_t place = (size_t)(column - sheet->columns.items);
             strbuf_puts(out, "  ");
-            if (place + 1 == shown && column->align == TEXT_LEFT)
+            if (place + 1 == shown && column->commands)
+                command_line_fit(out, cell, cell, column->width, sheet->ascii);
+            else if (place + 1 == shown && column->align == TEXT_LEFT)
                 text_append_clipped(out, cell, column->width, sheet->ascii);
             else if (place < shown)
                 text_append_fitted(out, cell, column->width, column->align, sheet->ascii);

@@ -6,7 +6,8 @@
 
 struct sheet_column {
     enum text_align align;
-    size_t width; /* grows to fit; set it beforehand for a least width */
+    size_t width;  /* grows to fit; set it beforehand for a least width */
+    bool commands; /* its cells are command lines, and are cut as such */
 };
 
 /* All zeroes, with `ascii` and its columns set, is an empty one. */

@@ -45,6 +45,8 @@ static void show(struct task_sheet *tasks, const struct column *column)
                      column->kind == COLUMN_NAME                ? NAME_WIDTH
                      : column->get || column->kind == COLUMN_ID ? column->width
                                                                 : 0);
+    tasks->sheet.columns.items[tasks->sheet.columns.count - 1].commands =
+        column->kind == COLUMN_COMMAND;
     sheet_add(&tasks->sheet, column->title);
 }
 

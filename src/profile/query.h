@@ -25,6 +25,7 @@ struct profile_filter {
     /* Of an off-cpu profile, only the waits in one state. FIELD_WAIT_QUEUED includes throttling. */
     bool by_wait;
     enum field_id wait;
+    bool splits_unnamed; /* functions without a symbol stay apart, where their starts are known */
 };
 
 struct profile_query {
@@ -52,7 +53,7 @@ struct profile_totals {
 
 enum function_state {
     FUNCTION_NAMED,
-    FUNCTION_UNKNOWN, /* all of an object's addresses that have no name */
+    FUNCTION_UNKNOWN, /* all of an object's addresses that have no name, or one function's */
     FUNCTION_PENDING, /* all of those whose symbols are still loading */
 };
 
@@ -61,7 +62,7 @@ struct profile_function {
     enum function_state state;
     bool inlined;       /* only in trees and lists of calls */
     const char *symbol; /* NULL unless named; untrusted, like the next two and the object's name */
-    const char *signature; /* the whole name; NULL only if `symbol` is */
+    const char *signature; /* the whole name; without a symbol, "libz.so.1+0x3f40" or NULL */
     const char *label; /* to show: `symbol`, or `signature` if the view has others of that name */
     const struct profile_object *object; /* its `hint` says how to name unknown addresses */
 };

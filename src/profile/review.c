@@ -1,16 +1,12 @@
 #include "profile/review.h"
 
-#include <stdio.h>
 #include <string.h>
 
 #include "base/mem.h"
+#include "profile/python.h"
 #include "profile/query.h"
 
 #define CUT "some stacks start with " PROFILE_TRUNCATED_NAME ": "
-
-enum {
-    PYTHON_LEAST_SAMPLES = 20
-};
 
 _Static_assert(PROFILE_STACK_LIMIT == 256, "a note states the limit");
 
@@ -102,52 +98,9 @@ static void check_cuts(struct frame *frame)
             frame_add_note(frame, cut_notes[cut]);
 }
 
-/* The 11 of "python3.11" and "libpython3.11.so.1.0"; 0 for other objects. */
-static unsigned long python_minor(const char *object)
-{
-    object += starts_with(object, "lib") ? strlen("lib") : 0;
-    return starts_with(object, "python3.") ? strtoul(object + strlen("python3."), NULL, 10) : 0;
-}
-
-static void note_python(struct frame *frame, unsigned long minor)
-{
-    char note[256];
-    snprintf(note, sizeof note, "this profile shows the interpreter of Python 3.%lu; %s", minor,
-             minor < 12 ? "only 3.12 and later can name Python's own functions here (python -X "
-                          "perf); for this version use py-spy"
-                        : "to name Python's own functions, start it with -X perf or "
-                          "PYTHONPERFSUPPORT=1, and use --call-graph dwarf");
-    frame_add_note(frame, note);
-}
-
-static void check_python(struct frame *frame)
-{
-    const struct profile *profile = frame->profile;
-    bool has_python = false;
-    VEC_FOREACH (object, &profile->objects)
-        has_python |= python_minor(object->name) > 0;
-    if (!has_python || profile->setup.unit == WEIGHT_WAIT_NS)
-        return;
-    /* With stacks, one of Python's names shows that the user knows. */
-    VEC_FOREACH (site, &profile->sites)
-        if (profile->setup.call_graph && site->symbol && starts_with(site->symbol, "py::"))
-            return;
-    uint64_t samples = 0;
-    unsigned long minor = 0;
-    VEC_FOREACH (hit, &profile->hits) {
-        const struct profile_site *site =
-            &profile->sites.items[profile->stacks.items[hit->stack].sites[0]];
-        unsigned long own = python_minor(profile->objects.items[site->object].name);
-        minor = minor ? minor : own;
-        samples += own && own == minor ? hit->samples : 0;
-    }
-    if (samples >= PYTHON_LEAST_SAMPLES && samples >= profile->samples / 2)
-        note_python(frame, minor);
-}
-
 void profile_review(struct frame *frame)
 {
     if (frame->profile->cuts_unchecked)
         check_cuts(frame);
-    check_python(frame);
+    python_advise(frame);
 }

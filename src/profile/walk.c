@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/hash.h"
+#include "profile/python.h"
 
 static const struct profile_object truncated = {.id = UINT64_C(0xfffffffffffffffc),
                                                 .name = PROFILE_TRUNCATED_NAME};
@@ -57,6 +58,9 @@ static bool next_frame(struct profile_walk *walk)
         VEC_FOREACH (name, &profile->late_names)
             map_insert(&walk->late_names, profile_site_identity(profile, name), NULL)->pointer =
                 name;
+        walk->has_python = false;
+        VEC_FOREACH (object, &profile->objects)
+            walk->has_python |= python_is_interpreter(object);
         walk->frame = frame;
         walk->next_hit = 0;
         return true;
@@ -89,7 +93,8 @@ void profile_walk_label(const struct profile_walk *walk, struct profile_function
 {
     const struct map_entry *namesakes =
         function->symbol ? map_find(&walk->namesakes, short_key(function)) : NULL;
-    function->label = namesakes && namesakes->number > 1 ? function->signature : function->symbol;
+    bool ambiguous = !namesakes || namesakes->number > 1;
+    function->label = ambiguous ? function->signature : function->symbol;
 }
 
 static uint32_t function_of(struct profile_walk *walk, uint32_t site_index)
@@ -102,9 +107,10 @@ static uint32_t function_of(struct profile_walk *walk, uint32_t site_index)
     const struct profile_site *named =
         site->moment ? map_pointer(&walk->late_names, profile_site_identity(profile, site)) : NULL;
     named = named ? named : site;
+    bool pooled = !named->symbol && !walk->query->filter.splits_unnamed;
     *known = add_function(walk,
                           (struct profile_function){.symbol = named->symbol,
-                                                    .signature = named->signature,
+                                                    .signature = pooled ? NULL : named->signature,
                                                     .object = &profile->objects.items[site->object],
                                                     .state = named->symbol   ? FUNCTION_NAMED
                                                              : site->pending ? FUNCTION_PENDING
@@ -211,6 +217,14 @@ static bool is_hidden(const struct profile_walk *walk, const struct profile_stac
                                    !profile->objects.items[outermost->object].kernel);
 }
 
+static bool runs_python(const struct profile *profile, const struct profile_stack *stack)
+{
+    for (uint32_t i = 0; i < stack->depth; i++)
+        if (python_is_function(profile->sites.items[stack->sites[i]].symbol))
+            return true;
+    return false;
+}
+
 static bool load_stack(struct profile_walk *walk)
 {
     const struct profile *profile = walk->frame->profile;
@@ -218,6 +232,8 @@ static bool load_stack(struct profile_walk *walk)
     uint32_t first = innermost_level(profile, stack);
     uint32_t end =
         profile->setup.tracepoint && !profile->setup.call_graph ? first + 1 : stack->depth;
+    /* The interpreter's work goes to the Python function that it was done for. */
+    bool hides_interpreter = walk->has_python && runs_python(profile, stack);
     walk->depth = 0;
     for (uint32_t i = first; i < end && i < PROFILE_STACK_LIMIT; i++) {
         const struct profile_site *site = &profile->sites.items[stack->sites[i]];
@@ -226,6 +242,9 @@ static bool load_stack(struct profile_walk *walk)
                 break;
             continue;
         }
+        if (hides_interpreter && !python_is_function(site->symbol) &&
+            python_is_interpreter(&profile->objects.items[site->object]))
+            continue;
         bool innermost = walk->depth == 0;
         if (walk->frames == WALK_ALL_FRAMES)
             push_inlined(walk, site);
@@ -265,7 +284,7 @@ int profile_function_compare(const struct profile_function *a, const struct prof
     if (!a->symbol != !b->symbol)
         return a->symbol ? -1 : 1;
     int order = a->symbol ? strcmp(a->symbol, b->symbol) : 0;
-    if (!order && a->symbol)
+    if (!order && a->signature && b->signature)
         order = strcmp(a->signature, b->signature);
     if (!order && a->object && b->object)
         order = strcmp(a->object->name, b->object->name);

@@ -34,6 +34,7 @@ struct profile_walk {
     const struct profile_query *query;
     enum walk_frames frames;
     const struct frame *frame;
+    bool has_python; /* in that frame's profile */
     size_t frames_left, next_hit;
     struct map function_index, task_ids, process_ids;
     struct map namesakes;  /* how many functions have a short name */

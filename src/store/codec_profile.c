@@ -315,11 +315,8 @@ static void get_details(struct wire_in *in, struct profile *profile)
     profile->setup.tracepoint = wire_get_up_to(in, 1);
     profile->setup.hides_kernel = wire_get_up_to(in, 1);
     get_inlines(in, profile);
-    VEC_FOREACH (site, &profile->sites) {
+    VEC_FOREACH (site, &profile->sites)
         site->signature = wire_get_text(in, WIRE_TEXT_LIMIT);
-        if (site->signature && !site->symbol)
-            wire_refuse(in, "a signature has no function");
-    }
     VEC_FOREACH (site, &profile->sites)
         site->inlined = (uint32_t)wire_get_up_to(in, profile->inlines.count);
     VEC_FOREACH (site, &profile->sites)

@@ -153,6 +153,7 @@ static void load_functions(struct image *image, const struct elf_file *binary,
             add_functions(&debug, SHT_SYMTAB, &all);
         add_functions(binary, SHT_DYNSYM, &all);
         go_table_add_drafts(binary, &all.drafts);
+        function_starts_read(&image->starts, binary);
     }
     struct arena stub_names = {0};
     plt_add_drafts(binary, &all.drafts, &stub_names);
@@ -198,14 +199,26 @@ const char *image_name(struct image *image, uint64_t offset, struct symbol *symb
     return name ? name : symtab_name(&image->module_functions, address, symbol);
 }
 
+bool image_find_start(const struct image *image, uint64_t offset, uint64_t *start)
+{
+    uint64_t address;
+    struct symbol named;
+    /* Code that has no rule of its own would seem to be part of a named function before it. */
+    return segments_find_address(&image->segments, offset, &address) &&
+           function_starts_find(&image->starts, address, start) &&
+           !symtab_find(&image->functions, *start, &named);
+}
+
 size_t image_bytes(const struct image *image)
 {
-    return symtab_bytes(&image->functions) + symtab_bytes(&image->module_functions);
+    return symtab_bytes(&image->functions) + symtab_bytes(&image->module_functions) +
+           image->starts.distances.count * sizeof(int32_t);
 }
 
 void image_free(struct image *image)
 {
     vec_free(&image->segments);
+    vec_free(&image->starts.distances);
     symtab_free(&image->functions);
     symtab_free(&image->module_functions);
     *image = (struct image){0};

@@ -1,5 +1,9 @@
 #include "symbol/symbols.h"
 
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+
 #include "base/mem.h"
 #include "symbol/jit.h"
 #include "symbol/listing.h"
@@ -147,6 +151,17 @@ static void check_namer(struct symbols *symbols, struct profile *profile, uint32
           worker_is_stuck(objects->worker, JOB_INLINES, mapping_device(&object->place.mapping)));
 }
 
+/* Where the name is lost, the function's start still keeps its samples apart from the others'. */
+static void sign_by_start(struct profile *profile, uint32_t index, const struct object *object)
+{
+    uint64_t start;
+    if (!image_find_start(&object->image, profile->sites.items[index].offset, &start))
+        return;
+    char signature[NAME_MAX + sizeof "+0xffffffffffffffff"];
+    snprintf(signature, sizeof signature, "%.*s+0x%" PRIx64, NAME_MAX, object->name, start);
+    profile_set_function(profile, index, NULL, signature);
+}
+
 /* A site gets its own name at once, and stays pending for what was inlined there. */
 static void name_site(struct symbols *symbols, struct profile *profile, uint32_t index,
                       struct namer *namer)
@@ -159,6 +174,8 @@ static void name_site(struct symbols *symbols, struct profile *profile, uint32_t
         struct symbol symbol;
         const char *name = image_name(&object->image, site->offset, &symbol);
         profile_set_function(profile, index, name, symbol.signature);
+        if (!name)
+            sign_by_start(profile, index, object);
     }
     if (object && !site->symbol && !profile->objects.items[site->object].hint)
         profile_set_hint(profile, site->object, object->hint);

@@ -62,7 +62,7 @@ static enum cfi_step step_over_python_stub(struct machine *machine)
 
 static bool is_python(const struct object *object)
 {
-    return object && (strncmp(object->name, "python3", strlen("python3")) == 0 ||
+    return object && (strncmp(object->name, "python", strlen("python")) == 0 ||
                       strncmp(object->name, "libpython3", strlen("libpython3")) == 0);
 }
 

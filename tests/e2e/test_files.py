@@ -32,6 +32,12 @@ def mode(path):
     return stat.S_IMODE(path.stat().st_mode)
 
 
+@needs_perf
+def test_a_flame_graph_says_where_it_went(lab):
+    assert "wrote a flame graph to a.svg" in lab.run(*BRIEFLY, "--flamegraph", "a.svg").stderr
+    assert "wrote" not in lab.run(*BRIEFLY, "--flamegraph", "-").stderr
+
+
 @every_output
 def test_only_force_replaces_an_executable_or_a_recording(lab, option):
     program, recording = lab.directory / "app", lab.directory / "night.rec"

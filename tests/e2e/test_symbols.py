@@ -170,6 +170,14 @@ def test_debuglink_is_used_only_if_it_matches(lab, build_id):
     check_unknown(profile_of(lab, process), "app")
 
 
+def test_the_screen_tells_stripped_functions_apart_by_their_starts(lab, app):
+    listed = tool("nm", app, capture_output=True, text=True).stdout.splitlines()
+    starts = {line.split()[2]: int(line.split()[0], 16) for line in listed if " hot_" in line}
+    tool("strip", app)
+    terminal = lab.screen("-p", start(lab, app).pid, "-I", "100ms")
+    terminal.wait_for(rf"app\+{starts['hot_a']:#x} \(no symbol\).*\n.*app\+{starts['hot_b']:#x} ")
+
+
 def build_id_of(binary):
     notes = tool("readelf", "-n", binary, capture_output=True, text=True).stdout
     return notes.split("Build ID:")[1].split()[0]

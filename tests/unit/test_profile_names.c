@@ -252,6 +252,8 @@ static void pythons_interpreter_gets_advice_by_version(void **state)
         {"python3.9", "eval", "only 3.12 and later"},
         {"libpython3.12.s", "eval", "start it with -X perf"},
         {"python3.13", "eval,py::work", NULL},
+        {"python3", "eval", "start it with -X perf"},
+        {"python3.12", "py::work", "functions, use --call-graph dwarf"},
         {"perl", "eval", NULL},
     };
     for (size_t i = 0; i < ARRAY_COUNT(cases); i++) {
@@ -264,6 +266,43 @@ static void pythons_interpreter_gets_advice_by_version(void **state)
             assert_true(cases[i][2] && strstr(*note, cases[i][2]));
         frame_release(frame);
     }
+}
+
+static void python_gets_its_advice_beside_a_busier_program(void **state)
+{
+    (void)state;
+    struct frame *frame = begin("python3.12", WEIGHT_CPU_NS);
+    for (int sample = 0; sample < 200; sample++)
+        add(frame, sample % 4 ? "k:copy" : "eval", 1, STACK_WHOLE);
+    profile_review(frame);
+    assert_int_equal(frame->notes.count, 1);
+    frame_release(frame);
+}
+
+static void the_interpreters_work_goes_to_pythons_functions(void **state)
+{
+    (void)state;
+    struct frame *frame = begin("python3.12", WEIGHT_CPU_NS);
+    add(frame, "long_add,eval,py::work,call,eval,py::main,Py_RunMain", 5, STACK_WHOLE);
+    add(frame, "k:read,os_read,eval,py::main,Py_RunMain", 2, STACK_WHOLE);
+    add(frame, "import,Py_RunMain", 1, STACK_WHOLE);
+    check_tree((struct profile_query){.frames = &frame, .frame_count = 1},
+               "Py_RunMain=1{import=1{}}py::main=7{py::work=5{}read=2{}}");
+    frame_release(frame);
+}
+
+static void unnamed_functions_stay_apart_on_request(void **state)
+{
+    (void)state;
+    struct frame *frame = begin("app", WEIGHT_CPU_NS);
+    add(frame, "?(1)", 5, STACK_WHOLE);
+    add(frame, "?(2)", 2, STACK_WHOLE);
+    pass_through_a_recording(frame);
+    struct profile_query query = {.frames = &frame, .frame_count = 1};
+    check_tree(query, "?=7{}");
+    query.filter.splits_unnamed = true;
+    check_tree(query, "?(1)=5{}?(2)=2{}");
+    frame_release(frame);
 }
 
 static void two_builds_compare_by_signature_on_their_bases(void **state)
@@ -362,6 +401,9 @@ int main(void)
         cmocka_unit_test(a_tracepoint_belongs_to_the_code_that_hit_it),
         cmocka_unit_test(a_stack_that_reaches_its_threads_start_is_whole),
         cmocka_unit_test(pythons_interpreter_gets_advice_by_version),
+        cmocka_unit_test(python_gets_its_advice_beside_a_busier_program),
+        cmocka_unit_test(the_interpreters_work_goes_to_pythons_functions),
+        cmocka_unit_test(unnamed_functions_stay_apart_on_request),
         cmocka_unit_test(two_builds_compare_by_signature_on_their_bases),
         cmocka_unit_test(a_baseline_without_signatures_matches_by_name),
         cmocka_unit_test(processes_that_differ_beyond_15_bytes_are_apart),

@@ -38,7 +38,7 @@ static const char *name_of(const struct profile_node *node)
         return "all";
     if (node->process_name)
         return node->process_name;
-    return node->function.symbol ? node->function.label : node->function.object->name;
+    return node->function.label ? node->function.label : node->function.object->name;
 }
 
 static bool matches(const struct flame_pane *pane, const struct profile_node *node)

@@ -194,7 +194,9 @@ static void draw_brief(struct ui *ui, struct rect area)
         if (pen.room.width < BRIEF_ENTRY_LEAST_WIDTH || entry->weight == 0)
             break;
         pen_printf(&pen, STYLE_BOLD, " %.1f%% ", 100 * profile_share(totals, entry->weight));
-        if (pane->grouping == PROFILE_BY_FUNCTION)
+        if (pane->grouping == PROFILE_BY_FUNCTION && !entry->function.signature)
+            pen_text(&pen, INK_TEXT, entry->function.object->name);
+        else if (pane->grouping == PROFILE_BY_FUNCTION)
             samples_draw_name(&pen, INK_TEXT, &entry->function);
         else
             pen_text(&pen, INK_TEXT, entry_name(pane, entry));

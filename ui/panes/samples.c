@@ -227,9 +227,9 @@ void samples_draw_rate_heading(struct pen *pen, const struct profile_totals *tot
 
 const char *samples_function_name(const struct profile_function *function)
 {
-    if (function->symbol)
+    if (function->label || function->symbol)
         return function->label ? function->label : function->symbol;
-    return function->state == FUNCTION_PENDING ? "(loading symbols)" : "(unknown)";
+    return function->state == FUNCTION_PENDING ? "(loading symbols)" : "(no symbols)";
 }
 
 void samples_draw_name(struct pen *pen, style look, const struct profile_function *function)
@@ -263,10 +263,11 @@ void samples_draw_function(struct pen pen, const struct profile_function *functi
     }
     const struct profile_object *object = function->object;
     samples_draw_name(&name, function->symbol ? INK_TEXT : INK_DIM, function);
-    /* A hint ends in its fix, so it is shown whole or not at all. */
-    if (function->state == FUNCTION_UNKNOWN && object->hint &&
-        !pen_whole(&name, INK_DIM, " %s", object->hint) && bar >= 0.5)
-        pen_whole(&name, INK_DIM, " select it for a fix");
+    /* A hint ends in its fix, so it is shown whole or not at all. The status has it too. */
+    if (function->state == FUNCTION_UNKNOWN && function->signature)
+        pen_whole(&name, INK_DIM, " (no symbol)");
+    else if (function->state == FUNCTION_UNKNOWN && object->hint)
+        pen_whole(&name, INK_DIM, " %s", object->hint);
     chart_bar(chart, bar, samples_ink(object));
     pen_text(&pen, object->kernel ? INK_KERNEL : INK_DIM, object->name);
 }

@@ -82,6 +82,8 @@ void sample_filter_sync(struct sample_filter *samples, const struct playhead *pl
         samples->since_start ? playhead->totals != NULL : playhead->window_count;
     samples->cpu_ns = narrow(samples, &samples->query, &samples->task_ids);
     samples->compares = baseline_has_subset(baseline, &samples->subset);
+    /* Another build's functions start elsewhere. */
+    samples->query.filter.splits_unnamed = !samples->compares;
     samples->baseline_query.frames = baseline->frames;
     samples->baseline_query.frame_count = baseline->frame_count;
     narrow(samples, &samples->baseline_query, &samples->baseline_task_ids);

@@ -19,8 +19,9 @@ $(GENERATED)/probes.inc: $(BPF_PROBES) src/model/probe_table.h
 $(GENERATED)/ratetop.bpf.o: $(BPF_KERNEL)/ratetop.bpf.c $(BPF_HEADERS)
 	$(CLANG) $(BPF_CFLAGS) -c -o $@ $<
 
-# The assembler embeds it.
-%/src/collect/bpf/loader.o: OWN_CFLAGS += -Wa,-I$(GENERATED)
+# The assembler embeds it. A compiler cache does not see that, so the command has its checksum.
+%/src/collect/bpf/loader.o: OWN_CFLAGS += -Wa,-I$(GENERATED) \
+	-DEMBEDDED_SUM=$(firstword $(shell cksum $(GENERATED)/ratetop.bpf.o))
 
 # A line `[NUMBER] = "NAME",` for each call in that header, and none where there is no such header.
 list_calls = printf '\#if __has_include(<$(1)>)\n\#include <$(1)>\n\#endif\n' | \

@@ -32,6 +32,7 @@ declare -ga _ratetop_flags=(
     --waits
     --syscalls
     --net
+    --io
     --no-commands
     --show-secrets
     --exact

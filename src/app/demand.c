@@ -35,5 +35,7 @@ field_set demand_fields(const struct demand *demand, const struct options *optio
     field_set fields = demand->needed;
     for (probe_set on = demand->asked_for | probes_of_fields(demand->needed); on;)
         fields = fields_union(fields, fields_of_probe(probes_pop(&on)));
+    if (fields_have(fields, FIELD_IO))
+        fields = fields_union(fields, FIELDS_NET);
     return options->no_commands ? fields_without(fields, FIELDS(FIELD_COMMAND)) : fields;
 }

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "model/fields/io.h"
 #include "model/fields/net.h"
 #include "model/fields/syscalls.h"
 #include "model/fields/waits.h"
@@ -41,7 +42,16 @@
         .key = "N", .bar_word = "net", .bar_rank = 9,                                              \
         .key_help = "network traffic of the selected row",                                         \
         .when_off = "network traffic was not counted; use --net",                                  \
-        .without_hooks = "only TCP sockets that stay open are counted")
+        .without_hooks = "only TCP sockets that stay open are counted")                      \
+    ROW(IO, io, io_pane,                                                                           \
+        "bytes and time by file, peer and disk; implies --net",                                    \
+        "Count what each task reads and writes, by file, pipe, peer and disk. Implies --net. "     \
+        "Needs BPF",                                                                               \
+        .key = "A", .bar_word = "files", .bar_rank = 6,                                            \
+        .key_help = "what the selected row reads and writes: files, pipes, peers, disks",          \
+        .when_off = "reads and writes were not counted; use --io",                                 \
+        .without_hooks = "reads and writes are not counted by file",                               \
+        .refusal = "cannot count reads and writes by file")
 /* clang-format on */
 
 #define PROBE_ENUMERATOR(id, ...) PROBE_##id,

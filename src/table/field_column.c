@@ -80,10 +80,35 @@ struct column field_column_of(struct columns *columns, enum field_id id, const s
     return column;
 }
 
+/* Such a part counts bytes or events, as its name says. */
+static bool is_in_bytes(struct reading reading)
+{
+    const struct field *field = &field_table[reading.field];
+    return field->kind == FIELD_BREAKDOWN ? strstr(field->parts[reading.detail], "bytes") != NULL
+                                          : field->unit == UNIT_BYTES;
+}
+
+static void add_part_columns(struct columns *columns, enum field_id id, const struct view *view)
+{
+    const struct field *field = &field_table[id];
+    const char *basis = view->totals ? "" : "/s";
+    for (unsigned part = 0; part < FIELD_PART_LIMIT && field->part_titles[part]; part++) {
+        struct reading reading = {.field = id,
+                                  .form = view->totals ? READING_AMOUNT : READING_PER_SECOND,
+                                  .detail = part};
+        struct column column =
+            column_of_reading(reading, printed(columns, "%s%s", field->part_titles[part], basis),
+                              printed(columns, "%s%s", is_in_bytes(reading) ? "B" : "", basis));
+        column.name = printed(columns, "%s.%s", field->name, field->parts[part]);
+        vec_push(&columns->list, column);
+    }
+}
+
 void field_columns_add(struct columns *columns, field_set fields, const struct view *view)
 {
     FIELD_FOREACH (id, fields_without(fields, fields_of_owner(OWNER_ROW))) {
         const struct field *field = &field_table[id];
+        add_part_columns(columns, id, view);
         if (!field->title)
             continue;
         if (field->kind != FIELD_HISTOGRAM) {
@@ -141,7 +166,7 @@ struct units_text field_column_format(const struct column *column, struct value 
         return value_marked(value, (struct units_text){{field_state_letter(value.number)}});
     if (field->shown == SHOWN_MEAN_OVER_TIME && value.number < 99.5)
         return value_marked(value, units_grouped(value.number, 2));
-    if (field->unit == UNIT_BYTES)
+    if (is_in_bytes(column->reading))
         return value_marked(value, compact_bytes(value.number, field->kind == FIELD_CHANGE));
     if ((field->kind == FIELD_GAUGE && field->unit == UNIT_COUNT && value.number < 1e4) ||
         (field->kind == FIELD_PLACE && value.number <= UINT32_MAX)) {

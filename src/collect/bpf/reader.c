@@ -137,8 +137,9 @@ void reader_next_round(struct reader *reader)
 void reader_plan(struct reader *reader, bool flags_wanted)
 {
     struct program *program = reader->program;
-    /* Only a task that a walk or a birth has shown is ever fetched. */
-    program_settings(program)->reports_births = flags_wanted || reader->follows_births;
+    /* Only a task that a walk or a birth has shown is fetched, or has its files' names taken. */
+    program_settings(program)->reports_births = flags_wanted || reader->follows_births ||
+                                                program_has_hook(program, HOOK_OF_PROBE + PROBE_IO);
     program_set_hook(program, HOOK_WAKEUPS, flags_wanted, NULL);
     reader->flags_complete &= program_has_hook(program, HOOK_WAKEUPS);
     reader->read.count = 0;

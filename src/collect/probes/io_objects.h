@@ -1,0 +1,236 @@
+/* What an open file is: its kind, a key that is quick to work out, and its name. */
+#pragma once
+
+#include "collect/bpf/kernel/state.h"
+#include "collect/probes/io.h"
+#include "collect/probes/io_types.h"
+
+#define IO_ARGUMENTS 6
+#define MOST_PATH_STEPS 64
+#define UNIX_PATH_BYTES 108
+#define UNIX_PATH_WORDS 14
+
+enum {
+    IO_AF_UNIX = 1,
+    IO_AF_INET = 2,
+    IO_AF_INET6 = 10,
+    IO_PROTOCOL_TCP = 6,
+    IO_PROTOCOL_UDP = 17,
+    IO_PROTOCOL_MPTCP = 262,
+    IO_BOUND_BY_CALL = 4 | 8, /* SOCK_BINDADDR_LOCK and SOCK_BINDPORT_LOCK */
+    IO_ANON_INODE_MAGIC = 0x09041934,
+};
+
+struct io_peer {
+    __u64 address[2]; /* IPv6, or IPv4 mapped into it */
+    __u64 port;
+};
+
+/* Where a task last sent from a socket that has no peer. Replies are taken to come from there. */
+struct last_destination {
+    __u64 inode;
+    struct io_peer peer;
+};
+
+/* A hook's work space. The verifier does not follow values in a map, which keeps loops cheap. */
+struct io_draft {
+    struct io_call call;
+    __u64 arguments[IO_ARGUMENTS];
+    __u64 key;
+    const void *destination; /* the call's sockaddr in user memory, or NULL */
+    __u64 destination_length;
+    struct dentry___io *dentry;
+    struct mount___io *mount;
+    struct io_name name;
+};
+
+static __always_inline __u64 io_mix(__u64 hash, __u64 word)
+{
+    hash = (hash ^ word) * 0x9e3779b97f4a7c15;
+    return hash ^ hash >> 29;
+}
+
+static __always_inline void name_by_number(struct io_draft *draft, enum io_name_form form,
+                                           __u64 number)
+{
+    draft->name.form = form;
+    draft->name.number = number;
+    draft->key = io_mix(io_mix(draft->name.kind, form), number);
+}
+
+static __always_inline void name_by_peer(struct io_draft *draft, const struct io_peer *peer)
+{
+    name_by_number(draft, NAME_PEER, peer->port);
+    draft->name.words[0] = peer->address[0];
+    draft->name.words[1] = peer->address[1];
+    draft->name.length = sizeof peer->address;
+    draft->key = io_mix(io_mix(draft->key, peer->address[0]), peer->address[1]);
+}
+
+static __always_inline void set_ipv4(struct io_peer *peer, __u32 address)
+{
+    peer->address[0] = 0;
+    peer->address[1] = (__u64)address << 32 | 0xffff0000;
+}
+
+static __always_inline bool read_destination(const struct io_draft *draft, struct io_peer *peer)
+{
+    struct {
+        __u16 family, port;
+        __u32 ipv4;
+    } head;
+    if (!draft->destination || bpf_probe_read_user(&head, sizeof head, draft->destination))
+        return false;
+    peer->port = __builtin_bswap16(head.port);
+    set_ipv4(peer, head.ipv4);
+    if (head.family == IO_AF_INET6)
+        bpf_probe_read_user(peer->address, sizeof peer->address, draft->destination + sizeof head);
+    return true;
+}
+
+/*
+ * An accepted socket has a copy of its listener's backlog. For a backlog of 0, the interface that
+ * its first packet came by tells: TCP keeps that where UDP has its multicast interface.
+ */
+static __always_inline bool was_accepted(struct sock___io *sock, int family)
+{
+    struct inet_sock___io *inet = (void *)sock;
+    return BPF_CORE_READ(sock, sk_max_ack_backlog) || BPF_CORE_READ(inet, mc_index) ||
+           (bpf_core_field_exists(inet->pinet6) && family == IO_AF_INET6 &&
+            BPF_CORE_READ(inet, pinet6, mcast_oif));
+}
+
+static __always_inline void identify_ip(struct io_draft *draft, struct sock___io *sock, int family,
+                                        struct inode___io *inode, struct last_destination *last)
+{
+    bool is_tcp = draft->name.kind == IO_TCP;
+    struct io_peer peer = {.port = __builtin_bswap16(BPF_CORE_READ(sock, __sk_common.skc_dport))};
+    if (is_tcp && was_accepted(sock, family)) {
+        peer.port = 0;
+    } else if (peer.port) {
+        if (bpf_core_field_exists(sock->__sk_common.skc_v6_daddr) && family == IO_AF_INET6)
+            bpf_core_read(peer.address, sizeof peer.address, &sock->__sk_common.skc_v6_daddr);
+        else
+            set_ipv4(&peer, BPF_CORE_READ(sock, __sk_common.skc_daddr));
+        if (!is_tcp)
+            read_destination(draft, &peer);
+    } else if (is_tcp || !(BPF_CORE_READ_BITFIELD_PROBED(sock, sk_userlocks) & IO_BOUND_BY_CALL)) {
+        __u64 number = BPF_CORE_READ(inode, i_ino);
+        if (read_destination(draft, &peer))
+            *last = (struct last_destination){number, peer};
+        else if (last->inode == number)
+            peer = last->peer;
+    }
+    if (peer.port)
+        name_by_peer(draft, &peer);
+    else
+        name_by_number(draft, NAME_PORT, BPF_CORE_READ(sock, __sk_common.skc_num));
+}
+
+/* An accepted socket has its listener's address, and so a client finds that at its peer. */
+static __always_inline void identify_unix(struct io_draft *draft, struct unix_sock___io *sock,
+                                          struct inode___io *inode)
+{
+    struct unix_address___io *address = NULL;
+    if (bpf_core_field_exists(sock->addr)) {
+        struct unix_sock___io *peer = (void *)BPF_CORE_READ(sock, peer);
+        address = BPF_CORE_READ(sock, addr);
+        if (!address && peer)
+            address = BPF_CORE_READ(peer, addr);
+    }
+    if (!address && !draft->destination) {
+        name_by_number(draft, NAME_INODE, BPF_CORE_READ(inode, i_ino));
+        return;
+    }
+    const __u64 family_bytes = sizeof(short);
+    __u64 length = address ? BPF_CORE_READ(address, len) : draft->destination_length;
+    length = least(length - family_bytes, UNIX_PATH_BYTES);
+    __builtin_memset(draft->name.words, 0, UNIX_PATH_WORDS * sizeof(__u64));
+    if (address)
+        bpf_probe_read_kernel(draft->name.text, length,
+                              (void *)address + bpf_core_field_offset(address->name) +
+                                  family_bytes);
+    else
+        bpf_probe_read_user(draft->name.text, length, draft->destination + family_bytes);
+    draft->name.length = length;
+    name_by_number(draft, NAME_UNIX, 0);
+    for (int i = 0; i < UNIX_PATH_WORDS; i++)
+        draft->key = io_mix(draft->key, draft->name.words[i]);
+}
+
+static __always_inline void identify_socket(struct io_draft *draft, struct file___io *file,
+                                            struct inode___io *inode, struct last_destination *last)
+{
+    struct socket___io *socket = BPF_CORE_READ(file, private_data);
+    struct sock___io *sock = BPF_CORE_READ(socket, sk);
+    int family = BPF_CORE_READ(sock, __sk_common.skc_family);
+    bool is_ip = family == IO_AF_INET || family == IO_AF_INET6;
+    int protocol = is_ip ? BPF_CORE_READ(sock, sk_protocol) : 0;
+    draft->name.kind = family == IO_AF_UNIX                                           ? IO_UNIX
+                       : protocol == IO_PROTOCOL_TCP || protocol == IO_PROTOCOL_MPTCP ? IO_TCP
+                       : protocol == IO_PROTOCOL_UDP                                  ? IO_UDP
+                                                                                      : IO_OTHER;
+    if (draft->name.kind == IO_UNIX)
+        identify_unix(draft, (void *)sock, inode);
+    else if (draft->name.kind == IO_OTHER)
+        name_by_number(draft, NAME_FAMILY, family);
+    else
+        identify_ip(draft, sock, family, inode, last);
+}
+
+/* Fills in all but a path, which is slow to find. A rename or a move gives a file another key. */
+static __always_inline void identify(struct io_draft *draft, struct file___io *file,
+                                     struct last_destination *last)
+{
+    struct inode___io *inode = BPF_CORE_READ(file, f_inode);
+    unsigned type = BPF_CORE_READ(inode, i_mode) & IO_S_IFMT;
+    draft->name.length = 0;
+    if (type == IO_S_IFSOCK) {
+        identify_socket(draft, file, inode, last);
+        return;
+    }
+    struct dentry___io *dentry = BPF_CORE_READ(file, f_path.dentry);
+    struct dentry___io *parent = BPF_CORE_READ(dentry, d_parent);
+    draft->name.kind = type == IO_S_IFIFO ? IO_PIPE : IO_FILE;
+    name_by_number(draft, NAME_INODE, BPF_CORE_READ(inode, i_ino));
+    if (parent == dentry && type == IO_S_IFIFO)
+        return;
+    if (parent == dentry && BPF_CORE_READ(inode, i_sb, s_magic) == IO_ANON_INODE_MAGIC)
+        draft->name.kind = IO_OTHER;
+    draft->name.form = NAME_PATH_END;
+    draft->dentry = dentry;
+    draft->mount =
+        (void *)BPF_CORE_READ(file, f_path.mnt) - bpf_core_field_offset(struct mount___io, mnt);
+    draft->key = io_mix(io_mix(draft->key, (__u64)parent), (__u64)draft->mount);
+    draft->key = io_mix(draft->key, BPF_CORE_READ(dentry, d_name.hash_len));
+}
+
+/* Goes up to the root of the file's mount namespace, so a container's path is its own. */
+static __always_inline void write_path(struct io_draft *draft)
+{
+    for (int step = 0; step < MOST_PATH_STEPS; step++) {
+        struct dentry___io *dentry = draft->dentry;
+        struct mount___io *mount = draft->mount;
+        if (dentry == BPF_CORE_READ(mount, mnt.mnt_root)) {
+            draft->dentry = BPF_CORE_READ(mount, mnt_mountpoint);
+            draft->mount = BPF_CORE_READ(mount, mnt_parent);
+            if (draft->mount != mount)
+                continue;
+            draft->name.form = NAME_PATH;
+            return;
+        }
+        __u64 at = *(volatile __u32 *)&draft->name.length;
+        if (at >= IO_TEXT_BYTES)
+            return;
+        long size = bpf_probe_read_kernel_str(draft->name.text + at, IO_COMPONENT_BYTES,
+                                              BPF_CORE_READ(dentry, d_name.name));
+        if (size <= 0)
+            return;
+        draft->name.length = at + size;
+        draft->dentry = BPF_CORE_READ(dentry, d_parent);
+        if (draft->dentry == dentry) {
+            draft->name.form = NAME_PSEUDO;
+            return;
+        }
+    }
+}

@@ -145,6 +145,13 @@ void program_prepare_tasks(struct program *program)
             traced_prepare(program, traced);
 }
 
+int program_run(struct program *program, const char *name, uint64_t argument)
+{
+    (void)name;
+    (void)argument;
+    return call(program->kernel, CALL_BPF) ? 0 : -1;
+}
+
 void program_enrol(struct program *program, uint64_t task, bool with_threads)
 {
     struct ledger *ledger = &traced_task_at(program, task)->ledger;

@@ -13,6 +13,14 @@ unsigned hooks_attached_probes(const struct hooks *hooks)
     return probes;
 }
 
+void hooks_before_read(const struct hooks *hooks)
+{
+    for (enum probe_id probe = 0; probe < PROBE_COUNT; probe++)
+        if (bpf_probe_of(probe)->before_read &&
+            program_has_hook(hooks->view->program, HOOK_OF_PROBE + probe))
+            bpf_probe_of(probe)->before_read(hooks->view->program);
+}
+
 bool probes_time_sleeps(unsigned probes)
 {
     for (enum probe_id probe = 0; probe < PROBE_COUNT; probe++)
@@ -78,8 +86,12 @@ static bool start_probe(struct hooks *hooks, enum probe_id id, struct error *err
     make_records(hooks);
     if (probe->times_sleeps && hooks->view->facts.delays_dequeue)
         program_set_hook(program, HOOK_QUEUES, true, NULL);
+    if (probe->before_attach)
+        probe->before_attach(program);
     if (!program_set_hook(program, HOOK_OF_PROBE + id, true, error))
         return false;
+    if (probe->after_attach)
+        probe->after_attach(program);
     kernel_view_refresh(hooks->view);
     settings->command_held = context->run->command_held && !context->run->open;
     settings->scheduler_since_ns = hooks->view->facts.now_ns + hooks->view->facts.scheduler_lead_ns;

@@ -20,6 +20,8 @@ unsigned hooks_likely(const struct context *context, const event_list *events);
 bool probes_time_sleeps(unsigned probes);
 
 unsigned hooks_attached_probes(const struct hooks *hooks);
+/* Lets each of those bring its records up to date. */
+void hooks_before_read(const struct hooks *hooks);
 /* Before counters are opened: gives every task memory for them. */
 void hooks_prepare_counters(struct hooks *hooks, const struct hooked_counters *counters);
 /* Attaches and detaches hooks to follow the events, the fields and whether counting is on. */

@@ -148,6 +148,31 @@ static bool is_among(unsigned hooks, const char *name)
     return hook == HOOK_COUNT || (hooks & 1U << hook);
 }
 
+static bool has_type(const struct btf *types, const char *name, __u32 kind)
+{
+    return types && btf__find_by_name_kind(types, name, kind) > 0;
+}
+
+/*
+ * Linux 6.3 brought the tracepoints of sockets. The programs net_new_* need them. Before it, each
+ * of net_old_* stands in if the kernel has its function: one may be built without IPv6.
+ */
+static void choose_socket_programs(struct bpf_object *object)
+{
+    struct btf *types = btf__load_vmlinux_btf();
+    bool is_new = has_type(types, "btf_trace_sock_send_length", BTF_KIND_TYPEDEF);
+    struct bpf_program *program;
+    bpf_object__for_each_program (program, object) {
+        const char *name = bpf_program__name(program);
+        const char *function = strchrnul(bpf_program__section_name(program), '/') + 1;
+        if (strncmp(name, "net_old_", strlen("net_old_")) == 0)
+            bpf_program__set_autoload(program, !is_new && has_type(types, function, BTF_KIND_FUNC));
+        else if (strncmp(name, "net_new_", strlen("net_new_")) == 0)
+            bpf_program__set_autoload(program, is_new);
+    }
+    btf__free(types);
+}
+
 /* See TASK_TABLE in kernel/state.h. */
 static void size_task_table(struct bpf_map *map, unsigned threads)
 {
@@ -194,6 +219,8 @@ struct bpf_object *loader_load(unsigned hooks, const struct bpf_object *earlier)
     struct bpf_program *program;
     bpf_object__for_each_program (program, object)
         bpf_program__set_autoload(program, is_among(hooks, bpf_program__name(program)));
+    if (hooks & 1U << (HOOK_OF_PROBE + PROBE_NET))
+        choose_socket_programs(object);
     struct load_options options = {(__u32)cpus, hooks,
                                    (hooks & 1U << HOOK_COUNTERS) && can_read_times()};
     if (choose_maps(object, &options, earlier) && bpf_object__load(object) == 0)

@@ -14,12 +14,13 @@ struct probe_states *probe_states_ensure(struct probe_states **place)
     return *place = *place ? *place : mem_zeroed(1, sizeof **place);
 }
 
-void probe_states_take(struct probe_states **place, const struct report *report)
+bool probe_states_take(struct probe_states **place, const struct report *report)
 {
     enum probe_id probe = (report->kind - REPORT_OF_PROBE) / PARTS_PER_PROBE;
     void **state = &probe_states_ensure(place)->of[probe];
     *state = *state ? *state : mem_zeroed(1, bpf_probe_of(probe)->state_size);
     bpf_probe_of(probe)->take(*state, report);
+    return bpf_probe_of(probe)->needs_row && bpf_probe_of(probe)->needs_row(*state);
 }
 
 void probe_states_roll(struct probe_states *states)

@@ -13,8 +13,8 @@ const struct bpf_probe *bpf_probe_of(enum probe_id probe);
 
 /* Makes `*place` if it is NULL, and returns it. */
 struct probe_states *probe_states_ensure(struct probe_states **place);
-/* Hands a report to the probe that sent it. */
-void probe_states_take(struct probe_states **place, const struct report *report);
+/* Hands a report to the probe that sent it. Returns whether that needs a row for the task. */
+bool probe_states_take(struct probe_states **place, const struct report *report);
 /* Begins the next interval. */
 void probe_states_roll(struct probe_states *states);
 void probe_states_destroy(struct probe_states *states);

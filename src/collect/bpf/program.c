@@ -101,13 +101,24 @@ static void detach(attachment_list *attachments)
     vec_free(attachments);
 }
 
+static bool is_iterator(const struct bpf_program *program)
+{
+    return bpf_program__expected_attach_type(program) == BPF_TRACE_ITER;
+}
+
+static bool is_run_by_us(const struct bpf_program *program)
+{
+    return is_iterator(program) || strcmp(bpf_program__section_name(program), "raw_tp") == 0;
+}
+
 /* Takes the place of the hook's earlier attachments, with no moment in which neither is there. */
 static bool attach(struct program *program, enum hook hook, struct error *error)
 {
     attachment_list attachments = {0};
     struct bpf_program *each;
     bpf_object__for_each_program (each, latest(program)) {
-        if (loader_hook_of(bpf_program__name(each)) != hook)
+        if (loader_hook_of(bpf_program__name(each)) != hook || !bpf_program__autoload(each) ||
+            is_run_by_us(each))
             continue;
         struct bpf_link *link = bpf_program__attach(each);
         if (!link) {
@@ -258,8 +269,11 @@ const struct kernel_facts *program_look_around(struct program *program)
     return run(look, -1, 0, 0) < 0 ? NULL : facts;
 }
 
+/* A program named *_hint is one that the counts can do without. */
 static bool was_skipped(struct attachment *attachment)
 {
+    if (strstr(bpf_program__name(attachment->program), "_hint"))
+        return false;
     uint64_t before = attachment->times_skipped;
     attachment->times_skipped = times_skipped(attachment->program);
     return attachment->times_skipped != before;
@@ -281,15 +295,30 @@ unsigned program_take_misses(struct program *program)
     return missed;
 }
 
-/* A task that this misses gets its records from the next walk, and its row says so. */
-void program_prepare_tasks(struct program *program)
+static bool iterate(const struct bpf_link *link)
 {
-    int fd = bpf_iter_create(bpf_link__fd(program->walks[WALK_PREPARES]));
+    int fd = bpf_iter_create(bpf_link__fd(link));
     char nothing;
     while (fd >= 0 && read(fd, &nothing, 1) < 0 && (errno == EAGAIN || errno == EINTR))
         continue;
-    if (fd >= 0)
-        close(fd);
+    return fd >= 0 && close(fd) == 0;
+}
+
+int program_run(struct program *program, const char *name, uint64_t argument)
+{
+    const struct bpf_program *chosen = named(program, name);
+    if (!is_iterator(chosen))
+        return run(chosen, -1, argument, 0);
+    struct bpf_link *link = bpf_program__attach_iter(chosen, NULL);
+    bool done = link && iterate(link);
+    bpf_link__destroy(link);
+    return done ? 0 : -1;
+}
+
+/* A task that this misses gets its records from the next walk, and its row says so. */
+void program_prepare_tasks(struct program *program)
+{
+    iterate(program->walks[WALK_PREPARES]);
 }
 
 void program_enrol(struct program *program, uint64_t task, bool with_threads)

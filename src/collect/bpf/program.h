@@ -50,6 +50,12 @@ const struct kernel_facts *program_look_around(struct program *program);
 /* A bit for each `enum miss` that has happened since the last call, skipped hooks included. */
 unsigned program_take_misses(struct program *program);
 
+/*
+ * Runs one of a probe's programs that is attached to nothing: a "raw_tp", which takes the argument,
+ * or an iterator, whose output is dropped. Returns what the first returns, or 0; -1 on failure.
+ */
+int program_run(struct program *program, const char *name, uint64_t argument);
+
 /* Gives every task the records that the settings now call for. Later tasks get theirs at birth. */
 void program_prepare_tasks(struct program *program);
 /* Puts a task into the target, with its process's other threads or without. */

@@ -212,7 +212,8 @@ static void take_report(struct rows *rows, struct interval *interval, const stru
     struct known_task *known = task_index_find(&rows->tasks->index, report->task);
     if (!known || (known->exited_ns && report->time_ns > known->exited_ns))
         return;
-    probe_states_take(&known->probes, report);
+    if (probe_states_take(&known->probes, report) && interval)
+        add_idle_row(rows, interval, known);
     list_task(rows, known);
 }
 

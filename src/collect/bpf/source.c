@@ -101,6 +101,7 @@ static void read_round(struct source *base, struct interval *interval)
     known_tasks_begin_read(&source->tasks, &source->view.facts, interval->baseline);
     hooked_cpus_read(&source->cpus, interval, &source->workload);
     bool some_lacked_records = source->reader.walk_due;
+    hooks_before_read(&source->hooks);
     reader_read(&source->reader, &source->tasks.index, choose_reading(source, interval),
                 interval->baseline);
     /* A report does not say that its task got its records only in the middle of the interval. */

@@ -1,43 +1,149 @@
 /* Turns the kernel's totals for a task into its traffic in one interval. */
 #include "collect/probes/net.h"
 
+#include <stdio.h>
+
+#include "base/mem.h"
+#include "collect/bpf/program.h"
 #include "collect/probes/probe.h"
 #include "collect/probes/tallies.h"
 
 struct net_state {
     struct traffic traffic[2];
+    struct overflows *overflows; /* two, or NULL */
 };
 
-static void take(void *state, const struct report *report)
+static void before_attach(struct program *program)
 {
-    ((struct net_state *)state)->traffic[NOW] = *(const struct traffic *)report;
+    program_run(program, "net_begin", 0);
+}
+
+static void after_attach(struct program *program)
+{
+    program_run(program, "net_adopt_sockets", 0);
+}
+
+static void before_read(struct program *program)
+{
+    if (program_run(program, "net_check_listeners", false) <= 0)
+        return;
+    program_run(program, "net_find_holders", 0);
+    program_run(program, "net_check_listeners", true);
+}
+
+static void take(void *opaque, const struct report *report)
+{
+    struct net_state *state = opaque;
+    if (report->kind == REPORT_TRAFFIC) {
+        state->traffic[NOW] = *(const struct traffic *)report;
+        return;
+    }
+    state->overflows =
+        state->overflows ? state->overflows : mem_zeroed(2, sizeof *state->overflows);
+    state->overflows[NOW] = *(const struct overflows *)report;
+}
+
+static uint64_t new_overflows(const struct net_state *state, size_t slot)
+{
+    return state->overflows ? state->overflows[NOW].ports[slot].count -
+                                  state->overflows[BEFORE].ports[slot].count
+                            : 0;
+}
+
+static bool needs_row(const void *opaque)
+{
+    const struct net_state *state = opaque;
+    const struct traffic *now = &state->traffic[NOW], *before = &state->traffic[BEFORE];
+    bool changed = memcmp(&now->new_segments, &before->new_segments,
+                          sizeof *now - offsetof(struct traffic, new_segments)) != 0;
+    for (size_t slot = 0; slot < PORT_SLOTS; slot++)
+        changed |= new_overflows(state, slot) > 0;
+    return changed;
+}
+
+static void add_interface(struct frame *frame, struct row *row,
+                          const struct interface_traffic *interface, const uint64_t *bytes)
+{
+    char name[NAME_BYTES + 32];
+    int length = snprintf(name, sizeof name, "%.*s", NAME_BYTES, interface->name);
+    if (interface->foreign_namespace)
+        snprintf(name + length, sizeof name - (size_t)length, " in net:[%llu]",
+                 (unsigned long long)interface->foreign_namespace);
+    row_add_entry(frame, row, FIELD_NET_BY_INTERFACE, KEY_TEXT(name), bytes);
+}
+
+static void add_bytes(const struct net_state *state, enum quality quality, struct frame *frame,
+                      struct row *row)
+{
+    uint64_t gains[INTERFACE_SLOTS][FIELD_PART_LIMIT] = {0}, sums[TRAFFIC_DIRECTIONS] = {0};
+    for (size_t slot = 0; slot < INTERFACE_SLOTS; slot++) {
+        for (enum traffic_direction way = 0; way < TRAFFIC_DIRECTIONS; way++) {
+            gains[slot][way] = state->traffic[NOW].interfaces[slot].bytes[way] -
+                               state->traffic[BEFORE].interfaces[slot].bytes[way];
+            sums[way] += gains[slot][way];
+        }
+    }
+    row_set(frame, row, FIELD_NET_SENT_BYTES, (struct cell){sums[TRAFFIC_SENT], quality});
+    if (state->traffic[NOW].missed_reads != state->traffic[BEFORE].missed_reads)
+        quality = QUALITY_ESTIMATED;
+    row_set(frame, row, FIELD_NET_RECEIVED_BYTES, (struct cell){sums[TRAFFIC_RECEIVED], quality});
+    const uint64_t *unplaced = gains[INTERFACE_SLOTS - 1];
+    if (unplaced[TRAFFIC_SENT] || unplaced[TRAFFIC_RECEIVED])
+        quality = QUALITY_ESTIMATED;
+    row_set(frame, row, FIELD_NET_BY_INTERFACE, (struct cell){0, quality});
+    for (size_t slot = 0; slot < INTERFACE_SLOTS; slot++)
+        if (gains[slot][TRAFFIC_SENT] || gains[slot][TRAFFIC_RECEIVED])
+            add_interface(frame, row, &state->traffic[NOW].interfaces[slot], gains[slot]);
+}
+
+static void add_overflows(const struct net_state *state, enum quality quality, struct frame *frame,
+                          struct row *row)
+{
+    row_set(frame, row, FIELD_NET_OVERFLOWS, (struct cell){0, quality});
+    for (size_t slot = 0; slot < PORT_SLOTS; slot++) {
+        uint64_t count[FIELD_PART_LIMIT] = {new_overflows(state, slot)};
+        if (!count[0])
+            continue;
+        int32_t port = (int32_t)state->overflows[NOW].ports[slot].port;
+        row_add_entry(frame, row, FIELD_NET_OVERFLOWS, (union key){.number = port ? port : -1},
+                      count);
+    }
 }
 
 static void add_fields(const void *opaque, const struct probed_task *task, struct frame *frame,
                        struct row *row)
 {
-    const struct net_state *state = opaque ? opaque : &(struct net_state){0};
-    const __u64 *now = state->traffic[NOW].bytes, *before = state->traffic[BEFORE].bytes;
-    row_set(frame, row, FIELD_NET_SENT_BYTES,
-            (struct cell){now[SENT] - before[SENT], task->reports});
-    row_set(frame, row, FIELD_NET_RECEIVED_BYTES,
-            (struct cell){now[RECEIVED] - before[RECEIVED], task->reports});
+    static const struct net_state silent;
+    const struct net_state *state = opaque ? opaque : &silent;
+    const struct traffic *now = &state->traffic[NOW], *before = &state->traffic[BEFORE];
+    uint64_t retransmits = now->retransmits - before->retransmits;
+    uint64_t segments = now->new_segments - before->new_segments + retransmits;
+    add_bytes(state, task->reports, frame, row);
+    row_set(frame, row, FIELD_NET_RETRANSMITS, (struct cell){retransmits, task->reports});
+    row_set(frame, row, FIELD_NET_SEGMENTS, (struct cell){segments, task->reports});
+    add_overflows(state, task->reports, frame, row);
 }
 
 static void roll(void *opaque)
 {
     struct net_state *state = opaque;
     state->traffic[BEFORE] = state->traffic[NOW];
+    if (state->overflows)
+        state->overflows[BEFORE] = state->overflows[NOW];
 }
 
 static void release(void *state)
 {
-    (void)state;
+    free(((struct net_state *)state)->overflows);
 }
 
 const struct bpf_probe net_bpf_probe = {
     .state_size = sizeof(struct net_state),
+    .before_attach = before_attach,
+    .after_attach = after_attach,
+    .before_read = before_read,
     .take = take,
+    .needs_row = needs_row,
     .add_fields = add_fields,
     .roll = roll,
     .release = release,

@@ -17,6 +17,8 @@ struct probed_task {
     const struct kernel_facts *kernel;
 };
 
+struct program;
+
 struct bpf_probe {
     bool times_sleeps;       /* a thread that never ran has a row, and wake-ups are checked */
     uint64_t switch_cost_ns; /* what its hooks add to each context switch */
@@ -25,8 +27,14 @@ struct bpf_probe {
     /* Optional: the name of a variable of the BPF program, and what fills it. */
     const char *settings_name;
     void (*configure)(void *settings);
+    /* Optional, for a probe with programs that user space runs: see program_run. */
+    void (*before_attach)(struct program *program);
+    void (*after_attach)(struct program *program);
+    void (*before_read)(struct program *program);
 
     void (*take)(void *state, const struct report *report);
+    /* Optional: whether the task gets a row in this interval even if it has not run. */
+    bool (*needs_row)(const void *state);
     /* `state` is NULL for a task that the probe has not reported. */
     void (*add_fields)(const void *state, const struct probed_task *task, struct frame *frame,
                        struct row *row);

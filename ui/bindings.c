@@ -6,6 +6,7 @@
 #include "ui/panes/annotate.h"
 #include "ui/panes/calls.h"
 #include "ui/panes/cpus.h"
+#include "ui/panes/devices.h"
 #include "ui/panes/events.h"
 #include "ui/panes/flame.h"
 #include "ui/panes/meters.h"
@@ -37,6 +38,7 @@ static const struct action actions[] = {
      .panes = IN(TASKS), {"zoom", 2, ALL}},
     {{INPUT_ENTER}, "Enter", .run = meters_zoom, .panes = IN(METERS), {"zoom", 2, ALL}},
     {{INPUT_ENTER}, "Enter", .run = cpus_zoom, .panes = IN(CPUS), {"zoom", 2, ALL}},
+    {{INPUT_ENTER}, "Enter", .run = devices_zoom, .panes = IN(DEVICES), {"tasks", 2, ALL}},
     {{INPUT_ENTER}, "Enter", .run = profile_zoom, .panes = IN(PROFILE), {"callers", 2, ALL}},
     {{INPUT_ENTER}, "Enter", .run = calls_follow, .panes = IN(CALLS), {"follow", 2, ALL}},
     {{INPUT_ENTER}, "Enter", .run = flame_zoom, .panes = IN(FLAME), {"zoom", 2, ALL}},
@@ -50,6 +52,8 @@ static const struct action actions[] = {
      .bar = {"pane", 4, ALL}},
     {{INPUT_BACK_TAB}, .run = handle_focus, -1, MAIN},
     {{'1'}, "1", "a table of the CPUs", handle_page, PANE_CPUS, .bar = {"CPUs", 3, IN(METERS)}},
+    {{'D'}, "D", "disks and interfaces; Enter shows the tasks that load one", handle_page,
+     PANE_DEVICES, .bar = {"devices", 5, IN(TASKS) | IN(METERS)}},
     {{'o'}, "o", "the command's output", handle_page, PANE_OUTPUT,
      .bar = {"full/small", 2, IN(OUTPUT)}},
     {{INPUT_CONTROL('l')}, "Ctrl-L", "redraw", .run = handle_repaint},

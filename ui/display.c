@@ -5,6 +5,7 @@
 #include "ui/panes/annotate.h"
 #include "ui/panes/calls.h"
 #include "ui/panes/cpus.h"
+#include "ui/panes/devices.h"
 #include "ui/panes/events.h"
 #include "ui/panes/flame.h"
 #include "ui/panes/header.h"
@@ -26,10 +27,11 @@
 
 #define LIST_PROBE_PANE(id, name, symbol, ...) [PANE_##id] = &(symbol),
 static const struct pane *const panes[] = {
-    [PANE_TASKS] = &tasks_pane,       [PANE_METERS] = &meters_pane, [PANE_CPUS] = &cpus_pane,
-    [PANE_PROFILE] = &profile_pane,   [PANE_CALLS] = &calls_pane,   [PANE_FLAME] = &flame_pane,
-    [PANE_ANNOTATE] = &annotate_pane, [PANE_EVENTS] = &events_pane, [PANE_SIGNAL] = &signal_pane,
-    [PANE_HELP] = &help_pane,         [PANE_OUTPUT] = &output_pane, PROBE_TABLE(LIST_PROBE_PANE)};
+    [PANE_TASKS] = &tasks_pane,     [PANE_METERS] = &meters_pane,     [PANE_CPUS] = &cpus_pane,
+    [PANE_DEVICES] = &devices_pane, [PANE_PROFILE] = &profile_pane,   [PANE_CALLS] = &calls_pane,
+    [PANE_FLAME] = &flame_pane,     [PANE_ANNOTATE] = &annotate_pane, [PANE_EVENTS] = &events_pane,
+    [PANE_SIGNAL] = &signal_pane,   [PANE_HELP] = &help_pane,         [PANE_OUTPUT] = &output_pane,
+    PROBE_TABLE(LIST_PROBE_PANE)};
 _Static_assert(ARRAY_COUNT(panes) == PANE_COUNT, "a pane is not in the table");
 
 /* One allocation holds the shared state and that of each pane. */
@@ -39,6 +41,7 @@ struct display {
     struct grid task_grid;
     struct meters_pane meters;
     struct cpus_pane cpus;
+    struct devices_pane devices;
     struct profile_pane profile;
     struct calls_pane calls;
     struct flame_pane flame;
@@ -61,6 +64,7 @@ struct ui *display_create(struct session *session, const struct options *options
     ui->task_grid = &display->task_grid;
     ui->meters = &display->meters;
     ui->cpus = &display->cpus;
+    ui->devices = &display->devices;
     ui->profile = &display->profile;
     ui->calls = &display->calls;
     ui->flame = &display->flame;
@@ -93,7 +97,8 @@ void display_destroy(struct ui *ui)
 
 uint64_t display_redraw_after_ns(const struct ui *ui)
 {
-    if (ui->trend.unfinished || (ui_active_pane(ui) == PANE_EVENTS && ui->events->unfinished))
+    if (ui->trend.unfinished || (ui_active_pane(ui) == PANE_EVENTS && ui->events->unfinished) ||
+        (ui_active_pane(ui) == PANE_DEVICES && ui->devices->history.unfinished))
         return BACKLOG_STEP_NS;
     if (ui->state->phase == PHASE_WAITING)
         return COUNTDOWN_STEP_NS;

@@ -20,6 +20,7 @@ enum pane_id {
     PANE_METERS,
     /* These fill it, as the output can too. */
     PANE_CPUS,
+    PANE_DEVICES,
     PANE_CALLS,
     PANE_FLAME,
     PANE_ANNOTATE,

@@ -76,6 +76,7 @@ struct ui {
     struct grid *task_grid;
     struct meters_pane *meters;
     struct cpus_pane *cpus;
+    struct devices_pane *devices;
     struct profile_pane *profile;
     struct calls_pane *calls;
     struct flame_pane *flame;

@@ -239,3 +239,9 @@ bool text_matches_words(const char *name, const char *words)
     }
     return false;
 }
+
+void text_append_upper(struct strbuf *out, const char *word)
+{
+    for (const char *at = word; *at; at++)
+        strbuf_putc(out, *at >= 'a' && *at <= 'z' ? (char)(*at - 'a' + 'A') : *at);
+}

@@ -61,3 +61,5 @@ bool text_is_typo_of(const char *typed, const char *name);
  * the whole name, but for a compiler's suffix such as ".isra.0".
  */
 bool text_matches_words(const char *name, const char *words);
+/* For our own words, which are ASCII. */
+void text_append_upper(struct strbuf *out, const char *word);

@@ -58,12 +58,15 @@ static uint64_t weight(const struct row_kind *kind, const struct keyed_row *row)
     return sum;
 }
 
-/* The pool comes last, so that it never takes the place of a row. */
+/* The pool comes last, so that it never takes the place of a row. Stacked rows give way first. */
 static int largest_first(const void *left, const void *right, void *context)
 {
     const struct keyed_row *a = left, *b = right;
     const struct row_kind *kind = context;
     int order = ORDER(key_is_rest(&kind->key, a->key), key_is_rest(&kind->key, b->key));
+    enum row_kind_id id = (enum row_kind_id)(kind - row_kind_table);
+    if (order == 0)
+        order = ORDER(keyed_row_is_stacked(id, a), keyed_row_is_stacked(id, b));
     if (order == 0)
         order = ORDER(weight(kind, b), weight(kind, a));
     return order ? order : key_compare(&kind->key, a->key, b->key);
@@ -156,4 +159,18 @@ void keys_replace_tasks(struct frame *frame, const struct map *successors)
         }
         keyed_rows_sort(frame, kind);
     }
+}
+
+bool keyed_row_is_stacked(enum row_kind_id kind, const struct keyed_row *row)
+{
+    enum field_id stacked = row_kind_table[kind].stacked;
+    return stacked && field_values_get(row->row.fields, stacked).value;
+}
+
+bool row_kind_has_columns(enum row_kind_id kind)
+{
+    FIELD_FOREACH (id, fields_common(row_kind_fields(kind), fields_of_owner(OWNER_ROW)))
+        if (field_table[id].title)
+            return true;
+    return false;
 }

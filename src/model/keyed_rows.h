@@ -15,3 +15,8 @@ struct keyed_row *keyed_rows_find_or_add(struct frame *frame, enum row_kind_id k
 bool keys_name_tasks(const struct frame *frame);
 /* Applies key_replace_tasks to all those keys, and adds up what then has equal keys. */
 void keys_replace_tasks(struct frame *frame, const struct map *successors);
+
+/* Whether sums over the kind leave the row out. */
+bool keyed_row_is_stacked(enum row_kind_id kind, const struct keyed_row *row);
+/* Whether the screen and text list the kind: it has fields of its own with a title. */
+bool row_kind_has_columns(enum row_kind_id kind);

@@ -144,7 +144,8 @@ static void write_field_title(struct csv *csv, const struct field_column *column
 {
     const struct member *member = column->member;
     enum field_id id = member->reading.field;
-    bool shares_name = field_table[id].owner != OWNER_MACHINE && field_namesake(id) != FIELD_COUNT;
+    bool shares_name = field_table[id].owner != OWNER_MACHINE &&
+                       field_namesake(id) != FIELD_COUNT && member->leads;
     struct strbuf title = {0};
     strbuf_printf(&title, "%s%s%s", shares_name ? "task." : "",
                   column->is_quality && member->leads ? field_table[id].name : member->name,

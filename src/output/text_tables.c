@@ -67,6 +67,20 @@ static bool says_something(const struct table *table, const struct column *colum
     return false;
 }
 
+/* On a terminal, a rate that is zero throughout leaves its room to the columns on its right. */
+static bool wastes_room(const struct writer_context *context, const struct table *table,
+                        const struct column *column)
+{
+    if (!context->config->line_width || column->kind != COLUMN_FIELD ||
+        field_table[column->field].shown != SHOWN_PER_SECOND ||
+        column == &table->columns.list.items[table->sort_column])
+        return false;
+    VEC_FOREACH (row, &table->rows)
+        if (column->get(column, table->frame, &row->row).number != 0)
+            return false;
+    return column->get(column, table->frame, &table->total.row).number == 0;
+}
+
 static void format_cell(struct task_sheet *tasks, const struct column *column,
                         const struct table_row *row)
 {
@@ -148,7 +162,8 @@ void text_write_tasks(const struct writer_context *context, const struct table *
 {
     struct task_sheet tasks = begin_sheet(context, table);
     VEC_FOREACH (column, &table->columns.list) {
-        if (!is_wait(column) && says_something(table, column))
+        if (!is_wait(column) && !wastes_room(context, table, column) &&
+            says_something(table, column))
             show(&tasks, column);
     }
     finish_sheet(&tasks, false, context->run->whole_machine || context->config->per_cpu);

@@ -5,6 +5,7 @@
 #include "base/hash.h"
 #include "compare/analysis.h"
 #include "output/text_comparison.h"
+#include "output/text_devices.h"
 #include "output/text_profile.h"
 #include "output/text_summary.h"
 #include "output/text_tables.h"
@@ -115,6 +116,8 @@ static void write_interval(const struct writer_context *context, struct frame *f
     text_write_waits(context, &table);
     table_free(&table);
     text_write_syscalls(context, frame, INTERVAL_SYSCALLS);
+    if (context->run->whole_machine)
+        text_write_devices(context, frame);
     text_profile_write(context->text, frame, INTERVAL_FUNCTIONS, ascii);
 }
 
@@ -172,6 +175,8 @@ static void write_summary(const struct writer_context *context, struct frame *su
     write_task_totals(context, &table);
     text_write_waits(context, &table);
     text_write_syscalls(context, summary, BREAKDOWN_LIMIT);
+    if (context->run->whole_machine)
+        text_write_devices(context, summary);
     text_profile_write(out, summary, SUMMARY_FUNCTIONS, config->ascii);
 
     struct columns columns;
@@ -203,7 +208,9 @@ static void free_state(void *untyped)
 
 static field_set written_fields(void)
 {
-    return fields_without(FIELDS_DEFAULT, fields_union(FIELDS_MACHINE, FIELDS(FIELD_LAST_CPU)));
+    return fields_without(FIELDS_DEFAULT,
+                          fields_union(fields_without(FIELDS_MACHINE, text_devices_troubles()),
+                                       FIELDS(FIELD_LAST_CPU)));
 }
 
 const struct writer text_writer = {

@@ -3,6 +3,8 @@
 #include <string.h>
 #include <strings.h>
 
+#include "model/keyed_rows.h"
+
 enum row_kind_id kind_reading_find(const char *name)
 {
     for (enum row_kind_id kind = 0; row_kind_exists(kind); kind++) {
@@ -27,13 +29,7 @@ static struct value of_named_row(struct reading reading, const struct frame *fra
     }
     strbuf_free(&name);
     return found ? reading_of_row(reading, frame, &found->row)
-                 : value_none("no device of that name is listed");
-}
-
-static bool is_summed(enum row_kind_id kind, const struct keyed_row *row)
-{
-    const struct row_kind *declared = &row_kind_table[kind];
-    return !declared->stacked || !field_values_get(row->row.fields, declared->stacked).value;
+                 : value_none("no row of that name is listed");
 }
 
 static struct value of_busiest_row(struct reading reading, const struct frame *frame)
@@ -41,7 +37,8 @@ static struct value of_busiest_row(struct reading reading, const struct frame *f
     struct value largest = {0};
     VEC_FOREACH (row, &frame->keyed[reading.kind]) {
         struct value value = reading_of_row(reading, frame, &row->row);
-        if (is_summed(reading.kind, row) && value_is_known(value) && value.number > largest.number)
+        if (!keyed_row_is_stacked(reading.kind, row) && value_is_known(value) &&
+            value.number > largest.number)
             largest = value;
     }
     return largest;
@@ -55,7 +52,7 @@ static struct value of_sum(struct reading reading, const struct frame *frame)
     FIELD_FOREACH (id, fields)
         field_values_set(sum.fields, id, (struct cell){0, QUALITY_EXACT});
     VEC_FOREACH (row, &frame->keyed[reading.kind]) {
-        if (is_summed(reading.kind, row))
+        if (!keyed_row_is_stacked(reading.kind, row))
             field_values_combine(sum.fields, &arena, row->row.fields, fields, OVER_TASKS);
     }
     struct value value = reading_of_row(reading, frame, &sum);
@@ -70,7 +67,7 @@ struct value kind_reading_value(struct reading reading, const struct frame *fram
     if (reading.row_name)
         return of_named_row(reading, frame);
     if (frame->keyed[reading.kind].count == 0)
-        return value_none("no such device is listed");
+        return value_none("no row of that kind is listed");
     return reading.form == READING_PERCENT ? of_busiest_row(reading, frame)
                                            : of_sum(reading, frame);
 }

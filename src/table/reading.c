@@ -112,7 +112,8 @@ bool reading_find(const char *name, struct reading *reading)
         return match_any(after(name, "task."), of_tasks, reading);
     if (!match_any(name, of_tasks, reading))
         return match_any(name, FIELDS_MACHINE, reading);
-    reading->or_machine = field_namesake(reading->field) != FIELD_COUNT;
+    reading->or_machine =
+        reading->form == READING_AMOUNT && field_namesake(reading->field) != FIELD_COUNT;
     return true;
 }
 

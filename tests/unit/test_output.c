@@ -263,14 +263,14 @@ static void test_text_on_a_terminal_drops_what_does_not_fit(void **state)
     }
 }
 
-static void test_csv_ends_with_the_marks_of_memory_and_percentiles(void **state)
+static void test_csv_has_the_marks_of_memory_and_percentiles(void **state)
 {
     (void)state;
     struct written *written = write_fields((struct output_config){.format = OUTPUT_CSV});
     assert_has(written, ",command,cancelled_write_bytes,cancelled_write_bytes quality,"
                         "threads quality,rss_bytes quality,runq_latency.p50_ns quality,"
-                        "runq_latency.p99_ns quality\r\n");
-    assert_has(written, ",,,estimated,\r\n");
+                        "runq_latency.p99_ns quality,");
+    assert_has(written, ",,,estimated,,");
     free(written);
 }
 
@@ -474,7 +474,7 @@ int main(void)
         cmocka_unit_test(test_json_has_every_kind_of_field),
         cmocka_unit_test(test_new_columns_come_after_the_released_ones),
         cmocka_unit_test(test_text_on_a_terminal_drops_what_does_not_fit),
-        cmocka_unit_test(test_csv_ends_with_the_marks_of_memory_and_percentiles),
+        cmocka_unit_test(test_csv_has_the_marks_of_memory_and_percentiles),
         cmocka_unit_test(test_prometheus_has_fields_but_no_command),
         cmocka_unit_test(test_folded_stacks_run_from_the_process_inwards),
         cmocka_unit_test(test_prometheus_accumulates_in_base_units),

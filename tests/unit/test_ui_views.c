@@ -245,7 +245,7 @@ static void another_runs_tasks_match_by_name_and_never_by_id(UNUSED void **state
     display_destroy(session->ui);
     session->ui = display_create(session, &(struct options){0});
     press(session, "j");
-    assert_shows(session, "> x2 python3 app R +2.0 ");
+    assert_shows(session, "> x2 python3 R +2.0 0.0 ~+28.0M ");
     press(session, "Hj");
     assert_shows(session, "press g");
     end(session);

@@ -22,6 +22,7 @@ enum rank {
     RANK_FIRST_EVENTS,
     RANK_QUEUE,
     RANK_MEMORY,
+    RANK_BIG_NEWS,
     RANK_CHART, /* no column has it: a sparkline takes its turn here */
     RANK_STATE,
     RANK_OTHER_EVENTS,
@@ -31,6 +32,7 @@ enum rank {
     RANK_DETAIL,
     RANK_DISK,
     RANK_THREADS,
+    RANK_ZEROES,
     RANK_NEVER,
 };
 
@@ -101,6 +103,7 @@ static void survey(struct grid *grid, const struct table *table)
             }
         }
     }
+    column_news_update(&grid->news, table);
     field_set awaited = fields_without(ONLY_IF_NOTABLE, grid->was_notable);
     FIELD_FOREACH (id, fields_common(awaited, fields_common(frame->fields, grid->had_value))) {
         uint64_t least = id == FIELD_THROTTLED_PERIODS ? 1 : frame->elapsed_ns / 200;
@@ -110,7 +113,7 @@ static void survey(struct grid *grid, const struct table *table)
     }
 }
 
-static enum rank rank_of_field(const struct grid *grid, enum field_id id)
+static enum rank usual_rank(const struct grid *grid, enum field_id id)
 {
     const struct grid_request *request = &grid->request;
     if (!request->tasks)
@@ -123,6 +126,17 @@ static enum rank rank_of_field(const struct grid *grid, enum field_id id)
     if (entry_of(id) == ARRAY_COUNT(fields))
         return probe ? RANK_ASKED_FOR : shows_waits(grid) ? RANK_NEVER : RANK_THREADS;
     return shows_waits(grid) ? fields[entry_of(id)].rank_in_waits : fields[entry_of(id)].rank;
+}
+
+/* Rates get room by what they have to say. The columns that top has too keep their places. */
+static enum rank rank_of_field(const struct grid *grid, enum field_id id)
+{
+    enum rank rank = usual_rank(grid, id);
+    if (rank == RANK_NEVER || !grid->request.tasks || shows_waits(grid) || !column_news_judges(id))
+        return rank;
+    if (fields_have(grid->news.big, id))
+        return rank < RANK_BIG_NEWS ? rank : RANK_BIG_NEWS;
+    return fields_have(grid->news.any, id) ? rank : RANK_ZEROES;
 }
 
 /* Of the default events, the one that says least. */
@@ -238,13 +252,20 @@ static void choose_columns(struct grid *grid, const struct table *table, int shi
              : request->tree   ? whole / 3
              : bar             ? whole / 6
                                : int_min(NAME_FAIR_WIDTH, whole / 3));
+    bool news_left_out = false;
     for (enum rank rank = 0; rank < RANK_NEVER; rank++) {
         if (rank == RANK_CHART && !bar)
             reserve_chart(grid, &room, SPARK_LEAST_WIDTH, 0);
         if (rank == RANK_WIDER_NAME && request->tasks && !request->groups && !grid->more_left)
             grow(&room, &name_width, NAME_ROOMY_WIDTH);
+        bool was_full = grid->more_right;
         place_rank(grid, table, rank, &shift, &room);
+        if (rank == RANK_BIG_NEWS) { /* what it cannot use goes to the narrower columns after it */
+            news_left_out = grid->more_right;
+            grid->more_right = was_full;
+        }
     }
+    grid->more_right |= news_left_out;
     /* What is left is shared between the chart and the name, which has a command line to show. */
     if (grid->chart_width > 0)
         grow(&room, &grid->chart_width,

@@ -4,6 +4,7 @@
 #include "model/probe.h"
 #include "table/table.h"
 #include "ui/rect.h"
+#include "ui/state/column_news.h"
 
 struct grid_slot {
     size_t column;
@@ -38,6 +39,7 @@ struct grid {
 
     /* Over all frames so far, so that columns do not flicker. */
     field_set had_value, was_notable;
+    struct column_news news;
     uint64_t surveyed_stamp;
     struct strbuf text; /* scratch */
 };

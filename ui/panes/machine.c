@@ -1,12 +1,25 @@
 #include "ui/panes/machine.h"
 
+#include <math.h>
 #include <stdio.h>
+#include <string.h>
 
+#include "table/reading.h"
 #include "ui/ui.h"
 #include "ui/widgets/chart.h"
 
 #define GAP 2
 #define ALARMING_PERCENT 10
+#define BUSY_DISK_PERCENT 80
+#define NOTABLE_LOOPBACK_BYTES_PER_S 1e6
+
+/* What the items take at most. The memory bar has the rest, so that nothing moves. */
+#define MEMORY_AND_SWAP_WIDTH 33
+#define CONTAINER_WIDTH 29
+#define LOAD_AND_STALLS_WIDTH 87
+#define BRIEF_DEVICES_WIDTH 32
+#define FULL_DEVICES_WIDTH 72
+#define BAR_LEAST_WIDTH 8
 
 /* Three digits and a power of 1024: "3.1G". */
 static struct units_text short_bytes(uint64_t bytes)
@@ -135,6 +148,80 @@ static void draw_stalls(const struct frame *frame, struct pen *pen)
     }
 }
 
+/* Over the devices that are not stacked, unless one is named. */
+static struct value device_value(const struct frame *frame, enum row_kind_id kind, enum field_id id,
+                                 const char *name)
+{
+    struct reading reading = reading_shown(id);
+    reading.of_kind = true;
+    reading.kind = kind;
+    reading.row_name = name;
+    reading.row_name_length = name ? strlen(name) : 0;
+    return reading_value(reading, frame, NULL);
+}
+
+static void append_rate(struct strbuf *text, const char *word, struct value bytes_per_s)
+{
+    uint64_t bytes = (uint64_t)fmin(bytes_per_s.number, 0x1p62);
+    strbuf_printf(text, "%s%s%s%s", word, value_mark(bytes_per_s.quality),
+                  bytes && bytes < 100 ? "0.1K" : short_bytes(bytes).text, bytes ? "/s" : "");
+}
+
+static struct value both_ways(struct value in, struct value out)
+{
+    return (struct value){.number = in.number + out.number,
+                          .quality = quality_worse(in.quality, out.quality)};
+}
+
+/* Loopback is in no sum, and may yet be the machine's heaviest traffic. */
+static void draw_network(const struct frame *frame, struct pen *pen, bool full)
+{
+    struct value in = device_value(frame, ROWS_OF_INTERFACES, FIELD_INTERFACE_RECEIVED_BYTES, NULL);
+    struct value out = device_value(frame, ROWS_OF_INTERFACES, FIELD_INTERFACE_SENT_BYTES, NULL);
+    struct value loopback =
+        device_value(frame, ROWS_OF_INTERFACES, FIELD_INTERFACE_SENT_BYTES, "lo");
+    struct value both = both_ways(in, out);
+    if (!value_is_known(both))
+        return;
+    bool shows_loopback = loopback.number >= NOTABLE_LOOPBACK_BYTES_PER_S;
+    struct strbuf text = {0};
+    if (full) {
+        append_rate(&text, "in ", in);
+        append_rate(&text, " out ", out);
+        if (shows_loopback)
+            append_rate(&text, " lo ", loopback);
+    } else if (shows_loopback && loopback.number > both.number) {
+        append_rate(&text, "lo ", loopback);
+    } else {
+        append_rate(&text, "", both);
+    }
+    draw_item(pen, "net", both.number > 0 || shows_loopback ? STYLE_BOLD : INK_DIM,
+              strbuf_text(&text));
+    strbuf_free(&text);
+}
+
+static void draw_disks(const struct frame *frame, struct pen *pen, bool full)
+{
+    struct value read = device_value(frame, ROWS_OF_DISKS, FIELD_DISK_READ_BYTES, NULL);
+    struct value written = device_value(frame, ROWS_OF_DISKS, FIELD_DISK_WRITE_BYTES, NULL);
+    struct value busy = device_value(frame, ROWS_OF_DISKS, FIELD_DISK_BUSY_NS, NULL);
+    struct value both = both_ways(read, written);
+    if (!value_is_known(both))
+        return;
+    struct strbuf text = {0};
+    append_rate(&text, full ? "read " : "", full ? read : both);
+    if (full)
+        append_rate(&text, " write ", written);
+    if (busy.number >= 0.5)
+        strbuf_printf(&text, " %s%.0f%%", value_mark(busy.quality), busy.number);
+    draw_item(pen, "disk",
+              busy.number >= BUSY_DISK_PERCENT ? INK_HIGH | STYLE_BOLD
+              : both.number > 0                ? STYLE_BOLD
+                                               : INK_DIM,
+              strbuf_text(&text));
+    strbuf_free(&text);
+}
+
 bool machine_is_known(const struct ui *ui)
 {
     const struct frame *frame = ui_frame(ui);
@@ -152,18 +239,24 @@ void machine_draw(struct ui *ui, struct rect area)
         quality_has_value(frame_get_machine(frame, FIELD_CPU_LIMIT_MILLICPUS).quality);
     rect_cut_left(&area, 1);
     struct pen pen = pen_next_line(&ui->canvas, &area);
-    draw_memory(frame, &pen,
-                two_lines ? int_min(area.width * 3 / 10, area.width - (contained ? 62 : 0))
-                          : (area.width - 120) / 2);
-    if (two_lines) {
-        draw_limits(frame, &pen);
+    int spare = area.width - MEMORY_AND_SWAP_WIDTH - (contained ? CONTAINER_WIDTH : 0) -
+                (two_lines ? 0 : LOAD_AND_STALLS_WIDTH);
+    bool has_devices = frame->keyed[ROWS_OF_INTERFACES].count || frame->keyed[ROWS_OF_DISKS].count;
+    bool full = spare >= FULL_DEVICES_WIDTH + BAR_LEAST_WIDTH;
+    if (has_devices)
+        spare -= full ? FULL_DEVICES_WIDTH : BRIEF_DEVICES_WIDTH;
+    int bar_width = int_min(area.width * 3 / 10, spare);
+    draw_memory(frame, &pen, bar_width >= BAR_LEAST_WIDTH ? bar_width : 0);
+    draw_limits(frame, &pen);
+    if (!two_lines)
+        draw_load(frame, &pen);
+    if (spare >= 0 || frame_get_machine(frame, FIELD_SWAP_USED_BYTES).value)
         draw_swap(frame, &pen);
+    draw_network(frame, &pen, full);
+    draw_disks(frame, &pen, full);
+    if (two_lines) {
         pen = pen_next_line(&ui->canvas, &area);
         draw_load(frame, &pen);
-    } else {
-        draw_limits(frame, &pen);
-        draw_load(frame, &pen);
-        draw_swap(frame, &pen);
     }
     draw_stalls(frame, &pen);
 }

@@ -5,7 +5,7 @@
 #include "base/hash.h"
 
 enum {
-    IDLE_LISTED_LIMIT = 64, /* of more devices than this, only the active ones get rows */
+    IDLE_LISTED_LIMIT = 64, /* of more devices than this, only hardware gets a row while idle */
     INDEX_CHECK_LIMIT = 256,
     SECTOR_BYTES = 512,
     MOST_BYTES_PER_NS = 50, /* 400 Gbit/s */
@@ -48,13 +48,19 @@ struct comparison {
     const struct os *os;
     const device_list *all;
     struct map by_name, by_index;
-    size_t index_checks;
+    size_t index_checks, hardware_count;
 };
 
 static const struct watched_device *find(const struct map *map, uint64_t key)
 {
     const struct map_entry *entry = map_find(map, key);
     return entry ? entry->pointer : NULL;
+}
+
+static bool is_listed_when_idle(struct comparison *comparison, const struct watched_device *device)
+{
+    return comparison->all->count <= IDLE_LISTED_LIMIT ||
+           (device->class == DEVICE_HARDWARE && comparison->hardware_count++ < IDLE_LISTED_LIMIT);
 }
 
 static void follow_interface(struct comparison *comparison, struct watched_device *device)
@@ -74,7 +80,7 @@ static void follow_interface(struct comparison *comparison, struct watched_devic
         /* It may have brought its counts from another namespace. */
         count_from_zero(device, is_zero(device->total.of) ? QUALITY_EXACT : QUALITY_ESTIMATED);
     }
-    device->listed = comparison->all->count <= IDLE_LISTED_LIMIT || !is_zero(device->gained);
+    device->listed = !is_zero(device->gained) || is_listed_when_idle(comparison, device);
 }
 
 static void follow_disk(struct comparison *comparison, struct watched_device *device)
@@ -88,7 +94,7 @@ static void follow_disk(struct comparison *comparison, struct watched_device *de
     if (!before || (is_zero(before->total.of) && !is_zero(device->total.of)))
         device->class = devices_classify_disk(comparison->os, name, comparison->all);
     device->listed = !is_zero(device->gained) ||
-                     (comparison->all->count <= IDLE_LISTED_LIMIT &&
+                     (is_listed_when_idle(comparison, device) &&
                       (!is_zero(device->total.of) || devices_disk_has_size(comparison->os, name)));
 }
 

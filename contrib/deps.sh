@@ -34,6 +34,8 @@ test    util-linux                util-linux          util-linux
 test    locales                   glibc-locale-source -
 test    xz-utils                  xz                  -
 test    strace                    strace              strace
+test    iproute2                  iproute             iproute2
+test    mount                     util-linux          util-linux
 test    sysstat                   sysstat             sysstat
 test    g++                       gcc-c++             -
 test    lld                       lld                 lld

@@ -15,7 +15,7 @@ from harness import Lab, Programs  # noqa: E402
 
 # These check what is said and written, mostly by waiting, and other work may run beside them.
 TOLERANT_MODULES = {
-    "test_build", "test_choosing", "test_command_line", "test_control",
+    "test_build", "test_choosing", "test_command_line", "test_control", "test_devices",
     "test_launch", "test_manual", "test_outputs", "test_prometheus", "test_recording",
     "test_screens", "test_signals", "test_symbol_kinds", "test_symbols",
 }

@@ -6,6 +6,7 @@
 
 #include "base/mem.h"
 #include "base/strbuf.h"
+#include "os/devices.h"
 #include "os/procfs_parse.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
@@ -26,6 +27,10 @@ static void parse_as_every_file(const char *text)
         VEC_FOREACH (times, &machine.cpus)
             assert(times->cpu >= 0);
     vec_free(&machine.cpus);
+    device_list devices = {0};
+    devices_parse_interfaces(text, &devices);
+    devices_parse_disks(text, &devices);
+    vec_free(&devices);
 }
 
 static void check_name_is_harmless(const char *name)

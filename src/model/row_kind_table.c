@@ -51,7 +51,7 @@ const struct row_kind row_kind_table[ROW_KIND_LIMIT] = {
                                  FIELD_WAIT_INPUT, FIELD_WAIT_OUTPUT, FIELD_WAIT_TIMER,
                                  FIELD_WAIT_CHILD, FIELD_WAIT_STOPPED, FIELD_WAIT_OTHER,
                                  FIELD_ASLEEP_IN, FIELD_QUEUED_BEHIND, FIELD_ASLEEP_FOR_NS,
-                                 FIELD_WAITS_FOR, FIELD_STATE, FIELD_OUTSIDE_PPID),
+                                 FIELD_WAITS_FOR, FIELD_STATE, FIELD_OUTSIDE_PPID, FIELD_ASLEEP_AT),
                       .limit = OUTSIDE_ROW_LIMIT},
     [ROWS_OF_CGROUPS] = {.name = "cgroups",
                          .word = "cgroup",

@@ -12,6 +12,11 @@
 
 #define OUTSIDE_ROW_LIMIT 256
 
+/* The `what` of a task that may not run. Only one that is traced has a task at the other end. */
+#define WAIT_WHAT_STOPPED "stopped"
+#define WAIT_WHAT_FROZEN "frozen"
+#define WAIT_WHAT_TRACED "traced"
+
 struct wait_edge {
     const struct task_key *task; /* NULL where no task of this machine is known at the other end */
     enum wait_via via;

@@ -2,9 +2,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#include "base/hash.h"
 
 /* The inode in a link such as "pipe:[4711]", or 0. */
 static uint64_t inode_after(const char *link, const char *prefix)
@@ -13,18 +16,29 @@ static uint64_t inode_after(const char *link, const char *prefix)
     return strncmp(link, prefix, length) == 0 ? strtoull(link + length, NULL, 10) : 0;
 }
 
+struct holder holder_of_link(const char *link)
+{
+    uint64_t socket = inode_after(link, "socket:["), pipe = inode_after(link, "pipe:[");
+    const char *name = strrchr(link, '/');
+    return socket ? (struct holder){.inode = socket, .kind = HELD_SOCKET}
+           : pipe ? (struct holder){.inode = pipe, .kind = HELD_PIPE}
+                  : (struct holder){.inode = name ? hash_text(0, name) : 0, .kind = HELD_FILE};
+}
+
 static void add_descriptor(int folder, pid_t pid, int fd, holder_list *holders)
 {
-    char name[16], link[40] = "";
+    char name[16], link[PATH_MAX];
     snprintf(name, sizeof name, "%d", fd);
-    if (readlinkat(folder, name, link, sizeof link - 1) < 0)
+    ssize_t length = readlinkat(folder, name, link, sizeof link - 1);
+    if (length < 0)
         return;
-    uint64_t socket = inode_after(link, "socket:["), pipe = inode_after(link, "pipe:[");
-    struct stat status; /* the link's own mode tells how the file was opened */
-    if (socket)
-        vec_push(holders, (struct holder){socket, HELD_SOCKET, pid, fd, false});
-    else if (pipe && fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) == 0)
-        vec_push(holders, (struct holder){pipe, HELD_PIPE, pid, fd, status.st_mode & S_IWUSR});
+    link[length] = '\0';
+    struct holder holder = holder_of_link(link);
+    struct stat status = {0}; /* the link's own mode tells how the file was opened */
+    if (holder.inode &&
+        (holder.kind != HELD_PIPE || fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) == 0))
+        vec_push(holders,
+                 (struct holder){holder.inode, holder.kind, pid, fd, status.st_mode & S_IWUSR});
 }
 
 int holders_add_process(const struct os *os, pid_t pid, holder_list *holders)

@@ -1,6 +1,6 @@
 /*
- * Which processes have a socket or a pipe open, from the links in /proc/PID/fd. It takes a system
- * call for each descriptor, and sees only the processes that we may trace.
+ * Which processes have a socket, a pipe or a file open, from the links in /proc/PID/fd. It takes a
+ * system call for each descriptor, and sees only the processes that we may trace.
  */
 #pragma once
 
@@ -9,6 +9,7 @@
 enum held_kind {
     HELD_SOCKET,
     HELD_PIPE, /* one without a name; both of its ends have the same inode */
+    HELD_FILE, /* its `inode` is a hash of its last name: to ask for the real one could hang */
 };
 
 struct holder {
@@ -20,6 +21,9 @@ struct holder {
 };
 
 typedef VEC(struct holder) holder_list;
+
+/* The kind and the inode that the link of a descriptor tells. */
+struct holder holder_of_link(const char *link);
 
 /* Appends what one process holds. Returns 0 or -errno. */
 int holders_add_process(const struct os *os, pid_t pid, holder_list *holders);

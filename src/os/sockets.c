@@ -12,11 +12,14 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/map.h"
 #include "os/file.h"
+#include "os/lines.h"
 
 /* The kernel's numbers. <netinet/tcp.h> has them too, but with a shorter struct tcp_info. */
 enum {
     STATE_SYN_RECV = 3,
+    STATE_FIN_WAIT2 = 5,
     STATE_TIME_WAIT = 6,
     STATE_CLOSE_WAIT = 8,
     STATE_LAST_ACK = 9,
@@ -24,6 +27,7 @@ enum {
     STATE_CLOSING = 11,
 };
 
+#define MOST_QUEUED_CLIENTS 256
 #define ALL_STATES 0xffeU
 #define STATES_AFTER_FIN (1U << STATE_CLOSE_WAIT | 1U << STATE_LAST_ACK | 1U << STATE_CLOSING)
 #define DUMP_HEADER(request)                                                                       \
@@ -120,6 +124,23 @@ static struct socket_end end_of(int family, const __be32 address[4], __be16 port
     return end;
 }
 
+static struct tcp_timing timing_of(const struct inet_diag_msg *diag, const struct tcp_info *info)
+{
+    /* Only the side that connects has its SYN counted as acknowledged. */
+    uint64_t syn = info->tcpi_bytes_acked - (info->tcpi_bytes_sent - info->tcpi_bytes_retrans) -
+                   (diag->idiag_state == STATE_FIN_WAIT2);
+    return (struct tcp_timing){
+        .known = true,
+        .side = info->tcpi_unacked || syn > 1 ? TCP_SIDE_UNKNOWN
+                : syn                         ? TCP_SIDE_CLIENT
+                                              : TCP_SIDE_SERVER,
+        .sent_ms_ago = info->tcpi_last_data_sent,
+        .received_ms_ago = info->tcpi_last_data_recv,
+        .acked_ms_ago = info->tcpi_last_ack_recv,
+        .received_segments = info->tcpi_data_segs_in,
+    };
+}
+
 static void take_tcp(void *list, const struct nlmsghdr *message)
 {
     const struct inet_diag_msg *diag = NLMSG_DATA(message);
@@ -145,6 +166,9 @@ static void take_tcp(void *list, const struct nlmsghdr *message)
                  .data_segments = info.tcpi_data_segs_out,
                  .retransmits = info.tcpi_total_retrans,
                  .drops = memory[SK_MEMINFO_DROPS],
+                 .unread_bytes = (uint32_t)(unread - has_fin),
+                 .unacked_bytes = diag->idiag_wqueue,
+                 .timing = timing_of(diag, &info),
              });
 }
 
@@ -174,13 +198,87 @@ int sockets_list_tcp(const struct os *os, pid_t member, tcp_socket_list *sockets
     return status;
 }
 
-static void take_unix(void *list, const struct nlmsghdr *message)
+/* "0100007F:1F90": one or four words as they lie in memory, and the port. */
+static bool take_end(char **at, struct socket_end *end)
 {
+    __be32 address[4] = {0};
+    size_t words = strcspn(*at, ":") / 8;
+    uint64_t port;
+    if (words != 1 && words != ARRAY_COUNT(address))
+        return false;
+    for (size_t i = 0; i < words; i++, *at += 8) {
+        char digits[9] = "";
+        address[i] = (__be32)strtoul(memcpy(digits, *at, 8), NULL, 16);
+    }
+    if (*(*at)++ != ':' || !lines_take_hex(at, ' ', &port))
+        return false;
+    *end = end_of(words == 1 ? AF_INET : AF_INET6, address, htons((uint16_t)port));
+    return true;
+}
+
+/* "0: LOCAL REMOTE STATE UNACKED:UNREAD TIMER:WHEN RETRIES UID PROBES INODE ..." */
+static bool take_tcp_line(void *list, char *line)
+{
+    struct tcp_socket socket = {0};
+    uint64_t state, unacked, unread, unused;
+    char *at = strstr(line, ": ");
+    if (!at)
+        return true;
+    at += strlen(": ");
+    if (!take_end(&at, &socket.local) || !take_end(&at, &socket.remote) ||
+        !lines_take_hex(&at, ' ', &state) || !lines_take_hex(&at, ':', &unacked) ||
+        !lines_take_hex(&at, ' ', &unread) || !lines_take_hex(&at, ':', &unused) ||
+        !lines_take_hex(&at, ' ', &unused) || !lines_take_hex(&at, ' ', &unused) ||
+        state == STATE_SYN_RECV || state == STATE_TIME_WAIT)
+        return true;
+    socket.uid = (uint32_t)strtoul(at, &at, 10);
+    (void)strtoul(at, &at, 10);
+    socket.inode = strtoull(at, NULL, 10);
+    socket.listens = state == STATE_LISTEN;
+    socket.unacked_bytes = (uint32_t)unacked;
+    socket.unread_bytes = (uint32_t)unread;
+    vec_push((tcp_socket_list *)list, socket);
+    return true;
+}
+
+void sockets_read_tcp(const struct os *os, pid_t member, tcp_socket_list *sockets)
+{
+    static const char *const names[] = {"tcp", "tcp6"};
+    for (size_t i = 0; i < ARRAY_COUNT(names); i++) {
+        int fd = file_open(os, O_RDONLY, "%s/%d/net/%s", os->proc_root, member, names[i]);
+        if (fd < 0)
+            continue;
+        lines_read(fd, 0, FILE_SIZE_LIMIT, take_tcp_line, sockets);
+        close(fd);
+    }
+}
+
+struct unix_dump {
+    unix_socket_list *sockets;
+    struct map listeners; /* by the inode of each client in their queues */
+};
+
+static void take_unix(void *opaque, const struct nlmsghdr *message)
+{
+    struct unix_dump *found = opaque;
     const struct unix_diag_msg *diag = NLMSG_DATA(message);
-    __u32 peer = 0;
+    __u32 peer = 0, clients[MOST_QUEUED_CLIENTS] = {0};
+    struct unix_diag_rqlen queues = {0};
+    struct unix_socket *socket =
+        vec_push(found->sockets, (struct unix_socket){.inode = diag->udiag_ino,
+                                                      .listens = diag->udiag_state == STATE_LISTEN,
+                                                      .datagrams = diag->udiag_type == SOCK_DGRAM});
     copy_attribute(message, sizeof *diag, UNIX_DIAG_PEER, &peer, sizeof peer);
-    vec_push((unix_socket_list *)list,
-             (struct unix_socket){diag->udiag_ino, peer, diag->udiag_state == STATE_LISTEN});
+    copy_attribute(message, sizeof *diag, UNIX_DIAG_RQLEN, &queues, sizeof queues);
+    copy_attribute(message, sizeof *diag, UNIX_DIAG_NAME, socket->name, sizeof socket->name - 1);
+    copy_attribute(message, sizeof *diag, UNIX_DIAG_ICONS, clients, sizeof clients);
+    socket->peer_inode = peer;
+    socket->has_unread_output = !socket->listens && queues.udiag_wqueue;
+    if (!socket->name[0] && socket->name[1])
+        socket->name[0] = '@';
+    for (size_t i = 0; socket->listens && i < ARRAY_COUNT(clients); i++)
+        if (clients[i])
+            map_insert(&found->listeners, clients[i], NULL)->number = socket->inode;
 }
 
 int sockets_list_unix(const struct os *os, pid_t member, unix_socket_list *sockets)
@@ -193,10 +291,18 @@ int sockets_list_unix(const struct os *os, pid_t member, unix_socket_list *socke
         struct unix_diag_req body;
     } request = {
         DUMP_HEADER(request),
-        {.sdiag_family = AF_UNIX, .udiag_states = ALL_STATES, .udiag_show = UDIAG_SHOW_PEER}};
+        {.sdiag_family = AF_UNIX,
+         .udiag_states = ALL_STATES,
+         .udiag_show = UDIAG_SHOW_PEER | UDIAG_SHOW_NAME | UDIAG_SHOW_ICONS | UDIAG_SHOW_RQLEN}};
     size_t before = sockets->count;
-    int status = dump(fd, &request.header, take_unix, sockets);
+    struct unix_dump found = {.sockets = sockets};
+    int status = dump(fd, &request.header, take_unix, &found);
     close(fd);
+    for (size_t i = before; i < sockets->count; i++) {
+        const struct map_entry *listener = map_find(&found.listeners, sockets->items[i].inode);
+        sockets->items[i].listener_inode = listener ? listener->number : 0;
+    }
+    map_free(&found.listeners);
     sockets->count = status ? before : sockets->count;
     return status;
 }

@@ -82,6 +82,10 @@ enum wait_via {
           .key.members = {{"task", KEY_TYPE_TASK}, {"via", KEY_TYPE_TEXT},                         \
                           {"what", KEY_TYPE_TEXT}},                                                \
           .parts = {"count", "blocked_ns", "ns"})                                                  \
+    /* Only of a sleep that is going on and has lasted: see model/sleep_stack.h. */                \
+    FIELD(FIELD_ASLEEP_AT, .csv = 145, .name = "asleep_at", .kind = FIELD_BREAKDOWN,               \
+          .help = "time in a sleep that has not ended, by its call stack",                         \
+          .key.members = {{"function", KEY_TYPE_TEXT}, {"stack", KEY_TYPE_TEXT}}, .parts = {"ns"}) \
     FIELD(FIELD_OUTSIDE_PPID, .csv = 134, .name = "outside.ppid", .kind = FIELD_PLACE,             \
           .owner = OWNER_ROW, .help = "its parent; of brief processes, the ancestor that lives on")
 /* clang-format on */

@@ -93,7 +93,11 @@ declare -ga _ratetop_valued=(
     -o --output
     --expect
     --record
+    --keep
     --replay
+    --from
+    --to
+    --ago
     --folded
     --flamegraph
     --prometheus
@@ -101,6 +105,8 @@ declare -ga _ratetop_valued=(
     --warmup
     --versus
     --baseline
+    --baseline-from
+    --baseline-to
     --config
     # END options
 )

@@ -18,6 +18,8 @@ static bool read_frames(struct recording_reader *reader, struct baseline *baseli
         case RECORDING_WAIT:
             poll(&(struct pollfd){.fd = recording_fd(reader), .events = POLLIN}, 1, -1);
             break;
+        case RECORDING_EMPTY:
+            return error_fail(error, "%s", damage.message);
         case RECORDING_DAMAGE:
             return error_fail(error,
                               "%s. A baseline must be whole: record it again, or keep what is "
@@ -31,9 +33,13 @@ static bool read_frames(struct recording_reader *reader, struct baseline *baseli
     }
 }
 
-struct baseline *baseline_file_read(const struct options *options, struct error *error)
+struct baseline *baseline_file_read(const struct options *options, struct diagnostics *diagnostics,
+                                    struct error *error)
 {
-    struct recording_reader *reader = files_open_recording(options, options->baseline_path, error);
+    struct recording_reader *reader =
+        files_open_recording(options, options->baseline_path, &options->baseline_span, error);
+    if (reader && recording_remark(reader))
+        diagnostics_say(diagnostics, "the baseline: %s", recording_remark(reader));
     const struct run_info *run = reader ? recording_run(reader) : NULL;
     struct baseline *baseline = run ? baseline_create(run, run->target, false) : NULL;
     bool ok = baseline && read_frames(reader, baseline, error);

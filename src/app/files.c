@@ -66,7 +66,7 @@ static struct identity identify(const char *path, int stream_fd)
     if (stat(path, &info) != 0)
         return errno == ENOENT ? identify_new(path) : (struct identity){0};
     return (struct identity){
-        .known = S_ISREG(info.st_mode),
+        .known = S_ISREG(info.st_mode) || S_ISDIR(info.st_mode),
         .device = info.st_dev,
         .inode = info.st_ino,
     };
@@ -113,9 +113,16 @@ bool files_check(const struct options *options, struct error *error)
 }
 
 struct recording_reader *files_open_recording(const struct options *options, const char *path,
-                                              struct error *error)
+                                              const struct span *span, struct error *error)
 {
-    struct recording_reader *reader = recording_open(path, error);
+    if (strcmp(path, OPTIONS_SERVICE_FOLDER) == 0 && access(path, R_OK | X_OK) != 0) {
+        error_fail(error, "cannot read %s: %s; %s", path, strerror(errno),
+                   errno == ENOENT
+                       ? "the service fills it after: sudo systemctl enable --now ratetop-recorder"
+                       : "use sudo, or join the group ratetop");
+        return NULL;
+    }
+    struct recording_reader *reader = recording_open_span(path, span, error);
     if (reader && options->no_commands)
         recording_hide_commands(reader);
     else if (reader && !options->show_secrets)

@@ -7,6 +7,6 @@
 /* Fails if one that is written is also read or written under another option or name. */
 bool files_check(const struct options *options, struct error *error);
 
-/* As recording_open, with command lines as far as the options let them be shown. */
+/* As recording_open_span, with command lines as far as the options let them be shown. */
 struct recording_reader *files_open_recording(const struct options *options, const char *path,
-                                              struct error *error);
+                                              const struct span *span, struct error *error);

@@ -307,6 +307,7 @@ static bool carry_out(struct live *live, const struct command *command, struct e
     case COMMAND_NEXT_PRESET:
         return change_events(live, command, error);
     case COMMAND_SEEK:
+    case COMMAND_SEEK_TIME:
         return error_usage(error, "only a recording can be read ahead");
     default:
         return change_sampling(live, command, error);
@@ -404,7 +405,8 @@ static bool check_probes(struct live *live, struct error *error)
 static bool open_collector(struct live *live, struct error *error)
 {
     const struct options *options = live->host->options;
-    bool samples = options->profile_asked || (!options->batch && !options->no_profile);
+    bool samples = options->profile_asked ||
+                   ((!options->batch || options->records_folder) && !options->no_profile);
     struct collector_config config = {
         .os = os_real(),
         .symbols = live->feed.symbols,

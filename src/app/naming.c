@@ -40,7 +40,8 @@ void naming_add(struct naming *naming, struct frame *frame)
     vec_push(&naming->waiting, frame_retain(frame));
     if (naming->symbols && (frame->profile || naming->waiting.count > 1))
         naming_refresh(naming);
-    if (!naming->symbols || naming->waiting.count > NAMING_FRAME_LIMIT)
+    if (!naming->symbols ||
+        naming->waiting.count > (naming->limit ? naming->limit : NAMING_FRAME_LIMIT))
         do_without_names(naming->waiting.items[0]);
 }
 

@@ -13,6 +13,7 @@
 /* Set `symbols`, or leave it NULL where frames come named. */
 struct naming {
     struct symbols *symbols;
+    size_t limit; /* in place of NAMING_FRAME_LIMIT, or 0 */
     VEC(struct frame *) waiting;
 };
 

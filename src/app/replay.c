@@ -13,6 +13,7 @@
 
 /* Reading yields to keys and signals after this long. */
 #define SLICE_NS (20 * NS_PER_MS)
+#define FOLLOW_NS (250 * NS_PER_MS)
 #define TO_THE_END UINT64_MAX
 
 struct replay {
@@ -27,7 +28,8 @@ struct replay {
     uint64_t wanted_count; /* frames up to this one are due */
     uint64_t next_play_ns;
     uint64_t slice_end_ns;
-    bool starved; /* the pipe has no whole frame */
+    uint64_t follow_ns; /* when to look again for a folder's next frame, or 0 */
+    bool starved;       /* the pipe has no whole frame */
 };
 
 static bool is_paced(const struct replay *replay)
@@ -40,6 +42,7 @@ static void set_deadline(struct replay *replay)
     enum session_phase phase = replay->host->state.phase;
     bool has_due = replay->frame_count < replay->wanted_count && !replay->starved;
     replay->feed.deadline_ns = phase == PHASE_ENDED                          ? POLLER_NEVER
+                               : replay->follow_ns                           ? replay->follow_ns
                                : has_due                                     ? 0
                                : phase == PHASE_COUNTING && is_paced(replay) ? replay->next_play_ns
                                                                              : POLLER_NEVER;
@@ -84,6 +87,8 @@ static void replay_advance(struct feed *feed, uint64_t now_ns)
 {
     struct replay *replay = (struct replay *)feed;
     replay->slice_end_ns = now_ns + SLICE_NS;
+    if (now_ns >= replay->follow_ns)
+        replay->follow_ns = 0;
     if (replay->host->state.phase == PHASE_COUNTING && now_ns >= replay->next_play_ns)
         replay->wanted_count = u64_max(replay->wanted_count, replay->frame_count + 1);
     set_deadline(replay);
@@ -106,13 +111,17 @@ static struct frame *read_frame(struct replay *replay)
     bool is_file = recording_can_seek(replay->reader);
     do {
         status = recording_next(replay->reader, &frame, &error);
-        if (status == RECORDING_DAMAGE) {
+        if (status == RECORDING_DAMAGE || status == RECORDING_EMPTY) {
             diagnostics_say(&replay->host->diagnostics, "%s", error.message);
             replay->host->damaged = true;
         }
-    } while (status == RECORDING_DAMAGE && poller_now_ns() <= replay->slice_end_ns);
+    } while ((status == RECORDING_DAMAGE || status == RECORDING_EMPTY ||
+              (status == RECORDING_WAIT && is_file)) &&
+             poller_now_ns() <= replay->slice_end_ns);
     replay->starved = status == RECORDING_WAIT && !is_file;
-    if (status == RECORDING_END) {
+    if (status == RECORDING_END && is_paced(replay) && recording_follow(replay->reader)) {
+        replay->follow_ns = poller_now_ns() + FOLLOW_NS;
+    } else if (status == RECORDING_END) {
         replay->host->state.ending = replay->host->damaged
                                          ? "the recording ends here, and was damaged"
                                          : "the recording ends here";
@@ -176,6 +185,27 @@ static bool seek(struct replay *replay, const char *text, struct error *error)
     return true;
 }
 
+static bool seek_time(struct replay *replay, const char *text, struct error *error)
+{
+    struct session_state *state = &replay->host->state;
+    struct moment moment;
+    if (!is_paced(replay))
+        return error_usage(error, "only a recorded file or folder can be entered by time");
+    if (!options_screen_is_alone(replay->host->options))
+        return error_usage(error, "another output takes these frames, and needs them in order");
+    if (!moment_parse(text, moment_now_ns(), &moment, error))
+        return false;
+    recording_follow(replay->reader);
+    recording_seek(replay->reader, moment);
+    if (state->phase == PHASE_ENDED)
+        state->phase = PHASE_STOPPED;
+    state->ending = NULL;
+    replay->follow_ns = 0;
+    replay->wanted_count = replay->frame_count + 1;
+    replay->slice_end_ns = poller_now_ns() + SLICE_NS;
+    return true;
+}
+
 static bool replay_command(struct feed *feed, const struct command *command, struct error *error)
 {
     struct replay *replay = (struct replay *)feed;
@@ -187,6 +217,9 @@ static bool replay_command(struct feed *feed, const struct command *command, str
         break;
     case COMMAND_SEEK:
         ok = !is_paced(replay) || seek(replay, command->argument, error);
+        break;
+    case COMMAND_SEEK_TIME:
+        ok = seek_time(replay, command->argument, error);
         break;
     case COMMAND_ENABLE:
     case COMMAND_DISABLE:
@@ -265,7 +298,8 @@ struct feed *replay_open(struct feed_host *host, struct history *history, struct
     struct replay *replay = mem_zeroed(1, sizeof *replay);
     replay->feed = (struct feed){.calls = &calls, .deadline_ns = POLLER_NEVER};
     replay->host = host;
-    replay->reader = files_open_recording(host->options, host->options->replay_path, error);
+    replay->reader = files_open_recording(host->options, host->options->replay_path,
+                                          &host->options->span, error);
     if (!replay->reader || !describe_run(replay, error)) {
         replay_close(&replay->feed);
         return NULL;
@@ -275,6 +309,7 @@ struct feed *replay_open(struct feed_host *host, struct history *history, struct
         .origin = is_file ? ORIGIN_RECORDING : ORIGIN_STREAM,
         .phase = PHASE_STOPPED,
         .run = &replay->run,
+        .folder = recording_index(replay->reader),
         .events = replay->run.events.items,
         .event_count = replay->run.events.count,
         .metrics = replay->run.metrics.items,
@@ -284,6 +319,8 @@ struct feed *replay_open(struct feed_host *host, struct history *history, struct
         .fd = recording_fd(replay->reader), .context = replay, .on_ready = on_pipe_ready};
     if (!is_file)
         poller_add(&host->poller, &replay->pipe_watch);
+    if (recording_remark(replay->reader))
+        diagnostics_say(&host->diagnostics, "%s", recording_remark(replay->reader));
     if (history)
         history_use_recording(history, replay->reader);
     return &replay->feed;

@@ -13,6 +13,7 @@
 /* How long the last frames wait for their names: after a signal, well within its grace. */
 #define NAMES_PATIENCE_NS (120 * NS_PER_S)
 #define NAMES_HURRIED_PATIENCE_NS (3 * NS_PER_S)
+#define FOLDER_NAMES_PATIENCE_NS (500 * NS_PER_MS)
 
 static void destroy(struct session *session)
 {
@@ -81,6 +82,9 @@ static bool open_feed(struct session *session, struct error *error)
                                                : live_open(host, session->launch.child.pid, error);
     if (session->feed)
         session->naming.symbols = session->feed->symbols;
+    /* A frame that waits for its names would be lost to a kill. */
+    if (host->options->records_folder)
+        session->naming.limit = u64_max(1, FOLDER_NAMES_PATIENCE_NS / host->options->interval_ns);
     return session->feed != NULL;
 }
 
@@ -88,7 +92,7 @@ static bool open_baseline(struct session *session, struct error *error)
 {
     const struct options *options = session->host.options;
     if (options->baseline_path)
-        session->baseline = baseline_file_read(options, error);
+        session->baseline = baseline_file_read(options, &session->host.diagnostics, error);
     else if (options->versus)
         session->baseline = repeat_create_baseline(session->repeat, session->host.state.run);
     return session->baseline || !options->baseline_path;
@@ -226,6 +230,14 @@ static bool save_whole_flamegraph(struct session *session, struct error *error)
     return ok;
 }
 
+static void restart_totals(struct session *session, uint64_t after_seq)
+{
+    session->zeroed_seq = after_seq;
+    sum_clear(session->totals);
+    frame_release(session->totals_snapshot);
+    session->totals_snapshot = NULL;
+}
+
 bool session_command(struct session *session, const struct command *command, struct error *error)
 {
     if (command->kind == COMMAND_QUIT) {
@@ -238,14 +250,15 @@ bool session_command(struct session *session, const struct command *command, str
         return false;
     if (command->kind == COMMAND_IDLE_TASKS && session->totals)
         sum_keep_idle(session->totals);
-    if (command->kind == COMMAND_ZERO || command->kind == COMMAND_SEEK)
-        session_pump(session);
-    if (command->kind == COMMAND_ZERO) {
-        session->zeroed_seq = u64_max(session->newest_seq, session->feed->ended_seq);
-        sum_clear(session->totals);
-        frame_release(session->totals_snapshot);
-        session->totals_snapshot = NULL;
+    if (command->kind == COMMAND_SEEK_TIME) {
+        history_clear(session->history);
+        restart_totals(session, 0);
     }
+    if (command->kind == COMMAND_ZERO || command->kind == COMMAND_SEEK ||
+        command->kind == COMMAND_SEEK_TIME)
+        session_pump(session);
+    if (command->kind == COMMAND_ZERO)
+        restart_totals(session, u64_max(session->newest_seq, session->feed->ended_seq));
     session->host.changed = true;
     return true;
 }

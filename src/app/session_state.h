@@ -5,6 +5,8 @@
 #include "model/probe.h"
 #include "model/run.h"
 
+struct folder_index;
+
 enum session_phase {
     PHASE_WAITING,  /* for the delay to pass: see session_delay_left_ns */
     PHASE_COUNTING, /* or playing */
@@ -25,6 +27,7 @@ struct session_state {
     const char *ending; /* "make exited with status 2", "the recording ends here"; else NULL */
     bool interrupted;   /* Ctrl-C went to the launched command, and we wait for its end */
     const struct run_info *run;
+    const struct folder_index *folder; /* all that a replayed folder holds; else NULL */
     uint64_t interval_ns;
 
     const struct frame_event *events; /* as the next frame will have them */

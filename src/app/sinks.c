@@ -13,6 +13,7 @@
 #include "compare/analysis.h"
 #include "model/sum.h"
 #include "output/text_comparison.h"
+#include "store/folder_writer.h"
 #include "store/recording.h"
 #include "table/column.h"
 #include "table/expectation.h"
@@ -35,6 +36,7 @@ struct sinks {
     struct diagnostics *diagnostics;
     struct output *outputs[OUTPUT_COUNT];
     struct recording_writer *recorder;
+    struct folder_writer *folder; /* in place of the recorder */
     struct spool *spools[OUTPUT_COUNT];
     struct spool *recorder_spool;
     pthread_mutex_t recorder_lock; /* against sinks_rescue on another thread */
@@ -76,6 +78,22 @@ static void drop_recorder(struct sinks *sinks, const struct error *error)
     sinks->recorder = NULL;
 }
 
+static void drop_folder(struct sinks *sinks, const struct error *error)
+{
+    note_break(sinks, false, error);
+    folder_writer_finish(sinks->folder, NULL);
+    sinks->folder = NULL;
+}
+
+static void add_to_folder(struct sinks *sinks, const struct frame *frame, uint32_t causes)
+{
+    struct error error;
+    if (!folder_writer_append(sinks->folder, frame, causes, &error))
+        drop_folder(sinks, &error);
+    while (sinks->folder && folder_writer_take_news(sinks->folder, &error))
+        diagnostics_say(sinks->diagnostics, "%s", error.message);
+}
+
 static bool parse_expectations(struct sinks *sinks, const struct options *options,
                                const struct run_info *run, struct error *error)
 {
@@ -106,6 +124,10 @@ static bool open_recorder(struct sinks *sinks, const struct options *options, st
 {
     if (!options->record_path)
         return true;
+    if (options->records_folder) {
+        sinks->folder = folder_writer_open(options->record_path, options->keep, error);
+        return sinks->folder != NULL;
+    }
     if (argument_is_stream(options->record_path) && isatty(STDOUT_FILENO))
         return error_usage(error, "--record - writes binary data: send it to a file or a pipe");
     sinks->recorder = recording_create(options->record_path, options->force, error);
@@ -195,6 +217,9 @@ static void begin(struct sinks *sinks, const struct run_info *run)
     struct error error;
     if (sinks->recorder && !recording_begin(sinks->recorder, run, &error))
         drop_recorder(sinks, &error);
+    if (sinks->folder &&
+        !folder_writer_begin(sinks->folder, run, !sinks->options->replay_path, &error))
+        drop_folder(sinks, &error);
     for (struct output **output = sinks->outputs; output < sinks->outputs + OUTPUT_COUNT;
          output++) {
         if (*output)
@@ -210,6 +235,7 @@ static void destroy(struct sinks *sinks)
     }
     if (sinks->recorder)
         recording_finish(sinks->recorder, NULL);
+    folder_writer_finish(sinks->folder, NULL);
     VEC_FOREACH (expectation, &sinks->expectations)
         expectation_destroy(*expectation);
     vec_free(&sinks->expectations);
@@ -295,6 +321,8 @@ void sinks_add(struct sinks *sinks, struct frame *frame)
     if (sinks->recorder && !recording_append(sinks->recorder, frame, &error))
         drop_recorder(sinks, &error);
     pthread_mutex_unlock(&sinks->recorder_lock);
+    if (sinks->folder)
+        add_to_folder(sinks, frame, 0);
     for (struct output **output = sinks->outputs; output < sinks->outputs + OUTPUT_COUNT;
          output++) {
         if (*output)
@@ -313,7 +341,7 @@ struct frame *sinks_snapshot(const struct sinks *sinks)
 
 bool sinks_need_names(const struct sinks *sinks)
 {
-    return sinks->analysis.baseline || sinks->recorder || writes_profile(sinks);
+    return sinks->analysis.baseline || sinks->recorder || sinks->folder || writes_profile(sinks);
 }
 
 bool sinks_failed(const struct sinks *sinks)
@@ -372,6 +400,9 @@ enum error_kind sinks_close(struct sinks *sinks)
     if (sinks->recorder && !recording_finish(sinks->recorder, &error))
         note_break(sinks, false, &error);
     sinks->recorder = NULL;
+    if (!folder_writer_finish(sinks->folder, &error))
+        note_break(sinks, false, &error);
+    sinks->folder = NULL;
 
     struct frame *summary = sinks->summary ? sum_take(sinks->summary) : NULL;
     analysis_finish(&sinks->analysis, summary, &sinks->options->view);

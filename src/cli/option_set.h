@@ -3,10 +3,15 @@
 
 #include "collect/collector.h"
 #include "output/output.h"
+#include "store/folder_space.h"
+#include "store/span.h"
 #include "table/preset.h"
 
 #define OPTIONS_START_DISABLED UINT64_MAX
 #define OPTIONS_VERSUS_RUNS 10
+#define OPTIONS_SERVICE_FOLDER "/var/lib/ratetop"
+/* The profile is what makes a recording large. */
+#define OPTIONS_FOLDER_FREQUENCY_HZ 19
 
 enum program_mode {
     PROGRAM_MONITOR,
@@ -97,8 +102,12 @@ struct options {
     const char *output_path;
     bool summary_only;
     const char *record_path;
+    bool records_folder;
+    bool only_records; /* no output goes to stdout without a screen */
+    struct keep keep;
     bool force;
     const char *replay_path;
+    struct span span;
     text_list expectations;
     const char *folded_path;
     const char *flamegraph_path;
@@ -109,6 +118,7 @@ struct options {
     uint64_t warmup;
     char *const *versus; /* like `command` */
     const char *baseline_path;
+    struct span baseline_span;
 
     text_list warnings;
     setting_list settings; /* those in force */

@@ -96,7 +96,7 @@ const struct option_spec option_table[] = {
 
     {"frequency", 'F', OPTION_DEFAULT | OPTION_LIVE | OPTION_SAMPLING, "HZ", option_positive,
      FIELD(frequency_hz), .help = "samples per second on CPU (default 997)", .heading = "Profile",
-     .manual = "Samples per second on CPU; 997 by default"},
+     .manual = "Samples per second on CPU; 997 by default, and 19 when recording into a folder"},
     {"period", 'c', OPTION_DEFAULT | OPTION_LIVE | OPTION_SAMPLING, "PERIOD", option_period,
      FIELD(period), .help = "events between samples; ns or a TIME for clocks",
      .manual =
@@ -171,15 +171,29 @@ const struct option_spec option_table[] = {
      .manual = "Judge `'page-faults/s < 1500'` on the summary's total; the verdict goes to stderr. "
                "Repeatable"},
     {"record", 0, 0, "FILE", option_text, FIELD(record_path),
-     .help = "record every interval; - is stdout",
-     .manual = "[Record](recordings.md) every interval. With `-`, nothing else goes to stdout"},
+     .help = "record into a file or a folder; - is stdout",
+     .manual = "[Record](recordings.md) every interval. Into a folder, [for good](recorder.md). "
+               "With `-`, nothing else goes to stdout"},
+    {"keep", 0, OPTION_LIST, "LIMIT", option_keep, FIELD(keep),
+     .help = "a folder's size or time (default 1G and 7d)",
+     .manual =
+         "The most that a folder holds: a size, a time, or one of each. 1G and 7d by default"},
     {"force", 0, 0, NULL, option_flag, FIELD(force),
      .help = "replace an executable, or an existing --record file",
      .manual =
          "Let `--record` replace an existing file, and any output an executable or a recording"},
     {"replay", 0, OPTION_TARGET, "FILE", option_text, FIELD(replay_path),
-     .help = "show a recording; - is stdin",
-     .manual = "Show a recording; `-` is stdin. On screen a file plays at its recorded pace"},
+     .help = "show a recorded file or folder; - is stdin",
+     .manual = "Show a recorded file or folder; `-` is stdin. On screen it plays at its recorded "
+               "pace"},
+    {"from", 0, 0, "WHEN", option_moment, FIELD(span.from),
+     .help = "replay from '10m ago', 03:12 or a date and time",
+     .manual = "Replay from [this time](recorder.md#times): `'10m ago'`, `03:12`, a date and time, "
+               "or ISO 8601"},
+    {"to", 0, 0, "WHEN", option_moment, FIELD(span.to), .help = "replay up to that time"},
+    {"ago", 0, 0, "TIME", option_ago, FIELD(span.from),
+     .help = "replay the service's folder from that long ago",
+     .manual = "Replay from that long ago: the service's folder, unless `--replay` names another"},
     {"folded", 0, 0, "FILE", option_text, FIELD(folded_path),
      .help = "write folded stacks at exit; - is stdout",
      .manual = "Write folded stacks at exit; `-` is stdout"},
@@ -201,6 +215,13 @@ const struct option_spec option_table[] = {
                "words, with quotes but no shell. `-r` defaults to 10"},
     {"baseline", 0, OPTION_TARGET, "FILE", option_text, FIELD(baseline_path),
      .help = "compare with this recording"},
+    {"baseline-from", 0, 0, "WHEN", option_moment, FIELD(baseline_span.from),
+     .help = "the baseline starts at that time",
+     .manual =
+         "The baseline starts at that time. Without `--baseline` it is a span of the replay's "
+         "own recording"},
+    {"baseline-to", 0, 0, "WHEN", option_moment, FIELD(baseline_span.to),
+     .help = "the baseline ends at that time"},
 
     {"config", 0, 0, "FILE", option_text, FIELD(config_path),
      .help = "read this, not ~/.config/ratetop/config.ini", .heading = "Other",
@@ -242,6 +263,7 @@ static const struct {
     {"no-inherit", "children", "one leaves child processes out and the other takes them in"},
     {"no-commands", "show-secrets", "one leaves command lines out and the other shows them whole"},
     {"versus", "baseline", "choose one baseline"},
+    {"ago", "from", "both say where the replay starts"},
 };
 
 const struct option_spec *option_find(const char *name)
@@ -266,7 +288,8 @@ const struct option_spec *option_nearest(const char *typed)
 
 static const char *rules_out(const struct option_spec *spec, const struct option_spec *other)
 {
-    if (strcmp(spec->name, "replay") == 0 && (other->traits & OPTION_LIVE))
+    bool replays = strcmp(spec->name, "replay") == 0 || strcmp(spec->name, "ago") == 0;
+    if (replays && (other->traits & OPTION_LIVE))
         return "a replay shows what was recorded";
     if (strcmp(spec->name, "no-profile") == 0 && (other->traits & OPTION_SAMPLING))
         return "one asks for samples and the other for none";

@@ -110,6 +110,39 @@ bool option_duration(void *field, const char *text, struct error *error)
     return *ns > 0 || error_usage(error, "it must be longer than 0");
 }
 
+/* Only the letter's case tells 10m, which is minutes, from 10M. */
+bool option_keep(void *field, const char *text, struct error *error)
+{
+    struct keep *keep = field;
+    uint64_t amount;
+    bool has_unit = text[strspn(text, "0123456789. ")] != '\0';
+    if (has_unit && !strchr(text, 'M') && units_parse_time(text, NS_PER_S, &amount, NULL)) {
+        keep->ns = amount;
+        return amount > 0 || error_usage(error, "it must be longer than 0");
+    }
+    if (!units_parse_bytes(text, &amount, NULL))
+        return error_usage(error, "'%.60s' is neither a size such as 500M nor a time such as 7d",
+                           text);
+    keep->bytes = amount;
+    return amount >= KEEP_LEAST_BYTES ||
+           error_usage(error, "%s is too little: give a size from 64K up, or a time such as 7d",
+                       units_bytes(amount).text);
+}
+
+bool option_moment(void *field, const char *text, struct error *error)
+{
+    return moment_parse(text, moment_now_ns(), field, error);
+}
+
+bool option_ago(void *field, const char *text, struct error *error)
+{
+    uint64_t age_ns;
+    if (!units_parse_time(text, NS_PER_S, &age_ns, error))
+        return false;
+    *(struct moment *)field = moment_ago(age_ns, moment_now_ns());
+    return true;
+}
+
 bool option_period(void *field, const char *text, struct error *error)
 {
     uint64_t period;

@@ -23,6 +23,9 @@ option_parser option_interval_ms; /* uint64_t, like the next three */
 option_parser option_interval_s;
 option_parser option_delay;
 option_parser option_duration;
+option_parser option_keep;   /* struct keep */
+option_parser option_moment; /* struct moment, like the next */
+option_parser option_ago;
 option_parser option_period;     /* const char * */
 option_parser option_cpus;       /* struct cpulist */
 option_parser option_source;     /* enum source_kind */

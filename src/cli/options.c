@@ -8,6 +8,7 @@
 #include "cli/config.h"
 #include "cli/option_table.h"
 #include "cli/perf_habits.h"
+#include "cli/recorder_options.h"
 #include "store/history.h"
 #include "table/table.h"
 
@@ -150,7 +151,8 @@ static bool is_overruled(const struct option_spec *spec, const setting_list *giv
         if ((spec->traits & OPTION_COLUMNS) && (setting->spec->traits & OPTION_REPLACES))
             return true;
     }
-    return (spec->traits & OPTION_COLUMNS) && find_setting(given, "replay");
+    return (spec->traits & OPTION_COLUMNS) &&
+           (find_setting(given, "replay") || find_setting(given, "ago"));
 }
 
 static bool apply_config(struct options *options, const setting_list *given, struct error *error)
@@ -285,6 +287,7 @@ bool options_parse(struct options *options, int argc, char *const *argv, struct 
         .interval_ns = NS_PER_S,
         .clock = CLOCK_MONOTONIC,
         .history_bytes = HISTORY_DEFAULT_BYTES,
+        .keep = {KEEP_DEFAULT_BYTES, KEEP_DEFAULT_NS},
     };
     presets_init(&options->presets);
 
@@ -299,7 +302,7 @@ bool options_parse(struct options *options, int argc, char *const *argv, struct 
     vec_free(&given);
     grammar_free(&grammar);
 
-    if (!ok || !check_whole(options, error))
+    if (!ok || !recorder_options_settle(options, error) || !check_whole(options, error))
         return false;
     add_implications(options);
     settle_tree(options);
@@ -365,8 +368,8 @@ bool options_wants_children(const struct options *options)
 
 bool options_stdout_is_taken(const struct options *options)
 {
-    return argument_is_stream(options->record_path) || argument_is_stream(options->folded_path) ||
-           argument_is_stream(options->flamegraph_path);
+    return options->only_records || argument_is_stream(options->record_path) ||
+           argument_is_stream(options->folded_path) || argument_is_stream(options->flamegraph_path);
 }
 
 probe_set options_probes(const struct options *options)

@@ -19,7 +19,7 @@ bool options_screen_is_alone(const struct options *options);
 bool options_lists_idle(const struct options *options);
 /* Whether -p takes in the descendants that already run. */
 bool options_wants_children(const struct options *options);
-/* Whether --record, --folded or --flamegraph has stdout to itself. */
+/* Whether --record, --folded or --flamegraph has stdout to itself, or it stays empty. */
 bool options_stdout_is_taken(const struct options *options);
 /* The probes that are on from the start by their own options. */
 probe_set options_probes(const struct options *options);

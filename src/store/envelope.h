@@ -17,6 +17,10 @@ enum envelope_kind {
     ENVELOPE_RUN = 'R',
     ENVELOPE_FRAME = 'F',
     ENVELOPE_END = 'E', /* holds the number of frames */
+    /* Only in the files of a folder. */
+    ENVELOPE_CHUNK = 'C', /* a chunk's first frame */
+    ENVELOPE_NEXT = 'N',  /* a later one */
+    ENVELOPE_INDEX = 'I',
 };
 
 struct envelope {

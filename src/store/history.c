@@ -82,7 +82,7 @@ static uint64_t ns_since(const struct history *history, uint64_t position)
 
 uint64_t history_reach_ns(const struct history *history)
 {
-    return history->entries.count ? ns_since(history, history->first) : 0;
+    return history->first < history_end(history) ? ns_since(history, history->first) : 0;
 }
 
 size_t history_bytes(const struct history *history)
@@ -135,6 +135,13 @@ static void drop_oldest(struct history *history)
                 history->entries.count * sizeof(struct entry));
         history->base = history->first;
     }
+}
+
+void history_clear(struct history *history)
+{
+    while (history->first < history_end(history))
+        drop_oldest(history);
+    history->first_live = history->first;
 }
 
 void history_add(struct history *history, struct frame *frame)

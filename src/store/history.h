@@ -27,6 +27,8 @@ void history_destroy(struct history *history);
  */
 void history_use_recording(struct history *history, struct recording_reader *reader);
 
+/* Forgets every frame, as after recording_seek. Positions go on from history_end. */
+void history_clear(struct history *history);
 /* Retains the frame. */
 void history_add(struct history *history, struct frame *frame);
 

@@ -13,6 +13,7 @@
 #include "base/mem.h"
 #include "base/secrets.h"
 #include "base/version.h"
+#include "store/folder_reader.h"
 #include "store/packer.h"
 #include "store/recording.h"
 #include "store/scanner.h"
@@ -26,6 +27,11 @@ struct frame_place {
 
 struct recording_reader {
     char *name;
+    struct folder_reader *folder; /* if set, it reads the frames */
+    struct span span;
+    uint64_t first_wall_ns, last_wall_ns; /* of the frames read so far */
+    bool in_span;
+    uint64_t frames_offset;
     struct scanner scanner;
     struct packer packer;
     struct run_info run;
@@ -83,7 +89,7 @@ static bool fail_in_header(const struct recording_reader *reader, struct error *
     return error_fail(error, "%s is cut short within its header: it holds no frame", reader->name);
 }
 
-static bool read_signature(struct recording_reader *reader, struct error *error)
+static bool read_signature(struct recording_reader *reader, bool *is_segment, struct error *error)
 {
     struct scanner *scanner = &reader->scanner;
     bool whole = await_bytes(reader, ENVELOPE_SIGNATURE_SIZE);
@@ -93,12 +99,18 @@ static bool read_signature(struct recording_reader *reader, struct error *error)
     if (!whole)
         return fail_in_header(reader, error);
     uint32_t format = envelope_load_u32(scanner_bytes(scanner) + ENVELOPE_MAGIC_SIZE);
-    if (format < 1 || format > RECORDING_FORMAT)
+    *is_segment = format == SEGMENT_FORMAT;
+    if (*is_segment && !scanner->can_seek)
+        return error_fail(error,
+                          "%s is part of a recorder's folder, and cannot be replayed from a "
+                          "pipe: give the folder, or send it with --replay DIR --record -",
+                          reader->name);
+    if (format < 1 || format > SEGMENT_FORMAT)
         return error_fail(error,
                           "%s is a recording of format %" PRIu32 ", and ratetop " RATETOP_VERSION
                           " reads formats 1 to %d: %s",
-                          reader->name, format, RECORDING_FORMAT,
-                          format > RECORDING_FORMAT ? "use a newer ratetop" : "it is damaged");
+                          reader->name, format, SEGMENT_FORMAT,
+                          format > SEGMENT_FORMAT ? "use a newer ratetop" : "it is damaged");
     reader->packer.reads_format_1 = format == 1;
     scanner_consume(scanner, ENVELOPE_SIGNATURE_SIZE);
     return true;
@@ -129,29 +141,55 @@ static bool read_run(struct recording_reader *reader, struct error *error)
     if (!packer_unpack_run(&reader->packer, payload(reader), envelope.size, &reader->run, error))
         return error_prefix(error, "%s has a damaged header", reader->name);
     consume_record(reader, &envelope);
+    reader->frames_offset = reader->scanner.offset;
     return true;
 }
 
-struct recording_reader *recording_open_fd(int fd, const char *name, struct error *error)
+static bool read_header(struct recording_reader *reader, bool is_folder, struct error *error)
+{
+    if (!is_folder && !read_signature(reader, &is_folder, error))
+        return false;
+    if (!is_folder)
+        return read_run(reader, error);
+    reader->scanner.can_seek = true;
+    reader->folder =
+        folder_reader_open(reader->scanner.fd, reader->name, &reader->span, &reader->run, error);
+    return reader->folder != NULL;
+}
+
+static struct recording_reader *open_reader(int fd, const char *name, const struct span *span,
+                                            struct error *error)
 {
     struct recording_reader *reader = mem_zeroed(1, sizeof *reader);
     reader->name = mem_strdup(name);
     reader->scanner.fd = fd;
-    struct stat status;
+    reader->span = *span;
+    struct stat status = {0};
     off_t offset = lseek(fd, 0, SEEK_CUR);
-    if (offset >= 0 && fstat(fd, &status) == 0 && S_ISREG(status.st_mode)) {
+    if (fstat(fd, &status) == 0 && offset >= 0 && S_ISREG(status.st_mode)) {
         reader->scanner.can_seek = true;
         reader->scanner.offset = (uint64_t)offset;
         /* Keeps --force from overwriting it. It fails on one still being written, which is fine. */
         flock(fd, LOCK_SH | LOCK_NB);
     }
-    if (read_signature(reader, error) && read_run(reader, error))
+    if (read_header(reader, S_ISDIR(status.st_mode), error))
         return reader;
     recording_close(reader);
     return NULL;
 }
 
+struct recording_reader *recording_open_fd(int fd, const char *name, struct error *error)
+{
+    return open_reader(fd, name, &(struct span){0}, error);
+}
+
 struct recording_reader *recording_open(const char *path, struct error *error)
+{
+    return recording_open_span(path, &(struct span){0}, error);
+}
+
+struct recording_reader *recording_open_span(const char *path, const struct span *span,
+                                             struct error *error)
 {
     bool from_stdin = strcmp(path, "-") == 0;
     const char *name = from_stdin ? "stdin" : path;
@@ -166,13 +204,14 @@ struct recording_reader *recording_open(const char *path, struct error *error)
         error_fail(error, "cannot read %s: %s", name, strerror(errno));
         return NULL;
     }
-    return recording_open_fd(fd, name, error);
+    return open_reader(fd, name, span, error);
 }
 
 void recording_close(struct recording_reader *reader)
 {
     if (!reader)
         return;
+    folder_reader_close(reader->folder);
     close(reader->scanner.fd);
     scanner_free(&reader->scanner);
     packer_free(&reader->packer);
@@ -216,8 +255,11 @@ void recording_mask_secrets(struct recording_reader *reader, const char *filter)
     reader->run.target = masked(reader, reader->run.target, &reader->run.arena);
 }
 
-static void hide_in_frame(struct recording_reader *reader, struct frame *frame)
+/* Accepts NULL, and returns the frame. */
+static struct frame *hide_in_frame(struct recording_reader *reader, struct frame *frame)
 {
+    if (!frame || !(reader->hides_commands || reader->masks_secrets))
+        return frame;
     if (reader->hides_commands)
         fields_remove(&frame->fields, FIELD_COMMAND);
     const char *real = NULL, *shown = NULL; /* the threads of a process share one */
@@ -236,20 +278,29 @@ static void hide_in_frame(struct recording_reader *reader, struct frame *frame)
         if (task->row.process && task->row.process->command)
             task->row.process->command = shown;
     }
+    return frame;
 }
 
 static struct frame *unpack_frame(struct recording_reader *reader, const void *bytes, size_t size,
                                   bool with_profile, struct error *error)
 {
-    struct frame *frame = packer_unpack_frame(&reader->packer, bytes, size, with_profile, error);
-    if (frame && (reader->hides_commands || reader->masks_secrets))
-        hide_in_frame(reader, frame);
-    return frame;
+    return hide_in_frame(reader,
+                         packer_unpack_frame(&reader->packer, bytes, size, with_profile, error));
 }
 
 const struct run_info *recording_run(const struct recording_reader *reader)
 {
     return &reader->run;
+}
+
+const char *recording_remark(const struct recording_reader *reader)
+{
+    return reader->folder ? folder_reader_remark(reader->folder) : NULL;
+}
+
+const struct folder_index *recording_index(const struct recording_reader *reader)
+{
+    return reader->folder ? folder_reader_index(reader->folder) : NULL;
 }
 
 bool recording_can_seek(const struct recording_reader *reader)
@@ -299,17 +350,49 @@ static enum recording_status report_skip(struct recording_reader *reader, uint64
     return RECORDING_DAMAGE;
 }
 
+/* RECORDING_WAIT for a frame before the span, and RECORDING_END for one after it. */
+static enum recording_status place_in_span(struct recording_reader *reader,
+                                           const struct frame *frame)
+{
+    uint64_t end_ns = frame->clocks[FRAME_CLOCK_WALL].value_ns;
+    uint64_t start_ns = u64_excess(end_ns, frame->elapsed_ns);
+    if (reader->frame_count == 1) {
+        reader->first_wall_ns = start_ns;
+        span_settle(&reader->span, start_ns, 0);
+    }
+    reader->last_wall_ns = end_ns;
+    if (!reader->in_span && end_ns < reader->span.from.ns)
+        return RECORDING_WAIT;
+    reader->ended = (reader->in_span ? end_ns : start_ns) > reader->span.to.ns;
+    reader->in_span |= !reader->ended;
+    if (!reader->ended)
+        return RECORDING_FRAME;
+    reader->last_wall_ns = 0;
+    return RECORDING_END;
+}
+
 static enum recording_status take_frame(struct recording_reader *reader,
                                         const struct envelope *envelope, struct frame **frame,
                                         struct error *error)
 {
     uint64_t offset = reader->scanner.offset;
     struct error fault = {0};
-    *frame = unpack_frame(reader, payload(reader), envelope->size, true, &fault);
+    /* Without its profile, a frame that is passed over costs a fraction. */
+    bool may_pass = !reader->in_span && reader->span.from.kind;
+    *frame = unpack_frame(reader, payload(reader), envelope->size, !may_pass, &fault);
+    reader->frame_count += *frame != NULL;
+    enum recording_status status = *frame ? place_in_span(reader, *frame) : RECORDING_DAMAGE;
+    if (may_pass || status != RECORDING_FRAME) {
+        frame_release(*frame);
+        *frame = status == RECORDING_FRAME
+                     ? unpack_frame(reader, payload(reader), envelope->size, true, &fault)
+                     : NULL;
+    }
     consume_record(reader, envelope);
-    if (!*frame)
+    if (fault.kind)
         return report_skip(reader, offset, fault.message, error);
-    reader->frame_count++;
+    if (!*frame)
+        return status;
     if (reader->scanner.can_seek)
         vec_push(&reader->places, (struct frame_place){offset + ENVELOPE_HEADER_SIZE, *envelope});
     return RECORDING_FRAME;
@@ -332,10 +415,9 @@ static enum recording_status take_end(struct recording_reader *reader,
     return RECORDING_DAMAGE;
 }
 
-enum recording_status recording_next(struct recording_reader *reader, struct frame **frame,
-                                     struct error *error)
+static enum recording_status next_record(struct recording_reader *reader, struct frame **frame,
+                                         struct error *error)
 {
-    *frame = NULL;
     if (reader->ended)
         return RECORDING_END;
     struct envelope envelope;
@@ -360,8 +442,54 @@ enum recording_status recording_next(struct recording_reader *reader, struct fra
                        error);
 }
 
+enum recording_status recording_next(struct recording_reader *reader, struct frame **frame,
+                                     struct error *error)
+{
+    *frame = NULL;
+    enum recording_status status;
+    if (reader->folder) {
+        status = folder_reader_next(reader->folder, frame, error);
+        hide_in_frame(reader, *frame);
+        return status;
+    }
+    /* A pipe's next frame may have been read already, so its descriptor would not announce it. */
+    uint64_t count;
+    do {
+        count = reader->frame_count;
+        status = next_record(reader, frame, error);
+    } while (status == RECORDING_WAIT && reader->frame_count != count && !reader->scanner.can_seek);
+    if (status != RECORDING_END || reader->in_span || !reader->frame_count)
+        return status;
+    reader->in_span = true; /* so that it is said once */
+    span_refuse(&reader->span, reader->name, reader->first_wall_ns, reader->last_wall_ns, error);
+    return RECORDING_EMPTY;
+}
+
+bool recording_follow(struct recording_reader *reader)
+{
+    return reader->folder && folder_reader_follow(reader->folder);
+}
+
+void recording_seek(struct recording_reader *reader, struct moment moment)
+{
+    reader->span = (struct span){.from = moment, .now_ns = moment_now_ns()};
+    if (reader->folder) {
+        folder_reader_seek(reader->folder, reader->span);
+        return;
+    }
+    int fd = reader->scanner.fd;
+    scanner_free(&reader->scanner);
+    lseek(fd, (off_t)reader->frames_offset, SEEK_SET);
+    reader->scanner = (struct scanner){.fd = fd, .can_seek = true, .offset = reader->frames_offset};
+    reader->sound_offset = reader->frames_offset;
+    reader->frame_count = 0;
+    reader->in_span = reader->ended = false;
+}
+
 struct frame *recording_reread(struct recording_reader *reader, uint64_t index, bool with_profile)
 {
+    if (reader->folder)
+        return hide_in_frame(reader, folder_reader_reread(reader->folder, index, with_profile));
     if (index >= reader->places.count)
         return NULL;
     const struct frame_place *place = &reader->places.items[index];

@@ -62,6 +62,14 @@ enum scan_result scanner_fill(struct scanner *scanner, size_t size)
     return SCAN_FOUND;
 }
 
+bool scanner_has_record(struct scanner *scanner, struct envelope *envelope)
+{
+    return scanner_fill(scanner, ENVELOPE_HEADER_SIZE) == SCAN_FOUND &&
+           envelope_parse(scanner_bytes(scanner), envelope) &&
+           scanner_fill(scanner, ENVELOPE_HEADER_SIZE + (size_t)envelope->size) == SCAN_FOUND &&
+           envelope_holds(envelope, scanner_bytes(scanner) + ENVELOPE_HEADER_SIZE);
+}
+
 /*
  * Where bytes were cut out of a record, the next one starts inside it, so the search goes on from
  * its second byte. Input made of nested headers would make that quadratic: hence the allowance.

@@ -27,6 +27,8 @@ const char *scanner_bytes(const struct scanner *scanner);
 size_t scanner_available(const struct scanner *scanner);
 void scanner_consume(struct scanner *scanner, size_t size);
 
+/* Whether an intact record is at scanner_bytes. Consumes nothing. Only for a file. */
+bool scanner_has_record(struct scanner *scanner, struct envelope *envelope);
 /* Consumes whatever comes before the next intact record, which is then at scanner_bytes. */
 enum scan_result scanner_find_record(struct scanner *scanner, struct envelope *envelope);
 

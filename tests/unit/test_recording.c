@@ -331,7 +331,7 @@ static void other_files_are_refused_by_name(void **state)
         {"hello, world", "sample is not a ratetop recording"},
         {"PERFILE2....", "perf report"},
         {"{\"type\":\"hea", "JSON output"},
-        {"\x89RATETOP\3\0\0\0", "of format 3, and ratetop"},
+        {"\x89RATETOP\4\0\0\0", "of format 4, and ratetop"},
     };
     for (size_t i = 0; i < ARRAY_COUNT(cases); i++) {
         struct outcome outcome = read_bytes(cases[i][0], ENVELOPE_SIGNATURE_SIZE);

@@ -47,6 +47,7 @@ extras  man-db                    man-db              man-db
 extras  prometheus                -                   prometheus
 extras  prometheus-node-exporter  -                   prometheus-node-exporter
 bench   htop                      htop                htop
+bench   nethogs                   nethogs             nethogs
 bench   linux-perf                perf                perf
 bench   python3-pyte              python3-pyte        python-pyte
 browser chromium                  chromium            chromium

@@ -17,6 +17,7 @@ enum note_topic {
     NOTE_MULTIPLEXING,
     NOTE_CAVEAT,
     NOTE_HOOKS,
+    NOTE_SOCKETS,
     NOTE_PROFILE,
     NOTE_UNFOLLOWED,
     NOTE_RINGS,

@@ -204,7 +204,8 @@ bool row_is_active(const struct row *row, size_t event_count)
     FIELD_FOREACH (id, fields_common(field_values_given(row->fields), work))
         if (field_values_get(row->fields, id).value)
             return true;
-    return breakdown_count(row_breakdown(row, FIELD_EXITS)) > 0;
+    return breakdown_count(row_breakdown(row, FIELD_EXITS)) > 0 ||
+           breakdown_count(row_breakdown(row, FIELD_NET_OVERFLOWS)) > 0;
 }
 
 void row_copy(struct row *copy, const struct row *row, size_t event_count)

@@ -12,14 +12,14 @@ import tempfile
 import time
 from pathlib import Path
 
-from . import baseline, comparing, costs, crowds, starts, storms
+from . import baseline, comparing, costs, crowds, network, starts, storms
 from .rig import Rig
 from .verdicts import HEADING
 
 WITH_TARGETS = [crowds.large, crowds.charge, crowds.small, crowds.awake, crowds.scaling,
                 crowds.keys, starts.launch, starts.attach, storms.pingpong, storms.records,
-                storms.user, storms.syscalls, storms.faults, comparing.verdicts,
-                comparing.repeats]
+                storms.user, storms.syscalls, storms.faults, network.network,
+                comparing.verdicts, comparing.repeats]
 SCENARIOS = {scenario.__name__: scenario
              for scenario in (*WITH_TARGETS, costs.costs, baseline.baseline)}
 
@@ -31,7 +31,8 @@ def main() -> int:
         sys.exit(f"bench: there is no scenario {unknown[0]}; there are {', '.join(SCENARIOS)}")
     if os.geteuid() != 0:
         sys.exit("bench: watching the whole machine needs root; run it with sudo")
-    if missing := [tool for tool in ("htop", "perf", "strace") if not shutil.which(tool)]:
+    if missing := [tool for tool in ("htop", "perf", "strace", "nethogs")
+                   if not shutil.which(tool)]:
         sys.exit(f"bench: {missing[0]} is not installed; run make deps bench")
     _, most_descriptors = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_descriptors, most_descriptors))

@@ -2,10 +2,10 @@
  * Known traffic over loopback.
  *
  *     talker send PATH...    for each, a process s-PATH sends to a process r-PATH: see `ways`
- *     talker wait PATH...    the same, but all is connected first, starts at SIGUSR1, and stays
- * open talker overflow N      at SIGUSR1, drops N connections at the socket of a sleeping
- * `listener` talker retransmit      has a sleeping `sender` retransmit, and prints how often talker
- * stream N SIZE   prints the nanoseconds that each of N small messages took
+ *     talker wait PATH...    the same, but connected first, begun at SIGUSR1, and left open
+ *     talker overflow N      at SIGUSR1, has a sleeping `listener` drop N connections
+ *     talker retransmit      has a sleeping `sender` retransmit, and prints how often
+ *     talker stream SIZE     sends itself messages of that size for ever
  *
  * A PATH is a protocol and a way, such as tcp4-write or udp6-uring. Family m is IPv4 over IPv6.
  */
@@ -343,17 +343,15 @@ static int retransmit(void)
 }
 
 /* One thread has both ends, so the time is that of the network's code and not the scheduler's. */
-static int stream(uint64_t count, size_t size)
+__attribute__((noreturn)) static void stream(size_t size)
 {
     struct link link = make_link('4', SOCK_STREAM, true);
     CHECKED(setsockopt(link.sender, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int)));
-    uint64_t start_ns = now_ns();
-    for (uint64_t i = 0; i < count; i++) {
+    say_ready();
+    for (;;) {
         CHECKED(by_write(&link, size));
         CHECKED(by_read(&link, size));
     }
-    printf("%.1f\n", (double)(now_ns() - start_ns) / (double)count);
-    return 0;
 }
 
 int main(int argc, char **argv)
@@ -366,7 +364,7 @@ int main(int argc, char **argv)
         return overflow(number(argv[2]));
     if (strcmp(mode, "retransmit") == 0)
         return retransmit();
-    if (strcmp(mode, "stream") == 0 && argc == 4 && number(argv[3]) <= sizeof buffer)
-        return stream(number(argv[2]), number(argv[3]));
-    usage("talker send|wait PATH... | overflow N | retransmit | stream N SIZE");
+    if (strcmp(mode, "stream") == 0 && argc == 3 && number(argv[2]) <= sizeof buffer)
+        stream(number(argv[2]));
+    usage("talker send|wait PATH... | overflow N | retransmit | stream SIZE");
 }

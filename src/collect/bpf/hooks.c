@@ -108,11 +108,14 @@ static void set_probe(struct hooks *hooks, enum probe_id id)
     if (wanted == program_has_hook(hooks->view->program, HOOK_OF_PROBE + id))
         return;
     hooks->probed &= ~(1U << id);
+    hooks->refused = fields_without(hooks->refused, fields_of_probe(id));
     struct error error;
     if (wanted && start_probe(hooks, id, &error))
         return;
-    if (wanted)
+    if (wanted) {
         notes_set(&context->notes, NOTE_SOURCE, "%s", error.message);
+        hooks->refused = fields_union(hooks->refused, fields_of_probe(id));
+    }
     settings->since_ns = settings->wanted = 0;
     program_set_hook(hooks->view->program, HOOK_OF_PROBE + id, false, NULL);
 }

@@ -11,6 +11,7 @@ struct hooks {
     struct kernel_view *view;
     unsigned probed;          /* the probes that have been on for all of this interval */
     unsigned probes_at_read;  /* those that were on at the last read */
+    field_set refused;        /* those of the probes that the kernel would not attach */
     size_t prepared_counters; /* every task has memory for this many */
     bool made_records;        /* since the last read, for each task that had none */
 };

@@ -146,6 +146,7 @@ static void after_read(struct source *base, struct interval *interval)
 {
     struct bpf_source *source = (struct bpf_source *)base;
     source->hooks.probes_at_read = hooks_attached_probes(&source->hooks);
+    base->abilities.hooked = fields_without(fields_of_probes(), source->hooks.refused);
     rows_take_read(&source->rows, interval);
     hooked_cpus_maintain(&source->cpus, interval);
     interval->induced_cpu_ns +=

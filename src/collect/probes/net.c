@@ -8,6 +8,9 @@
 #include "collect/probes/probe.h"
 #include "collect/probes/tallies.h"
 
+/* See docs/reference/performance.md. */
+#define COST_OF_TRANSFER_NS 80
+
 struct net_state {
     struct traffic traffic[2];
     struct overflows *overflows; /* two, or NULL */
@@ -124,6 +127,12 @@ static void add_fields(const void *opaque, const struct probed_task *task, struc
     add_overflows(state, task->reports, frame, row);
 }
 
+static uint64_t cost_ns(const void *opaque)
+{
+    const struct net_state *state = opaque;
+    return (state->traffic[NOW].transfers - state->traffic[BEFORE].transfers) * COST_OF_TRANSFER_NS;
+}
+
 static void roll(void *opaque)
 {
     struct net_state *state = opaque;
@@ -145,6 +154,7 @@ const struct bpf_probe net_bpf_probe = {
     .take = take,
     .needs_row = needs_row,
     .add_fields = add_fields,
+    .cost_ns = cost_ns,
     .roll = roll,
     .release = release,
 };

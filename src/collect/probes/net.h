@@ -28,6 +28,7 @@ struct interface_traffic {
 struct traffic {
     struct report report;
     __u64 new_segments, retransmits;
+    __u64 transfers;    /* how often bytes were added */
     __u64 missed_reads; /* calls that took an unknown number of bytes */
     struct interface_traffic interfaces[INTERFACE_SLOTS];
 };

@@ -157,5 +157,6 @@ static __always_inline void add_bytes(struct task_traffic *own, const struct soc
                                       int index, enum traffic_direction direction, __u32 bytes)
 {
     slot_of_interface(&own->traffic, sk->__sk_common.skc_net.net, index)->bytes[direction] += bytes;
+    own->traffic.transfers++;
     note_change(own);
 }

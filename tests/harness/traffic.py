@@ -1,0 +1,21 @@
+"""What tests/workloads/talker.c sends, for the tests of --net here and in guests."""
+
+WAYS = ["write", "msg", "mmsg", "sendfile", "splice", "mixed", "uring"]
+PATHS = [f"{protocol}{family}-{way}" for protocol in ("tcp", "udp") for family in "46m"
+         for way in WAYS]
+BYTES = {"tcp": 300_020, "udp": 20_020}
+
+
+def traffic(row):
+    return row["net_sent_bytes"], row["net_received_bytes"]
+
+
+def check_path(rows, path):
+    """Both ends of the path have all its bytes, on the loopback interface, and no mark."""
+    size = BYTES[path[:3]]
+    for name, (sent, received) in {f"s-{path}": (size, 0), f"r-{path}": (0, size)}.items():
+        (row,) = [row for row in rows if row["name"] == name]
+        assert traffic(row) == (sent, received), name
+        assert row["net_by_interface"] == [
+            {"name": "lo", "sent_bytes": sent, "received_bytes": received}], name
+        assert not [field for field in row["quality"] if field.startswith("net_")], name

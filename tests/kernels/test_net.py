@@ -1,0 +1,55 @@
+"""--net counts every path on each kernel. Linux 6.1 needs other hooks than later ones."""
+
+import pytest
+
+from debian import BPF_KERNELS, boot, parameters
+from harness.traffic import PATHS, check_path
+
+OPEN_BEFORE = ["tcp4-write", "tcp6-splice", "tcp4-mixed", "udp4-msg", "udp6-write"]
+SCRIPT = f"""
+ip link set lo up
+keep paths ratetop -j --no-profile --net -- talker send {" ".join(PATHS)}
+keep contained ratetop -j --no-profile --net -- \\
+    unshare -n -p -f sh -c 'ip link set lo up; talker send tcp4-splice; talker retransmit'
+export WORKLOAD_SAYS_READY=1
+talker wait {" ".join(OPEN_BEFORE)} >/tmp/talker &
+talker=$!
+talker overflow 7 >/out/port &
+overflow=$!
+until_true grep -q ready /tmp/talker
+until_true grep -q ready /out/port
+start -I 300ms --no-profile --net
+kill -USR1 $talker $overflow
+until_true grep -q '^[0-9]' /out/port
+pass_intervals 3
+stop
+"""
+
+
+@pytest.fixture(scope="module", params=parameters(BPF_KERNELS, "net"))
+def guest(request):
+    return boot(request.param, SCRIPT)
+
+
+def test_every_path_is_exact(guest):
+    rows = guest.report("paths").summary["tasks"]
+    for path in PATHS:
+        check_path(rows, path)
+
+
+def test_sockets_that_were_open_and_calls_that_were_waiting_count(guest):
+    rows = guest.report().summary["tasks"]
+    for path in OPEN_BEFORE:
+        check_path(rows, path)
+
+
+def test_a_container_has_its_bytes_and_retransmits(guest):
+    report = guest.report("contained")
+    assert report.task(name="r-tcp4-splice")["net_received_bytes"] == 300_020
+    truth = int(guest.files["contained.stderr"].split("retransmits ")[1].split()[0])
+    assert report.task(name="sender")["tcp_retransmits"] == truth > 0
+
+
+def test_a_sleeping_listener_has_its_overflows(guest):
+    port = int(guest.files["port"].split()[-1])
+    assert guest.report().task(name="listener")["listen_overflows"] == [{"port": port, "count": 7}]

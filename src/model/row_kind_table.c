@@ -33,7 +33,7 @@ const struct row_kind row_kind_table[ROW_KIND_LIMIT] = {
                        .word = "disk",
                        .noun = "disk",
                        .key.members = {{"name", KEY_TYPE_TEXT}},
-                       ROW_FIELDS(DISK_FIELDS, FIELD_DISK_STACKED),
+                       ROW_FIELDS(DISK_FIELDS, FIELD_DISK_STACKED, FIELD_DISK_VOLUMES),
                        .limit = DEVICE_LIMIT,
                        .stacked = FIELD_DISK_STACKED},
     [ROWS_OF_VOLUMES] = {.name = "volumes",

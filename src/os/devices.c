@@ -113,15 +113,19 @@ enum device_class devices_classify_interface(const struct os *os, const char *na
 }
 
 /* With multipath, nvme0n1 counts again what its paths nvme0c0n1 and nvme0c1n1 do. */
+static bool is_nvme_path_of(const char *path, const char *head)
+{
+    const char *controller = starts_with(path, "nvme") ? strchr(path, 'c') : NULL;
+    size_t length = controller ? (size_t)(controller - path) : 0;
+    return controller && strncmp(head, path, length) == 0 &&
+           strcmp(head + length, controller + 1 + strspn(controller + 1, DIGITS)) == 0;
+}
+
 static bool has_nvme_paths(const char *name, const device_list *all)
 {
-    VEC_FOREACH (other, all) {
-        const char *controller = starts_with(other->name, "nvme") ? strchr(other->name, 'c') : NULL;
-        size_t length = controller ? (size_t)(controller - other->name) : 0;
-        if (controller && strncmp(name, other->name, length) == 0 &&
-            strcmp(name + length, controller + 1 + strspn(controller + 1, DIGITS)) == 0)
+    VEC_FOREACH (other, all)
+        if (is_nvme_path_of(other->name, name))
             return true;
-    }
     return false;
 }
 
@@ -133,6 +137,32 @@ static void name_in_sysfs(const char *name, char spelled[DEVICE_NAME_SIZE])
         *slash = '!';
 }
 
+static name_list list_parts(const struct os *os, const char *volume)
+{
+    char spelled[DEVICE_NAME_SIZE];
+    name_in_sysfs(volume, spelled);
+    name_list parts = {0};
+    file_list_names(os, &parts, "%s/block/%s/slaves", os->sys_root, spelled);
+    return parts;
+}
+
+void devices_find_below(const struct os *os, const char *volume, const device_list *all,
+                        bool *below)
+{
+    name_list parts = list_parts(os, volume);
+    for (size_t i = 0; i < all->count; i++) {
+        const char *name = all->items[i].name;
+        bool is_part = is_nvme_path_of(name, volume);
+        VEC_FOREACH (part, &parts)
+            is_part |= strcmp(*part, name) == 0 || is_partition_of(*part, name);
+        if (is_part && !below[i]) {
+            below[i] = true;
+            devices_find_below(os, name, all, below);
+        }
+    }
+    name_list_free(&parts);
+}
+
 enum device_class devices_classify_disk(const struct os *os, const char *name,
                                         const device_list *all)
 {
@@ -142,10 +172,7 @@ enum device_class devices_classify_disk(const struct os *os, const char *name,
     if (starts_with(name, "dm-") || starts_with(name, "md") || starts_with(name, "drbd") ||
         has_nvme_paths(name, all))
         return DEVICE_VOLUME;
-    char spelled[DEVICE_NAME_SIZE];
-    name_in_sysfs(name, spelled);
-    name_list parts = {0};
-    file_list_names(os, &parts, "%s/block/%s/slaves", os->sys_root, spelled);
+    name_list parts = list_parts(os, name);
     enum device_class class = parts.count ? DEVICE_VOLUME : DEVICE_HARDWARE;
     name_list_free(&parts);
     return class;

@@ -51,6 +51,9 @@ enum device_class devices_classify_interface(const struct os *os, const char *na
 /* `all` is the list that holds the disk. */
 enum device_class devices_classify_disk(const struct os *os, const char *name,
                                         const device_list *all);
+/* Sets `below[i]` for each device of `all` that the volume lies on, at any depth. */
+void devices_find_below(const struct os *os, const char *volume, const device_list *all,
+                        bool *below);
 /* It stays when the interface is renamed, and is new when it is made again. 0 if unknown. */
 int64_t devices_interface_index(const struct os *os, const char *name);
 /* False for a loop device without a file, or a drive without a medium. */

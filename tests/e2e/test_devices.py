@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import mmap
 import re
 import subprocess
 import sys
@@ -132,6 +133,19 @@ def test_the_machine_counts_overflows_and_retransmits(lab):
                          prefix=IN_NAMESPACE, user=NOBODY)
     machine = report.summary["machine"]
     assert machine["listen_overflows"] == 1 + machine["tcp_retransmits"] >= 2
+
+
+@needs_root
+def test_swapping_and_kills_are_the_growth_of_the_kernels_counts(lab):
+    counts = "pswpin {}\npswpout {}\noom_kill {}\n"
+    (lab.directory / "vmstat").write_text(counts.format(10, 20, 30))
+    (lab.directory / "later").write_text(counts.format(11, 22, 33))
+    prefix = ["unshare", "--mount", "sh", "-ec", 'mount --bind vmstat /proc/vmstat; "$@"', "sh"]
+    lab.require_prefix(prefix, "a mount namespace")
+    machine = lab.measure("--", "cp", "later", "vmstat", prefix=prefix).summary["machine"]
+    assert machine["swap_in_bytes"] == mmap.PAGESIZE
+    assert machine["swap_out_bytes"] == 2 * mmap.PAGESIZE
+    assert machine["oom_kills"] == 3
 
 
 def keep_writing(lab, loop):

@@ -99,6 +99,9 @@ static void a_write_through_a_stack_of_devices_counts_once(void **state)
 {
     struct machine *machine = *state;
     tree_write(&machine->tree, "sys/block/bcache0/slaves/sda2", "%s", "");
+    tree_write(&machine->tree, "sys/block/dm-0/slaves/md0", "%s", "");
+    tree_write(&machine->tree, "sys/block/md0/slaves/sdaa1", "%s", "");
+    tree_write(&machine->tree, "sys/block/md0/slaves/nvme0n1p1", "%s", "");
     tick(machine, "proc/diskstats", "");
     tick(machine, "proc/diskstats",
          DISK("loop1", 1, 8, 1, 900) DISK("loop10", 1, 8, 1, 1) DISK("loop2", 0, 0, 0, 0)
@@ -115,6 +118,10 @@ static void a_write_through_a_stack_of_devices_counts_once(void **state)
     expect(frame, "disks.loop10.write_bytes", 4096);
     expect(frame, "volumes.dm-0.write_bytes", 4096);
     expect(frame, "disks.sda1.write_bytes", NONE);
+    expect(frame, "disks.sda.volumes", 8192);
+    expect(frame, "disks.sdaa.volumes", 2 * 8192);
+    expect(frame, "disks.nvme0c1n1.volumes", 2 * 8192 + 4096);
+    expect(frame, "disks.loop1.volumes", 0);
 }
 
 static void means_over_time_weigh_each_request(void **state)

@@ -87,24 +87,59 @@ static bool tells_devices_apart(const struct load_source *source, const struct f
            (breakdown_count(all) != 1 || *all->entries[0].key.text);
 }
 
-static struct device_load load_on(const struct load_source *source, const char *device,
-                                  const struct frame *frame, const struct table_row *row)
+/* Tasks are counted at the device that they use, which may be a volume on the chosen disk. */
+struct device_names {
+    const char *own;
+    const struct breakdown *volumes; /* or NULL */
+};
+
+static struct device_names names_of(const struct device *device, const struct frame *frame)
+{
+    struct device_names names = {.own = strbuf_text(&device->name)};
+    VEC_FOREACH (row, &frame->keyed[device->kind])
+        if (strcmp(row->key.text, names.own) == 0)
+            names.volumes = row_breakdown(&row->row, FIELD_DISK_VOLUMES);
+    return names;
+}
+
+static bool is_volume_of(const struct device_names *names, const char *name)
+{
+    for (size_t i = 0; i < breakdown_count(names->volumes); i++)
+        if (strcmp(names->volumes->entries[i].key.text, name) == 0)
+            return true;
+    return false;
+}
+
+static struct device_load load_on_all(const struct load_source *source, const struct frame *frame,
+                                      const struct table_row *row)
 {
     struct device_load load = {.key = row->key, .row = row};
-    if (!device) {
-        for (size_t way = 0; way < 2; way++) {
-            struct cell cell = row_get(frame, &row->row, source->overall[way]);
-            load.bytes[way] = cell.value;
-            if (cell.value)
-                load.quality = quality_worse(load.quality, cell.quality);
-        }
-        return load;
+    for (size_t way = 0; way < 2; way++) {
+        struct cell cell = row_get(frame, &row->row, source->overall[way]);
+        load.bytes[way] = cell.value;
+        if (cell.value)
+            load.quality = quality_worse(load.quality, cell.quality);
     }
+    return load;
+}
+
+static struct device_load load_on(const struct load_source *source,
+                                  const struct device_names *names, const struct frame *frame,
+                                  const struct table_row *row)
+{
+    struct device_load load = {.key = row->key,
+                               .row = row,
+                               .quality = row_get(frame, &row->row, source->by_device).quality};
     const struct breakdown *devices = row_breakdown(&row->row, source->by_device);
-    load.quality = row_get(frame, &row->row, source->by_device).quality;
-    for (size_t i = 0; i < breakdown_count(devices); i++)
-        for (size_t way = 0; way < 2 && strcmp(devices->entries[i].key.text, device) == 0; way++)
-            load.bytes[way] += devices->entries[i].values[source->parts[way]];
+    for (size_t i = 0; i < breakdown_count(devices); i++) {
+        const struct breakdown_entry *entry = &devices->entries[i];
+        if (is_volume_of(names, entry->key.text)) /* it may lie on other disks too */
+            load.quality = quality_worse(load.quality, QUALITY_ESTIMATED);
+        else if (strcmp(entry->key.text, names->own) != 0)
+            continue;
+        for (size_t way = 0; way < 2; way++)
+            load.bytes[way] += entry->values[source->parts[way]];
+    }
     return load;
 }
 
@@ -119,12 +154,14 @@ static int heaviest_first(const void *left, const void *right)
     return both_ways(a) != both_ways(b) ? ORDER(both_ways(b), both_ways(a)) : ORDER(a->key, b->key);
 }
 
-/* `device` is NULL for all of its kind. */
-static void list_loads(struct device_tasks *tasks, const char *device, const struct table *table)
+/* `names` is NULL for all devices of the kind. */
+static void list_loads(struct device_tasks *tasks, const struct device_names *names,
+                       const struct table *table)
 {
     tasks->lines.count = 0;
     VEC_FOREACH (row, &table->rows) {
-        struct device_load load = load_on(tasks->source, device, table->frame, row);
+        struct device_load load = names ? load_on(tasks->source, names, table->frame, row)
+                                        : load_on_all(tasks->source, table->frame, row);
         if (both_ways(&load))
             vec_push(&tasks->lines, load);
     }
@@ -213,16 +250,18 @@ void device_tasks_draw(struct ui *ui, struct device_tasks *tasks, const struct d
                        const struct frame *frame, struct rect area)
 {
     const struct load_source *source = tasks->source;
-    const char *name = strbuf_text(&device->name);
-    struct pen title = chrome_title_about(&ui->canvas, &area, true, "tasks", name);
+    struct device_names names = names_of(device, frame);
+    struct pen title = chrome_title_about(&ui->canvas, &area, true, "tasks", names.own);
     if (!ui->state->run->whole_machine)
         chrome_tag(&title, INK_TEXT, "only the target's");
     bool apart = tells_devices_apart(source, frame);
     if (!apart)
         explain_overall(ui, source, frame, &area);
+    else if (breakdown_count(names.volumes))
+        chrome_tag(&title, INK_TEXT, "with all bytes of the volumes on it");
     struct table table;
     table_build(&table, frame, &(struct view){.group_by = ui->tasks.levels[0].group_by});
-    list_loads(tasks, apart ? name : NULL, &table);
+    list_loads(tasks, apart ? &names : NULL, &table);
     if (tasks->lines.count) {
         draw_loads(ui, tasks, &table, apart ? source->by_device : source->overall[0], area);
         chrome_tag_position(&title, &tasks->list);

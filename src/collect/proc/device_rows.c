@@ -3,10 +3,12 @@
 #include <string.h>
 
 #include "base/hash.h"
+#include "base/mem.h"
 
 enum {
     IDLE_LISTED_LIMIT = 64, /* of more devices than this, only hardware gets a row while idle */
     INDEX_CHECK_LIMIT = 256,
+    STACKING_LIMIT = 256, /* volumes that are traced to their disks in an interval */
     SECTOR_BYTES = 512,
     MOST_BYTES_PER_NS = 50, /* 400 Gbit/s */
 };
@@ -131,10 +133,36 @@ static void read_devices(struct device_rows *rows, struct watched_devices *devic
     vec_free(&before.list);
 }
 
+static uint64_t disk_bytes(const struct watched_device *device)
+{
+    return (device->gained[DISK_READ_SECTORS] + device->gained[DISK_WRITE_SECTORS]) * SECTOR_BYTES;
+}
+
+/* `parsed` holds the disks, in the order of their list. */
+static void trace_volumes(struct device_rows *rows, const struct os *os)
+{
+    const struct watched_device *disks = rows->disks.list.items;
+    size_t count = rows->disks.list.count;
+    rows->stackings.count = 0;
+    for (size_t volume = 0, traced = 0; volume < count && traced < STACKING_LIMIT; volume++) {
+        if (disks[volume].class != DEVICE_VOLUME || !disks[volume].listed ||
+            !disk_bytes(&disks[volume]))
+            continue;
+        traced++;
+        bool *below = mem_zeroed(count, sizeof *below);
+        devices_find_below(os, disks[volume].total.name, &rows->parsed, below);
+        for (size_t disk = 0; disk < count; disk++)
+            if (below[disk] && disks[disk].class != DEVICE_VOLUME)
+                vec_push(&rows->stackings, (struct device_stacking){volume, disk});
+        free(below);
+    }
+}
+
 void device_rows_read(struct device_rows *rows, const struct os *os, field_set fields)
 {
     read_devices(rows, &rows->interfaces, &net_dev, os, fields);
     read_devices(rows, &rows->disks, &diskstats, os, fields);
+    trace_volumes(rows, os);
 }
 
 struct amount {
@@ -171,7 +199,8 @@ static void add_interface(struct frame *frame, const struct watched_device *devi
     row_set(frame, row, FIELD_INTERFACE_STACKED, (struct cell){stacked, QUALITY_EXACT});
 }
 
-static void add_disk(struct frame *frame, const struct watched_device *device)
+static void add_disk(struct frame *frame, const struct device_rows *rows,
+                     const struct watched_device *device)
 {
     const uint64_t *gained = device->gained;
     const struct amount amounts[] = {
@@ -192,6 +221,13 @@ static void add_disk(struct frame *frame, const struct watched_device *device)
                 device->total.name, device->quality, amounts, ARRAY_COUNT(amounts));
     row_set(frame, row, FIELD_DISK_STACKED,
             (struct cell){device->class == DEVICE_LAYERED, QUALITY_EXACT});
+    row_set(frame, row, FIELD_DISK_VOLUMES, (struct cell){0, QUALITY_EXACT});
+    VEC_FOREACH (stacking, &rows->stackings) {
+        const struct watched_device *volume = &rows->disks.list.items[stacking->volume];
+        if (&rows->disks.list.items[stacking->disk] == device)
+            row_add_entry(frame, row, FIELD_DISK_VOLUMES, KEY_TEXT(volume->total.name),
+                          (uint64_t[]){disk_bytes(volume)});
+    }
 }
 
 void device_rows_add(const struct device_rows *rows, struct frame *frame)
@@ -206,13 +242,14 @@ void device_rows_add(const struct device_rows *rows, struct frame *frame)
             add_interface(frame, device, device->class != way_out);
     VEC_FOREACH (device, &rows->disks.list)
         if (device->listed)
-            add_disk(frame, device);
+            add_disk(frame, rows, device);
 }
 
 void device_rows_free(struct device_rows *rows)
 {
     vec_free(&rows->interfaces.list);
     vec_free(&rows->disks.list);
+    vec_free(&rows->stackings);
     vec_free(&rows->parsed);
     strbuf_free(&rows->text);
 }

@@ -18,9 +18,15 @@ struct watched_devices {
     bool known; /* the list is that of the last interval's end */
 };
 
+/* Both are indexes of the disks. */
+struct device_stacking {
+    size_t volume, disk;
+};
+
 /* All zeroes is one that has read nothing. */
 struct device_rows {
     struct watched_devices interfaces, disks;
+    VEC(struct device_stacking) stackings; /* of the active volumes */
     device_list parsed;
     struct strbuf text;
 };

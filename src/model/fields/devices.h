@@ -55,5 +55,8 @@
           DISK_LATENCY("read_", FIELD_DISK_READS, "RD-LAT", "reads"))                              \
     FIELD(FIELD_DISK_WRITE_WAIT_NS, .csv = 71,                                                     \
           DISK_LATENCY("write_", FIELD_DISK_WRITES, "WR-LAT", "writes"))                           \
-    FIELD(FIELD_DISK_STACKED, .csv = 72, DEVICE_STACKED("disks"))
+    FIELD(FIELD_DISK_STACKED, .csv = 72, DEVICE_STACKED("disks"))                                  \
+    FIELD(FIELD_DISK_VOLUMES, .csv = 73, .name = "disks.volumes", .kind = FIELD_BREAKDOWN,         \
+          .owner = OWNER_ROW, .help = "the active volumes that lie on it, with all their bytes",   \
+          .key.members = {{"name", KEY_TYPE_TEXT}}, .parts = {"bytes"})
 /* clang-format on */

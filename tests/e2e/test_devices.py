@@ -137,7 +137,7 @@ def test_the_machine_counts_overflows_and_retransmits(lab):
 
 @needs_root
 def test_swapping_and_kills_are_the_growth_of_the_kernels_counts(lab):
-    counts = "pswpin {}\npswpout {}\noom_kill {}\n"
+    counts = "nr_free_pages 1\npswpin {}\npswpout {}\noom_kill {}\n"
     (lab.directory / "vmstat").write_text(counts.format(10, 20, 30))
     (lab.directory / "later").write_text(counts.format(11, 22, 33))
     prefix = ["unshare", "--mount", "sh", "-ec", 'mount --bind vmstat /proc/vmstat; "$@"', "sh"]

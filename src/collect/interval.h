@@ -48,6 +48,7 @@ struct interval {
     uint64_t own_cpu_ns, induced_cpu_ns;
     struct cell spawns;
     uint64_t unseen_exits;   /* tasks that perf let go of before they had left their CPUs */
+    bool ends_lost;          /* some processes ended with no report */
     bool children_ignored;   /* a process of the target ran with SIGCHLD ignored */
     uint64_t machine_births; /* of threads and processes, anywhere */
     field_set unhooked;      /* fields whose hooks were not attached when it began */

@@ -7,7 +7,9 @@
 #include "collect/bpf/source.h"
 #include "collect/counters/sources.h"
 #include "collect/cpu/source.h"
+#include "collect/exits.h"
 #include "collect/fallback/sources.h"
+#include "collect/limits.h"
 #include "collect/perf/following.h"
 #include "collect/perf/tracker.h"
 #include "collect/proc/sources.h"
@@ -230,6 +232,8 @@ static bool try_source(struct attempt *attempt, enum source_kind kind)
     if (attempt->plan->tracker && scope_is_machine(&attempt->context->scope))
         add_source(attempt, interrupts_open(attempt->context));
     add_source(attempt, review_open(attempt->context));
+    add_source(attempt, exits_open(attempt->context, kind == SOURCE_BPF));
+    add_source(attempt, limits_open(attempt->context));
     add_events(attempt->plan, attempt->context, attempt->config->events);
     event_table_show(&attempt->context->events, attempt->config->events);
     return true;

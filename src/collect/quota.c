@@ -159,7 +159,9 @@ static const struct quota *find_best(struct quotas *quotas, const char *path, bo
     const struct quota *best = NULL;
     char *ancestor = mem_strdup(path);
     do {
-        const struct quota *quota = &get_cgroup(quotas, ancestor, recheck)->added;
+        struct quota_cgroup *cgroup = get_cgroup(quotas, ancestor, recheck);
+        struct quota *quota = &cgroup->added;
+        quota->path = cgroup->path;
         if (quota->millicpus && (!best || beats(quota, best)))
             best = quota;
     } while (cgroup_ascend(ancestor));

@@ -11,6 +11,7 @@ struct quota {
     uint64_t periods, throttled_periods;
     uint64_t throttled_ns; /* summed over CPUs, so it can exceed the interval */
     enum quality quality;  /* of those three; without a value in a cgroup's first interval */
+    const char *path;      /* of its cgroup; valid until the next quotas_read */
 };
 
 struct quotas {

@@ -26,6 +26,7 @@ static void adopt_if_zombie_child(struct context *context, pid_t pid, uint64_t n
         return;
     struct task *zombie = registry_observe(&context->registry, pid, pid, &stat, now_ns);
     zombie->chosen = true;
+    zombie->process->end.shown = true; /* it ended before we looked */
     zombie->zombie_ns = now_ns;
 }
 

@@ -1,5 +1,7 @@
 #include "collect/task_fields.h"
 
+#include "model/cgroup_rows.h"
+
 /* A task that was queued for over one part in this many of an interval may have met a new quota. */
 #define SUSPECT_RUNQ_SHARE 50
 
@@ -15,14 +17,34 @@ void task_fields_set_system_time(struct frame *frame, struct row *row, struct ce
                 (struct cell){u64_min(system_ns.value, row->cpu_ns.value), QUALITY_ESTIMATED});
 }
 
-static void set_quota(struct frame *frame, struct row *row, const struct quota *quota)
+static void set_quota_numbers(struct frame *frame, struct row *row, const struct quota *quota)
 {
-    if (!quota)
-        return;
     set_exact(frame, row, FIELD_QUOTA_MILLICPUS, quota->millicpus);
     row_set(frame, row, FIELD_QUOTA_PERIODS, (struct cell){quota->periods, quota->quality});
     row_set(frame, row, FIELD_THROTTLED_PERIODS,
             (struct cell){quota->throttled_periods, quota->quality});
+}
+
+static void set_quota(struct frame *frame, struct row *row, const struct quota *quota)
+{
+    if (!quota)
+        return;
+    set_quota_numbers(frame, row, quota);
+    if (!fields_have(frame->fields, FIELD_QUOTA_CGROUP))
+        return;
+    set_exact(frame, row, FIELD_QUOTA_CGROUP, cgroup_row_id(quota->path));
+    set_quota_numbers(frame, frame_cgroup_row(frame, quota->path), quota);
+}
+
+void task_fields_set_fds(struct frame *frame, struct row *row, struct cell fds, struct cell limit)
+{
+    row_set(frame, row, FIELD_FDS, fds);
+    row_set(frame, row, FIELD_FD_LIMIT, limit);
+    struct cell percent = {fds.value * 100 * field_divisor(FIELD_FD_PCT) / u64_max(limit.value, 1),
+                           fds.quality};
+    if (fds.value)
+        percent.quality = quality_worse(fds.quality, limit.quality);
+    row_set(frame, row, FIELD_FD_PCT, percent);
 }
 
 static const struct quota *quota_of(struct context *context, const struct interval *interval,
@@ -70,23 +92,30 @@ void task_fields_set(struct context *context, const struct interval *interval, s
         set_exact(frame, row, FIELD_LAST_CPU, (uint64_t)measured->cpu);
     if (info->ended_ns || !task->tid)
         set_exact(frame, row, FIELD_STATE, task->zombie_ns >= interval->end_ns ? 'Z' : 'X');
-    if (info->process_exited)
-        set_exact(frame, row, FIELD_RSS_BYTES, 0);
-    if (info->process_exited && task_is_leader(task) && task->born_ns >= interval->start_ns)
+    if (info->uid != TASK_UID_UNKNOWN)
+        set_exact(frame, row, FIELD_UID, info->uid);
+    if (info->process_exited) {
+        FIELD_FOREACH (id, FIELDS(FIELD_RSS_BYTES, FIELD_ANON_BYTES, FIELD_FDS, FIELD_FD_PCT))
+            set_exact(frame, row, id, 0);
+    }
+    if (info->process_exited && task_is_leader(task) && task->born_ns >= interval->start_ns) {
         set_exact(frame, row, FIELD_RSS_CHANGE_BYTES, 0);
+        set_exact(frame, row, FIELD_ANON_CHANGE_BYTES, 0);
+    }
     if (fields_overlap(context->run->fields, fields_union(FIELDS_QUOTA, FIELDS_WAITS)))
         set_quota(frame, row, quota_of(context, interval, task, runq_ns.value));
 }
 
-void task_fields_set_total_memory(struct frame *frame, struct cell bytes, struct cell change,
-                                  uint64_t process_count)
+void task_fields_set_total_memory(struct frame *frame, enum field_id id, struct cell bytes,
+                                  struct cell change, uint64_t process_count)
 {
     if (process_count > 1)
         cell_merge(&bytes, CELL_DOUBT);
     if (process_count > 1 && change.value)
         cell_merge(&change, CELL_DOUBT);
-    row_set(frame, &frame->total, FIELD_RSS_BYTES, bytes);
-    row_set(frame, &frame->total, FIELD_RSS_CHANGE_BYTES, change);
+    row_set(frame, &frame->total, id, bytes);
+    row_set(frame, &frame->total,
+            id == FIELD_RSS_BYTES ? FIELD_RSS_CHANGE_BYTES : FIELD_ANON_CHANGE_BYTES, change);
 }
 
 void task_fields_set_total(struct context *context, struct frame *frame)

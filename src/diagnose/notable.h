@@ -5,3 +5,5 @@
 
 /* Whether a field's percentage, which is not zero, shows that the task was held back. */
 bool notable_wait(enum field_id field, double percent);
+/* Whether it shows that the task is near its limit on descriptors or memory. */
+bool notable_use_of_limit(enum field_id field, double percent);

@@ -40,19 +40,40 @@ void row_add_exit(struct frame *frame, struct row *row, int wait_status, enum oo
                   (uint64_t[]){1});
 }
 
-/* 0 for a clean exit. */
-static int gravity(struct exit_entry end)
+enum gravity {
+    CLEAN,
+    FAILED,
+    KILLED,
+    OUT_OF_MEMORY,
+};
+
+static enum gravity gravity(struct exit_entry end)
 {
-    return end.oom == OOM_YES ? 3 : *end.signal ? 2 : end.status > 0;
+    return end.oom == OOM_YES ? OUT_OF_MEMORY
+           : *end.signal      ? KILLED
+           : end.status > 0   ? FAILED
+                              : CLEAN;
+}
+
+static enum gravity gravest_of(const struct row *row)
+{
+    const struct breakdown *ends = row_breakdown(row, FIELD_EXITS);
+    enum gravity gravest = CLEAN;
+    for (size_t i = 0; i < breakdown_count(ends); i++) {
+        enum gravity each = gravity(exit_entry_of(&ends->entries[i]));
+        gravest = each > gravest ? each : gravest;
+    }
+    return gravest;
 }
 
 bool row_has_failed_exits(const struct row *row)
 {
-    const struct breakdown *ends = row_breakdown(row, FIELD_EXITS);
-    for (size_t i = 0; i < breakdown_count(ends); i++)
-        if (gravity(exit_entry_of(&ends->entries[i])))
-            return true;
-    return false;
+    return gravest_of(row) >= FAILED;
+}
+
+bool row_has_killed_exits(const struct row *row)
+{
+    return gravest_of(row) >= KILLED;
 }
 
 static int gravest_first(const void *left, const void *right)

@@ -23,8 +23,10 @@ void row_add_exit(struct frame *frame, struct row *row, int wait_status, enum oo
 
 /* Whether any of the row's processes ended otherwise than with status 0. */
 bool row_has_failed_exits(const struct row *row);
+/* The same for a signal. */
+bool row_has_killed_exits(const struct row *row);
 /*
- * Appends those ends, the gravest first, as safe text: "12 SIGSEGV, 3 exit 1". Without `counted`
- * it is "SIGSEGV", for the row of one process.
+ * Appends the failed ends, the gravest first, as safe text: "12 SIGSEGV, 3 exit 1". Without
+ * `counted` it is "SIGSEGV", for the row of one process.
  */
 void row_describe_exits(const struct row *row, bool counted, bool ascii, struct strbuf *out);

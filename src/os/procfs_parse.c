@@ -142,6 +142,10 @@ void procfs_parse_cgroups(char *text, struct proc_cgroups *cgroups)
                 cgroups->cpu = path;
             else if (strcmp(name, "memory") == 0)
                 cgroups->memory = path;
+            else if (strcmp(name, "blkio") == 0)
+                cgroups->blkio = path;
+            else if (strcmp(name, "pids") == 0)
+                cgroups->pids = path;
         }
         if (*first && cgroups->v1_count < PROCFS_V1_TREE_LIMIT)
             cgroups->v1[cgroups->v1_count++] =

@@ -72,7 +72,7 @@ struct proc_v1_cgroup {
 /* Any may be NULL. Valid until the next read. */
 struct proc_cgroups {
     const char *unified;
-    const char *cpu, *memory; /* in the v1 trees of those controllers */
+    const char *cpu, *memory, *blkio, *pids; /* in the v1 trees of those controllers */
     struct proc_v1_cgroup v1[PROCFS_V1_TREE_LIMIT];
     size_t v1_count;
 };

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "model/exits.h"
 #include "table/field_column.h"
 #include "table/title.h"
 
@@ -35,6 +36,7 @@ static void describe_name(const struct table_row *row, bool ascii, struct strbuf
 {
     draw_branches(row, ascii, out);
     text_append_safe(out, row->name, ascii);
+    bool failed = row->kind == ROW_TASKS && row_has_failed_exits(&row->row);
     if (row->cpu) {
         strbuf_printf(out, "%d", row->cpu->cpu);
         if (row->cpu->core_type)
@@ -46,10 +48,19 @@ static void describe_name(const struct table_row *row, bool ascii, struct strbuf
     } else if (row->parent_name && *row->parent_name && row->depth == 0) {
         strbuf_puts(out, ascii ? " <- " : " ← ");
         text_append_safe(out, row->parent_name, ascii);
-    } else if (row->exited && !row->folded) {
+    } else if (failed && row->pid) {
+        strbuf_puts(out, " (");
+        row_describe_exits(&row->row, false, ascii, out);
+        strbuf_putc(out, ')');
+        return;
+    } else if (row->exited && !row->folded && !failed) {
         strbuf_puts(out, " (exited)");
     } else if (row->thread_count > 1) {
         strbuf_printf(out, " (%u threads)", row->thread_count);
+    }
+    if (failed) {
+        strbuf_puts(out, ", ");
+        row_describe_exits(&row->row, true, ascii, out);
     }
 }
 

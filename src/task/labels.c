@@ -30,6 +30,8 @@ void labels_init(struct labels *labels, struct registry *registry)
     const struct os *os = registry->procfs->os;
     *labels = (struct labels){.registry = registry, .lookups = lookups_create(os->proc_root)};
     cgroups_init(&labels->cgroups, os);
+    for (enum limit_controller each = 0; each < CONTROLLER_COUNT; each++)
+        cgroups_init_for(&labels->limit_trees[each], os, controller_v1_name(each));
     name_list controllers = {0};
     cgroups_list_v1_controllers(os, &controllers);
     labels->has_v1 = controllers.count > 0;
@@ -53,6 +55,8 @@ void labels_free(struct labels *labels)
     empty_cache(&labels->cgroup_paths);
     empty_cache(&labels->user_names);
     cgroups_free(&labels->cgroups);
+    for (enum limit_controller each = 0; each < CONTROLLER_COUNT; each++)
+        cgroups_free(&labels->limit_trees[each]);
     vec_free(&labels->ours);
 }
 
@@ -140,11 +144,22 @@ static bool read_cgroups(const struct labels *labels, const struct task *task,
            procfs_read_cgroups(procfs, pid, task->tid, paths);
 }
 
+static const char *v1_path_of(const struct proc_cgroups *paths, enum limit_controller controller)
+{
+    return controller == CONTROLLER_MEMORY ? paths->memory
+           : controller == CONTROLLER_IO   ? paths->blkio
+                                           : paths->pids;
+}
+
 static void take_cgroups(const struct labels *labels, struct task *task,
                          const struct proc_cgroups *paths)
 {
     task_set_label(&task->cpu_cgroup, paths->cpu);
     task_set_label(&task->v1_cgroup, labels_pick_v1_cgroup(labels, paths));
+    struct process *process = task->process;
+    for (enum limit_controller each = 0; each < CONTROLLER_COUNT; each++)
+        if (!process->limit_cgroup_ids[each])
+            task_set_label(&process->limit_cgroups[each], v1_path_of(paths, each));
     if (paths->unified && !(task->cgroup && task->cgroup_id))
         task_set_label(&task->cgroup, paths->unified);
 }
@@ -204,6 +219,43 @@ void labels_set_cgroup_id(struct labels *labels, struct task *task, uint64_t id)
     task->cgroup_id = id;
     task->cgroup_read_ns = 0;
     task_set_label(&task->cgroup, entry->pointer);
+}
+
+static char *find_limit_cgroup(struct labels *labels, pid_t pid, enum limit_controller controller,
+                               uint64_t id)
+{
+    const struct cgroups *tree = &labels->limit_trees[controller];
+    if (id == cgroups_id_of(tree, "/"))
+        return mem_strdup("/");
+    struct proc_cgroups paths;
+    const char *likely = procfs_read_cgroups(labels->registry->procfs, pid, pid, &paths)
+                             ? v1_path_of(&paths, controller)
+                             : NULL;
+    if (likely && cgroups_id_of(tree, likely) == id)
+        return mem_strdup(likely);
+    struct strbuf path = {0};
+    return cgroups_find_id(tree, id, &path) ? strbuf_take(&path) : NULL;
+}
+
+void labels_set_limit_cgroup_id(struct labels *labels, struct process *process,
+                                enum limit_controller controller, uint32_t id)
+{
+    if (!id || !labels->limit_trees[controller].v1 || id == process->limit_cgroup_ids[controller])
+        return;
+    bool missing;
+    struct map_entry *entry =
+        cache_entry(&labels->cgroup_paths, hash_mix(controller + 1, id), &missing);
+    if (missing)
+        entry->pointer = find_limit_cgroup(labels, process->pid, controller, id);
+    process->limit_cgroup_ids[controller] = id;
+    task_set_label(&process->limit_cgroups[controller], entry->pointer);
+}
+
+const char *labels_limit_cgroup(const struct labels *labels, const struct task *task,
+                                enum limit_controller controller)
+{
+    return labels->limit_trees[controller].v1 ? task->process->limit_cgroups[controller]
+                                              : task->cgroup;
 }
 
 static bool name_may_be_cut(const struct process *process)
@@ -284,6 +336,10 @@ void labels_inherit(struct labels *labels, struct task *creator, struct task *ch
         task_set_label(&child->cpu_cgroup, creator->cpu_cgroup);
         child->cgroup_id = creator->cgroup_id;
     }
+    for (enum limit_controller each = 0; each < CONTROLLER_COUNT; each++)
+        if (!process->limit_cgroups[each] && !process->limit_cgroup_ids[each] &&
+            process != creator->process)
+            task_set_label(&process->limit_cgroups[each], creator->process->limit_cgroups[each]);
     if (!child->v1_cgroup)
         task_set_label(&child->v1_cgroup, creator->v1_cgroup);
 }

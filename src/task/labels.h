@@ -11,8 +11,9 @@
 struct labels {
     struct registry *registry;
     struct cgroups cgroups;
+    struct cgroups limit_trees[CONTROLLER_COUNT];
     struct lookups *lookups;
-    struct map cgroup_paths;   /* by id; NULL for an id that is not in the tree */
+    struct map cgroup_paths;   /* by tree and id; NULL for an id that is not in the tree */
     struct map user_names;     /* by uid; NULL while it is being looked up */
     pid_list ours;             /* ratetop and its ancestors */
     bool has_v1;               /* the kernel has v1 trees */
@@ -38,6 +39,12 @@ const char *labels_pick_v1_cgroup(const struct labels *labels, const struct proc
 const char *labels_cgroup_of(const struct labels *labels, const struct task *task);
 /* From a record, which is right even for a task that has since gone. */
 void labels_set_cgroup_id(struct labels *labels, struct task *task, uint64_t id);
+/* The same in a controller's v1 tree. It does nothing under v2, or for an id of 0. */
+void labels_set_limit_cgroup_id(struct labels *labels, struct process *process,
+                                enum limit_controller controller, uint32_t id);
+/* The task's path in the tree that has the controller, or NULL. */
+const char *labels_limit_cgroup(const struct labels *labels, const struct task *task,
+                                enum limit_controller controller);
 
 /* A child starts as its creator is, which is all that will be known of one that soon ends. */
 void labels_inherit(struct labels *labels, struct task *creator, struct task *child,

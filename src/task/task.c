@@ -27,6 +27,8 @@ void task_release(struct task *task)
     if (!--task->process->references) {
         free(task->process->command);
         free(task->process->long_name);
+        for (size_t i = 0; i < CONTROLLER_COUNT; i++)
+            free(task->process->limit_cgroups[i]);
         free(task->process);
     }
     free(task->cgroup);

@@ -3,7 +3,17 @@
 
 #include <sys/types.h>
 
-#include "model/frame.h"
+#include "model/exits.h"
+#include "os/cgroup_limits.h"
+
+/* How a process ended. */
+struct ending {
+    bool known;
+    bool shown;    /* by a frame, or it ended while nothing was counted */
+    bool inferred; /* `oom` comes from counters, not from the process itself */
+    enum oom_kill oom;
+    int wait_status;
+};
 
 struct process {
     uint64_t id;
@@ -24,6 +34,10 @@ struct process {
     uint64_t relabelled_ns; /* when that found a change, which older reports must not undo */
     uint32_t thread_count;
     struct task *live_threads; /* those that we know of */
+    /* Its path in each controller's v1 tree, and the kernel's id of that if a source gave one. */
+    char *limit_cgroups[CONTROLLER_COUNT];
+    uint32_t limit_cgroup_ids[CONTROLLER_COUNT];
+    struct ending end;
     bool exited;
     bool chosen; /* it is a target, or descends from one */
     size_t references;

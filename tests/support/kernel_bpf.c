@@ -103,6 +103,7 @@ static void copy_state(const struct kernel *kernel, const struct traced_task *tr
     to->state = traced->dead_ns ? STATE_DEAD | STATE_EXIT_DEAD : awake ? 0 : STATE_INTERRUPTIBLE;
     to->flags = (on_cpu ? TOTALS_ON_CPU : 0) | (awake ? TOTALS_ON_QUEUE : 0) |
                 (task->gone || to->report.kind == REPORT_EXIT ? TOTALS_EXITING : 0);
+    to->end.ended = (to->flags & TOTALS_EXITING) && task->tid == task->pid;
     for (size_t i = 0; task->cgroup && i < KERNEL_TASK_LIMIT; i++)
         to->threads +=
             kernel->tasks[i].pid == task->pid && kernel->tasks[i].tid && !kernel->tasks[i].gone;
@@ -142,8 +143,7 @@ struct long_totals traced_totals(struct program *program, struct traced_task *tr
                                            .user_tick_ns = task->cpu_ns,
                                            .switches = task->switches,
                                            .migrations = task->migrations,
-                                           .minor_faults = task->faults,
-                                           .memory_stamp = task->faults}};
+                                           .minor_faults = task->faults}};
     memcpy(whole.totals.name, task->name, sizeof whole.totals.name);
     copy_state(program->kernel, &seen, &whole.totals);
     copy_ledger(program, &traced->ledger, &whole);

@@ -219,15 +219,16 @@ void program_take_woken(struct program *program, uint8_t flags[WOKEN_FLAGS])
 }
 
 /* Each fault has mapped one page. */
-bool program_read_memory(struct program *program, uint64_t task, uint64_t born_ns, uint64_t *bytes)
+bool program_read_holdings(struct program *program, uint64_t task, uint64_t born_ns,
+                           struct holdings *held)
 {
     const struct kernel *kernel = program->kernel;
     const struct traced_task *traced = traced_task_at(program, task);
     bool alive = call(program->kernel, CALL_BPF) && is_walked(traced) && traced->born_ns == born_ns;
-    *bytes = 0;
+    *held = (struct holdings){0};
     for (size_t i = 0; alive && i < KERNEL_TASK_LIMIT; i++)
         if (kernel->tasks[i].pid == traced->task->pid)
-            *bytes += kernel->tasks[i].faults * ring_page_size(&kernel->tree.os);
+            held->resident += kernel->tasks[i].faults * ring_page_size(&kernel->tree.os);
     return alive;
 }
 

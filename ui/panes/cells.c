@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "diagnose/notable.h"
+#include "model/exits.h"
 #include "ui/widgets/chrome.h"
 
 #define BUSY_PERCENT 5
@@ -84,7 +85,8 @@ static style emphasis(const struct column *column, double number)
         return INK_TEXT;
     if (column->kind == COLUMN_CPU && number >= BUSY_PERCENT)
         return (style)(theme_load_ink(number / 100) | STYLE_BOLD);
-    if (column->kind == COLUMN_FIELD && notable_wait(column->field, number))
+    if (column->kind == COLUMN_FIELD &&
+        (notable_wait(column->field, number) || notable_use_of_limit(column->field, number)))
         return INK_HIGH | STYLE_BOLD;
     return INK_TEXT;
 }
@@ -118,11 +120,11 @@ static void draw_number(struct pen pen, const struct table *table, size_t index,
 {
     const struct column *column = &table->columns.list.items[index];
     struct value value = columns_value(&table->columns, index, &row->row);
-    /* A sum has no state, and most tasks no quota: a dash would suggest that something went
+    /* A sum has no state, and most tasks no limit: a dash would suggest that something went
      * unmeasured. */
     if (!value_is_known(value) && column->kind == COLUMN_FIELD &&
         !fields_have(FIELDS_CPU_TIME, column->field) &&
-        (row->kind != ROW_TASKS || row->folded || column->field == FIELD_THROTTLED_PERIODS))
+        (row->kind != ROW_TASKS || row->folded || field_table[column->field].owner == OWNER_CGROUP))
         return;
     if (row->folded && holds_field(column, FIELD_STATE))
         return;
@@ -180,11 +182,16 @@ static void draw_name(struct grid *grid, struct pen pen, const struct table *tab
     bool plain = row->kind == ROW_TASKS || row->kind == ROW_CPU;
     bool exited = row->exited && !grid->request.ended;
     bool faded = !plain || !row->active || (exited && !row->folded);
-    style look = row->kind == ROW_TOTAL ? STYLE_BOLD : faded ? INK_DIM : INK_TEXT;
+    bool died = row->kind == ROW_TASKS && row_has_killed_exits(&row->row);
+    style look = row->kind == ROW_TOTAL ? STYLE_BOLD : died ? INK_HIGH : faded ? INK_DIM : INK_TEXT;
     bool has_command = row->command && *row->command && row->pid > 0;
     draw_branches(&pen, row);
     if (has_command && grid->request.commands) {
-        if (exited)
+        strbuf_clear(&grid->text);
+        row_describe_exits(&row->row, row->collapsed, pen.canvas->ascii, &grid->text);
+        if (grid->text.length)
+            pen_printf(&pen, look, "(%s) ", strbuf_text(&grid->text));
+        else if (exited)
             pen_text(&pen, INK_DIM, "(exited) ");
         pen_text(&pen, look, row->command);
         return;
@@ -200,6 +207,12 @@ static void draw_name(struct grid *grid, struct pen pen, const struct table *tab
         named.thread_count = 0;
     strbuf_clear(&grid->text);
     columns_format(&table->columns, COLUMN_NAME, &named, pen.canvas->ascii, &grid->text);
+    if (named.parent_name && row_has_failed_exits(&row->row) &&
+        pen_measure(&pen, strbuf_text(&grid->text)) > pen.room.width) {
+        named.parent_name = NULL; /* how they ended matters more */
+        strbuf_clear(&grid->text);
+        columns_format(&table->columns, COLUMN_NAME, &named, pen.canvas->ascii, &grid->text);
+    }
     pen_text(&pen, look, strbuf_text(&grid->text));
     pen_skip(&pen, 1);
     if (pen.room.width > 3)

@@ -1,4 +1,5 @@
-/* The selected row's system calls: how many, how many failed, and the time in them. */
+/* The selected row's system calls: how many, how many failed and why, and the time in them. */
+#include "table/call_outcomes.h"
 #include "ui/ui.h"
 #include "ui/widgets/chart.h"
 #include "ui/widgets/chrome.h"
@@ -49,8 +50,8 @@ static struct units_text format_part(const struct ui *ui, enum part part, uint64
                         : units_compact((double)value * (double)NS_PER_S / elapsed_ns);
 }
 
-static void draw_call(const struct ui *ui, struct pen pen, const struct breakdown_entry *call,
-                      const char *mark, uint64_t most)
+static void draw_call(const struct ui *ui, struct pen pen, const struct row *row,
+                      const struct breakdown_entry *call, const char *mark, uint64_t most)
 {
     bool wide = pen.room.width >= WIDE;
     for (enum part part = 0; part < PART_COUNT; part++) {
@@ -64,10 +65,24 @@ static void draw_call(const struct ui *ui, struct pen pen, const struct breakdow
         pen_right(&each, INK_TEXT, "%s",
                   units_duration(call->values[TIME] / call->values[CALLS], pen.canvas->ascii).text);
     pen_skip(&pen, 2);
-    struct pen name = pen_cut_left(&pen, NAME_WIDTH);
+    struct strbuf outcomes = {0};
+    call_outcomes_describe(&outcomes, row, call->key.text, call->values[CALLS]);
+    int outcome_width = pen_measure(&pen, strbuf_text(&outcomes));
+    /* Where room is short, the errors come before the bar and the space after the name. */
+    int name_width =
+        int_clamp(pen.room.width - outcome_width,
+                  int_min(pen_measure(&pen, call->key.text) + 1, NAME_WIDTH), NAME_WIDTH);
+    struct pen name = pen_cut_left(&pen, name_width);
     pen_text(&name, INK_TEXT, call->key.text);
-    chart_bar(pen_cut_left(&pen, int_min(pen.room.width - 1, BAR_MOST_WIDTH)),
-              (double)call->values[pane_of(ui)->sort_part] / (double)u64_max(most, 1), INK_KERNEL);
+    int bar_width = int_clamp(pen.room.width - 1, 0, BAR_MOST_WIDTH);
+    if (!outcomes.length || pen.room.width > bar_width + outcome_width) {
+        chart_bar(pen_cut_left(&pen, bar_width),
+                  (double)call->values[pane_of(ui)->sort_part] / (double)u64_max(most, 1),
+                  INK_KERNEL);
+        pen_skip(&pen, 1);
+    }
+    pen_text(&pen, call->values[ERRORS] ? INK_HIGH : INK_DIM, strbuf_text(&outcomes));
+    strbuf_free(&outcomes);
 }
 
 static void draw_calls(struct ui *ui, const struct row *row, struct rect area)
@@ -79,7 +94,7 @@ static void draw_calls(struct ui *ui, const struct row *row, struct rect area)
     draw_headings(ui, pen_at(&ui->canvas, rect_cut_top(&area, area.height > 1)));
     list_place(&pane->list, breakdown_count(breakdown), area);
     for (int line = pane->list.top; line < list_end(&pane->list); line++)
-        draw_call(ui, chrome_row(&ui->canvas, &pane->list, line), &calls[line], mark,
+        draw_call(ui, chrome_row(&ui->canvas, &pane->list, line), row, &calls[line], mark,
                   calls[0].values[pane->sort_part]);
     if (ui->focus == PANE_SYSCALLS)
         chrome_selection(&ui->canvas, &pane->list, area.width, true);

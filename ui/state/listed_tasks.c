@@ -5,8 +5,9 @@
 #include "table/row.h"
 
 /* What stays true of a task while it does not run. */
-#define THREAD_LASTING FIELDS(FIELD_STATE, FIELD_LAST_CPU)
-#define PROCESS_LASTING FIELDS(FIELD_THREADS, FIELD_RSS_BYTES)
+#define THREAD_LASTING FIELDS(FIELD_STATE, FIELD_LAST_CPU, FIELD_UID)
+#define PROCESS_LASTING                                                                            \
+    fields_union(FIELDS(FIELD_THREADS, FIELD_RSS_BYTES, FIELD_ANON_BYTES), FIELDS_FDS)
 
 #define LOOK_AHEAD 4
 

@@ -1,5 +1,6 @@
 #include "collect/bpf/fields.h"
 
+#include "collect/bpf/ends.h"
 #include "collect/bpf/probe_states.h"
 #include "collect/task_fields.h"
 
@@ -36,9 +37,9 @@ static void add_probes(const struct rows *rows, const struct interval *interval,
     }
 }
 
-void fields_add_reported(const struct rows *rows, const struct interval *interval,
-                         struct frame *frame)
+void fields_add_reported(const struct rows *rows, struct interval *interval, struct frame *frame)
 {
+    ends_take(rows, interval, frame);
     for (size_t i = 0; i < rows->by_row.count; i++) {
         const struct known_task *known = rows->by_row.items[i];
         struct row *row = &frame->tasks.items[i].row;

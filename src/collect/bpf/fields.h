@@ -3,5 +3,4 @@
 
 #include "collect/bpf/rows.h"
 
-void fields_add_reported(const struct rows *rows, const struct interval *interval,
-                         struct frame *frame);
+void fields_add_reported(const struct rows *rows, struct interval *interval, struct frame *frame);

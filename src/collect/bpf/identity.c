@@ -203,3 +203,12 @@ struct task *identities_task_in_scope(struct identities *identities, struct know
     label(identities, known, first, now_ns);
     return scope_contains(&context->scope, known->task, now_ns) ? known->task : NULL;
 }
+
+void identities_label_limits(const struct identities *identities, struct process *process,
+                             const struct limit_cgroups *cgroups)
+{
+    struct labels *labels = &identities->view->context->labels;
+    labels_set_limit_cgroup_id(labels, process, CONTROLLER_MEMORY, cgroups->memory);
+    labels_set_limit_cgroup_id(labels, process, CONTROLLER_IO, cgroups->io);
+    labels_set_limit_cgroup_id(labels, process, CONTROLLER_PIDS, cgroups->pids);
+}

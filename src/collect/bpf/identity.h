@@ -23,3 +23,6 @@ known_list identities_list_in_target(struct identities *identities,
 /* Those that pass, in the processes of these tasks. */
 known_list identities_list_in_processes(struct identities *identities, const task_list *tasks,
                                         const struct task_filter *filter);
+/* Takes the process's places in the v1 trees of limits from the kernel's ids. */
+void identities_label_limits(const struct identities *identities, struct process *process,
+                             const struct limit_cgroups *cgroups);

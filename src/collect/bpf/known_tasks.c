@@ -4,8 +4,6 @@
 
 /* A CPU that has no ticks still bills its task once a second. */
 #define MOST_UNBILLED_NS (2 * NS_PER_S)
-/* `memory_stamp` can miss a small change, so a task that works this long has its memory read. */
-#define MOST_TIME_WITH_SAME_MEMORY_NS NS_PER_MS
 
 void known_tasks_init(struct known_tasks *tasks)
 {
@@ -170,6 +168,11 @@ bool known_tasks_advance(const struct known_tasks *tasks, struct known_task *kno
         return false;
     uint64_t uid = last->uid, cgroup_id = last->cgroup_id;
     take_labels(known, now);
+    if (now->end.ended && !last->end.ended) {
+        known->ended_round = tasks->round;
+        last->end = now->end;
+    }
+    last->end.oom_victim |= now->end.oom_victim; /* the kernel marks a victim after its signal */
     if (now->switches == last->switches && now->cpu_ns == last->cpu_ns && now->state &&
         now->migrations == last->migrations && !(now->flags & TOTALS_ON_CPU) &&
         now->report.kind != REPORT_MIGRATION)
@@ -185,9 +188,6 @@ bool known_tasks_advance(const struct known_tasks *tasks, struct known_task *kno
     usage->of[USAGE_WRITE_BYTES].value = advance(&last->write_bytes, now->write_bytes);
     usage->of[USAGE_CANCELLED_BYTES].value =
         advance(&last->cancelled_write_bytes, now->cancelled_write_bytes);
-    known->memory_changed |= now->memory_stamp != last->memory_stamp ||
-                             usage->of[USAGE_CPU_NS].value > MOST_TIME_WITH_SAME_MEMORY_NS;
-    last->memory_stamp = now->memory_stamp;
     change->relabelled = uid != last->uid || cgroup_id != last->cgroup_id;
     change->strayed = usage->of[USAGE_MIGRATIONS].value > known->just_moved;
     known->just_moved = now->report.kind == REPORT_MIGRATION ||

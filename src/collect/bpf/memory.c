@@ -10,23 +10,24 @@
 struct resident {
     struct task *task; /* any thread; the next two find a live one in the kernel */
     uint64_t address, born_ns;
-    uint64_t bytes;
-    uint64_t round; /* in which `bytes` was read */
+    struct holdings held;
+    uint64_t round; /* in which `held` was read */
     bool stale;
     bool joined; /* it has just come into the target, and its earlier size is not known */
-    uint64_t shown_bytes;
+    uint64_t shown_bytes, shown_anon_bytes;
     struct memory_sum summed; /* its part of the total */
 };
 
-static void read_bytes(const struct residents *residents, struct resident *resident)
+static void read_holdings(const struct residents *residents, struct resident *resident)
 {
-    uint64_t bytes = 0;
+    struct holdings held = {0};
     if (!resident->task->process->exited &&
         (resident->round == residents->tasks->round ||
-         !program_read_memory(residents->view->program, resident->address, resident->born_ns,
-                              &bytes)))
+         !program_read_holdings(residents->view->program, resident->address, resident->born_ns,
+                                &held)))
         return;
-    resident->bytes = bytes;
+    resident->held = held;
+    identities_label_limits(residents->identities, resident->task->process, &held.cgroups);
     resident->round = residents->tasks->round;
     resident->stale = false;
 }
@@ -39,30 +40,43 @@ static struct resident *read_through(struct residents *residents, struct known_t
         resident = entry->pointer = mem_zeroed(1, sizeof *resident);
         resident->task = task_retain(known->task);
         resident->joined = known->last.born_ns < residents->tasks->round_starts[1];
-        resident->stale = true;
     }
-    resident->stale |= known->memory_changed || known->task->process->exited;
-    resident->stale &= !(known->last.flags & TOTALS_KERNEL_THREAD);
-    known->memory_changed = false;
+    resident->stale = !(known->last.flags & TOTALS_KERNEL_THREAD);
     /* A thread that has ended cannot lead to its process's memory, but an earlier one may. */
     if (!known->exited_ns) {
         resident->address = known->last.report.task;
         resident->born_ns = known->last.born_ns;
     }
     if (resident->stale)
-        read_bytes(residents, resident);
+        read_holdings(residents, resident);
     return resident;
 }
 
-/* Brings a process's part of the total up to date, and returns by how much it has grown. */
-static uint64_t sum_up(struct residents *residents, struct resident *resident)
+static void add_change(struct memory_sum *sum, struct memory_sum before, struct memory_sum now)
 {
-    struct memory_sum now = {resident->bytes, resident->task->process->thread_count};
-    uint64_t growth = now.bytes - resident->summed.bytes;
-    residents->sum.bytes += growth;
-    residents->sum.threads += now.threads - resident->summed.threads;
+    sum->bytes += now.bytes - before.bytes;
+    sum->anon_bytes += now.anon_bytes - before.anon_bytes;
+    sum->fds += now.fds - before.fds;
+    sum->threads += now.threads - before.threads;
+}
+
+/* Brings a process's part of the total up to date, and adds its change to `growth`. */
+static void sum_up(struct residents *residents, struct resident *resident,
+                   struct memory_sum *growth)
+{
+    const struct holdings *held = &resident->held;
+    struct memory_sum now = {held->resident, held->anon, held->fds > 0 ? (uint64_t)held->fds : 0,
+                             resident->task->process->thread_count};
+    add_change(&residents->sum, resident->summed, now);
+    if (!resident->joined)
+        add_change(growth, resident->summed, now);
     resident->summed = now;
-    return resident->joined ? 0 : growth;
+}
+
+static void note_shown(struct resident *resident)
+{
+    resident->shown_bytes = resident->held.resident;
+    resident->shown_anon_bytes = resident->held.anon;
 }
 
 static void destroy(struct resident *resident)
@@ -76,8 +90,7 @@ void residents_forget(struct residents *residents, const struct process *process
     struct resident *resident = map_pointer(&residents->by_process, process->id);
     if (!resident)
         return;
-    residents->sum.bytes -= resident->summed.bytes;
-    residents->sum.threads -= resident->summed.threads;
+    add_change(&residents->sum, resident->summed, (struct memory_sum){0});
     map_remove(&residents->by_process, process->id);
     destroy(resident);
 }
@@ -94,6 +107,7 @@ void residents_read_baselines(struct residents *residents, struct identities *id
 {
     struct map done = {0};
     residents_free(residents);
+    residents->identities = identities;
     struct task_filter filter = identities_candidates(identities);
     filter.one_of_each_process = scope_is_machine(&residents->view->context->scope);
     known_list candidates = identities_list_in_target(identities, &filter);
@@ -108,10 +122,10 @@ void residents_read_baselines(struct residents *residents, struct identities *id
         struct resident *resident = read_through(residents, known);
         /* A command that is held before its exec has a copy of our memory, not yet its own. */
         if (residents->view->context->run->command_held)
-            resident->bytes = 0;
-        resident->shown_bytes = resident->bytes;
+            resident->held.resident = resident->held.anon = 0;
+        note_shown(resident);
         resident->joined = false;
-        sum_up(residents, resident);
+        sum_up(residents, resident, &(struct memory_sum){0});
     }
     map_free(&done);
     vec_free(&candidates);
@@ -129,28 +143,46 @@ static bool renew_some(struct residents *residents, resident_list *read)
         entry = entry ? entry : map_scan(map, 0);
         residents->next_renewed = (size_t)(entry - map->entries) + 1;
         struct resident *resident = *vec_push(read, entry->pointer);
-        if (resident->bytes)
-            read_bytes(residents, resident);
+        if (resident->held.resident)
+            read_holdings(residents, resident);
     }
     return all;
 }
 
-static void set_memory(struct frame *frame, struct row *row, struct cell bytes, struct cell change)
+static struct cell exact(uint64_t value)
 {
-    row_set(frame, row, FIELD_RSS_BYTES, bytes);
-    row_set(frame, row, FIELD_RSS_CHANGE_BYTES, change);
+    return (struct cell){value, QUALITY_EXACT};
 }
 
-static void set_total(const struct residents *residents, struct frame *frame, uint64_t growth,
-                      bool fresh)
+static void set_row(struct frame *frame, struct row *row, const struct resident *resident)
+{
+    const struct holdings *held = &resident->held;
+    bool compared = !resident->joined;
+    row_set(frame, row, FIELD_RSS_BYTES, exact(held->resident));
+    row_set(frame, row, FIELD_RSS_CHANGE_BYTES,
+            compared ? exact(held->resident - resident->shown_bytes) : CELL_GAP);
+    row_set(frame, row, FIELD_ANON_BYTES, exact(held->anon));
+    row_set(frame, row, FIELD_ANON_CHANGE_BYTES,
+            compared ? exact(held->anon - resident->shown_anon_bytes) : CELL_GAP);
+    task_fields_set_fds(frame, row, held->fds < 0 ? CELL_GAP : exact((uint64_t)held->fds),
+                        held->resident ? exact(held->fd_limit) : CELL_GAP);
+}
+
+static void set_total(const struct residents *residents, struct frame *frame,
+                      struct memory_sum growth, bool fresh)
 {
     bool whole = residents->view->sees_all || residents->view->facts.pid_level ||
                  scope_is_named(&residents->view->context->scope);
     enum quality quality = whole && fresh ? QUALITY_EXACT : QUALITY_ESTIMATED;
-    task_fields_set_total_memory(frame, (struct cell){residents->sum.bytes, quality},
-                                 (struct cell){growth, quality}, residents->by_process.count);
-    row_set(frame, &frame->total, FIELD_THREADS,
-            (struct cell){residents->sum.threads, whole ? QUALITY_EXACT : QUALITY_ESTIMATED});
+    enum quality of_counts = whole ? QUALITY_EXACT : QUALITY_ESTIMATED;
+    task_fields_set_total_memory(frame, FIELD_RSS_BYTES,
+                                 (struct cell){residents->sum.bytes, quality},
+                                 (struct cell){growth.bytes, quality}, residents->by_process.count);
+    task_fields_set_total_memory(
+        frame, FIELD_ANON_BYTES, (struct cell){residents->sum.anon_bytes, quality},
+        (struct cell){growth.anon_bytes, quality}, residents->by_process.count);
+    row_set(frame, &frame->total, FIELD_FDS, (struct cell){residents->sum.fds, of_counts});
+    row_set(frame, &frame->total, FIELD_THREADS, (struct cell){residents->sum.threads, of_counts});
 }
 
 void residents_add_fields(struct residents *residents, const known_list *by_row,
@@ -159,9 +191,6 @@ void residents_add_fields(struct residents *residents, const known_list *by_row,
     resident_list read = {0}; /* first one for each row, or NULL */
     for (size_t i = 0; i < by_row->count; i++) {
         struct known_task *known = by_row->items[i];
-        /* No report tells what reclaim has taken from a sleeper. */
-        if (known && !frame->tasks.items[i].row.cpu_ns.value)
-            known->memory_changed = true;
         vec_push(&read, known ? read_through(residents, known) : NULL);
     }
     bool fresh = renew_some(residents, &read);
@@ -169,21 +198,20 @@ void residents_add_fields(struct residents *residents, const known_list *by_row,
         const struct resident *resident = read.items[i];
         if (!resident || (resident->stale && resident->round != residents->tasks->round))
             continue;
-        struct cell change = {resident->bytes - resident->shown_bytes, QUALITY_EXACT};
-        set_memory(frame, &frame->tasks.items[i].row, (struct cell){resident->bytes, QUALITY_EXACT},
-                   resident->joined ? CELL_GAP : change);
+        if (!i || resident != read.items[i - 1]) /* the rows of a process share these */
+            set_row(frame, &frame->tasks.items[i].row, resident);
     }
 
-    uint64_t growth = 0;
+    struct memory_sum growth = {0};
     task_list ended = {0};
     for (size_t i = 0; i < read.count; i++) {
         struct resident *resident = read.items[i];
         if (!resident)
             continue;
-        growth += sum_up(residents, resident);
+        sum_up(residents, resident, &growth);
         resident->joined = false;
         if (i < by_row->count)
-            resident->shown_bytes = resident->bytes;
+            note_shown(resident);
         if (resident->task->process->exited)
             vec_push(&ended, task_retain(resident->task));
     }

@@ -1,4 +1,4 @@
-/* The resident memory of each process in the target, and of them all. */
+/* The memory and descriptors of each process in the target, and of them all. */
 #pragma once
 
 #include "collect/bpf/identity.h"
@@ -6,14 +6,17 @@
 
 struct memory_sum {
     uint64_t bytes;
+    uint64_t anon_bytes;
+    uint64_t fds;
     uint64_t threads;
 };
 
 struct residents {
     const struct kernel_view *view;
     const struct known_tasks *tasks;
-    struct map by_process; /* by its id */
-    size_t next_renewed;   /* the position in that map of the next to be read again */
+    const struct identities *identities; /* from the first baselines on */
+    struct map by_process;               /* by its id */
+    size_t next_renewed;                 /* the position in that map of the next to be read again */
     struct memory_sum sum;
 };
 

@@ -44,14 +44,14 @@ struct program {
         int refusal; /* the errno of its load, or 0 */
     } hooks[HOOK_COUNT];
     struct bpf_link *walks[WALK_COUNT];
-    const struct bpf_program *read_task, *read_memory, *read_cpu;
+    const struct bpf_program *read_task, *read_holdings, *read_cpu;
 
     char *variables;
     size_t variables_size;
     struct settings *settings;
     const struct long_totals *task_answer;
     const struct cpu_totals *cpu_answer;
-    const __u64 *resident_pages;
+    const struct holdings *holdings_answer;
 
     struct ring_buffer *ring;
     report_list *drained;
@@ -146,7 +146,7 @@ static bool use_latest(struct program *program)
         program->walks[walk] = link;
     }
     program->read_task = named(program, "read_task");
-    program->read_memory = named(program, "read_memory");
+    program->read_holdings = named(program, "read_holdings");
     program->read_cpu = named(program, "read_cpu");
     for (enum hook hook = HOOK_LIVES; hook <= HOOK_MIGRATIONS; hook++)
         if (program_has_hook(program, hook) && !attach(program, hook, NULL))
@@ -183,7 +183,7 @@ static bool share_memory(struct program *program)
     program->settings = program_variable(program, "settings");
     program->task_answer = program_variable(program, "task_answer");
     program->cpu_answer = program_variable(program, "cpu_answer");
-    program->resident_pages = program_variable(program, "resident_pages");
+    program->holdings_answer = program_variable(program, "holdings_answer");
     program->ring = ring_buffer__new(program_ring_fd(program), take_report, program, NULL);
     return program->ring;
 }
@@ -414,10 +414,13 @@ void program_take_woken(struct program *program, uint8_t flags[WOKEN_FLAGS])
     }
 }
 
-bool program_read_memory(struct program *program, uint64_t task, uint64_t born_ns, uint64_t *bytes)
+bool program_read_holdings(struct program *program, uint64_t task, uint64_t born_ns,
+                           struct holdings *held)
 {
-    bool alive = run(program->read_memory, -1, task, born_ns) > 0;
-    *bytes = alive ? *program->resident_pages * program->page_bytes : 0;
+    bool alive = run(program->read_holdings, -1, task, born_ns) > 0;
+    *held = alive ? *program->holdings_answer : (struct holdings){0};
+    held->resident *= program->page_bytes;
+    held->anon *= program->page_bytes;
     return alive;
 }
 

@@ -74,7 +74,8 @@ bool program_take_sums(struct program *program, work_list *sums);
 /* Moves the flags of the tasks that have woken into `flags`; see woken_flag_of. */
 void program_take_woken(struct program *program, uint8_t flags[WOKEN_FLAGS]);
 /* False if that task has ended. Every online CPU must have been read once. */
-bool program_read_memory(struct program *program, uint64_t task, uint64_t born_ns, uint64_t *bytes);
+bool program_read_holdings(struct program *program, uint64_t task, uint64_t born_ns,
+                           struct holdings *held);
 /*
  * Also charges the counters to the task that is running there, and from then on to none if the CPU
  * is `governed`. NULL if it is offline.

@@ -84,6 +84,27 @@ enum totals_flag {
     TOTALS_SUMMED = 1 << 7,    /* its work since the last report is in an `ended_work` */
 };
 
+/* The ids of a task's cgroups in the trees of these controllers. */
+struct limit_cgroups {
+    __u32 memory, io, pids;
+};
+
+/* All zeroes until the last thread of the process has begun to exit. */
+struct process_end {
+    __u16 wait_status;
+    __u8 ended;
+    __u8 oom_victim;
+    struct limit_cgroups cgroups;
+};
+
+/* A process's, at this moment. */
+struct holdings {
+    __u64 resident, anon; /* the program gives pages, and program_read_holdings bytes */
+    __u64 fd_limit;
+    __s32 fds; /* below zero if the table is too large to count */
+    struct limit_cgroups cgroups;
+};
+
 struct totals {
     struct report report;
     __u64 born_ns;
@@ -106,8 +127,8 @@ struct totals {
     __u64 read_bytes, write_bytes, cancelled_write_bytes;
     __u64 minor_faults, major_faults; /* the kernel's own, which count a little differently */
     __u64 faults[FAULT_KINDS];        /* as perf counts them */
-    __u64 memory_stamp; /* changes with each fault, and when much of the process's memory goes */
-    __u64 unchecked_sleeps; /* how many of its sleeps may be in `runq_ns` */
+    __u64 unchecked_sleeps;           /* how many of its sleeps may be in `runq_ns` */
+    struct process_end end;
 };
 
 /* Only the counters that have been in use are sent. */

@@ -24,15 +24,15 @@ struct known_task {
     uint64_t round;                 /* the last round in which it was walked or fetched */
     int64_t lateness_ns;            /* of that reading, after the end of the interval */
     uint64_t exited_ns;
+    uint64_t ended_round;   /* in which a report first said that its process had ended */
     uint64_t cpus;          /* where it ran in this interval: a bit for each number modulo 64 */
     uint64_t own_faults[2]; /* minor and major in this interval, by the kernel's own count */
     uint64_t labelled_cpu_cgroup_id;
     uint64_t listed_round; /* the last in which it was put on the list of rows.h */
     uint32_t row;          /* in this interval, plus one; or 0 */
     uint32_t pid;          /* as first reported: a reaped task has none */
-    bool memory_changed;
-    bool just_moved; /* the last report was of a migration, which its total lacked */
-    bool in_scope;   /* when it last worked */
+    bool just_moved;       /* the last report was of a migration, which its total lacked */
+    bool in_scope;         /* when it last worked */
 };
 
 typedef VEC(struct known_task *) known_list;

@@ -1,22 +1,48 @@
 /* Turns the kernel's tallies for a task into its system calls in one interval. */
 #include "collect/probes/syscalls.h"
 
+#include <stdio.h>
+#include <string.h>
+
 #include "base/mem.h"
+#include "base/text.h"
 #include "collect/probes/call_names.h"
 #include "collect/probes/probe.h"
 #include "collect/probes/tallies.h"
 
 /* See docs/reference/performance.md. */
 #define COST_OF_TIMED_CALL_NS 330
+/* The C library has no name for it, but it does reach programs. */
+#define KERNEL_ENOTSUPP 524
 
 _Static_assert(CALL_SLOTS + MORE_CALL_SLOTS < TALLY_LIST_LIMIT, "a list must hold every call");
 
 struct syscalls_state {
     struct call_in_progress progress[2];
     struct calls calls[2];
-    struct more_calls *more; /* two, or NULL */
+    struct more_calls *more;    /* two, or NULL */
+    struct more_outcomes *rare; /* likewise */
     bool has_new_calls;
 };
+
+static void configure(void *opaque)
+{
+    static const char may_be_empty[] =
+        "poll. ppoll select. _newselect. pselect6 epoll_wait. epoll_pwait io_getevents. "
+        "io_pgetevents "
+        "read. readv. pread recv. recvfrom. recvmsg. splice. sendfile wait4. waitpid. sched_yield.";
+    struct syscalls_settings *settings = opaque;
+    for (uint32_t narrow = 0; narrow <= 1; narrow++) {
+        for (uint32_t number = 0; number < CALLS_WITH_TRAITS; number++) {
+            char spare[CALL_NAME_SIZE];
+            const char *name = call_name(number | narrow * KEY_32_BIT, spare);
+            settings->traits[narrow][number] =
+                text_matches_words(name, may_be_empty)                 ? TRAIT_MAY_BE_EMPTY
+                : text_matches_words(name, "sigreturn. rt_sigreturn.") ? TRAIT_ENDS_A_HANDLER
+                                                                       : TRAIT_NONE;
+        }
+    }
+}
 
 static void take(void *opaque, const struct report *report)
 {
@@ -26,6 +52,9 @@ static void take(void *opaque, const struct report *report)
     } else if (report->kind == REPORT_CALLS) {
         state->calls[NOW] = *(const struct calls *)report;
         state->has_new_calls = true;
+    } else if (report->kind == REPORT_MORE_OUTCOMES) {
+        state->rare = state->rare ? state->rare : mem_zeroed(2, sizeof *state->rare);
+        state->rare[NOW] = *(const struct more_outcomes *)report;
     } else {
         state->more = state->more ? state->more : mem_zeroed(2, sizeof *state->more);
         state->more[NOW] = *(const struct more_calls *)report;
@@ -50,19 +79,55 @@ static void list_calls(const struct syscalls_state *state, struct tally_list *li
                          in_progress(&state->progress[NOW]));
 }
 
-static void add_fields(const void *state, const struct probed_task *task, struct frame *frame,
+static const char *errno_name(uint32_t error, char spare[CALL_NAME_SIZE])
+{
+    if (strerrorname_np((int)error))
+        return strerrorname_np((int)error);
+    snprintf(spare, CALL_NAME_SIZE, "E%u", error);
+    return error == KERNEL_ENOTSUPP ? "ENOTSUPP" : spare;
+}
+
+static void add_outcomes(const struct outcome *before, const struct outcome *now, size_t count,
+                         struct frame *frame, struct row *row)
+{
+    for (size_t i = 0; i < count; i++) {
+        uint64_t added = (uint32_t)(now[i].count - before[i].count);
+        if (!added)
+            continue;
+        char spare[2][CALL_NAME_SIZE];
+        uint32_t error = now[i].key >> OUTCOME_ERRNO_SHIFT;
+        const char *call = call_name(now[i].key & ((1U << OUTCOME_ERRNO_SHIFT) - 1), spare[0]);
+        if (!error) {
+            row_add_entry(frame, row, FIELD_EMPTY_CALLS, KEY_TEXT(call), &added);
+            continue;
+        }
+        row_add_entry(frame, row, FIELD_ERRORS,
+                      KEY_OF({.text = call}, {.text = errno_name(error, spare[1])}), &added);
+        row_add_entry(frame, row, FIELD_SYSCALLS, KEY_TEXT(call), (uint64_t[]){0, added, 0});
+    }
+}
+
+static void add_fields(const void *opaque, const struct probed_task *task, struct frame *frame,
                        struct row *row)
 {
-    row_set(frame, row, FIELD_SYSCALLS, (struct cell){0, task->reports});
+    const struct syscalls_state *state = opaque;
+    FIELD_FOREACH (id, FIELDS_SYSCALLS)
+        row_set(frame, row, id, (struct cell){0, task->reports});
     if (!state)
         return;
+    if (state->has_new_calls)
+        add_outcomes(state->calls[BEFORE].outcomes, state->calls[NOW].outcomes, OUTCOME_SLOTS,
+                     frame, row);
+    if (state->has_new_calls && state->rare)
+        add_outcomes(state->rare[BEFORE].outcomes, state->rare[NOW].outcomes, MORE_OUTCOME_SLOTS,
+                     frame, row);
     struct tally_list calls;
     list_calls(state, &calls);
     for (const struct tally *call = calls.items; call < calls.items + calls.count; call++) {
         char spare[CALL_NAME_SIZE];
-        if (call->calls || call->errors || call->ns)
+        if (call->calls || call->ns)
             row_add_entry(frame, row, FIELD_SYSCALLS, KEY_TEXT(call_name(call->key, spare)),
-                          (uint64_t[]){call->calls, call->errors, call->ns});
+                          (uint64_t[]){call->calls, 0, call->ns});
     }
 }
 
@@ -84,16 +149,21 @@ static void roll(void *opaque)
         state->calls[BEFORE] = state->calls[NOW];
     if (state->has_new_calls && state->more)
         state->more[BEFORE] = state->more[NOW];
+    if (state->has_new_calls && state->rare)
+        state->rare[BEFORE] = state->rare[NOW];
     state->has_new_calls = false;
 }
 
 static void release(void *state)
 {
     free(((struct syscalls_state *)state)->more);
+    free(((struct syscalls_state *)state)->rare);
 }
 
 const struct bpf_probe syscalls_bpf_probe = {
     .state_size = sizeof(struct syscalls_state),
+    .settings_name = "syscalls_settings",
+    .configure = configure,
     .take = take,
     .add_fields = add_fields,
     .cost_ns = cost_ns,

@@ -4,6 +4,7 @@
 
 #include "collect/proc/strays.h"
 #include "collect/proc/tickless.h"
+#include "os/holdings.h"
 
 /* Up to so many threads of a chosen process are all looked at for waits. */
 #define MOST_THREADS_LOOKED_AT 1024
@@ -11,6 +12,9 @@
 #define MOST_THREADS_ALWAYS_LOOKED_AT 64
 /* In a target of up to so many processes, the memory of those that sleep is read in every scan. */
 #define MOST_SLEEPERS_ALWAYS_READ 16
+/* In a larger target, a process's limit on descriptors is read this seldom while their number
+ * stays. */
+#define FD_LIMIT_AGE_NS (5 * NS_PER_S)
 
 bool proc_sums_processes(const struct context *context)
 {
@@ -118,7 +122,53 @@ static void charge_ended_threads(struct polled_process *process, const struct th
     row->usage_read = true;
 }
 
-static void take_own_files(struct process_poll *poll)
+/* A leader that has ended has given up the memory and the descriptors of its process. */
+static pid_t live_id(const struct polled_process *process, const struct proc_stat *stat)
+{
+    const struct task *live = process->leader->process->live_threads;
+    while (stat->ending && live && live == process->leader)
+        live = live->next_live;
+    return stat->ending && live ? live->tid : process->leader->tid;
+}
+
+static void take_anon(struct polled_process *process, const struct thread_poll *poll, bool faulted)
+{
+    struct context *context = poll->context;
+    struct cell before = process->anon_bytes;
+    bool unchanged = poll->measured && !faulted && !process->resident_change &&
+                     quality_has_value(before.quality);
+    if (process->ending || (!poll->measured && context->run->command_held))
+        process->anon_bytes = (struct cell){0, QUALITY_EXACT};
+    else if (!fields_overlap(context->run->fields, FIELDS_RSS))
+        process->anon_bytes = CELL_GAP;
+    else if (!unchanged)
+        process->anon_bytes =
+            holdings_read_anon_bytes(&context->procfs, live_id(process, &poll->stat));
+    if (poll->measured)
+        process->anon_change_bytes =
+            (struct cell){process->anon_bytes.value - before.value,
+                          quality_worse(before.quality, process->anon_bytes.quality)};
+}
+
+static void take_fds(struct polled_process *process, const struct thread_poll *poll, bool few)
+{
+    struct procfs *procfs = &poll->context->procfs;
+    struct cell before = process->fds;
+    if (process->ending || !fields_overlap(poll->context->run->fields, FIELDS_FDS)) {
+        process->fds = process->ending ? (struct cell){0, QUALITY_EXACT} : CELL_GAP;
+        process->fd_limit = CELL_GAP;
+        return;
+    }
+    pid_t id = live_id(process, &poll->stat);
+    process->fds = holdings_count_fds(procfs, id);
+    if (few || process->fds.value != before.value || !process->fd_limit_ns ||
+        process->checked_ns - process->fd_limit_ns > FD_LIMIT_AGE_NS) {
+        process->fd_limit = holdings_read_fd_limit(procfs, id);
+        process->fd_limit_ns = process->checked_ns;
+    }
+}
+
+static void take_own_files(struct process_poll *poll, struct scan_outcome last)
 {
     struct polled_process *process = poll->process;
     struct context *context = poll->threads.context;
@@ -130,6 +180,10 @@ static void take_own_files(struct process_poll *poll)
     process->resident_ns = process->checked_ns;
     process->thread_count = process->ending ? 0 : stat->thread_count;
     poll->added = advance_own(process, stat, poll->threads.clock_ns);
+    take_anon(process, &poll->threads, poll->added.of[USAGE_FAULTS].value);
+    take_fds(process, &poll->threads, last.process_count <= MOST_SLEEPERS_ALWAYS_READ);
+    /* A zombie that ended before counting began is no news. */
+    process->leader->process->end.shown |= process->ending && !measured;
     poll->newly_reaped = advance_reaped(process, context, stat, poll->threads.clock_ns);
     process->baseline_is_launch = !measured && context->run->command_held;
 }
@@ -244,7 +298,7 @@ void process_poll_begin(struct process_poll *poll, struct polled_process *proces
         return;
     }
     poll->process = process;
-    take_own_files(poll);
+    take_own_files(poll, last);
 }
 
 static void reread_clock(struct process_poll *poll)
@@ -283,6 +337,10 @@ void polled_process_end(struct polled_process *process, struct context *context,
         registry_end(&context->registry, process->leader, context_now_ns(context));
     process->resident_change = -(int64_t)process->resident_pages;
     process->resident_pages = 0;
+    process->anon_change_bytes =
+        (struct cell){-process->anon_bytes.value, process->anon_bytes.quality};
+    process->anon_bytes = process->fds = (struct cell){0, QUALITY_EXACT};
+    process->fd_limit = CELL_GAP;
     process->thread_count = 0;
 }
 

@@ -18,6 +18,9 @@ struct polled_process {
     uint64_t resident_pages;
     uint64_t resident_ns; /* when that was read */
     int64_t resident_change;
+    struct cell anon_bytes, anon_change_bytes; /* these four are read with `resident_pages` */
+    struct cell fds, fd_limit;
+    uint64_t fd_limit_ns; /* when that was last read */
     uint32_t thread_count;
     int io_fd; /* a launched command's file, for when it has ended; else negative */
     bool listed;

@@ -126,6 +126,7 @@ static void begin_scan(struct proc_scan *scan, struct interval *interval)
         struct polled_process *process = entry->pointer;
         process->listed = process->covered = process->may_have_forked = false;
         process->resident_change = 0;
+        process->anon_change_bytes = (struct cell){0, process->anon_bytes.quality};
         process->launch_switches = 0;
     }
     list_processes(scan, interval);
@@ -447,6 +448,7 @@ static void add_total_fields(const struct proc_scan *scan, const struct interval
     const struct map *lists[] = {&scan->processes, &scan->departed};
     uint64_t pages = 0, change = 0, threads = 0, holders = 0;
     enum quality quality = QUALITY_EXACT;
+    struct cell anon = {0}, anon_change = {0}, fds = {0};
     for (size_t i = 0; i < ARRAY_COUNT(lists); i++) {
         MAP_FOREACH (entry, lists[i]) {
             const struct polled_process *process = entry->pointer;
@@ -455,12 +457,19 @@ static void add_total_fields(const struct proc_scan *scan, const struct interval
             pages += process->resident_pages;
             change += (uint64_t)process->resident_change;
             threads += process->thread_count;
+            cell_merge(&anon, process->anon_bytes);
+            anon_change.value += process->anon_change_bytes.value;
+            anon_change.quality =
+                quality_worse(anon_change.quality, process->anon_change_bytes.quality);
+            cell_merge(&fds, process->fds);
             holders += process->resident_pages > 0;
             quality = quality_worse(quality, memory_quality(process, interval));
         }
     }
-    task_fields_set_total_memory(frame, pages_as_bytes(pages, quality),
+    task_fields_set_total_memory(frame, FIELD_RSS_BYTES, pages_as_bytes(pages, quality),
                                  pages_as_bytes(change, quality), holders);
+    task_fields_set_total_memory(frame, FIELD_ANON_BYTES, cell_close(anon), anon_change, holders);
+    row_set(frame, &frame->total, FIELD_FDS, fds.quality == QUALITY_DENIED ? fds : cell_close(fds));
     row_set(frame, &frame->total, FIELD_THREADS, (struct cell){threads, QUALITY_EXACT});
 }
 
@@ -480,6 +489,10 @@ static void add_fields(struct source *source, struct interval *interval, struct 
                 process->covered || !process->listed
                     ? pages_as_bytes((uint64_t)process->resident_change, quality)
                     : CELL_GAP);
+        row_set(frame, row, FIELD_ANON_BYTES, process->anon_bytes);
+        row_set(frame, row, FIELD_ANON_CHANGE_BYTES,
+                process->covered || !process->listed ? process->anon_change_bytes : CELL_GAP);
+        task_fields_set_fds(frame, row, process->fds, process->fd_limit);
         const struct polled_thread *thread = proc_threads_find(&process->threads, task);
         if (!thread)
             continue;

@@ -297,12 +297,10 @@ int enrol_task(const __u64 *arguments)
 
 /* Takes a task's address and its birth time, and returns whether it is still that task. */
 SEC("raw_tp")
-int read_memory(const __u64 *arguments)
+int read_holdings(const __u64 *arguments)
 {
     struct task_struct *task = (struct task_struct *)arguments[0];
-    struct mm_struct *mm = BPF_CORE_READ(task, mm);
-    __s64 pages = mm ? resident_pages_of(mm) : 0;
-    resident_pages = pages > 0 ? pages : 0;
+    copy_holdings(&holdings_answer, task);
     return BPF_CORE_READ(task, start_time) == arguments[1] &&
            !(BPF_CORE_READ(task, flags) & PF_EXITING);
 }

@@ -80,7 +80,7 @@ __u8 woken_flags[WOKEN_FLAGS] __attribute__((aligned(8)));
 /* The answers of the programs that user space runs. */
 struct long_totals task_answer;
 struct cpu_totals cpu_answer;
-__u64 resident_pages;
+struct holdings holdings_answer;
 
 /* From a per-CPU pointer to each CPU's copy; 0 for a CPU that was never read. */
 __u64 per_cpu_offsets[CPU_LIMIT];

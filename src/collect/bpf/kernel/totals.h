@@ -2,6 +2,7 @@
 #pragma once
 
 #include "collect/bpf/kernel/counters.h"
+#include "collect/bpf/kernel/holdings.h"
 #include "collect/bpf/kernel/queues.h"
 
 /* A pointer that the verifier knows is followed directly, which is several times faster. */
@@ -81,19 +82,6 @@ static __always_inline void copy_times(struct totals *to, struct task_struct *ta
     to->system_tick_ns = GET(task, stime);
 }
 
-/* Without what each CPU has yet to add, which is a few dozen pages at most. */
-static __always_inline __s64 rough_resident_pages(struct mm_struct *mm, bool known)
-{
-    /* Linux 6.1 refuses a direct load from an array of a typedef. */
-    struct mm_struct___atomic *old = (void *)mm;
-    if (bpf_core_field_exists(old->rss_stat.count))
-        return BPF_CORE_READ(old, rss_stat.count[MM_FILEPAGES].counter) +
-               BPF_CORE_READ(old, rss_stat.count[MM_ANONPAGES].counter) +
-               BPF_CORE_READ(old, rss_stat.count[MM_SHMEMPAGES].counter);
-    return GET(mm, rss_stat[MM_FILEPAGES].count) + GET(mm, rss_stat[MM_ANONPAGES].count) +
-           GET(mm, rss_stat[MM_SHMEMPAGES].count);
-}
-
 static __always_inline void copy_totals(struct totals *to, struct task_struct *task, bool known)
 {
     to->report.task = (__u64)task;
@@ -106,8 +94,9 @@ static __always_inline void copy_totals(struct totals *to, struct task_struct *t
     to->migrations = GET(task, se.nr_migrations);
     to->minor_faults = GET(task, min_flt);
     to->major_faults = GET(task, maj_flt);
-    to->memory_stamp =
-        ((to->minor_faults + to->major_faults) << 32) + rough_resident_pages(GET(task, mm), known);
+    to->end = (struct process_end){0};
+    if (to->flags & TOTALS_EXITING)
+        copy_end(&to->end, to->report.task);
     if (bpf_core_field_exists(task->ioac.read_bytes)) {
         to->read_bytes = GET(task, ioac.read_bytes);
         to->write_bytes = GET(task, ioac.write_bytes);
@@ -154,26 +143,4 @@ static __always_inline __u64 size_of_totals(const struct totals *totals)
     __u64 size = totals->report.size;
     barrier_var(size);
     return least(size, sizeof(struct long_totals));
-}
-
-static __always_inline __s64 shares_of_cpus(struct percpu_counter *counter)
-{
-    __s64 sum = 0;
-    void *shares = BPF_CORE_READ(counter, counters);
-    for (__u32 cpu = 0; cpu < options.cpu_count && cpu < CPU_LIMIT; cpu++) {
-        __s32 share; /* 0 if the read fails, as it does for a CPU that was never read */
-        bpf_probe_read_kernel(&share, sizeof share, shares + per_cpu_offsets[cpu]);
-        sum += share;
-    }
-    return sum;
-}
-
-static __always_inline __s64 resident_pages_of(struct mm_struct *mm)
-{
-    __s64 pages = rough_resident_pages(mm, false);
-    if (bpf_core_field_exists(((struct mm_struct___atomic *)mm)->rss_stat.count))
-        return pages;
-    return pages + shares_of_cpus(&mm->rss_stat[MM_FILEPAGES]) +
-           shares_of_cpus(&mm->rss_stat[MM_ANONPAGES]) +
-           shares_of_cpus(&mm->rss_stat[MM_SHMEMPAGES]);
 }

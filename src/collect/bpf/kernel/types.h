@@ -19,12 +19,20 @@
 #define ARM64_TIF_32BIT (1 << 22)
 #define X32_CALL_BIT 0x40000000
 #define MAX_ERRNO 4095
+#define SIGNAL_GROUP_EXIT 0x4
 
 enum {
     MM_FILEPAGES,
     MM_ANONPAGES,
     MM_SWAPENTS,
     MM_SHMEMPAGES,
+};
+
+/* libbpf puts in the running kernel's numbers. */
+enum cgroup_subsys_id {
+    io_cgrp_id,
+    memory_cgrp_id,
+    pids_cgrp_id,
 };
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
@@ -79,7 +87,22 @@ struct cred {
 };
 
 struct signal_struct {
-    int nr_threads;
+    int nr_threads, group_exit_code;
+    unsigned flags;
+    struct {
+        int counter;
+    } live;
+    struct rlimit {
+        unsigned long rlim_cur;
+    } rlim[16];
+    struct mm_struct *oom_mm;
+};
+
+struct files_struct {
+    struct fdtable {
+        unsigned max_fds;
+        unsigned long *open_fds;
+    } * fdt;
 };
 
 struct kernfs_node {
@@ -92,6 +115,7 @@ struct cgroup {
 
 struct css_set {
     struct cgroup *dfl_cgrp;
+    struct cgroup_subsys_state *subsys[1];
 };
 
 struct task_group {
@@ -121,7 +145,7 @@ struct mm_struct___atomic {
 struct task_struct {
     struct thread_info thread_info;
     unsigned __state, flags, on_cpu, on_rq;
-    int exit_state, pid, tgid;
+    int exit_state, exit_code, pid, tgid;
     unsigned in_iowait : 1, frozen : 1;
     bool throttled; /* from Linux 6.18, which throttles tasks and not queues */
     struct sched_entity se;
@@ -135,6 +159,7 @@ struct task_struct {
     const struct cred *real_cred;
     char comm[16];
     struct signal_struct *signal;
+    struct files_struct *files;
     struct task_io_accounting ioac;
     struct css_set *cgroups;
     struct restart_block {

@@ -6,6 +6,7 @@
 #include "diagnose/wording.h"
 #include "output/number.h"
 #include "output/sheet.h"
+#include "table/call_outcomes.h"
 
 enum {
     NAME_WIDTH = 24,
@@ -55,6 +56,8 @@ static bool says_something(const struct table *table, const struct column *colum
 {
     if (column == &table->columns.list.items[table->sort_column] || !column->secondary)
         return true;
+    if (column->kind == COLUMN_FIELD && field_table[column->field].on_request)
+        return false;
     if (column->kind == COLUMN_FIELD &&
         value_is_known(column->get(column, table->frame, &table->total.row)))
         return true;
@@ -225,6 +228,12 @@ void text_write_syscalls(const struct writer_context *context, const struct fram
         sheet_add_column(&sheet, i == 0 ? TEXT_LEFT : TEXT_RIGHT, 0);
         sheet_add(&sheet, titles[i]);
     }
+    bool has_outcomes = breakdown_count(row_breakdown(&frame->total, FIELD_ERRORS)) ||
+                        breakdown_count(row_breakdown(&frame->total, FIELD_EMPTY_CALLS));
+    if (has_outcomes) {
+        sheet_add_column(&sheet, TEXT_LEFT, 0);
+        sheet_add(&sheet, "OUTCOMES");
+    }
     struct value all = value_of_field(frame, &frame->total, FIELD_SYSCALLS);
     struct breakdown_entry *ranked = breakdown_ranked(calls, field_part_count(FIELD_SYSCALLS) - 1);
     for (size_t i = 0; i < calls->count && i < limit; i++) {
@@ -240,6 +249,11 @@ void text_write_syscalls(const struct writer_context *context, const struct fram
         all.number = (double)ns;
         sheet_add(&sheet, value_marked(all, units_duration(ns, config->ascii)).text);
         sheet_add(&sheet, count ? units_duration(ns / count, config->ascii).text : "-");
+        struct strbuf outcomes = {0};
+        call_outcomes_describe(&outcomes, &frame->total, ranked[i].key.text, count);
+        if (has_outcomes)
+            sheet_add(&sheet, strbuf_text(&outcomes));
+        strbuf_free(&outcomes);
     }
     free(ranked);
     strbuf_putc(context->text, '\n');

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "model/exits.h"
 #include "ui/panes/topdown.h"
 #include "ui/state/trend.h"
 
@@ -14,6 +15,8 @@
 #define BAR_MOST_WIDTH 60
 #define FIRST_EVENTS 2
 #define ROOMY_WIDTH 110
+#define NAME_WITH_DEATHS_WIDTH 36
+#define WATCHED_LIMIT_PERCENT 50
 
 /* Who gets room first. */
 enum rank {
@@ -52,7 +55,9 @@ static const struct {
     {FIELD_RUNQ_LATENCY_MAX_NS, RANK_NEVER, RANK_DISK, FIELD_GROUP_NONE},
     {FIELD_RSS_BYTES, RANK_MEMORY, RANK_NEVER, FIELD_GROUP_NONE},
     {FIELD_RSS_CHANGE_BYTES, RANK_GROWTH, RANK_NEVER, FIELD_GROUP_NONE},
+    {FIELD_COUNT, RANK_GROWTH, RANK_NEVER, FIELD_GROUP_MEMORY_LIMIT},
     {FIELD_COUNT, RANK_DISK, RANK_NEVER, FIELD_GROUP_IO},
+    {FIELD_COUNT, RANK_THREADS, RANK_NEVER, FIELD_GROUP_FDS},
 };
 
 #define ENTRIES_BEFORE_CPU_TIME 2
@@ -89,6 +94,23 @@ static uint64_t position_of(const struct table *table, size_t index)
     return place << 32 | index;
 }
 
+/* Each of these is a row's use of a limit, which brings its group's columns forward. */
+#define USES_OF_LIMITS FIELDS(FIELD_FD_PCT, FIELD_CGROUP_MEMORY_CHARGED_BYTES)
+
+static void survey_limits(struct grid *grid, const struct table *table)
+{
+    field_set awaited =
+        fields_common(fields_without(USES_OF_LIMITS, grid->was_notable), grid->had_value);
+    VEC_FOREACH (row, &table->rows) {
+        FIELD_FOREACH (id, awaited)
+            if (value_shown(table->frame, &row->row, id).number >= WATCHED_LIMIT_PERCENT)
+                grid->was_notable =
+                    fields_union(grid->was_notable, fields_of_group(field_table[id].group));
+        if (row_has_killed_exits(&row->row))
+            fields_add(&grid->was_notable, FIELD_EXITS);
+    }
+}
+
 static void survey(struct grid *grid, const struct table *table)
 {
     const struct frame *frame = table->frame;
@@ -104,6 +126,7 @@ static void survey(struct grid *grid, const struct table *table)
         }
     }
     column_news_update(&grid->news, table);
+    survey_limits(grid, table);
     field_set awaited = fields_without(ONLY_IF_NOTABLE, grid->was_notable);
     FIELD_FOREACH (id, fields_common(awaited, fields_common(frame->fields, grid->had_value))) {
         uint64_t least = id == FIELD_THROTTLED_PERIODS ? 1 : frame->elapsed_ns / 200;
@@ -122,6 +145,11 @@ static enum rank usual_rank(const struct grid *grid, enum field_id id)
     if (!fields_have(grid->had_value, id) ||
         (fields_have(ONLY_IF_NOTABLE, id) && !fields_have(grid->was_notable, id)) ||
         id == FIELD_WAIT_RUNNING || (probe & ~request->probes))
+        return RANK_NEVER;
+    if (fields_have(fields_union(FIELDS_FDS, FIELDS_MEMORY_LIMIT), id) &&
+        fields_have(grid->was_notable, id) && !shows_waits(grid))
+        return fields_have(USES_OF_LIMITS, id) ? RANK_ASKED_FOR : RANK_BIG_NEWS;
+    if (field_table[id].on_request)
         return RANK_NEVER;
     if (entry_of(id) == ARRAY_COUNT(fields))
         return probe ? RANK_ASKED_FOR : shows_waits(grid) ? RANK_NEVER : RANK_THREADS;
@@ -253,6 +281,8 @@ static void choose_columns(struct grid *grid, const struct table *table, int shi
              : bar             ? whole / 6
                                : int_min(NAME_FAIR_WIDTH, whole / 3));
     bool news_left_out = false;
+    if (request->tasks && fields_have(grid->was_notable, FIELD_EXITS))
+        grow(&room, &name_width, int_min(NAME_WITH_DEATHS_WIDTH, whole * 2 / 5));
     for (enum rank rank = 0; rank < RANK_NEVER; rank++) {
         if (rank == RANK_CHART && !bar)
             reserve_chart(grid, &room, SPARK_LEAST_WIDTH, 0);
@@ -307,6 +337,15 @@ void grid_fit(struct grid *grid, const struct table *table, uint64_t stamp,
     }
 }
 
+/* Sorting by a column is what requests it. */
+static bool may_sort_by(const struct grid *grid, const struct table *table, size_t index)
+{
+    const struct column *column = &table->columns.list.items[index];
+    return rank_of(grid, table, index) != RANK_NEVER ||
+           (column->kind == COLUMN_FIELD && field_table[column->field].on_request &&
+            grid->request.tasks && fields_have(grid->had_value, column->field));
+}
+
 size_t grid_next_column(const struct grid *grid, const struct table *table, int step)
 {
     /* Unsigned distances wrap around, as the choice does at either end. */
@@ -315,7 +354,7 @@ size_t grid_next_column(const struct grid *grid, const struct table *table, int 
     size_t next = table->sort_column;
     for (size_t i = 0; i < table->columns.list.count; i++) {
         uint64_t distance = step > 0 ? position_of(table, i) - from : from - position_of(table, i);
-        if (distance > 0 && distance < nearest && rank_of(grid, table, i) != RANK_NEVER) {
+        if (distance > 0 && distance < nearest && may_sort_by(grid, table, i)) {
             nearest = distance;
             next = i;
         }

@@ -43,7 +43,7 @@
     FIELD(FIELD_CGROUP_MEMORY_LIMIT_BYTES, .csv = 89, .name = "memory_limit_bytes",                \
           .group = FIELD_GROUP_MEMORY_LIMIT, .kind = FIELD_GAUGE, .owner = OWNER_CGROUP,           \
           .unit = UNIT_BYTES, .help = "the memory limit of its cgroup, or of an ancestor",         \
-          .column = "memory_limit", .title = "MEMMAX", .on_request = true,                         \
+          .column = "memory_limit", .title = "MEMMAX",                                             \
           .prometheus = "memory_limit_bytes")                                                      \
     FIELD(FIELD_CGROUP_MEMORY_CHARGED_BYTES, .csv = 90, .name = "memory_charged_bytes",            \
           .group = FIELD_GROUP_MEMORY_LIMIT, .kind = FIELD_GAUGE, .owner = OWNER_CGROUP,           \

@@ -231,6 +231,7 @@ static bool try_source(struct attempt *attempt, enum source_kind kind)
     }
     if (attempt->plan->tracker && scope_is_machine(&attempt->context->scope))
         add_source(attempt, interrupts_open(attempt->context));
+    add_source(attempt, traffic_open(attempt->context));
     add_source(attempt, review_open(attempt->context));
     add_source(attempt, exits_open(attempt->context, kind == SOURCE_BPF));
     add_source(attempt, limits_open(attempt->context));

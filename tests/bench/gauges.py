@@ -34,5 +34,9 @@ def read_calls(pid: int) -> int:
     return int(Path(f"/proc/{pid}/io").read_text().partition("syscr:")[2].split()[0])
 
 
+def write_calls(pid: int) -> int:
+    return int(Path(f"/proc/{pid}/io").read_text().split("syscw:")[1].split()[0])
+
+
 def minor_faults(pid: int) -> int:
     return int(Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[7])

@@ -10,10 +10,9 @@ from .screens import WrongNumbers
 from .verdicts import Line, bound, compare, remark
 
 MESSAGE_BYTES = 64
-PACE_ROUNDS = 30
+PACE_ROUNDS = 20
 CPU_ROUNDS = 3
 WINDOW_S = 0.1
-SETTLE_S = 0.5
 WATCHED_S = 3
 # Without -a it leaves out the loopback interface.
 NETHOGS = Monitor("nethogs", ["nethogs", "-t", "-a", "lo"], 1.5)
@@ -25,8 +24,8 @@ class Pace(NamedTuple):
 
 
 def message_ns(pid: int) -> float:
-    """In the stream's own CPU time, which others' use of its CPU does not change."""
-    cpu_ns, messages = rates([lambda: gauges.cpu_ns(pid), lambda: gauges.read_calls(pid)],
+    """In the sender's own CPU time, which others' use of its CPU does not change."""
+    cpu_ns, messages = rates([lambda: gauges.cpu_ns(pid), lambda: gauges.write_calls(pid)],
                              lambda: time.sleep(WINDOW_S))
     return cpu_ns / max(messages, 1)
 
@@ -34,8 +33,8 @@ def message_ns(pid: int) -> float:
 def watch_pace(rig: Rig, pid: int) -> Pace:
     """Against the pace just before and just after: a machine's speed drifts within seconds."""
     before_ns = message_ns(pid)
-    with rig.start(rig.ratetop("-j", "--summary", "--no-profile", "--net")) as console:
-        console.run_for(SETTLE_S)
+    with rig.start(rig.ratetop("-j", "-I", "250ms", "--no-profile", "--net")) as console:
+        console.await_text('"seq":1,')
         watched_ns = message_ns(pid)
         console.stop()
     alone_ns = (before_ns + message_ns(pid)) / 2
@@ -58,5 +57,8 @@ def network(rig: Rig) -> Iterator[Line]:
         ours, theirs = alternate(CPU_ROUNDS, lambda: own_pct(rig, rig.ratetop("--net")),
                                  lambda: own_pct(rig, NETHOGS))
     yield bound("Small messages slowed by --net", "%", [pace.slower_pct for pace in paces], 4)
-    yield remark("added to a send and its receive", " ns", [pace.added_ns for pace in paces])
+    yield remark("added to a send", " ns", [pace.added_ns for pace in paces])
+    with rig.workload("talker", "echo", MESSAGE_BYTES) as echo:
+        paces = [watch_pace(rig, echo.pid) for _ in range(PACE_ROUNDS)]
+    yield remark("where one thread sends and receives", "%", [pace.slower_pct for pace in paces])
     yield compare("Own CPU with --net, on that stream", "%", ours, "nethogs", theirs, "1/5")

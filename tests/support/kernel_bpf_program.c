@@ -152,6 +152,12 @@ int program_run(struct program *program, const char *name, uint64_t argument)
     return call(program->kernel, CALL_BPF) ? 0 : -1;
 }
 
+bool program_pause(struct program *program, const char *name, bool paused)
+{
+    (void)name;
+    return paused || call(program->kernel, CALL_BPF);
+}
+
 void program_enrol(struct program *program, uint64_t task, bool with_threads)
 {
     struct ledger *ledger = &traced_task_at(program, task)->ledger;

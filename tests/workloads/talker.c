@@ -5,7 +5,8 @@
  *     talker wait PATH...    the same, but connected first, begun at SIGUSR1, and left open
  *     talker overflow N      at SIGUSR1, has a sleeping `listener` drop N connections
  *     talker retransmit      has a sleeping `sender` retransmit, and prints how often
- *     talker stream SIZE     sends itself messages of that size for ever
+ *     talker stream SIZE     sends messages of that size to a `sink` for ever
+ *     talker echo SIZE       sends them to itself, and reads each at once
  *
  * A PATH is a protocol and a way, such as tcp4-write or udp6-uring. Family m is IPv4 over IPv6.
  */
@@ -342,15 +343,19 @@ static int retransmit(void)
     return 0;
 }
 
-/* One thread has both ends, so the time is that of the network's code and not the scheduler's. */
-__attribute__((noreturn)) static void stream(size_t size)
+/* Each message is a packet of its own. */
+__attribute__((noreturn)) static void stream(size_t size, bool to_itself)
 {
     struct link link = make_link('4', SOCK_STREAM, true);
     CHECKED(setsockopt(link.sender, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int)));
+    if (!to_itself && fork_as("", "sink") == 0)
+        for (;;)
+            CHECKED(by_read(&link, sizeof buffer));
     say_ready();
     for (;;) {
         CHECKED(by_write(&link, size));
-        CHECKED(by_read(&link, size));
+        if (to_itself)
+            CHECKED(by_read(&link, size));
     }
 }
 
@@ -364,7 +369,8 @@ int main(int argc, char **argv)
         return overflow(number(argv[2]));
     if (strcmp(mode, "retransmit") == 0)
         return retransmit();
-    if (strcmp(mode, "stream") == 0 && argc == 3 && number(argv[2]) <= sizeof buffer)
-        stream(number(argv[2]));
-    usage("talker send|wait PATH... | overflow N | retransmit | stream SIZE");
+    bool echoes = strcmp(mode, "echo") == 0;
+    if ((echoes || strcmp(mode, "stream") == 0) && argc == 3 && number(argv[2]) <= sizeof buffer)
+        stream(number(argv[2]), echoes);
+    usage("talker send|wait PATH... | overflow N | retransmit | stream|echo SIZE");
 }

@@ -1,5 +1,4 @@
-/* The selected row's network traffic: by interface, then its retransmits and dropped connections.
- */
+/* The selected row's network traffic by interface, its retransmits and its dropped connections. */
 #include "ui/ui.h"
 #include "ui/widgets/chart.h"
 #include "ui/widgets/chrome.h"

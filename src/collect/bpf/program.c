@@ -251,6 +251,18 @@ bool program_set_hook(struct program *program, enum hook hook, bool wanted, stru
            (program_load_hook(program, hook, error) && attach(program, hook, error));
 }
 
+bool program_pause(struct program *program, const char *name, bool paused)
+{
+    VEC_FOREACH (each, &program->hooks[loader_hook_of(name)].attachments) {
+        if (strcmp(bpf_program__name(each->program), name) != 0 || paused == !each->link)
+            continue;
+        bpf_link__destroy(each->link);
+        each->link = paused ? NULL : bpf_program__attach(each->program);
+        return paused || each->link;
+    }
+    return true;
+}
+
 /* Returns what the program did, or -1. A negative `cpu` is the one that we are on. */
 static int run(const struct bpf_program *program, int cpu, uint64_t first, uint64_t second)
 {

@@ -55,6 +55,8 @@ unsigned program_take_misses(struct program *program);
  * or an iterator, whose output is dropped. Returns what the first returns, or 0; -1 on failure.
  */
 int program_run(struct program *program, const char *name, uint64_t argument);
+/* Detaches one program of an attached hook, or attaches it again. False if that is refused. */
+bool program_pause(struct program *program, const char *name, bool paused);
 
 /* Gives every task the records that the settings now call for. Later tasks get theirs at birth. */
 void program_prepare_tasks(struct program *program);

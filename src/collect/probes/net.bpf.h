@@ -97,8 +97,7 @@ static __always_inline struct connection *find_connection(const struct sock___ne
     return connection && connection->identity == identity_of(sk) ? connection : NULL;
 }
 
-/* How much has been read, modulo 2^32. The peer's FIN takes a sequence number, and is no payload.
- */
+/* How much has been read, modulo 2^32. The peer's FIN has a sequence number but is no payload. */
 static __always_inline __u32 read_position_of(const struct sock___net *sk,
                                               const struct tcp_sock___net *tcp, bool known)
 {
@@ -147,7 +146,7 @@ static __always_inline void charge_segments(struct connection *connection,
         segments || retransmits ? traffic_of_owner(&connection->owner) : NULL;
     if (!own)
         return;
-    __sync_fetch_and_add(&own->traffic.new_segments, segments);
+    __sync_fetch_and_add(&own->traffic.late_segments, segments);
     __sync_fetch_and_add(&own->traffic.retransmits, retransmits);
     note_change(own);
 }
@@ -182,8 +181,8 @@ static __always_inline int note_tcp_send(struct task_traffic *own, const struct 
     if (connection) {
         if (connection->owner.thread.stamp != own->as_owner.thread.stamp)
             connection->owner = own->as_owner;
-        __sync_fetch_and_add(&own->traffic.new_segments,
-                             take_gain(&connection->new_segments, new_segments_of(tcp, true)));
+        own->traffic.own_segments +=
+            take_gain(&connection->new_segments, new_segments_of(tcp, true));
     }
     return index_of_connection(sk, connection);
 }
@@ -291,7 +290,8 @@ static __always_inline struct arrival *arrival_of(const struct sock___net *sk)
 
 static __always_inline int index_of_arrival(const struct sock___net *sk)
 {
-    const struct arrival *arrival = sk->sk_protocol == NET_UDP ? arrival_of(sk) : NULL;
+    const struct arrival *arrival =
+        sk->sk_protocol == NET_UDP && !net_mix.packets_unseen ? arrival_of(sk) : NULL;
     return arrival && arrival->socket == (__u64)sk ? (int)arrival->index : index_of_route(sk);
 }
 
@@ -496,6 +496,7 @@ int net_begin(void *unused)
     struct task_struct___net *task = (void *)bpf_get_current_task();
     net_own_namespace = (__u64)BPF_CORE_READ(task, nsproxy, net_ns);
     net_crowded = net_first_reads = false;
+    net_mix = (struct traffic_mix){0};
     net_epoch++;
     return 0;
 }

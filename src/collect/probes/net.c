@@ -26,8 +26,19 @@ static void after_attach(struct program *program)
     program_run(program, "net_adopt_sockets", 0);
 }
 
+static void govern_packet_hooks(struct program *program)
+{
+    struct traffic_mix *mix = program_variable(program, "net_mix");
+    bool pause = mix->stream_transfers >= MANY_STREAM_TRANSFERS &&
+                 mix->loose_datagrams < MANY_LOOSE_DATAGRAMS;
+    bool done = program_pause(program, "net_departure_hint", pause);
+    done &= program_pause(program, "net_new_arrival_hint", pause);
+    *mix = (struct traffic_mix){.packets_unseen = pause || !done};
+}
+
 static void before_read(struct program *program)
 {
+    govern_packet_hooks(program);
     if (program_run(program, "net_check_listeners", false) <= 0)
         return;
     program_run(program, "net_find_holders", 0);
@@ -57,8 +68,8 @@ static bool needs_row(const void *opaque)
 {
     const struct net_state *state = opaque;
     const struct traffic *now = &state->traffic[NOW], *before = &state->traffic[BEFORE];
-    bool changed = memcmp(&now->new_segments, &before->new_segments,
-                          sizeof *now - offsetof(struct traffic, new_segments)) != 0;
+    bool changed = memcmp(&now->own_segments, &before->own_segments,
+                          sizeof *now - offsetof(struct traffic, own_segments)) != 0;
     for (size_t slot = 0; slot < PORT_SLOTS; slot++)
         changed |= new_overflows(state, slot) > 0;
     return changed;
@@ -120,7 +131,8 @@ static void add_fields(const void *opaque, const struct probed_task *task, struc
     const struct net_state *state = opaque ? opaque : &silent;
     const struct traffic *now = &state->traffic[NOW], *before = &state->traffic[BEFORE];
     uint64_t retransmits = now->retransmits - before->retransmits;
-    uint64_t segments = now->new_segments - before->new_segments + retransmits;
+    uint64_t segments = now->own_segments - before->own_segments + now->late_segments -
+                        before->late_segments + retransmits;
     add_bytes(state, task->reports, frame, row);
     row_set(frame, row, FIELD_NET_RETRANSMITS, (struct cell){retransmits, task->reports});
     row_set(frame, row, FIELD_NET_SEGMENTS, (struct cell){segments, task->reports});

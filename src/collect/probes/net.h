@@ -12,6 +12,19 @@ enum {
     REPORT_OVERFLOWS,
 };
 
+/*
+ * The two hooks that find the interface of an unconnected socket's datagram also run for each TCP
+ * packet. They pause after an interval with this many transfers over TCP and fewer such datagrams.
+ */
+#define MANY_STREAM_TRANSFERS 5000
+#define MANY_LOOSE_DATAGRAMS 50
+
+/* Since user space last cleared it. A count stops at its limit, so CPUs seldom share a write. */
+struct traffic_mix {
+    __u32 stream_transfers, loose_datagrams;
+    __u32 packets_unseen; /* set by user space while those hooks pause */
+};
+
 enum traffic_direction {
     TRAFFIC_SENT,
     TRAFFIC_RECEIVED,
@@ -27,9 +40,10 @@ struct interface_traffic {
 
 struct traffic {
     struct report report;
-    __u64 new_segments, retransmits;
-    __u64 transfers;    /* how often bytes were added */
-    __u64 missed_reads; /* calls that took an unknown number of bytes */
+    __u64 own_segments;               /* new ones, counted by the task itself */
+    __u64 late_segments, retransmits; /* added from any CPU */
+    __u64 transfers;                  /* how often bytes were added */
+    __u64 missed_reads;               /* calls that took an unknown number of bytes */
     struct interface_traffic interfaces[INTERFACE_SLOTS];
 };
 

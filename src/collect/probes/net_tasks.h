@@ -35,6 +35,7 @@ struct task_traffic {
 TASK_TABLE(net_tasks, struct task_traffic, 1);
 
 __u64 net_own_namespace; /* its address */
+struct traffic_mix net_mix;
 
 static __always_inline void note_net_miss(void)
 {
@@ -158,5 +159,12 @@ static __always_inline void add_bytes(struct task_traffic *own, const struct soc
 {
     slot_of_interface(&own->traffic, sk->__sk_common.skc_net.net, index)->bytes[direction] += bytes;
     own->traffic.transfers++;
+    if (sk->sk_type == NET_STREAM) {
+        if (net_mix.stream_transfers < MANY_STREAM_TRANSFERS)
+            net_mix.stream_transfers++;
+    } else if (sk->__sk_common.skc_state == SOCKET_CLOSED &&
+               net_mix.loose_datagrams < MANY_LOOSE_DATAGRAMS) {
+        net_mix.loose_datagrams++;
+    }
     note_change(own);
 }

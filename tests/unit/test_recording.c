@@ -340,7 +340,7 @@ static void other_files_are_refused_by_name(void **state)
     }
     struct error error;
     assert_null(recording_open(path_in(state, "").text, &error));
-    assert_mentions(&error, "Is a directory");
+    assert_mentions(&error, "holds no recorded interval");
     assert_null(recording_open(path_in(state, "absent").text, &error));
     assert_mentions(&error, "absent: No such file");
 }

@@ -47,6 +47,8 @@ extras  man-db                    man-db              man-db
 extras  prometheus                -                   prometheus
 extras  prometheus-node-exporter  -                   prometheus-node-exporter
 bench   htop                      htop                htop
+bench   atop                      atop                atop
+bench   iotop-c                   iotop-c             iotop-c
 bench   nethogs                   nethogs             nethogs
 bench   linux-perf                perf                perf
 bench   python3-pyte              python3-pyte        python-pyte

@@ -5,6 +5,7 @@
 #include "ui/handlers.h"
 #include "ui/panes/annotate.h"
 #include "ui/panes/calls.h"
+#include "ui/panes/choosers.h"
 #include "ui/panes/cpus.h"
 #include "ui/panes/devices.h"
 #include "ui/panes/events.h"
@@ -45,6 +46,11 @@ static const struct action actions[] = {
     {{INPUT_ENTER}, "Enter", .run = events_count, .panes = IN(EVENTS),
      {"add/drop column", 2, ALL}},
     {{INPUT_ENTER}, "Enter", .run = signal_pick, .panes = IN(SIGNAL), {"send", 1, ALL}},
+    {{INPUT_ENTER, ' '}, "Enter", .run = chooser_toggle_column, .panes = IN(COLUMNS),
+     {"show/hide", 1, ALL}},
+    {{'a'}, "a", .run = chooser_reset_columns, .panes = IN(COLUMNS), {"all automatic", 2, ALL}},
+    {{INPUT_ENTER}, "Enter", .run = chooser_sort, .panes = IN(SORT), {"sort", 1, ALL}},
+    {{INPUT_ENTER}, "Enter", .run = chooser_pick_user, .panes = IN(USERS), {"choose", 1, ALL}},
     {{INPUT_TAB}, "Tab", .run = events_sample, .panes = IN(EVENTS), {"profile it", 2, ALL}},
     {{INPUT_ESCAPE, INPUT_BACKSPACE}, "Esc", "back", handle_back,
      .bar = {"back", 1, PAGES}},
@@ -58,8 +64,15 @@ static const struct action actions[] = {
      .bar = {"full/small", 2, IN(OUTPUT)}},
     {{INPUT_CONTROL('l')}, "Ctrl-L", "redraw", .run = handle_repaint},
 
-    {{'/'}, "/", "filter by name, command line or pid; search a flame graph", handle_find,
+    {{'/', INPUT_F4}, "/ F4", "filter by name, command line or pid; search a flame graph", handle_find,
      .bar = {"find", 2, IN(TASKS) | IN(PROFILE) | IN(FLAME)}, .section = "Tasks"},
+    {{INPUT_F3}, "F3", "search: select the next task that matches, and hide none", .run = handle_search},
+    {{'u'}, "u", "only the tasks of one user", chooser_open, PANE_USERS,
+     .bar = {"user", 9, IN(TASKS)}},
+    {{INPUT_F2}, "F2", "choose the columns", chooser_open, PANE_COLUMNS,
+     .bar = {"columns", 5, IN(TASKS)}},
+    {{INPUT_F6}, "F6", "choose the sort column from a list", chooser_open, .argument = PANE_SORT},
+    {{'M'}, "M", "sort by memory; again, by CPU", .run = handle_sort_by_memory},
     {{'<', '>'}, "<>", .run = profile_flip_order, .panes = IN(PROFILE),
      {"self/incl", 8, ALL}},
     {{'<'}, "<>", "sort by the column to the left, to the right", handle_sort, -1,
@@ -74,6 +87,9 @@ static const struct action actions[] = {
     {{'l'}, "l", "names or whole command lines", handle_commands, .bar = {"commands", 7, IN(TASKS)}},
     {{'x', INPUT_F9}, "x F9", "send a signal to the selected process", signal_open,
      .bar = {"signal", 6, IN(TASKS)}},
+    {{INPUT_F7}, "F7 F8", "lower its nice value, which gives it more CPU; raise it", signal_renice,
+     .argument = -1},
+    {{INPUT_F8}, .run = signal_renice, 1},
     {{'i'}, "i", "list idle tasks too", .run = handle_idle},
     {{'T'}, "T", "rates, or totals since the start", handle_totals,
      .bar = {"totals", 9, IN(TASKS)}},

@@ -11,9 +11,14 @@ static void answer_question(struct ui *ui, uint32_t key)
 {
     struct question *question = &ui->question;
     struct prompt *prompt = question->target ? question->target : &question->answer;
+    bool searching = prompt == &ui->tasks.search;
     if (prompt_edit(prompt, key))
         return;
-    if (key == INPUT_ESCAPE)
+    if (searching && key == INPUT_F3)
+        task_view_search_next(&ui->tasks);
+    if (searching && key == INPUT_ENTER && prompt->text[0] && !task_view_found(&ui->tasks))
+        ui_say(ui, INK_TEXT, "no task matches %s", prompt->text);
+    if (key == INPUT_ESCAPE || (searching && key == INPUT_ENTER))
         *prompt = (struct prompt){0};
     else if (key != INPUT_ENTER)
         return;

@@ -4,6 +4,7 @@
 #include "ui/bindings.h"
 #include "ui/panes/annotate.h"
 #include "ui/panes/calls.h"
+#include "ui/panes/choosers.h"
 #include "ui/panes/cpus.h"
 #include "ui/panes/devices.h"
 #include "ui/panes/events.h"
@@ -31,6 +32,7 @@ static const struct pane *const panes[] = {
     [PANE_DEVICES] = &devices_pane, [PANE_PROFILE] = &profile_pane,   [PANE_CALLS] = &calls_pane,
     [PANE_FLAME] = &flame_pane,     [PANE_ANNOTATE] = &annotate_pane, [PANE_EVENTS] = &events_pane,
     [PANE_SIGNAL] = &signal_pane,   [PANE_HELP] = &help_pane,         [PANE_OUTPUT] = &output_pane,
+    [PANE_COLUMNS] = &columns_pane, [PANE_SORT] = &sort_pane,         [PANE_USERS] = &users_pane,
     PROBE_TABLE(LIST_PROBE_PANE)};
 _Static_assert(ARRAY_COUNT(panes) == PANE_COUNT, "a pane is not in the table");
 
@@ -50,6 +52,7 @@ struct display {
     struct help_pane help;
     struct output_pane output;
     struct signal_pane signal;
+    struct chooser chooser;
     struct status status;
     struct keybar keybar;
 };
@@ -75,6 +78,7 @@ struct ui *display_create(struct session *session, const struct options *options
     for (enum probe_id id = 0; id < PROBE_COUNT; id++)
         ui->probe_panes[id] = mem_zeroed(1, panes[pane_of_probe(id)]->state_size);
     ui->signal = &display->signal;
+    ui->chooser = &display->chooser;
     ui->status = &display->status;
     ui->keybar = &display->keybar;
     ui_init(ui, session, options);

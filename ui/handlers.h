@@ -10,6 +10,8 @@ void handle_back(struct ui *ui, int unused);
 void handle_focus(struct ui *ui, int step);
 void handle_repaint(struct ui *ui, int unused);
 void handle_find(struct ui *ui, int unused);
+void handle_search(struct ui *ui, int unused);
+void handle_sort_by_memory(struct ui *ui, int unused);
 void handle_sort(struct ui *ui, int step);
 void handle_reverse(struct ui *ui, int unused);
 void handle_threads(struct ui *ui, int unused);

@@ -1,3 +1,5 @@
+#include <string.h>
+
 #include "ui/handlers.h"
 #include "ui/panes/cpus.h"
 #include "ui/panes/flame.h"
@@ -33,6 +35,8 @@ void handle_back(struct ui *ui, UNUSED int unused)
         level->filter = (struct prompt){0};
     else if (ui->tasks.depth > 0)
         ui->tasks.depth--;
+    else if (level->subset.tasks.active)
+        task_view_restrict(&ui->tasks, &(struct subset){0});
     else if (ui->playhead.held)
         ui->playhead.held = false;
     else if (baseline_frame(&ui->tasks.baseline))
@@ -68,6 +72,28 @@ void handle_find(struct ui *ui, UNUSED int unused)
         ui->focus = PANE_TASKS;
     }
     ui->question = question;
+}
+
+void handle_search(struct ui *ui, UNUSED int unused)
+{
+    if (ui_active_pane(ui) == PANE_FLAME || ui_active_pane(ui) == PANE_PROFILE) {
+        handle_find(ui, 0);
+        return;
+    }
+    ui->page_count = 0;
+    ui->focus = PANE_TASKS;
+    ui->question = (struct question){.label = "search",
+                                     .hint = "F3 finds the next, Enter stays there",
+                                     .target = &ui->tasks.search};
+}
+
+void handle_sort_by_memory(struct ui *ui, UNUSED int unused)
+{
+    const char *memory = field_table[FIELD_RSS_BYTES].name;
+    const struct table *table = &ui->tasks.table;
+    bool sorted =
+        table->frame && strcmp(table->columns.list.items[table->sort_column].name, memory) == 0;
+    task_view_set_sort(&ui->tasks, sorted ? "cpu" : memory);
 }
 
 void handle_sort(struct ui *ui, int step)

@@ -26,6 +26,9 @@ enum pane_id {
     PANE_ANNOTATE,
     PANE_EVENTS,
     PANE_SIGNAL,
+    PANE_COLUMNS,
+    PANE_SORT,
+    PANE_USERS,
     PANE_HELP,
     PANE_COUNT,
 };

@@ -18,7 +18,8 @@ static uint64_t now_ns(void)
 /* A recording has the idle tasks that it has. */
 static void ask_for_idle_tasks(struct ui *ui)
 {
-    bool wanted = ui->seeks_target || task_view_needs_idle(&ui->tasks);
+    bool wanted =
+        ui->seeks_target || task_view_needs_idle(&ui->tasks) || ui_active_pane(ui) == PANE_USERS;
     if (wanted != ui->reads_idle && ui->state->origin == ORIGIN_LIVE)
         session_command(ui->session, &(struct command){COMMAND_IDLE_TASKS, wanted ? "on" : "off"},
                         NULL);

@@ -86,6 +86,7 @@ struct ui {
     struct output_pane *output;
     void *probe_panes[PROBE_COUNT];
     struct signal_pane *signal;
+    struct chooser *chooser;
     struct status *status;
     struct keybar *keybar;
 };

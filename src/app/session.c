@@ -263,13 +263,22 @@ bool session_command(struct session *session, const struct command *command, str
     return true;
 }
 
+static bool check_live(const struct session *session, struct error *error)
+{
+    return session->host.state.origin == ORIGIN_LIVE ||
+           error_usage(error, "this is a replay, so its pids are not those of this machine now");
+}
+
 bool session_send_signal(struct session *session, const struct frame *frame,
                          const struct task_info *task, int number, struct error *error)
 {
-    if (session->host.state.origin != ORIGIN_LIVE)
-        return error_usage(error,
-                           "this is a replay, so its pids are not those of this machine now");
-    return signalling_send(frame, task, number, error);
+    return check_live(session, error) && signalling_send(frame, task, number, error);
+}
+
+bool session_renice(struct session *session, const struct frame *frame,
+                    const struct task_info *task, struct renice *renice, struct error *error)
+{
+    return check_live(session, error) && signalling_renice(frame, task, renice, error);
 }
 
 const struct session_state *session_state(const struct session *session)

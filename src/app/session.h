@@ -6,6 +6,7 @@
 
 #include "app/command.h"
 #include "app/session_state.h"
+#include "app/signalling.h"
 #include "cli/options.h"
 #include "event/catalog.h"
 #include "model/field.h"
@@ -55,6 +56,9 @@ bool session_command(struct session *session, const struct command *command, str
 /* Signals the process of a task of `frame`, and never a later one with its pid. Not in a replay. */
 bool session_send_signal(struct session *session, const struct frame *frame,
                          const struct task_info *task, int number, struct error *error);
+/* Changes its nice value, with the same care. */
+bool session_renice(struct session *session, const struct frame *frame,
+                    const struct task_info *task, struct renice *renice, struct error *error);
 /*
  * Writes a new SVG file in the working directory, and gives its name, or none if the writing goes
  * on. `baseline` may be NULL.

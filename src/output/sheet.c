@@ -11,7 +11,7 @@ enum {
 
 void sheet_add_column(struct sheet *sheet, enum text_align align, size_t least_width)
 {
-    vec_push(&sheet->columns, (struct sheet_column){align, least_width});
+    vec_push(&sheet->columns, (struct sheet_column){.align = align, .width = least_width});
 }
 
 void sheet_add(struct sheet *sheet, const char *text)

@@ -7,6 +7,7 @@
 #include "output/number.h"
 #include "output/sheet.h"
 #include "table/call_outcomes.h"
+#include "table/command_line.h"
 
 enum {
     NAME_WIDTH = 24,
@@ -123,10 +124,11 @@ static void add_row(struct task_sheet *tasks, const struct table_row *row)
                        value_is_known((*column)->get(*column, tasks->table->frame, &row->row));
         if (applies)
             format_cell(tasks, *column, row);
-        text_append_clipped(&tasks->clipped, strbuf_text(&tasks->cell),
-                            (*column)->kind == COLUMN_COMMAND ? COMMAND_WIDTH_LIMIT
-                                                              : CELL_WIDTH_LIMIT,
-                            tasks->sheet.ascii);
+        const char *text = strbuf_text(&tasks->cell);
+        if ((*column)->kind == COLUMN_COMMAND)
+            command_line_fit(&tasks->clipped, text, text, COMMAND_WIDTH_LIMIT, tasks->sheet.ascii);
+        else
+            text_append_clipped(&tasks->clipped, text, CELL_WIDTH_LIMIT, tasks->sheet.ascii);
         sheet_add(&tasks->sheet, strbuf_text(&tasks->clipped));
     }
     if (tasks->names_calls) {

@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from harness import NOBODY, needs_cpu_wide, needs_perf, wait_until
+from harness import NOBODY, needs_cpu_wide, needs_perf, needs_root, wait_until
 
 FAST = ("-I", "200ms")
 WIDE = (120, 40)
@@ -219,6 +219,44 @@ def test_a_sleeping_process_is_found_by_its_arguments_and_signalled(lab):
         assert sleeper.poll() is None
         terminal.keys("y")
         assert sleeper.wait() == -signal.SIGTERM
+
+
+@pytest.mark.parametrize("user", [None, NOBODY])
+def test_a_small_screen_has_room_for_tasks_and_takes_htops_keys(lab, user):
+    for _ in range(14):
+        lab.workload("threads", 0, user=user)
+    terminal = lab.screen(*FAST, "--idle", size=(80, 24), user=user)
+    screen = terminal.wait_for(r"total.*\n(. +×?\d+ .*\n){13}")
+    assert "PMU" not in screen
+    for key, shown in ("F2", "─ columns"), ("F6", "─ sort by"), ("u", "all users"):
+        terminal.keys(key)
+        terminal.wait_for(shown)
+    terminal.keys("F4")
+    terminal.wait_for("filter:")
+
+
+@needs_root
+def test_f8_renices_every_thread_and_a_refusal_is_explained(lab):
+    own, others = lab.workload("threads", 2, user=NOBODY), lab.workload("threads", 0)
+    nice = os.getpriority(os.PRIO_PROCESS, own.pid)
+    terminal = lab.screen(*FAST, "--no-profile", size=WIDE, user=NOBODY)
+    terminal.wait_for("CPU%")
+
+    def renice(process, key):
+        terminal.keys("F3")
+        terminal.type(str(process.pid))
+        terminal.wait_for(rf"▸ +{process.pid} ")
+        terminal.keys("Enter", key)
+
+    renice(own, "F8")
+    terminal.wait_for(f"now has nice {min(nice + 1, 19)}")
+    assert [os.getpriority(os.PRIO_PROCESS, int(tid))
+            for tid in os.listdir(f"/proc/{own.pid}/task")] == [min(nice + 1, 19)] * 3
+    terminal.keys("F7")
+    terminal.wait_for("lowering a nice value needs sudo")
+    renice(others, "F8")
+    terminal.wait_for("another user's: use sudo")
+    assert os.getpriority(os.PRIO_PROCESS, others.pid) == nice
 
 
 def test_the_memory_preset_repeats_no_column(lab):

@@ -37,7 +37,7 @@ struct session {
     enum command_kind last_command;
     struct frame *baseline;
     bool lists_idle, saved_with_baseline;
-    int signal, signalled_pid;
+    int signal, signalled_pid, nice;
     uint64_t saved_samples;
     int width;
 };
@@ -67,6 +67,14 @@ bool session_send_signal(struct session *session, UNUSED const struct frame *fra
 {
     session->signal = number;
     session->signalled_pid = task->pid;
+    return true;
+}
+
+bool session_renice(struct session *session, UNUSED const struct frame *frame,
+                    const struct task_info *task, struct renice *renice, UNUSED struct error *error)
+{
+    session->signalled_pid = task->pid;
+    renice->nice = session->nice += renice->step;
     return true;
 }
 

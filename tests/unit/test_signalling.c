@@ -1,10 +1,11 @@
-/* A signal reaches the process of a row, and no later one that has the same pid. */
+/* A signal or a nice value reaches the process of a row, and no later one that has the same pid. */
 #include <setjmp.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -46,6 +47,17 @@ static void only_the_process_that_was_measured_is_signalled(void **state)
     struct task_info exited = {.pid = task.pid, .process_exited = true};
     assert_false(signalling_send(newer, &exited, SIGKILL, &error));
     assert_false(signalling_send(newer, &(struct task_info){.folded = 3}, 0, &error));
+
+    int nice = getpriority(PRIO_PROCESS, (id_t)task.pid);
+    struct renice renice = {.step = 1};
+    assert_false(signalling_renice(older, &task, &renice, &error));
+    assert_non_null(strstr(error.message, "has ended"));
+    assert_false(signalling_renice(newer, &exited, &renice, &error));
+    assert_false(signalling_renice(newer, &(struct task_info){.folded = 3}, &renice, &error));
+    assert_int_equal(getpriority(PRIO_PROCESS, (id_t)task.pid), nice);
+    assert_true(signalling_renice(newer, &task, &renice, &error));
+    assert_int_equal(renice.nice, nice + (nice < PRIO_MAX - 1));
+    assert_int_equal(getpriority(PRIO_PROCESS, (id_t)task.pid), renice.nice);
 
     assert_true(signalling_send(newer, &task, SIGTERM, &error));
     int status;

@@ -48,7 +48,7 @@ static void sequences_are_taken_whole_however_they_are_cut(UNUSED void **state)
         {"\033Oq\033Op\033On\033Ox\033Ok\033Om\033OM", "10.8+-\n"}, /* the keypad */
         {"\033[A\033OA\033Aj", "<up><up><up>j"},
         {"\033q\033\xc3\xa9j", "j"},                                    /* Alt chords */
-        {"\033[1;5q\033[113;3u\033O2q\033[3$\033[?1;2$y\033[[Bj", "j"}, /* unknown keys */
+        {"\033[1;5q\033[113;3u\033O2q\033[3$\033[?1;2$y\033[[Zj", "j"}, /* unknown keys */
         {"\033]11;rgb:ffff/q\a\033P>|quux\033\\j", "j"},                /* replies */
         {"\033[200~q\nx\033[A\033\033[201~q", "(q)(x)q"},
         {"\033[<0;12;300M\033[<0;12;300m\033[M qq", "<click 11,299><click 80,80>"},

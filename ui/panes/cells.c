@@ -5,6 +5,7 @@
 
 #include "diagnose/notable.h"
 #include "model/exits.h"
+#include "table/command_line.h"
 #include "ui/widgets/chrome.h"
 
 #define BUSY_PERCENT 5
@@ -176,6 +177,14 @@ static const char *arguments_of(const struct table_row *row)
     return row->command + length + (row->command[length] == ' ');
 }
 
+static void draw_command(struct grid *grid, struct pen pen, style look, const char *command,
+                         const char *from)
+{
+    strbuf_clear(&grid->text);
+    command_line_fit(&grid->text, command, from, (size_t)pen.room.width, pen.canvas->ascii);
+    pen_text(&pen, look, strbuf_text(&grid->text));
+}
+
 static void draw_name(struct grid *grid, struct pen pen, const struct table *table,
                       const struct table_row *row)
 {
@@ -193,7 +202,7 @@ static void draw_name(struct grid *grid, struct pen pen, const struct table *tab
             pen_printf(&pen, look, "(%s) ", strbuf_text(&grid->text));
         else if (exited)
             pen_text(&pen, INK_DIM, "(exited) ");
-        pen_text(&pen, look, row->command);
+        draw_command(grid, pen, look, row->command, row->command);
         return;
     }
     const char *arguments =
@@ -215,8 +224,8 @@ static void draw_name(struct grid *grid, struct pen pen, const struct table *tab
     }
     pen_text(&pen, look, strbuf_text(&grid->text));
     pen_skip(&pen, 1);
-    if (pen.room.width > 3)
-        pen_text(&pen, INK_DIM, arguments);
+    if (*arguments && pen.room.width > 3)
+        draw_command(grid, pen, INK_DIM, row->command, arguments);
 }
 
 void cells_draw_row(struct grid *grid, struct canvas *canvas, const struct table *table,

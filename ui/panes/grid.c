@@ -2,12 +2,15 @@
 
 #include <string.h>
 
+#include "base/hash.h"
 #include "model/exits.h"
+#include "table/command_line.h"
 #include "ui/panes/topdown.h"
 #include "ui/state/trend.h"
 
 #define NAME_LEAST_WIDTH 10
 #define NAME_FAIR_WIDTH 19
+#define NAME_TITLE_WIDTH 28 /* "postgres idle in transaction" */
 #define NAME_ROOMY_WIDTH 32
 #define COLUMN_MOST_WIDTH 36
 #define SPARK_LEAST_WIDTH 8
@@ -20,6 +23,7 @@
 
 /* Who gets room first. */
 enum rank {
+    RANK_CHOSEN, /* by the user */
     RANK_VITAL,
     RANK_ASKED_FOR,
     RANK_FIRST_EVENTS,
@@ -111,8 +115,19 @@ static void survey_limits(struct grid *grid, const struct table *table)
     }
 }
 
+static void survey_titles(struct grid *grid, const struct table *table)
+{
+    VEC_FOREACH (row, &table->rows) {
+        const char *state = row->command ? command_line_state(row->command) : NULL;
+        size_t width = state ? strlen(row->name) + 1 + strlen(state) : 0;
+        if (width <= NAME_TITLE_WIDTH)
+            grid->title_width = int_max(grid->title_width, (int)width);
+    }
+}
+
 static void survey(struct grid *grid, const struct table *table)
 {
+    survey_titles(grid, table);
     const struct frame *frame = table->frame;
     field_set open =
         fields_without(frame->fields, fields_union(fields_union(FIELDS_MACHINE, grid->had_value),
@@ -177,6 +192,9 @@ static enum rank rank_of(const struct grid *grid, const struct table *table, siz
 {
     const struct column *column = &table->columns.list.items[index];
     const struct grid_request *request = &grid->request;
+    enum column_choice choice = grid_choice(grid, column);
+    if (choice != CHOICE_AUTOMATIC)
+        return choice == CHOICE_ALWAYS ? RANK_CHOSEN : RANK_NEVER;
     if (column->kind <= COLUMN_CPU)
         return column->kind != COLUMN_NAME && column->kind != COLUMN_CPU && !request->tasks
                    ? RANK_NEVER
@@ -270,8 +288,10 @@ static void choose_columns(struct grid *grid, const struct table *table, int shi
     if (table->sort_column >= (request->tasks ? COLUMN_USER : COLUMN_CPU))
         place(grid, table, table->sort_column, &room);
     grow(&room, &name_width, NAME_LEAST_WIDTH);
-    if (request->tasks)
+    if (rank_of(grid, table, COLUMN_ID) != RANK_NEVER ||
+        (request->tasks && table->sort_column == COLUMN_ID))
         place(grid, table, COLUMN_ID, &room);
+    place_rank(grid, table, RANK_CHOSEN, &shift, &room);
     if (bar)
         reserve_chart(grid, &room, int_min(BAR_LEAST_WIDTH, whole / 5), whole / 4);
     if (request->tasks)
@@ -279,11 +299,11 @@ static void choose_columns(struct grid *grid, const struct table *table, int shi
              request->commands ? whole * 11 / 20
              : request->tree   ? whole / 3
              : bar             ? whole / 6
-                               : int_min(NAME_FAIR_WIDTH, whole / 3));
+                   : int_min(int_max(NAME_FAIR_WIDTH, grid->title_width), whole * 7 / 20));
     bool news_left_out = false;
     if (request->tasks && fields_have(grid->was_notable, FIELD_EXITS))
         grow(&room, &name_width, int_min(NAME_WITH_DEATHS_WIDTH, whole * 2 / 5));
-    for (enum rank rank = 0; rank < RANK_NEVER; rank++) {
+    for (enum rank rank = RANK_VITAL; rank < RANK_NEVER; rank++) {
         if (rank == RANK_CHART && !bar)
             reserve_chart(grid, &room, SPARK_LEAST_WIDTH, 0);
         if (rank == RANK_WIDER_NAME && request->tasks && !request->groups && !grid->more_left)
@@ -362,6 +382,40 @@ size_t grid_next_column(const struct grid *grid, const struct table *table, int 
     return next;
 }
 
+static int compare_columns(const void *a, const void *b, void *table)
+{
+    return ORDER(position_of(table, *(const size_t *)a), position_of(table, *(const size_t *)b));
+}
+
+void grid_order_columns(const struct table *table, column_indexes *indexes)
+{
+    indexes->count = 0;
+    for (size_t i = 0; i < table->columns.list.count; i++)
+        vec_push(indexes, i);
+    if (indexes->count > 0)
+        qsort_r(indexes->items, indexes->count, sizeof *indexes->items, compare_columns,
+                (void *)table);
+}
+
+enum column_choice grid_choice(const struct grid *grid, const struct column *column)
+{
+    const struct map_entry *entry = map_find(&grid->choices, hash_text(0, column->name));
+    return entry ? (enum column_choice)entry->number : CHOICE_AUTOMATIC;
+}
+
+void grid_choose(struct grid *grid, const struct column *column, enum column_choice choice)
+{
+    map_insert(&grid->choices, hash_text(0, column->name), NULL)->number = choice;
+}
+
+bool grid_shows_column(const struct grid *grid, size_t column)
+{
+    VEC_FOREACH (slot, &grid->slots)
+        if (slot->column == column)
+            return true;
+    return false;
+}
+
 bool grid_shows_field(const struct grid *grid, const struct table *table, enum field_id id)
 {
     VEC_FOREACH (slot, &grid->slots) {
@@ -396,5 +450,6 @@ int grid_column_at(const struct grid *grid, int x, int y)
 void grid_free(struct grid *grid)
 {
     vec_free(&grid->slots);
+    map_free(&grid->choices);
     strbuf_free(&grid->text);
 }

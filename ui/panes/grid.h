@@ -18,6 +18,15 @@ enum grid_chart {
     CHART_TOPDOWN,
 };
 
+/* What the user wants of a column. */
+enum column_choice {
+    CHOICE_AUTOMATIC,
+    CHOICE_ALWAYS,
+    CHOICE_NEVER,
+};
+
+typedef VEC(size_t) column_indexes;
+
 struct grid_request {
     struct rect heading;
     bool tasks;       /* else CPUs */
@@ -36,10 +45,12 @@ struct grid {
     enum grid_chart chart;
     int chart_width; /* may be 0 */
     bool more_left, more_right;
+    struct map choices; /* by the hash of a column's name */
 
     /* Over all frames so far, so that columns do not flicker. */
     field_set had_value, was_notable;
     struct column_news news;
+    int title_width; /* that a name needs beside the state in its server's title */
     uint64_t surveyed_stamp;
     struct strbuf text; /* scratch */
 };
@@ -52,6 +63,11 @@ void grid_fit(struct grid *grid, const struct table *table, uint64_t stamp,
               struct grid_request request, int *shift);
 /* The column to sort by that is `step` (1 or -1) from the present one. */
 size_t grid_next_column(const struct grid *grid, const struct table *table, int step);
+/* Overwrites `indexes` with those of all the table's columns, from left to right. */
+void grid_order_columns(const struct table *table, column_indexes *indexes);
+enum column_choice grid_choice(const struct grid *grid, const struct column *column);
+void grid_choose(struct grid *grid, const struct column *column, enum column_choice choice);
+bool grid_shows_column(const struct grid *grid, size_t column);
 bool grid_shows_field(const struct grid *grid, const struct table *table, enum field_id id);
 
 struct rect grid_chart_area(const struct grid *grid, int y);

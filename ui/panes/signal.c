@@ -119,6 +119,30 @@ void signal_open(struct ui *ui, UNUSED int unused)
     }
 }
 
+void signal_renice(struct ui *ui, int step)
+{
+    const struct table_row *row = task_view_selected(&ui->tasks);
+    const struct task_info *task = row ? task_view_process(&ui->tasks, row) : NULL;
+    if (ui->state->origin != ORIGIN_LIVE) {
+        ui_say(ui, INK_TEXT, "a replay has no processes to renice");
+        return;
+    }
+    /* Nothing asks for a yes, so the row must be in sight. */
+    if (!task || ui->page_count > 0 || rect_is_empty(ui->layout.tiles[PANE_TASKS])) {
+        ui_say(ui, INK_TEXT, "to change a nice value, first select one process with ↑ ↓");
+        return;
+    }
+    struct frame *target = hold_target(ui, task);
+    struct renice renice = {.step = step, .one_thread = row->tid != 0};
+    struct error error = {0};
+    if (session_renice(ui->session, target, task, &renice, &error))
+        ui_say(ui, INK_TEXT, "%d (%s) now has nice %d", row->tid ? row->tid : row->pid, row->name,
+               renice.nice);
+    else
+        ui_say(ui, INK_ERROR, "%s", error.message);
+    frame_release(target);
+}
+
 static void free_pane(struct ui *ui)
 {
     frame_release(ui->signal->target);

@@ -1,4 +1,4 @@
-/* Sending a signal to the selected process: pick one, then confirm. */
+/* Sending a signal to the selected process: pick one, then confirm. Renicing it. */
 #pragma once
 
 #include "model/frame.h"
@@ -12,4 +12,6 @@ struct signal_pane {
 extern const struct pane signal_pane;
 
 void signal_open(struct ui *ui, int unused);
+/* Adds `step` to the nice value of the selected thread, or of every thread of the process. */
+void signal_renice(struct ui *ui, int step);
 void signal_pick(struct ui *ui, int unused);

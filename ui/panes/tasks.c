@@ -32,6 +32,10 @@ static void draw_title(struct ui *ui, struct pen *title)
     const struct frame *frame = tasks->table.frame;
     if (level->filter.text[0] && !chrome_tag(title, INK_ACCENT, "filter: %s", level->filter.text))
         chrome_tag(title, INK_ACCENT, "filtered");
+    if (tasks->depth == 0 && level->subset.tasks.active)
+        chrome_tag(title, INK_ACCENT, "user: %s", level->subset.label);
+    if (tasks->search.text[0] && !task_view_found(tasks))
+        chrome_tag(title, INK_HIGH, "no match");
     if (level->group_by != GROUP_BY_PROCESS)
         chrome_tag(title, INK_TEXT, "by %s", group_by_word(level->group_by));
     if (level->subset.by_cpu &&
@@ -112,6 +116,14 @@ static struct grid_request request_of(const struct ui *ui, struct rect heading)
         .groups = ui->tasks.levels[ui->tasks.depth].group_by > GROUP_BY_THREAD,
         .signs = baseline_frame(&ui->tasks.baseline) != NULL,
     };
+}
+
+void tasks_fit_columns(struct ui *ui)
+{
+    if (ui->tasks.table.frame)
+        grid_fit(ui->task_grid, &ui->tasks.table, ui->tasks.table_stamp,
+                 request_of(ui, (struct rect){.width = ui->canvas.width}),
+                 &task_view_level(&ui->tasks)->list.shift);
 }
 
 static void draw(struct ui *ui, struct rect area)

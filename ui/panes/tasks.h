@@ -7,6 +7,8 @@
 extern const struct pane tasks_pane;
 
 void tasks_zoom(struct ui *ui, int unused);
+/* Brings the grid up to date while another pane hides the tasks. */
+void tasks_fit_columns(struct ui *ui);
 /* Selects the first task, if there is one. */
 void tasks_select_first(struct ui *ui);
 /* Sorts by the heading at that point, if there is one. */

@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "base/hash.h"
 #include "base/mem.h"
@@ -83,7 +84,7 @@ static bool sorts_by(const struct task_view *tasks, field_set fields)
 static bool lists_idle(const struct task_view *tasks)
 {
     return tasks->show_idle || tasks->levels[tasks->depth].filter.text[0] ||
-           sorts_by(tasks, FIELDS(FIELD_RSS_BYTES, FIELD_THREADS));
+           tasks->search.text[0] || sorts_by(tasks, FIELDS(FIELD_RSS_BYTES, FIELD_THREADS));
 }
 
 bool task_view_needs_idle(const struct task_view *tasks)
@@ -265,10 +266,48 @@ void task_view_sync(struct task_view *tasks, const struct playhead *playhead,
     bool changed = false;
     while (sync_steps(tasks, playhead, state))
         changed = true;
-    if (!changed || tasks->table.columns.list.items == NULL)
-        return;
-    list_lines(tasks, state->run->whole_machine);
-    anchor_selection(tasks);
+    if (changed && tasks->table.columns.list.items != NULL) {
+        list_lines(tasks, state->run->whole_machine);
+        anchor_selection(tasks);
+    }
+    /* Also after each frame: the sleeping tasks come with the one after the search began. */
+    if (tasks->search.text[0] && !task_view_found(tasks))
+        task_view_search_next(tasks);
+}
+
+static bool matches_search(const struct table_row *row, const char *text)
+{
+    char id[sizeof "-2147483648"];
+    snprintf(id, sizeof id, "%d", row->tid ? row->tid : row->pid);
+    return row->kind == ROW_TASKS &&
+           (strcasestr(row->name, text) || (row->command && strcasestr(row->command, text)) ||
+            (row->pid > 0 && strcmp(id, text) == 0));
+}
+
+bool task_view_found(const struct task_view *tasks)
+{
+    const struct table_row *row = task_view_selected(tasks);
+    return row && matches_search(row, tasks->search.text);
+}
+
+void task_view_search_next(struct task_view *tasks)
+{
+    struct list *list = &task_view_level(tasks)->list;
+    for (size_t step = 1; tasks->search.text[0] && step <= tasks->lines.count; step++) {
+        size_t line = ((size_t)list->cursor + step) % tasks->lines.count;
+        if (matches_search(tasks->lines.items[line], tasks->search.text)) {
+            list->cursor = (int)line;
+            task_view_select_cursor(tasks);
+            return;
+        }
+    }
+}
+
+void task_view_restrict(struct task_view *tasks, const struct subset *subset)
+{
+    tasks->depth = 0;
+    tasks->levels[0].subset = *subset;
+    tasks->levels[0].selected_key = 0;
 }
 
 const struct table_row *task_view_selected(const struct task_view *tasks)

@@ -23,6 +23,7 @@ struct task_view {
     struct zoom_level levels[ZOOM_DEPTH_LIMIT];
     int depth; /* the index of the level on screen */
     char *sort;
+    struct prompt search; /* while it has text, the selection moves to a row that matches */
     size_t top;
     bool reverse, totals, per_cpu_second, show_idle, tree;
     bool keeps_processes; /* of a target: they keep their rows while they sleep */
@@ -62,6 +63,12 @@ void task_view_select_cursor(struct task_view *tasks);
 /* False for a line that stands for no tasks of its own, such as idle. */
 bool task_view_selected_subset(const struct task_view *tasks, struct subset *subset);
 void task_view_zoom_in(struct task_view *tasks, const struct subset *subset);
+/* Leaves any zoom, and lists only that subset from now on. */
+void task_view_restrict(struct task_view *tasks, const struct subset *subset);
+/* Whether the selected row matches the search. */
+bool task_view_found(const struct task_view *tasks);
+/* Selects the next row that does, going round at the end. */
+void task_view_search_next(struct task_view *tasks);
 /* The first task of a row that is one process or one of its threads; else NULL. */
 const struct task_info *task_view_process(const struct task_view *tasks,
                                           const struct table_row *row);

@@ -23,6 +23,9 @@ static const struct key_sequence common_keys[] = {
     {"[5~", INPUT_PAGE_UP}, {"[6~", INPUT_PAGE_DOWN}, {"OP", INPUT_F1},    {"[11~", INPUT_F1},
     {"[[A", INPUT_F1},      {"[15~", INPUT_F5},       {"[[E", INPUT_F5},   {"[20~", INPUT_F9},
     {"[21~", INPUT_F10},    {"[Z", INPUT_BACK_TAB},   {"OM", INPUT_ENTER}, {"OX", '='},
+    {"OQ", INPUT_F2},       {"[12~", INPUT_F2},       {"[[B", INPUT_F2},   {"OR", INPUT_F3},
+    {"[13~", INPUT_F3},     {"[[C", INPUT_F3},        {"OS", INPUT_F4},    {"[14~", INPUT_F4},
+    {"[[D", INPUT_F4},      {"[17~", INPUT_F6},       {"[18~", INPUT_F7},  {"[19~", INPUT_F8},
 };
 
 void decoder_define(struct decoder *decoder, const char *sequence, uint32_t key)

@@ -107,7 +107,9 @@ static void define_keys(struct decoder *decoder)
         {"kcuu1", INPUT_UP},   {"kcud1", INPUT_DOWN},  {"kcuf1", INPUT_RIGHT},
         {"kcub1", INPUT_LEFT}, {"kpp", INPUT_PAGE_UP}, {"knp", INPUT_PAGE_DOWN},
         {"khome", INPUT_HOME}, {"kend", INPUT_END},    {"kcbt", INPUT_BACK_TAB},
-        {"kf1", INPUT_F1},     {"kf5", INPUT_F5},      {"kf9", INPUT_F9},
+        {"kf1", INPUT_F1},     {"kf2", INPUT_F2},      {"kf3", INPUT_F3},
+        {"kf4", INPUT_F4},     {"kf5", INPUT_F5},      {"kf6", INPUT_F6},
+        {"kf7", INPUT_F7},     {"kf8", INPUT_F8},      {"kf9", INPUT_F9},
         {"kf10", INPUT_F10},   {"kent", INPUT_ENTER},
     };
     for (size_t i = 0; i < ARRAY_COUNT(keys); i++) {

@@ -343,7 +343,7 @@ static int retransmit(void)
     return 0;
 }
 
-/* Each message is a packet of its own. */
+/* A stream that outruns its sink gathers several messages in a packet. An echo never does. */
 __attribute__((noreturn)) static void stream(size_t size, bool to_itself)
 {
     struct link link = make_link('4', SOCK_STREAM, true);

@@ -7,12 +7,13 @@
 #include "store/packer.h"
 #include "store/section.h"
 
-#define PLAIN_LIMIT (CHUNK_FULL_BYTES + 2 * PACKER_PART_LIMIT)
+#define FULL_BYTES ((size_t)8 << 20) /* before compression */
 
 enum {
     COMPRESSION_LEVEL = 9,
     WINDOW_LOG = 20,
     TABLE_LOG = 16,
+    LEAST_ROOM = 16 << 10,
 };
 
 /* Recordings store these. Only a chunk's first record has the first two. */
@@ -90,6 +91,8 @@ static bool restart_stream(struct chunk_packer *packer)
 {
     if (!packer->compressor && !(packer->compressor = ZSTD_createCCtx()))
         return false;
+    counts_model_destroy(packer->model);
+    packer->model = counts_model_create();
     ZSTD_CCtx_reset(packer->compressor, ZSTD_reset_session_only);
     ZSTD_CCtx_setParameter(packer->compressor, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
     ZSTD_CCtx_setParameter(packer->compressor, ZSTD_c_windowLog, WINDOW_LOG);
@@ -98,72 +101,137 @@ static bool restart_stream(struct chunk_packer *packer)
     return true;
 }
 
-static bool compress(struct chunk_packer *packer, const struct strbuf *plain,
-                     ZSTD_EndDirective then, struct strbuf *out)
+bool chunk_packer_is_full(const struct chunk_packer *packer)
+{
+    return packer->plain_bytes >= FULL_BYTES ||
+           (packer->model && counts_model_is_full(packer->model));
+}
+
+static bool compress(struct chunk_packer *packer, const struct strbuf *plain, struct strbuf *out)
 {
     ZSTD_inBuffer input = {strbuf_text(plain), plain->length, 0};
     size_t room = ZSTD_compressBound(plain->length), left;
     do {
         ZSTD_outBuffer output = {strbuf_reserve(out, room), room, 0};
-        left = ZSTD_compressStream2(packer->compressor, &output, &input, then);
+        left = ZSTD_compressStream2(packer->compressor, &output, &input, ZSTD_e_flush);
         if (ZSTD_isError(left))
             return false;
         strbuf_set_length(out, out->length + output.pos);
-    } while (input.pos < input.size || (then == ZSTD_e_flush && left));
-    packer->plain_bytes += plain->length;
+    } while (left);
     return true;
+}
+
+static struct wire_in open_bytes(const void *bytes, size_t size)
+{
+    return (struct wire_in){.at = bytes, .end = (const uint8_t *)bytes + size};
+}
+
+static void copy_remainder(struct wire_in *in, struct wire_out *out)
+{
+    strbuf_append(&out->bytes, in->at, (size_t)(in->end - in->at));
+}
+
+/* `rest` gets the frame's sections, but of its counts only what the model leaves over. */
+static bool split_frame(struct chunk_packer *packer, const struct strbuf *frame,
+                        struct strbuf *coded, struct wire_out *rest)
+{
+    struct wire_in part = open_bytes(frame->bytes, frame->length), in;
+    for (uint64_t tag; section_open(&part, &tag, &in); section_close(&part, &in)) {
+        struct wire_out section = {0};
+        if (tag == CHUNK_COUNTS)
+            counts_model_pack(packer->model, &in, coded, &section);
+        else
+            copy_remainder(&in, &section);
+        section_put(rest, (unsigned)tag, &section);
+    }
+    return !wire_in_finish(&part);
 }
 
 bool chunk_packer_add(struct chunk_packer *packer, const struct strbuf *frame, struct strbuf *out)
 {
     bool first = packer->frame_count == 0;
+    struct strbuf coded = {0};
+    struct wire_out rest = {0};
+    if (first)
+        strbuf_append(&rest.bytes, packer->heading.bytes, packer->heading.length);
+    bool ok = (!first || restart_stream(packer)) && split_frame(packer, frame, &coded, &rest);
+    packer->plain_bytes += frame->length;
+
     size_t header_at = envelope_open(out);
-    strbuf_putc(out, (char)packer->frame_count++);
-    if (first &&
-        !(restart_stream(packer) && compress(packer, &packer->heading, ZSTD_e_continue, out)))
-        return false;
-    if (!compress(packer, frame, ZSTD_e_flush, out))
-        return false;
+    struct wire_out payload = {.bytes = *out};
+    wire_put(&payload, packer->frame_count++);
+    wire_put(&payload, coded.length);
+    *out = payload.bytes;
+    strbuf_append(out, strbuf_text(&coded), coded.length);
+    ok = ok && compress(packer, &rest.bytes, out);
     envelope_close(out, header_at, first ? ENVELOPE_CHUNK : ENVELOPE_NEXT);
-    return true;
+    strbuf_free(&coded);
+    wire_out_free(&rest);
+    return ok;
 }
 
 void chunk_packer_free(struct chunk_packer *packer)
 {
     ZSTD_freeCCtx(packer->compressor);
+    counts_model_destroy(packer->model);
     strbuf_free(&packer->heading);
     *packer = (struct chunk_packer){0};
 }
 
-static bool decompress(struct chunk *chunk, const char *packed, size_t size)
+static bool decompress(struct chunk *chunk, const struct wire_in *packed, struct strbuf *plain)
 {
-    ZSTD_inBuffer input = {packed, size, 0};
-    size_t room = ZSTD_DStreamOutSize();
+    ZSTD_inBuffer input = {packed->at, (size_t)(packed->end - packed->at), 0};
     for (;;) {
-        ZSTD_outBuffer output = {strbuf_reserve(&chunk->plain, room), room, 0};
+        size_t room = u64_max(plain->length, LEAST_ROOM);
+        ZSTD_outBuffer output = {strbuf_reserve(plain, room), room, 0};
         if (ZSTD_isError(ZSTD_decompressStream(chunk->decompressor, &output, &input)) ||
-            chunk->plain.length > PLAIN_LIMIT)
+            plain->length > 2 * PACKER_PART_LIMIT)
             return false;
-        strbuf_set_length(&chunk->plain, chunk->plain.length + output.pos);
+        strbuf_set_length(plain, plain->length + output.pos);
         if (input.pos == input.size && output.pos < output.size)
             return true;
     }
 }
 
-static bool add_record(struct chunk *chunk, const struct scanner *scanner,
-                       const struct envelope *envelope)
+/* The reverse of split_frame. */
+static bool join_frame(struct chunk *chunk, struct counts_model *model, const uint8_t *coded,
+                       size_t coded_size, const struct strbuf *rest)
 {
-    const char *payload = scanner_bytes(scanner) + ENVELOPE_HEADER_SIZE;
-    if (envelope->size < 1 || (uint8_t)*payload != chunk->frame_count ||
-        !decompress(chunk, payload + 1, envelope->size - 1))
-        return false;
-    chunk->ends[chunk->frame_count++] = chunk->plain.length;
-    return true;
+    struct wire_in part = open_bytes(strbuf_text(rest), rest->length), in;
+    for (uint64_t tag; section_open(&part, &tag, &in); section_close(&part, &in)) {
+        struct wire_out section = {0};
+        if (tag == CHUNK_COUNTS && coded)
+            counts_model_unpack(model, coded, coded_size, &in, &section);
+        else
+            copy_remainder(&in, &section);
+        coded = tag == CHUNK_COUNTS ? NULL : coded;
+        section_put(&chunk->plain, (unsigned)tag, &section);
+    }
+    return !wire_in_finish(&part);
+}
+
+static bool add_record(struct chunk *chunk, struct counts_model *model,
+                       const struct scanner *scanner, const struct envelope *envelope)
+{
+    struct wire_in payload =
+        open_bytes(scanner_bytes(scanner) + ENVELOPE_HEADER_SIZE, envelope->size);
+    bool is_next = wire_get(&payload) == chunk->frame_count;
+    size_t coded_size = wire_get_count(&payload, envelope->size);
+    const uint8_t *coded = payload.at;
+    payload.at += coded_size;
+    struct strbuf rest = {0};
+    bool sound = is_next && !payload.fault && chunk->plain.bytes.length < 2 * FULL_BYTES &&
+                 decompress(chunk, &payload, &rest) &&
+                 join_frame(chunk, model, coded, coded_size, &rest);
+    strbuf_free(&rest);
+    if (sound)
+        chunk->ends[chunk->frame_count++] = chunk->plain.bytes.length;
+    return sound;
 }
 
 static struct wire_in open_record(const struct chunk *chunk, size_t index)
 {
-    const uint8_t *plain = (const uint8_t *)strbuf_text(&chunk->plain);
+    const uint8_t *plain = (const uint8_t *)strbuf_text(&chunk->plain.bytes);
     return (struct wire_in){.at = plain + (index ? chunk->ends[index - 1] : 0),
                             .end = plain + chunk->ends[index]};
 }
@@ -192,7 +260,7 @@ static bool restart_reading(struct chunk *chunk)
     chunk->origin = (struct chunk_origin){0};
     chunk->missed = NULL;
     chunk->frame_count = 0;
-    strbuf_clear(&chunk->plain);
+    strbuf_clear(&chunk->plain.bytes);
     if (!chunk->decompressor && !(chunk->decompressor = ZSTD_createDCtx()))
         return false;
     ZSTD_DCtx_reset(chunk->decompressor, ZSTD_reset_session_only);
@@ -203,15 +271,18 @@ static bool restart_reading(struct chunk *chunk)
 void chunk_read(struct chunk *chunk, struct scanner *scanner, const struct envelope *first,
                 size_t limit)
 {
-    bool sound = restart_reading(chunk) && add_record(chunk, scanner, first) && read_heading(chunk);
+    struct counts_model *model = counts_model_create();
+    bool sound =
+        restart_reading(chunk) && add_record(chunk, model, scanner, first) && read_heading(chunk);
     scanner_consume(scanner, ENVELOPE_HEADER_SIZE + (size_t)first->size);
     if (!sound)
         chunk->frame_count = 0;
     struct envelope next;
     while (sound && chunk->frame_count < u64_min(limit, CHUNK_FRAME_LIMIT) &&
            scanner_has_record(scanner, &next) && next.kind == ENVELOPE_NEXT &&
-           add_record(chunk, scanner, &next))
+           add_record(chunk, model, scanner, &next))
         scanner_consume(scanner, ENVELOPE_HEADER_SIZE + (size_t)next.size);
+    counts_model_destroy(model);
 }
 
 struct frame *chunk_frame(const struct chunk *chunk, size_t index, bool with_profile,
@@ -239,6 +310,6 @@ void chunk_free(struct chunk *chunk)
 {
     ZSTD_freeDCtx(chunk->decompressor);
     run_info_free(&chunk->run);
-    strbuf_free(&chunk->plain);
+    wire_out_free(&chunk->plain);
     *chunk = (struct chunk){0};
 }

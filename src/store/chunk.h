@@ -8,10 +8,8 @@
 #include "model/run.h"
 #include "store/chunk_entry.h"
 #include "store/codec_fields.h"
+#include "store/counts_model.h"
 #include "store/scanner.h"
-
-/* A chunk takes no more frames once it has this many bytes before compression. */
-#define CHUNK_FULL_BYTES ((size_t)4 << 20)
 
 /* These give the bytes before compression, and fail only beyond the limits of store/codec.h. */
 bool chunk_encode_run(const struct run_info *run, struct strbuf *plain, struct error *error);
@@ -22,6 +20,7 @@ bool chunk_encode_frame(const struct frame *frame, uint32_t causes, struct strbu
 /* All zeroes is a new one. */
 struct chunk_packer {
     struct ZSTD_CCtx_s *compressor;
+    struct counts_model *model;
     struct strbuf heading; /* goes into the next record, which then starts a chunk */
     size_t plain_bytes;
     uint8_t frame_count;
@@ -30,7 +29,9 @@ struct chunk_packer {
 /* `missed` says why the frames before this chunk were not written, or is NULL. */
 void chunk_packer_start(struct chunk_packer *packer, const struct chunk_origin *origin,
                         const char *missed, const struct strbuf *run);
-/* Appends the frame's record. It fails only for lack of memory. */
+/* Whether the chunk is so large that the next frame should start another. */
+bool chunk_packer_is_full(const struct chunk_packer *packer);
+/* Appends the frame's record. It fails only for lack of memory, which ends the chunk. */
 bool chunk_packer_add(struct chunk_packer *packer, const struct strbuf *frame, struct strbuf *out);
 void chunk_packer_free(struct chunk_packer *packer);
 
@@ -41,7 +42,7 @@ struct chunk {
     struct run_info run;
     struct field_numbering numbering;
     size_t frame_count;
-    struct strbuf plain;
+    struct wire_out plain;
     size_t ends[CHUNK_FRAME_LIMIT]; /* of each frame in `plain` */
     struct ZSTD_DCtx_s *decompressor;
 };

@@ -14,6 +14,19 @@
 #define CODEC_OBJECT_LIMIT 65536
 #define CODEC_ENTRY_LIMIT 2097152 /* for each of a profile's sites, stacks and hits */
 
+/* Recordings store these. Sections come in this order, and only the last two repeat. */
+enum frame_section {
+    SECTION_COLUMNS = 1,
+    SECTION_TIMES,
+    SECTION_CPUS,
+    SECTION_TASKS,
+    SECTION_COUNTS,
+    SECTION_NOTES,
+    SECTION_METRICS,
+    SECTION_FIELD,
+    SECTION_ROWS,
+};
+
 void codec_put_run(struct wire_out *part, const struct run_info *run);
 void codec_get_run(struct wire_in *part, struct run_info *run, struct field_numbering *numbering);
 

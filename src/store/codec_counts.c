@@ -6,24 +6,12 @@
 #include "store/codec_rows.h"
 #include "store/section.h"
 
-/* Recordings store these. Sections come in this order, and only a frame's last two repeat. */
+/* Recordings store these. Sections come in this order. */
 enum run_section {
     RUN_DESCRIPTION = 1,
     RUN_EVENTS,
     RUN_METRICS,
     RUN_FIELDS,
-};
-
-enum frame_section {
-    SECTION_COLUMNS = 1,
-    SECTION_TIMES,
-    SECTION_CPUS,
-    SECTION_TASKS,
-    SECTION_COUNTS,
-    SECTION_NOTES,
-    SECTION_METRICS,
-    SECTION_FIELD,
-    SECTION_ROWS,
 };
 
 enum task_flag {

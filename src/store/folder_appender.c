@@ -101,7 +101,7 @@ static int try_frame(struct folder_appender *appender, const struct strbuf *fram
     if (appender->has_segment && segment_is_done(appender, mark))
         close_segment(appender);
     if (missed || !chunk_entry_takes(&appender->entry, mark) ||
-        appender->packer.plain_bytes >= CHUNK_FULL_BYTES)
+        chunk_packer_is_full(&appender->packer))
         close_chunk(appender);
     int cause = appender->has_segment ? 0 : open_segment(appender, mark);
     if (!cause)

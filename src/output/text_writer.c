@@ -6,12 +6,15 @@
 #include "compare/analysis.h"
 #include "output/text_comparison.h"
 #include "output/text_devices.h"
+#include "output/text_io.h"
 #include "output/text_profile.h"
 #include "output/text_summary.h"
 #include "output/text_tables.h"
 
 enum {
     INTERVAL_SYSCALLS = 10,
+    INTERVAL_IO_LINES = 15,
+    SUMMARY_IO_LINES = 50,
     INTERVAL_FUNCTIONS = 10,
     SUMMARY_FUNCTIONS = 25,
 };
@@ -114,6 +117,7 @@ static void write_interval(const struct writer_context *context, struct frame *f
     table_build(&table, frame, &context->config->view);
     text_write_tasks(context, &table);
     text_write_waits(context, &table);
+    text_write_io(context, &table, INTERVAL_IO_LINES);
     table_free(&table);
     text_write_syscalls(context, frame, INTERVAL_SYSCALLS);
     if (context->run->whole_machine)
@@ -174,6 +178,7 @@ static void write_summary(const struct writer_context *context, struct frame *su
     text_write_tasks(context, &table);
     write_task_totals(context, &table);
     text_write_waits(context, &table);
+    text_write_io(context, &table, SUMMARY_IO_LINES);
     text_write_syscalls(context, summary, BREAKDOWN_LIMIT);
     if (context->run->whole_machine)
         text_write_devices(context, summary);

@@ -121,6 +121,9 @@ static bool attach(struct program *program, enum hook hook, struct error *error)
             is_run_by_us(each))
             continue;
         struct bpf_link *link = bpf_program__attach(each);
+        /* Not every kernel has the tracepoint of a program with such a name. */
+        if (!link && errno == ENOENT && strstr(bpf_program__name(each), "_if_present"))
+            continue;
         if (!link) {
             error_fail(error, "the kernel refused the hook %s: %s", bpf_program__section_name(each),
                        strerror(errno));

@@ -4,30 +4,12 @@
 #include "collect/bpf/kernel/tallies.h"
 #include "collect/probes/io_disks.h"
 #include "collect/probes/io_slots.h"
+#include "collect/probes/io_uring.h"
 
 #define MOST_MESSAGES 1024
+#define MESSAGE_WORDS 8 /* of a struct mmsghdr, the last of which is its length */
 
-enum {
-    IO_LEAVES_DATA = 0x2 | 0x2000, /* MSG_PEEK and MSG_ERRQUEUE */
-    IO_FMODE_WRITE = 0x2,
-    IO_CQE_HAS_BUFFER = 0x1,
-};
-
-/* Bits for io_uring's operations, by their numbers. */
-#define URING_RECEIVES (1ULL << 10 | 1ULL << 27)
-#define URING_READS (1ULL << 1 | 1ULL << 4 | 1ULL << 22 | 1ULL << 49 | 1ULL << 60 | URING_RECEIVES)
-#define URING_WRITES                                                                               \
-    (1ULL << 2 | 1ULL << 5 | 1ULL << 9 | 1ULL << 23 | 1ULL << 26 | 1ULL << 30 | 1ULL << 33 |       \
-     1ULL << 47 | 1ULL << 48 | 1ULL << 61)
-#define URING_SYNCS (1ULL << 3 | 1ULL << 8)
-
-enum io_hook {
-    IO_HOOK_CALL,
-    IO_HOOK_URING,
-    IO_HOOKS,
-};
-
-PER_CPU(io_drafts, struct io_draft, IO_HOOKS);
+#define IO_FMODE_WRITE 0x2
 
 struct io_settings io_settings;
 
@@ -81,11 +63,6 @@ static __always_inline bool io_report(struct seq_file *walk, struct task_struct 
            send_part(walk, totals, REPORT_IO_IN_PROGRESS, &progress.report, sizeof progress);
 }
 
-static __always_inline struct io_draft *io_draft_of(__u32 hook)
-{
-    return bpf_map_lookup_elem(&io_drafts, &hook);
-}
-
 /* NULL if the task has no such descriptor. */
 static __always_inline struct file___io *io_file_of(struct task_struct *task, __u32 descriptor)
 {
@@ -127,9 +104,29 @@ static __always_inline __u64 io_argument(const struct io_draft *draft, __u8 numb
     return draft->arguments[(number - 1U) % 4];
 }
 
-/* Several messages count under the first one's address. */
-static __always_inline void io_find_destination(struct io_draft *draft, struct io_call call,
-                                                bool narrow)
+/* A hash of the port and the IP address, or of the start of the path, that a message goes to. */
+CHECKED_ONCE __u64 io_destination_hash(__u64 message, __u64 word_bytes)
+{
+    __u64 address = 0, words[3] = {0};
+    bpf_probe_read_user(&address, word_bytes == 4 ? 4 : 8, (const void *)message);
+    bpf_probe_read_user(words, sizeof *words, (const void *)address);
+    if ((__u16)words[0] != IO_AF_INET)
+        bpf_probe_read_user(words, sizeof words, (const void *)address);
+    return io_mix(io_mix(io_mix(0, words[0]), words[1]), words[2]);
+}
+
+CHECKED_ONCE int io_have_one_destination(__u64 messages, __u64 count, __u64 word_bytes)
+{
+    __u64 first = io_destination_hash(messages, word_bytes);
+    for (__u64 i = 1; i < MOST_MESSAGES && i < count; i++)
+        if (io_destination_hash(messages + MESSAGE_WORDS * i * word_bytes, word_bytes) != first)
+            return false;
+    return true;
+}
+
+/* Messages to several peers in one call count under the socket's own port. */
+static __always_inline void io_find_destination(struct task_io *own, struct io_draft *draft,
+                                                struct io_call call, bool narrow)
 {
     draft->destination = NULL;
     if (call.form == FORM_SENDTO) {
@@ -141,6 +138,12 @@ static __always_inline void io_find_destination(struct io_draft *draft, struct i
         bpf_probe_read_user(head, sizeof head, (const void *)draft->arguments[1]);
         draft->destination = (const void *)(narrow ? head[0] : (__u64)head[1] << 32 | head[0]);
         draft->destination_length = narrow ? head[1] : head[2];
+        if (call.form == FORM_MESSAGES && draft->destination &&
+            !io_have_one_destination(draft->arguments[1], (__u32)draft->arguments[2],
+                                     narrow ? 4 : 8)) {
+            draft->destination = NULL;
+            own->last_destination.inode = 0;
+        }
     }
 }
 
@@ -163,7 +166,7 @@ int io_enter(const __u64 *arguments)
     io_read_arguments(task, narrow, draft->arguments);
     if (call.form == FORM_SOCKETCALL)
         call = io_unpack_socket_call(draft->arguments);
-    io_find_destination(draft, call, narrow);
+    io_find_destination(own, draft, call, narrow);
     own->form = call.form;
     own->messages = (const void *)draft->arguments[1];
     own->peeks = call.receive_flags && (io_argument(draft, call.receive_flags) & IO_LEAVES_DATA);
@@ -184,14 +187,13 @@ int io_enter(const __u64 *arguments)
     return 0;
 }
 
-/* The length is the last member of a struct mmsghdr. */
 CHECKED_ONCE __u64 io_bytes_of_messages(__u64 messages, __u64 count, __u64 word_bytes)
 {
     __u64 bytes = 0;
     for (__u64 i = 0; i < MOST_MESSAGES && i < count; i++) {
         __u32 length;
         bpf_probe_read_user(&length, sizeof length,
-                            (const void *)(messages + (8 * i + 7) * word_bytes));
+                            (const void *)(messages + (MESSAGE_WORDS * (i + 1) - 1) * word_bytes));
         bytes += length;
     }
     return bytes;
@@ -221,49 +223,5 @@ int io_exit(const __u64 *arguments)
             slot->values[IO_NS] += ns;
         io_note_changed(own, own->current[side]);
     }
-    return 0;
-}
-
-/* From Linux 6.13, which also took `task` out of a request, the tracepoint passes the whole entry.
- */
-static __always_inline __u32 io_completion_flags(const __u64 *arguments)
-{
-    struct {
-        __u64 user_data;
-        __u32 result, flags;
-    } entry = {0};
-    if (bpf_core_field_exists(struct io_kiocb___io, task))
-        return arguments[4];
-    bpf_probe_read_kernel(&entry, sizeof entry, (const void *)arguments[2]);
-    return entry.flags;
-}
-
-/* A request ends in the thread that made it, or in one that io_uring has added to its process. */
-SEC("raw_tp/io_uring_complete")
-int io_completion(const __u64 *arguments)
-{
-    struct io_kiocb___io *request = (void *)arguments[1];
-    if (!bpf_core_field_exists(request->cqe))
-        return 0;
-    if (!request) { /* a multishot read does not say whose data it brings */
-        if (io_completion_flags(arguments) & IO_CQE_HAS_BUFFER)
-            note_miss(MISS_OF_PROBE + PROBE_IO);
-        return 0;
-    }
-    __u64 number = BPF_CORE_READ(request, opcode), operation = number < 64 ? 1ULL << number : 0;
-    struct file___io *file = BPF_CORE_READ(request, file);
-    if (!file || !(operation & (URING_READS | URING_WRITES | URING_SYNCS)))
-        return 0;
-    struct io_draft *draft = io_draft_of(IO_HOOK_URING);
-    struct task_io *own = draft ? io_of_current_task() : NULL;
-    if (!own)
-        return 0;
-    __u32 index = io_slot_of(own, draft, file);
-    io_count(own, index, IO_CALLS, 1);
-    int result = BPF_CORE_READ(request, cqe.res);
-    struct io_sr_msg___io *message = (void *)request;
-    if (result > 0 && !(bpf_core_field_exists(message->msg_flags) && (operation & URING_RECEIVES) &&
-                        (BPF_CORE_READ(message, msg_flags) & IO_LEAVES_DATA)))
-        io_count(own, index, operation & URING_READS ? SIDE_READ : SIDE_WRITE, result);
     return 0;
 }

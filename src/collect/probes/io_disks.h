@@ -95,8 +95,7 @@ int io_request(const __u64 *arguments)
     return 0;
 }
 
-SEC("raw_tp/writeback_dirty_folio")
-int io_dirty(const __u64 *arguments)
+static __always_inline int io_note_dirty(const __u64 *arguments)
 {
     struct task_struct *task = bpf_get_current_task_btf();
     struct address_space___io *mapping = (void *)arguments[1];
@@ -120,4 +119,17 @@ int io_dirty(const __u64 *arguments)
     else
         own->last_dirtied = 0;
     return 0;
+}
+
+/* One tracepoint, before and after Linux 5.16 renamed it. */
+SEC("raw_tp/writeback_dirty_page")
+int io_dirty_page_if_present(const __u64 *arguments)
+{
+    return io_note_dirty(arguments);
+}
+
+SEC("raw_tp/writeback_dirty_folio")
+int io_dirty_folio_if_present(const __u64 *arguments)
+{
+    return io_note_dirty(arguments);
 }

@@ -33,6 +33,19 @@ TASK_TABLE(io_table, struct task_io, 1);
 /* Most threads use few files, so the large record is made only for one that fills the small. */
 TASK_TABLE(io_more, struct more_io_slots, 8);
 
+enum io_hook {
+    IO_HOOK_CALL,
+    IO_HOOK_URING,
+    IO_HOOKS,
+};
+
+PER_CPU(io_drafts, struct io_draft, IO_HOOKS);
+
+static __always_inline struct io_draft *io_draft_of(__u32 hook)
+{
+    return bpf_map_lookup_elem(&io_drafts, &hook);
+}
+
 /* NULL for NO_IO_SLOT. */
 static __always_inline struct io_slot *io_slot_at(struct task_io *own, __u64 index)
 {

@@ -143,6 +143,7 @@ struct io_kiocb___io {
 
 struct io_sr_msg___io {
     unsigned msg_flags;
+    __u16 flags;
 };
 
 struct pt_regs___io {

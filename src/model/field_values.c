@@ -1,5 +1,7 @@
 #include "model/field_values.h"
 
+#include "model/earlier_edges.h"
+
 union slot {
     uint64_t number;
     struct histogram *histogram;
@@ -183,6 +185,15 @@ static void take_nearest_limits(struct field_values *sum, const struct field_val
     }
 }
 
+/* It comes first, so that only the sum's own unknown sleep is moved. */
+static void apply_earlier_edges(struct field_values *sum, struct arena *arena,
+                                const struct field_values *term)
+{
+    earlier_edges_apply(&sum->slots[place_of(sum, FIELD_WAITS_FOR)].breakdown,
+                        &sum->slots[place_of(sum, FIELD_WAITS_FOR_EARLIER)].breakdown,
+                        field_values_breakdown(term, FIELD_WAITS_FOR_EARLIER), arena);
+}
+
 void field_values_combine(struct field_values *sum, struct arena *arena,
                           const struct field_values *term, field_set fields, enum field_axis axis)
 {
@@ -191,12 +202,16 @@ void field_values_combine(struct field_values *sum, struct arena *arena,
         axis == OVER_TASKS ? fields_common(fields, fields_of_owner(OWNER_CGROUP)) : FIELDS_NONE;
     if (fields_any(of_cgroup))
         take_nearest_limits(sum, term, of_cgroup);
+    bool moves_edges = axis == OVER_TIME && fields_have(fields, FIELD_WAITS_FOR) &&
+                       fields_have(fields, FIELD_WAITS_FOR_EARLIER);
+    if (moves_edges)
+        apply_earlier_edges(sum, arena, term);
     FIELD_FOREACH (id, fields_without(fields, of_cgroup)) {
         struct cell cell = field_values_get(term, id);
         if (fields_have(sum->given, id))
             cell = combined(id, field_values_get(sum, id), cell, axis);
         field_values_set(sum, id, cell);
-        if (!is_number(id))
+        if (!is_number(id) && !(moves_edges && id == FIELD_WAITS_FOR_EARLIER))
             add_contents(sum, arena, term, id);
     }
 }

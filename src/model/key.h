@@ -26,7 +26,7 @@ struct key_layout {
         enum key_type type;
         bool no_label; /* it has too many values for Prometheus, which gets their sum */
     } members[KEY_MEMBER_LIMIT];
-    /* If set, JSON has only key_append_text's text, under this name. */
+    /* If set, JSON has one item for each text of key_append_text, which it gives this name. */
     const char *joined_name;
     /* Keys keep coming, as paths do: a full breakdown pools its smaller half to make room. */
     bool keeps_largest;

@@ -37,14 +37,33 @@ struct wait_edge wait_edge_of(const struct breakdown_entry *entry)
     };
 }
 
-void row_add_wait_edge(struct frame *frame, struct row *row, const struct wait_edge *edge)
+bool wait_edge_is_unknown(const struct wait_edge *edge)
+{
+    return edge->via == VIA_UNKNOWN && !(edge->what && *edge->what);
+}
+
+static void add_edge(struct frame *frame, struct row *row, enum field_id id,
+                     const struct wait_edge *edge, const uint64_t *values)
 {
     static const struct task_key nobody = {.name = ""};
-    row_add_entry(frame, row, FIELD_WAITS_FOR,
+    row_add_entry(frame, row, id,
                   KEY_OF({.task = edge->task ? edge->task : &nobody},
                          {.text = wait_via_word(edge->via)},
                          {.text = edge->what ? edge->what : ""}),
-                  (uint64_t[]){edge->count, edge->blocked_ns, edge->ns});
+                  values);
+}
+
+void row_add_wait_edge(struct frame *frame, struct row *row, const struct wait_edge *edge)
+{
+    add_edge(frame, row, FIELD_WAITS_FOR, edge,
+             (uint64_t[]){edge->count, edge->blocked_ns, edge->ns});
+}
+
+void row_add_earlier_edge(struct frame *frame, struct row *row, const struct wait_edge *edge)
+{
+    if (edge->ns && !wait_edge_is_unknown(edge))
+        add_edge(frame, row, FIELD_WAITS_FOR_EARLIER, edge,
+                 (uint64_t[]){edge->blocked_ns, edge->ns});
 }
 
 const struct keyed_row *frame_find_outside(const struct frame *frame, uint64_t id)

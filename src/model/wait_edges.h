@@ -2,9 +2,9 @@
  * Who waits for whom. An edge is an entry of a row's FIELD_WAITS_FOR.
  *
  * A task that an edge or FIELD_QUEUED_BEHIND names has a row with the same id: among the frame's
- * tasks, or else among ROWS_OUTSIDE, which no total includes. Only past OUTSIDE_ROW_LIMIT has it
- * none. A key with a name and no pid stands for several processes, and one with no tid for several
- * threads.
+ * tasks, or else among ROWS_OUTSIDE, which no total includes. It has none if the wait for it was
+ * very short, or if there are too many. A key with a name and no pid stands for several processes,
+ * and one with no tid for several threads.
  */
 #pragma once
 
@@ -37,6 +37,10 @@ const char *wait_via_word(enum wait_via via);
 struct wait_edge wait_edge_of(const struct breakdown_entry *entry);
 /* Copies its text. Edges with the same task, `via` and `what` add up. */
 void row_add_wait_edge(struct frame *frame, struct row *row, const struct wait_edge *edge);
+/* The same for FIELD_WAITS_FOR_EARLIER: see model/earlier_edges.h. It takes no unknown edge. */
+void row_add_earlier_edge(struct frame *frame, struct row *row, const struct wait_edge *edge);
+/* Whether it tells nothing of the other end. */
+bool wait_edge_is_unknown(const struct wait_edge *edge);
 
 /* The row of the task with that id among ROWS_OUTSIDE, or NULL. */
 const struct keyed_row *frame_find_outside(const struct frame *frame, uint64_t id);

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/mem.h"
 #include "model/cgroup_rows.h"
 #include "output/json.h"
 #include "output/number.h"
@@ -106,13 +107,6 @@ static void write_task(struct strbuf *out, const char *member, const struct task
 
 void member_write_key(struct strbuf *out, const struct key_layout *layout, union key key)
 {
-    if (layout->joined_name) {
-        struct strbuf text = {0};
-        key_append_text(&text, layout, key);
-        json_string(out, layout->joined_name, text.length ? strbuf_text(&text) : NULL);
-        strbuf_free(&text);
-        return;
-    }
     for (size_t i = 0; i < key_member_count(layout); i++) {
         const struct key_member *declared = &layout->members[i];
         union key member = key_member(layout, key, i);
@@ -129,6 +123,69 @@ void member_write_key(struct strbuf *out, const struct key_layout *layout, union
     }
 }
 
+/* Those entries whose keys have the same text. */
+struct joined_entry {
+    struct strbuf text;
+    uint64_t ns;
+    size_t first; /* among the ranked entries */
+};
+
+static int longest_first(const void *left, const void *right)
+{
+    const struct joined_entry *a = left, *b = right;
+    return a->ns != b->ns ? ORDER(b->ns, a->ns) : ORDER(a->first, b->first);
+}
+
+/*
+ * For a breakdown by CPU and task with a joined_name. An item is all tasks of one name on one CPU.
+ * It has the ids that they share, and lists them one by one.
+ */
+static void write_joined(struct strbuf *out, const struct field *field,
+                         const struct breakdown_entry *entries, size_t count)
+{
+    VEC(struct joined_entry) items = {0};
+    size_t *firsts = mem_zeroed(count + 1, sizeof *firsts);
+    for (size_t i = 0; i < count; i++) {
+        struct joined_entry new = {.first = i}, *item = NULL;
+        key_append_text(&new.text, &field->key, entries[i].key);
+        VEC_FOREACH (known, &items)
+            item = strcmp(strbuf_text(&known->text), strbuf_text(&new.text)) == 0 ? known : item;
+        if (item)
+            strbuf_free(&new.text);
+        else
+            item = vec_push(&items, new);
+        item->ns = u64_sum(item->ns, entries[i].values[0]);
+        firsts[i] = item->first;
+    }
+    vec_sort(&items, longest_first);
+    VEC_FOREACH (item, &items) {
+        const union key *members = entries[item->first].key.members;
+        struct task_key shared = *members[1].task;
+        json_open(out, NULL, '{');
+        json_string(out, field->key.joined_name, item->text.length ? item->text.bytes : NULL);
+        json_count(out, field->parts[0], item->ns);
+        json_open(out, "tasks", '[');
+        for (size_t i = item->first; i < count; i++) {
+            const struct task_key *task = entries[i].key.members[1].task;
+            if (firsts[i] != item->first)
+                continue;
+            shared.pid = task->pid == shared.pid ? shared.pid : 0;
+            shared.tid = task->tid == shared.tid ? shared.tid : 0;
+            json_open(out, NULL, '{');
+            write_number(out, "pid", task->pid, 1);
+            write_number(out, "tid", task->tid, 1);
+            json_count(out, field->parts[0], entries[i].values[0]);
+            json_close(out, '}');
+        }
+        json_close(out, ']');
+        member_write_key(out, &field->key, KEY_OF(members[0], {.task = &shared}));
+        json_close(out, '}');
+        strbuf_free(&item->text);
+    }
+    vec_free(&items);
+    free(firsts);
+}
+
 void member_write_entries(struct strbuf *out, const char *key, enum field_id id,
                           const struct frame *frame, const struct row *row)
 {
@@ -140,7 +197,9 @@ void member_write_entries(struct strbuf *out, const char *key, enum field_id id,
     const struct breakdown *breakdown = row_breakdown(row, id);
     struct breakdown_entry *entries = breakdown_ranked(breakdown, field_part_count(id) - 1);
     json_open(out, key, '[');
-    for (size_t i = 0; i < breakdown_count(breakdown); i++) {
+    if (field->key.joined_name)
+        write_joined(out, field, entries, breakdown_count(breakdown));
+    for (size_t i = 0; !field->key.joined_name && i < breakdown_count(breakdown); i++) {
         json_open(out, NULL, '{');
         member_write_key(out, &field->key, entries[i].key);
         for (size_t part = 0; part < field_part_count(id); part++)

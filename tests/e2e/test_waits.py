@@ -102,6 +102,9 @@ def test_three_spinners_on_one_cpu_wait_for_each_other_as_pidstat_says(lab):
     assert latency["count"] * latency["max_ns"] >= 0.9 * row["runq_ns"]
     behind = {entry["cpu_and_task"]: entry["ns"] for entry in row["queued_behind"]}
     assert behind[f"{LAST_CPU} spin"] == approx(2 * row["cpu_ns"], rel=0.25)
+    rivals, = (entry["tasks"] for entry in row["queued_behind"] if entry["name"] == "spin")
+    assert {rival["pid"] for rival in rivals} >= {other.pid for other in spinners[1:]}
+    assert {other["pid"] for other in report.summary["outside"]} >= {spinners[1].pid}
     heading, values = (line.split()[::-1] for line in peer.splitlines()[2:4])
     assert found["queued"] == approx(float(values[heading.index("%wait")]), abs=6)
 

@@ -373,7 +373,10 @@ static void every_output_lists_the_rows(void **state)
             "\"devices\":[{\"name\":\"sda\",\"cpu_ns\":0,",
             ("\"edges\":[{\"pid\":10,\"tid\":10,\"name\":\"app\",\"waker_pid\":20,\"waker_tid\":20,"
              "\"waker_name\":\"d\\\"b\",\"via\":\"pipe\",\"runq_ns\":500000000,\"runq_pct\":50}]"),
-            "\"queued_behind\":[{\"cpu_and_task\":\"3 d\\\"b\",\"ns\":500000000}]", NULL});
+            ("\"queued_behind\":[{\"cpu_and_task\":\"3 d\\\"b\",\"ns\":500000000,"
+             "\"tasks\":[{\"pid\":20,\"tid\":20,\"ns\":500000000}],\"cpu\":3,\"pid\":20,\"tid\":"
+             "20,"),
+            NULL});
     assert_written(
         OUTPUT_CSV,
         (const char *const[]){

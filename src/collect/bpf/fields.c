@@ -1,18 +1,9 @@
 #include "collect/bpf/fields.h"
 
+#include "collect/bpf/edges.h"
 #include "collect/bpf/ends.h"
 #include "collect/bpf/probe_states.h"
 #include "collect/task_fields.h"
-
-static uint64_t time_lived_ns(const struct rows *rows, const struct interval *interval,
-                              const struct known_task *known)
-{
-    uint64_t start_ns = interval->start_ns + rows->view->lead_ns;
-    uint64_t end_ns = interval->end_ns + rows->view->lead_ns;
-    if (known->exited_ns)
-        end_ns = u64_min(end_ns, known->exited_ns);
-    return u64_excess(end_ns, u64_max(start_ns, known->last.born_ns));
-}
 
 static void add_probes(const struct rows *rows, const struct interval *interval, size_t index,
                        struct frame *frame)
@@ -21,17 +12,10 @@ static void add_probes(const struct rows *rows, const struct interval *interval,
     const struct probe_states *states = known->probes ? known->probes : &(struct probe_states){0};
     struct row *row = &frame->tasks.items[index].row;
     enum quality runq = interval->rows.items[index].usage.of[USAGE_RUNQ_NS].quality;
-    struct probed_task task = {.lived_ns = time_lived_ns(rows, interval, known),
-                               .cpu_ns = states->cpu_ns,
-                               .runq_ns = states->runq_ns,
-                               .times = quality_worse(row->cpu_ns.quality, runq),
-                               .slack_ns = interval->start_error_ns + interval->end_error_ns,
-                               .kernel = &rows->view->facts};
+    enum quality times = quality_worse(row->cpu_ns.quality, runq);
     for (enum probe_id id = 0; id < PROBE_COUNT; id++) {
         const struct bpf_probe *probe = bpf_probe_of(id);
-        unsigned harmful = 1U << (MISS_OF_PROBE + id) | MISSES_OF_EXITS;
-        bool missed = !reader_is_whole(rows->reader) || (rows->reader->misses & harmful);
-        task.reports = missed ? QUALITY_ESTIMATED : QUALITY_EXACT;
+        struct probed_task task = rows_describe_probed(rows, interval, known, id, times);
         if ((rows->hooks->probed & 1U << id) && fields_overlap(frame->fields, fields_of_probe(id)))
             probe->add_fields(states->of[id], &task, frame, row);
     }
@@ -50,6 +34,7 @@ void fields_add_reported(const struct rows *rows, struct interval *interval, str
         if (rows->hooks->probed)
             add_probes(rows, interval, i, frame);
     }
+    edges_add(rows, interval, frame);
     if (scope_is_machine(
             &rows->view->context->scope)) /* /proc/stat has given the CPUs' system time */
         return;

@@ -10,6 +10,8 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "collect/probes/waits.h"
+
 /* The room in a table of tasks, unless the machine already has over half as many. */
 #define TASKS_IN_A_GROWING_TABLE 65536
 #define TASKS_IN_A_FIXED_TABLE 8192
@@ -173,6 +175,47 @@ static void choose_socket_programs(struct bpf_object *object)
     btf__free(types);
 }
 
+/* NULL if the kernel's types do not list it. */
+static const struct btf_var_secinfo *find_per_cpu(const struct btf *types, const char *name)
+{
+    int id = types ? btf__find_by_name_kind(types, ".data..percpu", BTF_KIND_DATASEC) : -1;
+    const struct btf_type *section = id > 0 ? btf__type_by_id(types, (__u32)id) : NULL;
+    for (int i = 0; section && i < btf_vlen(section); i++) {
+        const struct btf_var_secinfo *variable = &btf_var_secinfos(section)[i];
+        __u32 text = btf__type_by_id(types, variable->type)->name_off;
+        if (strcmp(btf__name_by_offset(types, text), name) == 0)
+            return variable;
+    }
+    return NULL;
+}
+
+static __s32 distance(const struct btf_var_secinfo *from, const struct btf_var_secinfo *to)
+{
+    return from && to ? (__s32)(to->offset - from->offset) : 0;
+}
+
+/* See probes/waits_context.h. */
+static struct per_cpu_places find_per_cpu_places(void)
+{
+    struct btf *types = btf__load_vmlinux_btf();
+    const struct btf_var_secinfo *queue = find_per_cpu(types, "runqueues");
+    const struct btf_var_secinfo *timers = find_per_cpu(types, "timer_bases");
+    /* From Linux 6.2 to 6.14 the count follows a pointer in this structure. */
+    __s32 hot = distance(queue, find_per_cpu(types, "pcpu_hot"));
+    /* A kernel with this variable has a count of disabled interrupts where hardirqs' was. */
+    bool shifted = find_per_cpu(types, "local_interrupt_disable_state");
+    struct per_cpu_places places = {
+        .preempt_count = hot ? hot + (__s32)sizeof(__u64)
+                             : distance(queue, find_per_cpu(types, "__preempt_count")),
+        .hrtimer_bases = distance(queue, find_per_cpu(types, "hrtimer_bases")),
+        .timer_bases = distance(queue, timers),
+        .timer_bases_size = timers ? timers->size : 0,
+        .hardirq_bits = shifted ? 0x7f000000 : 0x00ff0000,
+    };
+    btf__free(types);
+    return places;
+}
+
 /* See TASK_TABLE in kernel/state.h. */
 static void size_task_table(struct bpf_map *map, unsigned threads)
 {
@@ -190,6 +233,10 @@ static bool choose_maps(struct bpf_object *object, const struct load_options *op
     size_t size;
     char *values = (char *)bpf_map__initial_value(constants, &size);
     memcpy(values + offset_in(object, ".rodata", "options"), options, sizeof *options);
+    if (options->hooks & 1U << (HOOK_OF_PROBE + PROBE_WAITS)) {
+        struct per_cpu_places places = find_per_cpu_places();
+        memcpy(values + offset_in(object, ".rodata", "per_cpu_places"), &places, sizeof places);
+    }
     bpf_map__set_max_entries(bpf_object__find_map_by_name(object, "perf_events"),
                              options->cpu_count * EVENTS_PER_CPU);
     unsigned threads = threads_on_machine();

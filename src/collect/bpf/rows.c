@@ -98,15 +98,14 @@ static void add_change(struct rows *rows, struct interval *interval, struct know
     if (known->in_scope && !task)
         residents_forget(rows->residents, known->task->process);
     known->in_scope = task;
-    if (!task)
-        return;
-    list_task(rows, known);
-    if (rows->hooks->probed) {
+    if (task || rows->hooks->probed)
+        list_task(rows, known);
+    if (rows->hooks->probed) { /* outside the target too, since a wait may lead there */
         struct probe_states *states = probe_states_ensure(&known->probes);
         states->cpu_ns += usage[USAGE_CPU_NS].value;
         states->runq_ns += usage[USAGE_RUNQ_NS].value;
     }
-    if (is_on_other_cpu(rows, known))
+    if (!task || is_on_other_cpu(rows, known))
         return;
 
     struct interval_row *row = row_of(interval, known);
@@ -392,4 +391,25 @@ void rows_finish(struct rows *rows, struct interval *interval)
     VEC_FOREACH (known, &rows->listed)
         if ((*known)->unscaled && (*known)->row)
             add_scaled_counters(rows, interval, *known);
+}
+
+struct probed_task rows_describe_probed(const struct rows *rows, const struct interval *interval,
+                                        const struct known_task *known, enum probe_id probe,
+                                        enum quality times)
+{
+    uint64_t start_ns = interval->start_ns + rows->view->lead_ns;
+    uint64_t end_ns = interval->end_ns + rows->view->lead_ns;
+    if (known->exited_ns)
+        end_ns = u64_min(end_ns, known->exited_ns);
+    unsigned harmful = 1U << (MISS_OF_PROBE + probe) | MISSES_OF_EXITS;
+    bool missed = !reader_is_whole(rows->reader) || (rows->reader->misses & harmful);
+    return (struct probed_task){
+        .lived_ns = u64_excess(end_ns, u64_max(start_ns, known->last.born_ns)),
+        .cpu_ns = known->probes ? known->probes->cpu_ns : 0,
+        .runq_ns = known->probes ? known->probes->runq_ns : 0,
+        .times = times,
+        .reports = missed ? QUALITY_ESTIMATED : QUALITY_EXACT,
+        .slack_ns = interval->start_error_ns + interval->end_error_ns,
+        .kernel = &rows->view->facts,
+    };
 }

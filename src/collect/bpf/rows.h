@@ -6,6 +6,7 @@
 #include "collect/bpf/hooks.h"
 #include "collect/bpf/memory.h"
 #include "collect/bpf/reader.h"
+#include "collect/probes/probe.h"
 
 /* What quality.c must mark in an interval. */
 struct doubts {
@@ -44,3 +45,8 @@ void rows_take_hooked(struct rows *rows);
 void rows_take_read(struct rows *rows, struct interval *interval);
 /* Once all sources have added their rows: fills `by_row`, and gives the rows their counters. */
 void rows_finish(struct rows *rows, struct interval *interval);
+
+/* What a probe needs for a task's fields. `times`: the quality of its CPU time and its queueing. */
+struct probed_task rows_describe_probed(const struct rows *rows, const struct interval *interval,
+                                        const struct known_task *known, enum probe_id probe,
+                                        enum quality times);

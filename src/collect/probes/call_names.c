@@ -84,19 +84,32 @@ const char *call_name(uint32_t key, char spare[CALL_NAME_SIZE])
 
 enum call_kind call_kind_of(uint32_t key)
 {
+    static const char *const calls[] = {
+        [CALL_RESTART] = "restart_syscall.",
+        [CALL_ASYNC] = "io_submit io_getevents io_pgetevents io_uring_enter",
+        [CALL_READS] = "read. readv pread recv accept",
+        [CALL_WRITES] = "write pwrite send connect",
+        [CALL_EPOLL] = "epoll_wait epoll_pwait",
+        [CALL_FUTEX] = "futex",
+        [CALL_FILE_LOCK] = "flock fcntl",
+        [CALL_CHILD] = "wait vfork clone",
+        [CALL_NAP] = "nanosleep clock_nanosleep",
+        [CALL_SYNC] = "fsync fdatasync sync msync",
+    };
     char spare[CALL_NAME_SIZE];
     const char *name = call_name(key, spare);
-    if (text_matches_words(name, "restart_syscall."))
-        return CALL_RESTART;
-    return text_matches_words(name, "io_submit io_getevents io_pgetevents io_uring_enter")
-               ? CALL_ASYNC
-               : CALL_PLAIN;
+    for (enum call_kind kind = CALL_PLAIN + 1; kind < ARRAY_COUNT(calls); kind++)
+        if (text_matches_words(name, calls[kind]))
+            return kind;
+    return CALL_PLAIN;
 }
 
 enum field_id sleep_state(uint32_t key)
 {
     if (key & KEY_STOPPED)
         return FIELD_WAIT_STOPPED;
+    if (key & KEY_MEMORY)
+        return FIELD_WAIT_MEMORY;
     if (key & KEY_IOWAIT)
         return FIELD_WAIT_DISK;
     if (key & KEY_RESUMES_POLL)

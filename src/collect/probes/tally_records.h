@@ -17,12 +17,22 @@
 #define KEY_RESUMES_POLL (1 << 23)
 #define KEY_RESUMES_FUTEX (1 << 24)
 #define KEY_RESUMES_NAP (1 << 25)
+#define KEY_MEMORY (1 << 26) /* in reclaim, swap-in or a refault */
+#define KEY_MUTEX (1 << 27)  /* on a futex that is a lock */
 
-/* The calls whose number does not tell what they wait for. */
+/* What the hooks must know of a call to tell what it waits for. */
 enum call_kind {
     CALL_PLAIN,
     CALL_RESTART, /* restart_syscall */
     CALL_ASYNC,   /* it submits asynchronous I/O or waits for some */
+    CALL_READS,   /* it takes from the descriptor in its first argument */
+    CALL_WRITES,  /* it puts into that */
+    CALL_EPOLL,
+    CALL_FUTEX,
+    CALL_FILE_LOCK,
+    CALL_CHILD,
+    CALL_NAP,
+    CALL_SYNC,
 };
 
 /* A slot keeps the key that first took it. */

@@ -1,33 +1,17 @@
-/* Times each task's sleeps and its waits for a CPU. */
+/* Times each task's sleeps and its waits for a CPU, and notes what ends them. */
 #pragma once
 
 #include "collect/bpf/kernel/queues.h"
-#include "collect/probes/waits_sleep.h"
+#include "collect/probes/waits_disks.h"
+#include "collect/probes/waits_reclaim.h"
 
-#define RECENT_RUNS 8
-
-struct task_waits {
-    __u64 switched_ns; /* when it last got or left a CPU */
-    /* The next four are as they were when it left. */
-    __u64 runq_ns;
-    __u64 migrations;
-    __u64 throttled_ns;
-    struct cfs_rq *throttled_queue; /* whose clock the last one is from, or NULL */
-    __u32 sleep_key;                /* 0 if it left the CPU ready to run */
-    bool away;
-    bool changed; /* since `waits` was last sent */
-    struct waits waits;
+/* Room for a walk's work, as the stack is too small. */
+struct waits_draft {
+    struct queued queued;
+    struct cause rival;
 };
 
-/* Who has had a CPU lately. */
-struct cpu_runs {
-    __u64 switched_ns;
-    __u64 run_count;
-    struct {
-        union name name; /* empty for the idle task */
-        __u64 ns;
-    } runs[RECENT_RUNS];
-};
+PER_CPU(waits_drafts, struct waits_draft, 1);
 
 /* How a task's time off the CPU divides. */
 struct absence {
@@ -36,14 +20,6 @@ struct absence {
     __u64 throttled_ns; /* a part of the latency */
     __u32 sleep_key;
 };
-
-TASK_TABLE(waits_table, struct task_waits, 1);
-PER_CPU(waits_runs, struct cpu_runs, 1);
-
-static __always_inline __u64 waits_since_ns(void)
-{
-    return settings.probes[PROBE_WAITS].scheduler_since_ns;
-}
 
 /* For how long a quota, its own or an ancestor's, has held that queue up in all. */
 static __always_inline __u64 throttled_total_ns(struct cfs_rq *queue, __u64 now_ns)
@@ -73,11 +49,6 @@ static __always_inline void note_departure(struct task_struct *task, struct task
         own->throttled_queue = queue;
         own->throttled_ns = throttled_total_ns(queue, now_ns);
     }
-}
-
-static __always_inline bool is_followed(const struct task_waits *own)
-{
-    return own->switched_ns >= waits_since_ns();
 }
 
 /*
@@ -110,7 +81,7 @@ static __always_inline void divide_absence(struct task_struct *task, const struc
         absence->sleep_ns = excess(away_ns, latency_ns);
         absence->sleep_key = settings.probes[PROBE_WAITS].command_held
                                  ? KEY_SLEEP | KEY_HELD
-                                 : sleep_key_of(task, STATE_INTERRUPTIBLE);
+                                 : sleep_key_of(task, STATE_INTERRUPTIBLE, false);
         return;
     }
     __u64 away_ns = excess(now_ns, own->switched_ns);
@@ -128,44 +99,39 @@ static __always_inline void divide_absence(struct task_struct *task, const struc
                                       absence->latency_ns);
 }
 
-static __always_inline void copy_process_name(union name *to, struct task_struct *task)
-{
-    const __u64 *words = (const __u64 *)task->group_leader->comm;
-    to->words[0] = task->pid ? words[0] : 0;
-    to->words[1] = words[1];
-}
-
-/* Where all the slots are taken, the one with the least time makes way for more. */
-CHECKED_ONCE int blame(struct waits *waits, const union name *name, __u64 cpu, __u64 ns)
-{
-    if (!waits || !name || !name->words[0])
-        return 0;
-    for (int i = 0; i < RIVAL_SLOTS; i++) {
-        struct rival *rival = &waits->rivals[i];
-        if (!((rival->name.words[0] ^ name->words[0]) | (rival->name.words[1] ^ name->words[1]) |
-              (rival->cpu ^ cpu))) {
-            rival->ns += ns;
-            return 0;
-        }
-    }
-    struct rival *smallest = &waits->rivals[0];
-    for (int i = 1; i < RIVAL_SLOTS; i++)
-        if (waits->rivals[i].ns < smallest->ns)
-            smallest = &waits->rivals[i];
-    if (smallest->ns < ns)
-        *smallest = (struct rival){*name, ns, cpu};
-    return 0;
-}
-
 /* Shares the end of a wait among those that had this CPU during it, latest first. */
-CHECKED_ONCE int blame_recent_runs(struct waits *waits, struct cpu_runs *cpu, __u64 number,
-                                   __u64 wait_ns)
+CHECKED_ONCE int blame_recent_runs(struct edge_table *table, struct cpu_runs *cpu, __u64 wait_ns)
 {
     for (__u64 i = 1; cpu && wait_ns && i <= RECENT_RUNS; i++) {
         __u64 at = (cpu->run_count - i) % RECENT_RUNS;
-        __u64 share_ns = least(wait_ns, cpu->runs[at].ns);
-        blame(waits, &cpu->runs[at].name, number, share_ns);
-        wait_ns -= share_ns;
+        struct charge charge = {least(wait_ns, cpu->runs[at].ns), .now_ns = cpu->switched_ns};
+        if (cpu->runs[at].cause.tag)
+            add_edge(table, &cpu->runs[at].cause, &charge);
+        wait_ns -= charge.ns;
+    }
+    return 0;
+}
+
+/* The part of a sleep, going on or just ended, that no report has had. */
+CHECKED_ONCE int measure_sleep(struct charge *charge, const struct task_waits *own,
+                               const struct absence *absence, __u64 now_ns)
+{
+    if (!charge || !own || !absence)
+        return 0;
+    const struct wake *wake = &own->wake;
+    __u64 untold_ns = excess(now_ns - absence->latency_ns, own->told_until_ns);
+    __u64 ns = least(absence->sleep_ns, untold_ns);
+    *charge = (struct charge){ns, 0, now_ns, ns < absence->sleep_ns ? EDGE_RESUMED : 0};
+    __u32 key = absence->sleep_key;
+    enum call_kind kind = key & KEY_UNINTERRUPTIBLE ? CALL_PLAIN : kind_of_call(key);
+    if ((key & KEY_MUTEX) || kind == CALL_WRITES || kind == CALL_FILE_LOCK) {
+        charge->blocked_ns = ns;
+        charge->flags |= charge->flags ? EDGE_RESUMED_BLOCKED : 0;
+    } else if (wake->cause.flags & EDGE_BLOCKED) {
+        __u64 busy_ns = wake->request_us ? wake->request_us * 1000ULL : absence->sleep_ns;
+        charge->blocked_ns = least(ns, busy_ns);
+        if (charge->flags && busy_ns >= absence->sleep_ns - absence->sleep_ns / 16)
+            charge->flags |= EDGE_RESUMED_BLOCKED;
     }
     return 0;
 }
@@ -195,6 +161,23 @@ CHECKED_ONCE int tally_sleep(struct waits *waits, __u32 key, __u64 ns)
     return 0;
 }
 
+static __always_inline void describe_disk(struct cause *cause, __u64 disk)
+{
+    name_disk(&cause->what, disk);
+    cause->via = VIA_DISK;
+    cause->flags = WHAT_DEVICE | EDGE_BLOCKED;
+}
+
+/* The kernel has skipped the hook for the wake-up, so only the sleep itself can tell. */
+static __noinline void describe_unseen_wake(struct task_waits *own, __u32 key)
+{
+    own->wake =
+        (struct wake){.cause.via = kind_of_sleep(key) == CALL_NAP ? VIA_TIMER : VIA_UNKNOWN};
+    if (waits_for_disk(key))
+        describe_disk(&own->wake.cause, recent_disk(own));
+    set_tag(&own->wake.cause);
+}
+
 static __always_inline void note_arrival(struct task_struct *task, struct cpu_runs *cpu,
                                          const struct rq *rq)
 {
@@ -211,18 +194,77 @@ static __always_inline void note_arrival(struct task_struct *task, struct cpu_ru
     count_latency(&own->waits, absence.latency_ns);
     /* What it waited on another CPU's queue is not this one's doing. */
     __u64 here_ns = excess(now_ns, task->sched_info.last_queued);
-    blame_recent_runs(&own->waits, cpu, rq->cpu,
-                      least(here_ns, absence.latency_ns - absence.throttled_ns));
+    blame_recent_runs(&own->table, cpu, least(here_ns, absence.latency_ns - absence.throttled_ns));
+    if (is_reclaiming(own))
+        own->reclaim_since_ns = now_ns;
     if (absence.sleep_ns)
         tally_sleep(&own->waits, absence.sleep_key, absence.sleep_ns);
+    if (absence.sleep_ns && !(absence.sleep_key & KEY_HELD)) {
+        if (!own->wake.cause.tag)
+            describe_unseen_wake(own, absence.sleep_key);
+        struct charge charge = {0};
+        measure_sleep(&charge, own, &absence, now_ns);
+        add_edge(&own->table, &own->wake.cause, &charge);
+    }
+    /* Not when it leaves: a task can be woken before it is off its CPU. */
+    own->wake.cause.tag = 0;
 }
 
-static __always_inline void note_run(struct cpu_runs *cpu, struct task_struct *task, __u64 now_ns)
+static __always_inline void note_run(struct cpu_runs *cpu, struct task_struct *task,
+                                     const struct rq *rq)
 {
     __u64 at = cpu->run_count++ % RECENT_RUNS;
-    copy_process_name(&cpu->runs[at].name, task);
-    cpu->runs[at].ns = now_ns - cpu->switched_ns;
-    cpu->switched_ns = now_ns;
+    struct cause *cause = &cpu->runs[at].cause;
+    cpu->runs[at].ns = rq->clock - cpu->switched_ns;
+    cpu->switched_ns = rq->clock;
+    cause->tag = 0;
+    if (!task->pid)
+        return;
+    note_task(&cause->task, task);
+    cause->via = VIA_CPU;
+    cause->number = rq->cpu;
+    set_tag(cause);
+}
+
+/* A completion names its disk. A journal's thread, or a worker, uses the same one as the waiter. */
+static __always_inline void describe_disk_wake(struct cause *cause, const struct task_waits *own,
+                                               enum context context)
+{
+    const struct cpu_runs *cpu = this_cpu_runs();
+    __u64 disk = recent_disk(own);
+    if (cpu && context != CONTEXT_TASK && cpu->completed_disk)
+        disk = cpu->completed_disk;
+    else if (!disk)
+        disk = recent_disk(find_record(&waits_table, bpf_get_current_task()));
+    describe_disk(cause, disk);
+}
+
+/* This runs in the waker. sched_wakeup may not: it can be left to the waiter's CPU. */
+SEC("tp_btf/sched_waking")
+int waits_waking(struct task_struct **argument)
+{
+    struct task_struct *task = *argument, *current = bpf_get_current_task_btf();
+    struct task_waits *own = find_record(&waits_table, (__u64)task);
+    if (!own)
+        return 0;
+    __u32 key = own->sleep_key;
+    if (!own->away || !key || !is_followed(own))
+        key = sleep_key_of(task, task->__state, false);
+    struct wake *wake = &own->wake;
+    *wake = (struct wake){.cause.via = VIA_UNKNOWN};
+    enum context context = context_of(current);
+    if (waits_for_disk(key))
+        describe_disk_wake(&wake->cause, own, context);
+    else if (kind_of_sleep(key) == CALL_NAP)
+        wake->cause.via = VIA_TIMER;
+    else if (context == CONTEXT_UNKNOWN)
+        wake->cause.via = VIA_UNKNOWN;
+    else if (context != CONTEXT_TASK || stands_for_interrupts(current))
+        describe_interrupt_wake(wake, task, key, current, context);
+    else if (task != current && describe_task_wake(wake, task, key, current))
+        note_task(&wake->cause.task, current);
+    set_tag(&wake->cause);
+    return 0;
 }
 
 SEC("tp_btf/sched_switch")
@@ -231,41 +273,102 @@ int waits_switch(__u64 *arguments)
     bool preempted = arguments[0] & 1;
     struct task_struct *leaving = (struct task_struct *)arguments[1];
     struct task_struct *arriving = (struct task_struct *)arguments[2];
-    __u32 only = 0;
-    struct cpu_runs *cpu = bpf_map_lookup_elem(&waits_runs, &only);
+    struct cpu_runs *cpu = this_cpu_runs();
     if (!cpu || !settings.probes[PROBE_WAITS].since_ns)
         return 0;
     const struct rq *rq = arriving->se.cfs_rq->rq;
-    note_run(cpu, leaving, rq->clock);
+    note_run(cpu, leaving, rq);
     struct task_waits *own = leaving->pid ? find_record(&waits_table, (__u64)leaving) : NULL;
     if (own) {
         __u32 state = preempted ? 0 : leaving->__state;
-        note_departure(leaving, own, state ? sleep_key_of(leaving, state) : 0, rq->clock);
+        __u32 key = state ? sleep_key_of(leaving, state, true) : 0;
+        if (is_reclaiming(own)) {
+            own->waits.reclaim_ns += excess(rq->clock, own->reclaim_since_ns);
+            own->changed = true;
+            key |= key ? KEY_MEMORY : 0;
+        }
+        note_departure(leaving, own, key, rq->clock);
     }
     if (arriving->pid)
         note_arrival(arriving, cpu, rq);
     return 0;
 }
 
-static __noinline void describe_wait(struct wait_in_progress *to, struct task_struct *task,
+/* Of a task that is waiting for a CPU: who has that, and who woke the task. */
+static __always_inline bool send_queued(struct seq_file *walk, struct task_struct *task,
+                                        const struct totals *totals, struct task_waits *own,
+                                        const struct wait_in_progress *progress,
+                                        const struct absence *absence, struct charge *charge)
+{
+    __u32 only = 0;
+    struct waits_draft *draft = bpf_map_lookup_elem(&waits_drafts, &only);
+    if (!draft)
+        return true;
+    struct queued *queued = &draft->queued;
+    queued->progress = *progress;
+    queued->waker.ns = queued->rival.ns = 0;
+    if (own->wake.cause.tag)
+        draft_edge(&queued->waker, &own->wake.cause, charge);
+    struct task_struct *holder = BPF_CORE_READ(task, se.cfs_rq, rq, curr);
+    struct task_struct *leader = BPF_CORE_READ(holder, group_leader);
+    struct cause *rival = &draft->rival;
+    rival->task.address = (__u64)holder;
+    rival->task.born_ns = BPF_CORE_READ(leader, start_time);
+    rival->task.pid = BPF_CORE_READ(holder, tgid);
+    rival->task.tid = BPF_CORE_READ(holder, pid);
+    BPF_CORE_READ_INTO(&rival->task.name.text, leader, comm);
+    rival->via = VIA_CPU;
+    rival->number = totals->cpu;
+    charge->ns = least(excess(charge->now_ns, BPF_CORE_READ(holder, sched_info.last_arrival)),
+                       absence->latency_ns - absence->throttled_ns);
+    if (rival->task.tid)
+        draft_edge(&queued->rival, rival, charge);
+    return send_part(walk, totals, REPORT_WAIT_IN_PROGRESS, &queued->progress.report,
+                     sizeof *queued);
+}
+
+static __noinline bool send_progress(struct seq_file *walk, struct task_struct *task,
                                      const struct totals *totals, struct task_waits *own)
 {
     __u64 now_ns = totals->report.time_ns + facts.scheduler_lead_ns;
-    if (is_followed(own) ? !own->away : totals->flags & TOTALS_ON_CPU)
-        return;
-    struct absence absence;
-    divide_absence(task, own, now_ns, &absence);
-    to->sleep_key = absence.sleep_key;
-    to->sleep_ns = absence.sleep_ns;
-    to->throttled_ns = absence.throttled_ns;
-    if (!totals->queued_since_ns || !absence.latency_ns)
-        return;
-    struct task_struct *holder = BPF_CORE_READ(task, se.cfs_rq, rq, curr);
-    if (BPF_CORE_READ(holder, pid))
-        BPF_CORE_READ_INTO(&to->rival.name.text, holder, group_leader, comm);
-    to->rival.cpu = totals->cpu;
-    to->rival.ns = least(excess(now_ns, BPF_CORE_READ(holder, sched_info.last_arrival)),
-                         absence.latency_ns - absence.throttled_ns);
+    struct wait_in_progress progress = {0};
+    struct absence absence = {0};
+    struct charge charge = {0};
+    if (is_followed(own) ? own->away : !(totals->flags & TOTALS_ON_CPU))
+        divide_absence(task, own, now_ns, &absence);
+    else if (is_reclaiming(own))
+        progress.reclaim_ns = excess(now_ns, own->reclaim_since_ns);
+    measure_sleep(&charge, own, &absence, now_ns);
+    progress.sleep_key = absence.sleep_key;
+    progress.sleep_ns = absence.sleep_ns;
+    progress.untold_ns = charge.ns;
+    progress.throttled_ns = absence.throttled_ns;
+    if (waits_for_disk(absence.sleep_key))
+        name_disk(&progress.disk, recent_disk(own));
+    if (walk && totals->queued_since_ns && absence.latency_ns && !totals->state)
+        return send_queued(walk, task, totals, own, &progress, &absence, &charge);
+    return send_part(walk, totals, REPORT_WAIT_IN_PROGRESS, &progress.report, sizeof progress);
+}
+
+static __noinline bool send_edges(struct seq_file *walk, const struct totals *totals,
+                                  struct edge_table *table)
+{
+    struct edges *edges = &table->edges;
+    __u64 count = edges->count;
+    barrier_var(count);
+    if (table->sent || !count || count > EDGE_SLOTS)
+        return true;
+    for (__u32 i = 0; i < EDGE_SLOTS && i < count; i++)
+        if ((edges->items[i].flags & EDGE_WHAT) == WHAT_PATH &&
+            !send_path(walk, totals, edges->items[i].what.path_id))
+            return false;
+    count = edges->count;
+    barrier_var(count);
+    if (count > EDGE_SLOTS)
+        return true;
+    table->sent = send_part(walk, totals, REPORT_EDGES, &edges->report,
+                            sizeof *edges - sizeof edges->items + count * sizeof(struct edge));
+    return table->sent;
 }
 
 /*
@@ -278,8 +381,8 @@ static __noinline void note_unusual_absence(struct task_struct *task, const stru
     if (is_followed(own) || (totals->flags & (TOTALS_ON_CPU | TOTALS_EXITING)))
         return;
     /* One that is ready now may have slept for most of that time, so it has a key too. */
-    __u32 key = sleep_key_of(task, totals->state ? totals->state : STATE_INTERRUPTIBLE);
-    if ((totals->state && !(key & (KEY_STOPPED | KEY_UNINTERRUPTIBLE))) ||
+    __u32 key = sleep_key_of(task, totals->state ? totals->state : STATE_INTERRUPTIBLE, false);
+    if ((totals->state && !(key & (KEY_STOPPED | KEY_UNINTERRUPTIBLE | KEY_MEMORY))) ||
         !task->sched_info.pcount || is_followed(own))
         return;
     note_departure(task, own, key, waits_since_ns());
@@ -310,19 +413,18 @@ static __always_inline bool waits_report(struct seq_file *walk, struct task_stru
     }
     if (!own)
         return true;
-    struct wait_in_progress progress = {0};
     note_unusual_absence(task, totals, own);
-    describe_wait(&progress, task, totals, own);
-    if (!send_part(walk, totals, REPORT_WAIT_IN_PROGRESS, &progress.report, sizeof progress))
+    if (!send_progress(walk, task, totals, own))
         return false;
+    own->told_until_ns = totals->report.time_ns + facts.scheduler_lead_ns;
     if (!own->changed)
         return true;
     own->changed = false;
-    if (!send_part(walk, totals, REPORT_WAITS, &own->waits.report, sizeof own->waits)) {
+    if (!send_part(walk, totals, REPORT_WAITS, &own->waits.report, sizeof own->waits) ||
+        !send_edges(walk, totals, &own->table)) {
         own->changed = true;
         return false;
     }
     own->waits.longest_latency_ns = 0;
-    __builtin_memset(own->waits.rivals, 0, sizeof own->waits.rivals);
     return true;
 }

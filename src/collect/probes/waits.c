@@ -1,12 +1,11 @@
 /* Turns the kernel's tallies for a task into its waits in one interval. */
 #include "collect/probes/waits.h"
 
-#include <string.h>
-
 #include "base/mem.h"
 #include "collect/probes/call_names.h"
 #include "collect/probes/probe.h"
 #include "collect/probes/tallies.h"
+#include "collect/probes/wait_causes.h"
 
 /* See docs/reference/performance.md. */
 #define COST_OF_TIMED_SWITCH_NS 280
@@ -16,7 +15,13 @@ struct waits_state {
     struct wait_in_progress progress[2];
     struct waits *waits; /* two, or NULL */
     bool has_new_waits;
+    struct wait_causes causes;
 };
+
+struct wait_causes *waits_causes_of(void *state)
+{
+    return &((struct waits_state *)state)->causes;
+}
 
 static void configure(void *opaque)
 {
@@ -30,10 +35,11 @@ static void configure(void *opaque)
 static void take(void *opaque, const struct report *report)
 {
     struct waits_state *state = opaque;
-    if (report->kind == REPORT_WAIT_IN_PROGRESS) {
+    wait_causes_take(&state->causes, report);
+    if (report->kind == REPORT_WAIT_IN_PROGRESS)
         state->progress[NOW] = *(const struct wait_in_progress *)report;
+    if (report->kind != REPORT_WAITS)
         return;
-    }
     state->waits = state->waits ? state->waits : mem_zeroed(2, sizeof *state->waits);
     state->waits[NOW] = *(const struct waits *)report;
     state->has_new_waits = true;
@@ -75,6 +81,15 @@ static uint64_t fit_sleeps(struct tally_list *sleeps, uint64_t asleep_ns, uint64
     }
 }
 
+/* The part of its CPU time in which it reclaimed memory. */
+static uint64_t reclaim_part(const struct waits_state *state, const struct probed_task *task)
+{
+    uint64_t ns = state->progress[NOW].reclaim_ns;
+    if (state->has_new_waits)
+        ns += state->waits[NOW].reclaim_ns - state->waits[BEFORE].reclaim_ns;
+    return u64_min(u64_excess(ns, state->progress[BEFORE].reclaim_ns), task->cpu_ns);
+}
+
 static void add_sleeps(const struct waits_state *state, const struct probed_task *task,
                        enum quality quality, struct frame *frame, struct row *row)
 {
@@ -82,6 +97,7 @@ static void add_sleeps(const struct waits_state *state, const struct probed_task
     uint64_t state_ns[FIELD_COUNT] = {0};
     struct tally_list sleeps;
     list_sleeps(state, &sleeps);
+    state_ns[FIELD_WAIT_MEMORY] = reclaim_part(state, task);
     state_ns[FIELD_WAIT_OTHER] = fit_sleeps(&sleeps, asleep_ns, task->slack_ns);
     row_set(frame, row, FIELD_ASLEEP_IN, (struct cell){0, quality});
     for (const struct tally *sleep = sleeps.items; sleep < sleeps.items + sleeps.count; sleep++) {
@@ -111,40 +127,6 @@ static void add_latencies(const struct waits_state *state, enum quality quality,
     row_add_buckets(frame, row, FIELD_RUNQ_LATENCY, buckets);
 }
 
-static bool is_same_rival(const struct rival *a, const struct rival *b)
-{
-    return a->cpu == b->cpu && strncmp(a->name.text, b->name.text, NAME_BYTES) == 0;
-}
-
-/* The hook keeps only a few rivals and a CPU's last few turns, so these are lower bounds. */
-static void add_rivals(const struct waits_state *state, uint64_t queued_ns, enum quality quality,
-                       struct frame *frame, struct row *row)
-{
-    struct rival rivals[RIVAL_SLOTS + 1] = {state->progress[NOW].rival};
-    if (state->has_new_waits)
-        memcpy(rivals + 1, state->waits[NOW].rivals, sizeof state->waits[NOW].rivals);
-    struct rival told = state->progress[BEFORE].rival;
-    uint64_t sum_ns = 0;
-    for (size_t i = ARRAY_COUNT(rivals); i-- > 0;) {
-        uint64_t told_ns = is_same_rival(&rivals[i], &told) ? u64_min(told.ns, rivals[i].ns) : 0;
-        told.ns -= told_ns;
-        rivals[i].ns = rivals[i].name.text[0] ? rivals[i].ns - told_ns : 0;
-        sum_ns += rivals[i].ns;
-    }
-    row_set(frame, row, FIELD_QUEUED_BEHIND, (struct cell){0, quality});
-    double scale = sum_ns > queued_ns ? (double)queued_ns / (double)sum_ns : 1;
-    for (size_t i = 0; i < ARRAY_COUNT(rivals); i++) {
-        uint64_t ns = (uint64_t)((double)rivals[i].ns * scale);
-        if (!ns)
-            continue;
-        char name[NAME_BYTES + 1] = "";
-        memcpy(name, rivals[i].name.text, NAME_BYTES);
-        struct task_key task = {.name = name};
-        row_add_entry(frame, row, FIELD_QUEUED_BEHIND,
-                      KEY_OF({.number = (int32_t)rivals[i].cpu}, {.task = &task}), &ns);
-    }
-}
-
 static struct cell throttled_part(const struct waits_state *state, const struct probed_task *task,
                                   enum quality quality)
 {
@@ -170,13 +152,16 @@ static void add_fields(const void *opaque, const struct probed_task *task, struc
         quality = quality_worse(quality, QUALITY_ESTIMATED);
     struct cell throttled = throttled_part(state, task, quality);
     uint64_t queued_ns = task->runq_ns - throttled.value;
-    row_set(frame, row, FIELD_WAIT_RUNNING, (struct cell){task->cpu_ns, task->times});
+    row_set(frame, row, FIELD_WAIT_RUNNING,
+            (struct cell){task->cpu_ns - reclaim_part(state, task), task->times});
     row_set(frame, row, FIELD_WAIT_THROTTLED, throttled);
     row_set(frame, row, FIELD_WAIT_QUEUED,
             (struct cell){queued_ns, throttled.value ? throttled.quality : task->times});
     add_sleeps(state, task, quality, frame, row);
     add_latencies(state, quality, frame, row);
-    add_rivals(state, queued_ns, quality, frame, row);
+    /* Their entries name other rows, so they come later: see bpf/edges.h. */
+    FIELD_FOREACH (id, FIELDS(FIELD_QUEUED_BEHIND, FIELD_WAITS_FOR, FIELD_WAITS_FOR_EARLIER))
+        row_set(frame, row, id, (struct cell){0, quality});
 }
 
 static void roll(void *opaque)
@@ -186,10 +171,12 @@ static void roll(void *opaque)
     if (state->has_new_waits)
         state->waits[BEFORE] = state->waits[NOW];
     state->has_new_waits = false;
+    wait_causes_roll(&state->causes);
 }
 
 static void release(void *state)
 {
+    wait_causes_free(waits_causes_of(state));
     free(((struct waits_state *)state)->waits);
 }
 

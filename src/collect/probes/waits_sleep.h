@@ -3,39 +3,20 @@
 
 #include "collect/bpf/kernel/tallies.h"
 #include "collect/probes/waits.h"
+#include "collect/probes/waits_types.h"
 
-#define MOST_BIOS_IN_A_REQUEST 512
-
-#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
-struct bio {
-    struct bio *bi_next;
-};
-
-struct request {
-    struct bio *bio;
-};
-#pragma clang attribute pop
-
-/*
- * A wait for asynchronous I/O may be for a socket or a disk, and the kernel's flag for I/O wait
- * does not tell which. It is for the disk while a bio that the process submitted that way is in
- * flight.
- */
-struct bios_in_flight {
-    __u64 since_ns; /* of the probe: a count from before it was last off means nothing */
-    __s64 count;
-};
-
-struct bio_owner {
-    __u64 since_ns;
-    __u64 leader;
-};
-
-TASK_TABLE(waits_processes, struct bios_in_flight, 8);
-TASK_TABLE(waits_bios, struct bio_owner, 2); /* by the bio's address */
+#define STATE_RT_LOCK 0x1000 /* on PREEMPT_RT, a wait for what is elsewhere a spinlock */
+#define FUTEX_COMMAND 0x7f
+#define FUTEX_WAIT 0
+#define FUTEX_LOCK_PI 6
+#define FUTEX_WAIT_BITSET 9
+#define FUTEX_LOCK_PI2 13
+#define FUTEX_WAITERS 0x80000000
+#define MUTEX_CONTENDED 2
+#define RWLOCK_WRITTEN 3
+#define LARGEST_TID (1 << 22)
 
 struct waits_settings waits_settings;
-bool waits_saw_async_bio;
 
 static __always_inline enum call_kind kind_of_call(__u32 key)
 {
@@ -47,62 +28,75 @@ static __always_inline enum call_kind kind_of_call(__u32 key)
                             : waits_settings.call_kinds[0][number];
 }
 
-CHECKED_ONCE int note_bio_done(__u64 bio)
+static __always_inline enum call_kind kind_of_sleep(__u32 key)
 {
-    const struct bio_owner *owner =
-        is_loaded(HOOK_OF_PROBE + PROBE_WAITS) ? find_record(&waits_bios, bio) : NULL;
-    if (!owner)
-        return 0;
-    struct bios_in_flight *bios = find_record(&waits_processes, owner->leader);
-    if (bios && bios->since_ns == owner->since_ns && bios->count > 0)
-        __sync_fetch_and_add(&bios->count, -1);
-    delete_record(&waits_bios, bio);
-    return 0;
+    return key & KEY_RESUMES_FUTEX ? CALL_FUTEX
+           : key & KEY_RESUMES_NAP ? CALL_NAP
+                                   : kind_of_call(key);
 }
 
-SEC("raw_tp/block_bio_queue")
-int waits_bio_queue(const __u64 *arguments)
+/* One of the first three. */
+static __always_inline __u64 call_argument(struct task_struct *task, __u32 key, int index)
 {
-    struct task_struct *task = bpf_get_current_task_btf();
-    __u64 bio = arguments[0], since_ns = settings.probes[PROBE_WAITS].since_ns;
-    if (waits_saw_async_bio)
-        note_bio_done(bio); /* in case the end of the last one at this address went unseen */
-    if (!(task->flags & PF_IO_WORKER) && kind_of_call(call_in_progress(task)) != CALL_ASYNC)
+    struct pt_regs___waits *regs = (void *)bpf_task_pt_regs(task);
+    if (bpf_core_field_exists(regs->orig_x0))
+        return index == 0 ? regs->orig_x0 : index == 1 ? regs->regs[1] : regs->regs[2];
+    if (!bpf_core_field_exists(regs->di))
         return 0;
-    waits_saw_async_bio = true;
-    __u64 leader = (__u64)BPF_CORE_READ(task, group_leader);
-    struct bios_in_flight *bios = make_record(&waits_processes, leader);
-    struct bio_owner *owner = bios ? make_record(&waits_bios, bio) : NULL;
-    if (!bios || !owner) {
-        if (!bios || bios->count <= 0) /* one in flight is all that matters */
-            note_miss(MISS_OF_PROBE + PROBE_WAITS);
-        return 0;
-    }
-    if (bios->since_ns != since_ns)
-        *bios = (struct bios_in_flight){since_ns, 0};
-    *owner = (struct bio_owner){since_ns, leader};
-    __sync_fetch_and_add(&bios->count, 1);
-    return 0;
+    if (index == 2)
+        return regs->dx;
+    __u64 wide = index == 0 ? regs->di : regs->si, narrow = index == 0 ? regs->bx : regs->cx;
+    barrier_var(wide);
+    barrier_var(narrow);
+    return key & KEY_32_BIT ? (__u32)narrow : wide;
 }
 
-SEC("raw_tp/block_bio_complete")
-int waits_bio_done(const __u64 *arguments)
+static __always_inline bool is_tid(__u32 number)
 {
-    return waits_saw_async_bio ? note_bio_done(arguments[1]) : 0;
+    return number && number <= LARGEST_TID;
 }
 
-/* The kernel does not report the end of a bio that was part of a request. */
-SEC("raw_tp/block_rq_complete")
-int waits_rq_done(const __u64 *arguments)
+/* glibc's timed mutexes and its read-write locks wait as its condition variables do. */
+CHECKED_ONCE int has_owner(__u64 address, __u32 value)
 {
-    struct request *request = (struct request *)arguments[0];
-    struct bio *bio = waits_saw_async_bio ? BPF_CORE_READ(request, bio) : NULL;
-    for (int i = 0; bio && i < MOST_BIOS_IN_A_REQUEST; i++) {
-        note_bio_done((__u64)bio);
-        bio = BPF_CORE_READ(bio, bi_next);
-    }
-    return 0;
+    __u32 words[8]; /* the futex is the fourth */
+    if (bpf_probe_read_user(words, sizeof words, (const __u32 *)address - 3))
+        return false;
+    if (value == MUTEX_CONTENDED)
+        return is_tid(words[5]) && words[6] == 1;
+    bool for_readers = address % 8 == 0;
+    return (words[for_readers ? 1 : 0] & RWLOCK_WRITTEN) == RWLOCK_WRITTEN &&
+           is_tid(words[for_readers ? 7 : 6]);
 }
+
+/* As against a condition variable, a semaphore or a thread's end, on which idle threads wait too.
+ */
+CHECKED_ONCE int is_mutex(__u64 address, __u32 operation, __u32 value, __u32 may_read)
+{
+    operation &= FUTEX_COMMAND;
+    if (operation == FUTEX_LOCK_PI || operation == FUTEX_LOCK_PI2)
+        return true;
+    if (operation != FUTEX_WAIT && operation != FUTEX_WAIT_BITSET)
+        return false;
+    if (is_tid(value ^ FUTEX_WAITERS)) /* a robust mutex, or one of musl */
+        return true;
+    if (operation == FUTEX_WAIT) /* musl's condition variables have a 2 at an odd place */
+        return value == MUTEX_CONTENDED && address % 8 == 0;
+    return may_read && (value == MUTEX_CONTENDED || value == RWLOCK_WRITTEN) &&
+           has_owner(address, value);
+}
+
+/*
+ * A wait for asynchronous I/O may be for a socket or a disk, and the kernel's flag for I/O wait
+ * does not tell which. It is for the disk while a bio that the process submitted that way is in
+ * flight: see waits_disks.h.
+ */
+struct bios_in_flight {
+    __u64 since_ns; /* of the probe: a count from before it was last off means nothing */
+    __s64 count;
+};
+
+TASK_TABLE(waits_processes, struct bios_in_flight, 8);
 
 static __always_inline bool has_bios_in_flight(struct task_struct *task)
 {
@@ -136,11 +130,13 @@ CHECKED_ONCE int describe_sleep(__u32 call, __u32 state, __u32 frozen, __u32 in_
     if ((frozen && !(state & STATE_UNINTERRUPTIBLE)) ||
         (state & (STATE_STOPPED | STATE_TRACED | STATE_FROZEN)))
         return KEY_SLEEP | KEY_STOPPED | KEY_NO_CALL;
-    bool uninterruptible = (state & STATE_UNINTERRUPTIBLE) && call != KEY_NO_CALL;
+    bool uninterruptible =
+        (state & (STATE_UNINTERRUPTIBLE | STATE_RT_LOCK)) && (call & KEY_NUMBER) != KEY_NO_CALL;
     return KEY_SLEEP | call | (in_iowait ? KEY_IOWAIT : uninterruptible ? KEY_UNINTERRUPTIBLE : 0);
 }
 
-static __noinline __u32 sleep_key_of(struct task_struct *task, __u32 state)
+/* Only the memory of the current task can be read. */
+static __noinline __u32 sleep_key_of(struct task_struct *task, __u32 state, bool is_current)
 {
     __u32 call = call_in_progress(task);
     __u32 in_iowait = BPF_CORE_READ_BITFIELD(task, in_iowait);
@@ -149,5 +145,16 @@ static __noinline __u32 sleep_key_of(struct task_struct *task, __u32 state)
         in_iowait = has_bios_in_flight(task);
     else if (kind == CALL_RESTART)
         call |= describe_restart((__u64)BPF_CORE_READ(task, restart_block.fn));
+    else if (kind == CALL_FUTEX &&
+             is_mutex(call_argument(task, call, 0), call_argument(task, call, 1),
+                      call_argument(task, call, 2), is_current))
+        call |= KEY_MUTEX;
+    if (bpf_core_field_exists(more_of(task)->in_memstall))
+        call |= BPF_CORE_READ_BITFIELD(more_of(task), in_memstall) * KEY_MEMORY;
     return describe_sleep(call, state, BPF_CORE_READ_BITFIELD(task, frozen), in_iowait);
+}
+
+static __always_inline bool waits_for_disk(__u32 key)
+{
+    return (key & KEY_IOWAIT) || ((key & KEY_UNINTERRUPTIBLE) && kind_of_call(key) == CALL_SYNC);
 }

@@ -13,6 +13,12 @@
     .title = (title_text), .prometheus = "wait_seconds", .label = "state",                         \
     .family_help = "time in each state"
 
+#define WAIT_EDGE_KEY                                                                              \
+    .key.members = {{"task", KEY_TYPE_TASK, .no_label = true},                                     \
+                    {"via", KEY_TYPE_TEXT},                                                        \
+                    {"what", KEY_TYPE_TEXT, .no_label = true}},                                    \
+    .key.keeps_largest = true
+
 /* By what means a sleep waits. The first six lead to a task, and the others end a chain. */
 enum wait_via {
     VIA_FUTEX,
@@ -79,13 +85,15 @@ enum wait_via {
           .column = "asleep_for", .title = "ASLEEP")                                               \
     FIELD(FIELD_WAITS_FOR, .csv = 133, .name = "waits_for", .kind = FIELD_BREAKDOWN,               \
           .help = "time asleep, by whom or what it was waiting for",                               \
-          .key.members = {{"task", KEY_TYPE_TASK}, {"via", KEY_TYPE_TEXT},                         \
-                          {"what", KEY_TYPE_TEXT}},                                                \
+          WAIT_EDGE_KEY, .prometheus = "waits_for",                                                \
           .parts = {"count", "blocked_ns", "ns"})                                                  \
     /* Only of a sleep that is going on and has lasted: see model/sleep_stack.h. */                \
     FIELD(FIELD_ASLEEP_AT, .csv = 145, .name = "asleep_at", .kind = FIELD_BREAKDOWN,               \
           .help = "time in a sleep that has not ended, by its call stack",                         \
           .key.members = {{"function", KEY_TYPE_TEXT}, {"stack", KEY_TYPE_TEXT}}, .parts = {"ns"}) \
+    FIELD(FIELD_WAITS_FOR_EARLIER, .csv = 135, .name = "waits_for_earlier",                        \
+          .kind = FIELD_BREAKDOWN, WAIT_EDGE_KEY, .parts = {"blocked_ns", "ns"},                   \
+          .help = "sleep that earlier intervals have as unknown, by what it was waiting for")      \
     FIELD(FIELD_OUTSIDE_PPID, .csv = 134, .name = "outside.ppid", .kind = FIELD_PLACE,             \
           .owner = OWNER_ROW, .help = "its parent; of brief processes, the ancestor that lives on")
 /* clang-format on */

@@ -1,0 +1,129 @@
+#include "collect/bpf/edges.h"
+
+#include "collect/bpf/peers.h"
+#include "collect/bpf/probe_states.h"
+#include "collect/probes/wait_causes.h"
+#include "model/wait_edges.h"
+
+/* A task gets a row outside the totals for waits of one part in this many of the interval. */
+#define OUTSIDER_SHARE 1000
+#define MOST_OUTSIDERS 64
+
+struct linking {
+    const struct rows *rows;
+    const struct interval *interval;
+    struct frame *frame;
+    struct peers peers;
+    struct cause_list causes;
+};
+
+/* A chain is as strong as its weakest edge. */
+struct waiter {
+    struct known_task *known;
+    struct row *row;
+    uint64_t weight_ns;
+};
+
+static void add_rival(struct linking *linking, const struct waiter *waiter, const struct edge *edge,
+                      struct task_key task)
+{
+    char process_name[NAME_BYTES] = "";
+    task.name = memcpy(process_name, edge->peer.name.text, NAME_BYTES - 1);
+    row_add_entry(linking->frame, waiter->row, FIELD_QUEUED_BEHIND,
+                  KEY_OF({.number = edge->number}, {.task = &task}), (uint64_t[]){edge->ns});
+}
+
+static void add_listed(struct linking *linking, const struct waiter *waiter,
+                       const struct listed_edge *listed)
+{
+    const struct edge *edge = &listed->edge;
+    if (!edge->ns && (edge->via == VIA_CPU || !(edge->count || listed->earlier_ns)))
+        return;
+    struct task_key task = {.name = ""};
+    if (edge->via == VIA_CPU || edge->via < VIA_TIMER)
+        task = peers_name(&linking->peers, &edge->peer, !(edge->flags & EDGE_LONG_LIVED),
+                          u64_min(edge->ns + listed->earlier_ns, waiter->weight_ns));
+    if (edge->via == VIA_CPU) {
+        add_rival(linking, waiter, edge, task);
+        return;
+    }
+    struct wait_edge named = {&task,       edge->via,        listed->what,
+                              edge->count, edge->blocked_ns, edge->ns};
+    row_add_wait_edge(linking->frame, waiter->row, &named);
+    named.blocked_ns = listed->earlier_blocked_ns;
+    named.ns = listed->earlier_ns;
+    row_add_earlier_edge(linking->frame, waiter->row, &named);
+}
+
+/*
+ * The one place where a sleep that has not ended is charged. `edge` starts as what its call tells.
+ * An owner's key comes from peers_name_thread, which also follows the chain on from there.
+ */
+static void add_open_sleep(struct linking *linking, const struct waiter *waiter,
+                           struct wait_causes *causes)
+{
+    const struct open_sleep *open = &linking->causes.open;
+    struct wait_edge edge = {NULL,    open->via, open->what, 0, open->blocked ? open->ns : 0,
+                             open->ns};
+    if (!open->ns)
+        return;
+    row_add_wait_edge(linking->frame, waiter->row, &edge);
+    bool known = !wait_edge_is_unknown(&edge);
+    wait_causes_note_open(causes, open, known);
+    edge.blocked_ns = edge.blocked_ns ? open->earlier_ns : 0;
+    edge.ns = open->earlier_ns;
+    row_add_earlier_edge(linking->frame, waiter->row, &edge);
+}
+
+static void add_edges_of(struct linking *linking, const struct waiter *waiter)
+{
+    struct probe_states *states = waiter->known->probes;
+    struct wait_causes none = {0};
+    struct wait_causes *causes =
+        states && states->of[PROBE_WAITS] ? waits_causes_of(states->of[PROBE_WAITS]) : &none;
+    wait_causes_list(causes, linking->frame, waiter->row, &linking->peers.arena, &linking->causes);
+    VEC_FOREACH (listed, &linking->causes.edges)
+        add_listed(linking, waiter, listed);
+    add_open_sleep(linking, waiter, causes);
+}
+
+static void add_outsider(struct linking *linking, const struct outsider *outsider)
+{
+    struct frame *frame = linking->frame;
+    union key key = KEY_OF({.task = &outsider->key}, {.text = outsider->process_name});
+    struct row *row = &frame_add_row(frame, ROWS_OUTSIDE, key)->row;
+    if (outsider->ppid)
+        row_set(frame, row, FIELD_OUTSIDE_PPID, (struct cell){outsider->ppid, QUALITY_EXACT});
+    if (outsider->ended) /* whoever keeps starting such tasks is to blame for them */
+        peers_name_thread(&linking->peers, outsider->ppid, outsider->weight_ns);
+    struct known_task *known = outsider->known;
+    if (!known)
+        return;
+    char state = known->exited_ns ? 'X' : totals_state_letter(&known->last);
+    row_set(frame, row, FIELD_STATE, (struct cell){(uint64_t)state, QUALITY_EXACT});
+    struct probed_task task =
+        rows_describe_probed(linking->rows, linking->interval, known, PROBE_WAITS, QUALITY_EXACT);
+    waits_bpf_probe.add_fields(known->probes ? known->probes->of[PROBE_WAITS] : NULL, &task, frame,
+                               row);
+    add_edges_of(linking, &(struct waiter){known, row, outsider->weight_ns});
+}
+
+void edges_add(const struct rows *rows, const struct interval *interval, struct frame *frame)
+{
+    if (!(rows->hooks->probed & 1U << PROBE_WAITS) || !fields_overlap(frame->fields, FIELDS_WAITS))
+        return;
+    struct linking linking = {rows, interval, .frame = frame};
+    peers_init(&linking.peers, rows, frame);
+    for (size_t i = 0; i < rows->by_row.count; i++)
+        if (rows->by_row.items[i])
+            add_edges_of(&linking, &(struct waiter){rows->by_row.items[i],
+                                                    &frame->tasks.items[i].row, UINT64_MAX});
+    struct outsider outsider;
+    for (size_t count = 0;
+         count < MOST_OUTSIDERS &&
+         peers_take_outsider(&linking.peers, frame->elapsed_ns / OUTSIDER_SHARE, &outsider);
+         count++)
+        add_outsider(&linking, &outsider);
+    vec_free(&linking.causes.edges);
+    peers_free(&linking.peers);
+}

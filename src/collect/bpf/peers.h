@@ -1,0 +1,36 @@
+/* Finds the key by which a frame names the task at the other end of a wait. */
+#pragma once
+
+#include "collect/bpf/rows.h"
+#include "collect/probes/waits.h"
+
+/* A task, or a group of them, that has no row among the frame's tasks. */
+struct outsider {
+    struct task_key key;
+    const char *process_name;
+    struct known_task *known; /* NULL for a group, and for one that is long gone */
+    uint32_t ppid;
+    bool ended;
+    uint64_t weight_ns; /* of the waits that lead to it */
+    bool has_row;
+};
+
+struct peers {
+    const struct rows *rows;
+    const struct frame *frame;
+    struct arena arena;
+    struct map rows_by_tid, known_by_tid, outsiders_by_id;
+    VEC(struct outsider) outsiders;
+};
+
+void peers_init(struct peers *peers, const struct rows *rows, const struct frame *frame);
+void peers_free(struct peers *peers);
+
+/* `young`: it may be one that the frame folds. The key lives as long as `peers`. */
+struct task_key peers_name(struct peers *peers, const struct peer *peer, bool young,
+                           uint64_t weight_ns);
+/* The same for a live thread that is known by its id. The key's id is 0 if there is none. */
+struct task_key peers_name_thread(struct peers *peers, uint32_t tid, uint64_t weight_ns);
+
+/* Takes the heaviest outsider that has not been taken, if it weighs at least so much. */
+bool peers_take_outsider(struct peers *peers, uint64_t least_ns, struct outsider *taken);

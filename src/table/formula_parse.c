@@ -10,6 +10,7 @@
 #include "base/mem.h"
 #include "table/formula.h"
 #include "table/formula_code.h"
+#include "table/kind_reading.h"
 
 #define BLANKS " \t\r\n"
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_"
@@ -136,7 +137,9 @@ static bool parse_name(struct parser *parser, event_set *used)
     struct reading reading;
     if (reading_find(name, &reading))
         return emit(parser, (struct step){.operation = PUSH_READING, .reading = reading});
-    return emit_event(parser, name, used);
+    enum row_kind_id kind = kind_reading_find(name);
+    return row_kind_exists(kind) ? kind_reading_refuse(name, kind, parser->error)
+                                 : emit_event(parser, name, used);
 }
 
 static bool parse_quoted(struct parser *parser, event_set *used)

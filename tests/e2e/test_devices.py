@@ -185,3 +185,9 @@ def test_without_bpf_the_tasks_of_all_disks_stand_in(lab, loop):
     terminal.wait_for("CPU%")
     open_tasks_of(terminal, loop)
     terminal.wait_for("bytes on all disks together. Telling them apart needs BPF")
+
+
+def test_a_misspelled_number_of_a_disk_gets_the_right_names(lab):
+    result = lab.run("-b", "--expect", "disks.sda.await < 5")
+    assert result.status == 2
+    assert re.search("no number 'disks.sda.await'; disks have: .*latency_ns", result.stderr)

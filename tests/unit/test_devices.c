@@ -241,7 +241,9 @@ static void a_shared_name_means_the_tasks_field_and_else_the_machines(void **sta
 static void see_writes(struct column_news *news, uint64_t second, uint64_t bytes)
 {
     struct frame *frame = begin(second, FIELDS_DEFAULT);
-    frames_set(frame, frames_task(frame, 10, "writer", 1, NULL), FIELD_WRITE_BYTES, bytes);
+    struct task_row *task = frames_task(frame, 10, "writer", 1, NULL);
+    frames_set(frame, task, FIELD_WRITE_BYTES, bytes);
+    frames_set(frame, task, FIELD_READ_BYTES, bytes / 10000 * 100); /* 1% of a large write */
     frame_seal(frame);
     struct table table;
     table_build(&table, frame, &(struct view){0});

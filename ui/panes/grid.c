@@ -11,6 +11,7 @@
 #define NAME_LEAST_WIDTH 10
 #define NAME_FAIR_WIDTH 19
 #define NAME_TITLE_WIDTH 28 /* "postgres idle in transaction" */
+#define NAME_LENT_WIDTH 4
 #define NAME_ROOMY_WIDTH 32
 #define COLUMN_MOST_WIDTH 36
 #define SPARK_LEAST_WIDTH 8
@@ -266,6 +267,22 @@ static void place_rank(struct grid *grid, const struct table *table, enum rank r
     }
 }
 
+/* It may shorten the name. Room that it cannot use goes to the narrower columns after it. */
+static bool place_big_news(struct grid *grid, const struct table *table, int *skip, int *room,
+                           int *name_width)
+{
+    int name_before = *name_width;
+    int lent = int_clamp(name_before - NAME_LEAST_WIDTH, 0, NAME_LENT_WIDTH);
+    bool was_full = grid->more_right;
+    *name_width -= lent;
+    *room += lent;
+    place_rank(grid, table, RANK_BIG_NEWS, skip, room);
+    grow(room, name_width, name_before);
+    bool placed_all = !grid->more_right;
+    grid->more_right = was_full;
+    return placed_all;
+}
+
 static void reserve_chart(struct grid *grid, int *room, int least, int wanted)
 {
     if (*room <= least)
@@ -308,12 +325,10 @@ static void choose_columns(struct grid *grid, const struct table *table, int shi
             reserve_chart(grid, &room, SPARK_LEAST_WIDTH, 0);
         if (rank == RANK_WIDER_NAME && request->tasks && !request->groups && !grid->more_left)
             grow(&room, &name_width, NAME_ROOMY_WIDTH);
-        bool was_full = grid->more_right;
-        place_rank(grid, table, rank, &shift, &room);
-        if (rank == RANK_BIG_NEWS) { /* what it cannot use goes to the narrower columns after it */
-            news_left_out = grid->more_right;
-            grid->more_right = was_full;
-        }
+        if (rank == RANK_BIG_NEWS)
+            news_left_out = !place_big_news(grid, table, &shift, &room, &name_width);
+        else
+            place_rank(grid, table, rank, &shift, &room);
     }
     grid->more_right |= news_left_out;
     /* What is left is shared between the chart and the name, which has a command line to show. */

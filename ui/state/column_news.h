@@ -10,7 +10,9 @@
 struct column_news {
     field_set any; /* some row was not zero */
     field_set big; /* some row had so much that a user would want to know */
-    uint64_t any_ns[FIELD_COUNT], big_ns[FIELD_COUNT]; /* when last */
+    /* The highest rate of any row, in the period that began at period_ns and in the one before. */
+    double peaks[FIELD_COUNT], peaks_before[FIELD_COUNT];
+    uint64_t period_ns;
 };
 
 /* Whether the field's column is a rate, which is mostly zero and sometimes matters most. */

@@ -157,7 +157,10 @@ static void drop_stragglers(struct interval *interval)
 {
     for (size_t i = 0; i < interval->tasks.count; i++) {
         const struct task *task = interval->tasks.items[i];
-        if (!task->end_reported || !task->born_ns || !task->ended_ns ||
+        /* A process is folded whole, even if some of its threads were still on their way out. */
+        bool shown_ended =
+            task->end_reported || (task->process->exit_reported && !task_is_leader(task));
+        if (!shown_ended || !task->born_ns || !task->ended_ns ||
             task->ended_ns - task->born_ns >= FOLD_LIFETIME_NS)
             continue;
         memset(interval_row_counts(interval, i), 0, interval->width * sizeof(struct cell));
@@ -182,6 +185,8 @@ static void add_task(struct context *context, const struct interval *interval, s
         info.born_ns = 0;
     task->reported = true;
     task->end_reported = info.ended_ns != 0;
+    task->process->exit_reported =
+        info.process_exited || (task->process->exit_reported && task->process->exited);
     struct task_row *row = frame_add_task(frame, &info);
     fill_row(context, interval, &row->row, interval_row_counts(interval, index));
     task_fields_set(context, interval, index, frame);

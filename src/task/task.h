@@ -39,7 +39,8 @@ struct process {
     uint32_t limit_cgroup_ids[CONTROLLER_COUNT];
     struct ending end;
     bool exited;
-    bool chosen; /* it is a target, or descends from one */
+    bool exit_reported; /* a frame has shown it as exited */
+    bool chosen;        /* it is a target, or descends from one */
     size_t references;
 };
 

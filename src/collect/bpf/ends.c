@@ -21,8 +21,9 @@ static void take_reported(const struct rows *rows, const report_list *reports)
         const struct totals *totals = report_totals(report);
         const struct known_task *known =
             totals && totals->end.ended ? task_index_find(&rows->tasks->index, report->task) : NULL;
+        /* The address may be another task's by now. One that has been reaped has no pid. */
         if (known && known->task && known->task->process->exited &&
-            known->last.born_ns == totals->born_ns)
+            (known->pid == totals->pid || known->last.born_ns == totals->born_ns))
             take_end(rows, known->task->process, &totals->end);
     }
 }
@@ -32,17 +33,16 @@ static void take_reported(const struct rows *rows, const report_list *reports)
  * process as ended may fold it, so its end cannot wait for the next. A task that can no longer be
  * fetched has left its report in the ring, where it stays for the next interval too.
  */
-static void look_ahead(const struct rows *rows, const struct frame *frame)
+static void look_ahead(const struct rows *rows, const known_list *threads)
 {
     report_list fetched = {0};
     bool any = false;
-    for (size_t i = 0; i < rows->by_row.count; i++) {
-        const struct known_task *known = rows->by_row.items[i];
-        if (!known || !frame->tasks.items[i].info.process_exited ||
-            known->task->process->end.known || known->task->process->end.shown)
+    VEC_FOREACH (known, threads) {
+        const struct process *process = (*known)->task->process;
+        if (!process->exited || process->end.known || process->end.shown)
             continue;
         any = true;
-        program_fetch_task(rows->view->program, known->last.report.task, false, &fetched);
+        program_fetch_task(rows->view->program, (*known)->last.report.task, false, &fetched);
     }
     if (!any)
         return;
@@ -52,16 +52,31 @@ static void look_ahead(const struct rows *rows, const struct frame *frame)
     vec_free(&fetched);
 }
 
+static void add_if_ending(known_list *list, struct known_task *known)
+{
+    if (known && (known->last.end.ended || known->task->process->exited))
+        vec_push(list, known);
+}
+
 void ends_take(const struct rows *rows, struct interval *interval, const struct frame *frame)
 {
-    VEC_FOREACH (row, &rows->by_row) {
-        const struct known_task *known = *row;
-        if (!known || !known->last.end.ended)
+    known_list ending = {0};
+    VEC_FOREACH (known, &rows->by_row)
+        add_if_ending(&ending, *known);
+    /* A thread that has called exec shares its row with the leader that it replaced. */
+    VEC_FOREACH (known, &rows->listed)
+        if ((*known)->row && rows->by_row.items[(*known)->row - 1] != *known)
+            add_if_ending(&ending, *known);
+    VEC_FOREACH (each, &ending) {
+        const struct known_task *known = *each;
+        if (!known->last.end.ended)
             continue;
         take_end(rows, known->task->process, &known->last.end);
         /* A zombie that ended before counting began is no news. */
         known->task->process->end.shown |= known->ended_round < rows->tasks->round;
     }
-    look_ahead(rows, frame);
+    if (fields_have(frame->fields, FIELD_EXITS))
+        look_ahead(rows, &ending);
+    vec_free(&ending);
     interval->ends_lost = rows->reader->misses & MISSES_OF_EXITS;
 }

@@ -11,6 +11,27 @@ static void free_shared(struct thread *thread)
     pthread_mutex_destroy(&thread->lock);
 }
 
+static bool create(pthread_t *id, int detach_state, void *(*run)(void *context), void *context)
+{
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setdetachstate(&attributes, detach_state);
+    pthread_attr_setstacksize(&attributes, STACK_BYTES);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    bool started = pthread_create(id, &attributes, run, context) == 0;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    pthread_attr_destroy(&attributes);
+    return started;
+}
+
+bool thread_start_detached(void *(*run)(void *context), void *context, pthread_t *id)
+{
+    pthread_t unused;
+    return create(id ? id : &unused, PTHREAD_CREATE_DETACHED, run, context);
+}
+
 bool thread_start(struct thread *thread, void *(*run)(void *context), void *context)
 {
     pthread_condattr_t clock;
@@ -20,15 +41,7 @@ bool thread_start(struct thread *thread, void *(*run)(void *context), void *cont
     pthread_condattr_destroy(&clock);
     pthread_mutex_init(&thread->lock, NULL);
 
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, STACK_BYTES);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    bool started = pthread_create(&thread->id, &attributes, run, context) == 0;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    pthread_attr_destroy(&attributes);
+    bool started = create(&thread->id, PTHREAD_CREATE_JOINABLE, run, context);
     if (!started)
         free_shared(thread);
     return started;

@@ -15,6 +15,8 @@ struct thread {
 
 /* False if there is no thread to be had; nothing is then left to free. */
 bool thread_start(struct thread *thread, void *(*run)(void *context), void *context);
+/* For work that can hang, so nobody joins it. It needs a lock of its own. `id` may be NULL. */
+bool thread_start_detached(void *(*run)(void *context), void *context, pthread_t *id);
 /* Waits for its end, and frees the rest. */
 void thread_join(struct thread *thread);
 

@@ -184,7 +184,9 @@ struct collector *collector_open(const struct collector_config *config, struct e
     }
     collector->pipeline.sampler = sampler_open(context);
     vec_push(&context->sources, &collector->pipeline.sampler->base);
+    collector->pipeline.stuck = stuck_open(context);
     wake_on(collector, collector->pipeline.timer_fd, WAKE_WORK);
+    wake_on(collector, stuck_fd(collector->pipeline.stuck), WAKE_WORK);
     wake_on(collector, lookups_fd(context->labels.lookups), WAKE_WORK);
     watch_for_exits(collector);
     collector_want(collector, config->fields);

@@ -6,6 +6,7 @@
 #include "collect/perf/stream.h"
 #include "collect/quota.h"
 #include "collect/run_state.h"
+#include "collect/stuck/census.h"
 #include "os/refusal.h"
 #include "task/scope.h"
 
@@ -37,6 +38,7 @@ struct context {
     struct labels labels;
     struct scope scope;
     struct quotas quotas;
+    struct census census;
     struct stream stream;
     struct symbols *symbols;
     struct event_table events;

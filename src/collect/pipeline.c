@@ -125,6 +125,8 @@ uint64_t pipeline_advance(struct pipeline *pipeline, bool hurry)
     uint64_t again_ns = settle_sources(pipeline, hurry || interval->baseline);
     if (again_ns == SOURCE_SETTLED && !interval->baseline)
         again_ns = list_idle_tasks(pipeline);
+    if (again_ns == SOURCE_SETTLED)
+        again_ns = stuck_settle(pipeline->stuck, pipeline->run->closing, hurry);
     if (again_ns == SOURCE_SETTLED && !interval->baseline)
         again_ns = await_labels(pipeline, hurry);
     if (again_ns == SOURCE_SETTLED)
@@ -173,6 +175,7 @@ static void end_interval(struct pipeline *pipeline, bool begin_next)
     struct interval *interval = pipeline->run->open;
     interval_reserve_rows(interval, pipeline->expected_rows);
     context_drain(context);
+    stuck_begin_round(pipeline->stuck, interval);
     uint64_t before_ns = context_now_ns(context);
     SOURCES_CALL(context, read, interval);
     interval->end_error_ns = (context_now_ns(context) - before_ns + 1) / 2;
@@ -235,8 +238,9 @@ void pipeline_flush(struct pipeline *pipeline)
     struct context *context = pipeline->context;
     for (uint64_t waited_ns = 0; pipeline->run->closing;) {
         context_drain(context);
+        bool awaits_threads = pipeline->labels_until_ns || stuck_is_waiting(pipeline->stuck);
         uint64_t limit_ns =
-            pipeline->labels_until_ns && !pipeline->run->open ? LAST_PATIENCE_NS : 2 * PATIENCE_NS;
+            awaits_threads && !pipeline->run->open ? LAST_PATIENCE_NS : 2 * PATIENCE_NS;
         if (pipeline_advance(pipeline, waited_ns >= limit_ns) <= context_now_ns(context))
             continue;
         usleep(FLUSH_STEP_NS / NS_PER_US);

@@ -7,14 +7,16 @@
 #include "collect/planner.h"
 #include "collect/sample/sampler.h"
 #include "collect/sleepers.h"
+#include "collect/stuck/stuck.h"
 #include "task/thread_walk.h"
 
 struct pipeline {
     struct context *context;
     struct run_state *run;
     const struct plan *plan;
-    struct sampler *sampler; /* the last of the context's sources */
-    int timer_fd;            /* fires for the next step with the closing interval */
+    struct sampler *sampler; /* these two are the last of the context's sources */
+    struct stuck *stuck;
+    int timer_fd; /* fires for the next step with the closing interval */
     VEC(struct frame *) ready;
     unsigned settled;         /* a bit for each source that is done with the closing interval */
     uint64_t labels_until_ns; /* when it stops waiting for lookups; 0 before they are asked for */

@@ -205,6 +205,7 @@ bool row_is_active(const struct row *row, size_t event_count)
         if (field_values_get(row->fields, id).value)
             return true;
     return breakdown_count(row_breakdown(row, FIELD_EXITS)) > 0 ||
+           breakdown_count(row_breakdown(row, FIELD_WAITS_FOR)) > 0 ||
            breakdown_count(row_breakdown(row, FIELD_NET_OVERFLOWS)) > 0;
 }
 

@@ -45,7 +45,7 @@ struct object *kernel_locate(struct kernel *kernel, struct objects *objects, uin
 {
     if (!kernel->core) {
         kernel->core = object_retain(
-            objects_intern(objects, OBJECT_KERNEL, hash_mix(OBJECT_KERNEL, 0), "[kernel]"));
+            objects_intern(objects, OBJECT_KERNEL, KERNEL_OBJECT_ID, KERNEL_OBJECT_NAME));
         list_modules(kernel, objects);
     } else if (objects->now_ns - kernel->listed_ns > MODULE_CHECK_NS) {
         list_modules(kernel, objects);

@@ -128,6 +128,15 @@ static void read_maps(struct processes *processes, struct mapped_process *proces
     process->complete |= listed;
 }
 
+void processes_take_maps(struct processes *processes, struct mapped_process *process,
+                         const char *maps)
+{
+    bool replace = process->losses_seen != processes->losses;
+    process->losses_seen = processes->losses;
+    process->next_read_ns = os_now_ns(processes->objects->os, CLOCK_MONOTONIC) + NS_PER_S;
+    process->complete |= space_parse(&process->space, maps, replace);
+}
+
 /* Broken call chains are full of wild addresses, so each read makes the next wait longer. */
 static const struct region *find_by_reading(struct processes *processes,
                                             struct mapped_process *process, uint64_t address)

@@ -42,6 +42,9 @@ struct mapped_process *processes_get(struct processes *processes, pid_t pid);
 void processes_fork(struct processes *processes, pid_t parent_pid, pid_t child_pid);
 void processes_exec(struct processes *processes, pid_t pid);
 void processes_forget(struct processes *processes, pid_t pid);
+/* From a /proc/PID/maps that another thread has read. The file is then left alone for a while. */
+void processes_take_maps(struct processes *processes, struct mapped_process *process,
+                         const char *maps);
 void processes_free(struct processes *processes);
 
 struct location processes_locate(struct processes *processes, struct mapped_process *process,

@@ -192,17 +192,32 @@ static bool take_mapping(void *context, char *line)
     return true;
 }
 
+static bool take_listing(struct space *space, struct maps_reader *reader, bool replace)
+{
+    if (!reader->after.regions.count)
+        return false;
+    for (size_t i = 0; i < space->regions.count && !replace; i++)
+        space_share(&reader->after, &space->regions.items[i]);
+    space_free(space);
+    *space = reader->after;
+    return true;
+}
+
 bool space_read(struct space *space, int fd, bool replace)
 {
     struct maps_reader reader = {.before = space};
     lines_read(fd, 0, UINT64_MAX, take_mapping, &reader);
-    if (!reader.after.regions.count)
-        return false;
-    for (size_t i = 0; i < space->regions.count && !replace; i++)
-        space_share(&reader.after, &space->regions.items[i]);
-    space_free(space);
-    *space = reader.after;
-    return true;
+    return take_listing(space, &reader, replace);
+}
+
+bool space_parse(struct space *space, const char *maps, bool replace)
+{
+    struct maps_reader reader = {.before = space};
+    char *copy = mem_strdup(maps);
+    for (char *rest = copy, *line; (line = strsep(&rest, "\n"));)
+        take_mapping(&reader, line);
+    free(copy);
+    return take_listing(space, &reader, replace);
 }
 
 void space_copy(struct space *copy, const struct space *space)

@@ -40,6 +40,8 @@ void space_share(struct space *space, const struct region *region);
  * gaps. False, with no change, if it lists nothing.
  */
 bool space_read(struct space *space, int fd, bool replace);
+/* The same from the text of that file. */
+bool space_parse(struct space *space, const char *maps, bool replace);
 /* `copy` is empty. */
 void space_copy(struct space *copy, const struct space *space);
 void space_free(struct space *space);

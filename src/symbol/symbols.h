@@ -54,3 +54,26 @@ uint64_t symbols_register_mask(void);
 /* Writes the user-space pc and then each return address. Returns how many, and why no more. */
 size_t symbols_unwind(struct symbols *symbols, pid_t pid, const struct user_snapshot *snapshot,
                       uint64_t *addresses, size_t limit, enum stack_cut *cut);
+
+/* What can be read of a task that does not run. A register that is not known is 0. */
+struct sleeper_snapshot {
+    uint64_t pc, stack_pointer, frame_pointer, return_address;
+    bool narrow; /* a 32-bit task */
+    const void *stack;
+    size_t stack_size;
+    const char *maps; /* lines of /proc/PID/maps, which can hang and so is not read here */
+    bool may_wait;    /* for unwind rules that are still loading */
+};
+
+/* Sets those that it has, in the order of `user_snapshot`. */
+void symbols_fill_registers(const struct sleeper_snapshot *snapshot, uint64_t *registers);
+/* As symbols_unwind. Returns 0 only if it is worth calling again later. */
+size_t symbols_unwind_sleeper(struct symbols *symbols, pid_t pid,
+                              const struct sleeper_snapshot *snapshot, uint64_t *addresses,
+                              size_t limit, enum stack_cut *cut);
+/* The index of a site for a kernel function that is known only by its name. */
+uint32_t symbols_add_kernel_name(struct profile *profile, const char *name);
+/* As symbols_name_sites, for a profile that belongs to no frame. */
+bool symbols_name_apart(struct symbols *symbols, struct profile *profile);
+/* Takes in what has loaded, and leaves symbols_ready_fd as it is. */
+void symbols_collect(struct symbols *symbols);

@@ -4,6 +4,8 @@
 #include "symbol/state.h"
 #include "symbol/symbols.h"
 
+#define LINK_REGISTER 30 /* only arm64 has one */
+
 /* For each register of the mask, in perf's order, its DWARF number. */
 #if defined(__x86_64__)
 #define SAMPLED_MASK UINT64_C(0xff01ff)
@@ -24,6 +26,16 @@ static const int8_t dwarf_numbers[] = {0};
 uint64_t symbols_register_mask(void)
 {
     return SAMPLED_MASK;
+}
+
+void symbols_fill_registers(const struct sleeper_snapshot *snapshot, uint64_t *registers)
+{
+    for (size_t i = 0; i < ARRAY_COUNT(dwarf_numbers); i++)
+        registers[i] = dwarf_numbers[i] == MACHINE_SP      ? snapshot->stack_pointer
+                       : dwarf_numbers[i] == MACHINE_FP    ? snapshot->frame_pointer
+                       : dwarf_numbers[i] == LINK_REGISTER ? snapshot->return_address
+                                                           : 0;
+    registers[SAMPLED_PC] = snapshot->pc;
 }
 
 /* Further up the stack than this, a would-be frame pointer is just a number. */

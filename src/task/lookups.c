@@ -3,18 +3,17 @@
 #include <errno.h>
 #include <pthread.h>
 #include <pwd.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
 #include "base/mem.h"
+#include "base/thread.h"
 #include "base/vec.h"
 #include "os/cmdline.h"
 
 enum {
     MOST_THREADS = 8,
-    STACK_BYTES = 256 << 10,
     FIRST_PASSWD_BYTES = 4 << 10,
     MOST_PASSWD_BYTES = 1 << 20,
     EXEC_WAIT_STEPS = 10,
@@ -111,22 +110,6 @@ static void *work(void *context)
     return NULL;
 }
 
-/* Signals are the loop's to take, so the thread starts with all of them blocked. */
-static void start_thread(struct lookups *lookups)
-{
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-    pthread_attr_setstacksize(&attributes, STACK_BYTES);
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    pthread_t thread;
-    lookups->thread_count += pthread_create(&thread, &attributes, work, lookups) == 0;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    pthread_attr_destroy(&attributes);
-}
-
 struct lookups *lookups_create(const char *proc_root)
 {
     struct lookups *lookups = mem_zeroed(1, sizeof *lookups);
@@ -170,7 +153,7 @@ void lookups_dispatch(struct lookups *lookups)
     } else if (lookups->waiting.count && lookups->thread_count < MOST_THREADS &&
                now_ns - lookups->progress_ns > STUCK_AFTER_NS) {
         lookups->progress_ns = now_ns;
-        start_thread(lookups);
+        lookups->thread_count += thread_start_detached(work, lookups, NULL);
     }
     pthread_mutex_unlock(&lookups->lock);
 }

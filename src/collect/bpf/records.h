@@ -119,7 +119,8 @@ struct totals {
     __u64 cpu_cgroup_id; /* in the tree that has the cpu controller */
 
     __u64 cpu_ns;
-    __u64 billed_until_ns; /* on the scheduler's clock, like the next */
+    __u64 billed_until_ns; /* on the scheduler's clock, like the next two */
+    __u64 arrived_ns;      /* when it last got a CPU */
     __u64 queued_since_ns; /* 0 unless it is waiting for a CPU */
     __u64 runq_ns;         /* a correction can take it below 0 until the wait has ended */
     __u64 user_tick_ns, system_tick_ns;
@@ -128,6 +129,8 @@ struct totals {
     __u64 minor_faults, major_faults; /* the kernel's own, which count a little differently */
     __u64 faults[FAULT_KINDS];        /* as perf counts them */
     __u64 unchecked_sleeps;           /* how many of its sleeps may be in `runq_ns` */
+    /* From a walk, and only while `reads_registers` is set: what /proc does not tell of them. */
+    __u64 frame_pointer, return_address;
     struct process_end end;
 };
 
@@ -210,6 +213,7 @@ struct settings {
     struct probe_settings probes[PROBE_COUNT];
     __u32 counter_count;
     __u32 reports_births;
+    __u32 reads_registers;
     __u32 sum_key;
     __u32 target_id; /* changes with each new command; 0 unless tasks are enrolled */
     __u32 follows_children;

@@ -7,6 +7,7 @@
 #include "collect/bpf/fields.h"
 #include "collect/bpf/probe_states.h"
 #include "collect/bpf/quality.h"
+#include "collect/bpf/sightings.h"
 
 /* Owns the parts, and calls them in their order. None of them sees this structure. */
 struct bpf_source {
@@ -87,7 +88,8 @@ static bool want_whole_target(struct bpf_source *source)
 
 static enum reading choose_reading(struct bpf_source *source, const struct interval *interval)
 {
-    if (hooks_attached_probes(&source->hooks))
+    const struct census *census = &source->base.context->census;
+    if (hooks_attached_probes(&source->hooks) || (census->wanted && !census->whole))
         return READ_ALL;
     source->small_target = source->reader.follows_births && want_whole_target(source);
     return source->small_target ? READ_WANTED : interval->baseline ? READ_ALL : READ_WORKING;
@@ -97,6 +99,7 @@ static void read_round(struct source *base, struct interval *interval)
 {
     struct bpf_source *source = (struct bpf_source *)base;
     kernel_view_refresh(&source->view);
+    program_settings(source->view.program)->reads_registers = base->context->census.wanted;
     source->reading = true;
     known_tasks_begin_read(&source->tasks, &source->view.facts, interval->baseline);
     hooked_cpus_read(&source->cpus, interval, &source->workload);
@@ -148,6 +151,7 @@ static void after_read(struct source *base, struct interval *interval)
     source->hooks.probes_at_read = hooks_attached_probes(&source->hooks);
     base->abilities.hooked = fields_without(fields_of_probes(), source->hooks.refused);
     rows_take_read(&source->rows, interval);
+    sightings_note(&source->view, &source->reader);
     hooked_cpus_maintain(&source->cpus, interval);
     interval->induced_cpu_ns +=
         hooks_cost_ns(&source->hooks, &source->rows.listed, source->workload.switches);

@@ -70,6 +70,7 @@ static __always_inline void copy_times(struct totals *to, struct task_struct *ta
     to->cpu = GET(rq, cpu);
     to->cpu_ns = GET(task, se.sum_exec_runtime);
     to->runq_ns = GET(task, sched_info.run_delay);
+    to->arrived_ns = GET(task, sched_info.last_arrival);
     barrier();
     __u64 billed_ns = GET(task, se.exec_start);
     to->queued_since_ns = GET(task, sched_info.last_queued);
@@ -126,6 +127,18 @@ CHECKED_ONCE int copy_ledger(struct long_totals *to, const struct ledger *ledger
     return 0;
 }
 
+/* As they were saved on entry to the kernel. */
+static __always_inline void copy_registers(struct totals *to, struct task_struct *task)
+{
+    struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(task);
+    if (bpf_core_field_exists(regs->bp)) {
+        to->frame_pointer = BPF_CORE_READ(regs, bp);
+    } else if (bpf_core_field_exists(regs->syscallno)) {
+        to->frame_pointer = BPF_CORE_READ(regs, regs[ARM64_FRAME_POINTER]);
+        to->return_address = BPF_CORE_READ(regs, regs[ARM64_LINK_REGISTER]);
+    }
+}
+
 /* Without its ledger's part. NULL for a task outside our pid namespace. */
 static __noinline struct long_totals *draft_totals(struct task_struct *task, __u32 kind)
 {
@@ -134,6 +147,8 @@ static __noinline struct long_totals *draft_totals(struct task_struct *task, __u
         return NULL;
     draft->totals.report.kind = kind;
     copy_totals(&draft->totals, task, true);
+    if (kind == REPORT_WALKED && settings.reads_registers)
+        copy_registers(&draft->totals, task);
     /* One that has been reaped has no number in any. */
     return !draft->totals.tid && task->thread_pid ? NULL : draft;
 }

@@ -17,6 +17,8 @@
 #define PF_KTHREAD 0x200000
 #define X86_TS_COMPAT 0x2
 #define ARM64_TIF_32BIT (1 << 22)
+#define ARM64_FRAME_POINTER 29
+#define ARM64_LINK_REGISTER 30
 #define X32_CALL_BIT 0x40000000
 #define MAX_ERRNO 4095
 #define SIGNAL_GROUP_EXIT 0x4
@@ -168,8 +170,9 @@ struct task_struct {
 };
 
 struct pt_regs {
-    unsigned long orig_ax; /* x86 */
-    __s32 syscallno;       /* arm64 */
+    unsigned long orig_ax, bp; /* x86 */
+    __s32 syscallno;           /* arm64, like the next */
+    __u64 regs[31];
 };
 
 struct bpf_array {

@@ -1,0 +1,22 @@
+/* Which tasks need a row although they never run: those that are stuck, and whom they wait for. */
+#pragma once
+
+#include "collect/stuck/proc_census.h"
+
+struct chains {
+    pid_list listed; /* by tid, each once; those that are stuck come first */
+    uint64_t mark;   /* the `listed_mark` of each of them */
+};
+
+/* Follows the owners that are known so far. `reader` is used where no source fills the census. */
+void chains_follow(struct chains *chains, struct context *context, struct proc_census *reader);
+
+static inline bool chains_have(const struct chains *chains, const struct sleeper *sleeper)
+{
+    return sleeper->listed_mark == chains->mark;
+}
+
+/* Whether it has work in hand. */
+bool sleeper_is_blocked(const struct census *census, const struct sleeper *sleeper);
+bool sleeper_is_stopped(const struct sleeper *sleeper);
+bool sleeper_is_in_scope(struct context *context, struct sleeper *sleeper);

@@ -1,0 +1,168 @@
+#include "collect/stuck/questions.h"
+
+#include "base/mem.h"
+
+/* A shorter sleep of the machine's tasks will most likely end, and its waker then tells more. */
+#define MACHINE_SLEEP_NS (900 * NS_PER_MS)
+#define TARGET_SLEEP_NS (20 * NS_PER_MS)
+/* Before its stack is worth the copy. */
+#define STACK_SLEEP_NS (50 * NS_PER_MS)
+#define MOST_STACKS 2048
+#define STACKS_KEPT_FOR_CHAINS 512
+#define CHEAP_RECHECK_NS (500 * NS_PER_MS)
+#define DEAR_RECHECK_NS (5 * NS_PER_S)
+
+struct candidate {
+    struct sleeper *sleeper;
+    enum look_depth depth;
+    bool listed;
+    uint64_t rank; /* among its process's: a pool of 10,000 threads must not hold up the others */
+    uint64_t age_ns;
+};
+
+typedef VEC(struct candidate) candidate_list;
+
+static bool has_row(const struct context *context, const struct interval *interval,
+                    const struct sleeper *sleeper)
+{
+    const struct task *task = registry_find(&context->registry, sleeper->seen.tid);
+    return context->run->list_idle || (task && interval_has_task(interval, task));
+}
+
+static enum look_depth depth_wanted(struct context *context, const struct interval *interval,
+                                    const struct candidate *candidate)
+{
+    struct sleeper *sleeper = candidate->sleeper;
+    const struct sighting *seen = &sleeper->seen;
+    bool named = scope_is_named(&context->scope);
+    bool lasting = candidate->age_ns >= STACK_SLEEP_NS && context->symbols;
+    size_t stacks = context->census.stack_count;
+    if (candidate->listed)
+        return lasting && stacks < MOST_STACKS ? LOOK_STACK : LOOK_OWNER;
+    if (!interval)
+        return LOOK_NONE;
+    uint64_t least_ns = interval->baseline ? 0
+                        : named            ? TARGET_SLEEP_NS
+                                           : u64_min(context->run->interval_ns, MACHINE_SLEEP_NS);
+    if (candidate->age_ns < least_ns || seen->kernel_thread)
+        return LOOK_NONE;
+    bool profiles_waits = interval->profile && interval->profile->setup.unit == WEIGHT_WAIT_NS;
+    bool wants_stack = lasting && stacks < MOST_STACKS - STACKS_KEPT_FOR_CHAINS &&
+                       (named || (profiles_waits && has_row(context, interval, sleeper)));
+    enum look_depth depth = wants_stack                        ? LOOK_STACK
+                            : named || context->run->list_idle ? LOOK_OWNER
+                                                               : LOOK_BLOCKED;
+    return depth > sleeper->depth && sleeper_is_in_scope(context, sleeper) ? depth : LOOK_NONE;
+}
+
+/* A lock can change hands, and a descriptor be closed, without waking the sleeper. */
+static bool is_due_again(const struct sleeper *sleeper, uint64_t time_ns)
+{
+    const struct owner *owner = sleeper->owner;
+    if (!owner || (!owner->pid && owner->blocking == NOT_BLOCKED && !owner->stopped))
+        return false;
+    return u64_excess(time_ns, sleeper->looked_ns) >=
+           (owner->cheap ? CHEAP_RECHECK_NS : DEAR_RECHECK_NS);
+}
+
+static int compare_urgency(const void *left, const void *right)
+{
+    const struct candidate *a = left, *b = right;
+    if (a->listed != b->listed)
+        return a->listed ? -1 : 1;
+    if (a->listed && a->sleeper->looked_ns != b->sleeper->looked_ns)
+        return ORDER(a->sleeper->looked_ns, b->sleeper->looked_ns);
+    if (a->rank != b->rank)
+        return ORDER(a->rank, b->rank);
+    /* Whole seconds only, which keeps most threads of a process together. */
+    if (a->age_ns / NS_PER_S != b->age_ns / NS_PER_S)
+        return ORDER(b->age_ns, a->age_ns);
+    return ORDER(a->sleeper->seen.pid, b->sleeper->seen.pid);
+}
+
+static void list_candidates(struct context *context, const struct chains *chains,
+                            const struct interval *interval, uint64_t time_ns,
+                            candidate_list *candidates)
+{
+    const uint64_t threads_of_a_rank = 32;
+    struct map counts = {0};
+    MAP_FOREACH (entry, &context->census.by_tid) {
+        struct sleeper *sleeper = entry->pointer;
+        if (!sleeper_is_asleep(sleeper) || sleeper->asked)
+            continue;
+        struct candidate candidate = {sleeper, .listed = chains_have(chains, sleeper),
+                                      .age_ns = sleeper_age_ns(sleeper, time_ns)};
+        candidate.depth = depth_wanted(context, interval, &candidate);
+        if (candidate.depth <= sleeper->depth) {
+            if (!interval || !candidate.listed || !is_due_again(sleeper, time_ns))
+                continue;
+            candidate.depth = LOOK_OWNER;
+        }
+        candidate.rank =
+            map_insert(&counts, (uint64_t)sleeper->seen.pid, NULL)->number++ / threads_of_a_rank;
+        vec_push(candidates, candidate);
+    }
+    map_free(&counts);
+}
+
+static struct look question_about(const struct candidate *candidate, uint64_t now_ns)
+{
+    const struct sleeper *sleeper = candidate->sleeper;
+    bool again = candidate->depth <= sleeper->depth;
+    struct look look = {
+        .pid = sleeper->seen.pid,
+        .tid = sleeper->seen.tid,
+        .state = sleeper->seen.state,
+        .in_iowait = sleeper->seen.in_iowait,
+        .switches = sleeper->seen.switches,
+        .depth = candidate->depth,
+        .asked_ns = now_ns,
+        .facts_since_ns =
+            u64_excess(now_ns, again ? 0 : u64_min(candidate->age_ns, DEAR_RECHECK_NS)),
+    };
+    if (sleeper->owner) {
+        look.owner = *sleeper->owner;
+        look.owner.what = look.owner.what ? mem_strdup(look.owner.what) : NULL;
+    }
+    return look;
+}
+
+void questions_choose(struct context *context, const struct chains *chains,
+                      const struct interval *interval, uint64_t time_ns, size_t limit,
+                      look_list *questions)
+{
+    candidate_list candidates = {0};
+    list_candidates(context, chains, interval, time_ns, &candidates);
+    vec_sort(&candidates, compare_urgency);
+    uint64_t now_ns = os_now_ns(os_real(), CLOCK_MONOTONIC);
+    size_t stacks = context->census.stack_count;
+    for (size_t i = 0; i < candidates.count && i < limit; i++) {
+        struct candidate *candidate = &candidates.items[i];
+        if (candidate->depth == LOOK_STACK &&
+            stacks++ >= MOST_STACKS - (candidate->listed ? 0 : STACKS_KEPT_FOR_CHAINS))
+            candidate->depth = LOOK_OWNER;
+        vec_push(questions, question_about(candidate, now_ns));
+        candidate->sleeper->asked = true;
+        candidate->sleeper->looked_ns = time_ns;
+    }
+    vec_free(&candidates);
+}
+
+void questions_take_answer(struct context *context, struct look *look)
+{
+    struct census *census = &context->census;
+    struct sleeper *sleeper = census_find(census, look->tid);
+    if (!sleeper || !sleeper->asked || sleeper->seen.switches != look->switches ||
+        sleeper->seen.state != look->state)
+        return;
+    /* One that has woken stays asked about, until the census sees its next sleep. */
+    sleeper->asked = look->outcome == LOOK_WOKEN;
+    if (look->outcome != LOOK_ANSWERED)
+        return;
+    sleeper_set_owner(sleeper, &look->owner);
+    sleeper->depth = look->depth > sleeper->depth ? look->depth : sleeper->depth;
+    if (look->depth == LOOK_STACK && !sleeper->stack) {
+        sleeper->stack = sleeper_stack_create(&look->stack, look->pid, sleeper->seen.registers);
+        census->stack_count++;
+    }
+}

@@ -85,8 +85,9 @@ static const char *first_operand(const char *options)
         bool takes_class_path = !strncmp(word, "-cp ", 4) || !strncmp(word, "-classpath ", 11);
         word = next_word(takes_class_path ? next_word(word) : word);
     }
-    /* A number is the value of the option before it. */
-    return *word && !(*word >= '0' && *word <= '9') ? word : options;
+    /* Those have a dot. Any other word, like an address, is the value of the option before it. */
+    return memchr(word, '.', strcspn(word, " ")) && !(*word >= '0' && *word <= '9') ? word
+                                                                                    : options;
 }
 
 void command_line_fit(struct strbuf *out, const char *command, const char *from, size_t width,

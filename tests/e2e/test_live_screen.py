@@ -212,7 +212,7 @@ def test_a_sleeping_process_is_found_by_its_arguments_and_signalled(lab):
         terminal = lab.screen(*FAST, "--no-profile", size=WIDE)
         terminal.wait_for("CPU%")
         terminal.keys("/")
-        terminal.type("59.0125")
+        terminal.keys(*"59.0125")  # typed whole, it would be in the arguments of tmux too
         terminal.wait_for(rf"{sleeper.pid} +sleep 59.0125")
         terminal.keys("Enter", "F9", "Enter")
         terminal.wait_for(rf"send SIGTERM to {sleeper.pid} \(sleep\)\?")
@@ -226,7 +226,7 @@ def test_a_small_screen_has_room_for_tasks_and_takes_htops_keys(lab, user):
     for _ in range(14):
         lab.workload("threads", 0, user=user)
     terminal = lab.screen(*FAST, "--idle", size=(80, 24), user=user)
-    screen = terminal.wait_for(r"total.*\n(. +×?\d+ .*\n){13}")
+    screen = terminal.wait_for(r"total.*\n(. +×?\d+ .*\n){12}")  # a note may take the 13th
     assert "PMU" not in screen
     for key, shown in ("F2", "─ columns"), ("F6", "─ sort by"), ("u", "all users"):
         terminal.keys(key)

@@ -28,6 +28,7 @@ static void a_line_loses_what_says_least(void **state)
         {"/usr/local/bin/app --config=/etc/app/main.conf", 30, "…/app --config=…/main.conf"},
         {"java -Xmx2g -cp lib.jar -Dlog=debug com.shop.Main 80", 24, "java … com.shop.Main 80"},
         {"pgbench -c 8 -T 600 shop", 16, "pgbench -c 8 -T…"},
+        {"cc1 -quiet -I src main.c", 18, "cc1 -quiet -I src…"},
         {"curl http://example.org/a/b", 20, "curl http://example…"},
     };
     struct strbuf text = {0};

@@ -42,12 +42,12 @@ static void columns_get_room_in_order_of_importance(UNUSED void **state)
 {
     struct session *session = begin_at(80, 1);
     assert_shows(session, "CPU%v CPUWAIT% AT-QUOTA%");
-    assert_lacks(session, "DISKWR/s");
+    assert_lacks(session, "DISKRD/s");
     assert_shows(session, "/ find");
     assert_shows(session, "<> sort");
     assert_shows(session, "f flame");
     session->width = 160;
-    assert_shows(session, "DISKWR/s");
+    assert_shows(session, "DISKRD/s");
     assert_shows(session,
                  "3.0G/8.0G container 2.5G/4.0G, 2 CPUs load 3.52 2.10 0.95 swap 100M/2.0G "
                  "iowait 4% steal 0% ");

@@ -9,7 +9,7 @@
 #include "ui/state/trend.h"
 
 #define NAME_LEAST_WIDTH 10
-#define NAME_FAIR_WIDTH 19
+#define NAME_FAIR_WIDTH 17
 #define NAME_TITLE_WIDTH 28 /* "postgres idle in transaction" */
 #define NAME_LENT_WIDTH 4
 #define NAME_ROOMY_WIDTH 32
@@ -116,11 +116,23 @@ static void survey_limits(struct grid *grid, const struct table *table)
     }
 }
 
+/* A server's helpers have a role for a title. Only one that serves a client has a state after it.
+ */
+static bool names_a_client(const char *command, const char *state)
+{
+    int words = 0;
+    for (const char *at = command; at < state; at++)
+        words += *at == ' ';
+    return words > 2;
+}
+
 static void survey_titles(struct grid *grid, const struct table *table)
 {
     VEC_FOREACH (row, &table->rows) {
         const char *state = row->command ? command_line_state(row->command) : NULL;
-        size_t width = state ? strlen(row->name) + 1 + strlen(state) : 0;
+        size_t width = state && names_a_client(row->command, state)
+                           ? strlen(row->name) + 1 + strlen(state)
+                           : 0;
         if (width <= NAME_TITLE_WIDTH)
             grid->title_width = int_max(grid->title_width, (int)width);
     }

@@ -3,6 +3,7 @@
 #include "collect/bpf/peers.h"
 #include "collect/bpf/probe_states.h"
 #include "collect/probes/wait_causes.h"
+#include "collect/stuck/chains.h"
 #include "model/wait_edges.h"
 
 /* A task gets a row outside the totals for waits of one part in this many of the interval. */
@@ -55,18 +56,39 @@ static void add_listed(struct linking *linking, const struct waiter *waiter,
     row_add_earlier_edge(linking->frame, waiter->row, &named);
 }
 
-/*
- * The one place where a sleep that has not ended is charged. `edge` starts as what its call tells.
- * An owner's key comes from peers_name_thread, which also follows the chain on from there.
+/* Completes what the call tells with what a look at the sleep has found. `task` is room for a key.
  */
+static void add_owner(struct linking *linking, const struct waiter *waiter, struct wait_edge *edge,
+                      struct task_key *task)
+{
+    const struct census *census = &linking->rows->view->context->census;
+    const struct sleeper *sleeper = census_find(census, (pid_t)waiter->known->last.tid);
+    const struct owner *owner = sleeper ? sleeper->owner : NULL;
+    if (!owner || (edge->via != VIA_UNKNOWN && !owner->pid && !owner->stopped))
+        return;
+    bool blocked = sleeper_is_blocked(census, sleeper) || (edge->blocked_ns && !owner->stopped);
+    edge->blocked_ns = blocked ? edge->ns : 0;
+    *task = peers_name_thread(&linking->peers, (uint32_t)(owner->tid ? owner->tid : owner->pid),
+                              u64_min(edge->ns, waiter->weight_ns));
+    task->tid = owner->tid;
+    edge->task = task->id ? task : NULL;
+    edge->via = task->id || !owner->pid ? owner->via : VIA_UNKNOWN;
+    /* An idle wait that stays unknown can still be given to its waker when it ends. */
+    if (edge->via != VIA_UNKNOWN || blocked || sleeper->seen.state != 'S' || owner->stopped)
+        edge->what = owner->what;
+}
+
+/* The one place where a sleep that has not ended is charged. */
 static void add_open_sleep(struct linking *linking, const struct waiter *waiter,
                            struct wait_causes *causes)
 {
     const struct open_sleep *open = &linking->causes.open;
+    struct task_key owner;
     struct wait_edge edge = {NULL,    open->via, open->what, 0, open->blocked ? open->ns : 0,
                              open->ns};
     if (!open->ns)
         return;
+    add_owner(linking, waiter, &edge, &owner);
     row_add_wait_edge(linking->frame, waiter->row, &edge);
     bool known = !wait_edge_is_unknown(&edge);
     wait_causes_note_open(causes, open, known);

@@ -88,6 +88,30 @@ def test_sockets_that_were_open_before_are_exact(lab):
 
 
 @needs_bpf
+def test_what_was_read_while_the_probe_was_off_is_not_counted_later(lab):
+    script = """
+import signal, socket
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
+listener = socket.create_server(("127.0.0.1", 0))
+client, server = socket.create_connection(listener.getsockname()), listener.accept()[0]
+for size in (1000, 7, 0):
+    print("ready", flush=True)
+    signal.sigwait([signal.SIGUSR1])
+    server.recv(client.send(bytes(size)))
+"""
+    python, control = lab.spawn("/usr/bin/python3", "-c", script), lab.control()
+    python.line()
+    process = lab.start(*QUICK, control.option, "-p", python.pid)
+    process.interval()
+    for word in ("off", "on"):
+        control.send(f"net {word}")
+        process.interval(lambda interval: ("net_sent_bytes" in interval["total"]) == (word == "on"))
+        python.signal(signal.SIGUSR1)
+        python.line()
+    assert traffic(process.stop().report.summary["total"]) == (7, 7)
+
+
+@needs_bpf
 def test_bytes_work_in_formulas_and_prometheus(lab):
     command = ("--", lab.program("talker"), "send", "udp4-write")
     exact = ("--expect", f"net_sent_bytes > {BYTES['udp'] - 1}", "--prometheus", "net.prom")

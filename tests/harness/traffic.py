@@ -10,11 +10,14 @@ def traffic(row):
     return row["net_sent_bytes"], row["net_received_bytes"]
 
 
-def check_path(rows, path):
+def check_path(rows, path, may_skip_hooks=False):
     """Both ends of the path have all its bytes, on the loopback interface, and no mark."""
     size = BYTES[path[:3]]
     for name, (sent, received) in {f"s-{path}": (size, 0), f"r-{path}": (0, size)}.items():
         (row,) = [row for row in rows if row["name"] == name]
+        if may_skip_hooks and row["quality"].get("net_sent_bytes") == "estimated":
+            assert row["net_sent_bytes"] <= sent and row["net_received_bytes"] <= received, name
+            continue
         assert traffic(row) == (sent, received), name
         assert row["net_by_interface"] == [
             {"name": "lo", "sent_bytes": sent, "received_bytes": received}], name

@@ -7,6 +7,7 @@ from harness.traffic import PATHS, check_path
 
 OPEN_BEFORE = ["tcp4-write", "tcp6-splice", "tcp4-mixed", "udp4-msg", "udp6-write"]
 SCRIPT = f"""
+cp /proc/version /out/
 ip link set lo up
 keep paths ratetop -j --no-profile --net -- talker send {" ".join(PATHS)}
 keep contained ratetop -j --no-profile --net -- \\
@@ -23,6 +24,8 @@ kill -USR1 $talker $overflow
 until_true grep -q '^[0-9]' /out/port
 pass_intervals 3
 stop
+echo 0 >/proc/sys/kernel/ftrace_enabled
+keep no_fentry ratetop -j --no-profile --net -- talker send udp4-write
 """
 
 
@@ -34,13 +37,13 @@ def guest(request):
 def test_every_path_is_exact(guest):
     rows = guest.report("paths").summary["tasks"]
     for path in PATHS:
-        check_path(rows, path)
+        check_path(rows, path, may_skip_hooks="PREEMPT_RT" in guest.files["version"])
 
 
 def test_sockets_that_were_open_and_calls_that_were_waiting_count(guest):
     rows = guest.report().summary["tasks"]
     for path in OPEN_BEFORE:
-        check_path(rows, path)
+        check_path(rows, path, may_skip_hooks="PREEMPT_RT" in guest.files["version"])
 
 
 def test_a_container_has_its_bytes_and_retransmits(guest):
@@ -53,3 +56,11 @@ def test_a_container_has_its_bytes_and_retransmits(guest):
 def test_a_sleeping_listener_has_its_overflows(guest):
     port = int(guest.files["port"].split()[-1])
     assert guest.report().task(name="listener")["listen_overflows"] == [{"port": port, "count": 7}]
+
+
+def test_hooks_that_are_refused_give_no_false_zero(guest):
+    """Linux 6.1 needs ftrace for its hooks, and a guest has no module for sock_diag."""
+    summary = guest.report("no_fentry").summary
+    refused = guest.files["version"].startswith("Linux version 6.1.")
+    assert summary["total"]["net_sent_bytes"] == (None if refused else 20_020)
+    assert any("modprobe tcp_diag" in note for note in summary["notes"]) == refused

@@ -183,6 +183,8 @@ static __always_inline int note_tcp_send(struct task_traffic *own, const struct 
             connection->owner = own->as_owner;
         own->traffic.own_segments +=
             take_gain(&connection->new_segments, new_segments_of(tcp, true));
+    } else {
+        own->traffic.unfollowed_sends++;
     }
     return index_of_connection(sk, connection);
 }

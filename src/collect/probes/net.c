@@ -135,7 +135,9 @@ static void add_fields(const void *opaque, const struct probed_task *task, struc
                         before->late_segments + retransmits;
     add_bytes(state, task->reports, frame, row);
     row_set(frame, row, FIELD_NET_RETRANSMITS, (struct cell){retransmits, task->reports});
-    row_set(frame, row, FIELD_NET_SEGMENTS, (struct cell){segments, task->reports});
+    bool followed = now->unfollowed_sends == before->unfollowed_sends;
+    row_set(frame, row, FIELD_NET_SEGMENTS,
+            (struct cell){segments, followed ? task->reports : QUALITY_ESTIMATED});
     add_overflows(state, task->reports, frame, row);
 }
 

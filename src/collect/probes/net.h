@@ -44,6 +44,7 @@ struct traffic {
     __u64 late_segments, retransmits; /* added from any CPU */
     __u64 transfers;                  /* how often bytes were added */
     __u64 missed_reads;               /* calls that took an unknown number of bytes */
+    __u64 unfollowed_sends;           /* on a connection that found no room for its record */
     struct interface_traffic interfaces[INTERFACE_SLOTS];
 };
 

@@ -150,6 +150,16 @@ static bool is_among(unsigned hooks, const char *name)
     return hook == HOOK_COUNT || (hooks & 1U << hook);
 }
 
+/* With this setting off, Linux 6.1 attaches a program to a function and then never runs it. */
+static bool ftrace_is_enabled(void)
+{
+    FILE *file = fopen("/proc/sys/kernel/ftrace_enabled", "re");
+    bool off = file && fgetc(file) == '0';
+    if (file)
+        fclose(file);
+    return !off;
+}
+
 static bool has_type(const struct btf *types, const char *name, __u32 kind)
 {
     return types && btf__find_by_name_kind(types, name, kind) > 0;
@@ -159,7 +169,7 @@ static bool has_type(const struct btf *types, const char *name, __u32 kind)
  * Linux 6.3 brought the tracepoints of sockets. The programs net_new_* need them. Before it, each
  * of net_old_* stands in if the kernel has its function: one may be built without IPv6.
  */
-static void choose_socket_programs(struct bpf_object *object)
+static bool choose_socket_programs(struct bpf_object *object)
 {
     struct btf *types = btf__load_vmlinux_btf();
     bool is_new = has_type(types, "btf_trace_sock_send_length", BTF_KIND_TYPEDEF);
@@ -173,6 +183,9 @@ static void choose_socket_programs(struct bpf_object *object)
             bpf_program__set_autoload(program, is_new);
     }
     btf__free(types);
+    bool usable = is_new || ftrace_is_enabled();
+    errno = usable ? errno : EOPNOTSUPP;
+    return usable;
 }
 
 /* NULL if the kernel's types do not list it. */
@@ -266,11 +279,10 @@ struct bpf_object *loader_load(unsigned hooks, const struct bpf_object *earlier)
     struct bpf_program *program;
     bpf_object__for_each_program (program, object)
         bpf_program__set_autoload(program, is_among(hooks, bpf_program__name(program)));
-    if (hooks & 1U << (HOOK_OF_PROBE + PROBE_NET))
-        choose_socket_programs(object);
+    bool usable = !(hooks & 1U << (HOOK_OF_PROBE + PROBE_NET)) || choose_socket_programs(object);
     struct load_options options = {(__u32)cpus, hooks,
                                    (hooks & 1U << HOOK_COUNTERS) && can_read_times()};
-    if (choose_maps(object, &options, earlier) && bpf_object__load(object) == 0)
+    if (usable && choose_maps(object, &options, earlier) && bpf_object__load(object) == 0)
         return object;
     int code = errno;
     bpf_object__close(object);

@@ -158,7 +158,6 @@ static void take_tcp(void *list, const struct nlmsghdr *message)
                  .local = end_of(diag->idiag_family, diag->id.idiag_src, diag->id.idiag_sport),
                  .remote = end_of(diag->idiag_family, diag->id.idiag_dst, diag->id.idiag_dport),
                  .uid = diag->idiag_uid,
-                 .bound_interface = diag->id.idiag_if,
                  .listens = diag->idiag_state == STATE_LISTEN,
                  .sent_bytes = u64_excess(info.tcpi_bytes_sent, info.tcpi_bytes_retrans) +
                                info.tcpi_notsent_bytes,

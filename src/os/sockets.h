@@ -33,7 +33,6 @@ struct tcp_socket {
     uint64_t inode;  /* 0 before accept and after close */
     struct socket_end local, remote;
     uint32_t uid;
-    uint32_t bound_interface; /* its index, or 0 */
     bool listens;
     /* Totals since it was made. Bytes are those that its holders wrote and read. */
     uint64_t sent_bytes, received_bytes;

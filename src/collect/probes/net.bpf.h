@@ -277,7 +277,8 @@ static __always_inline int rest_of_first_read(const struct sock___net *sk, int l
     if (!own || own->first_read_socket != (__u64)sk)
         return 0;
     own->first_read_socket = 0;
-    if (length > 0 && length <= own->first_read_bytes) /* so the first was an earlier splice */
+    if (length > 0 &&
+        (__u64)length <= own->first_read_bytes) /* so the first was an earlier splice */
         note_missed_read(own);
     return length - (int)own->first_read_bytes;
 }

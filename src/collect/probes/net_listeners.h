@@ -174,7 +174,7 @@ static long check_listener(void *table, __u64 *socket, struct listener *listener
 SEC("raw_tp")
 int net_check_listeners(const __u64 *after_search)
 {
-    struct listener_pass pass = {bpf_ktime_get_ns(), *after_search};
+    struct listener_pass pass = {.now_ns = bpf_ktime_get_ns(), .after_search = *after_search};
     bpf_for_each_map_elem(&net_listeners, check_listener, &pass, 0);
     return pass.wants_search;
 }

@@ -9,7 +9,7 @@
 #include "collect/probes/tallies.h"
 
 /* See docs/reference/performance.md. */
-#define COST_OF_TRANSFER_NS 80
+#define COST_OF_TRANSFER_NS 100
 
 struct net_state {
     struct traffic traffic[2];

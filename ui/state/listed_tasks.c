@@ -5,7 +5,8 @@
 #include "table/row.h"
 
 /* What stays true of a task while it does not run. */
-#define THREAD_LASTING FIELDS(FIELD_STATE, FIELD_LAST_CPU, FIELD_UID)
+#define THREAD_LASTING                                                                             \
+    fields_union(FIELDS(FIELD_STATE, FIELD_LAST_CPU, FIELD_UID), FIELDS_MEMORY_LIMIT)
 #define PROCESS_LASTING                                                                            \
     fields_union(FIELDS(FIELD_THREADS, FIELD_RSS_BYTES, FIELD_ANON_BYTES), FIELDS_FDS)
 
@@ -70,8 +71,12 @@ static struct row resting_row(struct builder *builder, const struct frame *past,
             row.fields, id,
             last.quality == QUALITY_DENIED ? last : field_values_get(builder->nothing.fields, id));
     }
-    FIELD_FOREACH (id, fields_common(THREAD_LASTING, frame->fields))
-        field_values_set(row.fields, id, row_get(past, &task->row, id));
+    FIELD_FOREACH (id, fields_common(THREAD_LASTING, frame->fields)) {
+        struct cell last = row_get(past, &task->row, id);
+        if (id == FIELD_CGROUP_MEMORY_CHARGED_BYTES) /* others in its cgroup may have run since */
+            last.quality = quality_worse(last.quality, QUALITY_ESTIMATED);
+        field_values_set(row.fields, id, last);
+    }
     row.process = arena_alloc(arena, sizeof *row.process);
     row.process->fields = field_values_create(fields_union(PROCESS_LASTING, FIELDS_RSS), arena);
     FIELD_FOREACH (id, fields_common(PROCESS_LASTING, frame->fields)) {

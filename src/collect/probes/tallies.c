@@ -5,9 +5,8 @@ void tallies_list_changes(struct tally_list *list, const struct tally *before,
 {
     for (size_t i = 0; i < count; i++)
         if (now[i].key)
-            list->items[list->count++] =
-                (struct tally){now[i].key, now[i].errors - before[i].errors,
-                               now[i].calls - before[i].calls, now[i].ns - before[i].ns};
+            list->items[list->count++] = (struct tally){now[i].key, now[i].calls - before[i].calls,
+                                                        now[i].ns - before[i].ns};
 }
 
 static struct tally *find(struct tally_list *list, uint32_t key)

@@ -38,7 +38,6 @@ enum call_kind {
 /* A slot keeps the key that first took it. */
 struct tally {
     __u32 key;
-    __u32 errors; /* wraps */
     __u64 calls;
     __u64 ns;
 };

@@ -64,13 +64,16 @@ static __always_inline bool io_report(struct seq_file *walk, struct task_struct 
 }
 
 /* NULL if the task has no such descriptor. */
-static __always_inline struct file___io *io_file_of(struct task_struct *task, __u32 descriptor)
+static __always_inline struct file___io *io_file_of(struct task_struct *task,
+                                                    struct io_draft *draft, __u32 descriptor)
 {
-    struct files_struct___io *files = ((struct task_struct___io *)task)->files;
-    struct fdtable___io *table = BPF_CORE_READ(files, fdt);
+    /* The pointer is tagged __rcu. Once it has been in a map, it is a plain number. */
+    draft->descriptors = ((struct task_struct___io *)task)->files->fdt;
+    const struct fdtable___io *table = (const void *)draft->copy;
+    copy_start(draft, draft->descriptors, most(END_OF(table->max_fds), END_OF(table->fd)));
     struct file___io *file = NULL;
-    if (descriptor < BPF_CORE_READ(table, max_fds))
-        bpf_probe_read_kernel(&file, sizeof(void *), BPF_CORE_READ(table, fd) + descriptor);
+    if (descriptor < table->max_fds)
+        bpf_probe_read_kernel(&file, sizeof(void *), table->fd + descriptor);
     return file;
 }
 
@@ -175,7 +178,8 @@ int io_enter(const __u64 *arguments)
 #pragma nounroll
     for (__u64 side = 0; side < IO_SIDES; side++) {
         __u8 number = draft->call.descriptors[side];
-        struct file___io *file = number ? io_file_of(task, io_argument(draft, number)) : NULL;
+        struct file___io *file =
+            number ? io_file_of(task, draft, io_argument(draft, number)) : NULL;
         if (!file || (own->form == FORM_VMSPLICE &&
                       side != (BPF_CORE_READ(file, f_mode) & IO_FMODE_WRITE) / IO_FMODE_WRITE))
             continue;

@@ -6,6 +6,7 @@
 #include "collect/probes/io_types.h"
 
 #define IO_ARGUMENTS 6
+#define COPY_BYTES 2048
 #define MOST_PATH_STEPS 64
 #define UNIX_PATH_BYTES 108
 #define UNIX_PATH_WORDS 14
@@ -14,6 +15,7 @@ enum {
     IO_AF_UNIX = 1,
     IO_AF_INET = 2,
     IO_AF_INET6 = 10,
+    IO_SOCK_DGRAM = 2,
     IO_PROTOCOL_TCP = 6,
     IO_PROTOCOL_UDP = 17,
     IO_PROTOCOL_MPTCP = 262,
@@ -42,8 +44,35 @@ struct io_draft {
     __u64 destination_length;
     struct dentry___io *dentry;
     struct mount___io *mount;
+    const void *volatile descriptors;
+    bool lasts; /* it is a socket whose name will not change */
+    __u64 copy[COPY_BYTES / sizeof(__u64)];
     struct io_name name;
 };
+
+struct open_file {
+    struct inode___io *inode;
+    struct dentry___io *dentry;
+    struct vfsmount___io *mount;
+    __u64 number; /* of the inode */
+    unsigned type;
+};
+
+#define END_OF(member) (bpf_core_field_offset(member) + bpf_core_field_size(member))
+
+static __always_inline __u64 most(__u64 a, __u64 b)
+{
+    return a > b ? a : b;
+}
+
+/*
+ * Each read of the kernel's memory costs a tenth of a plain system call, whatever its size. So this
+ * reads the start of a structure in one go, into `copy`.
+ */
+static __always_inline void copy_start(struct io_draft *draft, const void *address, __u64 size)
+{
+    bpf_probe_read_kernel(draft->copy, least(size, sizeof draft->copy), address);
+}
 
 static __always_inline __u64 io_mix(__u64 hash, __u64 word)
 {
@@ -101,46 +130,50 @@ static __always_inline bool was_accepted(struct sock___io *sock, int family)
             BPF_CORE_READ(inet, pinet6, mcast_oif));
 }
 
+/* The draft has a copy of the socket's start. */
 static __always_inline void identify_ip(struct io_draft *draft, struct sock___io *sock, int family,
-                                        struct inode___io *inode, struct last_destination *last)
+                                        __u64 inode, struct last_destination *last)
 {
     bool is_tcp = draft->name.kind == IO_TCP;
-    struct io_peer peer = {.port = __builtin_bswap16(BPF_CORE_READ(sock, __sk_common.skc_dport))};
+    const struct sock___io *start = (const void *)draft->copy;
+    struct io_peer peer = {.port = __builtin_bswap16(start->__sk_common.skc_dport)};
+    draft->lasts = is_tcp && peer.port;
     if (is_tcp && was_accepted(sock, family)) {
         peer.port = 0;
     } else if (peer.port) {
         if (bpf_core_field_exists(sock->__sk_common.skc_v6_daddr) && family == IO_AF_INET6)
             bpf_core_read(peer.address, sizeof peer.address, &sock->__sk_common.skc_v6_daddr);
         else
-            set_ipv4(&peer, BPF_CORE_READ(sock, __sk_common.skc_daddr));
+            set_ipv4(&peer, start->__sk_common.skc_daddr);
         if (!is_tcp)
             read_destination(draft, &peer);
     } else if (is_tcp || !(BPF_CORE_READ_BITFIELD_PROBED(sock, sk_userlocks) & IO_BOUND_BY_CALL)) {
-        __u64 number = BPF_CORE_READ(inode, i_ino);
         if (read_destination(draft, &peer))
-            *last = (struct last_destination){number, peer};
-        else if (last->inode == number)
+            *last = (struct last_destination){inode, peer};
+        else if (last->inode == inode)
             peer = last->peer;
     }
     if (peer.port)
         name_by_peer(draft, &peer);
     else
-        name_by_number(draft, NAME_PORT, BPF_CORE_READ(sock, __sk_common.skc_num));
+        name_by_number(draft, NAME_PORT, start->__sk_common.skc_num);
 }
 
 /* An accepted socket has its listener's address, and so a client finds that at its peer. */
 static __always_inline void identify_unix(struct io_draft *draft, struct unix_sock___io *sock,
-                                          struct inode___io *inode)
+                                          __u64 inode)
 {
     struct unix_address___io *address = NULL;
     if (bpf_core_field_exists(sock->addr)) {
         struct unix_sock___io *peer = (void *)BPF_CORE_READ(sock, peer);
+        struct sock___io *plain = (void *)sock;
+        draft->lasts = peer && BPF_CORE_READ(plain, sk_type) != IO_SOCK_DGRAM;
         address = BPF_CORE_READ(sock, addr);
         if (!address && peer)
             address = BPF_CORE_READ(peer, addr);
     }
     if (!address && !draft->destination) {
-        name_by_number(draft, NAME_INODE, BPF_CORE_READ(inode, i_ino));
+        name_by_number(draft, NAME_INODE, inode);
         return;
     }
     const __u64 family_bytes = sizeof(short);
@@ -160,11 +193,16 @@ static __always_inline void identify_unix(struct io_draft *draft, struct unix_so
 }
 
 static __always_inline void identify_socket(struct io_draft *draft, struct file___io *file,
-                                            struct inode___io *inode, struct last_destination *last)
+                                            __u64 inode, struct last_destination *last)
 {
     struct socket___io *socket = BPF_CORE_READ(file, private_data);
     struct sock___io *sock = BPF_CORE_READ(socket, sk);
-    int family = BPF_CORE_READ(sock, __sk_common.skc_family);
+    const struct sock___io *start = (const void *)draft->copy;
+    copy_start(
+        draft, sock,
+        most(most(END_OF(start->__sk_common.skc_family), END_OF(start->__sk_common.skc_daddr)),
+             most(END_OF(start->__sk_common.skc_dport), END_OF(start->__sk_common.skc_num))));
+    int family = start->__sk_common.skc_family;
     bool is_ip = family == IO_AF_INET || family == IO_AF_INET6;
     int protocol = is_ip ? BPF_CORE_READ(sock, sk_protocol) : 0;
     draft->name.kind = family == IO_AF_UNIX                                           ? IO_UNIX
@@ -179,31 +217,36 @@ static __always_inline void identify_socket(struct io_draft *draft, struct file_
         identify_ip(draft, sock, family, inode, last);
 }
 
-/* Fills in all but a path, which is slow to find. A rename or a move gives a file another key. */
-static __always_inline void identify(struct io_draft *draft, struct file___io *file,
-                                     struct last_destination *last)
+static __always_inline void read_file(struct io_draft *draft, struct file___io *address,
+                                      struct open_file *out)
 {
-    struct inode___io *inode = BPF_CORE_READ(file, f_inode);
-    unsigned type = BPF_CORE_READ(inode, i_mode) & IO_S_IFMT;
-    draft->name.length = 0;
-    if (type == IO_S_IFSOCK) {
-        identify_socket(draft, file, inode, last);
+    const struct file___io *file = (const void *)draft->copy;
+    copy_start(draft, address, most(END_OF(file->f_path), END_OF(file->f_inode)));
+    *out = (struct open_file){file->f_inode, file->f_path.dentry, file->f_path.mnt};
+    const struct inode___io *inode = (const void *)draft->copy;
+    copy_start(draft, out->inode, most(END_OF(inode->i_mode), END_OF(inode->i_ino)));
+    out->number = inode->i_ino;
+    out->type = inode->i_mode & IO_S_IFMT;
+}
+
+/* Fills in all but a path, which is slow to find. A rename or a move gives a file another key. */
+static __always_inline void identify_file(struct io_draft *draft, const struct open_file *file)
+{
+    const struct dentry___io *dentry = (const void *)draft->copy;
+    copy_start(draft, file->dentry, most(END_OF(dentry->d_parent), END_OF(dentry->d_name)));
+    bool has_folder = dentry->d_parent != file->dentry;
+    draft->name.kind = file->type == IO_S_IFIFO ? IO_PIPE : IO_FILE;
+    name_by_number(draft, NAME_INODE, file->number);
+    if (!has_folder && file->type == IO_S_IFIFO)
         return;
-    }
-    struct dentry___io *dentry = BPF_CORE_READ(file, f_path.dentry);
-    struct dentry___io *parent = BPF_CORE_READ(dentry, d_parent);
-    draft->name.kind = type == IO_S_IFIFO ? IO_PIPE : IO_FILE;
-    name_by_number(draft, NAME_INODE, BPF_CORE_READ(inode, i_ino));
-    if (parent == dentry && type == IO_S_IFIFO)
-        return;
-    if (parent == dentry && BPF_CORE_READ(inode, i_sb, s_magic) == IO_ANON_INODE_MAGIC)
+    struct inode___io *inode = file->inode;
+    if (!has_folder && BPF_CORE_READ(inode, i_sb, s_magic) == IO_ANON_INODE_MAGIC)
         draft->name.kind = IO_OTHER;
     draft->name.form = NAME_PATH_END;
-    draft->dentry = dentry;
-    draft->mount =
-        (void *)BPF_CORE_READ(file, f_path.mnt) - bpf_core_field_offset(struct mount___io, mnt);
-    draft->key = io_mix(io_mix(draft->key, (__u64)parent), (__u64)draft->mount);
-    draft->key = io_mix(draft->key, BPF_CORE_READ(dentry, d_name.hash_len));
+    draft->dentry = file->dentry;
+    draft->mount = (void *)file->mount - bpf_core_field_offset(struct mount___io, mnt);
+    draft->key = io_mix(io_mix(draft->key, (__u64)dentry->d_parent), (__u64)file->mount);
+    draft->key = io_mix(draft->key, dentry->d_name.hash_len);
 }
 
 /* Goes up to the root of the file's mount namespace, so a container's path is its own. */

@@ -14,6 +14,14 @@
 #define FREE_NAMES 4096
 #define NS_PER_NAME 20000
 
+#define KNOWN_SOCKETS 8
+
+/* A connected socket keeps its name, so it need not be read again at each call. */
+struct known_socket {
+    __u64 key;
+    __u32 inode, slot;
+};
+
 struct task_io {
     __u64 began_ns; /* 0 outside a call */
     __u32 current[IO_SIDES];
@@ -26,6 +34,7 @@ struct task_io {
     __u64 walked_ns;
     __u64 names; /* sent since then */
     struct last_destination last_destination;
+    struct known_socket sockets[KNOWN_SOCKETS];
     struct io_slots slots;
 };
 
@@ -150,14 +159,21 @@ static __always_inline bool io_may_name(const struct task_io *own)
             (own->names - FREE_NAMES) * NS_PER_NAME < bpf_ktime_get_ns() - own->walked_ns);
 }
 
-/*
- * The slot for a file that the task is using. Its name is sent again after each walk: a folder may
- * have been renamed, and user space drops the reports of a task that it does not know yet.
- */
-static __always_inline __u32 io_slot_of(struct task_io *own, struct io_draft *draft,
-                                        struct file___io *file)
+/* Whether that one of the first slots has the key, and has been named since the last walk. */
+static __always_inline bool io_is_ready(const struct task_io *own, __u64 index, __u64 key)
 {
-    identify(draft, file, &own->last_destination);
+    const struct io_slot *slot = &own->slots.slots[index % IO_SLOTS];
+    return slot->key == key && slot->named_ns > own->walked_ns;
+}
+
+/*
+ * The slot for the draft's file. Its name is sent again after each walk: a folder may have been
+ * renamed, and user space drops the reports of a task that it does not know yet.
+ */
+static __always_inline __u32 io_slot_of_draft(struct task_io *own, struct io_draft *draft)
+{
+    if (io_is_ready(own, draft->key, draft->key))
+        return draft->key % IO_SLOTS;
     __u64 index = (__u32)io_find_slot(own, draft->key);
     if (index != NO_IO_SLOT && io_slot_worth(own, index))
         return index;
@@ -171,14 +187,35 @@ static __always_inline __u32 io_slot_of(struct task_io *own, struct io_draft *dr
     return index != NO_IO_SLOT ? index : FIRST_REST_SLOT + draft->name.kind;
 }
 
-CHECKED_ONCE int io_count(struct task_io *own, __u64 index, __u64 part, __u64 amount)
+static __always_inline __u32 io_slot_of(struct task_io *own, struct io_draft *draft,
+                                        struct file___io *address)
 {
-    struct io_slot *slot = own ? io_slot_at(own, index) : NULL;
-    if (!slot || part >= IO_PARTS)
-        return 0;
+    struct open_file file;
+    read_file(draft, address, &file);
+    struct known_socket *known = &own->sockets[file.number % KNOWN_SOCKETS];
+    if (file.type == IO_S_IFSOCK && known->inode == file.number &&
+        io_is_ready(own, known->slot, known->key))
+        return known->slot % IO_SLOTS;
+    draft->name.length = 0;
+    draft->lasts = false;
+    if (file.type == IO_S_IFSOCK)
+        identify_socket(draft, address, file.number, &own->last_destination);
+    else
+        identify_file(draft, &file);
+    __u32 index = io_slot_of_draft(own, draft);
+    if (draft->lasts && index < IO_SLOTS)
+        *known = (struct known_socket){draft->key, file.number, index};
+    return index;
+}
+
+static __always_inline void io_count(struct task_io *own, __u64 index, enum io_part part,
+                                     __u64 amount)
+{
+    struct io_slot *slot = io_slot_at(own, index);
+    if (!slot)
+        return;
     slot->values[part] += amount;
     io_note_changed(own, index);
-    return 0;
 }
 
 /* NULL if there is no memory for it. */

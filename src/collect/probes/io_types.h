@@ -100,7 +100,7 @@ struct sock___io {
         struct in6_addr___io {
         } skc_v6_daddr;
     } __sk_common;
-    __u16 sk_protocol;
+    __u16 sk_type, sk_protocol;
     __u8 sk_userlocks;
     __u32 sk_max_ack_backlog;
 };

@@ -116,6 +116,7 @@ int io_completion_if_present(const __u64 *arguments)
     bool peeks = bpf_core_field_exists(message->msg_flags) && (operation & URING_RECEIVES) &&
                  (BPF_CORE_READ(message, msg_flags) & IO_LEAVES_DATA);
     if (result.result > 0 && !peeks)
-        io_count(own, index, operation & URING_READS ? SIDE_READ : SIDE_WRITE, result.result);
+        io_count(own, index, operation & URING_READS ? IO_READ_BYTES : IO_WRITE_BYTES,
+                 result.result);
     return 0;
 }

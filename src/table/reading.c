@@ -4,6 +4,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "model/keyed_rows.h"
 #include "model/probe.h"
 #include "table/kind_reading.h"
 
@@ -231,8 +232,8 @@ static struct value percentile(struct reading reading, const struct frame *frame
     return value;
 }
 
-struct value reading_of_row(struct reading reading, const struct frame *frame,
-                            const struct row *row)
+static struct value reading_of_row(struct reading reading, const struct frame *frame,
+                                   const struct row *row)
 {
     static const char no_time[] = "there is no time to divide by";
     const struct field *field = &field_table[reading.field];
@@ -255,9 +256,66 @@ struct value reading_of_row(struct reading reading, const struct frame *frame,
                    (double)frame_field_ns(frame, reading.field), no_time);
 }
 
+static struct value of_named_row(struct reading reading, const struct frame *frame)
+{
+    const struct key_layout *layout = &row_kind_table[reading.kind].key;
+    const struct keyed_row *found = NULL;
+    struct strbuf name = {0};
+    VEC_FOREACH (row, &frame->keyed[reading.kind]) {
+        strbuf_clear(&name);
+        key_append_text(&name, layout, row->key);
+        if (name.length == reading.row_name_length &&
+            memcmp(strbuf_text(&name), reading.row_name, name.length) == 0)
+            found = row;
+    }
+    strbuf_free(&name);
+    return found ? reading_of_row(reading, frame, &found->row)
+                 : value_none("no row of that name is listed");
+}
+
+static struct value of_busiest_row(struct reading reading, const struct frame *frame)
+{
+    struct value largest = {0};
+    VEC_FOREACH (row, &frame->keyed[reading.kind]) {
+        struct value value = reading_of_row(reading, frame, &row->row);
+        if (!keyed_row_is_stacked(reading.kind, row) && value_is_known(value) &&
+            value.number > largest.number)
+            largest = value;
+    }
+    return largest;
+}
+
+static struct value of_sum(struct reading reading, const struct frame *frame)
+{
+    field_set fields = reading_fields(reading);
+    struct arena arena = {0};
+    struct row sum = {.fields = field_values_create(fields, &arena)};
+    FIELD_FOREACH (id, fields)
+        field_values_set(sum.fields, id, (struct cell){0, QUALITY_EXACT});
+    VEC_FOREACH (row, &frame->keyed[reading.kind]) {
+        if (!keyed_row_is_stacked(reading.kind, row))
+            field_values_combine(sum.fields, &arena, row->row.fields, fields, OVER_TASKS);
+    }
+    struct value value = reading_of_row(reading, frame, &sum);
+    arena_free(&arena);
+    return value;
+}
+
+static struct value reading_of_kind(struct reading reading, const struct frame *frame)
+{
+    if (!fields_have(frame->fields, reading.field))
+        return value_none("it was not measured");
+    if (reading.row_name)
+        return of_named_row(reading, frame);
+    if (frame->keyed[reading.kind].count == 0)
+        return value_none("no row of that kind is listed");
+    return reading.form == READING_PERCENT ? of_busiest_row(reading, frame)
+                                           : of_sum(reading, frame);
+}
+
 struct value reading_value(struct reading reading, const struct frame *frame, const struct row *row)
 {
-    return reading.of_kind ? kind_reading_value(reading, frame)
+    return reading.of_kind ? reading_of_kind(reading, frame)
                            : reading_of_row(reading_resolve(reading, frame, row), frame, row);
 }
 

@@ -18,7 +18,10 @@ struct reading {
     unsigned detail; /* which part, or which percentile */
     /* It was named by a bare name that the machine has too: see reading_resolve. */
     bool or_machine;
-    /* For a field with OWNER_ROW in a formula: see table/kind_reading.h. The name is borrowed. */
+    /*
+     * It reads the row of `kind` that has this borrowed name. Without a name it reads the sum of
+     * the rows that are not stacked, or of a percentage the largest.
+     */
     bool of_kind;
     enum row_kind_id kind;
     const char *row_name;
@@ -41,9 +44,6 @@ field_set reading_fields(struct reading reading);
  */
 struct reading reading_resolve(struct reading reading, const struct frame *frame,
                                const struct row *row);
-/* The value of exactly that field in that row. */
-struct value reading_of_row(struct reading reading, const struct frame *frame,
-                            const struct row *row);
 /* A field of the machine ignores the row, and so does a reading `of_kind`. */
 struct value reading_value(struct reading reading, const struct frame *frame,
                            const struct row *row);

@@ -11,7 +11,8 @@
 #define NAME_LEAST_WIDTH 10
 #define NAME_FAIR_WIDTH 17
 #define NAME_TITLE_WIDTH 28 /* "postgres idle in transaction" */
-#define NAME_LENT_WIDTH 4
+#define NAME_BESIDE_NEWS_WIDTH 14
+#define NAME_LENT_BESIDE_DEATHS 8
 #define NAME_ROOMY_WIDTH 32
 #define COLUMN_MOST_WIDTH 36
 #define SPARK_LEAST_WIDTH 8
@@ -284,8 +285,13 @@ static bool place_big_news(struct grid *grid, const struct table *table, int *sk
                            int *name_width)
 {
     int name_before = *name_width;
-    int lent = int_clamp(name_before - NAME_LEAST_WIDTH, 0, NAME_LENT_WIDTH);
+    int lent = grid->request.commands || grid->request.tree
+                   ? 0
+                   : int_max(name_before - NAME_BESIDE_NEWS_WIDTH, 0);
+    if (fields_have(grid->was_notable, FIELD_EXITS))
+        lent = int_min(lent, NAME_LENT_BESIDE_DEATHS); /* how tasks ended stands in the name */
     bool was_full = grid->more_right;
+    grid->more_right = false;
     *name_width -= lent;
     *room += lent;
     place_rank(grid, table, RANK_BIG_NEWS, skip, room);

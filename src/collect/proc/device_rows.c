@@ -69,7 +69,8 @@ static void follow_interface(struct comparison *comparison, struct watched_devic
 {
     const char *name = device->total.name;
     const struct watched_device *before = find(&comparison->by_name, hash_text(0, name));
-    bool changed = before && memcmp(before->total.of, device->total.of, sizeof device->total.of);
+    bool changed =
+        before && memcmp(before->total.of, device->total.of, sizeof device->total.of) != 0;
     device->index = before ? before->index : 0;
     if (!before || (changed && comparison->index_checks++ < INDEX_CHECK_LIMIT))
         device->index = devices_interface_index(comparison->os, name);

@@ -3,6 +3,8 @@
 #include <stdio.h>
 #include <time.h>
 
+#include "ui/panes/sleeps.h"
+
 #define MESSAGE_NS (4 * NS_PER_S)
 
 const struct pane *ui_pane(const struct ui *ui, enum pane_id id)
@@ -206,20 +208,24 @@ void ui_show_stacks_of(struct ui *ui, enum field_id state)
 {
     bool off_cpu = state != FIELD_WAIT_RUNNING;
     const struct frame *frame = ui_frame(ui);
+    bool stuck = off_cpu && sleeps_exist(ui); /* its stack needs no samples */
     if (ui->state->origin != ORIGIN_LIVE || ui->playhead.held || ui->state->phase == PHASE_ENDED) {
-        if (!frame->profile || (frame->profile->setup.unit == WEIGHT_WAIT_NS) != off_cpu) {
+        if (!stuck &&
+            (!frame->profile || (frame->profile->setup.unit == WEIGHT_WAIT_NS) != off_cpu)) {
             ui_say(ui, INK_TEXT, "%s stacks were not sampled at this time",
                    off_cpu ? "off-CPU" : "on-CPU");
             return;
         }
     } else {
         bool switches = off_cpu != ui->state->off_cpu;
-        if (switches && !ui_command(ui, COMMAND_OFF_CPU, off_cpu ? "on" : "off"))
+        bool refused = switches && !ui_command(ui, COMMAND_OFF_CPU, off_cpu ? "on" : "off");
+        if (refused && !stuck)
             return;
+        switches &= !refused;
         ui->detour.turned_on_off_cpu = switches && off_cpu;
         ui->detour.turned_off_off_cpu = switches && !off_cpu;
-        ui->detour.turned_on_stacks =
-            ui->call_graph == CALL_GRAPH_NONE && ui_command(ui, COMMAND_CALL_GRAPH, "fp");
+        ui->detour.turned_on_stacks = !refused && ui->call_graph == CALL_GRAPH_NONE &&
+                                      ui_command(ui, COMMAND_CALL_GRAPH, "fp");
         if (ui->detour.turned_on_stacks)
             ui->call_graph = CALL_GRAPH_FP;
     }

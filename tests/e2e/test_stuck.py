@@ -16,7 +16,7 @@ JAMS = {
     **{scene: ("futex", True) for scene in ("mutex", "pi", "robust", "cycle", "shared", "rwlock")},
     **{scene: ("socket", True) for scene in ("tcp", "epoll", "queue", "unix", "uepoll", "uqueue")},
     "full": ("pipe", True), "stop": ("pipe", True), "quiet": ("pipe", False),
-    "join": ("futex", False), "child": ("child", False),
+    "join": ("futex", False), "child": ("child", False), "vfork": ("child", False),
 }
 IDLE = ("cond", "pool", "upool")
 YAMA = Path("/proc/sys/kernel/yama/ptrace_scope")
@@ -44,7 +44,7 @@ def stage(lab, *scenes, **how):
         except (FileNotFoundError, ProcessLookupError):
             return False
         last.append(now)
-        return last[-2:] == [now, now] and all(state in "ST" for state, _ in now)
+        return last[-2:] == [now, now] and all(state in "STD" for state, _ in now)
 
     wait_until(is_still, "the jams to stand still")
     return {(task / "comm").read_text().strip(): int(task.name) for task in threads_under(jams.pid)}
@@ -91,7 +91,7 @@ def test_stuck_tasks_and_their_owners_get_rows_and_idle_ones_do_not(lab, user):
     before = time.monotonic()
     tids = stage(lab, user=NOBODY)
     after = time.monotonic()
-    stuck = [scene for scene, (_, blocked) in JAMS.items() if blocked]
+    stuck = [scene for scene, (_, blocked) in JAMS.items() if blocked] + ["vfork"]
     expected = {tid for name, tid in tids.items() if name.partition(":")[0] in stuck}
     interval = first_interval(lab, have_stacks(expected), "-u", "nobody", user=user)
     rows = rows_by_tid(interval)
@@ -193,3 +193,18 @@ def test_a_task_that_never_runs_has_a_whole_stack_in_folded_stacks(lab):
     stacks = (lab.directory / "stacks").read_text()
     assert re.search(r";main;mutex;take_mutex;.*futex\w*_\[k\] \d+$", stacks, re.M), stacks
     assert ";want_mutexes;take_mutex;" in stacks
+
+
+def test_the_screen_and_text_have_the_stack_live_and_in_a_replay(lab):
+    require_tracing(ROOT)
+    pid = stage(lab, "cycle")["cycle:holder"]
+    screen = lab.screen("--waits", "-d", 0.2, "-p", pid, "--record", "stuck.rt", size=(120, 40))
+    screen.wait_for("< take_mutex")
+    screen.keys("q")
+    screen.wait_for_exit()
+    text = lab.run("-b", "--replay", "stuck.rt").stdout
+    assert re.search(rf"cycle:holder \({pid}\), asleep for .*\n +user .* < take_mutex", text), text
+    replay = lab.screen("--replay", "stuck.rt", size=(120, 40))
+    replay.wait_for("cycle:holder")
+    replay.keys("L")
+    replay.wait_for("< take_mutex")

@@ -204,6 +204,17 @@ static void child(__attribute__((unused)) int unused)
         wait(NULL);
 }
 
+/* The parent's sleep is uninterruptible. */
+static void borrowed_memory(__attribute__((unused)) int unused)
+{
+    play("waiter");
+    if (vfork() == 0) { /* NOLINT */
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        play("holder");
+        doze();
+    }
+}
+
 NOT_INLINED static void flood(int fd)
 {
     static const char bytes[1 << 16];
@@ -312,6 +323,7 @@ static const struct {
     {"cond", condition, 0},
     {"join", join, 0},
     {"child", child, 0},
+    {"vfork", borrowed_memory, 0},
     {"quiet", pipe_ends, QUIET},
     {"full", pipe_ends, FULL},
     {"stop", pipe_ends, STOPPED},

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "profile/name.h"
+#include "ui/panes/sleeps.h"
 #include "ui/ui.h"
 #include "ui/widgets/chart.h"
 #include "ui/widgets/chrome.h"
@@ -133,6 +134,12 @@ bool samples_draw_heading(struct ui *ui, struct rect *area, bool focused, const 
         chrome_title_about(&ui->canvas, area, focused, name, ui->samples.subset.label);
     draw_title(ui, title, totals, &text);
     const char *why = absence(ui, totals);
+    if ((why || profile_is_empty(totals) ||
+         (ui->samples.by_wait && totals->setup->unit != WEIGHT_WAIT_NS)) &&
+        sleeps_draw(ui, *area)) {
+        strbuf_free(&text);
+        return false;
+    }
     if (!why) {
         struct pen pen = pen_next_line(&ui->canvas, area);
         draw_warnings(ui, &pen, totals);
@@ -166,7 +173,8 @@ struct pen samples_draw_brief_heading(struct ui *ui, struct rect *area,
     struct pen pen = pen_next_line(&ui->canvas, area);
     const char *why = absence(ui, totals);
     if (why || profile_is_empty(totals)) {
-        pen_printf(&pen, INK_DIM, " %s", why ? why : "No samples in this time.");
+        if (!sleeps_draw_brief(ui, &pen))
+            pen_printf(&pen, INK_DIM, " %s", why ? why : "No samples in this time.");
         return pen_cut_left(&pen, 0);
     }
     draw_warnings(ui, &pen, totals);

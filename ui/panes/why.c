@@ -2,6 +2,7 @@
  * Where the selected row's time went: its states, the calls that it sleeps in, and how long it
  * waited for a CPU each time.
  */
+#include "ui/panes/sleeps.h"
 #include "ui/panes/waits.h"
 #include "ui/ui.h"
 #include "ui/widgets/chrome.h"
@@ -240,10 +241,10 @@ static void draw(struct ui *ui, struct rect area)
         chrome_tag(&title, INK_DIM, "Tab, Enter: the stacks");
     chrome_rule(&title);
     list_states(pane_of(ui), &shown);
-    if (pane_of(ui)->list.count == 0)
-        chrome_empty(&ui->canvas, area, "This row did not run in this interval.");
-    else
+    if (pane_of(ui)->list.count > 0)
         draw_parts(ui, &shown, area);
+    else if (!sleeps_draw(ui, area))
+        chrome_empty(&ui->canvas, area, "This row did not run in this interval.");
 }
 
 static void move(struct ui *ui, enum motion motion)

@@ -1,0 +1,11 @@
+/* The stacks of the selected row's stuck threads, which profile panes show for want of samples. */
+#pragma once
+
+#include "ui/canvas.h"
+
+struct ui;
+
+bool sleeps_exist(struct ui *ui);
+/* Each returns false, with nothing drawn, if there are none. The first draws one line. */
+bool sleeps_draw_brief(struct ui *ui, struct pen *pen);
+bool sleeps_draw(struct ui *ui, struct rect area);

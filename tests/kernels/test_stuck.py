@@ -32,6 +32,7 @@ def test_sleeps_from_before_the_start_have_owners_ages_and_stacks(kernel):
         report = results.report(user)
         interval = report.intervals[-1]
         rows = {row["name"]: row for row in interval["tasks"]}
+        assert {f"{scene}:waiter" for scene in SCENES} <= set(rows), user
         assert not [name for name in rows if name.startswith(("cond:", "pool:"))]
         for via, scenes in OWNERS.items():
             for scene in scenes:

@@ -23,7 +23,8 @@ struct sleeper {
     struct sighting seen;
     uint64_t round;       /* in which it was last seen */
     uint64_t listed_mark; /* for the walk along the edges */
-    uint64_t looked_ns;   /* when `owner` was asked for */
+    uint64_t asked_ns;
+    uint64_t looked_ns; /* when `owner` was asked for */
     enum look_depth depth;
     bool asked;       /* a look is under way */
     bool knows_scope; /* `in_scope` was worked out during this sleep */
@@ -37,6 +38,7 @@ struct census {
     bool reported; /* a source does, so /proc need not be asked */
     bool whole;    /* it has noted every task since they were wanted */
     uint64_t round;
+    size_t rechecks; /* asked for in this round */
     size_t stack_count;
     struct map by_tid;
 };

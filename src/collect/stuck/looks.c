@@ -16,7 +16,7 @@ enum {
 };
 
 /* Enough for a first look at every thread of a large machine. */
-#define MOST_SAVED_NS ((int64_t)NS_PER_S)
+#define MOST_SAVED_NS ((int64_t)(2 * NS_PER_S))
 /* Reading /proc/locks waits for an RCU grace period, which is much shorter. */
 #define HUNG_AFTER_NS (400 * NS_PER_MS)
 

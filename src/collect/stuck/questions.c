@@ -11,11 +11,14 @@
 #define STACKS_KEPT_FOR_CHAINS 512
 #define CHEAP_RECHECK_NS (500 * NS_PER_MS)
 #define DEAR_RECHECK_NS (5 * NS_PER_S)
+#define MOST_RECHECKS 48
 
 struct candidate {
     struct sleeper *sleeper;
     enum look_depth depth;
     bool listed;
+    bool again;
+    int urgency;   /* the lowest goes first */
     uint64_t rank; /* among its process's: a pool of 10,000 threads must not hold up the others */
     uint64_t age_ns;
 };
@@ -68,9 +71,9 @@ static bool is_due_again(const struct sleeper *sleeper, uint64_t time_ns)
 static int compare_urgency(const void *left, const void *right)
 {
     const struct candidate *a = left, *b = right;
-    if (a->listed != b->listed)
-        return a->listed ? -1 : 1;
-    if (a->listed && a->sleeper->looked_ns != b->sleeper->looked_ns)
+    if (a->urgency != b->urgency)
+        return ORDER(a->urgency, b->urgency);
+    if (a->again)
         return ORDER(a->sleeper->looked_ns, b->sleeper->looked_ns);
     if (a->rank != b->rank)
         return ORDER(a->rank, b->rank);
@@ -97,7 +100,12 @@ static void list_candidates(struct context *context, const struct chains *chains
             if (!interval || !candidate.listed || !is_due_again(sleeper, time_ns))
                 continue;
             candidate.depth = LOOK_OWNER;
+            candidate.again = true;
         }
+        /* Where the budget does not cover both, first looks and rechecks take turns. */
+        candidate.urgency = !candidate.again            ? (candidate.listed ? 0 : 2)
+                            : context->census.round % 2 ? 1
+                                                        : 3;
         candidate.rank =
             map_insert(&counts, (uint64_t)sleeper->seen.pid, NULL)->number++ / threads_of_a_rank;
         vec_push(candidates, candidate);
@@ -108,7 +116,6 @@ static void list_candidates(struct context *context, const struct chains *chains
 static struct look question_about(const struct candidate *candidate, uint64_t now_ns)
 {
     const struct sleeper *sleeper = candidate->sleeper;
-    bool again = candidate->depth <= sleeper->depth;
     struct look look = {
         .pid = sleeper->seen.pid,
         .tid = sleeper->seen.tid,
@@ -118,7 +125,7 @@ static struct look question_about(const struct candidate *candidate, uint64_t no
         .depth = candidate->depth,
         .asked_ns = now_ns,
         .facts_since_ns =
-            u64_excess(now_ns, again ? 0 : u64_min(candidate->age_ns, DEAR_RECHECK_NS)),
+            u64_excess(now_ns, candidate->again ? 0 : u64_min(candidate->age_ns, DEAR_RECHECK_NS)),
     };
     if (sleeper->owner) {
         look.owner = *sleeper->owner;
@@ -136,16 +143,32 @@ void questions_choose(struct context *context, const struct chains *chains,
     vec_sort(&candidates, compare_urgency);
     uint64_t now_ns = os_now_ns(os_real(), CLOCK_MONOTONIC);
     size_t stacks = context->census.stack_count;
-    for (size_t i = 0; i < candidates.count && i < limit; i++) {
+    for (size_t i = 0; i < candidates.count && questions->count < limit; i++) {
         struct candidate *candidate = &candidates.items[i];
+        if (candidate->again && context->census.rechecks++ >= MOST_RECHECKS)
+            continue;
         if (candidate->depth == LOOK_STACK &&
             stacks++ >= MOST_STACKS - (candidate->listed ? 0 : STACKS_KEPT_FOR_CHAINS))
             candidate->depth = LOOK_OWNER;
         vec_push(questions, question_about(candidate, now_ns));
         candidate->sleeper->asked = true;
-        candidate->sleeper->looked_ns = time_ns;
+        candidate->sleeper->asked_ns = time_ns;
     }
     vec_free(&candidates);
+}
+
+/* The other waiters for a lock that has changed hands must not go on naming its last holder. */
+static void doubt_owner(struct census *census, struct owner former)
+{
+    MAP_FOREACH (entry, &census->by_tid) {
+        struct sleeper *other = entry->pointer;
+        struct owner *owner = other->owner;
+        if (!owner || owner->pid != former.pid || owner->tid != former.tid ||
+            owner->via != former.via || !owner->what || strcmp(owner->what, former.what) != 0)
+            continue;
+        *owner = (struct owner){VIA_UNKNOWN, owner->blocking, .what = owner->what, .cheap = true};
+        other->looked_ns = 0;
+    }
 }
 
 void questions_take_answer(struct context *context, struct look *look)
@@ -159,7 +182,12 @@ void questions_take_answer(struct context *context, struct look *look)
     sleeper->asked = look->outcome == LOOK_WOKEN;
     if (look->outcome != LOOK_ANSWERED)
         return;
+    const struct owner *former = sleeper->owner;
+    if (former && former->what && (former->via == VIA_FUTEX || former->via == VIA_FILE_LOCK) &&
+        (former->pid != look->owner.pid || former->tid != look->owner.tid))
+        doubt_owner(census, *former);
     sleeper_set_owner(sleeper, &look->owner);
+    sleeper->looked_ns = sleeper->asked_ns;
     sleeper->depth = look->depth > sleeper->depth ? look->depth : sleeper->depth;
     if (look->depth == LOOK_STACK && !sleeper->stack) {
         sleeper->stack = sleeper_stack_create(&look->stack, look->pid, sleeper->seen.registers);

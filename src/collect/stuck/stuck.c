@@ -182,6 +182,7 @@ void stuck_begin_round(struct stuck *stuck, const struct interval *interval)
     }
     census->wanted = wanted;
     census->round++;
+    census->rechecks = 0;
     stuck->stage = STAGE_NOT_BEGUN;
 }
 

@@ -78,13 +78,6 @@ static int access_mode(const char *info)
     return flags ? (int)strtol(flags + strlen("flags:"), NULL, 8) & O_ACCMODE : -1;
 }
 
-static uint64_t inode_of(const char *info)
-{
-    uint64_t inode = 0;
-    procfs_parse_field(info, "\nino:", &inode, 1);
-    return inode;
-}
-
 static void find_pipe_end(const struct search *search, struct awaited awaited, const char *link)
 {
     struct sleep *sleep = search->sleep;
@@ -93,14 +86,13 @@ static void find_pipe_end(const struct search *search, struct awaited awaited, c
         return;
     if (*link == '/')
         sleep_set_what(sleep, "%s", link);
-    uint64_t inode = inode_of(descriptor_info(sleep->procfs, sleep->look->tid, awaited.fd));
+    uint64_t inode = descriptor_inode(sleep->procfs, sleep->look->tid, awaited.fd);
     holder_list found = {0};
     sharers_find(search->sharers, sleep, link, &found);
     size_t kept = 0;
     VEC_FOREACH (holder, &found) {
-        const char *info = descriptor_info(sleep->procfs, holder->pid, holder->fd);
-        int mode = access_mode(info);
-        if (inode_of(info) == inode &&
+        int mode = access_mode(descriptor_info(sleep->procfs, holder->pid, holder->fd));
+        if (descriptor_inode(sleep->procfs, holder->pid, holder->fd) == inode &&
             (mode == O_RDWR || mode == (awaited.output ? O_RDONLY : O_WRONLY)))
             found.items[kept++] = *holder;
     }

@@ -96,8 +96,7 @@ static void read_question(struct sleep *sleep, struct question *question)
     if (!sleep->has_call)
         return;
     descriptor_link(sleep->procfs, sleep->look->tid, fd, question->path);
-    procfs_parse_field(descriptor_info(sleep->procfs, sleep->look->tid, fd), "\nino:", &lock->inode,
-                       1);
+    lock->inode = descriptor_inode(sleep->procfs, sleep->look->tid, fd);
     lock->kind = sleep_is_in(sleep, "flock")           ? LOCK_FLOCK
                  : sleep->arguments[1] == F_OFD_SETLKW ? LOCK_OFD
                                                        : LOCK_POSIX;

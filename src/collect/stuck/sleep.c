@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/text.h"
@@ -160,4 +161,16 @@ char *descriptor_info(struct procfs *procfs, pid_t id, int fd)
     file_read(procfs->os, &procfs->text, "%s/%d/fdinfo/%d", procfs->os->proc_root, id, fd);
     strbuf_reserve(&procfs->text, 1)[0] = '\0';
     return procfs->text.bytes;
+}
+
+uint64_t descriptor_inode(struct procfs *procfs, pid_t id, int fd)
+{
+    uint64_t inode;
+    if (procfs_parse_field(descriptor_info(procfs, id, fd), "\nino:", &inode, 1))
+        return inode;
+    /* Before Linux 5.14 only the file system tells. It is asked for what it has in memory. */
+    char path[PATH_MAX];
+    struct statx status;
+    snprintf(path, sizeof path, "%s/%d/fd/%d", procfs->os->proc_root, id, fd);
+    return statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, STATX_INO, &status) == 0 ? status.stx_ino : 0;
 }

@@ -62,3 +62,5 @@ bool task_read_link(const struct procfs *procfs, pid_t id, const char *name, cha
 bool descriptor_link(const struct procfs *procfs, pid_t id, int fd, char link[LINK_SIZE]);
 /* Its fdinfo, valid until the next read; "" if it has none. */
 char *descriptor_info(struct procfs *procfs, pid_t id, int fd);
+/* The inode that it leads to, or 0. */
+uint64_t descriptor_inode(struct procfs *procfs, pid_t id, int fd);

@@ -50,6 +50,7 @@ declare -ga _ratetop_flags=(
     --no-color
     -b --batch
     -j --json
+    --why
     --summary
     --force
     --list

@@ -64,6 +64,7 @@ complete -c ratetop -s b -l batch -d 'text, not a screen; automatic without a te
 complete -c ratetop -s j -l json -d 'JSON Lines'
 complete -c ratetop -s x -l csv -x -d 'CSV with this separator'
 complete -c ratetop -s o -l output -rF -d 'write there, not to stdout'
+complete -c ratetop -l why -d 'say what is wrong and who is to blame, after 5 s'
 complete -c ratetop -l summary -d 'write only the final summary'
 complete -c ratetop -l expect -x -d 'exit 3 unless it holds: '\''page-faults/s < 1500'\'''
 complete -c ratetop -l record -rF -d 'record into a file or a folder; - is stdout'

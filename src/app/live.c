@@ -4,6 +4,7 @@
 
 #include "app/demand.h"
 #include "app/feed.h"
+#include "app/focus.h"
 #include "app/profiling.h"
 #include "app/schedule.h"
 #include "app/selection.h"
@@ -25,6 +26,9 @@ struct live {
     struct feed feed;
     struct feed_host *host;
     struct target target;
+    struct focus focus;
+    struct target machine; /* what is measured in place of the target, if `widened` */
+    bool widened;
     VEC(const char *) notes; /* ours, then the collector's */
     size_t own_note_count;
     struct selection selection;
@@ -38,6 +42,12 @@ struct live {
     struct demand demand;
     VEC(struct past_metrics) past_metrics; /* oldest first */
 };
+
+static field_set wanted_fields(const struct live *live)
+{
+    field_set fields = demand_fields(&live->demand, live->host->options);
+    return live->widened ? fields_union(fields, FIELDS(FIELD_CHOSEN)) : fields;
+}
 
 static void add_note(struct live *live, const char *text)
 {
@@ -123,7 +133,7 @@ static void cut(struct live *live, bool may_skip)
 static void want_fields(struct live *live)
 {
     uint64_t before = intervals_ended(live);
-    collector_want(live->collector, demand_fields(&live->demand, live->host->options));
+    collector_want(live->collector, wanted_fields(live));
     if (intervals_ended(live) != before)
         schedule_realign(&live->schedule, poller_now_ns());
 }
@@ -208,6 +218,7 @@ static struct frame *live_take(struct feed *feed)
         live->taken_seq = frame->seq;
         live->host->done |= frame->seq == limit;
         set_metrics(live, frame);
+        focus_mark(&live->focus, frame);
         for (size_t i = 0; i < live->own_note_count; i++)
             frame_add_note(frame, live->notes.items[i]);
     }
@@ -335,6 +346,7 @@ static void live_close(struct feed *feed)
     profiling_free(&live->profiling);
     selection_free(&live->selection);
     targeting_free(&live->target);
+    focus_free(&live->focus);
     vec_free(&live->notes);
     forget_past_metrics(live, UINT64_MAX);
     vec_free(&live->past_metrics);
@@ -361,9 +373,9 @@ static void describe_run(struct live *live, const char *target)
     run->source = arena_strdup(&run->arena, collector_source_name(live->collector));
     run->target = arena_strdup(&run->arena, target);
     run->host = arena_strdup(&run->arena, machine.nodename);
-    run->whole_machine = live->target.kind == TARGET_MACHINE;
+    run->whole_machine = live->target.kind == TARGET_MACHINE || live->widened;
     run->launched = live->target.kind == TARGET_COMMAND || live->host->options->repeat;
-    run->fields = demand_fields(&live->demand, live->host->options);
+    run->fields = wanted_fields(live);
     run->has_pmu = catalog_has_pmu(live->feed.catalog);
     for (size_t i = 0; i < state->event_count; i++)
         vec_push(&run->events, frame_event_copy(&state->events[i], &run->arena));
@@ -410,11 +422,11 @@ static bool open_collector(struct live *live, struct error *error)
     struct collector_config config = {
         .os = os_real(),
         .symbols = live->feed.symbols,
-        .target = &live->target,
+        .target = live->widened ? &live->machine : &live->target,
         .source = options->source,
         .events = &live->selection.events,
         .sampling = samples ? &live->profiling.sampling : NULL,
-        .fields = demand_fields(&live->demand, options),
+        .fields = wanted_fields(live),
         .clock = options->clock,
         .interval_ns = options->interval_ns,
         .exact = options->exact,
@@ -422,9 +434,18 @@ static bool open_collector(struct live *live, struct error *error)
         .filter = options->view.filter,
     };
     live->collector = collector_open(&config, error);
+    /* Only BPF sees a command's short-lived children among the machine's tasks. */
+    if (live->collector && live->widened && live->target.kind == TARGET_COMMAND &&
+        strcmp(collector_source_name(live->collector), "bpf") != 0) {
+        collector_close(live->collector);
+        live->widened = false;
+        config.target = &live->target;
+        config.fields = wanted_fields(live);
+        live->collector = collector_open(&config, error);
+    }
     if (!live->collector || !check_probes(live, error))
         return false;
-    collector_list_idle_tasks(live->collector, options_lists_idle(options));
+    collector_list_idle_tasks(live->collector, options_lists_idle(options) || options->why);
     publish(live);
     live->collector_watch = (struct watch){
         .fd = collector_fd(live->collector), .context = live, .on_ready = on_collector_ready};
@@ -493,6 +514,10 @@ struct feed *live_open(struct feed_host *host, pid_t command_pid, struct error *
     for (size_t i = 0; !options->batch && i < options->warnings.count; i++)
         add_note(live, options->warnings.items[i]);
     demand_init(&live->demand, options, &live->selection.derived);
+    live->widened = ok && options->why && target_is_named(&live->target);
+    live->machine = (struct target){.kind = TARGET_MACHINE, .follow_children = true};
+    if (live->widened)
+        focus_init(&live->focus, &live->target);
     ok = ok && open_collector(live, error);
     if (ok)
         describe_run(live, strbuf_text(&description));

@@ -57,6 +57,7 @@ static void receive(struct session *session, struct frame *frame)
     naming_add(&session->naming, frame);
     session->newest_seq = frame->seq;
     if (session->history) {
+        findings_log_add(session->findings, frame);
         history_add(session->history, frame);
         host->state.frames_serial++;
         host->changed = true;

@@ -21,6 +21,7 @@ static void destroy(struct session *session)
     naming_free(&session->naming);
     frame_release(session->totals_snapshot);
     sum_destroy(session->totals);
+    findings_log_destroy(session->findings);
     history_destroy(session->history);
     control_close(session->control);
     repeat_close(session->repeat);
@@ -122,7 +123,8 @@ static bool shows_notes_otherwise(const struct options *options)
         return lseek(STDOUT_FILENO, 0, SEEK_CUR) < 0;
     bool writes_text = options->format == OUTPUT_TEXT && !options->output_path &&
                        !options_stdout_is_taken(options);
-    return !options->batch || (writes_text && isatty(STDOUT_FILENO) && isatty(STDERR_FILENO));
+    return !options->batch || options->why ||
+           (writes_text && isatty(STDOUT_FILENO) && isatty(STDERR_FILENO));
 }
 
 struct session *session_open(const struct options *options, struct error *error)
@@ -142,6 +144,9 @@ struct session *session_open(const struct options *options, struct error *error)
         destroy(session);
         return NULL;
     }
+    if (session->history)
+        session->findings =
+            findings_log_create(session->history, session->host.state.run->whole_machine);
     session->says_notes = !shows_notes_otherwise(options);
     session_say_notes(session, session->host.state.notes, session->host.state.note_count);
     return session;
@@ -252,6 +257,7 @@ bool session_command(struct session *session, const struct command *command, str
         sum_keep_idle(session->totals);
     if (command->kind == COMMAND_SEEK_TIME) {
         history_clear(session->history);
+        findings_log_clear(session->findings);
         restart_totals(session, 0);
     }
     if (command->kind == COMMAND_ZERO || command->kind == COMMAND_SEEK ||
@@ -303,6 +309,11 @@ struct frame *session_totals(struct session *session)
     if (!session->totals_snapshot)
         session->totals_snapshot = sum_snapshot(session->totals);
     return session->totals_snapshot;
+}
+
+struct findings_log *session_findings(struct session *session)
+{
+    return session->findings;
 }
 
 struct frame *session_baseline(const struct session *session)

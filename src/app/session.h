@@ -74,6 +74,8 @@ uint64_t session_delay_left_ns(const struct session *session);
 struct history *session_history(struct session *session);
 /* The sum of the frames since the start or COMMAND_ZERO; NULL before the first. Borrowed. */
 struct frame *session_totals(struct session *session);
+/* The findings of the history's frames. NULL without a screen. */
+struct findings_log *session_findings(struct session *session);
 /* The sum of --baseline's recording, or NULL. Borrowed. */
 struct frame *session_baseline(const struct session *session);
 /* The launched command's stdout and stderr so far, raw. NULL when there is no such command. */

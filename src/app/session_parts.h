@@ -3,6 +3,7 @@
 
 #include "app/control.h"
 #include "app/feed.h"
+#include "app/findings_log.h"
 #include "app/launch.h"
 #include "app/naming.h"
 #include "app/repeat.h"
@@ -26,6 +27,7 @@ struct session {
     /* Only with a screen. */
     const struct frontend *frontend;
     struct history *history;
+    struct findings_log *findings;
     struct sum *totals;
     struct frame *totals_snapshot; /* made when asked for */
     uint64_t newest_seq;

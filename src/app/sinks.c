@@ -11,6 +11,7 @@
 #include "base/mem.h"
 #include "cli/argument.h"
 #include "compare/analysis.h"
+#include "diagnose/examiner.h"
 #include "model/sum.h"
 #include "output/text_comparison.h"
 #include "store/folder_writer.h"
@@ -41,7 +42,8 @@ struct sinks {
     struct spool *recorder_spool;
     pthread_mutex_t recorder_lock; /* against sinks_rescue on another thread */
     VEC(struct expectation *) expectations;
-    struct sum *summary; /* NULL where nothing would use it */
+    struct sum *summary;       /* NULL where nothing would use it */
+    struct examiner *examiner; /* likewise */
     struct analysis analysis;
     bool locks_stdout;
     bool closing;
@@ -157,6 +159,7 @@ static bool plan_output(const struct options *options, size_t which, struct outp
         .force = options->force,
         .no_commands = options->no_commands,
         .summary_only = is_main && options->summary_only,
+        .only_findings = options->why,
         .ascii = options->ascii,
         .view = options->view,
         .per_cpu = options->per_cpu,
@@ -243,6 +246,7 @@ static void destroy(struct sinks *sinks)
         flock(STDOUT_FILENO, LOCK_UN); /* the shell may keep it open */
     analysis_free(&sinks->analysis);
     sum_destroy(sinks->summary);
+    examiner_destroy(sinks->examiner);
     spool_destroy(sinks->recorder_spool);
     free(sinks);
 }
@@ -280,8 +284,11 @@ struct sinks *sinks_open(const struct options *options, const struct run_info *r
         sinks->summary = sum_create(SUM_LARGE_PROFILE);
     else if (sinks->expectations.count || leaves_summary(options) || options->repeat)
         sinks->summary = sum_create(SUM_NO_PROFILE);
-    if (sinks->summary && options_lists_idle(options))
+    if (sinks->summary && (options_lists_idle(options) || options->why))
         sum_keep_idle(sinks->summary);
+    if (sinks->outputs[MAIN_OUTPUT] || sinks->outputs[PROMETHEUS_OUTPUT] || sinks->folder ||
+        sinks->expectations.count)
+        sinks->examiner = examiner_create(run->whole_machine);
     begin(sinks, run);
     return sinks;
 }
@@ -310,6 +317,13 @@ void sinks_rescue(struct sinks *sinks)
     recording_finish(sinks->recorder, NULL);
 }
 
+static void set_findings(struct sinks *sinks, const struct findings *findings)
+{
+    for (size_t i = 0; i < OUTPUT_COUNT; i++)
+        if (sinks->outputs[i])
+            output_set_findings(sinks->outputs[i], findings);
+}
+
 void sinks_add(struct sinks *sinks, struct frame *frame)
 {
     if (!frame->seq) {
@@ -321,8 +335,10 @@ void sinks_add(struct sinks *sinks, struct frame *frame)
     if (sinks->recorder && !recording_append(sinks->recorder, frame, &error))
         drop_recorder(sinks, &error);
     pthread_mutex_unlock(&sinks->recorder_lock);
+    if (sinks->examiner)
+        set_findings(sinks, examiner_add(sinks->examiner, frame));
     if (sinks->folder)
-        add_to_folder(sinks, frame, 0);
+        add_to_folder(sinks, frame, frame->faults.causes);
     for (struct output **output = sinks->outputs; output < sinks->outputs + OUTPUT_COUNT;
          output++) {
         if (*output)
@@ -405,6 +421,9 @@ enum error_kind sinks_close(struct sinks *sinks)
     sinks->folder = NULL;
 
     struct frame *summary = sinks->summary ? sum_take(sinks->summary) : NULL;
+    struct findings *findings =
+        summary && sinks->examiner ? examiner_summarize(sinks->examiner, summary) : NULL;
+    set_findings(sinks, findings);
     analysis_finish(&sinks->analysis, summary, &sinks->options->view);
     /* The main output comes last, since its reader may keep us waiting. */
     for (size_t i = 1; i <= OUTPUT_COUNT; i++) {
@@ -426,6 +445,7 @@ enum error_kind sinks_close(struct sinks *sinks)
         leave_summary(sinks, summary);
     say_analysis(sinks);
     bool all_hold = judge(sinks, summary);
+    findings_release(findings);
     frame_release(summary);
 
     enum error_kind outcome = sinks->failed ? ERROR_FAILURE

@@ -101,6 +101,7 @@ struct options {
     const char *separator;
     const char *output_path;
     bool summary_only;
+    bool why;
     const char *record_path;
     bool records_folder;
     bool only_records; /* no output goes to stdout without a screen */

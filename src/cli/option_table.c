@@ -163,6 +163,10 @@ const struct option_spec option_table[] = {
     {"csv", 'x', 0, "SEP", option_csv, WHOLE, .help = "CSV with this separator"},
     {"output", 'o', 0, "FILE", option_text, FIELD(output_path),
      .help = "write there, not to stdout", .manual = "Write there, with no screen"},
+    {"why", 0, 0, NULL, option_flag, FIELD(why),
+     .help = "say what is wrong and who is to blame, after 5 s",
+     .manual = "Measure all that the findings need for 5 s or `--duration`, write them, and exit. "
+               "With `--replay`: those of the recording"},
     {"summary", 0, 0, NULL, option_flag, FIELD(summary_only),
      .help = "write only the final summary",
      .manual = "Write only the final summary, with no screen"},
@@ -262,6 +266,9 @@ static const struct {
     {"no-profile", "flamegraph", "a flame graph is made of samples"},
     {"no-inherit", "children", "one leaves child processes out and the other takes them in"},
     {"no-commands", "show-secrets", "one leaves command lines out and the other shows them whole"},
+    {"why", "csv", "findings are written as text, or as JSON with -j"},
+    {"why", "repeat", "findings are made of one run"},
+    {"why", "versus", "findings are made of one run"},
     {"versus", "baseline", "choose one baseline"},
     {"ago", "from", "both say where the replay starts"},
 };

@@ -14,6 +14,7 @@
 
 /* getopt_long gives this plus its index for a long option, and its letter for a short one. */
 #define FIRST_LONG_CODE 256
+#define WHY_DURATION_NS (5 * NS_PER_S)
 
 struct grammar {
     struct strbuf letters;
@@ -177,7 +178,7 @@ static bool check_stdout(const struct options *options, struct error *error)
                         : argument_is_stream(options->folded_path) ? "folded"
                                                                    : "flamegraph";
     bool by_output = options->output_path ? argument_is_stream(options->output_path)
-                                          : options->batch || options->summary_only;
+                                          : options->batch || options->summary_only || options->why;
     int takers = by_output + argument_is_stream(options->record_path) +
                  argument_is_stream(options->folded_path) +
                  argument_is_stream(options->flamegraph_path);
@@ -259,14 +260,26 @@ static void settle_tree(struct options *options)
         view->group_by = GROUP_BY_PROCESS;
 }
 
+static void add_what_why_needs(struct options *options)
+{
+    options->summary_only = true;
+    if (options->replay_path)
+        return;
+    options->probes[PROBE_WAITS] = options->probes[PROBE_SYSCALLS] = true;
+    options->probes[PROBE_NET] = true;
+    options->profile_asked |= !options->no_profile;
+    if (!options->duration_ns && !options->interval_limit)
+        options->duration_ns = WHY_DURATION_NS;
+}
+
 static void add_implications(struct options *options)
 {
     const char *no_color = getenv("NO_COLOR");
     options->no_color |= no_color && *no_color;
     options->view.filter_commands = options->full;
     options->ascii |= text_locale_is_ascii();
-    options->batch |=
-        options->output_path || options->summary_only || argument_is_stream(options->record_path);
+    options->batch |= options->output_path || options->summary_only || options->why ||
+                      argument_is_stream(options->record_path);
     if (!options->repeat && (options->versus || options_given(options, "warmup")))
         options->repeat = options->versus ? OPTIONS_VERSUS_RUNS : 1;
     options->batch |= options->repeat || argument_is_stream(options->flamegraph_path);
@@ -279,6 +292,8 @@ static void add_implications(struct options *options)
     options->profile_asked = options->folded_path || options->flamegraph_path;
     VEC_FOREACH (setting, &options->settings)
         options->profile_asked |= !setting->place && (setting->spec->traits & OPTION_SAMPLING);
+    if (options->why)
+        add_what_why_needs(options);
 }
 
 bool options_parse(struct options *options, int argc, char *const *argv, struct error *error)

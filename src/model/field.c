@@ -43,7 +43,7 @@ field_set fields_all(void)
 
 field_set fields_default(void)
 {
-    return fields_without(all, of_probes);
+    return fields_without(all, fields_union(of_probes, FIELDS(FIELD_CHOSEN)));
 }
 
 field_set fields_of_group(enum field_group group)

@@ -116,6 +116,14 @@ struct clock_pair {
     uint64_t error_ns;
 };
 
+/* What diagnosis found wrong. Like a profile's names it comes after sealing, and is not recorded.
+ */
+struct frame_faults {
+    bool known;
+    uint32_t count;
+    uint32_t causes; /* a bit for each, as in diagnose/finding.h */
+};
+
 struct frame {
     uint64_t seq;            /* from 1; in a sum, that of its last frame */
     uint64_t interval_count; /* 1, or how many intervals a sum holds */
@@ -152,6 +160,7 @@ struct frame {
     VEC(struct task_row) tasks;
     struct profile *profile; /* owned; NULL when sampling is off */
     VEC(const char *) notes;
+    struct frame_faults faults;
 
     struct map process_index; /* by process id, until it is sealed */
     struct arena arena;

@@ -5,6 +5,7 @@
 #include "table/view.h"
 
 struct analysis;
+struct findings;
 
 enum output_format {
     OUTPUT_TEXT,
@@ -26,6 +27,7 @@ struct output_config {
     bool force;                      /* replace even an executable or a recording */
     bool no_commands;                /* so the file need not be private */
     bool summary_only;
+    bool only_findings; /* text is the answer of --why */
     bool ascii;
     bool per_cpu;       /* text has a line for each CPU, whatever the target */
     bool plain_numbers; /* text has no thousands separators */

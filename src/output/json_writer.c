@@ -6,6 +6,7 @@
 #include "output/json.h"
 #include "output/json_comparison.h"
 #include "output/json_fields.h"
+#include "output/json_findings.h"
 #include "output/number.h"
 #include "output/writer.h"
 #include "profile/report.h"
@@ -376,6 +377,7 @@ static void write_frame(const struct writer_context *context, struct frame *fram
     write_time(out, frame);
     write_conditions(out, frame);
     write_new_metrics(out, frame, context->run);
+    json_findings_write(out, context->findings);
     write_machine(out, frame);
     write_rows(out, frame, &context->config->view);
     write_profile(out, frame);

@@ -92,6 +92,11 @@ enum output_status output_begin(struct output *output, const struct run_info *ru
     return sink_write(&output->sink, &output->text, error);
 }
 
+void output_set_findings(struct output *output, const struct findings *findings)
+{
+    output->context.findings = findings;
+}
+
 enum output_status output_interval(struct output *output, struct frame *frame, struct error *error)
 {
     const struct writer *writer = output->writer;

@@ -24,6 +24,8 @@ void output_close(struct output *output);
 /* `run` must outlive the output. */
 enum output_status output_begin(struct output *output, const struct run_info *run,
                                 struct error *error);
+/* For the next interval or summary, during which they are borrowed. NULL for none. */
+void output_set_findings(struct output *output, const struct findings *findings);
 /* Call it for every frame, also with summary_only, once its profile is named. Keeps no frame. */
 enum output_status output_interval(struct output *output, struct frame *frame, struct error *error);
 /* The sum of all intervals, or NULL if there was none. */

@@ -1,6 +1,7 @@
 /* The Prometheus text format, for node_exporter's textfile collector. */
 #include <math.h>
 
+#include "diagnose/finding.h"
 #include "output/exposition.h"
 #include "output/writer.h"
 
@@ -127,6 +128,27 @@ static void write_field_qualities(struct strbuf *out, const struct exposition *s
     strbuf_free(&name);
 }
 
+static void write_findings(const struct writer_context *context)
+{
+    static const struct family family = {
+        .name = "findings", .help = "Troubles that are going on", .gauge = true};
+    const struct findings *findings = context->findings;
+    if (!findings)
+        return;
+    write_family(context->text, SCOPE_TOTAL, &family);
+    struct strbuf label = {0};
+    for (enum cause cause = 0; cause < CAUSE_COUNT; cause++) {
+        double count = 0;
+        VEC_FOREACH (finding, &findings->list)
+            count += finding->cause == cause;
+        strbuf_clear(&label);
+        exposition_append_label(&label, "cause", cause_word(cause));
+        if (cause_is_fault(cause))
+            write_sample(context->text, SCOPE_TOTAL, &family, label.bytes, "", count);
+    }
+    strbuf_free(&label);
+}
+
 static void write_info(const struct writer_context *context)
 {
     const struct run_info *run = context->run;
@@ -167,6 +189,7 @@ static void write_file(const struct writer_context *context, struct frame *frame
     if (state->spawns_known)
         write_single(out, (struct family){.name = "spawns_total", .help = "Processes started"}, "",
                      (double)state->spawns);
+    write_findings(context);
     write_qualities(out, &state->set);
     write_field_qualities(out, &state->set);
     for (enum scope scope = 0; scope < SCOPE_COUNT; scope++)

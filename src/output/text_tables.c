@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#include "diagnose/diagnose.h"
-#include "diagnose/wording.h"
 #include "output/number.h"
 #include "output/sheet.h"
 #include "table/call_outcomes.h"
@@ -14,7 +12,6 @@ enum {
     CELL_WIDTH_LIMIT = 64,
     COMMAND_WIDTH_LIMIT = 120,
     CALLS_NAMED = 3,
-    CAUSES_SAID = 5,
 };
 
 struct task_sheet {
@@ -262,32 +259,4 @@ void text_write_syscalls(const struct writer_context *context, const struct fram
     sheet_finish(&sheet, context->text);
     if (calls->count > limit)
         strbuf_printf(context->text, "  and %zu more\n", calls->count - limit);
-}
-
-void text_write_causes(const struct writer_context *context, const struct table *table)
-{
-    static const cause_set passes[] = {CAUSES_HELD_UP, CAUSE_BIT(CAUSE_ASLEEP)};
-    /* Most of a machine's tasks are asleep, and rightly. */
-    size_t pass_count = context->run->whole_machine ? 1 : ARRAY_COUNT(passes);
-    struct strbuf line = {0};
-    size_t said = 0;
-    for (size_t pass = 0; pass < pass_count; pass++) {
-        for (size_t i = 0; i < table->rows.count && said < CAUSES_SAID; i++) {
-            const struct table_row *row = &table->rows.items[i];
-            struct subject subject = {.frame = table->frame, .row = row};
-            struct finding finding;
-            if (!diagnose(&subject, CAUSES_WAITING, &finding) ||
-                !(passes[pass] & CAUSE_BIT(finding.cause)))
-                continue;
-            strbuf_clear(&line);
-            strbuf_printf(&line, "  %s", row->name);
-            if (row->pid)
-                strbuf_printf(&line, " (%d)", row->tid ? row->tid : row->pid);
-            finding_describe(&finding, &line);
-            strbuf_puts(context->text, said++ ? "" : "\n");
-            text_append_safe(context->text, strbuf_text(&line), context->config->ascii);
-            strbuf_puts(context->text, ".\n");
-        }
-    }
-    strbuf_free(&line);
 }

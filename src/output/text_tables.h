@@ -12,5 +12,3 @@ void text_write_totals(const struct writer_context *context, const struct table 
 void text_write_waits(const struct writer_context *context, const struct table *table);
 void text_write_syscalls(const struct writer_context *context, const struct frame *frame,
                          size_t limit);
-/* A sentence for each of the first few rows where one cause of waiting stands out. */
-void text_write_causes(const struct writer_context *context, const struct table *table);

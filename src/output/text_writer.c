@@ -6,6 +6,7 @@
 #include "compare/analysis.h"
 #include "output/text_comparison.h"
 #include "output/text_devices.h"
+#include "output/text_findings.h"
 #include "output/text_io.h"
 #include "output/text_profile.h"
 #include "output/text_summary.h"
@@ -123,6 +124,7 @@ static void write_interval(const struct writer_context *context, struct frame *f
     if (context->run->whole_machine)
         text_write_devices(context, frame);
     text_profile_write(context->text, frame, INTERVAL_FUNCTIONS, ascii);
+    text_findings_write(context, false);
 }
 
 static void build_rate_columns(struct columns *columns, const struct writer_context *context,
@@ -163,6 +165,10 @@ static void write_summary(const struct writer_context *context, struct frame *su
     struct text_state *state = context->state;
     struct strbuf *out = context->text;
     const struct output_config *config = context->config;
+    if (config->only_findings) {
+        text_findings_write_answer(context, summary);
+        return;
+    }
     if (config->summary_only)
         write_heading(context);
     strbuf_printf(out, "\nSummary of %" PRIu64 " interval%s, ", summary->interval_count,
@@ -189,8 +195,8 @@ static void write_summary(const struct writer_context *context, struct frame *su
     strbuf_putc(out, '\n');
     text_summary_write(out, &columns, &state->spreads, config);
     columns_free(&columns);
-    text_write_causes(context, &table);
     table_free(&table);
+    text_findings_write(context, true);
     strbuf_printf(out, "\n  ratetop used %s of CPU time",
                   units_duration(summary->own_cpu_ns, config->ascii).text);
     if (summary->induced_cpu_ns && !summary->induced_unknown)
@@ -213,9 +219,7 @@ static void free_state(void *untyped)
 
 static field_set written_fields(void)
 {
-    return fields_without(FIELDS_DEFAULT,
-                          fields_union(fields_without(FIELDS_MACHINE, text_devices_troubles()),
-                                       FIELDS(FIELD_LAST_CPU)));
+    return FIELDS_DEFAULT; /* the findings read what the tables do not show */
 }
 
 const struct writer text_writer = {

@@ -7,6 +7,7 @@
 struct writer_context {
     const struct output_config *config; /* its view has the metrics in force */
     const struct run_info *run;
+    const struct findings *findings; /* of the frame that is written; may be NULL */
     struct strbuf *text;
     void *state; /* the writer's own: state_size bytes, zeroed at first */
 };

@@ -28,6 +28,7 @@ struct frame_digest digest_of_frame(const struct frame *frame)
         .elapsed_ns = frame->elapsed_ns,
         .wall_ns = frame->clocks[FRAME_CLOCK_WALL].value_ns,
         .cpu_percent = narrow(rate_cpu_percent(frame, frame->total.cpu_ns)),
+        .faults = frame->faults.causes,
         .suspended = frame->suspended_ns > 0,
     };
     size_t kept = 0;

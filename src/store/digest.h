@@ -11,6 +11,7 @@ struct frame_digest {
     uint64_t elapsed_ns;
     uint64_t wall_ns;  /* at its end */
     float cpu_percent; /* of the total; negative where there is no value */
+    uint32_t faults;   /* the causes of its findings */
     bool suspended;
     struct {
         uint32_t key;

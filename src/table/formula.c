@@ -42,6 +42,8 @@ field_set formula_fields(const struct formula *formula)
     VEC_FOREACH (step, &formula->steps)
         if (step->operation == PUSH_READING)
             fields = fields_union(fields, reading_fields(step->reading));
+        else if (step->operation == PUSH_FAULT_COUNT)
+            fields = fields_union(fields, fields_without(FIELDS_DEFAULT, FIELDS(FIELD_COMMAND)));
     return fields;
 }
 
@@ -158,6 +160,10 @@ struct value formula_operand(const struct formula *formula, const struct step *s
         return (struct value){.number = (double)frame->elapsed_ns / step->number};
     case PUSH_READING:
         return reading_operand(step->reading, frame, row);
+    case PUSH_FAULT_COUNT:
+        return frame->faults.known && frame->interval_count
+                   ? (struct value){.number = frame->faults.count}
+                   : value_none("nothing was looked for in this span");
     case PUSH_CPU_PERCENT:
         return value_percent(frame, row->cpu_ns);
     default:

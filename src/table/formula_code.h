@@ -10,6 +10,7 @@ enum operation {
     PUSH_CPU_TIME,     /* in units of `number` ns */
     PUSH_ELAPSED_TIME, /* likewise */
     PUSH_CPU_PERCENT,
+    PUSH_FAULT_COUNT,
     PUSH_READING,
     APPLY_ADD,
     APPLY_SUBTRACT,

@@ -25,6 +25,7 @@ static const struct keyword {
     {"elapsed_ns", {.operation = PUSH_ELAPSED_TIME, .number = 1}},
     {"s", {.operation = PUSH_ELAPSED_TIME, .number = 1e9}},
     {"cpu%", {.operation = PUSH_CPU_PERCENT}},
+    {"findings", {.operation = PUSH_FAULT_COUNT}},
 };
 
 struct parser {

@@ -28,6 +28,7 @@ struct session {
     struct run_info run;
     event_list chosen_events;
     struct history *history;
+    struct findings_log *findings;
     struct sum *sum;
     struct frame *totals;
     struct catalog *catalog;
@@ -101,6 +102,11 @@ uint64_t session_delay_left_ns(UNUSED const struct session *session)
     return NS_PER_S;
 }
 
+struct findings_log *session_findings(struct session *session)
+{
+    return session->findings;
+}
+
 struct history *session_history(struct session *session)
 {
     return session->history;
@@ -136,6 +142,9 @@ const struct listing *session_annotate(struct session *session, UNUSED uint64_t 
 
 static inline void add_frame(struct session *session, struct frame *frame)
 {
+    if (!session->findings)
+        session->findings = findings_log_create(session->history, session->run.whole_machine);
+    findings_log_add(session->findings, frame);
     history_add(session->history, frame);
     sum_add(session->sum, frame);
     frame_release(frame);
@@ -171,6 +180,7 @@ static inline void end(struct session *session)
     frame_release(session->baseline);
     frame_release(session->totals);
     sum_destroy(session->sum);
+    findings_log_destroy(session->findings);
     history_destroy(session->history);
     run_info_free(&session->run);
     vec_free(&session->listing.lines);

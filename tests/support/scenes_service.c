@@ -128,7 +128,8 @@ struct frame *scene_service(uint64_t seq)
          "pselect6"},
     };
     struct frame *plain = frames_begin(seq, "page-faults");
-    struct frame *frame = frame_create_with_fields(plain->events, plain->event_count, FIELDS_ALL);
+    struct frame *frame = frame_create_with_fields(
+        plain->events, plain->event_count, fields_without(FIELDS_ALL, FIELDS(FIELD_CHOSEN)));
     frame->seq = seq;
     frame->start_ns = plain->start_ns;
     frame->elapsed_ns = frame->interval_ns = plain->elapsed_ns;
@@ -151,7 +152,9 @@ struct frame *scene_service(uint64_t seq)
                            0,
                            FIELD_WAIT_INPUT,
                            "recvfrom"};
-    set(frame, add_thread(frame, &leak, leak.pid), FIELD_RSS_CHANGE_BYTES, 2 * MIB);
+    struct task_row *leaker = add_thread(frame, &leak, leak.pid);
+    set(frame, leaker, FIELD_RSS_CHANGE_BYTES, 2 * MIB);
+    set(frame, leaker, FIELD_ANON_CHANGE_BYTES, 2 * MIB);
     struct process limited = {306, 1, "encoder", "encoder in.mkv", 40, 200, 0, FIELD_WAIT_THROTTLED,
                               NULL};
     struct task_row *task = add_thread(frame, &limited, limited.pid);

@@ -9,273 +9,359 @@
 
 #include <cmocka.h>
 
-#include "diagnose/diagnose.h"
+#include "diagnose/examiner.h"
 #include "diagnose/notable.h"
-#include "diagnose/wording.h"
+#include "model/cgroup_rows.h"
+#include "model/exits.h"
 #include "model/sum.h"
+#include "model/wait_edges.h"
 #include "store/recording.h"
-#include "table/reading.h"
-#include "table/table.h"
 #include "tests/support/frames.h"
 
 #define MS NS_PER_MS
-#define MIB (1 << 20)
-#define ALL_CAUSES (CAUSE_BIT(CAUSE_COUNT) - 1)
+#define MIB ((uint64_t)1 << 20)
 
-/* An empty `expected` stands for no finding. */
-static void assert_says(const struct subject *subject, const char *expected)
+/* A run: its frames go to an examiner, and to a sum for the summary. */
+struct run {
+    struct examiner *examiner;
+    struct sum *sum;
+    struct findings *now, *summary;
+    uint64_t seq;
+};
+
+static struct run run_begin(bool whole_machine)
 {
-    struct finding finding;
+    return (struct run){examiner_create(whole_machine), sum_create(SUM_SMALL_PROFILE), .seq = 0};
+}
+
+static void run_take(struct run *run, struct frame *frame)
+{
+    run->now = examiner_add(run->examiner, frame);
+    sum_add(run->sum, frame);
+    frame_release(frame);
+}
+
+static struct findings *run_summarize(struct run *run)
+{
+    struct frame *summary = sum_snapshot(run->sum);
+    findings_release(run->summary);
+    run->summary = examiner_summarize(run->examiner, summary);
+    frame_release(summary);
+    return run->summary;
+}
+
+static void run_end(struct run *run)
+{
+    findings_release(run->summary);
+    examiner_destroy(run->examiner);
+    sum_destroy(run->sum);
+}
+
+/* Fills one second. `amount` is whatever the scene varies. */
+typedef void scene(struct frame *frame, uint64_t amount);
+
+static void play(struct run *run, scene *fill, uint64_t amount, int seconds)
+{
+    while (seconds--) {
+        struct frame *frame = frames_begin(++run->seq, "context-switches");
+        frame->fields = fields_without(FIELDS_ALL, FIELDS(FIELD_CHOSEN));
+        fill(frame, amount);
+        frame_seal(frame);
+        run_take(run, frame);
+    }
+}
+
+/* "cause victim culprit" for each, or "" for none. */
+static void assert_finds(const struct findings *findings, const char *expected)
+{
     struct strbuf words = {0};
-    if (diagnose(subject, ALL_CAUSES, &finding))
-        finding_describe(&finding, &words);
+    VEC_FOREACH (finding, &findings->list)
+        strbuf_printf(&words, "%s%s %s %s", words.length ? "; " : "", cause_word(finding->cause),
+                      finding->victim.name ? finding->victim.name : "-",
+                      finding->culprit.name ? finding->culprit.name : "-");
     assert_string_equal(strbuf_text(&words), expected);
     strbuf_free(&words);
 }
 
-/* A recording of one process, as a table for each interval and one for their sum. */
-struct replay {
-    VEC(struct frame *) frames;
-    VEC(struct table) tables;
-    struct frame *summary;
-    struct table summary_table;
-};
-
-static void replay_open(struct replay *replay, const char *name)
+static void assert_scene(scene *fill, uint64_t amount, bool whole_machine, const char *expected)
 {
-    char path[100];
-    snprintf(path, sizeof path, "tests/fixtures/diagnose/%s.rec", name);
-    struct error error = {0};
-    struct recording_reader *reader = recording_open(path, &error);
-    if (!reader)
-        fail_msg("%s", error.message);
-    *replay = (struct replay){0};
-    struct sum *sum = sum_create(SUM_NO_PROFILE);
-    struct frame *frame;
-    for (enum recording_status status;
-         (status = recording_next(reader, &frame, &error)) != RECORDING_END;) {
-        assert_int_not_equal(status, RECORDING_DAMAGE);
-        if (status != RECORDING_FRAME)
-            continue;
-        vec_push(&replay->frames, frame);
-        table_build(vec_push(&replay->tables, (struct table){0}), frame, &(struct view){0});
-        sum_add(sum, frame);
-    }
-    recording_close(reader);
-    replay->summary = sum_take(sum);
-    sum_destroy(sum);
-    table_build(&replay->summary_table, replay->summary, &(struct view){0});
-    assert_int_equal(replay->summary_table.rows.count, 1);
+    struct run run = run_begin(whole_machine);
+    play(&run, fill, amount, 5);
+    assert_finds(run.now, expected);
+    assert_finds(run_summarize(&run), expected);
+    run_end(&run);
 }
 
-static void replay_close(struct replay *replay)
+/* A process under the hooks, which spends the rest of its second in `state`. */
+static struct task_row *add_process(struct frame *frame, int32_t pid, const char *name,
+                                    uint64_t cpu_ns, enum field_id state)
 {
-    table_free(&replay->summary_table);
-    frame_release(replay->summary);
-    VEC_FOREACH (table, &replay->tables)
-        table_free(table);
-    VEC_FOREACH (frame, &replay->frames)
-        frame_release(*frame);
-    vec_free(&replay->tables);
-    vec_free(&replay->frames);
+    struct task_row *task = frames_task(frame, pid, name, cpu_ns, COUNTS(100));
+    FIELD_FOREACH (id, FIELDS_WAIT_STATES)
+        frames_set(frame, task, id, 0);
+    frames_set(frame, task, FIELD_WAIT_RUNNING, cpu_ns);
+    frames_set(frame, task, state, NS_PER_S - cpu_ns);
+    return task;
 }
 
-static struct past_interval read_replay(const void *source, uint64_t row_key, size_t age)
+#define TASK(pid) (&(struct task_key){pid, pid, pid, ""})
+
+static void add_edge(struct frame *frame, struct task_row *task, struct wait_edge edge)
 {
-    const struct replay *replay = source;
-    const struct table *table = &replay->tables.items[replay->tables.count - 1 - age];
-    struct past_interval interval = {(double)table->frame->elapsed_ns, NAN};
-    VEC_FOREACH (row, &table->rows)
-        if (row->key == row_key)
-            interval.rss_change_bytes_per_s =
-                value_shown(table->frame, &row->row, FIELD_RSS_CHANGE_BYTES).number;
-    return interval;
+    edge.what = edge.what ? edge.what : "";
+    frames_set(frame, task, FIELD_WAITS_FOR, 0);
+    row_add_wait_edge(frame, &task->row, &edge);
 }
 
-/* Each was made with `ratetop --record FILE --no-profile --no-commands`, most with --waits. */
+static void queue_behind(struct frame *frame, struct task_row *task, int32_t pid, uint64_t ns)
+{
+    frames_set(frame, task, FIELD_WAIT_QUEUED, ns);
+    frames_set(frame, task, FIELD_RUNQ_NS, ns);
+    frames_set(frame, task, FIELD_QUEUED_BEHIND, 0);
+    row_add_entry(frame, &task->row, FIELD_QUEUED_BEHIND,
+                  KEY_OF({.number = 0}, {.task = TASK(pid)}), COUNTS(ns));
+}
+
 static void recorded_workloads_get_their_findings(void **state)
 {
     (void)state;
+    /* Each was made with `ratetop --record FILE --no-profile --no-commands`, most with --waits. */
     static const struct {
-        const char *recording, *expected;
+        const char *recording, *expected, *words;
     } cases[] = {
         /* A spin with a CPU to itself. */
-        {"healthy", ""},
+        {"healthy", "own-code spin spin", "is simply running"},
         /* Two spins, pinned to CPU 0. */
-        {"contention", " waited 50% of the time for a CPU, mostly CPU 0, which hog was using"},
+        {"contention", "cpu-contention spin hog", "50% of its time for a CPU, mostly behind hog"},
         /* A spin in a cgroup with 20 ms of each 100. */
-        {"quota", " waited 78% of the time for its cgroup's quota of 0.2 CPUs"},
-        {"quota-without-waits", " waited 80% of the time for a CPU; its cgroup used up its quota "
-                                "of 0.2 CPUs in 100% of periods"},
+        {"quota", "cpu-quota spin spin",
+         "78% of its time because its cgroup has used up its CPU "
+         "quota of 0.2 CPUs"},
+        {"quota-without-waits", "cpu-quota spin spin", "about 80% of its time"},
         /* waiter syncs 300 */
-        {"disk", " waited 51% of the time for the disk, mostly in fdatasync"},
+        {"disk", "disk waiter waiter", "51% of its time for the disk, mostly in fdatasync"},
         /* sleep 1 */
-        {"sleep", " slept 99% of the time by request, mostly in clock_nanosleep"},
-        /* 256 KiB more every 50 ms. */
-        {"leak", ": resident memory is growing steadily, by 5.08 MiB a second"},
-        /* 8 MiB more, once. */
-        {"step", ""},
+        {"sleep", "idle sleep -", "It sleeps in clock_nanosleep"},
     };
     for (size_t i = 0; i < ARRAY_COUNT(cases); i++) {
-        struct replay replay;
-        replay_open(&replay, cases[i].recording);
-        assert_says(&(struct subject){replay.summary,
-                                      replay.summary_table.rows.items,
-                                      {replay.tables.count, read_replay, &replay}},
-                    cases[i].expected);
-        replay_close(&replay);
+        char path[100];
+        snprintf(path, sizeof path, "tests/fixtures/diagnose/%s.rec", cases[i].recording);
+        struct error error = {0};
+        struct recording_reader *reader = recording_open(path, &error);
+        assert_non_null(reader);
+        struct run run = run_begin(false);
+        struct frame *frame;
+        for (enum recording_status status;
+             (status = recording_next(reader, &frame, &error)) != RECORDING_END;) {
+            assert_int_not_equal(status, RECORDING_DAMAGE);
+            if (status == RECORDING_FRAME)
+                run_take(&run, frame);
+        }
+        recording_close(reader);
+        assert_finds(run_summarize(&run), cases[i].expected);
+        if (!strstr(run.summary->list.items->text, cases[i].words))
+            fail_msg("%s", run.summary->list.items->text);
+        run_end(&run);
     }
 }
 
-static void each_interval_of_a_steady_fault_has_the_same_finding(void **state)
+/* The decoy uses more CPU than the hog, but elsewhere. */
+static void hog_and_decoy(struct frame *frame, uint64_t queued_ns)
+{
+    queue_behind(frame, add_process(frame, 10, "victim", 200 * MS, FIELD_WAIT_TIMER), 20,
+                 queued_ns);
+    queue_behind(frame, add_process(frame, 20, "hog", 800 * MS, FIELD_WAIT_TIMER), 10,
+                 queued_ns / 4);
+    add_process(frame, 30, "decoy", NS_PER_S, FIELD_WAIT_TIMER);
+}
+
+static void contention_blames_who_had_the_cpu_from_a_fifth_of_the_time(void **state)
 {
     (void)state;
-    struct replay replay;
-    replay_open(&replay, "quota");
-    assert_int_equal(replay.tables.count, 2);
-    VEC_FOREACH (table, &replay.tables) {
-        struct subject subject = {.frame = table->frame, .row = table->rows.items};
-        struct finding finding;
-        assert_true(diagnose(&subject, CAUSES_HELD_UP, &finding));
-        assert_int_equal(finding.cause, CAUSE_CPU_QUOTA);
-        assert_true(fabs(finding.quota_cpus - 0.2) < 1e-9);
-        assert_true(fabs(finding.lost_pct - 80) < 5);
-        assert_false(diagnose(&subject, ALL_CAUSES & ~CAUSE_BIT(CAUSE_CPU_QUOTA), &finding));
+    assert_scene(hog_and_decoy, 201 * MS, true, "cpu-contention victim hog");
+    assert_scene(hog_and_decoy, 199 * MS, true, "");
+}
+
+static void a_finding_holds_through_a_dip_and_keeps_its_start(void **state)
+{
+    (void)state;
+    struct run run = run_begin(true);
+    play(&run, hog_and_decoy, 0, 10);
+    play(&run, hog_and_decoy, 600 * MS, 3);
+    assert_finds(run.now, "cpu-contention victim hog");
+    uint64_t since_ns = run.now->list.items->since_ns;
+    assert_int_equal(run.now->list.items->until_ns - since_ns, 3 * NS_PER_S);
+    for (int second = 0; second < 10; second++) {
+        play(&run, hog_and_decoy, 150 * MS, 1);
+        assert_finds(run.now, "cpu-contention victim hog");
+        assert_int_equal(run.now->list.items->since_ns, since_ns);
     }
-    replay_close(&replay);
+    run_end(&run);
 }
 
-struct wait {
-    enum field_id id;
-    uint64_t value;
-    union key key; /* of an entry in the breakdown `id` */
-};
-
-/* Of one thread in one second. */
-static void assert_waits_say(uint64_t cpu_ms, const struct wait *waits, const char *expected)
+static void a_summary_keeps_a_trouble_that_is_over(void **state)
 {
-    struct frame *frame = frames_begin(1, "page-faults");
-    frame->fields = FIELDS_ALL;
-    struct task_row *task = frames_task(frame, 10, "app", cpu_ms * MS, NULL);
-    for (const struct wait *wait = waits; wait->value; wait++) {
-        bool is_entry = field_table[wait->id].kind == FIELD_BREAKDOWN;
-        frames_set(frame, task, wait->id, is_entry ? 0 : wait->value);
-        if (is_entry)
-            row_add_entry(frame, &task->row, wait->id, wait->key, &wait->value);
+    (void)state;
+    struct run run = run_begin(true);
+    play(&run, hog_and_decoy, 0, 30);
+    play(&run, hog_and_decoy, 600 * MS, 6);
+    play(&run, hog_and_decoy, 0, 20);
+    assert_finds(run.now, "");
+    assert_finds(run_summarize(&run), "cpu-contention victim hog");
+    const struct finding *past = run.summary->list.items;
+    assert_true(past->over);
+    assert_int_equal(past->until_ns - past->since_ns, 6 * NS_PER_S);
+    assert_int_equal(lround(past->lost_pct), 60);
+    run_end(&run);
+}
+
+/* The proxy waits 90% of its time for `replies` replies, and the server waits for it in between. */
+static void proxy_and_server(struct frame *frame, uint64_t replies)
+{
+    add_edge(frame, add_process(frame, 10, "proxy", 10 * MS, FIELD_WAIT_INPUT),
+             (struct wait_edge){TASK(20), VIA_SOCKET, "TCP port 80", replies, 900 * MS, 900 * MS});
+    struct task_row *server = add_process(frame, 20, "server", 10 * MS, FIELD_WAIT_TIMER);
+    add_edge(frame, server, (struct wait_edge){TASK(10), VIA_SOCKET, NULL, replies, 0, 90 * MS});
+    add_edge(frame, server, (struct wait_edge){NULL, VIA_TIMER, NULL, replies, 0, 900 * MS});
+}
+
+static void only_slow_replies_are_harm(void **state)
+{
+    (void)state;
+    assert_scene(proxy_and_server, 5, true, "blocked proxy server");
+    assert_scene(proxy_and_server, 500, true, "");
+}
+
+/* A request has had no answer. The server is idle, or else waits for a file lock. */
+static void unanswered(struct frame *frame, uint64_t server_is_locked_out)
+{
+    add_edge(frame, add_process(frame, 10, "client", 0, FIELD_WAIT_INPUT),
+             (struct wait_edge){TASK(20), VIA_SOCKET, NULL, 0, NS_PER_S, NS_PER_S});
+    struct task_row *server = add_process(
+        frame, 20, "server", 0, server_is_locked_out ? FIELD_WAIT_LOCK : FIELD_WAIT_INPUT);
+    if (server_is_locked_out)
+        add_edge(frame, server,
+                 (struct wait_edge){TASK(30), VIA_FILE_LOCK, "/l", 0, NS_PER_S, NS_PER_S});
+    add_process(frame, 30, "holder", 0, FIELD_WAIT_TIMER);
+}
+
+static void a_chain_ends_at_the_holder_and_a_subscription_is_no_harm(void **state)
+{
+    (void)state;
+    assert_scene(unanswered, true, true, "blocked client holder");
+    assert_scene(unanswered, false, true, "");
+}
+
+static void two_lockers(struct frame *frame, uint64_t asleep_for_ns)
+{
+    for (int32_t pid = 10; pid <= 20; pid += 10) {
+        struct task_row *task = add_process(frame, pid, "locker", 0, FIELD_WAIT_LOCK);
+        uint64_t count = asleep_for_ns < NS_PER_S ? 50 : 0;
+        add_edge(frame, task,
+                 (struct wait_edge){TASK(30 - pid), VIA_FUTEX, NULL, count, NS_PER_S, NS_PER_S});
+        frames_set(frame, task, FIELD_ASLEEP_FOR_NS, asleep_for_ns);
     }
-    struct table table;
-    table_build(&table, frame, &(struct view){0});
-    assert_says(&(struct subject){.frame = frame, .row = table.rows.items}, expected);
-    table_free(&table);
-    frame_release(frame);
 }
 
-#define WAITS(...) ((const struct wait[]){__VA_ARGS__, {0}})
-#define FOR(field, ms)                                                                             \
-    {                                                                                              \
-        .id = FIELD_##field, .value = (ms)*MS                                                      \
+static void taking_turns_with_a_lock_is_no_deadlock(void **state)
+{
+    (void)state;
+    assert_scene(two_lockers, 60 * NS_PER_S, true, "deadlock locker locker");
+    assert_scene(two_lockers, 10 * MS, true, "blocked locker locker");
+}
+
+static void brief_child(struct frame *frame, uint64_t wait_status)
+{
+    add_process(frame, 10, "script", MS, FIELD_WAIT_CHILD);
+    struct task_row *child = frames_task(frame, 100 + (int32_t)frame->seq, "child", MS, NULL);
+    child->info.ppid = 10;
+    child->info.born_ns = frame->start_ns + MS;
+    child->info.ended_ns = frame->start_ns + 3 * MS;
+    child->info.process_exited = true;
+    frames_set(frame, child, FIELD_EXITS, 0);
+    row_add_exit(frame, &child->row, (int)wait_status, wait_status == 9 ? OOM_YES : OOM_NO);
+}
+
+static void deaths_are_told_from_commands_that_answer_no(void **state)
+{
+    (void)state;
+    assert_scene(brief_child, 11, true, "crash-loop child -");
+    assert_scene(brief_child, 9, true, "oom-kill child -");
+    assert_scene(brief_child, 7 << 8, true, "crash-loop child -");
+    assert_scene(brief_child, 1 << 8, true, "");
+    assert_scene(brief_child, 15, true, "");
+}
+
+/* 100 MiB under a limit of 200. An odd `bytes` comes only once. */
+static void grower(struct frame *frame, uint64_t bytes)
+{
+    struct task_row *task = add_process(frame, 10, "grower", MS, FIELD_WAIT_TIMER);
+    frames_set(frame, task, FIELD_ANON_CHANGE_BYTES, bytes % 2 && frame->seq != 2 ? 4096 : bytes);
+    frames_set(frame, task, FIELD_MEMORY_CGROUP, cgroup_row_id("/app"));
+    struct row *cgroup = frame_cgroup_row(frame, "/app");
+    row_set(frame, cgroup, FIELD_CGROUP_MEMORY_LIMIT_BYTES,
+            (struct cell){200 * MIB, QUALITY_EXACT});
+    row_set(frame, cgroup, FIELD_CGROUP_ANON_BYTES, (struct cell){100 * MIB, QUALITY_EXACT});
+}
+
+static void growth_must_be_steady_and_reach_its_limit_within_the_hour(void **state)
+{
+    (void)state;
+    assert_scene(grower, 30 * 1024, true, "memory-growth grower grower");
+    assert_scene(grower, 28 * 1024, true, "");
+    assert_scene(grower, 50 * MIB + 1, true, "");
+}
+
+static void poller(struct frame *frame, uint64_t useful_calls)
+{
+    struct task_row *task = add_process(frame, 10, "poller", NS_PER_S, FIELD_WAIT_TIMER);
+    frames_set(frame, task, FIELD_SYSCALLS, 0);
+    frames_set(frame, task, FIELD_ERRORS, 0);
+    row_add_entry(frame, &task->row, FIELD_SYSCALLS, KEY_TEXT("read"),
+                  COUNTS(100000 + useful_calls, 100000, 0));
+    row_add_entry(frame, &task->row, FIELD_ERRORS, KEY_OF({.text = "read"}, {.text = "EAGAIN"}),
+                  COUNTS(100000));
+}
+
+static void a_server_that_reads_until_eagain_does_not_spin(void **state)
+{
+    (void)state;
+    assert_scene(poller, 10, true, "busy-poll poller poller");
+    assert_scene(poller, 100000, true, "");
+    assert_scene(poller, 100000, false, "own-code poller poller");
+}
+
+static void stolen(struct frame *frame, uint64_t steal_ns)
+{
+    add_process(frame, 10, "worker", NS_PER_S - steal_ns, FIELD_WAIT_OTHER);
+    frame_set_machine(frame, FIELD_STEAL_NS, (struct cell){steal_ns, QUALITY_EXACT});
+}
+
+static void steal_counts_from_a_quarter(void **state)
+{
+    (void)state;
+    assert_scene(stolen, 260 * MS, true, "cpu-steal worker -");
+    assert_scene(stolen, 240 * MS, true, "");
+}
+
+static void random_frames_give_worded_findings(void **state)
+{
+    (void)state;
+    uint64_t seed = 1;
+    size_t found = 0;
+    for (int round = 0; round < 40; round++) {
+        struct run run = run_begin(round % 2);
+        for (uint64_t seq = 1; seq <= 8; seq++)
+            run_take(&run, frames_random(&seed, seq));
+        run_summarize(&run);
+        VEC_FOREACH (finding, &run.summary->list) {
+            assert_true(*finding->text && *finding->advice);
+            assert_false(finding->lost_pct < 0 || finding->lost_pct > 100);
+            found++;
+        }
+        run_end(&run);
     }
-#define BEHIND(cpu, name, ms)                                                                      \
-    {                                                                                              \
-        FIELD_QUEUED_BEHIND, (ms)*MS, CPU_AND_TASK(cpu, name)                                      \
-    }
-#define IN(call, ms)                                                                               \
-    {                                                                                              \
-        FIELD_ASLEEP_IN, (ms)*MS, KEY_TEXT(call)                                                   \
-    }
-
-static void a_wait_needs_a_quarter_of_the_busy_time_and_a_tenth_of_all(void **state)
-{
-    (void)state;
-    assert_waits_say(740, WAITS(FOR(RUNQ_NS, 260)), " waited 26% of the time for a CPU");
-    assert_waits_say(760, WAITS(FOR(RUNQ_NS, 240)), "");
-    assert_waits_say(1, WAITS(FOR(RUNQ_NS, 110)), " waited 11% of the time for a CPU");
-    assert_waits_say(1, WAITS(FOR(RUNQ_NS, 90)), "");
-}
-
-static void the_longest_wait_with_work_to_do_comes_before_any_sleep(void **state)
-{
-    (void)state;
-    assert_waits_say(100, WAITS(FOR(WAIT_DISK, 300), FOR(WAIT_QUEUED, 400)),
-                     " waited 40% of the time for a CPU");
-    assert_waits_say(100, WAITS(FOR(WAIT_THROTTLED, 400), FOR(WAIT_QUEUED, 300)),
-                     " waited 40% of the time for its cgroup's quota");
-    assert_waits_say(100, WAITS(FOR(WAIT_DISK, 200), FOR(WAIT_LOCK, 700)),
-                     " waited 20% of the time for the disk");
-    assert_waits_say(50, WAITS(FOR(WAIT_LOCK, 900), IN("futex", 900)),
-                     " waited 90% of the time on a lock or condition, mostly in futex");
-    assert_waits_say(50, WAITS(FOR(WAIT_STOPPED, 900), IN("kill", 900)),
-                     " was stopped 90% of the time");
-    assert_waits_say(200, WAITS(FOR(WAIT_LOCK, 300), FOR(WAIT_INPUT, 100), FOR(WAIT_TIMER, 400)),
-                     "");
-}
-
-static void a_culprit_needs_more_than_half_of_the_wait(void **state)
-{
-    (void)state;
-    assert_waits_say(400, WAITS(FOR(WAIT_QUEUED, 600), BEHIND(3, "ffmpeg", 600)),
-                     " waited 60% of the time for a CPU, mostly CPU 3, which ffmpeg was using");
-    assert_waits_say(400,
-                     WAITS(FOR(WAIT_QUEUED, 600), BEHIND(1, "cc1", 250), BEHIND(2, "cc1", 200)),
-                     " waited 60% of the time for a CPU, mostly behind cc1");
-    assert_waits_say(
-        400, WAITS(FOR(WAIT_QUEUED, 600), BEHIND(1, "cc1", 250), BEHIND(1, "ld", 200)),
-        " waited 60% of the time for a CPU, mostly CPU 1, which cc1 and others were using");
-    assert_waits_say(400,
-                     WAITS(FOR(WAIT_QUEUED, 600), BEHIND(1, "cc1", 250), BEHIND(11, "ld", 200)),
-                     " waited 60% of the time for a CPU");
-}
-
-static void a_call_is_not_named_if_its_time_may_be_another_states(void **state)
-{
-    (void)state;
-    assert_waits_say(
-        100, WAITS(FOR(WAIT_DISK, 300), FOR(WAIT_INPUT, 600), IN("read", 600), IN("fsync", 300)),
-        " waited 30% of the time for the disk");
-}
-
-static void a_total_names_the_quota_of_its_tasks(void **state)
-{
-    (void)state;
-    struct frame *frame = frames_begin(1, "page-faults");
-    frame->fields = FIELDS_DEFAULT;
-    for (int32_t pid = 10; pid < 14; pid++) {
-        struct task_row *task = frames_task(frame, pid, "db", 25 * MS, NULL);
-        frames_set(frame, task, FIELD_RUNQ_NS, 475 * MS);
-        frames_set(frame, task, FIELD_QUOTA_PERIODS, 10);
-        frames_set(frame, task, FIELD_THROTTLED_PERIODS, 10);
-        frames_set(frame, task, FIELD_QUOTA_MILLICPUS, 100);
-    }
-    frame_seal(frame);
-    struct table_row total = table_row_of_sum(ROW_TOTAL, &frame->total, frame->event_count);
-    assert_says(&(struct subject){.frame = frame, .row = &total},
-                " waited 95% of its threads' busy time for a CPU; its cgroup used up its quota of "
-                "0.1 CPUs in 100% of periods");
-    frame_release(frame);
-}
-
-static struct past_interval read_changes(const void *source, uint64_t row_key, size_t age)
-{
-    (void)row_key;
-    return (struct past_interval){NS_PER_S, ((const double *)source)[age] * MIB};
-}
-
-/* The changes are in MiB for each second, newest first. */
-static bool grows(const double *changes, size_t count)
-{
-    struct subject subject = {.row = &(struct table_row){.pid = 10},
-                              .past = {count, read_changes, changes}};
-    return diagnose(&subject, CAUSE_BIT(CAUSE_MEMORY_GROWTH), &(struct finding){0});
-}
-
-static void growth_must_be_long_even_and_kept(void **state)
-{
-    (void)state;
-    assert_true(grows((const double[]){1, 1, 1, 1, 1, 1}, 6));
-    assert_true(grows((const double[]){2, NAN, 0, 2, 2, 0}, 6));
-    assert_false(grows((const double[]){1, 1, 1, 1, 1}, 5));
-    assert_false(grows((const double[]){1, 1, 0, 0, 1, 1}, 6));
-    assert_false(grows((const double[]){4, -3, 4, -3, 4, -3}, 6));
+    assert_true(found > 0);
 }
 
 static void a_wait_is_notable_from_a_tenth_and_throttling_always(void **state)
@@ -291,13 +377,17 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(recorded_workloads_get_their_findings),
-        cmocka_unit_test(each_interval_of_a_steady_fault_has_the_same_finding),
-        cmocka_unit_test(a_wait_needs_a_quarter_of_the_busy_time_and_a_tenth_of_all),
-        cmocka_unit_test(the_longest_wait_with_work_to_do_comes_before_any_sleep),
-        cmocka_unit_test(a_culprit_needs_more_than_half_of_the_wait),
-        cmocka_unit_test(a_call_is_not_named_if_its_time_may_be_another_states),
-        cmocka_unit_test(a_total_names_the_quota_of_its_tasks),
-        cmocka_unit_test(growth_must_be_long_even_and_kept),
+        cmocka_unit_test(contention_blames_who_had_the_cpu_from_a_fifth_of_the_time),
+        cmocka_unit_test(a_finding_holds_through_a_dip_and_keeps_its_start),
+        cmocka_unit_test(a_summary_keeps_a_trouble_that_is_over),
+        cmocka_unit_test(only_slow_replies_are_harm),
+        cmocka_unit_test(a_chain_ends_at_the_holder_and_a_subscription_is_no_harm),
+        cmocka_unit_test(taking_turns_with_a_lock_is_no_deadlock),
+        cmocka_unit_test(deaths_are_told_from_commands_that_answer_no),
+        cmocka_unit_test(growth_must_be_steady_and_reach_its_limit_within_the_hour),
+        cmocka_unit_test(a_server_that_reads_until_eagain_does_not_spin),
+        cmocka_unit_test(steal_counts_from_a_quarter),
+        cmocka_unit_test(random_frames_give_worded_findings),
         cmocka_unit_test(a_wait_is_notable_from_a_tenth_and_throttling_always),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -14,6 +14,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "diagnose/examiner.h"
 #include "model/sum.h"
 #include "output/exposition.h"
 #include "output/output.h"
@@ -41,8 +42,13 @@ static struct written *write_run(struct output_config config, struct frame *cons
         frame_release(*frames);
     }
     struct frame *summary = sum_take(sum);
+    struct examiner *examiner = examiner_create(run.whole_machine);
+    struct findings *findings = summary ? examiner_summarize(examiner, summary) : NULL;
+    output_set_findings(output, findings);
     assert_int_equal(output_summary(output, summary, NULL), OUTPUT_OK);
     output_close(output);
+    findings_release(findings);
+    examiner_destroy(examiner);
     frame_release(summary);
     sum_destroy(sum);
     run_info_free(&run);
@@ -182,6 +188,7 @@ static struct frame *with_fields(uint64_t seq)
         id, fields_union(fields_union(fields_union(FIELDS_WAITS, FIELDS_SYSCALLS), FIELDS_RSS),
                          FIELDS(FIELD_RUNQ_NS, FIELD_STATE)))
         frames_set(frame, task, id, values[id]);
+    frames_set(frame, task, FIELD_CHOSEN, 1);
     uint32_t buckets[HISTOGRAM_BUCKETS] = {0};
     buckets[histogram_bucket(1100)] = 4;
     row_add_buckets(frame, &task->row, FIELD_RUNQ_LATENCY, buckets);
@@ -242,7 +249,7 @@ static void test_new_columns_come_after_the_released_ones(void **state)
     assert_has(written, "futex 140ns, the kernel 10ns\n");
     assert_has(written, "\n  close     6000       4  18µs       3ns\n");
     assert_non_null(strstr(strstr(written->text, "Totals"), " 800ms   10000 "));
-    assert_has(written, "\n  app (10) waited 60% of the time for a CPU.\n");
+    assert_has(written, "\n  app (10) waits 60% of its time for a CPU.");
     assert_null(strstr(written->text, "12,468"));
     free(written);
 }

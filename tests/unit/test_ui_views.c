@@ -65,7 +65,7 @@ static void a_steady_leak_gets_an_arrow(UNUSED void **state)
     assert_non_null(strstr(screen, "120M^"));
     assert_ptr_equal(strchr(screen, '^'), strrchr(screen, '^'));
     press(session, "/cache\n");
-    assert_shows(session, "growing steadily, by 2 MiB a second");
+    assert_shows(session, "grows steadily, by 2 MiB a second");
     end(session);
 }
 
@@ -132,7 +132,8 @@ static void a_row_that_is_held_up_says_why(UNUSED void **state)
 {
     struct session *session = begin_at(100, 1);
     press(session, "/encoder\n");
-    assert_shows(session, "encoder waited 80% of the time for its cgroup's quota of 0.2 CPUs");
+    assert_shows(session,
+                 "waits 80% of its time because its cgroup has used up its CPU quota of 0.2 CPUs");
     end(session);
 }
 

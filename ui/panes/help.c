@@ -139,7 +139,7 @@ static void write_legend(struct ui *ui, struct writer *writer)
         {"~", "scaled or estimated"},
         {"-", "not measured, which is not the same as 0"},
         {".", "none was seen, but the count is not exact"},
-        {"↑", "after RSS: resident memory has been growing steadily"},
+        {"↑", "after RSS: memory grows steadily, with a limit in sight"},
         {"above 100%", "a sum over threads or CPUs, in which 100 is one of them all the time"},
         {"bars", "where the time of a row's busy threads went; nearly idle ones are left out"},
         {"R Q T D", "in a bar: running, queued for a CPU, throttled by a quota, waiting for disk"},

@@ -4,8 +4,6 @@
 #include <string.h>
 
 #include "base/hash.h"
-#include "diagnose/diagnose.h"
-#include "diagnose/wording.h"
 #include "ui/panes/grid.h"
 #include "ui/panes/help.h"
 #include "ui/panes/meters.h"
@@ -143,36 +141,22 @@ static void explain_mark(struct ui *ui, struct status *status)
     }
 }
 
-static void tell_finding(struct ui *ui, const struct table_row *row, cause_set causes,
-                         struct status *status)
-{
-    struct subject subject = {ui->tasks.table.frame, row, trend_past(&ui->trend)};
-    struct finding finding;
-    if (!diagnose(&subject, causes, &finding))
-        return;
-    strbuf_puts(&status->text, row->kind == ROW_TOTAL ? "The workload" : row->name);
-    finding_describe(&finding, &status->text);
-    status->look = STYLE_BOLD;
-}
-
-static void tell_why(struct ui *ui, struct status *status)
+static void tell_finding(struct ui *ui, struct status *status)
 {
     const struct table_row *row = task_view_selected(&ui->tasks);
+    const struct findings *findings = ui->playhead.findings;
     enum pane_id pane = ui_active_pane(ui);
-    bool asked = ui->detail == PANE_WAITS;
-    /* Unasked, the sum of a whole machine is not worth a line, and neither is plain sleep. */
-    bool wanted = asked || chosen_row(ui) || (!ui->state->run->whole_machine && !ui->state->ending);
-    if (!row || !wanted || baseline_frame(&ui->tasks.baseline) ||
+    if (!row || !findings || baseline_frame(&ui->tasks.baseline) ||
         (pane != PANE_TASKS && pane != PANE_WAITS))
         return;
-    tell_finding(ui, row, asked ? CAUSES_WAITING : CAUSES_HELD_UP, status);
-}
-
-static void tell_growth(struct ui *ui, struct status *status)
-{
-    const struct table_row *row = chosen_row(ui);
-    if (row)
-        tell_finding(ui, row, CAUSE_BIT(CAUSE_MEMORY_GROWTH), status);
+    VEC_FOREACH (finding, &findings->list) {
+        if ((row->kind == ROW_TOTAL || (row->pid && finding->victim.pid == row->pid)) &&
+            (cause_is_fault(finding->cause) || ui->detail == PANE_WAITS)) {
+            strbuf_puts(&status->text, finding->text);
+            status->look = STYLE_BOLD;
+            return;
+        }
+    }
 }
 
 static void tell_interruption(struct ui *ui, struct status *status)
@@ -210,8 +194,7 @@ static void tell_ending(struct ui *ui, struct status *status)
 int status_prepare(struct ui *ui)
 {
     static void (*const speakers[])(struct ui *, struct status *) = {
-        tell_interruption, describe_cpu, give_symbol_hint, tell_why,
-        tell_growth,       explain_mark, tell_ending,
+        tell_interruption, describe_cpu, give_symbol_hint, tell_finding, explain_mark, tell_ending,
     };
     struct status *status = ui->status;
     if (!ui->state->ending)

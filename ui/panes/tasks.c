@@ -2,7 +2,6 @@
 
 #include <math.h>
 
-#include "diagnose/diagnose.h"
 #include "ui/panes/cells.h"
 #include "ui/panes/topdown.h"
 #include "ui/panes/waits.h"
@@ -82,14 +81,21 @@ static void draw_sparkline(struct ui *ui, const struct table_row *row, struct re
                                 .faint = share < SLIGHT_SHARE});
 }
 
+static bool is_growing(const struct findings *findings, const struct table_row *row)
+{
+    for (size_t i = 0; findings && row->pid && i < findings->list.count; i++)
+        if (findings->list.items[i].cause == CAUSE_MEMORY_GROWTH &&
+            findings->list.items[i].victim.pid == row->pid)
+            return true;
+    return false;
+}
+
 static void draw_row(struct ui *ui, const struct table_row *row, int y)
 {
     const struct task_view *tasks = &ui->tasks;
     struct grid *grid = ui->task_grid;
-    struct subject subject = {tasks->table.frame, row, trend_past(&ui->trend)};
-    struct finding growth;
     struct row_style row_style = {grid->request.signs ? &tasks->baseline : NULL,
-                                  diagnose(&subject, CAUSE_BIT(CAUSE_MEMORY_GROWTH), &growth)};
+                                  is_growing(ui->playhead.findings, row)};
     cells_draw_row(grid, &ui->canvas, &tasks->table, row, y, row_style);
     struct rect chart = grid_chart_area(grid, y);
     if (grid->chart == CHART_WAITS) {

@@ -82,6 +82,18 @@ static bool awaits_names(const struct playhead *playhead)
     return false;
 }
 
+static void sync_findings(struct playhead *playhead, struct findings_log *log)
+{
+    struct findings *findings = playhead->totals ? findings_log_summarize(log, playhead->totals)
+                                                 : findings_log_at(log, playhead->position);
+    if (!findings && playhead->held)
+        return;
+    if (findings && !playhead->totals)
+        findings_retain(findings);
+    findings_release(playhead->findings);
+    playhead->findings = findings;
+}
+
 void playhead_sync(struct playhead *playhead, struct session *session, bool wants_totals)
 {
     uint64_t frames_serial = session_state(session)->frames_serial;
@@ -91,6 +103,7 @@ void playhead_sync(struct playhead *playhead, struct session *session, bool want
     changed |= sync_totals(playhead, session, wants_totals);
     if (changed) {
         playhead->serial++;
+        sync_findings(playhead, session_findings(session));
         playhead->awaits_names = awaits_names(playhead);
     }
 }
@@ -99,6 +112,7 @@ void playhead_free(struct playhead *playhead)
 {
     release_window(playhead);
     frame_release(playhead->totals);
+    findings_release(playhead->findings);
     memset(playhead, 0, sizeof *playhead);
 }
 

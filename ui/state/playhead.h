@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "app/findings_log.h"
 #include "app/session.h"
 
 #define PLAYHEAD_WINDOW_NS (5 * NS_PER_S)
@@ -16,7 +17,8 @@ struct playhead {
     size_t window_count;
     uint64_t window_end; /* the position after its last frame */
     struct frame *totals;
-    uint64_t serial; /* changes when any of these frames does, or gains names */
+    struct findings *findings; /* of the totals if there are any, else of the moment; or NULL */
+    uint64_t serial;           /* changes when any of these frames does, or gains names */
 
     uint64_t frames_serial;
     bool awaits_names;

@@ -92,13 +92,11 @@ static void fill_detail(struct trend_point *point, const struct filling *filling
     size_t active = 0;
     VEC_FOREACH (row, &table->rows)
         active += row->active;
-    int growth = filling->trend->growth_column;
     point->detailed = true;
     point->crowded = active > CROWD_ROWS;
     point->charted = task_view_charted_column(filling->tasks);
-    const int few[] = {matches[point->charted], growth < 0 ? -1 : matches[growth]};
     if (point->crowded)
-        keep_rows(point, table, few, ARRAY_COUNT(few), active, arena);
+        keep_rows(point, table, &matches[point->charted], 1, active, arena);
     else
         keep_rows(point, table, matches, filling->tasks->table.columns.list.count, active, arena);
 
@@ -195,10 +193,6 @@ void trend_sync(struct trend *trend, struct session *session, const struct playh
         trend_free(trend);
     trend->stamp = stamp;
     trend->charted = task_view_charted_column(tasks);
-    trend->growth_column = -1;
-    VEC_FOREACH (column, &tasks->table.columns.list)
-        if (column->kind == COLUMN_FIELD && column->field == FIELD_RSS_CHANGE_BYTES)
-            trend->growth_column = (int)(column - tasks->table.columns.list.items);
     trend->newest = playhead->position;
     for (size_t i = 0; i < TREND_LIMIT; i++)
         if (trend->points[i].detailed &&
@@ -237,10 +231,10 @@ static double value_at(const struct trend *trend, uint64_t age, uint64_t key, si
     const struct trend_point *point = point_at(trend, age);
     if (!point || !point->detailed)
         return NAN;
-    if (point->crowded && column != point->charted && (int)column != trend->growth_column)
+    if (point->crowded && column != point->charted)
         return NAN;
     const struct map_entry *entry = map_find(&point->rows, key);
-    size_t slot = point->crowded ? column != point->charted : column;
+    size_t slot = point->crowded ? 0 : column;
     return point->values.items[(entry ? entry->number : 0) + slot];
 }
 
@@ -248,23 +242,6 @@ void trend_of_row(const struct trend *trend, uint64_t key, size_t column, double
 {
     for (int i = 0; i < count; i++)
         values[i] = value_at(trend, (uint64_t)(count - 1 - i), key, column);
-}
-
-static struct past_interval read_past(const void *source, uint64_t key, size_t age)
-{
-    const struct trend *trend = source;
-    return (struct past_interval){.elapsed_ns = point_at(trend, age)->elapsed_ns,
-                                  .rss_change_bytes_per_s =
-                                      value_at(trend, age, key, (size_t)trend->growth_column)};
-}
-
-struct past trend_past(const struct trend *trend)
-{
-    struct past past = {.read = read_past, .source = trend};
-    while (trend->growth_column >= 0 && past.count < TREND_SPARK_LIMIT &&
-           point_at(trend, past.count))
-        past.count++;
-    return past;
 }
 
 void trend_of_cpu(const struct trend *trend, size_t cpu_index, double *values, int count)

@@ -4,7 +4,6 @@
  */
 #pragma once
 
-#include "diagnose/subject.h"
 #include "model/rate.h"
 #include "ui/state/task_view.h"
 
@@ -19,7 +18,7 @@ struct trend_point {
     struct figure *sums; /* the zoomed subset's value in each of the task view's columns */
     /* The rest is kept only as far back as a sparkline reaches. */
     bool detailed;
-    bool crowded; /* too many rows to keep every column: it has growth and `charted` */
+    bool crowded; /* too many rows to keep every column: it has only `charted` */
     size_t charted;
     VEC(float) values; /* first those of a row that did nothing */
     struct map rows;   /* where a row's values start, by its key */
@@ -33,8 +32,7 @@ struct trend {
     uint64_t newest;
     uint64_t stamp;
     size_t charted;
-    int growth_column; /* or -1 */
-    bool unfinished;   /* trend_sync has more to do */
+    bool unfinished; /* trend_sync has more to do */
 };
 
 /*
@@ -53,5 +51,3 @@ void trend_of_sum(const struct trend *trend, size_t column, double *values, int 
 void trend_of_elapsed_ns(const struct trend *trend, double *values, int count);
 /* The worst quality among the values that trend_of_sum gives. */
 enum quality trend_quality(const struct trend *trend, size_t column, int count);
-/* The recent intervals for the rules to read, as far as sparklines reach. */
-struct past trend_past(const struct trend *trend);

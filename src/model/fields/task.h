@@ -31,6 +31,9 @@
     FIELD(FIELD_LAST_CPU, .csv = 5, .name = "last_cpu", .kind = FIELD_PLACE,                       \
           .help = "the CPU that it last ran on")                                                   \
                                                                                                    \
+    /* Only where the machine is measured for a target's sake: see app/focus.h. */                 \
+    FIELD(FIELD_CHOSEN, .csv = 160, .name = "chosen", .kind = FIELD_PEAK,                          \
+          .help = "1 if it belongs to the target of --why")                                        \
     FIELD(FIELD_THREADS, .csv = 6, .csv_quality = 44, .name = "threads",                           \
           .kind = FIELD_GAUGE, .owner = OWNER_PROCESS,                                             \
           .help = "live threads", .column = "threads", .title = "THR", .prometheus = "threads")    \

@@ -1,0 +1,19 @@
+/*
+ * With --why, the cause of a target's trouble is often outside the target. So the whole machine is
+ * measured, and the field `chosen` marks the target's tasks in each frame.
+ */
+#pragma once
+
+#include "model/frame.h"
+#include "task/target.h"
+
+/* All zeroes is one that marks nothing. */
+struct focus {
+    struct map pids; /* those of the target; each with its process_id, or 0 until it is seen */
+    struct map tids;
+    bool follow_children;
+};
+
+void focus_init(struct focus *focus, const struct target *target);
+void focus_free(struct focus *focus);
+void focus_mark(struct focus *focus, struct frame *frame);

@@ -1,0 +1,38 @@
+#include "diagnose/functions.h"
+
+#include "base/strbuf.h"
+#include "profile/report.h"
+
+#define FUNCTIONS_NAMED 3
+#define LEAST_SHARE 0.05
+#define LEAST_SAMPLES 20
+
+void functions_set_running(struct examination *exam, struct finding *finding,
+                           const uint64_t *process_ids, size_t count)
+{
+    struct profile_query query = {
+        .frames = exam->frames,
+        .frame_count = exam->frame_count,
+        .filter = {.by_task = true, .process_ids = process_ids, .process_id_count = count},
+    };
+    struct profile_report report;
+    profile_report_build(&report, &query, PROFILE_BY_FUNCTION);
+    const struct profile_totals *totals = &report.totals;
+    bool usable =
+        totals->setup && totals->setup->unit != WEIGHT_WAIT_NS && totals->samples >= LEAST_SAMPLES;
+    struct strbuf list = {0};
+    for (size_t i = 0; usable && i < report.entries.count && i < FUNCTIONS_NAMED; i++) {
+        const struct profile_entry *entry = &report.entries.items[i];
+        double share = profile_share(totals, entry->weight);
+        if (share < LEAST_SHARE || entry->function.state == FUNCTION_PENDING)
+            break;
+        const char *symbol = entry->function.symbol;
+        if (i == 0)
+            finding_set_text(finding, EVIDENCE_FUNCTION, arena_strdup(&exam->scratch, symbol));
+        strbuf_printf(&list, "%s%s%s %.0f%%", i ? ", " : "", symbol ? "" : "unnamed code in ",
+                      symbol ? symbol : entry->function.object->name, 100 * share);
+    }
+    finding_set_text(finding, EVIDENCE_FUNCTIONS, arena_strdup(&exam->scratch, list.bytes));
+    strbuf_free(&list);
+    profile_report_free(&report);
+}

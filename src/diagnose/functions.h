@@ -1,0 +1,8 @@
+/* The functions that a finding names. */
+#pragma once
+
+#include "diagnose/rule.h"
+
+/* Sets the evidence `function` and `functions`: where these processes' CPU time went, if known. */
+void functions_set_running(struct examination *exam, struct finding *finding,
+                           const uint64_t *process_ids, size_t count);

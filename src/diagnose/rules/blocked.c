@@ -1,0 +1,303 @@
+/* A process waits for another task, or is in a ring of such waits. */
+#include <math.h>
+
+#include "base/hash.h"
+#include "diagnose/chain.h"
+#include "diagnose/functions.h"
+#include "model/sleep_stack.h"
+#include "model/wait_edges.h"
+
+#define LOST_SHARE 0.4
+/* A client of a healthy server waits for replies too. They must be slow on average... */
+#define SLOW_REPLY_NS (20.0 * NS_PER_MS)
+/* ...or come from a thread that is busy all the time, and still not be quick. */
+#define QUEUED_REPLY_NS (1.0 * NS_PER_MS)
+#define SATURATED_SHARE 0.8
+/* Each chain takes a pass over its tasks' edges, so only so many are followed. */
+#define VICTIM_LIMIT 256
+
+/* What the end of a chain mostly does. */
+struct activity {
+    enum field_id state; /* FIELD_COUNT if unknown */
+    double share;
+    double asleep_for_ns;
+    const char *syscall;
+};
+
+static double time_in(const struct survey *survey, const struct survey_thread *thread,
+                      enum field_id state)
+{
+    if (state == FIELD_WAIT_RUNNING)
+        return thread->times.cpu_ns;
+    if (state == FIELD_WAIT_STOPPED && survey_gauge(survey, thread->row, FIELD_STATE) == 'T')
+        return fmax(survey_count(survey, thread->row, state),
+                    thread->lived_ns - thread->times.cpu_ns);
+    return survey_count(survey, thread->row, state);
+}
+
+/* A server's wait for its next request says nothing, if it does anything else for long enough. */
+static struct activity activity_of(const struct survey *survey, const struct chain *chain)
+{
+    struct activity activity = {FIELD_COUNT, 0, NAN, NULL};
+    if (!chain->end_threads.count)
+        return activity;
+    double lived_ns = 0, best_claim = 0;
+    VEC_FOREACH (thread, &chain->end_threads)
+        lived_ns += (*thread)->lived_ns;
+    double awaited_ns = fmin(chain->end_awaited_ns, lived_ns);
+    FIELD_FOREACH (state, FIELDS_WAIT_STATES) {
+        double ns = 0;
+        VEC_FOREACH (thread, &chain->end_threads)
+            ns += time_in(survey, *thread, state);
+        bool idles = state == FIELD_WAIT_INPUT || state == FIELD_WAIT_LOCK;
+        double claim = idles ? fmin(ns, awaited_ns / 3) : ns;
+        if (claim > best_claim && ns >= awaited_ns / 4) {
+            best_claim = claim;
+            activity.state = state;
+            activity.share = fmin(ns / lived_ns, 1);
+        }
+    }
+    const struct row *row = chain->end_threads.items[0]->row;
+    activity.asleep_for_ns = survey_gauge(survey, row, FIELD_ASLEEP_FOR_NS);
+    activity.syscall = rule_main_call(row);
+    return activity;
+}
+
+static bool has_work(struct activity activity)
+{
+    return activity.state != FIELD_COUNT && field_table[activity.state].has_work;
+}
+
+static bool is_via(const struct hop *hop, enum wait_via via)
+{
+    return strcmp(hop->via, wait_via_word(via)) == 0;
+}
+
+static bool passes_lock(const struct chain *chain)
+{
+    for (const struct hop *hop = chain->hops; hop < chain->hops + chain->count; hop++)
+        if (is_via(hop, VIA_FILE_LOCK) || is_via(hop, VIA_FUTEX))
+            return true;
+    return false;
+}
+
+/* From 1 on, the wait for replies is plainly harm. */
+static double reply_strength(const struct chain *chain, struct activity end)
+{
+    const struct hop *first = chain->hops;
+    double mean_ns = (double)first->ns / fmax((double)first->count, 1);
+    if (end.state == FIELD_WAIT_STOPPED)
+        return 1;
+    /* A request that an idle server leaves unanswered may be a subscription, or a long poll. */
+    if (!first->count && !has_work(end) && end.state != FIELD_WAIT_TIMER && !passes_lock(chain))
+        return 0;
+    bool saturated = has_work(end) && end.share >= SATURATED_SHARE;
+    return mean_ns / (saturated ? QUEUED_REPLY_NS : SLOW_REPLY_NS);
+}
+
+/* From 1 on, this kind of wait is worth a finding. */
+static double harm_strength(const struct survey *survey, const struct chain *chain,
+                            enum chain_start start, struct activity end)
+{
+    const struct hop *first = chain->hops;
+    const struct survey_thread *last =
+        chain->end_threads.count ? chain->end_threads.items[0] : NULL;
+    if (start == CHAIN_FROM_BLOCKED) {
+        bool for_reply = is_via(first, VIA_SOCKET) || is_via(first, VIA_NETWORK);
+        if (!for_reply || (survey->has_target && !first->count))
+            return 1;
+        if (survey->has_target)
+            return (double)first->ns / (double)first->count / QUEUED_REPLY_NS * 10;
+        return is_via(first, VIA_SOCKET) ? reply_strength(chain, end) : 0;
+    }
+    if (end.state == FIELD_WAIT_STOPPED)
+        return 1;
+    if (!survey->has_target || !last)
+        return 0;
+    /* A script whose commands run is simply running, and a master of idle workers is idle. */
+    if (has_work(end))
+        return !last->process->chosen;
+    bool awaits_clients =
+        end.syscall && (strstr(end.syscall, "accept") || strstr(end.syscall, "poll") ||
+                        strstr(end.syscall, "select"));
+    return !awaits_clients && (end.asleep_for_ns >= survey->span_ns / 4 || passes_lock(chain));
+}
+
+static void describe_end(struct examination *exam, struct finding *finding,
+                         const struct chain *chain, struct activity end)
+{
+    if (end.state == FIELD_COUNT)
+        return;
+    finding_set_text(finding, EVIDENCE_CULPRIT_STATE, strchr(field_table[end.state].name, '.') + 1);
+    finding_set(finding, EVIDENCE_CULPRIT_STATE_PCT, round(100 * end.share));
+    if (end.state == FIELD_WAIT_RUNNING) {
+        functions_set_running(exam, finding, &chain->end_threads.items[0]->party.process_id, 1);
+        return;
+    }
+    finding_set(finding, EVIDENCE_CULPRIT_ASLEEP_FOR_NS,
+                end.asleep_for_ns >= NS_PER_S ? end.asleep_for_ns : NAN);
+    if (end.state != FIELD_WAIT_STOPPED && end.state != FIELD_WAIT_QUEUED &&
+        end.state != FIELD_WAIT_THROTTLED) {
+        finding_set_text(finding, EVIDENCE_SYSCALL, end.syscall);
+        finding_set_text(finding, EVIDENCE_FUNCTION,
+                         row_sleep_stack(chain->end_threads.items[0]->row).function);
+    }
+}
+
+/* A wait that began before the span, and in which nothing has ended, dates the finding. */
+static void set_age(const struct survey *survey, struct finding *finding,
+                    const thread_list *waiters)
+{
+    double longest_ns = 0;
+    VEC_FOREACH (waiter, waiters)
+        longest_ns = fmax(longest_ns, survey_gauge(survey, (*waiter)->row, FIELD_ASLEEP_FOR_NS));
+    if (finding->chain[0].count || longest_ns < NS_PER_S)
+        return;
+    finding_set(finding, EVIDENCE_ASLEEP_FOR_NS, longest_ns);
+    finding->since_ns = u64_excess(survey->frame->clocks[FRAME_CLOCK_WALL].value_ns,
+                                   (uint64_t)fmin(longest_ns, 0x1p62));
+}
+
+/* The same from whichever thread the ring was entered. */
+static uint64_t ring_key(const struct chain *chain)
+{
+    uint64_t key = 0;
+    for (size_t i = chain->ring_start; i < chain->count; i++)
+        key += hash_mix(0, (uint64_t)chain->hops[i].task.tid);
+    return key;
+}
+
+static struct finding begin(const struct examination *exam, const struct survey_process *victim,
+                            const struct chain *chain)
+{
+    struct party culprit = chain->end >= 0 ? chain->hops[chain->end].task : (struct party){0};
+    uint64_t subject = chain->deadlock ? ring_key(chain)
+                       : culprit.name  ? hash_text(0, culprit.name)
+                                       : hash_text(victim->party.process_id, chain->hops[0].what);
+    struct finding finding =
+        rule_begin(exam, chain->deadlock ? CAUSE_DEADLOCK : CAUSE_BLOCKED, victim, subject);
+    finding.culprit = culprit;
+    finding.hop_count = chain->count;
+    memcpy(finding.chain, chain->hops, sizeof finding.chain);
+    return finding;
+}
+
+static void report_deadlock(struct examination *exam, const struct survey_process *victim,
+                            const struct chain *chain, const thread_list *waiters)
+{
+    struct finding finding = begin(exam, victim, chain);
+    /* One who merely waits for the ring is counted among its other victims. */
+    finding.harm = HARM_DEATH + (chain->ring_start ? 0 : 20);
+    finding.lost_pct = chain->hops[0].share_pct;
+    if (!chain->ring_start)
+        finding.victim = chain->hops[chain->count - 1].task;
+    finding_set(&finding, EVIDENCE_THREADS, (double)(chain->count - chain->ring_start));
+    set_age(&exam->survey, &finding, waiters);
+    rule_report(exam, &finding, victim);
+}
+
+/* Returns whether that is a finding. */
+static bool report_wait(struct examination *exam, const struct survey_process *victim,
+                        const struct chain *chain, enum chain_start start,
+                        const thread_list *waiters)
+{
+    const struct survey *survey = &exam->survey;
+    const struct hop *first = chain->hops;
+    struct finding finding = begin(exam, victim, chain);
+    struct activity end = activity_of(survey, chain);
+    /* The holder of a lock sleeps or works meanwhile, so only its waiters' time counts. */
+    struct survey_process waiting = {.row = waiters->items[0]->row, .lived_ns = victim->lived_ns};
+    VEC_FOREACH (waiter, waiters)
+        waiting.times.cpu_ns += work_times_total(&(*waiter)->times);
+    waiting.times.blocked_ns = start == CHAIN_FROM_BLOCKED ? 0 : (double)first->ns;
+    if (!rule_set_wait(exam, &finding, &waiting, FIELD_WAITS_FOR, (double)first->ns, LOST_SHARE))
+        return false;
+    finding.strength = fmin(finding.strength, harm_strength(survey, chain, start, end));
+    if (finding.strength < LEAST_STRENGTH)
+        return false;
+    /* Of several in one chain, the one at its head tells the whole story. */
+    finding.harm += (double)chain->end - (start == CHAIN_FROM_BLOCKED ? 0 : 5);
+    if (first->count)
+        finding_set(&finding, EVIDENCE_MEAN_WAIT_NS,
+                    round((double)first->ns / (double)first->count));
+    if (waiters->count == 1 && victim->threads->next)
+        finding.victim = waiters->items[0]->party;
+    describe_end(exam, &finding, chain, end);
+    set_age(survey, &finding, waiters);
+    rule_report(exam, &finding, victim);
+    if (finding.strength >= 1 && chain->end_threads.count)
+        chain->end_threads.items[0]->process->followed = true;
+    return finding.strength >= 1;
+}
+
+static bool waits_so(const struct survey *survey, const struct survey_thread *thread,
+                     enum chain_start start)
+{
+    double ns = start == CHAIN_FROM_BLOCKED ? thread->times.blocked_ns : 0;
+    ENTRIES_FOREACH(entry, thread->row, FIELD_WAITS_FOR)
+    {
+        struct wait_edge edge = wait_edge_of(entry);
+        if (edge.task && edge.via == (start == CHAIN_FROM_CHILD ? VIA_CHILD : VIA_PIPE) &&
+            start != CHAIN_FROM_BLOCKED)
+            ns += (double)edge.ns * survey_stretch(survey, FIELD_WAITS_FOR);
+    }
+    return ns > 0 && ns >= thread->lived_ns / 20;
+}
+
+/* Returns whether it followed a chain. */
+static bool examine(struct examination *exam, const struct survey_process *victim)
+{
+    static const enum chain_start starts[] = {CHAIN_FROM_BLOCKED, CHAIN_FROM_CHILD,
+                                              CHAIN_FROM_PIPE};
+    bool followed = false, found = false;
+    thread_list waiters = {0};
+    for (size_t i = 0; i < ARRAY_COUNT(starts) && !found; i++) {
+        waiters.count = 0;
+        THREADS_FOREACH(thread, victim)
+        if (waits_so(&exam->survey, thread, starts[i]))
+            vec_push(&waiters, thread);
+        if (!waiters.count)
+            continue;
+        struct chain chain;
+        chain_follow(&chain, &exam->survey, &waiters, starts[i]);
+        followed |= starts[i] == CHAIN_FROM_BLOCKED;
+        if (chain.deadlock)
+            report_deadlock(exam, victim, &chain, &waiters);
+        found = chain.deadlock ||
+                (chain.count && report_wait(exam, victim, &chain, starts[i], &waiters));
+        chain_free(&chain);
+    }
+    vec_free(&waiters);
+    return followed;
+}
+
+/* A target that is stopped itself is not idle, though nobody can say who stopped it. */
+static void examine_stop(struct examination *exam, const struct survey_process *victim)
+{
+    const struct survey *survey = &exam->survey;
+    if (victim->ended ||
+        time_in(survey, victim->threads, FIELD_WAIT_STOPPED) <= victim->lived_ns / 2)
+        return;
+    struct finding finding =
+        rule_begin(exam, CAUSE_BLOCKED, victim, hash_text(0, victim->party.name));
+    double asleep_ns = survey_gauge(survey, victim->row, FIELD_ASLEEP_FOR_NS);
+    finding.culprit = victim->party;
+    finding.harm = 50;
+    finding_set_text(&finding, EVIDENCE_CULPRIT_STATE, "stopped");
+    finding_set(&finding, EVIDENCE_CULPRIT_ASLEEP_FOR_NS, asleep_ns >= NS_PER_S ? asleep_ns : NAN);
+    rule_report(exam, &finding, victim);
+}
+
+void rule_blocked(struct examination *exam)
+{
+    size_t followed = 0;
+    PROCESSES_FOREACH(victim, &exam->survey)
+    {
+        if (!victim->chosen || !rule_is_victim(victim))
+            continue;
+        if (exam->survey.has_target)
+            examine_stop(exam, victim);
+        if (followed < VICTIM_LIMIT)
+            followed += examine(exam, victim);
+    }
+}

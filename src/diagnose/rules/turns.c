@@ -1,0 +1,91 @@
+/*
+ * Threads of one kind take turns with a lock that lets only one of them run, as an interpreter's
+ * does. They sleep on a condition variable, like an idle pool, so only the pattern gives them away.
+ */
+#include <math.h>
+
+#include "diagnose/functions.h"
+#include "model/wait_edges.h"
+
+#define LOST_SHARE 0.35
+#define LEAST_CPU_SHARE 0.02
+/* Together they are on one CPU, or waiting for it, for about all of the time. */
+#define LEAST_CPUS 0.75
+#define MOST_CPUS 1.25
+#define LONGEST_TURN_NS (50.0 * NS_PER_MS)
+
+/* "worker-1" and "worker-12" are of one kind. */
+static bool same_kind(const char *a, const char *b)
+{
+    size_t length = strcspn(a, "0123456789");
+    return strcspn(b, "0123456789") == length && strncmp(a, b, length) == 0;
+}
+
+static bool takes_turns(const struct survey *survey, const struct survey_thread *thread,
+                        const struct survey_thread *first)
+{
+    double lock_ns = survey_count(survey, thread->row, FIELD_WAIT_LOCK);
+    return same_kind(thread->thread_name, first->thread_name) && !thread->folded &&
+           thread->times.cpu_ns >= LEAST_CPU_SHARE * thread->lived_ns &&
+           thread->times.blocked_ns < lock_ns / 2 &&
+           lock_ns + thread->times.cpu_ns + thread->times.queued_ns >= 0.8 * thread->lived_ns;
+}
+
+static void examine(struct examination *exam, const struct survey_process *process)
+{
+    const struct survey *survey = &exam->survey;
+    const struct survey_thread *busiest = NULL;
+    double threads = 0, cpu_ns = 0, queued_ns = 0, lock_ns = 0, sleeps = 0, lived_ns = 0;
+    double for_rivals_ns = 0, for_others_ns = 0;
+    THREADS_FOREACH(thread, process)
+    {
+        if (!takes_turns(survey, thread, process->threads))
+            continue;
+        threads++;
+        cpu_ns += thread->times.cpu_ns;
+        queued_ns += thread->times.queued_ns;
+        lived_ns += thread->lived_ns;
+        lock_ns += survey_count(survey, thread->row, FIELD_WAIT_LOCK);
+        busiest = !busiest || thread->times.cpu_ns > busiest->times.cpu_ns ? thread : busiest;
+        ENTRIES_FOREACH(entry, thread->row, FIELD_WAITS_FOR)
+        {
+            struct wait_edge edge = wait_edge_of(entry);
+            const struct survey_thread *waker =
+                edge.task ? survey_find_thread(survey, edge.task) : NULL;
+            bool rival = waker && waker->process == process && takes_turns(survey, waker, thread);
+            sleeps += (double)edge.count * survey_stretch(survey, FIELD_WAITS_FOR);
+            for_rivals_ns += rival ? (double)edge.ns : 0;
+            for_others_ns += waker && !rival ? (double)edge.ns : 0;
+        }
+    }
+    /* The workers of a pool are woken by whoever has the jobs, and not by each other. */
+    if (threads < 2 || !busiest || for_rivals_ns <= for_others_ns ||
+        lock_ns > LONGEST_TURN_NS * sleeps || cpu_ns > MOST_CPUS * process->lived_ns ||
+        cpu_ns + queued_ns < LEAST_CPUS * process->lived_ns)
+        return;
+    struct finding finding = rule_begin(exam, CAUSE_BLOCKED, process, process->party.process_id);
+    finding.lost_pct = 100 * lock_ns / lived_ns;
+    finding.strength = fmin(lock_ns / lived_ns / LOST_SHARE, lock_ns / (double)NS_PER_S * 2.5);
+    finding.harm = finding.lost_pct + 10; /* their waits for a CPU are mostly the lock's doing */
+    finding.culprit = busiest->party;
+    finding.chain[finding.hop_count++] = (struct hop){
+        .task = busiest->party,
+        .via = wait_via_word(VIA_FUTEX),
+        .what = "",
+        .share_pct = finding.lost_pct,
+        .ns = (uint64_t)fmin(lock_ns, 0x1p62),
+        .count = (uint64_t)fmin(sleeps, 0x1p62),
+    };
+    finding_set(&finding, EVIDENCE_LOST_NS, round(lock_ns));
+    finding_set(&finding, EVIDENCE_THREADS, threads);
+    finding_set(&finding, EVIDENCE_CPU_PCT, round(100 * cpu_ns / process->lived_ns));
+    functions_set_running(exam, &finding, &process->party.process_id, 1);
+    rule_report(exam, &finding, process);
+}
+
+void rule_turns(struct examination *exam)
+{
+    VICTIMS_FOREACH(process, exam)
+    if (process->threads->next && process->times.cpu_ns > process->lived_ns / 4)
+        examine(exam, process);
+}

@@ -65,8 +65,8 @@ static int lightest_first(const void *left, const void *right)
     return a->share != b->share ? ORDER(a->share, b->share) : ORDER(a->place, b->place);
 }
 
-/* Takes the smaller half of the entries out, and adds their values to `pooled`. */
-static void remove_smaller_half(struct breakdown *breakdown, uint64_t pooled[FIELD_PART_LIMIT])
+/* Moves the smaller half of the entries to `out`, and returns their number. */
+static size_t remove_smaller_half(struct breakdown *breakdown, struct breakdown_entry *out)
 {
     struct weight weights[BREAKDOWN_LIMIT] = {0};
     for (size_t part = 0; part < FIELD_PART_LIMIT; part++) {
@@ -83,28 +83,24 @@ static void remove_smaller_half(struct breakdown *breakdown, uint64_t pooled[FIE
     uint32_t kept = 0;
     for (size_t i = 0; i < breakdown->count; i++) {
         if (removed[i])
-            add_values(pooled, breakdown->entries[i].values);
+            out[i - kept] = breakdown->entries[i];
         else
             breakdown->entries[kept++] = breakdown->entries[i];
     }
+    size_t count = breakdown->count - kept;
     breakdown->count = kept;
+    return count;
 }
 
-struct breakdown *breakdown_add(struct breakdown *breakdown, struct arena *arena,
-                                const struct key_layout *layout,
-                                const struct breakdown_entry *entry)
+static struct breakdown *insert(struct breakdown *breakdown, struct arena *arena,
+                                const struct key_layout *layout, union key key,
+                                const uint64_t *values)
 {
-    union key key = entry->key, spare[KEY_MEMBER_LIMIT];
+    union key spare[KEY_MEMBER_LIMIT];
     bool found;
     size_t place = place_of(breakdown, layout, key, &found);
     if (!found && is_full(breakdown, layout)) {
-        struct breakdown_entry rest = {.key = key_rest(layout, spare)};
-        if (layout->keeps_largest && !key_is_rest(layout, key)) {
-            remove_smaller_half(breakdown, rest.values);
-            breakdown = breakdown_add(breakdown, arena, layout, &rest);
-        } else {
-            key = rest.key;
-        }
+        key = key_rest(layout, spare);
         place = place_of(breakdown, layout, key, &found);
     }
     if (!found) {
@@ -116,8 +112,33 @@ struct breakdown *breakdown_add(struct breakdown *breakdown, struct arena *arena
         breakdown->entries[place].key =
             key_updated(layout, breakdown->entries[place].key, key, arena);
     }
-    add_values(breakdown->entries[place].values, entry->values);
+    add_values(breakdown->entries[place].values, values);
     return breakdown;
+}
+
+static struct breakdown *pool_smaller_half(struct breakdown *breakdown, struct arena *arena,
+                                           const struct key_layout *layout)
+{
+    struct breakdown_entry removed[BREAKDOWN_LIMIT / 2];
+    size_t count = remove_smaller_half(breakdown, removed);
+    for (size_t i = 0; i < count; i++) {
+        union key members[KEY_MEMBER_LIMIT], pool = key_rest(layout, members);
+        for (size_t at = 0; at < KEY_MEMBER_LIMIT; at++)
+            if (layout->members[at].has_pools)
+                members[at] = key_member(layout, removed[i].key, at);
+        breakdown = insert(breakdown, arena, layout, pool, removed[i].values);
+    }
+    return breakdown;
+}
+
+struct breakdown *breakdown_add(struct breakdown *breakdown, struct arena *arena,
+                                const struct key_layout *layout,
+                                const struct breakdown_entry *entry)
+{
+    if (layout->keeps_largest && is_full(breakdown, layout) && !key_is_rest(layout, entry->key) &&
+        !breakdown_find(breakdown, layout, entry->key))
+        breakdown = pool_smaller_half(breakdown, arena, layout);
+    return insert(breakdown, arena, layout, entry->key, entry->values);
 }
 
 struct breakdown *breakdown_replace_tasks(struct breakdown *breakdown, struct arena *arena,

@@ -24,7 +24,8 @@ struct key_layout {
     struct key_member {
         const char *name; /* in JSON and as a label of Prometheus */
         enum key_type type;
-        bool no_label; /* it has too many values for Prometheus, which gets their sum */
+        bool no_label;  /* it has too many values for Prometheus, which gets their sum */
+        bool has_pools; /* with `keeps_largest`: each of its few values has its own pool */
     } members[KEY_MEMBER_LIMIT];
     /* If set, JSON has one item for each text of key_append_text, which it gives this name. */
     const char *joined_name;

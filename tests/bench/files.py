@@ -14,7 +14,7 @@ from .verdicts import Line, compare, remark
 
 OWN_CPU_S = 3
 # What each option's JSON must hold once it has counted the workload's reads.
-COUNTED = {"--io": rb'"name":"/dev/zero","read_bytes":\d{4}',
+COUNTED = {"--io": rb'"name":"(/dev/zero|:\d+)","read_bytes":\d{4}',
            "--syscalls": rb'"name":"read","calls":\d{4}'}
 PEERS = (Monitor("iotop", ["iotop-c", "-d", 1], PEER_WARM_UP_S),
          Monitor("atop", ["atop", "-d", 1], PEER_WARM_UP_S))
@@ -49,11 +49,13 @@ def io(rig: Rig) -> Iterator[Line]:
     for peer in PEERS:
         if not shutil.which(str(peer.command[0])):
             sys.exit(f"bench: {peer.command[0]} is not installed; run make deps bench")
-    with rig.workload("mover", "endless") as reader:
-        ours, syscalls = alternate(PING_PONG_ROUNDS, *(
-            lambda option=option: added_to_a_read_ns(rig, option, reader.pid)
-            for option in COUNTED))
-        yield compare("Added to a read by --io", " ns", ours, "--syscalls", syscalls, "2")
+    for mode, what in (("echo", "a TCP write and read"), ("endless", "a read")):
+        with rig.workload("mover", mode) as reader:
+            ours, syscalls = alternate(PING_PONG_ROUNDS, *(
+                lambda option=option: added_to_a_read_ns(rig, option, reader.pid)
+                for option in COUNTED))
+        yield compare(f"Added to {what} by --io", " ns", ours, "--syscalls", syscalls, "2")
+    with rig.workload("mover", "endless"):
         own = own_cpu_pct(rig, rig.ratetop("--no-profile", "--io"))
         for peer in PEERS:
             yield remark("own CPU, on screen", "%", [own], peer.name, [own_cpu_pct(rig, peer)])

@@ -20,7 +20,7 @@ def check_many_files(report, count):
     """After `mover files COUNT`."""
     for row in [report.summary["total"], *(interval["total"] for interval in report.intervals)]:
         assert len(row["io"] or []) <= 512
-    files = [entry for entry in report.summary["total"]["io"] if entry["write_bytes"]]
+    files = [entry for entry in report.summary["total"]["io"] if entry["kind"] == "file"]
     assert sum(entry["write_bytes"] for entry in files) == 10 * (count + 1000) + 1_000_000
     largest = max((entry for entry in files if entry["name"] != "(others)"),
                   key=lambda entry: entry["write_bytes"])

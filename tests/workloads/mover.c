@@ -4,9 +4,10 @@
  *   mover known       every kind of call and descriptor. Leaves in ./moved a line for each object:
  *                     its kind, name, bytes read and bytes written, parted by tabs
  *   mover uring       the same through io_uring
- *   mover files N     10 bytes to each of N files; then 1,000 times 1,000 to ./hot among as many
- * more mover clients N   10 bytes over each of N connections to one port, which it leaves in
- * ./moved mover endless     reads a byte of /dev/zero, for ever
+ *   mover files N     10 bytes to each of N files, then a megabyte to ./hot among 1,000 more
+ *   mover clients N   10 bytes over each of N connections to one port; also leaves ./moved
+ *   mover endless     reads a byte of /dev/zero, for ever
+ *   mover echo        sends itself a byte over TCP and reads it, for ever
  */
 #include <arpa/inet.h>
 #include <fcntl.h>
@@ -336,6 +337,16 @@ int main(int argc, char **argv)
         for (;;)
             CHECKED(read(fd, buffer, 1));
     }
+    if (strcmp(mode, "echo") == 0) {
+        struct server server = serve_ip(AF_INET, SOCK_STREAM);
+        int ends[2];
+        connect_to(&server, ends);
+        say_ready();
+        for (;;) {
+            CHECKED(write(ends[0], buffer, 1));
+            CHECKED(read(ends[1], buffer, 1));
+        }
+    }
     moved = fdopen(create("moved"), "w");
     if (strcmp(mode, "known") == 0) {
         use_files();
@@ -351,7 +362,7 @@ int main(int argc, char **argv)
     } else if (strcmp(mode, "clients") == 0 && argc == 3) {
         use_many_clients(number(argv[2]));
     } else {
-        usage("mover known | uring | files N | clients N | endless");
+        usage("mover known | uring | files N | clients N | endless | echo");
     }
     return fclose(moved) != 0;
 }

@@ -23,7 +23,8 @@ enum io_part {
 #define IO_FIELD_TABLE(FIELD)                                                                      \
     FIELD(FIELD_IO, .csv = 120, .name = "io", .kind = FIELD_BREAKDOWN, .unit = UNIT_BYTES,         \
           .help = "reads and writes of files, pipes and sockets",                                  \
-          .key.members = {{"kind", KEY_TYPE_TEXT}, {"name", KEY_TYPE_TEXT, .no_label = true}},     \
+          .key.members = {{"kind", KEY_TYPE_TEXT, .has_pools = true},                              \
+                          {"name", KEY_TYPE_TEXT, .no_label = true}},                              \
           .key.keeps_largest = true, .parts = {"read_bytes", "write_bytes", "calls", "ns"},        \
           .part_titles = {"IORD", "IOWR", "IOCALL"}, .shown = SHOWN_PER_SECOND,                    \
           .prometheus = "io")                                                                      \

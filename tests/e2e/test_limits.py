@@ -110,6 +110,15 @@ def test_errors_are_those_that_the_program_saw(lab):
     assert "EBADF 67%, EMFILE 33%" in lab.run("-b", "--replay", recording).stdout
 
 
+def test_the_pane_of_system_calls_names_the_errors(lab):
+    lab.require_source("bpf")
+    screen = lab.screen("--syscalls", "--", lab.program("limited"), "fail", 5000)
+    screen.wait_for("ENDED")
+    if "CALLS" not in screen.screen():
+        screen.keys("s")
+    screen.wait_for(r"dup +EBADF 67%, EMFILE 33%")
+
+
 @pytest.mark.parametrize("source, user", [("bpf", ROOT), ("proc", NOBODY)])
 def test_descriptors_and_anonymous_memory_are_the_processs_own(lab, source, user):
     lab.require_source(source, user)

@@ -7,6 +7,7 @@
 #define NUMBER_WIDTH 9
 #define NAME_WIDTH 24
 #define BAR_MOST_WIDTH 40
+#define OUTCOMES_WIDTH 24
 #define WIDE 56
 
 enum part {
@@ -65,22 +66,20 @@ static void draw_call(const struct ui *ui, struct pen pen, const struct row *row
         pen_right(&each, INK_TEXT, "%s",
                   units_duration(call->values[TIME] / call->values[CALLS], pen.canvas->ascii).text);
     pen_skip(&pen, 2);
-    struct strbuf outcomes = {0};
-    call_outcomes_describe(&outcomes, row, call->key.text, call->values[CALLS]);
-    int outcome_width = pen_measure(&pen, strbuf_text(&outcomes));
+    bool has_outcomes = breakdown_count(row_breakdown(row, FIELD_ERRORS)) ||
+                        breakdown_count(row_breakdown(row, FIELD_EMPTY_CALLS));
     /* Where room is short, the errors come before the bar and the space after the name. */
+    int room = pen.room.width - (has_outcomes ? OUTCOMES_WIDTH : 0);
     int name_width =
-        int_clamp(pen.room.width - outcome_width,
-                  int_min(pen_measure(&pen, call->key.text) + 1, NAME_WIDTH), NAME_WIDTH);
+        int_clamp(room, int_min(pen_measure(&pen, call->key.text) + 1, NAME_WIDTH), NAME_WIDTH);
     struct pen name = pen_cut_left(&pen, name_width);
     pen_text(&name, INK_TEXT, call->key.text);
-    int bar_width = int_clamp(pen.room.width - 1, 0, BAR_MOST_WIDTH);
-    if (!outcomes.length || pen.room.width > bar_width + outcome_width) {
-        chart_bar(pen_cut_left(&pen, bar_width),
-                  (double)call->values[pane_of(ui)->sort_part] / (double)u64_max(most, 1),
-                  INK_KERNEL);
-        pen_skip(&pen, 1);
-    }
+    int bar_width = int_clamp(room - name_width - 1, 0, BAR_MOST_WIDTH);
+    chart_bar(pen_cut_left(&pen, bar_width),
+              (double)call->values[pane_of(ui)->sort_part] / (double)u64_max(most, 1), INK_KERNEL);
+    pen_skip(&pen, bar_width > 0);
+    struct strbuf outcomes = {0};
+    call_outcomes_describe(&outcomes, row, call->key.text, call->values[CALLS]);
     pen_text(&pen, call->values[ERRORS] ? INK_HIGH : INK_DIM, strbuf_text(&outcomes));
     strbuf_free(&outcomes);
 }

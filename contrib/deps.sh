@@ -4,7 +4,7 @@
 set -eu
 
 # "-" means that the distribution needs no such package, or has none.
-# "extras" are for tests that skip without them; some start a service, so only CI asks for them.
+# "extras" are for tests that skip without them; they are large, so only CI asks for them.
 table() {
     cat <<'END'
 group   apt                       dnf                 pacman
@@ -52,6 +52,13 @@ bench   iotop-c                   iotop-c             iotop-c
 bench   nethogs                   nethogs             nethogs
 bench   linux-perf                perf                perf
 bench   python3-pyte              python3-pyte        python-pyte
+servers nginx                     nginx               nginx
+servers redis-server              redis               -
+servers postgresql                postgresql-server   postgresql
+servers -                         postgresql-contrib  -
+servers wrk                       -                   -
+servers nftables                  nftables            nftables
+java    default-jdk-headless      java-latest-openjdk-devel jdk-openjdk
 browser chromium                  chromium            chromium
 browser chromium-driver           chromedriver        -
 browser python3-selenium          python3-selenium    python-selenium
@@ -86,6 +93,8 @@ groups_of() {
     bench) echo test bench ;;
     test-flamegraph) echo test browser ;;
     bench-profiles) echo test bench runtime ;;
+    test-servers) echo test servers ;;
+    diagnose) echo test servers java guest kernels ;;
     test-pmu) echo test guest pmu ;;
     test-kernels) echo test guest kernels ;;
     lint) echo test lint ;;
@@ -146,13 +155,28 @@ install_with_dnf() {
     return 1
 }
 
+# Debian starts a server as it installs it, and at each boot. The tests start their own.
+hold_services() {
+    policy=/usr/sbin/policy-rc.d
+    [ ! -e "$policy" ] || return 0
+    trap 'as_root rm -f "$policy"' EXIT
+    trap 'exit 1' HUP INT TERM
+    printf '#!/bin/sh\nexit 101\n' | as_root install -m 755 /dev/stdin "$policy"
+}
+
+install_with_apt() {
+    case "$groups " in *" servers "* | *" extras "*) hold_services ;; esac
+    # One broken source need not stop us: the install says if it lacks anything.
+    as_root apt-get update -qq || true
+    as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends "$@"
+    for package; do
+        [ ! -x "/etc/init.d/$package" ] || as_root update-rc.d "$package" disable
+    done
+}
+
 install_packages() {
     case $manager in
-    apt-get)
-        # One broken source need not stop us: the install says if it lacks anything.
-        as_root apt-get update -qq || true
-        as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends "$@"
-        ;;
+    apt-get) install_with_apt "$@" ;;
     dnf) install_with_dnf "$@" ;;
     pacman) as_root pacman -S --needed --noconfirm "$@" ;;
     esac

@@ -9,11 +9,14 @@
 #include "output/text_findings.h"
 #include "output/text_io.h"
 #include "output/text_profile.h"
+#include "output/text_sleeps.h"
 #include "output/text_summary.h"
 #include "output/text_tables.h"
 
 enum {
     INTERVAL_SYSCALLS = 10,
+    INTERVAL_STACKS = 5,
+    SUMMARY_STACKS = 20,
     INTERVAL_IO_LINES = 15,
     SUMMARY_IO_LINES = 50,
     INTERVAL_FUNCTIONS = 10,
@@ -118,6 +121,7 @@ static void write_interval(const struct writer_context *context, struct frame *f
     table_build(&table, frame, &context->config->view);
     text_write_tasks(context, &table);
     text_write_waits(context, &table);
+    text_write_sleeps(context, &table, INTERVAL_STACKS);
     text_write_io(context, &table, INTERVAL_IO_LINES);
     table_free(&table);
     text_write_syscalls(context, frame, INTERVAL_SYSCALLS);
@@ -184,6 +188,7 @@ static void write_summary(const struct writer_context *context, struct frame *su
     text_write_tasks(context, &table);
     write_task_totals(context, &table);
     text_write_waits(context, &table);
+    text_write_sleeps(context, &table, SUMMARY_STACKS);
     text_write_io(context, &table, SUMMARY_IO_LINES);
     text_write_syscalls(context, summary, BREAKDOWN_LIMIT);
     if (context->run->whole_machine)

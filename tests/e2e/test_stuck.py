@@ -199,6 +199,8 @@ def test_the_screen_and_text_have_the_stack_live_and_in_a_replay(lab):
     require_tracing(ROOT)
     pid = stage(lab, "cycle")["cycle:holder"]
     screen = lab.screen("--waits", "-d", 0.2, "-p", pid, "--record", "stuck.rt", size=(120, 40))
+    screen.wait_for("cycle:holder")
+    screen.keys("f")
     screen.wait_for("< take_mutex")
     screen.keys("q")
     screen.wait_for_exit()
@@ -206,5 +208,5 @@ def test_the_screen_and_text_have_the_stack_live_and_in_a_replay(lab):
     assert re.search(rf"cycle:holder \({pid}\), asleep for .*\n +user .* < take_mutex", text), text
     replay = lab.screen("--replay", "stuck.rt", size=(120, 40))
     replay.wait_for("cycle:holder")
-    replay.keys("L")
+    replay.keys("L", "f")
     replay.wait_for("< take_mutex")

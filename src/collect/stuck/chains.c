@@ -6,7 +6,7 @@
 /* An event loop goes back to sleep as its server takes up the request, or later. */
 #define REQUEST_SKEW_NS ((int64_t)(100 * NS_PER_MS))
 
-bool sleeper_is_stopped(const struct sleeper *sleeper)
+static bool sleeper_is_stopped(const struct sleeper *sleeper)
 {
     return sleeper->seen.state == 'T' || sleeper->seen.state == 't' ||
            (sleeper->owner && sleeper->owner->stopped);
@@ -97,6 +97,30 @@ static bool is_stuck(const struct census *census, const struct sleeper *sleeper)
            sleeper_is_blocked(census, sleeper);
 }
 
+static bool is_idle(const struct sleeper *sleeper)
+{
+    return (sleeper->depth != LOOK_NONE || sleeper->seen.kernel_thread) &&
+           sleeper->seen.state != 'D' && !sleeper_is_stopped(sleeper) &&
+           (!sleeper->owner || sleeper->owner->blocking == NOT_BLOCKED);
+}
+
+void chains_begin(struct chains *chains, struct context *context, bool keeps_idle)
+{
+    chains->open.count = 0;
+    MAP_FOREACH (entry, &context->census.by_tid) {
+        struct sleeper *sleeper = entry->pointer;
+        if (sleeper_is_asleep(sleeper) && (keeps_idle || !is_idle(sleeper)) &&
+            sleeper_is_in_scope(context, sleeper))
+            vec_push(&chains->open, sleeper->seen.tid);
+    }
+}
+
+void chains_free(struct chains *chains)
+{
+    vec_free(&chains->open);
+    vec_free(&chains->listed);
+}
+
 void chains_follow(struct chains *chains, struct context *context, struct proc_census *reader)
 {
     struct census *census = &context->census;
@@ -104,15 +128,10 @@ void chains_follow(struct chains *chains, struct context *context, struct proc_c
     struct map processes = {0};
     chains->listed.count = 0;
     chains->mark++;
-    MAP_FOREACH (entry, &census->by_tid) {
-        struct sleeper *sleeper = entry->pointer;
-        if (is_stuck(census, sleeper) && sleeper_is_in_scope(context, sleeper))
-            list(chains, sleeper);
-    }
-    MAP_FOREACH (entry, &census->by_tid) {
-        struct sleeper *sleeper = entry->pointer;
-        if (follows_all && sleeper->owner && sleeper->owner->pid &&
-            sleeper_is_in_scope(context, sleeper))
+    VEC_FOREACH (tid, &chains->open) {
+        struct sleeper *sleeper = census_find(census, *tid);
+        if (sleeper &&
+            (is_stuck(census, sleeper) || (follows_all && sleeper->owner && sleeper->owner->pid)))
             list(chains, sleeper);
     }
     for (size_t i = 0; i < chains->listed.count; i++) {

@@ -32,30 +32,25 @@ static bool has_row(const struct context *context, const struct interval *interv
     return context->run->list_idle || (task && interval_has_task(interval, task));
 }
 
-static enum look_depth depth_wanted(struct context *context, const struct interval *interval,
+static enum look_depth depth_wanted(const struct context *context, const struct interval *interval,
                                     const struct candidate *candidate)
 {
-    struct sleeper *sleeper = candidate->sleeper;
+    const struct sleeper *sleeper = candidate->sleeper;
     const struct sighting *seen = &sleeper->seen;
     bool named = scope_is_named(&context->scope);
     bool lasting = candidate->age_ns >= STACK_SLEEP_NS && context->symbols;
     size_t stacks = context->census.stack_count;
     if (candidate->listed)
         return lasting && stacks < MOST_STACKS ? LOOK_STACK : LOOK_OWNER;
-    if (!interval)
-        return LOOK_NONE;
     uint64_t least_ns = interval->baseline ? 0
                         : named            ? TARGET_SLEEP_NS
                                            : u64_min(context->run->interval_ns, MACHINE_SLEEP_NS);
     if (candidate->age_ns < least_ns || seen->kernel_thread)
         return LOOK_NONE;
-    bool profiles_waits = interval->profile && interval->profile->setup.unit == WEIGHT_WAIT_NS;
-    bool wants_stack = lasting && stacks < MOST_STACKS - STACKS_KEPT_FOR_CHAINS &&
-                       (named || (profiles_waits && has_row(context, interval, sleeper)));
-    enum look_depth depth = wants_stack                        ? LOOK_STACK
-                            : named || context->run->list_idle ? LOOK_OWNER
-                                                               : LOOK_BLOCKED;
-    return depth > sleeper->depth && sleeper_is_in_scope(context, sleeper) ? depth : LOOK_NONE;
+    bool wants_stack =
+        lasting && stacks < MOST_STACKS - STACKS_KEPT_FOR_CHAINS &&
+        (named || (interval_profiles_waits(interval) && has_row(context, interval, sleeper)));
+    return wants_stack ? LOOK_STACK : named || context->run->list_idle ? LOOK_OWNER : LOOK_BLOCKED;
 }
 
 /* A lock can change hands, and a descriptor be closed, without waking the sleeper. */
@@ -83,17 +78,21 @@ static int compare_urgency(const void *left, const void *right)
     return ORDER(a->sleeper->seen.pid, b->sleeper->seen.pid);
 }
 
-static void list_candidates(struct context *context, const struct chains *chains,
+static void list_candidates(const struct context *context, const struct chains *chains,
                             const struct interval *interval, uint64_t time_ns,
                             candidate_list *candidates)
 {
     const uint64_t threads_of_a_rank = 32;
     struct map counts = {0};
-    MAP_FOREACH (entry, &context->census.by_tid) {
-        struct sleeper *sleeper = entry->pointer;
-        if (!sleeper_is_asleep(sleeper) || sleeper->asked)
+    size_t listed = chains->listed.count;
+    for (size_t i = 0; i < listed + (interval ? chains->open.count : 0); i++) {
+        struct sleeper *sleeper =
+            census_find(&context->census,
+                        i < listed ? chains->listed.items[i] : chains->open.items[i - listed]);
+        if (!sleeper || !sleeper_is_asleep(sleeper) || sleeper->asked ||
+            (i >= listed && chains_have(chains, sleeper)))
             continue;
-        struct candidate candidate = {sleeper, .listed = chains_have(chains, sleeper),
+        struct candidate candidate = {sleeper, .listed = i < listed,
                                       .age_ns = sleeper_age_ns(sleeper, time_ns)};
         candidate.depth = depth_wanted(context, interval, &candidate);
         if (candidate.depth <= sleeper->depth) {

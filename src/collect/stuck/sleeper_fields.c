@@ -124,7 +124,7 @@ static void add_to_profile(const struct context *context, struct interval *inter
 void sleeper_fields_add(struct context *context, const struct chains *chains,
                         struct interval *interval, struct frame *frame)
 {
-    if (interval->profile && interval->profile->setup.unit == WEIGHT_WAIT_NS)
+    if (interval_profiles_waits(interval))
         add_to_profile(context, interval);
     if (!fields_have(frame->fields, FIELD_ASLEEP_FOR_NS))
         return;

@@ -103,19 +103,26 @@ static void on_drained(struct source *source)
     name_stacks(stuck);
 }
 
+static void add_row(struct context *context, struct interval *interval, struct sleeper *sleeper)
+{
+    struct task *task = sleeper && sleeper_is_in_scope(context, sleeper)
+                            ? sleeper_task(context, sleeper->seen.pid, sleeper->seen.tid)
+                            : NULL;
+    if (task && task->born_ns < interval->end_ns &&
+        scope_contains(&context->scope, task, interval->end_ns))
+        interval_row_index(interval, task);
+}
+
 static void add_rows(struct stuck *stuck, struct interval *interval)
 {
     struct context *context = stuck->base.context;
-    MAP_FOREACH (entry, &context->census.by_tid) {
-        struct sleeper *sleeper = entry->pointer;
-        if ((!chains_have(&stuck->chains, sleeper) && !sleeper_stack_is_named(sleeper->stack)) ||
-            !sleeper_is_in_scope(context, sleeper))
-            continue;
-        struct task *task = sleeper_task(context, sleeper->seen.pid, sleeper->seen.tid);
-        if (task && task->born_ns < interval->end_ns &&
-            (chains_have(&stuck->chains, sleeper) || scope_is_named(&context->scope)) &&
-            scope_contains(&context->scope, task, interval->end_ns))
-            interval_row_index(interval, task);
+    VEC_FOREACH (tid, &stuck->chains.listed)
+        add_row(context, interval, census_find(&context->census, *tid));
+    /* A stack in the profile needs a row, which only --waits gives every thread of a target. */
+    for (size_t i = 0; scope_is_named(&context->scope) && i < stuck->chains.open.count; i++) {
+        struct sleeper *sleeper = census_find(&context->census, stuck->chains.open.items[i]);
+        if (sleeper && sleeper_stack_is_named(sleeper->stack))
+            add_row(context, interval, sleeper);
     }
 }
 
@@ -158,6 +165,9 @@ uint64_t stuck_settle(struct stuck *stuck, struct interval *interval, bool hurry
         stuck->until_ns =
             context_now_ns(context) + (context->run->open ? PATIENCE_NS : LAST_PATIENCE_NS);
         take_answers(stuck);
+        chains_begin(&stuck->chains, context,
+                     scope_is_named(&context->scope) || context->run->list_idle ||
+                         interval_profiles_waits(interval));
         ask(stuck, interval, interval->end_ns);
     }
     again_ns = await_answers(stuck, interval, hurry || interval->baseline);
@@ -174,8 +184,8 @@ void stuck_begin_round(struct stuck *stuck, const struct interval *interval)
 {
     struct context *context = stuck->base.context;
     struct census *census = &context->census;
-    bool wanted = fields_have(context->run->fields, FIELD_ASLEEP_FOR_NS) ||
-                  (interval->profile && interval->profile->setup.unit == WEIGHT_WAIT_NS);
+    bool wanted =
+        fields_have(context->run->fields, FIELD_ASLEEP_FOR_NS) || interval_profiles_waits(interval);
     if (!wanted || interval->baseline) { /* tasks ran unseen while counting was stopped */
         census_clear(census);
         proc_census_free(&stuck->reader);
@@ -199,7 +209,7 @@ static void close_stuck(struct source *source)
     looks_destroy(stuck->looks);
     proc_census_free(&stuck->reader);
     census_clear(&source->context->census);
-    vec_free(&stuck->chains.listed);
+    chains_free(&stuck->chains);
     vec_free(&stuck->unnamed);
     free(stuck);
 }

@@ -238,7 +238,7 @@ bool expectation_needs_baseline(const struct expectation *expectation)
     return is_change(&expectation->sides[0]) || is_change(&expectation->sides[1]);
 }
 
-/* Its memory reads 0 then, which would pass any limit. */
+/* Its memory and descriptors read 0 then, which would pass any limit. */
 static bool target_has_ended(const struct frame *summary)
 {
     VEC_FOREACH (task, &summary->tasks)
@@ -264,7 +264,9 @@ static struct value evaluate(const struct side *side, const struct frame *summar
 {
     if (!summary || !summary->elapsed_ns)
         return value_none("nothing was measured");
-    if (fields_overlap(formula_fields(side->formula), FIELDS_RSS) && target_has_ended(summary))
+    if (fields_overlap(formula_fields(side->formula),
+                       fields_union(FIELDS_RSS, FIELDS(FIELD_FDS, FIELD_FD_PCT))) &&
+        target_has_ended(summary))
         return value_none("no process was left at the end; end the run first, with --duration");
     if (side->statistic)
         return source ? source->get(source->context, side->statistic, side->argument, side->formula,

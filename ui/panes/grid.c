@@ -20,7 +20,7 @@
 #define BAR_MOST_WIDTH 60
 #define FIRST_EVENTS 2
 #define ROOMY_WIDTH 110
-#define NAME_WITH_DEATHS_WIDTH 36
+#define NAME_WITH_DEATHS_WIDTH 42
 #define WATCHED_LIMIT_PERCENT 50
 
 /* Who gets room first. */

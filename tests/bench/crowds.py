@@ -118,6 +118,23 @@ def large(rig: Rig) -> Iterator[Line]:
     yield charged(proc, "htop", htop)
 
 
+def stuck(rig: Rig) -> Iterator[Line]:
+    """A sleep is looked at once, so this is what the sleepers cost after that."""
+    def watch_jams() -> float:
+        with rig.warmed_up(rig.ratetop("--waits", "--no-profile")) as console:
+            own_pct = measure_usage(console).own_pct
+            console.type("/full:\r")
+            console.await_repaint()
+            screen = last_screen(console.chunks)
+        with rig.checking():
+            screen.require("full:holder" in screen.text, "the reader of a full pipe")
+        return own_pct
+
+    with crowd(rig, 1000, 10, 0), rig.workload("jams", "full", "mutex", "cycle", "tcp"):
+        own_pct, = alternate(ROUNDS, watch_jams)
+    yield remark("Own CPU with --waits, 10,000 idle threads and 4 jams", "%", own_pct)
+
+
 def charge(rig: Rig) -> Iterator[Line]:
     """Among so many sleepers that each wake-up is marked, which is the dearer case."""
     def charged_pct() -> float:

@@ -1,6 +1,7 @@
 /*
  * Waits that never end, each between processes or threads of known names. In a scene "x", the task
  * "x:waiter" sleeps until "x:holder" does something, which it never does. All end with the parent.
+ * The arguments name the scenes. Without any, it stages all of those in which nothing ever wakes.
  */
 #include <arpa/inet.h>
 #include <fcntl.h>
@@ -254,6 +255,7 @@ enum {
     EVENT_LOOP = 2, /* the client sleeps in epoll, with a quiet pipe beside its connection */
     ANSWERED = 4,   /* the server has replied, and awaits the next request */
     UNACCEPTED = 8,
+    IMPATIENT = 16, /* the client polls with a timeout, again and again */
 };
 
 static void await_in_epoll(int fd)
@@ -292,6 +294,8 @@ static void connection(int how)
         fd = must(socket(address.any.sa_family, SOCK_STREAM, 0), "socket");
         must(connect(fd, &address.any, size), "connect");
         say(fd);
+        while (how & IMPATIENT)
+            poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, 130);
         await_byte(fd);
         if (!(how & ANSWERED))
             say(fd);
@@ -330,6 +334,7 @@ static const struct {
     {"tcp", connection, 0},
     {"epoll", connection, EVENT_LOOP},
     {"queue", connection, UNACCEPTED},
+    {"retry", connection, UNACCEPTED | IMPATIENT},
     {"pool", connection, EVENT_LOOP | ANSWERED},
     {"unix", connection, UNIX},
     {"uepoll", connection, UNIX | EVENT_LOOP},
@@ -340,7 +345,7 @@ static const struct {
 int main(int count, char **words)
 {
     for (size_t i = 0; i < sizeof scenes / sizeof *scenes; i++) {
-        bool wanted = count == 1;
+        bool wanted = count == 1 && !(scenes[i].stage == connection && scenes[i].how & IMPATIENT);
         scene = scenes[i].name;
         for (int word = 1; word < count; word++)
             wanted |= strcmp(words[word], scene) == 0;

@@ -24,7 +24,8 @@ static void drop_answers(struct census *census, struct sleeper *sleeper)
     drop_owner(sleeper);
     census->stack_count -= sleeper->stack != NULL;
     sleeper_stack_destroy(sleeper->stack);
-    *sleeper = (struct sleeper){.seen = sleeper->seen, .listed_mark = sleeper->listed_mark};
+    *sleeper = (struct sleeper){
+        .seen = sleeper->seen, .listed_mark = sleeper->listed_mark, .request = sleeper->request};
 }
 
 void census_clear(struct census *census)

@@ -29,6 +29,12 @@ struct sleeper {
     bool asked;       /* a look is under way */
     bool knows_scope; /* `in_scope` was worked out during this sleep */
     bool in_scope;
+    /* This alone outlasts a sleep: a client that polls with a timeout sleeps many times for a
+     * reply. */
+    struct request {
+        pid_t server;
+        uint32_t first_round, last_round; /* in all of which a look found it unanswered */
+    } request;
     struct owner *owner;         /* NULL where nothing is known, as for most */
     struct sleeper_stack *stack; /* or NULL */
 };
@@ -37,6 +43,7 @@ struct census {
     bool wanted;   /* sources should note what they see */
     bool reported; /* a source does, so /proc need not be asked */
     bool whole;    /* it has noted every task since they were wanted */
+    bool surveys;  /* in this round, short sleeps are looked at too */
     uint64_t round;
     size_t rechecks; /* asked for in this round */
     size_t stack_count;

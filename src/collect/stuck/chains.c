@@ -28,6 +28,13 @@ bool sleeper_is_blocked(const struct census *census, const struct sleeper *sleep
     return false;
 }
 
+bool sleeper_still_awaits_reply(const struct census *census, const struct sleeper *sleeper)
+{
+    const struct request *request = &sleeper->request;
+    return request->server && request->last_round == (uint32_t)census->round &&
+           request->first_round != request->last_round && sleeper_is_blocked(census, sleeper);
+}
+
 static bool has_labels_of_target(struct context *context, const struct sighting *seen)
 {
     uint64_t now_ns = context_now_ns(context);

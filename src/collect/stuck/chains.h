@@ -27,4 +27,6 @@ static inline bool interval_profiles_waits(const struct interval *interval)
 
 /* Whether it has work in hand. */
 bool sleeper_is_blocked(const struct census *census, const struct sleeper *sleeper);
+/* Whether looks have found it awaiting that server's reply at both ends of the interval. */
+bool sleeper_still_awaits_reply(const struct census *census, const struct sleeper *sleeper);
 bool sleeper_is_in_scope(struct context *context, struct sleeper *sleeper);

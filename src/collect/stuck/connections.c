@@ -250,6 +250,7 @@ static void find_tcp_owner(struct connections *connections, struct sharers *shar
     if (!blocked && !ask_server && !awaited.alone)
         return;
     sleep->owner->blocking = blocked ? BLOCKED : NOT_BLOCKED;
+    sleep->owner->plain_request = unread || !socket->received_bytes || awaited.alone;
     if (!ask_server && !sleep_wants_owner(sleep))
         return;
     set_address(sleep, is_client ? &socket->remote : &socket->local);
@@ -281,6 +282,7 @@ static void find_unix_owner(struct sharers *sharers, struct sleep *sleep, struct
     if (!blocked && !is_client && !awaited.alone)
         return;
     sleep->owner->blocking = blocked ? BLOCKED : NOT_BLOCKED;
+    sleep->owner->plain_request = true;
     if (!is_client && !sleep_wants_owner(sleep))
         return;
     sleep_set_what(sleep, "%s", peer && *peer->name ? peer->name : socket->name);

@@ -31,8 +31,9 @@ struct owner {
     /* The kernel does not tell whether a reply is due, so `blocking` rests on what the server does.
      */
     bool by_server;
-    bool event_loop; /* the sleeper awaits other descriptors too */
-    bool cheap;      /* to find again: that takes no search of the machine */
+    bool plain_request; /* it is unread, or the first: no heartbeat that expects no reply */
+    bool event_loop;    /* the sleeper awaits other descriptors too */
+    bool cheap;         /* to find again: that takes no search of the machine */
     /* The owner's descriptor of the lock, pipe or socket. It shows cheaply that nothing changed. */
     int fd;
     uint64_t link_hash; /* of what `fd` leads to; 0 if there is no such descriptor */

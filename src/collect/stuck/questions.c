@@ -4,6 +4,7 @@
 
 /* A shorter sleep of the machine's tasks will most likely end, and its waker then tells more. */
 #define MACHINE_SLEEP_NS (900 * NS_PER_MS)
+#define SURVEYED_SLEEP_NS (50 * NS_PER_MS)
 #define TARGET_SLEEP_NS (20 * NS_PER_MS)
 /* Before its stack is worth the copy. */
 #define STACK_SLEEP_NS (50 * NS_PER_MS)
@@ -42,9 +43,13 @@ static enum look_depth depth_wanted(const struct context *context, const struct 
     size_t stacks = context->census.stack_count;
     if (candidate->listed)
         return lasting && stacks < MOST_STACKS ? LOOK_STACK : LOOK_OWNER;
-    uint64_t least_ns = interval->baseline ? 0
-                        : named            ? TARGET_SLEEP_NS
-                                           : u64_min(context->run->interval_ns, MACHINE_SLEEP_NS);
+    bool had_request = sleeper->request.server &&
+                       sleeper->request.last_round + 1 == (uint32_t)context->census.round;
+    uint64_t least_ns = interval->baseline || had_request ? 0
+                        : named                           ? TARGET_SLEEP_NS
+                        : context->census.surveys
+                            ? SURVEYED_SLEEP_NS
+                            : u64_min(context->run->interval_ns, MACHINE_SLEEP_NS);
     if (candidate->age_ns < least_ns || seen->kernel_thread)
         return LOOK_NONE;
     bool wants_stack =
@@ -170,6 +175,15 @@ static void doubt_owner(struct census *census, struct owner former)
     }
 }
 
+static void note_request(struct sleeper *sleeper, const struct owner *owner, uint32_t round)
+{
+    struct request *request = &sleeper->request;
+    bool due = owner->via == VIA_SOCKET && owner->plain_request && owner->blocking != NOT_BLOCKED;
+    if (!due || request->server != owner->pid || round - request->last_round > 1)
+        *request = (struct request){due ? owner->pid : 0, round, round};
+    request->last_round = round;
+}
+
 void questions_take_answer(struct context *context, struct look *look)
 {
     struct census *census = &context->census;
@@ -185,6 +199,7 @@ void questions_take_answer(struct context *context, struct look *look)
     if (former && former->what && (former->via == VIA_FUTEX || former->via == VIA_FILE_LOCK) &&
         (former->pid != look->owner.pid || former->tid != look->owner.tid))
         doubt_owner(census, *former);
+    note_request(sleeper, &look->owner, (uint32_t)census->round);
     sleeper_set_owner(sleeper, &look->owner);
     sleeper->looked_ns = sleeper->asked_ns;
     sleeper->depth = look->depth > sleeper->depth ? look->depth : sleeper->depth;

@@ -8,6 +8,8 @@
 /* How long a frame waits for answers. No later frame will have what the last one misses. */
 #define PATIENCE_NS (20 * NS_PER_MS)
 #define LAST_PATIENCE_NS (200 * NS_PER_MS)
+/* A client that polls with a timeout never has a long sleep, however long it waits. */
+#define SURVEY_EVERY_NS (3 * NS_PER_S)
 #define MOST_LOOKS_IN_AN_INTERVAL 8192
 /* A chain is followed to its end, even in an interval that has had its looks. */
 #define SPARE_LOOKS 64
@@ -19,6 +21,7 @@ struct stuck {
     struct chains chains;
     pid_list unnamed; /* the tids whose stacks await their names */
     size_t looks_left;
+    uint64_t surveyed_ns;
 
     enum {
         STAGE_NOT_BEGUN,
@@ -193,6 +196,9 @@ void stuck_begin_round(struct stuck *stuck, const struct interval *interval)
     census->wanted = wanted;
     census->round++;
     census->rechecks = 0;
+    uint64_t now_ns = context_now_ns(context);
+    census->surveys = now_ns - stuck->surveyed_ns >= SURVEY_EVERY_NS;
+    stuck->surveyed_ns = census->surveys ? now_ns : stuck->surveyed_ns;
     stuck->stage = STAGE_NOT_BEGUN;
 }
 

@@ -1,0 +1,60 @@
+"""The truth about the workload `couples`, and checks of a report against it."""
+
+from pytest import approx
+
+# For each way: its state, by what means it waits, and whether the waiter has work in hand.
+WAYS = {
+    "pipe": ("input", "pipe", False), "pipepoll": ("input", "pipe", False),
+    "pipeepoll": ("input", "pipe", False), "pipefull": ("output", "pipe", True),
+    "pipebrief": ("input", "pipe", False),
+    **{family + kind: truth for family in ("unix", "tcp") for kind, truth in {
+        "": ("input", "socket", True), "poll": ("input", "socket", True),
+        "epoll": ("input", "socket", True), "push": ("input", "socket", False),
+        "full": ("output", "socket", True)}.items()},
+    "mutex": ("lock", "futex", True), "timedmutex": ("lock", "futex", True),
+    "cond": ("lock", "futex", False), "flock": ("lock", "file-lock", True),
+    "fcntl": ("lock", "file-lock", True), "child": ("child", "child", False),
+    "timeout": ("input", "timer", False),
+}
+
+
+def total_ns(edges, part="ns"):
+    return sum(edge[part] for edge in edges)
+
+
+def what_of(way, folder, printed):
+    if way.startswith("tcp"):
+        return f"TCP port {dict(line.split() for line in printed if ' ' in line)[way]}"
+    if way.startswith("unix"):
+        return f"{way}.sock"
+    return f"{folder}/{way}.lock" if way in ("flock", "fcntl") else None
+
+
+def check_way(summary, way, what):
+    """For a summary by thread. The sleep that is going on at its end is left out."""
+    state, via, blocked = WAYS[way]
+    row, = (row for row in summary["tasks"] if row["name"] == f"w-{way}")
+    name = None if via == "timer" else f"b-{way}" if "brief" in way else f"k-{way}"
+    edges = row["waits_for"]
+    asleep_ns = total_ns(row["asleep_in"])
+    assert total_ns(edges) == approx(asleep_ns, rel=0.001), row
+    assert row["waits"][state] > 0.9 * asleep_ns, row
+    assert {edge["name"] for edge in edges} <= {name, None}, edges
+    right = [edge for edge in edges
+             if (edge["name"], edge["via"], edge["what"]) == (name, via, what)]
+    ended = [edge for edge in edges if edge["count"]]
+    assert total_ns(right) >= 0.95 * total_ns(ended) > 0.7 * asleep_ns, edges
+    if blocked:
+        assert total_ns(right, "blocked_ns") > 0.9 * total_ns(right), edges
+    else:
+        assert total_ns(edges, "blocked_ns") == 0, edges
+    if name and way not in ("pipebrief", "child"):
+        keeper, = (row for row in summary["tasks"] if row["name"] == name)
+        assert (right[0]["pid"], right[0]["tid"]) == (keeper["pid"], keeper["tid"])
+
+
+def check_no_bystander(summary, name):
+    blamed = [(row["name"], edge) for row in summary["tasks"] for edge in row["waits_for"]
+              if edge["name"] == name]
+    assert blamed == []
+    assert any(entry["name"] == name for entry in summary["total"]["queued_behind"])

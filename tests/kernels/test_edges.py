@@ -1,0 +1,48 @@
+"""Each kernel tells who waits for whom, whatever runs its interrupts."""
+
+import pytest
+from pytest import approx
+
+from debian import BPF_KERNELS, boot, parameters
+from harness.couples import WAYS, check_no_bystander, check_way, what_of
+
+SCRIPT = f"""
+cd /tmp
+ip link set lo up
+taskset 2 pauser &
+spinner=$!
+WORKLOAD_SAYS_READY=1 taskset 2 couples 100 {" ".join(WAYS)} >/out/ports.stdout &
+couples=$!
+until_true grep -q ready /out/ports.stdout
+keep couples ratetop -j -H --waits --no-profile -p $couples -I 500ms --duration 4s
+kill $couples $spinner
+
+echo +memory >/sys/fs/cgroup/cgroup.subtree_control
+mkdir /sys/fs/cgroup/tight
+echo 8M >/sys/fs/cgroup/tight/memory.high
+in_cgroup tight dd if=/dev/zero of=/tmp/large bs=64k count=1000 &
+keep memory ratetop -j --waits --no-profile -p $! -I 500ms -n 4
+kill -KILL $!
+"""
+
+
+@pytest.fixture(scope="module", params=parameters(BPF_KERNELS, "edges"))
+def guest(request):
+    return boot(request.param, SCRIPT)
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_a_wait_goes_to_the_task_at_its_other_end(guest, way):
+    what = what_of(way, "/tmp", guest.stdout("ports").splitlines())
+    check_way(guest.report("couples").summary, way, what)
+
+
+def test_a_spinner_on_which_the_interrupts_land_is_not_blamed(guest):
+    check_no_bystander(guest.report("couples").summary, "pauser")
+
+
+def test_a_task_over_its_high_mark_waits_for_memory(guest):
+    interval = guest.report("memory").intervals[-1]
+    waits = interval["tasks"][0]["waits"]
+    assert waits["memory"] > 0.8 * interval["elapsed_ns"]
+    assert sum(ns or 0 for ns in waits.values()) == approx(interval["elapsed_ns"], rel=0.05)

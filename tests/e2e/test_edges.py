@@ -142,7 +142,7 @@ def test_a_chain_leaves_the_target_in_every_output_and_in_a_replay(lab):
     replayed = lab.measure("--replay", "run.rec").summary
     assert (replayed["outside"], replayed["tasks"][0]["waits_for"]) == (
         report.summary["outside"], report.summary["tasks"][0]["waits_for"])
-    lines = list(csv.DictReader(lab.run("--replay", "run.rec", "--csv").stdout.splitlines()))
+    lines = list(csv.DictReader(lab.run("--replay", "run.rec", "--csv", ",").stdout.splitlines()))
     edges = {(line["row"], line["pid"]): line["waits_for"] for line in lines}
     assert json.loads(edges["task", str(waiter)])[0]["pid"] == keeper
     assert json.loads(edges["outside", str(keeper)])[0]["via"] == "timer"

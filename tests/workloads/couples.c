@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <netinet/in.h>
 #include <poll.h>
+#include <sched.h>
 #include <semaphore.h>
 #include <signal.h>
 #include <string.h>
@@ -203,7 +204,8 @@ static void over_lock(void)
     else if (fork_as("k"))
         keep_lock(NULL);
     for (int fd = open_lock();; sem_post(&turns[1])) {
-        sem_wait(&turns[0]);
+        while (sem_trywait(&turns[0]) != 0) /* so that its only sleep is on the lock */
+            sched_yield();
         lock(fd, true);
         lock(fd, false);
     }

@@ -42,7 +42,7 @@ static void add_listed(struct linking *linking, const struct waiter *waiter,
         return;
     struct task_key task = {.name = ""};
     if (edge->via == VIA_CPU || edge->via < VIA_TIMER)
-        task = peers_name(&linking->peers, &edge->peer, !(edge->flags & EDGE_LONG_LIVED),
+        task = peers_name(&linking->peers, edge,
                           u64_min(edge->ns + listed->earlier_ns, waiter->weight_ns));
     if (edge->via == VIA_CPU) {
         add_rival(linking, waiter, edge, task);
@@ -117,7 +117,7 @@ static void add_outsider(struct linking *linking, const struct outsider *outside
     if (outsider->ppid)
         row_set(frame, row, FIELD_OUTSIDE_PPID, (struct cell){outsider->ppid, QUALITY_EXACT});
     if (outsider->ended) /* whoever keeps starting such tasks is to blame for them */
-        peers_name_thread(&linking->peers, outsider->ppid, outsider->weight_ns);
+        peers_name_parent(&linking->peers, outsider);
     struct known_task *known = outsider->known;
     if (!known)
         return;
@@ -127,7 +127,8 @@ static void add_outsider(struct linking *linking, const struct outsider *outside
         rows_describe_probed(linking->rows, linking->interval, known, PROBE_WAITS, QUALITY_EXACT);
     waits_bpf_probe.add_fields(known->probes ? known->probes->of[PROBE_WAITS] : NULL, &task, frame,
                                row);
-    add_edges_of(linking, &(struct waiter){known, row, outsider->weight_ns});
+    /* What a rival for a CPU waits for is no part of any chain. */
+    add_edges_of(linking, &(struct waiter){known, row, outsider->awaited ? outsider->weight_ns : 0});
 }
 
 void edges_add(const struct rows *rows, const struct interval *interval, struct frame *frame)

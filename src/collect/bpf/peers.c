@@ -53,6 +53,7 @@ static struct task_key enter(struct peers *peers, const struct outsider *outside
         vec_push(&peers->outsiders, *outsider);
     } else {
         peers->outsiders.items[place->number].weight_ns += outsider->weight_ns;
+        peers->outsiders.items[place->number].awaited |= outsider->awaited;
     }
     return peers->outsiders.items[place->number].key;
 }
@@ -86,7 +87,7 @@ static struct outsider describe_known(struct peers *peers, struct known_task *kn
     };
 }
 
-struct task_key peers_name_thread(struct peers *peers, uint32_t tid, uint64_t weight_ns)
+static struct task_key name_thread(struct peers *peers, uint32_t tid, uint64_t weight_ns, bool awaited)
 {
     const struct task_info *info = tid ? map_pointer(&peers->rows_by_tid, tid) : NULL;
     if (info)
@@ -95,7 +96,18 @@ struct task_key peers_name_thread(struct peers *peers, uint32_t tid, uint64_t we
     if (!known)
         return (struct task_key){.name = ""};
     struct outsider outsider = describe_known(peers, known, weight_ns);
+    outsider.awaited = awaited;
     return enter(peers, &outsider);
+}
+
+struct task_key peers_name_thread(struct peers *peers, uint32_t tid, uint64_t weight_ns)
+{
+    return name_thread(peers, tid, weight_ns, true);
+}
+
+void peers_name_parent(struct peers *peers, const struct outsider *child)
+{
+    name_thread(peers, child->ppid, child->weight_ns, child->awaited);
 }
 
 /* One of several brief processes like these, whose key will become that of their folded row. */
@@ -113,9 +125,10 @@ static const struct task_info *find_folded(const struct frame *frame, const stru
     return NULL;
 }
 
-struct task_key peers_name(struct peers *peers, const struct peer *peer, bool young,
-                           uint64_t weight_ns)
+struct task_key peers_name(struct peers *peers, const struct edge *edge, uint64_t weight_ns)
 {
+    const struct peer *peer = &edge->peer;
+    bool young = !(edge->flags & EDGE_LONG_LIVED);
     const struct task_info *info = peer->tid ? map_pointer(&peers->rows_by_tid, peer->tid)
                                    : young && !peer->pid ? find_folded(peers->frame, peer)
                                                          : NULL;
@@ -137,6 +150,7 @@ struct task_key peers_name(struct peers *peers, const struct peer *peer, bool yo
     }
     if (ancestor)
         outsider.ppid = ancestor;
+    outsider.awaited = edge->via != VIA_CPU;
     return enter(peers, &outsider);
 }
 

@@ -12,6 +12,7 @@ struct outsider {
     uint32_t ppid;
     bool ended;
     uint64_t weight_ns; /* of the waits that lead to it */
+    bool awaited; /* a sleep leads to it, and not only a wait for its CPU */
     bool has_row;
 };
 
@@ -26,11 +27,11 @@ struct peers {
 void peers_init(struct peers *peers, const struct rows *rows, const struct frame *frame);
 void peers_free(struct peers *peers);
 
-/* `young`: it may be one that the frame folds. The key lives as long as `peers`. */
-struct task_key peers_name(struct peers *peers, const struct peer *peer, bool young,
-                           uint64_t weight_ns);
+/* The key of the edge's task. It lives as long as `peers`. */
+struct task_key peers_name(struct peers *peers, const struct edge *edge, uint64_t weight_ns);
 /* The same for a live thread that is known by its id. The key's id is 0 if there is none. */
 struct task_key peers_name_thread(struct peers *peers, uint32_t tid, uint64_t weight_ns);
+void peers_name_parent(struct peers *peers, const struct outsider *child);
 
 /* Takes the heaviest outsider that has not been taken, if it weighs at least so much. */
 bool peers_take_outsider(struct peers *peers, uint64_t least_ns, struct outsider *taken);

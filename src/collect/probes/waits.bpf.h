@@ -263,6 +263,9 @@ int waits_waking(struct task_struct **argument)
         describe_interrupt_wake(wake, task, key, current, context);
     else if (task != current && describe_task_wake(wake, task, key, current))
         note_task(&wake->cause.task, current);
+    /* A lone thread sent the request before it slept. A retransmit would make that look later. */
+    if (wake->request_us && task->signal->nr_threads == 1)
+        wake->request_us = 0;
     set_tag(&wake->cause);
     return 0;
 }
@@ -287,6 +290,8 @@ int waits_switch(__u64 *arguments)
             own->changed = true;
             key |= key ? KEY_MEMORY : 0;
         }
+        if ((key & KEY_IOWAIT) && own->refaults && recent_disk(own))
+            key |= KEY_MEMORY;
         note_departure(leaving, own, key, rq->clock);
     }
     if (arriving->pid)

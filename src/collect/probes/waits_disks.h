@@ -1,7 +1,7 @@
 /* In the BPF program: follows requests to disks, to tell which one a task waits for. */
 #pragma once
 
-#include "collect/probes/waits_state.h"
+#include "collect/probes/waits_reclaim.h"
 
 #define MOST_BIOS_IN_A_REQUEST 512
 /* A task that last sent a request longer before its sleep is taken to wait for something else. */
@@ -73,6 +73,7 @@ int waits_bio_queue(const __u64 *arguments)
     if (own) {
         own->disk = disk_of(bio);
         own->disk_used_ns = task->se.cfs_rq->rq->clock;
+        note_refault(own, bio);
     }
     if (waits_saw_async_bio)
         note_bio_done(bio); /* in case the end of the last one at this address went unseen */

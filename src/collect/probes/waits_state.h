@@ -20,6 +20,8 @@ struct task_waits {
     bool changed;     /* since `waits` was last sent */
     struct wake wake; /* from its wake-up until it gets a CPU */
     __u64 disk, disk_used_ns;
+    __u64 reclaimed_ns; /* when it last did */
+    bool refaults; /* its last request to a disk was for pages that reclaim had dropped */
     struct edge_table table;
     struct waits waits;
 };

@@ -63,7 +63,32 @@ struct block_device___waits {
     struct gendisk___waits *bd_disk;
 };
 
+struct xa_node___waits {
+    __u8 shift;
+    void *slots[1];
+};
+
+struct address_space___waits {
+    struct {
+        void *xa_head;
+    } i_pages;
+};
+
+struct folio___waits {
+    struct address_space___waits *mapping;
+    unsigned long index;
+};
+
+struct bio_vec___waits {
+    struct folio___waits *bv_page;
+};
+
 struct bio___waits {
+    __u32 bi_opf;
+    struct {
+        __u32 bi_size;
+    } bi_iter;
+    struct bio_vec___waits *bi_io_vec;
     struct block_device___waits *bi_bdev;
 };
 

@@ -128,7 +128,8 @@ static void add_outsider(struct linking *linking, const struct outsider *outside
     waits_bpf_probe.add_fields(known->probes ? known->probes->of[PROBE_WAITS] : NULL, &task, frame,
                                row);
     /* What a rival for a CPU waits for is no part of any chain. */
-    add_edges_of(linking, &(struct waiter){known, row, outsider->awaited ? outsider->weight_ns : 0});
+    add_edges_of(linking,
+                 &(struct waiter){known, row, outsider->awaited ? outsider->weight_ns : 0});
 }
 
 void edges_add(const struct rows *rows, const struct interval *interval, struct frame *frame)

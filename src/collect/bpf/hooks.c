@@ -84,8 +84,6 @@ static bool start_probe(struct hooks *hooks, enum probe_id id, struct error *err
         probe->configure(program_variable(program, probe->settings_name));
     settings->wanted = true;
     make_records(hooks);
-    if (probe->times_sleeps && hooks->view->facts.delays_dequeue)
-        program_set_hook(program, HOOK_QUEUES, true, NULL);
     if (probe->before_attach)
         probe->before_attach(program);
     if (!program_set_hook(program, HOOK_OF_PROBE + id, true, error))
@@ -149,7 +147,8 @@ bool hooks_want_queue_checks(const struct hooks *hooks)
 void hooks_set_queue_checks(struct hooks *hooks, bool by_default)
 {
     const struct kernel_view *view = hooks->view;
-    bool wanted = by_default || probes_time_sleeps(hooks->probes_at_read);
+    /* Such a probe has a hook on wake-ups anyway, which does the same. */
+    bool wanted = by_default && !probes_time_sleeps(hooks->probes_at_read);
     program_set_hook(view->program, HOOK_QUEUES,
                      wanted && view->facts.delays_dequeue && view->context->run->open, NULL);
 }

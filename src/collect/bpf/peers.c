@@ -87,7 +87,8 @@ static struct outsider describe_known(struct peers *peers, struct known_task *kn
     };
 }
 
-static struct task_key name_thread(struct peers *peers, uint32_t tid, uint64_t weight_ns, bool awaited)
+static struct task_key name_thread(struct peers *peers, uint32_t tid, uint64_t weight_ns,
+                                   bool awaited)
 {
     const struct task_info *info = tid ? map_pointer(&peers->rows_by_tid, tid) : NULL;
     if (info)

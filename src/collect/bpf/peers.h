@@ -12,7 +12,7 @@ struct outsider {
     uint32_t ppid;
     bool ended;
     uint64_t weight_ns; /* of the waits that lead to it */
-    bool awaited; /* a sleep leads to it, and not only a wait for its CPU */
+    bool awaited;       /* a sleep leads to it, and not only a wait for its CPU */
     bool has_row;
 };
 

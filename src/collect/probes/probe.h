@@ -20,7 +20,7 @@ struct probed_task {
 struct program;
 
 struct bpf_probe {
-    bool times_sleeps;       /* a thread that never ran has a row, and wake-ups are checked */
+    bool times_sleeps;       /* a thread that never ran has a row, and it checks wake-ups */
     uint64_t switch_cost_ns; /* what its hooks add to each context switch */
     size_t state_size;       /* a state starts as zeroes */
 

@@ -100,9 +100,9 @@ static __always_inline void divide_absence(struct task_struct *task, const struc
 }
 
 /* Shares the end of a wait among those that had this CPU during it, latest first. */
-CHECKED_ONCE int blame_recent_runs(struct edge_table *table, struct cpu_runs *cpu, __u64 wait_ns)
+CHECKED_ONCE int blame_earlier_runs(struct edge_table *table, struct cpu_runs *cpu, __u64 wait_ns)
 {
-    for (__u64 i = 1; cpu && wait_ns && i <= RECENT_RUNS; i++) {
+    for (__u64 i = 2; cpu && wait_ns && i <= RECENT_RUNS; i++) {
         __u64 at = (cpu->run_count - i) % RECENT_RUNS;
         struct charge charge = {least(wait_ns, cpu->runs[at].ns), .now_ns = cpu->switched_ns};
         if (cpu->runs[at].cause.tag)
@@ -112,12 +112,29 @@ CHECKED_ONCE int blame_recent_runs(struct edge_table *table, struct cpu_runs *cp
     return 0;
 }
 
-/* The part of a sleep, going on or just ended, that no report has had. */
-CHECKED_ONCE int measure_sleep(struct charge *charge, const struct task_waits *own,
-                               const struct absence *absence, __u64 now_ns)
+/* `here_ns` of it was on this CPU's queue. */
+CHECKED_ONCE int note_latency(struct task_waits *own, struct cpu_runs *cpu, __u64 ns, __u64 here_ns)
 {
-    if (!charge || !own || !absence)
+    __u64 bucket = histogram_bucket(ns);
+    barrier_var(bucket);
+    if (!own || !cpu || bucket >= HISTOGRAM_BUCKETS)
         return 0;
+    own->waits.latencies[bucket]++;
+    if (ns > own->waits.longest_latency_ns)
+        own->waits.longest_latency_ns = ns;
+    __u64 at = (cpu->run_count - 1) % RECENT_RUNS;
+    struct charge charge = {least(here_ns, cpu->runs[at].ns), .now_ns = cpu->switched_ns};
+    if (charge.ns && cpu->runs[at].cause.tag)
+        add_likely_edge(&own->table, &own->rival_slot, &cpu->runs[at].cause, &charge);
+    if (here_ns > charge.ns)
+        blame_earlier_runs(&own->table, cpu, here_ns - charge.ns);
+    return 0;
+}
+
+/* The part of a sleep, going on or just ended, that no report has had. */
+static __always_inline void measure_sleep(struct charge *charge, const struct task_waits *own,
+                                          const struct absence *absence, __u64 now_ns)
+{
     const struct wake *wake = &own->wake;
     __u64 untold_ns = excess(now_ns - absence->latency_ns, own->told_until_ns);
     __u64 ns = least(absence->sleep_ns, untold_ns);
@@ -133,19 +150,6 @@ CHECKED_ONCE int measure_sleep(struct charge *charge, const struct task_waits *o
         if (charge->flags && busy_ns >= absence->sleep_ns - absence->sleep_ns / 16)
             charge->flags |= EDGE_RESUMED_BLOCKED;
     }
-    return 0;
-}
-
-CHECKED_ONCE int count_latency(struct waits *waits, __u64 ns)
-{
-    __u64 bucket = histogram_bucket(ns);
-    barrier_var(bucket);
-    if (!waits || bucket >= HISTOGRAM_BUCKETS)
-        return 0;
-    waits->latencies[bucket]++;
-    if (ns > waits->longest_latency_ns)
-        waits->longest_latency_ns = ns;
-    return 0;
 }
 
 CHECKED_ONCE int tally_sleep(struct waits *waits, __u32 key, __u64 ns)
@@ -178,6 +182,28 @@ static __noinline void describe_unseen_wake(struct task_waits *own, __u32 key)
     set_tag(&own->wake.cause);
 }
 
+CHECKED_ONCE int note_sleep(struct task_waits *own, const struct absence *absence, __u64 now_ns)
+{
+    if (!own || !absence)
+        return 0;
+    __u32 key = absence->sleep_key;
+    struct tally *likely = &own->waits.sleeps[first_slot(key) % SLEEP_SLOTS];
+    if (likely->key == key)
+        likely->ns += absence->sleep_ns;
+    else
+        tally_sleep(&own->waits, key, absence->sleep_ns);
+    if (key & KEY_HELD)
+        return 0;
+    if (!own->woken)
+        describe_unseen_wake(own, key);
+    if (absence->sleep_ns > LONGEST_REPEATED_SLEEP_NS)
+        own->wake.repeats = 0;
+    struct charge charge = {0};
+    measure_sleep(&charge, own, absence, now_ns);
+    add_likely_edge(&own->table, &own->waker_slot, &own->wake.cause, &charge);
+    return 0;
+}
+
 static __always_inline void note_arrival(struct task_struct *task, struct cpu_runs *cpu,
                                          const struct rq *rq)
 {
@@ -191,23 +217,16 @@ static __always_inline void note_arrival(struct task_struct *task, struct cpu_ru
     own->away = false;
     own->changed = true;
     own->waits.throttled_ns += absence.throttled_ns;
-    count_latency(&own->waits, absence.latency_ns);
     /* What it waited on another CPU's queue is not this one's doing. */
     __u64 here_ns = excess(now_ns, task->sched_info.last_queued);
-    blame_recent_runs(&own->table, cpu, least(here_ns, absence.latency_ns - absence.throttled_ns));
+    note_latency(own, cpu, absence.latency_ns,
+                 least(here_ns, absence.latency_ns - absence.throttled_ns));
     if (is_reclaiming(own))
         own->reclaim_since_ns = now_ns;
     if (absence.sleep_ns)
-        tally_sleep(&own->waits, absence.sleep_key, absence.sleep_ns);
-    if (absence.sleep_ns && !(absence.sleep_key & KEY_HELD)) {
-        if (!own->wake.cause.tag)
-            describe_unseen_wake(own, absence.sleep_key);
-        struct charge charge = {0};
-        measure_sleep(&charge, own, &absence, now_ns);
-        add_edge(&own->table, &own->wake.cause, &charge);
-    }
+        note_sleep(own, &absence, now_ns);
     /* Not when it leaves: a task can be woken before it is off its CPU. */
-    own->wake.cause.tag = 0;
+    own->woken = false;
 }
 
 static __always_inline void note_run(struct cpu_runs *cpu, struct task_struct *task,
@@ -245,12 +264,19 @@ int waits_waking(struct task_struct **argument)
 {
     struct task_struct *task = *argument, *current = bpf_get_current_task_btf();
     struct task_waits *own = find_record(&waits_table, (__u64)task);
+    /* The clock of an idle CPU's queue is not up to date yet. */
+    bool was_preempted = own && own->away && !own->sleep_key && is_followed(own);
+    if (may_delay_dequeue() && task->sched_info.last_queued && !was_preempted)
+        check_wakeup(task, bpf_ktime_get_ns() + facts.scheduler_lead_ns);
     if (!own)
         return 0;
     __u32 key = own->sleep_key;
     if (!own->away || !key || !is_followed(own))
         key = sleep_key_of(task, task->__state, false);
     struct wake *wake = &own->wake;
+    own->woken = true;
+    if (is_repeated(wake, task, key, current))
+        return 0;
     *wake = (struct wake){.cause.via = VIA_UNKNOWN};
     enum context context = context_of(current);
     if (waits_for_disk(key))
@@ -312,7 +338,7 @@ static __always_inline bool send_queued(struct seq_file *walk, struct task_struc
     struct queued *queued = &draft->queued;
     queued->progress = *progress;
     queued->waker.ns = queued->rival.ns = 0;
-    if (own->wake.cause.tag)
+    if (own->woken)
         draft_edge(&queued->waker, &own->wake.cause, charge);
     struct task_struct *holder = BPF_CORE_READ(task, se.cfs_rq, rq, curr);
     struct task_struct *leader = BPF_CORE_READ(holder, group_leader);
@@ -332,6 +358,14 @@ static __always_inline bool send_queued(struct seq_file *walk, struct task_struc
                      sizeof *queued);
 }
 
+CHECKED_ONCE int measure_open_sleep(struct charge *charge, const struct task_waits *own,
+                                    const struct absence *absence, __u64 now_ns)
+{
+    if (charge && own && absence)
+        measure_sleep(charge, own, absence, now_ns);
+    return 0;
+}
+
 static __noinline bool send_progress(struct seq_file *walk, struct task_struct *task,
                                      const struct totals *totals, struct task_waits *own)
 {
@@ -343,7 +377,7 @@ static __noinline bool send_progress(struct seq_file *walk, struct task_struct *
         divide_absence(task, own, now_ns, &absence);
     else if (is_reclaiming(own))
         progress.reclaim_ns = excess(now_ns, own->reclaim_since_ns);
-    measure_sleep(&charge, own, &absence, now_ns);
+    measure_open_sleep(&charge, own, &absence, now_ns);
     progress.sleep_key = absence.sleep_key;
     progress.sleep_ns = absence.sleep_ns;
     progress.untold_ns = charge.ns;

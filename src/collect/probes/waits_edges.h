@@ -35,12 +35,12 @@ struct cause {
     __u16 number;
     __u8 via;
     __u8 flags;
-    __u32 tag; /* tells causes apart; 0 for none */
+    __u32 tag; /* tells causes apart, and is never 0 */
 };
 
 struct edge_table {
     __u32 tags[EDGE_SLOTS];
-    __u64 floor_ns; /* no single edge has less */
+    __u64 floor;    /* no single edge has a lower rank */
     bool sent;      /* only the task's own hooks write the rest, so they clear it */
     struct edges edges;
 };
@@ -123,6 +123,13 @@ CHECKED_ONCE int find_tag(const struct edge_table *table, __u32 tag)
     return -1;
 }
 
+/* A crowd of rivals must not take the single slots of sleeps, however short those are. */
+static __always_inline __u64 rank_of(const struct edge *edge)
+{
+    __u64 is_sleep = (__u64)(VIA_CPU - edge->via + 0xff) >> 8;
+    return edge->ns | is_sleep << 56;
+}
+
 /* Of the single edges, or of the groups. Either part is full. */
 CHECKED_ONCE int find_smallest(const struct edge_table *table, __u32 of_groups)
 {
@@ -135,7 +142,7 @@ CHECKED_ONCE int find_smallest(const struct edge_table *table, __u32 of_groups)
     for (__u32 i = 0; i < EDGE_SLOTS; i++) {
         if ((i >= SINGLE_EDGE_SLOTS) != (of_groups != 0))
             continue;
-        __s64 lead = (__s64)(items[i].ns << 5 | i) - smallest;
+        __s64 lead = (__s64)((of_groups ? items[i].ns : rank_of(&items[i])) << 5 | i) - smallest;
         __s64 sign = lead >> 63;
         barrier_var(sign);
         smallest += lead & sign;
@@ -206,12 +213,12 @@ CHECKED_ONCE int add_new_edge(struct edge_table *table, const struct cause *caus
     draft_edge(&edge, cause, charge);
     if (table->edges.count < SINGLE_EDGE_SLOTS)
         return put_edge(table, table->edges.count, &edge, cause->tag);
-    if (charge->ns > table->floor_ns) {
+    if (rank_of(&edge) > table->floor) {
         int slot = find_smallest(table, 0);
         const struct edge *smallest = edge_at(table, slot);
         if (smallest)
-            table->floor_ns = smallest->ns;
-        if (smallest && smallest->ns < charge->ns) {
+            table->floor = rank_of(smallest);
+        if (smallest && rank_of(smallest) < rank_of(&edge)) {
             add_to_group(table, smallest);
             return put_edge(table, slot, &edge, cause->tag);
         }
@@ -219,25 +226,43 @@ CHECKED_ONCE int add_new_edge(struct edge_table *table, const struct cause *caus
     return add_to_group(table, &edge);
 }
 
+static __always_inline void add_charge(struct edge *edge, const struct charge *charge)
+{
+    edge->flags |= charge->flags;
+    edge->count++;
+    edge->blocked_ns += charge->blocked_ns;
+    edge->ns += charge->ns;
+}
+
+/* Returns the slot in which it found the cause, or 0. */
 CHECKED_ONCE int add_edge(struct edge_table *table, const struct cause *cause,
                           const struct charge *charge)
 {
     if (!table || !cause || !charge)
         return 0;
     if (table->sent) {
-        table->edges.count = table->floor_ns = 0;
+        table->edges.count = table->floor = 0;
         table->sent = false;
     }
     __u64 count = table->edges.count;
     for (__u32 i = 0; i < SINGLE_EDGE_SLOTS && i < count; i++) {
-        if (table->tags[i] != cause->tag)
-            continue;
-        struct edge *edge = &table->edges.items[i];
-        edge->flags |= charge->flags;
-        edge->count++;
-        edge->blocked_ns += charge->blocked_ns;
-        edge->ns += charge->ns;
-        return 0;
+        if (table->tags[i] == cause->tag) {
+            add_charge(&table->edges.items[i], charge);
+            return i;
+        }
     }
     return add_new_edge(table, cause, charge);
+}
+
+/* The same without a search or a call, where the cause is in the slot of the last time. */
+static __always_inline void add_likely_edge(struct edge_table *table, __u8 *last_slot,
+                                            const struct cause *cause, const struct charge *charge)
+{
+    __u64 slot = *last_slot;
+    barrier_var(slot);
+    if (slot < SINGLE_EDGE_SLOTS && !table->sent && slot < table->edges.count &&
+        table->tags[slot] == cause->tag)
+        add_charge(&table->edges.items[slot], charge);
+    else
+        *last_slot = add_edge(table, cause, charge);
 }

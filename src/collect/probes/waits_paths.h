@@ -6,28 +6,36 @@
 
 #include "collect/probes/waits_edges.h"
 
-#define PATH_SLOTS 256
+#define PATH_SLOTS 512
 #define MOST_CLIMBS 16
 #define MOST_NAME_BYTES 128
 #define MOST_SOCKET_PATH_BYTES 108
 
 struct kept_path {
+    __u64 used_ns;
     struct wait_path path;
     char overflow[MOST_NAME_BYTES]; /* the verifier wants room for a whole name at any place */
 };
 
 SHARED_TABLE(waits_paths, struct kept_path, PATH_SLOTS);
 
+/* A path has two slots to choose from. Returns the one that has it, or else the less used. */
 static __always_inline struct kept_path *path_slot(__u64 id)
 {
-    __u32 slot = id / 2 % PATH_SLOTS;
-    return bpf_map_lookup_elem(&waits_paths, &slot);
+    __u32 slots[] = {(id >> 8) % PATH_SLOTS, (id >> 40) % PATH_SLOTS};
+    struct kept_path *first = bpf_map_lookup_elem(&waits_paths, &slots[0]);
+    struct kept_path *second = bpf_map_lookup_elem(&waits_paths, &slots[1]);
+    if (!first || !second || first->path.id == id)
+        return first;
+    return second->path.id == id || second->used_ns < first->used_ns ? second : first;
 }
 
-static __always_inline void set_path(struct cause *cause, __u64 id)
+static __always_inline void set_path(struct cause *cause, struct kept_path *kept, __u64 id)
 {
     cause->what.path_id = id;
     cause->flags |= WHAT_PATH;
+    if (kept->used_ns != facts.now_ns) /* a write would take the cache line from the other CPUs */
+        kept->used_ns = facts.now_ns;
 }
 
 struct path_walk {
@@ -71,7 +79,7 @@ CHECKED_ONCE int name_file(struct cause *cause, __u64 address)
     struct kept_path *kept = path_slot(id);
     if (!cause || !kept || !dentry)
         return 0;
-    set_path(cause, id);
+    set_path(cause, kept, id);
     if (kept->path.id == id)
         return 0;
     kept->path.id = kept->path.length = 0;
@@ -94,7 +102,7 @@ CHECKED_ONCE int name_unix_address(struct cause *cause, __u64 pointer)
     barrier_var(length);
     if (!cause || !kept || length > MOST_SOCKET_PATH_BYTES + 1)
         return 0;
-    set_path(cause, id);
+    set_path(cause, kept, id);
     if (kept->path.id == id)
         return 0;
     kept->path.id = 0;

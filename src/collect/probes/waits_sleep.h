@@ -151,7 +151,10 @@ static __noinline __u32 sleep_key_of(struct task_struct *task, __u32 state, bool
         call |= KEY_MUTEX;
     if (bpf_core_field_exists(more_of(task)->in_memstall))
         call |= BPF_CORE_READ_BITFIELD(more_of(task), in_memstall) * KEY_MEMORY;
-    return describe_sleep(call, state, BPF_CORE_READ_BITFIELD(task, frozen), in_iowait);
+    __u32 frozen = BPF_CORE_READ_BITFIELD(task, frozen);
+    if (state == STATE_INTERRUPTIBLE && !(frozen | in_iowait)) /* most sleeps; it saves a call */
+        return KEY_SLEEP | call;
+    return describe_sleep(call, state, frozen, in_iowait);
 }
 
 static __always_inline bool waits_for_disk(__u32 key)

@@ -17,11 +17,13 @@ struct task_waits {
     __u64 reclaim_since_ns;         /* on this turn of a CPU; 0 unless it is reclaiming memory */
     __u32 sleep_key;                /* 0 if it left the CPU ready to run */
     bool away;
-    bool changed;     /* since `waits` was last sent */
-    struct wake wake; /* from its wake-up until it gets a CPU */
+    bool changed;                /* since `waits` was last sent */
+    bool woken;                  /* `wake` is of this sleep, and not of the last */
+    __u8 waker_slot, rival_slot; /* for add_likely_edge */
+    struct wake wake;
     __u64 disk, disk_used_ns;
     __u64 reclaimed_ns; /* when it last did */
-    bool refaults; /* its last request to a disk was for pages that reclaim had dropped */
+    bool refaults;      /* its last request to a disk was for pages that reclaim had dropped */
     struct edge_table table;
     struct waits waits;
 };

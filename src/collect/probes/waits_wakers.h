@@ -10,11 +10,16 @@
 #define FILE_TYPE 0170000
 #define FILE_PIPE 0010000
 #define FILE_SOCKET 0140000
+/* Finding a descriptor's file is the dearest part of a wake-up through a pipe. */
+#define MOST_REPEATS 31
+#define LONGEST_REPEATED_SLEEP_NS 100000
 #define JOBCTL_STOPS (1 << 17 | 1 << 19 | 1 << 23) /* a group stop, a tracer's, the freezer's */
 
 struct wake {
     struct cause cause;
     __u32 request_us; /* if not 0, the waiter has had work in hand only for so long */
+    __u32 key, fd;    /* of the sleep, where `repeats` is not 0 */
+    __u32 repeats;    /* for how many more wake-ups the cause may be taken as it is */
 };
 
 /* The file of the first argument of the task's system call. */
@@ -158,11 +163,25 @@ static __always_inline bool describe_task_wake(struct wake *wake, struct task_st
         return describe_socket_wake(wake, file, meeting);
     if (type == FILE_PIPE) {
         cause->via = VIA_PIPE;
+        wake->key = key;
+        wake->fd = call_argument(task, key, 0);
+        wake->repeats = kind == CALL_READS || kind == CALL_WRITES ? MOST_REPEATS : 0;
         cause->flags |= meeting & WAKER_READS ? EDGE_BLOCKED : 0;
         return true;
     }
     bool ends = (kind == CALL_CHILD || (current->flags & PF_EXITING)) && is_child_of(current, task);
     cause->via = ends ? VIA_CHILD : VIA_OTHER;
+    return true;
+}
+
+/* Whether the same task ends the same read or write as a moment ago. No interrupt ends one. */
+static __always_inline bool is_repeated(struct wake *wake, struct task_struct *task, __u32 key,
+                                        struct task_struct *current)
+{
+    if (!wake->repeats || wake->key != key || wake->cause.task.tid != (__u32)current->pid ||
+        wake->fd != (__u32)call_argument(task, key, 0))
+        return false;
+    wake->repeats--;
     return true;
 }
 

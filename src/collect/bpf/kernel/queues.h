@@ -36,22 +36,27 @@ static __always_inline void correct_queue_time(struct totals *totals, const stru
     totals->runq_ns -= ledger->false_queue_ns;
 }
 
-/* The task has just been queued, so an older time of queueing is from before its sleep ended. */
-SEC("tp_btf/sched_wakeup")
-int queues_wakeup(struct task_struct **argument)
+/* The task's sleep ends now, so an older time of queueing is from before that. */
+static __always_inline void check_wakeup(struct task_struct *task, __u64 now_ns)
 {
-    struct task_struct *task = *argument;
-    __u64 queued_ns = task->sched_info.last_queued, now_ns = task->se.cfs_rq->rq->clock;
+    __u64 queued_ns = task->sched_info.last_queued;
     if (!queued_ns || queued_ns >= now_ns)
-        return 0;
+        return;
     struct ledger *ledger = ledger_of(task);
     if (!ledger)
-        return 0;
-    /* While the program is being replaced, this hook can run twice. */
+        return;
+    /* While hooks are being replaced, two can see one wake-up. */
     ledger->false_queue_ns +=
         excess(now_ns, queued_ns > ledger->woken_ns ? queued_ns : ledger->woken_ns);
     ledger->woken_ns = now_ns;
     if (ledger->moved_in_sleep == switches_of(task) + 1)
         ledger->moved_in_sleep = 0;
+}
+
+SEC("tp_btf/sched_wakeup")
+int queues_wakeup(struct task_struct **argument)
+{
+    struct task_struct *task = *argument;
+    check_wakeup(task, task->se.cfs_rq->rq->clock);
     return 0;
 }

@@ -12,13 +12,13 @@ import tempfile
 import time
 from pathlib import Path
 
-from . import baseline, comparing, costs, crowds, files, network, starts, storms
+from . import baseline, comparing, costs, crowds, files, network, starts, storms, waits
 from .rig import Rig
 from .verdicts import HEADING
 
 WITH_TARGETS = [crowds.large, crowds.charge, crowds.small, crowds.awake, crowds.scaling,
-                crowds.keys, starts.launch, starts.attach, storms.pingpong, storms.records,
-                storms.user, storms.syscalls, storms.faults, network.network,
+                crowds.keys, starts.launch, starts.attach, storms.pingpong, waits.pgbench,
+                storms.records, storms.user, storms.syscalls, storms.faults, network.network,
                 files.io, comparing.verdicts, comparing.repeats]
 SCENARIOS = {scenario.__name__: scenario
              for scenario in (*WITH_TARGETS, costs.costs, baseline.baseline)}

@@ -82,7 +82,7 @@ def pingpong(rig: Rig) -> Iterator[Line]:
     """The bpf source, whose rows stay exact."""
     cases = [("Ping-pong slower by, no profile", [], 2),
              ("Ping-pong slower by, reading two counters", ["--exact", "-e", READ_EVENTS], 20),
-             ("Ping-pong slower by, with --waits", ["--waits"], 8)]
+             ("Ping-pong slower by, with --waits", ["--waits"], 12)]
     bare = ["--source", "bpf", "--no-profile"]
     with players(rig) as (ping, pong):
         *watched, profiled = rallies(

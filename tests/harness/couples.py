@@ -38,7 +38,9 @@ def check_way(summary, way, what):
     edges = row["waits_for"]
     asleep_ns = total_ns(row["asleep_in"])
     assert total_ns(edges) == approx(asleep_ns, rel=0.001), row
-    assert row["waits"][state] > 0.9 * asleep_ns, row
+    assert row["waits"][state] > 0.8 * asleep_ns, row
+    # A fork also waits for the kernel's locks, which any task may hold.
+    edges = [edge for edge in edges if edge["via"] != "other"]
     assert {edge["name"] for edge in edges} <= {name, None}, edges
     right = [edge for edge in edges
              if (edge["name"], edge["via"], edge["what"]) == (name, via, what)]

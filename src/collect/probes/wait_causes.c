@@ -196,10 +196,11 @@ static void fit_rivals(const struct wait_causes *causes, uint64_t queued_ns,
         scale(list, true, sum_ns, queued_ns);
 }
 
-static void fit_sleeps(uint64_t asleep_ns, struct cause_list *list)
+static void fit_sleeps(uint64_t asleep_ns, uint64_t slack_ns, struct cause_list *list)
 {
     uint64_t ended_ns = sum_of(list, false), sum_ns = ended_ns + list->open.ns;
-    if (sum_ns + asleep_ns / HARMLESS_GAP_SHARE < asleep_ns && !(list->open.key && !ended_ns)) {
+    bool fits = sum_ns && sum_ns + asleep_ns / HARMLESS_GAP_SHARE + slack_ns >= asleep_ns;
+    if (!fits && sum_ns < asleep_ns && !(list->open.key && !ended_ns)) {
         struct edge lost = {.via = VIA_UNKNOWN, .ns = asleep_ns - sum_ns};
         vec_push(&list->edges, (struct listed_edge){lost, .what = ""});
         return;
@@ -228,5 +229,6 @@ void wait_causes_list(const struct wait_causes *causes, const struct frame *fram
         vec_push(&list->edges, listed);
     }
     fit_rivals(causes, row_get(frame, row, FIELD_WAIT_QUEUED).value, list);
-    fit_sleeps(breakdown_total(row_breakdown(row, FIELD_ASLEEP_IN), 0), list);
+    fit_sleeps(breakdown_total(row_breakdown(row, FIELD_ASLEEP_IN), 0), 2 * frame->read_error_ns,
+               list);
 }

@@ -40,8 +40,8 @@ struct cause {
 
 struct edge_table {
     __u32 tags[EDGE_SLOTS];
-    __u64 floor;    /* no single edge has a lower rank */
-    bool sent;      /* only the task's own hooks write the rest, so they clear it */
+    __u64 floor; /* no single edge has a lower rank */
+    bool sent;   /* only the task's own hooks write the rest, so they clear it */
     struct edges edges;
 };
 
@@ -136,8 +136,7 @@ CHECKED_ONCE int find_smallest(const struct edge_table *table, __u32 of_groups)
     if (!table)
         return -1;
     const struct edge *items = table->edges.items;
-    /* A time with its slot in the last bits. Without branches, the verifier has one path to check.
-     */
+    /* With its slot in the last bits. Without branches, the verifier has one path to check. */
     __s64 smallest = ~0ULL >> 1;
     for (__u32 i = 0; i < EDGE_SLOTS; i++) {
         if ((i >= SINGLE_EDGE_SLOTS) != (of_groups != 0))

@@ -113,9 +113,6 @@ def test_errors_are_those_that_the_program_saw(lab):
 def test_the_pane_of_system_calls_names_the_errors(lab):
     lab.require_source("bpf")
     screen = lab.screen("--syscalls", "--", lab.program("limited"), "fail", 5000)
-    screen.wait_for("ENDED")
-    if "CALLS" not in screen.screen():
-        screen.keys("s")
     screen.wait_for(r"dup +EBADF 67%, EMFILE 33%")
 
 

@@ -15,6 +15,7 @@
 
 #define MIB ((size_t)1 << 20)
 #define FIRST_UNUSED_CALL 700
+#define MOST_CHILDREN 64
 
 static void *touch(size_t size, int flags)
 {
@@ -153,13 +154,21 @@ static void hold(uint64_t fds, uint64_t limit, uint64_t mib)
 
 static void be_refused(uint64_t count)
 {
-    while (count > 0) {
+    pid_t children[MOST_CHILDREN];
+    size_t started = 0;
+    while (count > 0 && started < MOST_CHILDREN) {
         pid_t child = fork();
-        if (child == 0) {
-            prctl(PR_SET_PDEATHSIG, SIGKILL);
-            pause();
-        }
-        count -= child < 0;
+        if (child == 0)
+            for (;;)
+                pause();
+        if (child > 0)
+            children[started++] = child;
+        else
+            count--;
+    }
+    while (started > 0) {
+        kill(children[--started], SIGKILL);
+        wait(NULL);
     }
 }
 

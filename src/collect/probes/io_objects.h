@@ -222,7 +222,8 @@ static __always_inline void read_file(struct io_draft *draft, struct file___io *
 {
     const struct file___io *file = (const void *)draft->copy;
     copy_start(draft, address, most(END_OF(file->f_path), END_OF(file->f_inode)));
-    *out = (struct open_file){file->f_inode, file->f_path.dentry, file->f_path.mnt};
+    *out = (struct open_file){
+        .inode = file->f_inode, .dentry = file->f_path.dentry, .mount = file->f_path.mnt};
     const struct inode___io *inode = (const void *)draft->copy;
     copy_start(draft, out->inode, most(END_OF(inode->i_mode), END_OF(inode->i_ino)));
     out->number = inode->i_ino;

@@ -21,8 +21,9 @@ TOLERANT_MODULES = {
 }
 
 
-def pytest_configure():
-    """A background job ignores these, and so would every program that the tests stop with them."""
+def pytest_configure(config):
+    config.addinivalue_line("markers", "quiet: needs the machine to itself")
+    # A background job ignores these, and so would every program that the tests stop with them.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.signal(signal.SIGQUIT, signal.SIG_DFL)
     signal.signal(signal.SIGHUP, signal.SIG_DFL)
@@ -32,8 +33,10 @@ def needs_quiet(item):
     return item.path.stem not in TOLERANT_MODULES
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    items.sort(key=needs_quiet)
+    for item in filter(needs_quiet, items):
+        item.add_marker("quiet")
 
 
 def pytest_runtest_setup(item):

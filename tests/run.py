@@ -33,11 +33,11 @@ def run_unit(program: str) -> Counter:
     return counts
 
 
-def run_pytest(build: Path) -> Counter:
-    report = build / "pytest.xml"
+def run_pytest(build: Path, name: str, *options: str) -> Counter:
+    report = build / f"pytest-{name}.xml"
     report.unlink(missing_ok=True)
     status = subprocess.call([sys.executable, "-B", "-m", "pytest", "-ra", "-p", "no:cacheprovider",
-                              f"--junitxml={report}", "tests/e2e"],
+                              f"--junitxml={report}", *options, "tests/e2e"],
                              env={**os.environ, "BUILD": str(build)})
     counts: Counter = Counter()
     for case in ElementTree.parse(report).iter("testcase") if report.exists() else ():
@@ -52,7 +52,10 @@ def run_pytest(build: Path) -> Counter:
 def main(build: str, *programs: str) -> int:
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         counts = sum(pool.map(run_unit, programs), Counter())
-    counts += run_pytest(Path(build).resolve())
+    # The tolerant tests mostly wait, so more of them run at once than there are CPUs.
+    counts += run_pytest(Path(build).resolve(), "tolerant", "-m", "not quiet", "--numprocesses=4",
+                         "--dist=loadfile")
+    counts += run_pytest(Path(build).resolve(), "quiet", "-m", "quiet")
     print(describe(counts))
     return 1 if counts["failed"] else 0
 

@@ -17,7 +17,8 @@ from .rig import Rig
 from .verdicts import HEADING
 
 WITH_TARGETS = [crowds.large, crowds.charge, crowds.small, crowds.awake, crowds.scaling,
-                crowds.keys, starts.launch, starts.attach, storms.pingpong, waits.pgbench,
+                crowds.keys, crowds.stuck,
+                starts.launch, starts.attach, storms.pingpong, waits.pgbench,
                 storms.records, storms.user, storms.syscalls, storms.faults, network.network,
                 files.io, comparing.verdicts, comparing.repeats]
 SCENARIOS = {scenario.__name__: scenario

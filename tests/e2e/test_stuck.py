@@ -210,3 +210,16 @@ def test_the_screen_and_text_have_the_stack_live_and_in_a_replay(lab):
     replay.wait_for("cycle:holder")
     replay.keys("L", "f")
     replay.wait_for("< take_mutex")
+
+
+@needs_bpf
+def test_a_client_that_polls_with_a_timeout_waits_for_its_server_and_not_for_a_timer(lab):
+    jams = lab.workload("jams", "retry")
+
+    def is_charged_whole(rows):
+        edges = [edge for row in rows.values() if row["name"] == "retry:waiter"
+                 for edge in row["waits_for"]]
+        return len(edges) == 1 and edges[0]["name"] == "retry:holder" and edges[0]["blocked_ns"] > 0
+
+    interval = first_interval(lab, is_charged_whole, "-p", jams.pid)
+    assert is_charged_whole(rows_by_tid(interval)), [row["waits_for"] for row in interval["tasks"]]

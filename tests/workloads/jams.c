@@ -6,6 +6,7 @@
 #include <arpa/inet.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <sched.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/epoll.h>
@@ -205,15 +206,19 @@ static void child(__attribute__((unused)) int unused)
         wait(NULL);
 }
 
-/* The parent's sleep is uninterruptible. */
-static void borrowed_memory(__attribute__((unused)) int unused)
+static int borrow(void *unused)
 {
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    hold_on(unused);
+    return 0;
+}
+
+/* The parent's sleep is uninterruptible. */
+static void unfinished_spawn(__attribute__((unused)) int unused)
+{
+    static char stack[1 << 16];
     play("waiter");
-    if (vfork() == 0) { /* NOLINT */
-        prctl(PR_SET_PDEATHSIG, SIGKILL);
-        play("holder");
-        doze();
-    }
+    clone(borrow, stack + sizeof stack, CLONE_VFORK | SIGCHLD, NULL);
 }
 
 NOT_INLINED static void flood(int fd)
@@ -294,8 +299,8 @@ static void connection(int how)
         fd = must(socket(address.any.sa_family, SOCK_STREAM, 0), "socket");
         must(connect(fd, &address.any, size), "connect");
         say(fd);
-        while (how & IMPATIENT)
-            poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, 130);
+        while (how & IMPATIENT && !poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, 130))
+            continue;
         await_byte(fd);
         if (!(how & ANSWERED))
             say(fd);
@@ -327,7 +332,7 @@ static const struct {
     {"cond", condition, 0},
     {"join", join, 0},
     {"child", child, 0},
-    {"vfork", borrowed_memory, 0},
+    {"vfork", unfinished_spawn, 0},
     {"quiet", pipe_ends, QUIET},
     {"full", pipe_ends, FULL},
     {"stop", pipe_ends, STOPPED},

@@ -97,6 +97,27 @@ static void add_open_sleep(struct linking *linking, const struct waiter *waiter,
     row_add_earlier_edge(linking->frame, waiter->row, &edge);
 }
 
+/* A client that polls with a timeout, and hears nothing, waits for its server all the time. */
+static void join_timeouts(struct linking *linking, const struct waiter *waiter)
+{
+    const struct census *census = &linking->rows->view->context->census;
+    const struct sleeper *sleeper = census_find(census, (pid_t)waiter->known->last.tid);
+    struct cause_list *causes = &linking->causes;
+    if (!sleeper || !causes->open.ns || !sleeper_still_awaits_reply(census, sleeper) ||
+        row_get(linking->frame, waiter->row, FIELD_WAIT_TIMER).value)
+        return;
+    VEC_FOREACH (listed, &causes->edges)
+        if (listed->edge.via == VIA_SOCKET)
+            return;
+    VEC_FOREACH (listed, &causes->edges) {
+        if (listed->edge.via != VIA_TIMER)
+            continue;
+        causes->open.ns += listed->edge.ns;
+        causes->open.earlier_ns += listed->earlier_ns;
+        listed->edge.ns = listed->edge.count = listed->earlier_ns = 0;
+    }
+}
+
 static void add_edges_of(struct linking *linking, const struct waiter *waiter)
 {
     struct probe_states *states = waiter->known->probes;
@@ -104,6 +125,7 @@ static void add_edges_of(struct linking *linking, const struct waiter *waiter)
     struct wait_causes *causes =
         states && states->of[PROBE_WAITS] ? waits_causes_of(states->of[PROBE_WAITS]) : &none;
     wait_causes_list(causes, linking->frame, waiter->row, &linking->peers.arena, &linking->causes);
+    join_timeouts(linking, waiter);
     VEC_FOREACH (listed, &linking->causes.edges)
         add_listed(linking, waiter, listed);
     add_open_sleep(linking, waiter, causes);

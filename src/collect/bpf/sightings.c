@@ -16,8 +16,8 @@ static uint64_t left_cpu_ns(const struct totals *totals)
 
 static void note_task(const struct kernel_view *view, const struct totals *totals)
 {
-    uint64_t age_ns = u64_excess(totals->report.time_ns + view->facts.scheduler_lead_ns,
-                                 left_cpu_ns(totals));
+    uint64_t age_ns =
+        u64_excess(totals->report.time_ns + view->facts.scheduler_lead_ns, left_cpu_ns(totals));
     age_ns = u64_min(age_ns, u64_excess(totals->report.time_ns, totals->born_ns));
     bool running = (totals->flags & TOTALS_ON_CPU) || (totals->state & STATE_WAKING);
     census_note(&view->context->census,

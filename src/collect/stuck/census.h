@@ -27,6 +27,7 @@ struct sleeper {
     uint64_t looked_ns; /* when `owner` was asked for */
     enum look_depth depth;
     bool asked;       /* a look is under way */
+    bool missed;      /* the last look found another sleep, or could not tell */
     bool knows_scope; /* `in_scope` was worked out during this sleep */
     bool in_scope;
     /* This alone outlasts a sleep: a client that polls with a timeout sleeps many times for a

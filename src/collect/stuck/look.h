@@ -53,6 +53,7 @@ struct look {
     pid_t pid, tid;
     char state;
     bool in_iowait;
+    bool had_request; /* its last sleep was for a reply too */
     uint64_t switches; /* tells this sleep from the task's next */
     enum look_depth depth;
     uint64_t asked_ns;       /* on the monotonic clock, like the next */

@@ -94,7 +94,7 @@ static void list_candidates(const struct context *context, const struct chains *
         struct sleeper *sleeper =
             census_find(&context->census,
                         i < listed ? chains->listed.items[i] : chains->open.items[i - listed]);
-        if (!sleeper || !sleeper_is_asleep(sleeper) || sleeper->asked ||
+        if (!sleeper || !sleeper_is_asleep(sleeper) || sleeper->asked || sleeper->missed ||
             (i >= listed && chains_have(chains, sleeper)))
             continue;
         struct candidate candidate = {sleeper, .listed = i < listed,
@@ -125,6 +125,7 @@ static struct look question_about(const struct candidate *candidate, uint64_t no
         .tid = sleeper->seen.tid,
         .state = sleeper->seen.state,
         .in_iowait = sleeper->seen.in_iowait,
+        .had_request = sleeper->request.server && !candidate->again,
         .switches = sleeper->seen.switches,
         .depth = candidate->depth,
         .asked_ns = now_ns,
@@ -191,8 +192,8 @@ void questions_take_answer(struct context *context, struct look *look)
     if (!sleeper || !sleeper->asked || sleeper->seen.switches != look->switches ||
         sleeper->seen.state != look->state)
         return;
-    /* One that has woken stays asked about, until the census sees its next sleep. */
-    sleeper->asked = look->outcome == LOOK_WOKEN;
+    sleeper->asked = false;
+    sleeper->missed = look->outcome == LOOK_WOKEN;
     if (look->outcome != LOOK_ANSWERED)
         return;
     const struct owner *former = sleeper->owner;

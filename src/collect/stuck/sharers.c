@@ -26,6 +26,12 @@ static void search(const holder_list *index, const struct procfs *procfs, const 
 void sharers_find(struct sharers *sharers, struct sleep *sleep, const char *link,
                   holder_list *found)
 {
+    /* An event loop asks again in each of its sleeps, and a connection seldom gains a holder. */
+    if (sleep->owner->event_loop || sleep->look->had_request) {
+        search(&sharers->index, sleep->procfs, link, found);
+        if (found->count)
+            return;
+    }
     if (sleep_outdates(sleep, sharers->made_ns)) {
         sharers->made_ns = os_now_ns(sleep->procfs->os, CLOCK_MONOTONIC);
         sharers->index.count = 0;

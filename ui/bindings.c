@@ -9,6 +9,7 @@
 #include "ui/panes/cpus.h"
 #include "ui/panes/devices.h"
 #include "ui/panes/events.h"
+#include "ui/panes/findings.h"
 #include "ui/panes/flame.h"
 #include "ui/panes/meters.h"
 #include "ui/panes/profile.h"
@@ -37,6 +38,7 @@ static const struct action actions[] = {
     {{INPUT_RIGHT}, .run = handle_move, MOTION_RIGHT},
     {{INPUT_ENTER}, "Enter", "zoom into a process, thread, CPU or function", tasks_zoom,
      .panes = IN(TASKS), {"zoom", 2, ALL}},
+    {{INPUT_ENTER}, "Enter", .run = findings_open, .panes = IN(FINDINGS), {"go to it", 1, ALL}},
     {{INPUT_ENTER}, "Enter", .run = meters_zoom, .panes = IN(METERS), {"zoom", 2, ALL}},
     {{INPUT_ENTER}, "Enter", .run = cpus_zoom, .panes = IN(CPUS), {"zoom", 2, ALL}},
     {{INPUT_ENTER}, "Enter", .run = devices_zoom, .panes = IN(DEVICES), {"tasks", 2, ALL}},
@@ -53,7 +55,7 @@ static const struct action actions[] = {
     {{INPUT_ENTER}, "Enter", .run = chooser_pick_user, .panes = IN(USERS), {"choose", 1, ALL}},
     {{INPUT_TAB}, "Tab", .run = events_sample, .panes = IN(EVENTS), {"profile it", 2, ALL}},
     {{INPUT_ESCAPE, INPUT_BACKSPACE}, "Esc", "back", handle_back,
-     .bar = {"back", 1, PAGES}},
+     .bar = {"back", 1, PAGES | IN(FINDINGS)}},
     {{INPUT_TAB}, "Tab", "next pane; Shift-Tab: the one before", handle_focus, 1, MAIN,
      .bar = {"pane", 4, ALL}},
     {{INPUT_BACK_TAB}, .run = handle_focus, -1, MAIN},
@@ -95,8 +97,10 @@ static const struct action actions[] = {
      .bar = {"totals", 9, IN(TASKS)}},
     {{'w'}, "w", "rates per wall second or per CPU second", .run = handle_basis},
 
+    {{'!'}, "!", "the findings; Enter on one goes to the culprit and the evidence", findings_focus,
+     .bar = {"findings", 5, IN(TASKS)}, .section = "Why is it slow?"},
     /* Stands for the key of each probe in model/probe_table.h. */
-    {.run = handle_probe, .section = "Why is it slow?"},
+    {.run = handle_probe},
     {{'O'}, "O", "profile time off the CPU, or on it", handle_off_cpu,
      .bar = {"off-CPU", 6, IN(WAITS) | IN(PROFILE) | IN(FLAME)}},
 
@@ -134,8 +138,11 @@ static const struct action actions[] = {
      .bar = {"pause", 6, MAIN | IN(FLAME)}, .section = "Time"},
     {{'['}, "[]", "one interval back, forth", timeline_step, -1, .bar = {"rewind", 5, MAIN}},
     {{']'}, .run = timeline_step, 1},
-    {{'{'}, "{}", "to the peak before, after", timeline_seek_peak, .argument = -1},
-    {{'}'}, .run = timeline_seek_peak, 1},
+    {{'{'}, "{}", "to the finding before, after; without any, to the peak", timeline_seek_finding, -1,
+     .bar = {"earlier/later", 2, IN(FINDINGS)}},
+    {{'}'}, .run = timeline_seek_finding, 1},
+    {{'('}, "()", "to the peak before, after", timeline_seek_peak, .argument = -1},
+    {{')'}, .run = timeline_seek_peak, 1},
     {{'b'}, "b B", "baseline: show the change from the moment on screen; end that", handle_baseline,
      .bar = {"baseline", 8, IN(TASKS) | PROFILES}},
     {{'B'}, .run = handle_end_baseline},
@@ -146,7 +153,7 @@ static const struct action actions[] = {
 };
 // clang-format on
 
-static void add_probe_keys(action_vec *all, const char *section)
+static void add_probe_keys(action_vec *all)
 {
     unsigned offered_in = IN(TASKS);
     for (enum probe_id id = 0; id < PROBE_COUNT; id++) {
@@ -157,8 +164,7 @@ static void add_probe_keys(action_vec *all, const char *section)
                                       .help = probe->key_help,
                                       .run = handle_probe,
                                       .argument = (int)id,
-                                      .bar = {probe->bar_word, probe->bar_rank, offered_in},
-                                      .section = id == 0 ? section : NULL});
+                                      .bar = {probe->bar_word, probe->bar_rank, offered_in}});
     }
 }
 
@@ -188,7 +194,7 @@ action_vec bindings_build(const struct pane *const *panes)
     action_vec all = {0};
     for (size_t i = 0; i < ARRAY_COUNT(actions); i++) {
         if (actions[i].run == handle_probe)
-            add_probe_keys(&all, actions[i].section);
+            add_probe_keys(&all);
         else
             vec_push(&all, actions[i]);
     }

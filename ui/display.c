@@ -8,6 +8,7 @@
 #include "ui/panes/cpus.h"
 #include "ui/panes/devices.h"
 #include "ui/panes/events.h"
+#include "ui/panes/findings.h"
 #include "ui/panes/flame.h"
 #include "ui/panes/header.h"
 #include "ui/panes/help.h"
@@ -28,11 +29,14 @@
 
 #define LIST_PROBE_PANE(id, name, symbol, ...) [PANE_##id] = &(symbol),
 static const struct pane *const panes[] = {
-    [PANE_TASKS] = &tasks_pane,     [PANE_METERS] = &meters_pane,     [PANE_CPUS] = &cpus_pane,
-    [PANE_DEVICES] = &devices_pane, [PANE_PROFILE] = &profile_pane,   [PANE_CALLS] = &calls_pane,
-    [PANE_FLAME] = &flame_pane,     [PANE_ANNOTATE] = &annotate_pane, [PANE_EVENTS] = &events_pane,
-    [PANE_SIGNAL] = &signal_pane,   [PANE_HELP] = &help_pane,         [PANE_OUTPUT] = &output_pane,
-    [PANE_COLUMNS] = &columns_pane, [PANE_SORT] = &sort_pane,         [PANE_USERS] = &users_pane,
+    [PANE_TASKS] = &tasks_pane,     [PANE_METERS] = &meters_pane,
+    [PANE_CPUS] = &cpus_pane,       [PANE_DEVICES] = &devices_pane,
+    [PANE_PROFILE] = &profile_pane, [PANE_CALLS] = &calls_pane,
+    [PANE_FLAME] = &flame_pane,     [PANE_ANNOTATE] = &annotate_pane,
+    [PANE_EVENTS] = &events_pane,   [PANE_SIGNAL] = &signal_pane,
+    [PANE_HELP] = &help_pane,       [PANE_OUTPUT] = &output_pane,
+    [PANE_COLUMNS] = &columns_pane, [PANE_SORT] = &sort_pane,
+    [PANE_USERS] = &users_pane,     [PANE_FINDINGS] = &findings_pane,
     PROBE_TABLE(LIST_PROBE_PANE)};
 _Static_assert(ARRAY_COUNT(panes) == PANE_COUNT, "a pane is not in the table");
 
@@ -42,6 +46,7 @@ struct display {
     action_vec actions;
     struct grid task_grid;
     struct meters_pane meters;
+    struct findings_pane findings;
     struct cpus_pane cpus;
     struct devices_pane devices;
     struct profile_pane profile;
@@ -66,6 +71,7 @@ struct ui *display_create(struct session *session, const struct options *options
     ui->actions = (struct action_list){display->actions.items, display->actions.count};
     ui->task_grid = &display->task_grid;
     ui->meters = &display->meters;
+    ui->findings = &display->findings;
     ui->cpus = &display->cpus;
     ui->devices = &display->devices;
     ui->profile = &display->profile;
@@ -111,6 +117,7 @@ uint64_t display_redraw_after_ns(const struct ui *ui)
 
 static struct layout arrange(struct ui *ui)
 {
+    int evidence_rows = evidence_prepare(ui);
     const struct frame *frame = ui_frame(ui);
     const struct zoom_level *level = task_view_level(&ui->tasks);
     /* A machine's tasks come and go; sizing their pane to fit would make the screen jump. */
@@ -123,6 +130,8 @@ static struct layout arrange(struct ui *ui)
         .plot = ui->tasks.depth > 0,
         .detail = ui_can_focus(ui, ui->detail) ? ui->detail : PANE_TASKS,
         .machine = machine_is_known(ui),
+        .finding_rows = evidence_rows ? 0 : findings_rows(ui),
+        .evidence_rows = evidence_rows,
         .tasks_first = crowded,
         .detail_wanted = ui->detail != PANE_PROFILE || ui->focus == PANE_PROFILE ||
                          ui->call_graph != CALL_GRAPH_NONE || ui->state->off_cpu,
@@ -153,6 +162,15 @@ static void draw_tiles(struct ui *ui)
     }
 }
 
+/* The disks are the evidence where it is not known who reads and writes. */
+static void draw_page(struct ui *ui)
+{
+    struct rect area = ui->layout.body;
+    if (ui_active_pane(ui) == PANE_DEVICES && evidence_is_open(ui))
+        evidence_draw(ui, rect_cut_top(&area, ui->layout.tiles[PANE_FINDINGS].height));
+    ui_pane(ui, ui_active_pane(ui))->draw(ui, area);
+}
+
 void display_draw(struct ui *ui)
 {
     ui->layout = arrange(ui);
@@ -161,7 +179,7 @@ void display_draw(struct ui *ui)
     header_draw(ui, ui->layout.header);
     timeline_draw(ui, ui->layout.timeline);
     if (ui->page_count > 0)
-        ui_pane(ui, ui_active_pane(ui))->draw(ui, ui->layout.body);
+        draw_page(ui);
     else
         draw_tiles(ui);
     status_draw(ui, ui->layout.status);

@@ -2,6 +2,7 @@
 
 #include "ui/handlers.h"
 #include "ui/panes/cpus.h"
+#include "ui/panes/evidence.h"
 #include "ui/panes/flame.h"
 #include "ui/panes/profile.h"
 #include "ui/ui.h"
@@ -29,12 +30,14 @@ void handle_back(struct ui *ui, UNUSED int unused)
         return;
     if (ui->page_count > 0)
         ui->page_count--;
-    else if (ui->focus != PANE_TASKS)
+    else if (ui->focus != PANE_TASKS && (ui->focus != PANE_FINDINGS || !evidence_is_open(ui)))
         ui->focus = PANE_TASKS;
     else if (level->filter.text[0])
         level->filter = (struct prompt){0};
     else if (ui->tasks.depth > 0)
         ui->tasks.depth--;
+    else if (evidence_is_open(ui))
+        evidence_close(ui);
     else if (level->subset.tasks.active)
         task_view_restrict(&ui->tasks, &(struct subset){0});
     else if (ui->playhead.held)

@@ -7,6 +7,7 @@
 #define MACHINE_ONE_LINE_WIDTH 150
 #define LIST_HEADING_ROWS 2
 #define LIST_LEAST_ROWS 6
+#define EVIDENCE_ROOMY_ROWS 34
 #define TASKS_FAIR_ROWS (LIST_HEADING_ROWS + 1 + 10) /* the total, and ten tasks */
 
 static int divide_up(int amount, int parts)
@@ -92,6 +93,8 @@ static int detail_rows(const struct layout_request *request, int height)
     int rows = height - int_clamp(request->task_rows + LIST_HEADING_ROWS + request->finding_rows,
                                   LIST_HEADING_ROWS + 1,
                                   int_max(height * 11 / 20, height - DETAIL_ROOMY_ROWS));
+    if (request->evidence_rows) /* it is about one row, so the detail comes first */
+        return int_max(rows, int_min(height - LIST_LEAST_ROWS + 1, DETAIL_ROOMY_ROWS));
     if (!request->tasks_first || request->detail_wanted)
         return rows;
     rows = int_clamp(height - LAYOUT_FINDING_ROWS - TASKS_FAIR_ROWS, 0, rows);
@@ -105,8 +108,14 @@ static struct rect *place_tiles(struct layout *layout, const struct layout_reque
     struct rect *tiles = layout->tiles;
     struct rect *lowest = &tiles[PANE_TASKS];
     int height = rest.height;
-    tiles[PANE_METERS] = rect_cut_top(&rest, meter_rows(request, height));
-    layout->machine = rect_cut_top(&rest, machine_rows(request, height));
+    if (!request->evidence_rows || height >= EVIDENCE_ROOMY_ROWS) {
+        tiles[PANE_METERS] = rect_cut_top(&rest, meter_rows(request, height));
+        layout->machine = rect_cut_top(&rest, machine_rows(request, height));
+    }
+    if (request->evidence_rows)
+        tiles[PANE_FINDINGS] = rect_cut_top(
+            &rest, int_clamp(int_min(rest.height / 2, rest.height - LIST_HEADING_ROWS - 1), 0,
+                             request->evidence_rows));
     if (request->output && rest.height >= LIST_LEAST_ROWS)
         tiles[PANE_OUTPUT] = rect_cut_bottom(&rest, int_max(rest.height / 4, 3));
     if (detail_rows(request, rest.height) > 0) {
@@ -114,8 +123,9 @@ static struct rect *place_tiles(struct layout *layout, const struct layout_reque
         *lowest = rect_cut_bottom(&rest, detail_rows(request, rest.height));
     }
     int finding_rows = int_min(request->finding_rows, LAYOUT_FINDING_ROWS);
-    layout->findings =
-        rect_cut_top(&rest, int_clamp(rest.height - LIST_HEADING_ROWS - 1, 0, finding_rows));
+    if (!request->evidence_rows)
+        tiles[PANE_FINDINGS] =
+            rect_cut_top(&rest, int_clamp(rest.height - LIST_HEADING_ROWS - 1, 0, finding_rows));
     tiles[PANE_TASKS] = rest;
     return tiles[PANE_OUTPUT].height > 0 ? &tiles[PANE_OUTPUT] : lowest;
 }

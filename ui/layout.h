@@ -16,6 +16,7 @@ struct layout_request {
     int cpu_count;
     bool machine;       /* memory, load and pressure */
     int finding_rows;   /* above the tasks, which give them up; at most LAYOUT_FINDING_ROWS */
+    int evidence_rows;  /* in place of the findings; on a short screen, also of the meters */
     bool tasks_first;   /* on a short screen the meters and the profile shrink for the tasks */
     bool detail_wanted; /* the user has turned to it, so it keeps its share all the same */
     int status_rows;    /* that the status would like */
@@ -23,7 +24,7 @@ struct layout_request {
 };
 
 struct layout {
-    struct rect header, timeline, machine, findings, status, bar;
+    struct rect header, timeline, machine, status, bar;
     struct rect body; /* all of the tiles, for a view that fills the screen */
     struct rect tiles[PANE_TILE_COUNT];
 };

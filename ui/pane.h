@@ -18,6 +18,7 @@ enum pane_id {
     PROBE_TABLE(PANE_ENUMERATOR) /* PANE_WAITS and the others */
     PANE_OUTPUT,
     PANE_METERS,
+    PANE_FINDINGS,
     /* These fill it, as the output can too. */
     PANE_CPUS,
     PANE_DEVICES,
@@ -33,7 +34,7 @@ enum pane_id {
     PANE_COUNT,
 };
 
-#define PANE_TILE_COUNT (PANE_METERS + 1)
+#define PANE_TILE_COUNT (PANE_FINDINGS + 1)
 
 static inline enum pane_id pane_of_probe(enum probe_id probe)
 {

@@ -1,9 +1,10 @@
 #include "ui/ui.h"
 
-#include <stdio.h>
 #include <time.h>
 
+#include "ui/panes/evidence.h"
 #include "ui/panes/sleeps.h"
+#include "ui/widgets/clock.h"
 
 #define MESSAGE_NS (4 * NS_PER_S)
 
@@ -20,8 +21,8 @@ static uint64_t now_ns(void)
 /* A recording has the idle tasks that it has. */
 static void ask_for_idle_tasks(struct ui *ui)
 {
-    bool wanted =
-        ui->seeks_target || task_view_needs_idle(&ui->tasks) || ui_active_pane(ui) == PANE_USERS;
+    bool wanted = ui->seeks_target || ui->seeks_culprit || task_view_needs_idle(&ui->tasks) ||
+                  ui_active_pane(ui) == PANE_USERS;
     if (wanted != ui->reads_idle && ui->state->origin == ORIGIN_LIVE)
         session_command(ui->session, &(struct command){COMMAND_IDLE_TASKS, wanted ? "on" : "off"},
                         NULL);
@@ -152,13 +153,15 @@ const char *ui_absence_of(struct ui *ui, enum probe_id probe)
 
 struct units_text ui_time_of_day(const struct frame *frame)
 {
-    time_t seconds = (time_t)(frame->clocks[FRAME_CLOCK_WALL].value_ns / NS_PER_S);
-    struct tm local;
-    struct units_text text = {""};
-    if (localtime_r(&seconds, &local))
-        snprintf(text.text, sizeof text.text, "%02d:%02d:%02d", local.tm_hour, local.tm_min,
-                 local.tm_sec);
-    return text;
+    return clock_text(frame->clocks[FRAME_CLOCK_WALL].value_ns, CLOCK_TEXT_SECOND);
+}
+
+struct units_text ui_time_near(const struct ui *ui, uint64_t wall_ns)
+{
+    const struct frame *frame = playhead_frame(&ui->playhead);
+    uint64_t shown_ns = frame ? frame->clocks[FRAME_CLOCK_WALL].value_ns : wall_ns;
+    return clock_text(wall_ns, clock_day(wall_ns) == clock_day(shown_ns) ? CLOCK_TEXT_SECOND
+                                                                         : CLOCK_TEXT_DATED);
 }
 
 struct units_text ui_baseline_name(const struct ui *ui)
@@ -184,6 +187,7 @@ bool ui_can_focus(const struct ui *ui, enum pane_id tile)
 {
     const struct frame *frame = ui_frame(ui);
     const struct strbuf *output = session_command_output(ui->session);
+    const struct findings *findings = ui->playhead.findings;
     const bool can[PANE_TILE_COUNT] = {
         [PANE_TASKS] = true,
         [PANE_PROFILE] =
@@ -191,6 +195,7 @@ bool ui_can_focus(const struct ui *ui, enum pane_id tile)
             (ui->state->sampling || ui->state->sampling_error || (frame && frame->profile)),
         [PANE_OUTPUT] = output && output->length > 0,
         [PANE_METERS] = frame && frame->cpus.count > 0 && ui->tasks.depth == 0,
+        [PANE_FINDINGS] = evidence_is_open(ui) || (findings && findings->list.count > 0),
     };
     return probe_of_pane(tile) == PROBE_COUNT ? can[tile] : ui->detail == tile;
 }

@@ -46,6 +46,7 @@ struct ui {
     bool answers_key;   /* the next drawing is awaited, so slow work is put off until after it */
     bool wants_repaint; /* Ctrl-L: the terminal may not show what was sent to it */
     bool seeks_target;  /* idle tasks are listed until the target's have been seen */
+    bool seeks_culprit; /* likewise, for the row that a finding leads to */
 
     bool saw_end;
     bool reads_idle;     /* the session has been asked for idle tasks */
@@ -75,6 +76,7 @@ struct ui {
     /* Each pane's own state. */
     struct grid *task_grid;
     struct meters_pane *meters;
+    struct findings_pane *findings;
     struct cpus_pane *cpus;
     struct devices_pane *devices;
     struct profile_pane *profile;
@@ -127,3 +129,5 @@ void ui_confirm(struct ui *ui, void (*on_yes)(struct ui *ui), const char *format
     PRINTF_LIKE(3, 4);
 
 struct units_text ui_time_of_day(const struct frame *frame);
+/* A time of day, with its date if that is not the one on screen. */
+struct units_text ui_time_near(const struct ui *ui, uint64_t wall_ns);

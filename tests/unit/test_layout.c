@@ -15,7 +15,7 @@ static void assert_tiling(const struct layout_request *request)
         layout.timeline,
         layout.tiles[PANE_METERS],
         layout.machine,
-        layout.findings,
+        layout.tiles[PANE_FINDINGS],
         layout.tiles[PANE_TASKS],
         layout.tiles[PANE_PROFILE],
         layout.tiles[PANE_OUTPUT],
@@ -44,8 +44,8 @@ static void panes_fill_every_size_without_overlap(void **state)
             for (unsigned choice = 0; choice < 128; choice++)
                 assert_tiling(&(struct layout_request){
                     width, height, choice & 1, choice & 2, choice & 4 ? PANE_PROFILE : PANE_TASKS,
-                    choice & 8, .finding_rows = width % 4, .tasks_first = width % 3,
-                    .machine = width % 2, .status_rows = width % 5,
+                    choice & 8, .finding_rows = width % 4, .evidence_rows = width % 5 ? 0 : 9,
+                    .tasks_first = width % 3, .machine = width % 2, .status_rows = width % 5,
                     .cpu_count = cpu_counts[choice >> 5], .task_rows = choice & 16 ? 1 : 500});
 }
 
@@ -66,8 +66,8 @@ static void a_small_screen_has_ten_tasks_under_the_findings(void **state)
         request.finding_rows = LAYOUT_FINDING_ROWS;
         request.status_rows = 1;
         struct layout full = layout_compute(&request);
-        assert_int_equal(full.findings.height, LAYOUT_FINDING_ROWS);
-        assert_int_equal(full.findings.y, plain.tiles[PANE_TASKS].y);
+        assert_int_equal(full.tiles[PANE_FINDINGS].height, LAYOUT_FINDING_ROWS);
+        assert_int_equal(full.tiles[PANE_FINDINGS].y, plain.tiles[PANE_TASKS].y);
         assert_true(full.tiles[PANE_TASKS].height - title_heading_and_total >= 10);
     }
 }

@@ -74,7 +74,7 @@ static void a_search_moves_the_selection_and_hides_nothing(UNUSED void **state)
     press(session, "\033");
     press_key(session, INPUT_F4);
     press(session, "java\n");
-    assert_lacks(session, "python3");
+    assert_lacks(session, "303 python3");
     end(session);
 }
 

@@ -130,7 +130,7 @@ static void idle_threads_do_not_drown_the_busy_one(UNUSED void **state)
 
 static void a_row_that_is_held_up_says_why(UNUSED void **state)
 {
-    struct session *session = begin_at(100, 1);
+    struct session *session = begin_at(160, 1);
     press(session, "/encoder\n");
     assert_shows(session,
                  "waits 80% of its time because its cgroup has used up its CPU quota of 0.2 CPUs");

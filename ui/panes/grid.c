@@ -336,9 +336,9 @@ static void choose_columns(struct grid *grid, const struct table *table, int shi
              : bar             ? whole / 6
                    : int_min(int_max(NAME_FAIR_WIDTH, grid->title_width), whole * 7 / 20));
     bool news_left_out = false;
-    if (request->tasks && fields_have(grid->was_notable, FIELD_EXITS))
-        grow(&room, &name_width, int_min(NAME_WITH_DEATHS_WIDTH, whole * 2 / 5));
     for (enum rank rank = RANK_VITAL; rank < RANK_NEVER; rank++) {
+        if (rank == RANK_BIG_NEWS && request->tasks && fields_have(grid->was_notable, FIELD_EXITS))
+            grow(&room, &name_width, int_min(NAME_WITH_DEATHS_WIDTH, whole * 2 / 5));
         if (rank == RANK_CHART && !bar)
             reserve_chart(grid, &room, SPARK_LEAST_WIDTH, 0);
         if (rank == RANK_WIDER_NAME && request->tasks && !request->groups && !grid->more_left)

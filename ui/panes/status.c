@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/hash.h"
+#include "ui/panes/findings.h"
 #include "ui/panes/grid.h"
 #include "ui/panes/help.h"
 #include "ui/panes/meters.h"
@@ -141,18 +142,18 @@ static void explain_mark(struct ui *ui, struct status *status)
     }
 }
 
+/* The selected row's finding, if it is one that the list above has no room for. */
 static void tell_finding(struct ui *ui, struct status *status)
 {
     const struct table_row *row = task_view_selected(&ui->tasks);
     const struct findings *findings = ui->playhead.findings;
     enum pane_id pane = ui_active_pane(ui);
-    if (!row || !findings || baseline_frame(&ui->tasks.baseline) ||
+    if (!row || !row->pid || !findings || evidence_is_open(ui) ||
         (pane != PANE_TASKS && pane != PANE_WAITS))
         return;
-    VEC_FOREACH (finding, &findings->list) {
-        if ((row->kind == ROW_TOTAL || (row->pid && finding->victim.pid == row->pid)) &&
-            (cause_is_fault(finding->cause) || ui->detail == PANE_WAITS)) {
-            strbuf_puts(&status->text, finding->text);
+    for (size_t i = (size_t)findings_rows(ui); i < findings->list.count; i++) {
+        if (findings->list.items[i].victim.pid == row->pid) {
+            strbuf_puts(&status->text, findings->list.items[i].text);
             status->look = STYLE_BOLD;
             return;
         }

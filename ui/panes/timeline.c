@@ -78,19 +78,38 @@ static struct series_spread spread_of(const struct track *track)
     return spread;
 }
 
-static void draw_strip(struct ui *ui, const struct track *track, struct rect strip, int here)
+static cause_set faults_at(const struct track *track, uint64_t index)
+{
+    return history_digest(track->history, track->first + index)->faults;
+}
+
+static bool begins_finding(const struct track *track, uint64_t index)
+{
+    return faults_at(track, index) & ~(index > 0 ? faults_at(track, index - 1) : 0);
+}
+
+static void draw_strip(struct ui *ui, const struct track *track, struct rect strip)
 {
     double most = spread_of(track).most;
     struct pen pen = pen_at(&ui->canvas, strip);
     for (int column = 0; column < strip.width; column++) {
         bool suspended = false;
         double value = track_value(track, peak_at(track, strip, column, &suspended));
-        if (suspended)
+        uint64_t first = index_at(track, strip, column);
+        bool is_new = column == 0 || first != index_at(track, strip, column - 1);
+        bool troubled = false, begins = false;
+        for (uint64_t i = first; i < u64_max(index_at(track, strip, column + 1), first + 1); i++) {
+            troubled |= faults_at(track, i) != 0;
+            begins |= is_new && begins_finding(track, i);
+        }
+        if (begins)
+            pen_text(&pen, INK_ERROR, "!");
+        else if (suspended)
             pen_text(&pen, INK_WARNING | STYLE_BOLD, "z");
         else if (value < 0)
             pen_skip(&pen, 1);
         else
-            chart_level(&pen, most > 0 ? value / most : 0, column == here ? INK_HIGH : INK_ACCENT);
+            chart_level(&pen, most > 0 ? value / most : 0, troubled ? INK_HIGH : INK_ACCENT);
     }
 }
 
@@ -136,7 +155,7 @@ void timeline_draw(struct ui *ui, struct rect area)
     pen_text(&label, INK_DIM, track.title);
     uint64_t index = u64_min(u64_excess(ui->playhead.position, track.first), track.count - 1);
     int here = (int)((2 * index + 1) * (uint64_t)strip.width / (2 * track.count));
-    draw_strip(ui, &track, strip, here);
+    draw_strip(ui, &track, strip);
     draw_caption(ui, &track, pen_at(&ui->canvas, area), strip.x + here);
 }
 
@@ -196,6 +215,27 @@ void timeline_to_end(struct ui *ui, UNUSED int unused)
     ui->playhead.held = false;
     if (ui->state->origin == ORIGIN_RECORDING)
         ui_command(ui, COMMAND_SEEK, "end");
+}
+
+void timeline_seek_finding(struct ui *ui, int direction)
+{
+    struct track track = track_of(ui);
+    uint64_t here = u64_excess(ui->playhead.position, track.first), found = here;
+    bool any = false;
+    for (uint64_t i = 0; i < track.count; i++) {
+        if (!begins_finding(&track, i))
+            continue;
+        any = true;
+        if (direction < 0 ? i < here : i > here && found == here)
+            found = i;
+    }
+    if (!any)
+        timeline_seek_peak(ui, direction);
+    else if (found == here)
+        ui_say(ui, INK_TEXT, "no %s finding; ( and ) go to peaks",
+               direction < 0 ? "earlier" : "later");
+    else
+        go_to(ui, track.first + found);
 }
 
 /* A peak is the top of a run of frames that stand out from the mean. */

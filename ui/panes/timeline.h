@@ -11,4 +11,5 @@ void timeline_pause(struct ui *ui, int unused);
 void timeline_to_end(struct ui *ui, int unused);
 /* `direction` is -1 for the past and 1 for the future. */
 void timeline_step(struct ui *ui, int direction);
+void timeline_seek_finding(struct ui *ui, int direction);
 void timeline_seek_peak(struct ui *ui, int direction);

@@ -325,6 +325,22 @@ void task_view_select_cursor(struct task_view *tasks)
     anchor_selection(tasks);
 }
 
+void task_view_reveal(struct task_view *tasks, const struct frame *frame,
+                      const struct task_row *task)
+{
+    task_view_restrict(tasks, &(struct subset){0});
+    struct zoom_level *level = task_view_level(tasks);
+    level->filter = (struct prompt){0};
+    level->group_by = GROUP_BY_PROCESS;
+    level->selected_key = table_row_key(&task->info, level->group_by);
+    frame_release(level->anchor);
+    level->anchor = listed_tasks_create_kept();
+    listed_tasks_keep(level->anchor, frame, task);
+    map_clear(&tasks->collapsed);
+    tasks->top = 0;
+    tasks->listed_stamp = tasks->table_stamp = tasks->order_stamp = 0;
+}
+
 bool task_view_selected_subset(const struct task_view *tasks, struct subset *subset)
 {
     const struct zoom_level *level = &tasks->levels[tasks->depth];

@@ -60,6 +60,9 @@ size_t task_view_charted_column(const struct task_view *tasks);
 const struct table_row *task_view_selected(const struct task_view *tasks);
 /* Makes the selection follow the line that the list's cursor is on. */
 void task_view_select_cursor(struct task_view *tasks);
+/* Selects the task's process, and undoes any zoom, filter or grouping that would hide its row. */
+void task_view_reveal(struct task_view *tasks, const struct frame *frame,
+                      const struct task_row *task);
 /* False for a line that stands for no tasks of its own, such as idle. */
 bool task_view_selected_subset(const struct task_view *tasks, struct subset *subset);
 void task_view_zoom_in(struct task_view *tasks, const struct subset *subset);

@@ -226,7 +226,7 @@ def test_a_small_screen_has_room_for_tasks_and_takes_htops_keys(lab, user):
     for _ in range(14):
         lab.workload("threads", 0, user=user)
     terminal = lab.screen(*FAST, "--idle", size=(80, 24), user=user)
-    screen = terminal.wait_for(r"total.*\n(. +×?\d+ .*\n){12}")  # a note may take the 13th
+    screen = terminal.wait_for(r"total.*\n(. +×?\d+ .*\n){10}")  # under three of findings
     assert "PMU" not in screen
     for key, shown in ("F2", "─ columns"), ("F6", "─ sort by"), ("u", "all users"):
         terminal.keys(key)

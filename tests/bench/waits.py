@@ -59,12 +59,14 @@ def busy_database() -> Iterator[list[int]]:
                   port]
         where = ["-h", "127.0.0.1", "-p", port]
         with running(server, folder) as postmaster:
-            while subprocess.run([*postgres_tool("pg_isready"), "-q", *where], cwd=folder).returncode:
+            is_ready = [*postgres_tool("pg_isready"), "-q", *where]
+            while subprocess.run(is_ready, cwd=folder).returncode:
                 if postmaster.poll() is not None:
                     raise SystemExit("bench: PostgreSQL did not start")
                 time.sleep(0.1)
             pgbench = [*postgres_tool("pgbench"), *where]
-            subprocess.run([*pgbench, "-i", "postgres"], cwd=folder, check=True, capture_output=True)
+            subprocess.run([*pgbench, "-i", "postgres"], cwd=folder, check=True,
+                           capture_output=True)
             with running([*pgbench, "-S", "-c", str(CLIENTS), "-T", "3600", "postgres"], folder):
                 time.sleep(1)
                 children = Path(f"/proc/{postmaster.pid}/task/{postmaster.pid}/children")

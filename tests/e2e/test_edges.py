@@ -146,7 +146,8 @@ def test_a_chain_leaves_the_target_in_every_output_and_in_a_replay(lab):
     edges = {(line["row"], line["pid"]): line["waits_for"] for line in lines}
     assert json.loads(edges["task", str(waiter)])[0]["pid"] == keeper
     assert json.loads(edges["outside", str(keeper)])[0]["via"] == "timer"
-    assert 'ratetop_waits_for_seconds_total{via="socket"}' in (lab.directory / "run.prom").read_text()
+    metrics = (lab.directory / "run.prom").read_text()
+    assert 'ratetop_waits_for_seconds_total{via="socket"}' in metrics
 
 
 def test_a_stream_of_brief_rivals_leads_to_their_parent(lab):
@@ -174,7 +175,8 @@ def test_a_peer_behind_a_veth_is_a_task_and_a_remote_one_an_address(lab):
 @pytest.fixture
 def memory_limit():
     """The list of processes of a cgroup that may hold 16 MiB."""
-    for _, place, kind, options, *_ in map(str.split, Path("/proc/mounts").read_text().splitlines()):
+    mounts = Path("/proc/mounts").read_text().splitlines()
+    for _, place, kind, options, *_ in map(str.split, mounts):
         root = Path(place)
         if kind == "cgroup" and "memory" in options.split(","):
             limit = "memory.limit_in_bytes"

@@ -10,7 +10,7 @@ WAYS = {
     **{family + kind: truth for family in ("unix", "tcp") for kind, truth in {
         "": ("input", "socket", True), "poll": ("input", "socket", True),
         "epoll": ("input", "socket", True), "push": ("input", "socket", False),
-        "full": ("output", "socket", True)}.items()},
+        "once": ("input", "socket", True), "full": ("output", "socket", True)}.items()},
     "mutex": ("lock", "futex", True), "timedmutex": ("lock", "futex", True),
     "cond": ("lock", "futex", False), "flock": ("lock", "file-lock", True),
     "fcntl": ("lock", "file-lock", True), "child": ("child", "child", False),

@@ -73,22 +73,25 @@ static void take(int fd)
 
 static char bulk[1 << 20];
 
-/* With "full" the waiter writes, with "push" it only reads, and otherwise it asks first. */
+/*
+ * With "full" the waiter writes, with "push" it only reads, and otherwise it asks first. With "once"
+ * a connection has one request.
+ */
 static void wait_on(int fd)
 {
     if (way_has("full"))
         while (write(fd, bulk, sizeof bulk) > 0)
             continue;
-    for (;;) {
+    do {
         if (!way_has("push") && !way_has("pipe"))
             put(fd);
         take(fd);
-    }
+    } while (!way_has("once"));
 }
 
 static void answer_on(int fd)
 {
-    for (;;) {
+    do {
         if (!way_has("push") && !way_has("pipe") && !way_has("full"))
             take(fd);
         delay();
@@ -101,7 +104,7 @@ static void answer_on(int fd)
             put(fd);
             _exit(0);
         }
-    }
+    } while (!way_has("once"));
 }
 
 static void over_pipe(void)
@@ -147,12 +150,15 @@ static void over_socket(void)
     if (way_has("tcp") && getsockname(listener, &address.any, &size) == 0)
         dprintf(STDOUT_FILENO, "%s %d\n", way, ntohs(address.tcp.sin_port));
     if (fork_as("k"))
-        answer_on(accept(listener, NULL, NULL));
+        for (int fd;; close(fd))
+            answer_on(fd = accept(listener, NULL, NULL));
     close(listener);
-    int fd = open_socket(address.any.sa_family);
-    if (connect(fd, &address.any, size) != 0)
-        die("connect");
-    wait_on(fd);
+    for (int fd;; close(fd)) {
+        fd = open_socket(address.any.sa_family);
+        if (connect(fd, &address.any, size) != 0)
+            die("connect");
+        wait_on(fd);
+    }
 }
 
 /* The keeper takes the lock again only once the waiter has had it. */

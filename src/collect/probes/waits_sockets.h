@@ -33,7 +33,7 @@ struct sender {
 
 struct request_state {
     __u64 socket;
-    __u64 mark; /* TCP: how many packets it had sent when data last came. Unix: whether a reply is
+    __u64 mark; /* TCP: how far it had sent when data last came. Unix: whether a reply is
                    due */
 };
 
@@ -111,15 +111,17 @@ static __always_inline bool awaits_reply(__u64 address)
     struct request_state *state = request_slot(address);
     if (!state)
         return false;
-    __u32 sent = BPF_CORE_READ(tcp, data_segs_out);
-    bool awaits = sent != state->mark;
-    __u32 received = BPF_CORE_READ(tcp, data_segs_in);
-    if (!received || state->socket != address) {
+    __u32 position = BPF_CORE_READ(tcp, snd_nxt);
+    bool awaits = position != state->mark;
+    if (!BPF_CORE_READ(tcp, bytes_received)) {
+        awaits = BPF_CORE_READ(tcp, data_segs_out);
+    } else if (state->socket != address) {
         /* Only two times tell then, in ticks. Within one tick, requests and replies take turns. */
         __s32 lead = BPF_CORE_READ(tcp, lsndtime) - BPF_CORE_READ(tcp, inet_conn.icsk_ack.lrcvtime);
-        awaits = sent && (received && lead ? lead > 0 : sent > received);
+        __u32 sent = BPF_CORE_READ(tcp, data_segs_out);
+        awaits = sent && (lead ? lead > 0 : sent >= BPF_CORE_READ(tcp, data_segs_in));
     }
-    *state = (struct request_state){address, sent};
+    *state = (struct request_state){address, position};
     return awaits;
 }
 

@@ -169,7 +169,7 @@ struct sock___waits {
 
 struct tcp_sock___waits {
     __u32 rcv_nxt, snd_nxt, snd_una, data_segs_in, data_segs_out, lsndtime;
-    __u64 tcp_mstamp, first_tx_mstamp;
+    __u64 bytes_received, tcp_mstamp, first_tx_mstamp;
     struct {
         struct {
             __u32 lrcvtime;

@@ -90,7 +90,7 @@ END
 groups_of() {
     case $1 in
     test | test-programs | soak | screenshot) echo test ;;
-    bench) echo test bench ;;
+    bench) echo test bench servers ;;
     test-flamegraph) echo test browser ;;
     bench-profiles) echo test bench runtime ;;
     test-servers) echo test servers ;;

@@ -180,15 +180,18 @@ static struct route route_of(struct exposition *set, struct reading reading, con
     const struct field *field = &field_table[reading.field];
     const char *part = field->parts[field->kind == FIELD_BREAKDOWN ? reading.detail : 0];
     bool percentile = reading.form == READING_PERCENTILE;
-    bool in_ns = part ? strcmp(part, "ns") == 0
+    const char *last_word = part && strrchr(part, '_') ? strrchr(part, '_') + 1 : part;
+    bool in_ns = part ? strcmp(last_word, "ns") == 0
                       : field->unit == UNIT_NS && (percentile || field->kind != FIELD_HISTOGRAM);
     bool gauge = percentile || field->kind == FIELD_GAUGE || field->kind == FIELD_PEAK;
     struct strbuf name = {0}, labels = {0};
     strbuf_puts(&name, field->prometheus);
     if (percentile)
         strbuf_printf(&name, "_p%u_seconds", reading.detail);
+    else if (part && in_ns)
+        strbuf_printf(&name, "_%.*sseconds", (int)(last_word - part), part);
     else if (part || field->kind == FIELD_HISTOGRAM)
-        strbuf_printf(&name, "_%s", in_ns ? "seconds" : part ? part : "samples");
+        strbuf_printf(&name, "_%s", part ? part : "samples");
     strbuf_puts(&name, gauge ? "" : "_total");
     if (key)
         label_entry(&labels, field, *key);

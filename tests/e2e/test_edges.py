@@ -125,6 +125,15 @@ def test_a_sleep_that_spans_intervals_goes_to_its_waker_in_their_sum(lab):
     assert row_of(report.summary)["waits_for_earlier"] == []
 
 
+def test_timeouts_that_only_retry_go_to_the_task_that_ends_the_wait(lab):
+    couples, _ = start_couples(lab, 20, ["retrycond"])
+    report = lab.measure(*WAITS, "-H", "-p", couples.pid, "-I", "600ms", "-n", 1)
+    edges = {edge["name"] or edge["via"]: edge
+             for edge in report.task(name="w-retrycond")["waits_for"]}
+    assert edges["timer"]["count"] > 2 * edges["k-retrycond"]["count"]
+    assert edges["k-retrycond"]["ns"] > 4 * edges["timer"]["ns"]
+
+
 def test_a_chain_leaves_the_target_in_every_output_and_in_a_replay(lab):
     couples, _ = start_couples(lab, 10, ["tcp"])
     waiter, keeper = await_pid(couples, "w-tcp"), await_pid(couples, "k-tcp")
@@ -147,7 +156,7 @@ def test_a_chain_leaves_the_target_in_every_output_and_in_a_replay(lab):
     assert json.loads(edges["task", str(waiter)])[0]["pid"] == keeper
     assert json.loads(edges["outside", str(keeper)])[0]["via"] == "timer"
     metrics = (lab.directory / "run.prom").read_text()
-    assert 'ratetop_waits_for_seconds_total{via="socket"}' in metrics
+    assert 'ratetop_waits_for_blocked_seconds_total{via="socket"}' in metrics
 
 
 def test_a_stream_of_brief_rivals_leads_to_their_parent(lab):

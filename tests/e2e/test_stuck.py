@@ -98,7 +98,7 @@ def test_stuck_tasks_and_their_owners_get_rows_and_idle_ones_do_not(lab, user):
     assert set(rows) & set(tids.values()) == expected
     edges = {scene: check_owner(interval, tids, scene) for scene in stuck}
     assert edges["posix"]["what"] == str(lab.directory / "posix.lock")
-    assert re.fullmatch(r"127\.0\.0\.1:\d+", edges["tcp"]["what"])
+    assert re.fullmatch(r"TCP port \d+", edges["tcp"]["what"])
     for scene in ("files", "cycle"):
         assert rows[tids[f"{scene}:holder"]]["waits_for"][0]["tid"] == tids[f"{scene}:waiter"]
     assert rows[tids["flock:holder"]]["waits_for"][0]["via"] == "timer"

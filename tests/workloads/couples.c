@@ -74,8 +74,8 @@ static void take(int fd)
 static char bulk[1 << 20];
 
 /*
- * With "full" the waiter writes, with "push" it only reads, and otherwise it asks first. With "once"
- * a connection has one request.
+ * With "full" the waiter writes, with "push" it only reads, and otherwise it asks first. With
+ * "once" a connection has one request.
  */
 static void wait_on(int fd)
 {
@@ -227,8 +227,14 @@ static void *signal_condition(void *unused)
 static void over_condition(void)
 {
     start_thread(signal_condition, NULL);
-    for (pthread_mutex_lock(&mutex);;)
+    pthread_mutex_lock(&mutex);
+    while (!way_has("retry"))
         pthread_cond_wait(&condition, &mutex);
+    for (;;) {
+        uint64_t until_ns = now_ns() + delay_ns / 5;
+        struct timespec until = {(time_t)(until_ns / NS_PER_S), (long)(until_ns % NS_PER_S)};
+        pthread_cond_clockwait(&condition, &mutex, CLOCK_MONOTONIC, &until);
+    }
 }
 
 static void over_child(void)

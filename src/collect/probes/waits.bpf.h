@@ -5,6 +5,9 @@
 #include "collect/probes/waits_disks.h"
 #include "collect/probes/waits_reclaim.h"
 
+/* A task that runs for longer between two sleeps has done more than look. */
+#define LONGEST_RETRY_NS 200000
+
 /* Room for a walk's work, as the stack is too small. */
 struct waits_draft {
     struct queued queued;
@@ -175,11 +178,39 @@ static __always_inline void describe_disk(struct cause *cause, __u64 disk)
 /* The kernel has skipped the hook for the wake-up, so only the sleep itself can tell. */
 static __noinline void describe_unseen_wake(struct task_waits *own, __u32 key)
 {
+    own->futex = own->retried_ns = 0;
     own->wake =
         (struct wake){.cause.via = kind_of_sleep(key) == CALL_NAP ? VIA_TIMER : VIA_UNKNOWN};
     if (waits_for_disk(key))
         describe_disk(&own->wake.cause, recent_disk(own));
     set_tag(&own->wake.cause);
+}
+
+/*
+ * Java's monitors and Python's interpreter lock time out, look, and sleep again. Those sleeps were
+ * for whoever ends the last of them, so their time moves from the timer's edge to this charge.
+ */
+CHECKED_ONCE int note_retry(struct task_waits *own, struct charge *charge)
+{
+    if (!own || !charge)
+        return 0;
+    const struct cause *cause = &own->wake.cause;
+    if (cause->via == VIA_TIMER) {
+        own->retried_ns += charge->ns;
+        own->timer_tag = cause->tag;
+        return 0;
+    }
+    struct edge *timer = edge_at(&own->table, find_tag(&own->table, own->timer_tag));
+    if (timer && cause->via == VIA_FUTEX && !own->table.sent) {
+        __u64 ns = least(own->retried_ns, timer->ns);
+        __u64 blocked_ns = charge->blocked_ns ? least(ns, timer->blocked_ns) : 0;
+        timer->ns -= ns;
+        timer->blocked_ns = least(timer->blocked_ns - blocked_ns, timer->ns);
+        charge->ns += ns;
+        charge->blocked_ns += blocked_ns;
+    }
+    own->retried_ns = 0;
+    return 0;
 }
 
 CHECKED_ONCE int note_sleep(struct task_waits *own, const struct absence *absence, __u64 now_ns)
@@ -200,6 +231,8 @@ CHECKED_ONCE int note_sleep(struct task_waits *own, const struct absence *absenc
         own->wake.repeats = 0;
     struct charge charge = {0};
     measure_sleep(&charge, own, absence, now_ns);
+    if (own->futex && (own->retried_ns || own->wake.cause.via == VIA_TIMER))
+        note_retry(own, &charge);
     add_likely_edge(&own->table, &own->waker_slot, &own->wake.cause, &charge);
     return 0;
 }
@@ -277,6 +310,11 @@ int waits_waking(struct task_struct **argument)
     own->woken = true;
     if (is_repeated(wake, task, key, current))
         return 0;
+    /* glibc's condition variables use two neighbouring words in turn. */
+    __u64 futex = kind_of_call(key) == CALL_FUTEX ? call_argument(task, key, 0) & ~7ULL : 0;
+    if (futex != own->futex)
+        own->retried_ns = 0;
+    own->futex = futex;
     *wake = (struct wake){.cause.via = VIA_UNKNOWN};
     enum context context = context_of(current);
     if (waits_for_disk(key))
@@ -318,6 +356,8 @@ int waits_switch(__u64 *arguments)
         }
         if ((key & KEY_IOWAIT) && own->refaults && recent_disk(own))
             key |= KEY_MEMORY;
+        if (own->retried_ns && rq->clock - own->switched_ns > LONGEST_RETRY_NS)
+            own->retried_ns = 0;
         note_departure(leaving, own, key, rq->clock);
     }
     if (arriving->pid)

@@ -21,6 +21,8 @@ struct task_waits {
     bool woken;                  /* `wake` is of this sleep, and not of the last */
     __u8 waker_slot, rival_slot; /* for add_likely_edge */
     struct wake wake;
+    __u64 futex, retried_ns; /* of the sleeps in a row on that futex that have timed out */
+    __u32 timer_tag;
     __u64 disk, disk_used_ns;
     __u64 reclaimed_ns; /* when it last did */
     bool refaults;      /* its last request to a disk was for pages that reclaim had dropped */

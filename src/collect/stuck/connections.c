@@ -253,7 +253,7 @@ static void find_tcp_owner(struct connections *connections, struct sharers *shar
     sleep->owner->plain_request = unread || !socket->received_bytes || awaited.alone;
     if (!ask_server && !sleep_wants_owner(sleep))
         return;
-    set_address(sleep, is_client ? &socket->remote : &socket->local);
+    sleep_set_what(sleep, "TCP port %u", is_client ? socket->remote.port : socket->local.port);
     name_tcp_peer(connections, sharers, sleep, socket, sockets);
     if (ask_server && sleep->owner->pid)
         connections_ask_server(sleep);

@@ -3,7 +3,7 @@
 #include <time.h>
 
 #include "ui/panes/evidence.h"
-#include "ui/panes/sleeps.h"
+#include "ui/state/stuck_threads.h"
 #include "ui/widgets/clock.h"
 
 #define MESSAGE_NS (4 * NS_PER_S)
@@ -213,7 +213,7 @@ void ui_show_stacks_of(struct ui *ui, enum field_id state)
 {
     bool off_cpu = state != FIELD_WAIT_RUNNING;
     const struct frame *frame = ui_frame(ui);
-    bool stuck = off_cpu && sleeps_exist(ui); /* its stack needs no samples */
+    bool stuck = off_cpu && stuck_threads_exist(&ui->tasks, frame); /* its stack needs no samples */
     if (ui->state->origin != ORIGIN_LIVE || ui->playhead.held || ui->state->phase == PHASE_ENDED) {
         if (!stuck &&
             (!frame->profile || (frame->profile->setup.unit == WEIGHT_WAIT_NS) != off_cpu)) {

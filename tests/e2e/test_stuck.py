@@ -3,6 +3,7 @@
 import os
 import re
 import signal
+import subprocess
 import time
 from pathlib import Path
 
@@ -223,3 +224,23 @@ def test_a_client_that_polls_with_a_timeout_waits_for_its_server_and_not_for_a_t
 
     interval = first_interval(lab, is_charged_whole, "-p", jams.pid)
     assert is_charged_whole(rows_by_tid(interval)), [row["waits_for"] for row in interval["tasks"]]
+
+
+def test_a_lock_that_changes_hands_names_its_new_holder(lab):
+    require_tracing(ROOT)
+    script = "exec 9>lock; flock 9; echo held; read _"
+    first = lab.spawn("sh", "-c", script, stdin=subprocess.PIPE)
+    assert first.line() == "held"
+    waiters = [lab.spawn("flock", "--no-fork", "lock", "sleep", 1000) for _ in range(2)]
+    pids = {waiter.pid for waiter in waiters}
+    ratetop = lab.start("-j", *WAITS, "-p", ",".join(map(str, pids)))
+
+    def await_owners(wanted):
+        def owners(interval):
+            return {edge["pid"] for row in interval["tasks"] for edge in row["waits_for"]
+                    if edge["via"] == "file-lock"}
+        ratetop.interval(lambda interval: owners(interval) in wanted)
+
+    await_owners([{first.pid}])
+    first.close()
+    await_owners([{pid} for pid in pids])

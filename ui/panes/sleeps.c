@@ -1,36 +1,14 @@
 #include "ui/panes/sleeps.h"
 
-#include "table/sleep_groups.h"
+#include "ui/state/stuck_threads.h"
 #include "ui/ui.h"
 #include "ui/widgets/chrome.h"
 
 #define LABEL_WIDTH 9
 
-static sleep_group_list list_groups(struct ui *ui)
-{
-    const struct frame *frame = ui_frame(ui);
-    sleep_group_list groups = {0};
-    struct subset subset = {0};
-    if (!frame || !task_view_selected_subset(&ui->tasks, &subset) || subset.by_cpu)
-        return groups;
-    VEC_FOREACH (task, &frame->tasks)
-        if (row_breakdown(&task->row, FIELD_ASLEEP_AT) && subset_has_task(&subset, &task->info))
-            sleep_groups_add(&groups, frame, &task->row, task_key_of(&task->info));
-    sleep_groups_sort(&groups);
-    return groups;
-}
-
-bool sleeps_exist(struct ui *ui)
-{
-    sleep_group_list groups = list_groups(ui);
-    bool any = groups.count;
-    vec_free(&groups);
-    return any;
-}
-
 bool sleeps_draw_brief(struct ui *ui, struct pen *pen)
 {
-    sleep_group_list groups = list_groups(ui);
+    sleep_group_list groups = stuck_threads_list(&ui->tasks, ui_frame(ui));
     struct strbuf frames = {0};
     bool any = groups.count;
     if (any) {
@@ -62,7 +40,7 @@ static void draw_frames(struct ui *ui, struct rect *area, const struct sleep_gro
 
 bool sleeps_draw(struct ui *ui, struct rect area)
 {
-    sleep_group_list groups = list_groups(ui);
+    sleep_group_list groups = stuck_threads_list(&ui->tasks, ui_frame(ui));
     struct strbuf title = {0};
     bool any = groups.count;
     for (size_t i = 0; i < groups.count && area.height > 0; i++) {

@@ -5,7 +5,6 @@
 
 struct ui;
 
-bool sleeps_exist(struct ui *ui);
 /* Each returns false, with nothing drawn, if there are none. The first draws one line. */
 bool sleeps_draw_brief(struct ui *ui, struct pen *pen);
 bool sleeps_draw(struct ui *ui, struct rect area);

@@ -212,7 +212,12 @@ void inspector_answer(struct inspector *inspector, struct look *look)
 {
     struct sleep sleep;
     sleep_begin(&sleep, &inspector->procfs, look);
-    if (!sharers_confirm(&sleep)) {
+    bool confirmed = sharers_confirm(&sleep);
+    if (!confirmed && look->owner.link_hash && look->owner.via == VIA_FILE_LOCK) {
+        look->outcome = LOOK_RELEASED;
+        return;
+    }
+    if (!confirmed) {
         free(look->owner.what);
         look->owner = (struct owner){.via = VIA_UNKNOWN};
         find_owner(inspector, &sleep);

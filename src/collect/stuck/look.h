@@ -53,15 +53,16 @@ struct look {
     pid_t pid, tid;
     char state;
     bool in_iowait;
-    bool had_request; /* its last sleep was for a reply too */
+    bool had_request;  /* its last sleep was for a reply too */
     uint64_t switches; /* tells this sleep from the task's next */
     enum look_depth depth;
     uint64_t asked_ns;       /* on the monotonic clock, like the next */
     uint64_t facts_since_ns; /* a list of locks, sockets or descriptors must be newer than this */
 
     enum {
-        LOOK_PUT_OFF, /* there was no time for it, or a look at that process hangs */
-        LOOK_WOKEN,   /* the sleep has ended */
+        LOOK_PUT_OFF,  /* there was no time for it, or a look at that process hangs */
+        LOOK_WOKEN,    /* the sleep has ended */
+        LOOK_RELEASED, /* the last owner has let go of the file lock; the next is slow to find */
         LOOK_ANSWERED,
     } outcome;
     struct owner owner; /* in a question: the last answer, or all zeroes */

@@ -101,7 +101,8 @@ static void list_candidates(const struct context *context, const struct chains *
                                       .age_ns = sleeper_age_ns(sleeper, time_ns)};
         candidate.depth = depth_wanted(context, interval, &candidate);
         if (candidate.depth <= sleeper->depth) {
-            if (!interval || !candidate.listed || !is_due_again(sleeper, time_ns))
+            if (!candidate.listed || (!interval && sleeper->looked_ns) ||
+                !is_due_again(sleeper, time_ns))
                 continue;
             candidate.depth = LOOK_OWNER;
             candidate.again = true;
@@ -194,6 +195,8 @@ void questions_take_answer(struct context *context, struct look *look)
         return;
     sleeper->asked = false;
     sleeper->missed = look->outcome == LOOK_WOKEN;
+    if (look->outcome == LOOK_RELEASED && sleeper->owner && sleeper->owner->link_hash)
+        doubt_owner(census, *sleeper->owner);
     if (look->outcome != LOOK_ANSWERED)
         return;
     const struct owner *former = sleeper->owner;

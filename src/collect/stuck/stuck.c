@@ -39,7 +39,7 @@ static bool take_answers(struct stuck *stuck)
     bool any = false;
     looks_take(stuck->looks, &answers);
     VEC_FOREACH (look, &answers) {
-        any |= look->outcome == LOOK_ANSWERED;
+        any |= look->outcome >= LOOK_RELEASED;
         questions_take_answer(context, look);
         if (look->depth == LOOK_STACK && look->outcome == LOOK_ANSWERED)
             vec_push(&stuck->unnamed, look->tid);

@@ -78,9 +78,11 @@ def require_tracing(user):
 
 def check_owner(interval, tids, scene):
     via, blocked = JAMS[scene]
-    edge, = rows_by_tid(interval)[tids[f"{scene}:waiter"]]["waits_for"]
+    row = rows_by_tid(interval)[tids[f"{scene}:waiter"]]
+    edge, = row["waits_for"]
     assert (edge["tid"], edge["via"]) == (tids[f"{scene}:holder"], via), scene
-    assert edge["ns"] == pytest.approx(interval["elapsed_ns"], rel=0.02), scene
+    slept_ns = row["asleep_in"][0]["ns"] if row["asleep_in"] else interval["elapsed_ns"]
+    assert edge["ns"] == slept_ns, scene
     assert edge["blocked_ns"] == (edge["ns"] if blocked else 0), scene
     return edge
 

@@ -7,6 +7,8 @@ BINDIR ?= $(PREFIX)/bin
 DATADIR ?= $(PREFIX)/share
 DOCDIR ?= $(DATADIR)/doc/ratetop
 ZSHDIR ?= $(DATADIR)/zsh/site-functions
+UNITDIR ?= $(PREFIX)/lib/systemd/system
+SYSUSERSDIR ?= $(PREFIX)/lib/sysusers.d
 INSTALL ?= install
 
 # SOURCE:DESTINATION, for all but the program.
@@ -15,6 +17,8 @@ DATA_FILES = \
 	contrib/completions/ratetop.bash:$(DATADIR)/bash-completion/completions/ratetop \
 	contrib/completions/_ratetop:$(ZSHDIR)/_ratetop \
 	contrib/completions/ratetop.fish:$(DATADIR)/fish/vendor_completions.d/ratetop.fish \
+	contrib/recorder/ratetop-recorder.service:$(UNITDIR)/ratetop-recorder.service \
+	contrib/recorder/ratetop.sysusers:$(SYSUSERSDIR)/ratetop.conf \
 	$(foreach file,$(DOCUMENTS),$(file):$(DOCDIR)/$(file))
 # They keep their paths, so the links between them hold.
 DOCUMENTS = $(wildcard README.md docs/*.md docs/*/*.md docs/*.svg docs/*.png \

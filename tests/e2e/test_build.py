@@ -29,6 +29,7 @@ def test_install_runs_elsewhere_and_uninstall_leaves_nothing(lab):
     assert files_under(prefix) >= {
         "bin/ratetop", "share/man/man1/ratetop.1", "share/bash-completion/completions/ratetop",
         "share/zsh/site-functions/_ratetop", "share/fish/vendor_completions.d/ratetop.fish",
+        "lib/systemd/system/ratetop-recorder.service", "lib/sysusers.d/ratetop.conf",
         *(f"share/doc/ratetop/docs/{name}" for name in files_under(PROJECT / "docs")
           if name != "ratetop.1"),
     }

@@ -132,6 +132,8 @@ struct session *session_open(const struct options *options, struct error *error)
     struct session *session = mem_zeroed(1, sizeof *session);
     session->host.options = options;
     session->signal_watch.fd = -1;
+    if (options->records_folder && !options->replay_path)
+        mem_lock_code();
     if (!options->batch) {
         session->host.diagnostics.held = true;
         session->history = history_create(options->history_bytes);

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #define LARGE_BLOCK_BYTES (1 << 20)
@@ -19,6 +20,11 @@ void mem_prepare(void)
     mallopt(M_MMAP_THRESHOLD, LARGE_BLOCK_BYTES);
     mallopt(M_TRIM_THRESHOLD, UNUSED_END_BYTES);
 #endif
+}
+
+void mem_lock_code(void)
+{
+    mlockall(MCL_CURRENT | MCL_ONFAULT);
 }
 
 void mem_return_unused(void)

@@ -10,6 +10,8 @@
 
 /* Once, at the start: has large blocks go back to the kernel as soon as they are freed. */
 void mem_prepare(void);
+/* Where that is allowed, keeps the program's code in memory, however short of it the machine is. */
+void mem_lock_code(void);
 /* Gives freed memory back to the kernel. It walks every heap, so it is for after large frees. */
 void mem_return_unused(void);
 /* What to save first when memory runs out, or NULL. Called once, on the thread that failed. */

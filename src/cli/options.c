@@ -282,6 +282,8 @@ static void add_implications(struct options *options)
                       argument_is_stream(options->record_path);
     if (!options->repeat && (options->versus || options_given(options, "warmup")))
         options->repeat = options->versus ? OPTIONS_VERSUS_RUNS : 1;
+    /* On screen, a piece would take as long to cut as it took to record. */
+    options->batch |= options->only_records && options->replay_path;
     options->batch |= options->repeat || argument_is_stream(options->flamegraph_path);
     options->summary_only |= options->repeat && options->format == OUTPUT_TEXT &&
                              !options_given(options, "interval") &&

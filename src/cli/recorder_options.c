@@ -27,6 +27,11 @@ static bool names_folder(const char *path)
 static bool settle_folder(struct options *options, struct error *error)
 {
     options->records_folder = names_folder(options->record_path);
+    bool cuts = options->record_path && options->replay_path &&
+                (options->records_folder || !span_is_whole(&options->span));
+    bool writes_more = options->batch || options->summary_only || options->output_path ||
+                       options->why || options->repeat || options->versus;
+    options->only_records = (options->records_folder || cuts) && !writes_more;
     if (!options->records_folder) {
         const struct setting *keep = find(options, "keep");
         if (!keep)
@@ -35,8 +40,6 @@ static bool settle_folder(struct options *options, struct error *error)
                            "ends in /");
         return option_blame(keep, error);
     }
-    options->only_records = !options->batch && !options->summary_only && !options->output_path &&
-                            !options->repeat && !options->versus;
     /* A frequency in the config file is meant for a screen. */
     if (!find(options, "frequency") && !find(options, "period")) {
         options->frequency_hz = OPTIONS_FOLDER_FREQUENCY_HZ;

@@ -91,8 +91,8 @@ static bool restart_stream(struct chunk_packer *packer)
 {
     if (!packer->compressor && !(packer->compressor = ZSTD_createCCtx()))
         return false;
-    counts_model_destroy(packer->model);
-    packer->model = counts_model_create();
+    transcoder_destroy(packer->model);
+    packer->model = transcoder_create();
     ZSTD_CCtx_reset(packer->compressor, ZSTD_reset_session_only);
     ZSTD_CCtx_setParameter(packer->compressor, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
     ZSTD_CCtx_setParameter(packer->compressor, ZSTD_c_windowLog, WINDOW_LOG);
@@ -104,7 +104,7 @@ static bool restart_stream(struct chunk_packer *packer)
 bool chunk_packer_is_full(const struct chunk_packer *packer)
 {
     return packer->plain_bytes >= FULL_BYTES ||
-           (packer->model && counts_model_is_full(packer->model));
+           (packer->model && transcoder_is_full(packer->model));
 }
 
 static bool compress(struct chunk_packer *packer, const struct strbuf *plain, struct strbuf *out)
@@ -173,7 +173,7 @@ bool chunk_packer_add(struct chunk_packer *packer, const struct strbuf *frame, s
 void chunk_packer_free(struct chunk_packer *packer)
 {
     ZSTD_freeCCtx(packer->compressor);
-    counts_model_destroy(packer->model);
+    transcoder_destroy(packer->model);
     strbuf_free(&packer->heading);
     *packer = (struct chunk_packer){0};
 }
@@ -194,7 +194,7 @@ static bool decompress(struct chunk *chunk, const struct wire_in *packed, struct
 }
 
 /* The reverse of split_frame. */
-static bool join_frame(struct chunk *chunk, struct counts_model *model, const uint8_t *coded,
+static bool join_frame(struct chunk *chunk, struct transcoder *model, const uint8_t *coded,
                        size_t coded_size, const struct strbuf *rest)
 {
     struct wire_in part = open_bytes(strbuf_text(rest), rest->length), in;
@@ -210,8 +210,8 @@ static bool join_frame(struct chunk *chunk, struct counts_model *model, const ui
     return !wire_in_finish(&part);
 }
 
-static bool add_record(struct chunk *chunk, struct counts_model *model,
-                       const struct scanner *scanner, const struct envelope *envelope)
+static bool add_record(struct chunk *chunk, struct transcoder *model, const struct scanner *scanner,
+                       const struct envelope *envelope)
 {
     struct wire_in payload =
         open_bytes(scanner_bytes(scanner) + ENVELOPE_HEADER_SIZE, envelope->size);
@@ -271,7 +271,7 @@ static bool restart_reading(struct chunk *chunk)
 void chunk_read(struct chunk *chunk, struct scanner *scanner, const struct envelope *first,
                 size_t limit)
 {
-    struct counts_model *model = counts_model_create();
+    struct transcoder *model = transcoder_create();
     bool sound =
         restart_reading(chunk) && add_record(chunk, model, scanner, first) && read_heading(chunk);
     scanner_consume(scanner, ENVELOPE_HEADER_SIZE + (size_t)first->size);
@@ -282,7 +282,7 @@ void chunk_read(struct chunk *chunk, struct scanner *scanner, const struct envel
            scanner_has_record(scanner, &next) && next.kind == ENVELOPE_NEXT &&
            add_record(chunk, model, scanner, &next))
         scanner_consume(scanner, ENVELOPE_HEADER_SIZE + (size_t)next.size);
-    counts_model_destroy(model);
+    transcoder_destroy(model);
 }
 
 struct frame *chunk_frame(const struct chunk *chunk, size_t index, bool with_profile,

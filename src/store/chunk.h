@@ -20,7 +20,7 @@ bool chunk_encode_frame(const struct frame *frame, uint32_t causes, struct strbu
 /* All zeroes is a new one. */
 struct chunk_packer {
     struct ZSTD_CCtx_s *compressor;
-    struct counts_model *model;
+    struct transcoder *model;
     struct strbuf heading; /* goes into the next record, which then starts a chunk */
     size_t plain_bytes;
     uint8_t frame_count;

@@ -6,12 +6,6 @@
 #include "store/codec_keys.h"
 #include "store/section.h"
 
-/* Within a kind's section. Each field has a section, so a reader can skip one that is new to it. */
-enum rows_section {
-    ROWS_KEYS = 1,
-    ROWS_FIELD,
-};
-
 void codec_put_cell(struct wire_out *out, struct cell cell)
 {
     wire_put(out, cell.quality);
@@ -84,8 +78,7 @@ void codec_put_rows(struct wire_out *part, unsigned tag, const struct frame *fra
     }
 }
 
-/* ROW_KIND_LIMIT if there is none. */
-static enum row_kind_id find_kind(const char *description)
+enum row_kind_id codec_find_kind(const char *description)
 {
     enum row_kind_id found = ROW_KIND_LIMIT;
     struct strbuf known = {0};
@@ -127,7 +120,7 @@ static void get_field(struct wire_in *in, struct frame *frame, enum row_kind_id 
 
 void codec_get_rows(struct wire_in *in, struct frame *frame, struct field_reading *reading)
 {
-    enum row_kind_id kind = find_kind(wire_get_required_text(in, WIRE_NAME_LIMIT));
+    enum row_kind_id kind = codec_find_kind(wire_get_required_text(in, WIRE_NAME_LIMIT));
     if (kind == ROW_KIND_LIMIT)
         return;
     field_set unread = fields_common(row_kind_fields(kind), frame->fields);

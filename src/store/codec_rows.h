@@ -5,6 +5,15 @@
 
 #define CODEC_ROW_LIMIT 65536 /* of one kind */
 
+/* Within a kind's section. Each field has a section, so a reader can skip one that is new to it. */
+enum rows_section {
+    ROWS_KEYS = 1,
+    ROWS_FIELD,
+};
+
+/* By the text that starts its section. ROW_KIND_LIMIT if there is none. */
+enum row_kind_id codec_find_kind(const char *description);
+
 /* Appends a section with this tag for each kind that has rows. */
 void codec_put_rows(struct wire_out *part, unsigned tag, const struct frame *frame,
                     size_t *entry_count);

@@ -8,18 +8,10 @@
  */
 #pragma once
 
-#include "store/wire.h"
-
-struct counts_model;
-
-struct counts_model *counts_model_create(void);
-/* Accepts NULL. */
-void counts_model_destroy(struct counts_model *model);
-/* Whether it has grown so large, or so slow to restore, that a new one should take over. */
-bool counts_model_is_full(const struct counts_model *model);
+#include "store/transcoder.h"
 
 /* These consume their input and append to their output. A fault there spoils the model. */
-void counts_model_pack(struct counts_model *model, struct wire_in *counts, struct strbuf *coded,
+void counts_model_pack(struct transcoder *model, struct wire_in *counts, struct strbuf *coded,
                        struct wire_out *rest);
-void counts_model_unpack(struct counts_model *model, const void *coded, size_t coded_size,
+void counts_model_unpack(struct transcoder *model, const void *coded, size_t coded_size,
                          struct wire_in *rest, struct wire_out *counts);

@@ -62,7 +62,8 @@ bool folder_space_open(struct folder_space *space, const char *path, struct keep
     }
     fstat(space->fd, &status);
     space->is_shared = status.st_mode & (S_IWGRP | S_IWOTH);
-    space->has_group = (status.st_mode & S_ISGID) && !space->is_shared;
+    space->has_group =
+        (status.st_mode & S_ISGID) && !space->is_shared && status.st_uid == geteuid();
     return true;
 }
 
@@ -121,10 +122,10 @@ static int create_file(const struct folder_space *space, const struct segment_na
 {
     int fd = openat(space->fd, segment_file_name(name, suffix).text,
                     O_WRONLY | O_APPEND | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (fd >= 0)
-        destination_hand_over(fd);
     if (fd >= 0 && space->has_group)
         fchmod(fd, 0640);
+    else if (fd >= 0)
+        destination_hand_over(fd);
     return fd;
 }
 
@@ -225,13 +226,16 @@ void folder_space_survey(struct folder_space *space, uint64_t boot_id, const str
     space->next_number = 1;
     VEC_FOREACH (name, &names) {
         off_t sizes[] = {own_size(space, name, SEGMENT_DATA), own_size(space, name, SEGMENT_INDEX)};
-        if (sizes[0] < 0 && sizes[1] < 0)
+        bool is_foreign = sizes[0] < 0 && sizes[1] < 0;
+        /* Ours come after another user's too, but those cannot use up the numbers. */
+        if (!is_foreign || name->number < SEGMENT_NUMBER_LIMIT / 2)
+            space->next_number = name->number + 1;
+        if (is_foreign)
             continue;
         struct kept_segment *segment =
             vec_push(&space->segments, (struct kept_segment){.name = *name});
         for (size_t which = 0; which < ARRAY_COUNT(sizes); which++)
             resize(space, &segment->sizes[which], sizes[which] < 0 ? 0 : (uint64_t)sizes[which]);
-        space->next_number = name->number + 1;
     }
     vec_free(&names);
     size_segments(space);

@@ -25,7 +25,7 @@ struct folder_space {
     int fd;
     struct keep keep;
     bool is_shared;                    /* other users can write to it */
-    bool has_group;                    /* it has the setgid bit, so its group may read the files */
+    bool has_group;                    /* it is ours and setgid, so its group may read the files */
     VEC(struct kept_segment) segments; /* oldest first */
     uint64_t next_number;
     uint64_t last_seq;   /* of the frames that were there */

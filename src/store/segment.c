@@ -206,15 +206,11 @@ static void survey_range(struct survey *survey, uint64_t from, uint64_t to)
     scanner_free(&scanner);
 }
 
-/* A later format must not start with a record of ours: that tells it from a damaged number. */
 static uint32_t find_newer_format(int data_fd)
 {
-    char start[ENVELOPE_SIGNATURE_SIZE + ENVELOPE_HEADER_SIZE];
-    struct envelope envelope;
+    char start[ENVELOPE_SIGNATURE_SIZE];
     if (pread(data_fd, start, sizeof start, 0) != sizeof start ||
-        memcmp(start, ENVELOPE_MAGIC, ENVELOPE_MAGIC_SIZE) != 0 ||
-        (envelope_parse(start + ENVELOPE_SIGNATURE_SIZE, &envelope) &&
-         envelope.kind == ENVELOPE_CHUNK))
+        memcmp(start, ENVELOPE_MAGIC, ENVELOPE_MAGIC_SIZE) != 0)
         return 0;
     uint32_t format = envelope_load_u32(start + ENVELOPE_MAGIC_SIZE);
     return format > SEGMENT_FORMAT ? format : 0;
@@ -226,8 +222,6 @@ void segment_survey(int data_fd, int index_fd, struct segment_contents *contents
     struct survey survey = {.data_fd = data_fd, .contents = contents};
     if (index_fd >= 0)
         read_index(&survey, index_fd);
-    if (!survey.indexed.count && (contents->newer_format = find_newer_format(data_fd)))
-        return;
     uint64_t covered = ENVELOPE_SIGNATURE_SIZE;
     VEC_FOREACH (entry, &survey.indexed) {
         if (entry->offset > covered)
@@ -238,6 +232,9 @@ void segment_survey(int data_fd, int index_fd, struct segment_contents *contents
     struct stat status;
     if (fstat(data_fd, &status) == 0 && (uint64_t)status.st_size > covered)
         survey_range(&survey, covered, UINT64_MAX);
+    /* With chunks of ours in it, another number would be mere damage. */
+    if (!contents->chunks.count && (contents->newer_format = find_newer_format(data_fd)))
+        contents->losses.count = 0;
     vec_free(&survey.indexed);
     chunk_free(&survey.chunk);
 }

@@ -48,6 +48,7 @@ extras  prometheus                -                   prometheus
 extras  prometheus-node-exporter  -                   prometheus-node-exporter
 bench   htop                      htop                htop
 bench   atop                      atop                atop
+bench   postgresql                postgresql-contrib  postgresql
 bench   iotop-c                   iotop-c             iotop-c
 bench   nethogs                   nethogs             nethogs
 bench   linux-perf                perf                perf
@@ -75,6 +76,8 @@ guest   python3-pytest-xdist      -                   -
 guest   cpio                      -                   -
 kernels qemu-system-x86           -                   -
 kernels busybox-static            -                   -
+kernels systemd                   -                   -
+kernels e2fsprogs                 -                   -
 kernels debian-archive-keyring    -                   -
 lint    clang-format              clang-tools-extra   -
 lint    clang-tidy                -                   -

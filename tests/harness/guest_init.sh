@@ -126,4 +126,5 @@ dmesg -n 1
 echo "-----BEGIN RESULTS-----"
 tar -c -C /out . | gzip -1 | base64
 echo "-----END RESULTS-----"
-poweroff -f
+# Without a sync, this is a power cut to any disk.
+poweroff -f -n

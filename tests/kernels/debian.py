@@ -49,21 +49,24 @@ def near(row, name, truth):
 
 
 def boot(kernel, script, cpus=2, memory_mib=1024, options="", timeout_s=TIMEOUT_S, expected=None,
-         counts_time=False):
+         counts_time=False, disk=None, initramfs=FILES / "initramfs"):
     """`expected` matches the start of a report in the log that the script means to cause.
 
     With `counts_time` the guest's clock counts instructions, so the host's load does not show in
     it. A workload that never sleeps must then be `pauser`, or it keeps the other CPUs waiting.
+
+    The file `disk` becomes /dev/vda. That needs the drivers in the initramfs of systemd.sh.
     """
     results = run_guest(
         # With a thread for each CPU, QEMU 7.2 crashes a guest that patches its own code.
         ["qemu-system-x86_64", "-accel", "tcg,thread=single", "-M", "q35", "-cpu", "qemu64",
          *["-icount", "shift=2,sleep=off"] * counts_time,
+         *(["-drive", f"file={disk},if=virtio,format=raw"] if disk else []),
          "-smp", str(cpus), "-m", str(memory_mib), "-vga", "none",
          "-kernel", FILES / f"{kernel}.vmlinuz"],
         # On PREEMPT_RT the kernel would take a long output for a stuck interrupt.
         f"console=ttyS0 loglevel=4 tsc=reliable no_timer_check noirqdebug {options}",
-        FILES / "initramfs", PRELUDE + script, timeout_s)
+        initramfs, PRELUDE + script, timeout_s)
     log = results.files["dmesg"]
     if expected:
         log = re.sub(rf"(?s)({expected}).*?Call Trace", "", log)

@@ -1,10 +1,12 @@
 #!/bin/sh
 # Writes one of Debian's x86-64 kernels to FILE: the newest of its series. apt works from a private
-# state, so nothing is installed and the host's sources stay as they are.
+# state, so nothing is installed and the host's sources stay as they are. With
+# MODULEs, FILE is a tar archive instead: of that kernel as /vmlinuz, and of those in /modules.
 set -eu
 
-name=${1:?usage: fetch.sh NAME FILE}
-file=${2:?usage: fetch.sh NAME FILE}
+name=${1:?usage: fetch.sh NAME FILE [MODULE...]}
+file=${2:?usage: fetch.sh NAME FILE [MODULE...]}
+shift 2
 case $name in
 5.10) suite=bullseye packages='image-5\.10\.0-[0-9]+' ;;
 6.1) suite=bookworm packages='image-6\.1\.0-[0-9]+' ;;
@@ -53,5 +55,13 @@ esac
 private apt-get update
 package=$(private apt-cache pkgnames linux- | grep -Ex "linux-$packages-amd64" | sort -V | tail -n 1)
 (cd "$state" && private apt-get download "${package:?$suite has no kernel $name}")
-dpkg-deb --fsys-tarfile "$state"/*.deb | tar --extract --to-stdout --wildcards '*/vmlinuz*' >"$file"
+mkdir "$state/files"
+printf '*/%s.ko\n' "$@" | grep -vF '/.ko' >"$state/wanted" || true
+dpkg-deb --fsys-tarfile "$state"/*.deb | tar --extract --directory "$state/files" --wildcards \
+    --transform 's,.*/vmlinuz.*,vmlinuz,;s,.*/,modules/,' --files-from "$state/wanted" '*/vmlinuz*'
+if [ $# -eq 0 ]; then
+    cp "$state/files/vmlinuz" "$file"
+else
+    tar --create --directory "$state/files" . >"$file"
+fi
 echo "kernel $name is $package"

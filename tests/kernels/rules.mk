@@ -13,7 +13,21 @@ test-kernels: kernel-guest
 kernel-tools:
 	@sh contrib/deps.sh test-kernels
 
-kernel-guest: $(KERNEL_NAMES:%=$(BUILD)/kernels/%.vmlinuz) $(BUILD)/kernels/initramfs
+kernel-guest: $(KERNEL_NAMES:%=$(BUILD)/kernels/%.vmlinuz) $(BUILD)/kernels/initramfs \
+	$(if $(filter 6.1,$(KERNEL_NAMES)),$(BUILD)/kernels/systemd.initramfs)
+
+# In the order of loading. They come with their own copy of the kernel, which they must match.
+DISK_MODULES := virtio_ring virtio virtio_pci_modern_dev virtio_pci_legacy_dev virtio_pci \
+	virtio_blk crc16 crc32c_generic mbcache jbd2 ext4
+
+$(BUILD)/kernels/disk.tar: | kernel-tools
+	@mkdir -p $(@D)
+	tests/kernels/fetch.sh 6.1 $@ $(DISK_MODULES)
+	tar --extract --to-stdout --file $@ ./vmlinuz >$(@D)/disk.vmlinuz
+
+$(BUILD)/kernels/systemd.initramfs: $(BUILD)/kernels/initramfs $(BUILD)/kernels/disk.tar \
+		tests/kernels/systemd.sh $(wildcard contrib/recorder/*)
+	@{ cat $<; tests/kernels/systemd.sh $(BUILD)/kernels/disk.tar $(DISK_MODULES); } >$@
 
 $(BUILD)/kernels/%.vmlinuz: | kernel-tools
 	@mkdir -p $(@D)

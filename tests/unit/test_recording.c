@@ -228,6 +228,8 @@ static void the_fixtures_still_read_the_same(void **state)
     (void)state;
     assert_reads_as("tests/fixtures/format-1.rec", "tests/fixtures/format-1.txt");
     assert_reads_as("tests/fixtures/format-2.rec", "tests/fixtures/format-2.txt");
+    setenv("TZ", "UTC", 1); /* its notes have local times */
+    assert_reads_as("tests/fixtures/format-3", "tests/fixtures/format-3.txt");
 }
 
 static size_t frames_within(const struct sample *sample, size_t size)

@@ -29,6 +29,7 @@ test    -                         libasan             -
 test    -                         libubsan            -
 test    -                         glibc-static        -
 test    python3-pytest            python3-pytest      python-pytest
+test    python3-pytest-xdist      python3-pytest-xdist python-pytest-xdist
 test    tmux                      tmux                tmux
 test    util-linux                util-linux          util-linux
 test    locales                   glibc-locale-source -
@@ -72,7 +73,6 @@ runtime librados2-dbg             -                   -
 pmu     qemu-system-arm           -                   -
 pmu     gcc-aarch64-linux-gnu     -                   -
 pmu     libc6-dev-arm64-cross     -                   -
-guest   python3-pytest-xdist      -                   -
 guest   cpio                      -                   -
 kernels qemu-system-x86           -                   -
 kernels busybox-static            -                   -

@@ -172,8 +172,14 @@ void blame_settle(struct blame *blame, const struct examination *exam, struct fi
         finding_set(finding, EVIDENCE_CULPRIT_PCT, round(100 * best_weight / blame->total));
         finding_set_text(finding, EVIDENCE_CHILDREN, best->children);
     }
+    blame_free(blame);
+}
+
+void blame_free(struct blame *blame)
+{
     vec_free(&blame->suspects);
     map_free(&blame->index);
+    *blame = (struct blame){0};
 }
 
 /* One who waits for a task that the disk, say, holds up is a second victim of that disk. */

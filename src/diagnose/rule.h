@@ -88,3 +88,5 @@ void blame_add_party(struct blame *blame, struct suspect suspect);
  */
 void blame_settle(struct blame *blame, const struct examination *exam, struct finding *finding,
                   double least_weight);
+/* Leaves it empty. */
+void blame_free(struct blame *blame);

@@ -128,7 +128,7 @@ static void say_culprit(struct words *words)
     party_describe(&words->finding->culprit, &words->text);
 }
 
-/* " Most of it goes to hog (77)." */
+/* " Most of the I/O is due to hog (77)." */
 static void say_largest_user(struct words *words, const char *what)
 {
     if (!words->finding->culprit.name)
@@ -138,7 +138,7 @@ static void say_largest_user(struct words *words, const char *what)
         SAY("is its own.");
         return;
     }
-    SAY("is that of ");
+    SAY("is due to ");
     say_culprit(words);
     SAY(".");
 }
@@ -183,11 +183,16 @@ static void word_cpu_contention(struct words *words)
     if (blames_victim(finding) && !KNOWN(CHILDREN)) {
         SAY(", mostly behind its own threads.");
         ADVISE("Give it more CPUs, or fewer threads.");
+    } else if (!KNOWN(CHILDREN) && strcmp(finding->culprit.name, finding->victim.name) == 0) {
+        SAY(", mostly behind others of its kind, such as ");
+        say_culprit(words);
+        SAY(".");
+        ADVISE("Give them more CPUs, or run fewer at once.");
     } else {
         SAY(NUMBER(CULPRIT_PCT) > 50 ? ", mostly behind " : ", behind many, and above all ");
         say_culprit(words);
         SAY(".");
-        ADVISE("Lower the priority of %s with renice, or give it other CPUs.",
+        ADVISE("Lower the priority of %s with renice or chrt, or give it other CPUs.",
                finding->culprit.name);
     }
     if (KNOWN(CPU) && KNOWN(IDLE_CPUS)) {
@@ -207,7 +212,7 @@ static void word_cpu_quota(struct words *words)
     if (KNOWN(QUOTA_CPUS))
         SAY(" of %g CPU%s", NUMBER(QUOTA_CPUS), plural(NUMBER(QUOTA_CPUS)));
     SAY(".");
-    say_largest_user(words, "of the use");
+    say_largest_user(words, "of that CPU time");
     ADVISE("Raise the quota (cpu.max, CPUQuota= or the container's CPU limit), or run less in it.");
 }
 
@@ -298,11 +303,11 @@ static void say_end(struct words *words, const char *subject)
     static const struct {
         const char *state, *phrase;
     } doings[] = {
-        {"running", "is busy"},
-        {"queued", "waits for a CPU"},
-        {"throttled", "waits for its CPU quota"},
-        {"disk", "waits for the disk"},
-        {"memory", "waits for memory"},
+        {"running", "busy"},
+        {"queued", "waiting for a CPU"},
+        {"throttled", "waiting for its CPU quota"},
+        {"disk", "waiting for the disk"},
+        {"memory", "waiting for memory"},
     };
     const char *state = TEXT(CULPRIT_STATE);
     if (!state)
@@ -310,22 +315,21 @@ static void say_end(struct words *words, const char *subject)
     const char *phrase = NULL;
     for (size_t i = 0; i < ARRAY_COUNT(doings); i++)
         phrase = strcmp(state, doings[i].state) == 0 ? doings[i].phrase : phrase;
-    bool stopped = strcmp(state, "stopped") == 0;
-    if (phrase)
-        SAY("%s %s %.0f%% of the time", subject, phrase, NUMBER(CULPRIT_STATE_PCT));
-    else if (KNOWN(CULPRIT_ASLEEP_FOR_NS))
+    bool stopped = strcmp(state, "stopped") == 0, over = words->finding->over;
+    if (!phrase && KNOWN(CULPRIT_ASLEEP_FOR_NS) && !over)
         SAY("%s has been %s for %s", subject, stopped ? "stopped or frozen" : "asleep",
             TIME(CULPRIT_ASLEEP_FOR_NS));
     else if (stopped)
-        SAY("%s is stopped or frozen", subject);
+        SAY("%s %s stopped or frozen", subject, over ? "was" : "is");
     else
-        SAY("%s is asleep %.0f%% of the time", subject, NUMBER(CULPRIT_STATE_PCT));
+        SAY("%s %s %s %.0f%% of the time", subject, over ? "was" : "is", phrase ? phrase : "asleep",
+            NUMBER(CULPRIT_STATE_PCT));
     if (KNOWN(FUNCTIONS))
         SAY(", in %s", TEXT(FUNCTIONS));
-    else if (KNOWN(FUNCTION) && KNOWN(SYSCALL))
+    else if (KNOWN(FUNCTION) && KNOWN(SYSCALL) && !strstr(TEXT(SYSCALL), TEXT(FUNCTION)))
         SAY(", in %s under %s", TEXT(SYSCALL), TEXT(FUNCTION));
     else if (KNOWN(FUNCTION) || KNOWN(SYSCALL))
-        SAY(", in %s", KNOWN(FUNCTION) ? TEXT(FUNCTION) : TEXT(SYSCALL));
+        SAY(", in %s", KNOWN(SYSCALL) ? TEXT(SYSCALL) : TEXT(FUNCTION));
     SAY(".");
 }
 
@@ -346,8 +350,15 @@ static void word_turns(struct words *words)
 {
     party_describe(&words->finding->victim, &words->text);
     SAY(" has %.0f threads that wait %.0f%% of their time for each other, on a lock that lets only "
-        "one of them run. Together they use %.0f%% of one CPU.",
-        NUMBER(THREADS), words->finding->lost_pct, NUMBER(CPU_PCT));
+        "one of them run.",
+        NUMBER(THREADS), words->finding->lost_pct);
+    if (KNOWN(SYSCALL)) {
+        SAY(" The one that has it mostly sleeps, in %s.", TEXT(SYSCALL));
+        ADVISE("Release the lock before that call.");
+        advise_look(words, &words->finding->victim, "-g --sample-event off-cpu", "who makes it");
+        return;
+    }
+    SAY(" Together they use %.0f%% of one CPU.", NUMBER(CPU_PCT));
     ADVISE("More threads or CPUs will not help; several processes would.");
     advise_look(words, &words->finding->victim, "-g", "what runs under the lock");
 }
@@ -382,9 +393,9 @@ static void word_blocked(struct words *words)
     SAY(".");
     if (!finding->culprit.name && strcmp(finding->chain[0].via, "network") != 0)
         SAY(" Who holds it up is not known.");
-    say_end(words, task_hops > 1                                 ? " The last"
-                   : finding->culprit.pid == finding->victim.pid ? " That thread"
-                                                                 : " That process");
+    say_end(words, task_hops > 1            ? " The last"
+                   : blames_victim(finding) ? " That thread"
+                                            : " That process");
 }
 
 static void word_deadlock(struct words *words)

@@ -182,6 +182,26 @@ static void contention_blames_who_had_the_cpu_from_a_fifth_of_the_time(void **st
     assert_scene(hog_and_decoy, 199 * MS, true, "");
 }
 
+/* The hook saw `seen_ns` of the victim's long waits, and in those only a small task. */
+static void long_waits(struct frame *frame, uint64_t seen_ns)
+{
+    struct task_row *victim = add_process(frame, 10, "victim", 50 * MS, FIELD_WAIT_TIMER);
+    queue_behind(frame, victim, 30, seen_ns);
+    frames_set(frame, victim, FIELD_RUNQ_NS, 950 * MS);
+    frames_set(frame, victim, FIELD_LAST_CPU, 0);
+    frames_set(frame, add_process(frame, 20, "hog", 940 * MS, FIELD_WAIT_TIMER), FIELD_LAST_CPU, 0);
+    frames_set(frame, add_process(frame, 30, "small", 10 * MS, FIELD_WAIT_TIMER), FIELD_LAST_CPU,
+               0);
+    frames_set(frame, add_process(frame, 40, "decoy", NS_PER_S, FIELD_WAIT_TIMER), FIELD_LAST_CPU,
+               1);
+}
+
+static void a_wait_that_the_hook_saw_little_of_is_blamed_on_who_ran_there(void **state)
+{
+    (void)state;
+    assert_scene(long_waits, 10 * MS, true, "cpu-contention victim hog");
+}
+
 static void a_finding_holds_through_a_dip_and_keeps_its_start(void **state)
 {
     (void)state;
@@ -270,6 +290,30 @@ static void taking_turns_with_a_lock_is_no_deadlock(void **state)
     assert_scene(two_lockers, 10 * MS, true, "blocked locker locker");
 }
 
+/* Each of three threads sleeps a third of the time, and for the rest waits to be woken by `waker`.
+ */
+static void three_sleepers(struct frame *frame, uint64_t waker)
+{
+    for (int32_t tid = 10; tid <= 13; tid++) {
+        struct task_row *thread = add_process(frame, tid, "app", MS, FIELD_WAIT_TIMER);
+        thread->info.pid = 10;
+        thread->info.process_id = frame->tasks.items[0].info.process_id;
+        if (tid == 13)
+            continue;
+        frames_set(frame, thread, FIELD_WAIT_TIMER, 333 * MS);
+        frames_set(frame, thread, FIELD_WAIT_LOCK, 666 * MS);
+        int32_t by = waker ? (int32_t)waker : 10 + (tid + 1) % 3;
+        add_edge(frame, thread, (struct wait_edge){TASK(by), VIA_FUTEX, NULL, 3, 0, 666 * MS});
+    }
+}
+
+static void threads_that_sleep_in_turn_share_a_lock_unless_another_feeds_them(void **state)
+{
+    (void)state;
+    assert_scene(three_sleepers, 0, true, "blocked app app");
+    assert_scene(three_sleepers, 13, true, "");
+}
+
 static void brief_child(struct frame *frame, uint64_t wait_status)
 {
     add_process(frame, 10, "script", MS, FIELD_WAIT_CHILD);
@@ -331,6 +375,40 @@ static void a_server_that_reads_until_eagain_does_not_spin(void **state)
     assert_scene(poller, 100000, false, "own-code poller poller");
 }
 
+/* In a network namespace whose counts the machine's do not include. */
+static void listener(struct frame *frame, uint64_t retransmits)
+{
+    struct task_row *task = add_process(frame, 10, "server", MS, FIELD_WAIT_INPUT);
+    frames_set(frame, task, FIELD_NET_RETRANSMITS, retransmits);
+    frames_set(frame, task, FIELD_NET_SEGMENTS, 50);
+    frames_set(frame, task, FIELD_NET_OVERFLOWS, 0);
+    row_add_entry(frame, &task->row, FIELD_NET_OVERFLOWS, KEY_OF({.number = 80}), COUNTS(2));
+}
+
+static void a_listener_on_a_lossy_path_does_not_overflow(void **state)
+{
+    (void)state;
+    assert_scene(listener, 0, true, "listen-overflow server server");
+    assert_scene(listener, 5, true, "packet-loss server -");
+}
+
+static void database_and_backup(struct frame *frame, uint64_t backup_bytes)
+{
+    frame->fields = fields_without(frame->fields, FIELDS(FIELD_DISK_IO));
+    struct task_row *database = add_process(frame, 10, "database", 100 * MS, FIELD_WAIT_DISK);
+    add_edge(frame, database, (struct wait_edge){NULL, VIA_DISK, "vda", 90, 900 * MS, 900 * MS});
+    frames_set(frame, database, FIELD_WRITE_BYTES, MIB);
+    frames_set(frame, add_process(frame, 20, "backup", 100 * MS, FIELD_WAIT_TIMER),
+               FIELD_WRITE_BYTES, backup_bytes);
+}
+
+static void the_largest_writer_is_blamed_also_without_bytes_by_disk(void **state)
+{
+    (void)state;
+    assert_scene(database_and_backup, 100 * MIB, true, "disk database backup");
+    assert_scene(database_and_backup, 0, true, "disk database database");
+}
+
 static void stolen(struct frame *frame, uint64_t steal_ns)
 {
     add_process(frame, 10, "worker", NS_PER_S - steal_ns, FIELD_WAIT_OTHER);
@@ -378,6 +456,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(recorded_workloads_get_their_findings),
         cmocka_unit_test(contention_blames_who_had_the_cpu_from_a_fifth_of_the_time),
+        cmocka_unit_test(a_wait_that_the_hook_saw_little_of_is_blamed_on_who_ran_there),
+        cmocka_unit_test(threads_that_sleep_in_turn_share_a_lock_unless_another_feeds_them),
         cmocka_unit_test(a_finding_holds_through_a_dip_and_keeps_its_start),
         cmocka_unit_test(a_summary_keeps_a_trouble_that_is_over),
         cmocka_unit_test(only_slow_replies_are_harm),
@@ -386,6 +466,8 @@ int main(void)
         cmocka_unit_test(deaths_are_told_from_commands_that_answer_no),
         cmocka_unit_test(growth_must_be_steady_and_reach_its_limit_within_the_hour),
         cmocka_unit_test(a_server_that_reads_until_eagain_does_not_spin),
+        cmocka_unit_test(a_listener_on_a_lossy_path_does_not_overflow),
+        cmocka_unit_test(the_largest_writer_is_blamed_also_without_bytes_by_disk),
         cmocka_unit_test(steal_counts_from_a_quarter),
         cmocka_unit_test(random_frames_give_worded_findings),
         cmocka_unit_test(a_wait_is_notable_from_a_tenth_and_throttling_always),

@@ -8,6 +8,7 @@
 #define LEAST_MEAN_WAIT_NS 200e3
 /* One who is mostly in its own way, or takes more than its culprit, is less of a victim. */
 #define LESSER_HARM 15
+#define SAMPLE_SHARE 0.1
 /* Who has the CPUs is worked out for the worst victims only, since each takes a pass over all. */
 #define VICTIM_LIMIT 32
 
@@ -54,7 +55,7 @@ static int blame_by_hook(struct blame *blame, const struct survey *survey,
     return main_cpu;
 }
 
-/* Without the hook: whoever else last ran on the CPU that the victim last ran on. */
+/* Whoever else last ran on the CPU that the victim last ran on. */
 static int blame_by_place(struct blame *blame, const struct survey *survey,
                           const struct survey_process *victim)
 {
@@ -101,13 +102,23 @@ static void examine(struct examination *exam, const struct survey_process *victi
     const struct survey *survey = &exam->survey;
     struct blame blame = {0};
     int cpu = blame_by_hook(&blame, survey, victim);
-    double known_ns = victim->times.queued_ns;
-    if (blame.total <= 0) {
-        cpu = blame_by_place(&blame, survey, victim);
-        known_ns = victim->threads->times.queued_ns;
-    }
     /* Those who were seen must account for the wait, or the real culprit is out of sight. */
-    blame_settle(&blame, exam, finding, blame.total >= known_ns / 2 ? 0 : INFINITY);
+    bool explained = blame.total >= victim->times.queued_ns / 2;
+    if (!explained) {
+        /* The hook sees only the end of a long wait. That is a sample, and the second choice. */
+        struct blame placed = {0};
+        int place = blame_by_place(&placed, survey, victim);
+        explained = placed.total >= victim->threads->times.queued_ns / 2;
+        if (explained || blame.total <= 0) {
+            blame_free(&blame);
+            blame = placed;
+            cpu = place;
+        } else {
+            blame_free(&placed);
+            explained = blame.total >= SAMPLE_SHARE * victim->times.queued_ns;
+        }
+    }
+    blame_settle(&blame, exam, finding, explained ? 0 : INFINITY);
     finding_set(finding, EVIDENCE_CPU, cpu >= 0 ? cpu : NAN);
     finding_set(finding, EVIDENCE_IDLE_CPUS, count_idle_cpus(survey));
     weigh_against_culprit(survey, finding, victim);

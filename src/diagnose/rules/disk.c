@@ -40,8 +40,7 @@ static const char *awaited_device(const struct survey_process *victim)
 static double bytes_moved(const struct survey *survey, const struct survey_process *process,
                           const char *device)
 {
-    if (device && survey_stretch(survey, FIELD_DISK_IO) > 0 &&
-        survey_knows_sleeps(survey, process->row)) {
+    if (device && !isnan(survey_gauge(survey, process->row, FIELD_DISK_IO))) {
         double bytes = 0;
         THREADS_FOREACH(thread, process)
         ENTRIES_FOREACH(entry, thread->row, FIELD_DISK_IO)

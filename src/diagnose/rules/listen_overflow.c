@@ -15,6 +15,17 @@ static struct finding begin(const struct examination *exam, int32_t port, double
     return finding;
 }
 
+/*
+ * A listener also drops the stray segments of handshakes that a lossy path has upset. It then sends
+ * its own again too, and the machine counts no overflow.
+ */
+static bool drops_strays(const struct survey *survey, const struct survey_process *listener,
+                         double drops)
+{
+    return !(survey_gauge(survey, NULL, FIELD_MACHINE_LISTEN_OVERFLOWS) >= drops / 2) &&
+           survey_process_count(survey, listener, FIELD_NET_RETRANSMITS) >= drops;
+}
+
 void rule_listen_overflow(struct examination *exam)
 {
     const struct survey *survey = &exam->survey;
@@ -28,7 +39,8 @@ void rule_listen_overflow(struct examination *exam)
                 named = true;
                 struct finding finding = begin(exam, entry->key.number, (double)entry->values[0]);
                 finding.victim = finding.culprit = listener->party;
-                if (rule_is_victim(listener))
+                if (rule_is_victim(listener) &&
+                    !drops_strays(survey, listener, (double)entry->values[0]))
                     rule_report(exam, &finding, listener);
             }
         }

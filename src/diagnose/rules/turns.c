@@ -1,6 +1,7 @@
 /*
  * Threads of one kind take turns with a lock that lets only one of them run, as an interpreter's
- * does. They sleep on a condition variable, like an idle pool, so only the pattern gives them away.
+ * does. They sleep on a condition variable or a semaphore, like an idle pool, so only the pattern
+ * gives them away.
  */
 #include <math.h>
 
@@ -8,10 +9,12 @@
 #include "model/wait_edges.h"
 
 #define LOST_SHARE 0.35
-#define LEAST_CPU_SHARE 0.02
-/* Together they are on one CPU, or waiting for it, for about all of the time. */
-#define LEAST_CPUS 0.75
-#define MOST_CPUS 1.25
+/* Each has the lock for a part of its time, and waits for it for a part. */
+#define LEAST_TURN_SHARE 0.02
+#define LEAST_WAIT_SHARE 0.1
+/* For about all of the time, one of them has its turn. */
+#define LEAST_HOLDERS 0.75
+#define MOST_HOLDERS 1.25
 #define LONGEST_TURN_NS (50.0 * NS_PER_MS)
 
 /* "worker-1" and "worker-12" are of one kind. */
@@ -21,14 +24,34 @@ static bool same_kind(const char *a, const char *b)
     return strcspn(b, "0123456789") == length && strncmp(a, b, length) == 0;
 }
 
+/* The sleeps that a holder may take. The leader of an idle pool waits for input, or on a futex. */
+static double pause_ns(const struct survey *survey, const struct survey_thread *thread)
+{
+    return survey_count(survey, thread->row, FIELD_WAIT_TIMER) +
+           survey_count(survey, thread->row, FIELD_WAIT_OUTPUT) + thread->times.disk_ns;
+}
+
 static bool takes_turns(const struct survey *survey, const struct survey_thread *thread,
                         const struct survey_thread *first)
 {
     double lock_ns = survey_count(survey, thread->row, FIELD_WAIT_LOCK);
+    double turn_ns = thread->times.cpu_ns + pause_ns(survey, thread);
     return same_kind(thread->thread_name, first->thread_name) && !thread->folded &&
-           thread->times.cpu_ns >= LEAST_CPU_SHARE * thread->lived_ns &&
+           turn_ns >= LEAST_TURN_SHARE * thread->lived_ns &&
+           lock_ns >= LEAST_WAIT_SHARE * thread->lived_ns &&
            thread->times.blocked_ns < lock_ns / 2 &&
-           lock_ns + thread->times.cpu_ns + thread->times.queued_ns >= 0.8 * thread->lived_ns;
+           lock_ns + turn_ns + thread->times.queued_ns >= 0.8 * thread->lived_ns;
+}
+
+static const char *pausing_call(const struct survey_thread *thread)
+{
+    const struct breakdown_entry *longest = NULL;
+    ENTRIES_FOREACH(entry, thread->row, FIELD_ASLEEP_IN)
+    if (!strstr(entry->key.text, "futex") &&
+        !key_is_rest(&field_table[FIELD_ASLEEP_IN].key, entry->key) &&
+        (!longest || entry->values[0] > longest->values[0]))
+        longest = entry;
+    return longest ? longest->key.text : NULL;
 }
 
 static void examine(struct examination *exam, const struct survey_process *process)
@@ -36,7 +59,7 @@ static void examine(struct examination *exam, const struct survey_process *proce
     const struct survey *survey = &exam->survey;
     const struct survey_thread *busiest = NULL;
     double threads = 0, cpu_ns = 0, queued_ns = 0, lock_ns = 0, sleeps = 0, lived_ns = 0;
-    double for_rivals_ns = 0, for_others_ns = 0;
+    double paused_ns = 0, for_rivals_ns = 0, for_others_ns = 0;
     THREADS_FOREACH(thread, process)
     {
         if (!takes_turns(survey, thread, process->threads))
@@ -44,6 +67,7 @@ static void examine(struct examination *exam, const struct survey_process *proce
         threads++;
         cpu_ns += thread->times.cpu_ns;
         queued_ns += thread->times.queued_ns;
+        paused_ns += pause_ns(survey, thread);
         lived_ns += thread->lived_ns;
         lock_ns += survey_count(survey, thread->row, FIELD_WAIT_LOCK);
         busiest = !busiest || thread->times.cpu_ns > busiest->times.cpu_ns ? thread : busiest;
@@ -60,8 +84,11 @@ static void examine(struct examination *exam, const struct survey_process *proce
     }
     /* The workers of a pool are woken by whoever has the jobs, and not by each other. */
     if (threads < 2 || !busiest || for_rivals_ns <= for_others_ns ||
-        lock_ns > LONGEST_TURN_NS * sleeps || cpu_ns > MOST_CPUS * process->lived_ns ||
-        cpu_ns + queued_ns < LEAST_CPUS * process->lived_ns)
+        cpu_ns + paused_ns > MOST_HOLDERS * process->lived_ns ||
+        cpu_ns + paused_ns + queued_ns < LEAST_HOLDERS * process->lived_ns)
+        return;
+    bool holders_pause = paused_ns > cpu_ns;
+    if (holders_pause ? for_rivals_ns < lock_ns / 2 : lock_ns > LONGEST_TURN_NS * sleeps)
         return;
     struct finding finding = rule_begin(exam, CAUSE_BLOCKED, process, process->party.process_id);
     finding.lost_pct = 100 * lock_ns / lived_ns;
@@ -79,13 +106,16 @@ static void examine(struct examination *exam, const struct survey_process *proce
     finding_set(&finding, EVIDENCE_LOST_NS, round(lock_ns));
     finding_set(&finding, EVIDENCE_THREADS, threads);
     finding_set(&finding, EVIDENCE_CPU_PCT, round(100 * cpu_ns / process->lived_ns));
-    functions_set_running(exam, &finding, &process->party.process_id, 1);
+    if (holders_pause)
+        finding_set_text(&finding, EVIDENCE_SYSCALL, pausing_call(busiest));
+    else
+        functions_set_running(exam, &finding, &process->party.process_id, 1);
     rule_report(exam, &finding, process);
 }
 
 void rule_turns(struct examination *exam)
 {
     VICTIMS_FOREACH(process, exam)
-    if (process->threads->next && process->times.cpu_ns > process->lived_ns / 4)
+    if (process->threads->next)
         examine(exam, process);
 }

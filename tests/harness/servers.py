@@ -101,7 +101,8 @@ class Redis(Server):
 class Postgres(Server):
     def client(self, program, *words):
         """The words that run psql or pgbench on this server's database `postgres`."""
-        return [installed(program), "-h", HOST, "-p", self.port, "-U", "postgres", *words]
+        return [installed(program), "-h", HOST, "-p", self.port, "-U", "postgres", *words,
+                "postgres"]
 
     def sql(self, statement):
         return output_of(self.client("psql", "-XAtc", statement))

@@ -1,0 +1,84 @@
+"""Plays a case on this machine, while ratetop watches it in three ways at once."""
+
+import contextlib
+import os
+import shutil
+import tempfile
+import time
+from pathlib import Path
+
+from harness import Lab, Programs
+from harness.machine import NOBODY, TIMEOUT_S
+
+from .cgroups import Cgroup
+from .stage import Stage, meter
+from .verdicts import Outcome, belongs_to, judge
+
+WAYS = ("why", "screen", "user")
+# Under --crowded, the case and ratetop each weigh as much as this many other tasks.
+CROWDED_WEIGHT = 50
+
+
+def busy_seconds():
+    user, nice, system = map(int, Path("/proc/stat").read_text().split()[1:4])
+    return (user + nice + system) / os.sysconf("SC_CLK_TCK")
+
+
+def watch(lab, case, truth, prefix, targeted, kept):
+    """Returns the Result of each --why."""
+    target = ["-p", truth.victim] if targeted else []
+    why = ["--why", "-j", "--duration", f"{case.seconds}s", *target]
+    terminal = lab.screen(*target, "--record", "screen.rec", prefix=prefix)
+    runs = {way: lab.start(*why, "--record", f"{way}.rec", user=user, prefix=prefix)
+            for way, user in (("why", None), ("user", NOBODY))}
+    runs["why"].header()
+    if truth.meanwhile:
+        time.sleep(1)
+        truth.meanwhile()
+    results = {"why": runs["why"].finish(case.seconds + TIMEOUT_S)}
+    (kept / "screen.txt").write_text(terminal.screen())
+    terminal.keys("q")
+    results["user"] = runs["user"].finish()
+    terminal.wait_for_exit()
+    return results
+
+
+def read_reports(lab, results, kept):
+    """--why writes only a summary, so the intervals are those of the replay."""
+    reports = {}
+    for way in WAYS:
+        assert way not in results or results[way].status == 0, results[way].stderr
+        reports[way] = lab.measure("--replay", shutil.copy(lab.directory / f"{way}.rec", kept))
+        if way in results:
+            reports[way].summary = results[way].report.summary
+    return reports
+
+
+def play(case, kept, crowded, targeted):
+    """Leaves what ratetop wrote in the folder `kept`."""
+    with contextlib.ExitStack() as exits:
+        folder = Path(exits.enter_context(tempfile.TemporaryDirectory(prefix="ratetop-diagnose-")))
+        folder.chmod(0o777)
+        (folder / "bin").mkdir()
+        lab = Lab(Programs(folder / "bin"), folder)
+        exits.callback(lab.close)
+        weight = CROWDED_WEIGHT if crowded else 1
+        watchers = Cgroup(f"ratetop-watchers-{os.getpid()}")
+        exits.callback(watchers.close)
+        watchers.weigh(weight)
+        stage = exits.enter_context(contextlib.closing(Stage(lab, weight)))
+        lab.programs.ratetop()
+
+        truth = case.play(stage)
+        pids = stage.cgroup.pids()
+        foreign_cpus = meter(
+            lambda: busy_seconds() - stage.cgroup.cpu_seconds() - watchers.cpu_seconds())
+        results = watch(lab, case, truth, watchers.prefix(), targeted or case.targeted, kept)
+        outcome = Outcome(*truth.proof(), foreign_cpus=foreign_cpus())
+        pids |= stage.cgroup.pids()
+        stage.close()
+
+        accepts = belongs_to(pids, stage.names) if crowded else lambda finding: True
+        for way, report in read_reports(lab, results, kept).items():
+            outcome.verdicts[way] = judge(report, case, truth, accepts, on_screen=way == "screen")
+        return outcome

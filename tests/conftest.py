@@ -18,6 +18,7 @@ TOLERANT_MODULES = {
     "test_build", "test_choosing", "test_command_line", "test_control", "test_devices",
     "test_launch", "test_manual", "test_outputs", "test_prometheus", "test_recording",
     "test_screens", "test_signals", "test_stuck", "test_symbol_kinds", "test_symbols",
+    "test_timeline",
 }
 
 

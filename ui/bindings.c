@@ -12,6 +12,7 @@
 #include "ui/panes/findings.h"
 #include "ui/panes/flame.h"
 #include "ui/panes/meters.h"
+#include "ui/panes/overview.h"
 #include "ui/panes/profile.h"
 #include "ui/panes/signal.h"
 #include "ui/panes/tasks.h"
@@ -143,6 +144,7 @@ static const struct action actions[] = {
     {{'}'}, .run = timeline_seek_finding, 1},
     {{'('}, "()", "to the peak before, after", timeline_seek_peak, .argument = -1},
     {{')'}, .run = timeline_seek_peak, 1},
+    {{'@'}, "@", "go to a time", handle_question, .argument = COMMAND_SEEK_TIME},
     {{'b'}, "b B", "baseline: show the change from the moment on screen; end that", handle_baseline,
      .bar = {"baseline", 8, IN(TASKS) | PROFILES}},
     {{'B'}, .run = handle_end_baseline},
@@ -150,6 +152,28 @@ static const struct action actions[] = {
 
     {{'q', INPUT_F10}, "q F10", "quit", handle_command, COMMAND_QUIT,
      .bar = {"quit", 1, ALL}, .section = "Leaving"},
+};
+
+/* In the replay of a folder these come first, and so take the place of the same keys above. */
+static const struct action folder_actions[] = {
+    {{'@'}, "@", "go to a time", handle_question, COMMAND_SEEK_TIME, .bar = {"time", 1, MAIN},
+     .section = "In a recorder's folder"},
+    {{'+', '='}, "+-", "zoom the timeline in, out; so does the wheel over it", overview_zoom, 1,
+     .bar = {"span", 1, MAIN}},
+    {{'-'}, .run = overview_zoom, -1},
+    {{','}, ",.", "one column of the timeline back, forth", overview_step_column, -1,
+     .bar = {"move", 1, MAIN}},
+    {{'.'}, .run = overview_step_column, 1},
+    {{'{'}, "{}", "to the finding before, after, in the whole folder", overview_seek_finding, -1,
+     .bar = {"findings", 1, MAIN}},
+    {{'}'}, .run = overview_seek_finding, 1},
+    {{' '}, "Space", "stop; play on from the moment on screen", overview_pause,
+     .bar = {"pause", 6, MAIN | IN(FLAME)}},
+    {{'['}, "[]", .run = overview_step, -1, .bar = {"step", 5, MAIN}},
+    {{']'}, .run = overview_step, 1},
+    {{'('}, .run = overview_seek_peak, -1},
+    {{')'}, .run = overview_seek_peak, 1},
+    {{'L'}, .run = overview_to_end},
 };
 // clang-format on
 
@@ -189,9 +213,11 @@ static void add_pane_key(action_vec *all, enum probe_id id, struct action own)
     all->items[at] = own;
 }
 
-action_vec bindings_build(const struct pane *const *panes)
+action_vec bindings_build(const struct pane *const *panes, bool folder)
 {
     action_vec all = {0};
+    for (size_t i = 0; folder && i < ARRAY_COUNT(folder_actions); i++)
+        vec_push(&all, folder_actions[i]);
     for (size_t i = 0; i < ARRAY_COUNT(actions); i++) {
         if (actions[i].run == handle_probe)
             add_probe_keys(&all);

@@ -6,5 +6,6 @@
 
 typedef VEC(struct action) action_vec;
 
-/* That table, with the keys of the probes and of their panes in it. The caller frees it. */
-action_vec bindings_build(const struct pane *const *panes);
+/* That table, with the keys of the probes and of their panes in it. `folder` puts those of a
+ * folder's timeline before the others. The caller frees it. */
+action_vec bindings_build(const struct pane *const *panes, bool folder);

@@ -1,6 +1,7 @@
 #include "ui/dispatch.h"
 
 #include "ui/panes/keybar.h"
+#include "ui/panes/overview.h"
 #include "ui/panes/status.h"
 #include "ui/panes/tasks.h"
 #include "ui/panes/timeline.h"
@@ -23,7 +24,9 @@ static void answer_question(struct ui *ui, uint32_t key)
     else if (key != INPUT_ENTER)
         return;
     question->label = NULL;
-    if (!question->target && prompt->text[0])
+    if (!question->target && prompt->text[0] && question->command == COMMAND_SEEK_TIME)
+        timeline_go_to_time(ui, prompt->text);
+    else if (!question->target && prompt->text[0])
         ui_command(ui, question->command, prompt->text);
     else if (prompt == &task_view_level(&ui->tasks)->filter && prompt->text[0])
         tasks_select_first(ui);
@@ -63,13 +66,22 @@ static bool focus_at(struct ui *ui, int x, int y)
     return false;
 }
 
+static void turn_wheel(struct ui *ui, struct input input)
+{
+    bool up = input.key == INPUT_WHEEL_UP;
+    if (ui->state->folder && rect_contains(ui->layout.timeline, input.x, input.y))
+        overview_zoom(ui, up ? 1 : -1);
+    for (int i = 0; i < WHEEL_ROWS && focus_at(ui, input.x, input.y); i++)
+        press(ui, up ? INPUT_UP : INPUT_DOWN);
+}
+
 static void click(struct ui *ui, int x, int y)
 {
     uint32_t key = keybar_key_at(ui->keybar, x, y);
     if (key) {
         press(ui, key);
     } else if (rect_contains(ui->layout.timeline, x, y)) {
-        timeline_click(ui, x);
+        (ui->state->folder ? overview_click : timeline_click)(ui, x);
     } else if (focus_at(ui, x, y)) {
         const struct pane *pane = ui_pane(ui, ui_active_pane(ui));
         if (pane->click && pane->click(ui, x, y))
@@ -95,8 +107,7 @@ void dispatch_input(struct ui *ui, struct input input)
     } else if (input.key == INPUT_CLICK) {
         click(ui, input.x, input.y);
     } else if (input.key == INPUT_WHEEL_UP || input.key == INPUT_WHEEL_DOWN) {
-        for (int i = 0; i < WHEEL_ROWS && focus_at(ui, input.x, input.y); i++)
-            press(ui, input.key == INPUT_WHEEL_UP ? INPUT_UP : INPUT_DOWN);
+        turn_wheel(ui, input);
     } else {
         press(ui, input.key);
     }

@@ -16,6 +16,7 @@
 #include "ui/panes/machine.h"
 #include "ui/panes/meters.h"
 #include "ui/panes/output.h"
+#include "ui/panes/overview.h"
 #include "ui/panes/plot.h"
 #include "ui/panes/profile.h"
 #include "ui/panes/signal.h"
@@ -47,6 +48,7 @@ struct display {
     struct grid task_grid;
     struct meters_pane meters;
     struct findings_pane findings;
+    struct overview overview;
     struct cpus_pane cpus;
     struct devices_pane devices;
     struct profile_pane profile;
@@ -67,11 +69,12 @@ struct ui *display_create(struct session *session, const struct options *options
     struct display *display = mem_zeroed(1, sizeof *display);
     struct ui *ui = &display->ui;
     ui->panes = panes;
-    display->actions = bindings_build(panes);
+    display->actions = bindings_build(panes, session_state(session)->folder != NULL);
     ui->actions = (struct action_list){display->actions.items, display->actions.count};
     ui->task_grid = &display->task_grid;
     ui->meters = &display->meters;
     ui->findings = &display->findings;
+    ui->overview = &display->overview;
     ui->cpus = &display->cpus;
     ui->devices = &display->devices;
     ui->profile = &display->profile;
@@ -101,6 +104,7 @@ void display_destroy(struct ui *ui)
     vec_free(&((struct display *)ui)->actions);
     vec_free(&ui->keybar->buttons);
     status_free(ui->status);
+    overview_free(ui->overview);
     ui_free(ui);
     free(ui);
 }
@@ -127,6 +131,7 @@ static struct layout arrange(struct ui *ui)
         .width = ui->canvas.width,
         .height = ui->canvas.height,
         .timeline = frame && (ui->playhead.held || replaying),
+        .timeline_marks = ui->state->folder != NULL,
         .plot = ui->tasks.depth > 0,
         .detail = ui_can_focus(ui, ui->detail) ? ui->detail : PANE_TASKS,
         .machine = machine_is_known(ui),
@@ -177,7 +182,10 @@ void display_draw(struct ui *ui)
     trend_sync(&ui->trend, ui->session, &ui->playhead, &ui->tasks,
                ui->tasks.depth > 0 ? ui->canvas.width : 0, ui->answers_key);
     header_draw(ui, ui->layout.header);
-    timeline_draw(ui, ui->layout.timeline);
+    if (ui->state->folder && !rect_is_empty(ui->layout.timeline))
+        overview_draw(ui, ui->layout.timeline);
+    else
+        timeline_draw(ui, ui->layout.timeline);
     if (ui->page_count > 0)
         draw_page(ui);
     else

@@ -13,6 +13,7 @@ void handle_question(struct ui *ui, int kind)
         const char *label, *hint;
     } questions[] = {
         {COMMAND_INTERVAL, "interval", "seconds, or a time such as 250ms"},
+        {COMMAND_SEEK_TIME, "go to", "03:12, 10m ago, 2026-12-30 03:12:05"},
         {COMMAND_FREQUENCY, "frequency", "samples for each second on CPU, such as 99 or 4k"},
         {COMMAND_PERIOD, "period", "events for each sample, or for a clock a time such as 1ms"},
     };

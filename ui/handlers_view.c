@@ -40,7 +40,7 @@ void handle_back(struct ui *ui, UNUSED int unused)
         evidence_close(ui);
     else if (level->subset.tasks.active)
         task_view_restrict(&ui->tasks, &(struct subset){0});
-    else if (ui->playhead.held)
+    else if (ui->playhead.held && !ui->state->folder) /* a folder has no present to go back to */
         ui->playhead.held = false;
     else if (baseline_frame(&ui->tasks.baseline))
         handle_end_baseline(ui, 0);

@@ -7,6 +7,7 @@
 #define MACHINE_ONE_LINE_WIDTH 150
 #define LIST_HEADING_ROWS 2
 #define LIST_LEAST_ROWS 6
+#define TALL_ROWS 28
 #define EVIDENCE_ROOMY_ROWS 34
 #define TASKS_FAIR_ROWS (LIST_HEADING_ROWS + 1 + 10) /* the total, and ten tasks */
 
@@ -149,7 +150,9 @@ struct layout layout_compute(const struct layout_request *request)
     struct rect *body = &layout.body;
     layout.header = rect_cut_top(body, body->height >= 2);
     layout.bar = rect_cut_bottom(body, body->height >= 3);
-    layout.timeline = rect_cut_top(body, request->timeline && body->height >= 7 ? 2 : 0);
+    int timeline_rows = TIMELINE_ROWS + (request->timeline_marks && body->height >= TALL_ROWS);
+    layout.timeline =
+        rect_cut_top(body, request->timeline && body->height >= 7 ? timeline_rows : 0);
     int status_rows = int_clamp(request->status_rows, 0, (body->height - 2) / 2);
 
     /* The status comes and goes, so where it can it takes from the lowest tile and moves none. */

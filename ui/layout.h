@@ -4,6 +4,7 @@
 #include "ui/pane.h"
 
 #define LAYOUT_FINDING_ROWS 3
+#define TIMELINE_ROWS 2
 /* A profile that cannot have more lines than this has a title and its top functions. */
 #define LAYOUT_BRIEF_ROWS 2
 
@@ -14,13 +15,14 @@ struct layout_request {
     enum pane_id detail; /* the pane under the tasks; PANE_TASKS for none */
     bool output;
     int cpu_count;
-    bool machine;       /* memory, load and pressure */
-    int finding_rows;   /* above the tasks, which give them up; at most LAYOUT_FINDING_ROWS */
-    int evidence_rows;  /* in place of the findings; on a short screen, also of the meters */
-    bool tasks_first;   /* on a short screen the meters and the profile shrink for the tasks */
-    bool detail_wanted; /* the user has turned to it, so it keeps its share all the same */
-    int status_rows;    /* that the status would like */
-    int task_rows;      /* the tasks leave what they do not need to the detail */
+    bool machine;        /* memory, load and pressure */
+    int finding_rows;    /* above the tasks, which give them up; at most LAYOUT_FINDING_ROWS */
+    int evidence_rows;   /* in place of the findings; on a short screen, also of the meters */
+    bool timeline_marks; /* the timeline would like a line more, which a tall screen gives it */
+    bool tasks_first;    /* on a short screen the meters and the profile shrink for the tasks */
+    bool detail_wanted;  /* the user has turned to it, so it keeps its share all the same */
+    int status_rows;     /* that the status would like */
+    int task_rows;       /* the tasks leave what they do not need to the detail */
 };
 
 struct layout {

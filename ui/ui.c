@@ -57,6 +57,8 @@ void ui_init(struct ui *ui, struct session *session, const struct options *optio
             ui->tasks.levels[0].group_by = GROUP_BY_NAME;
     }
     ask_for_idle_tasks(ui);
+    if (ui->state->remark)
+        ui_say(ui, INK_WARNING, "%s", ui->state->remark);
 }
 
 void ui_free(struct ui *ui)

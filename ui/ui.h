@@ -77,6 +77,7 @@ struct ui {
     struct grid *task_grid;
     struct meters_pane *meters;
     struct findings_pane *findings;
+    struct overview *overview;
     struct cpus_pane *cpus;
     struct devices_pane *devices;
     struct profile_pane *profile;

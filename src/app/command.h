@@ -25,8 +25,9 @@ enum command_kind {
     COMMAND_OFF_CPU,    /* "on", or "off" to go back to the event that was sampled before */
     COMMAND_IDLE_TASKS, /* "on" or "off" */
     COMMAND_SEEK,       /* reads a recording ahead until so many frames are in, or to the "end" */
-    COMMAND_SEEK_TIME,  /* a recording goes on from a time as --from takes it; the history restarts
-                         */
+    /* A recording stops at a time as --from takes it, a folder also at "#SEQ". The history
+     * restarts. */
+    COMMAND_SEEK_TIME,
     COMMAND_SAVE_FLAMEGRAPH, /* of all that was sampled so far */
     COMMAND_QUIT,
     COMMAND_OF_PROBE, /* plus an `enum probe_id`: "on" or "off" */

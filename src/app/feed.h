@@ -18,6 +18,7 @@ struct feed_host {
     bool changed;               /* the screen should be told */
     bool congested; /* an output is so far behind that intervals should grow longer instead */
     bool damaged;   /* frames are missing, which makes the run a failure */
+    bool leads_in;  /* the frame last taken is only there for what follows it on screen */
     bool done;      /* the run is over */
 };
 

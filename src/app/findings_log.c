@@ -1,6 +1,7 @@
 #include "app/findings_log.h"
 
 #include "base/mem.h"
+#include "store/folder_places.h"
 
 /* The findings of so many frames are kept. Older ones are worked out again when asked for. */
 #define KEPT_COUNT 128
@@ -15,6 +16,7 @@ struct findings_log {
     struct findings *kept[KEPT_COUNT]; /* by position */
     struct findings *old;
     uint64_t old_position;
+    const struct folder_index *folder;
 };
 
 struct findings_log *findings_log_create(struct history *history, bool whole_machine)
@@ -47,11 +49,36 @@ void findings_log_clear(struct findings_log *log)
                                  .examiner = examiner_create(log->whole_machine)};
 }
 
+void findings_log_use_folder(struct findings_log *log, const struct folder_index *folder)
+{
+    log->folder = folder;
+}
+
+/* An index knows causes and no victims, so only a trouble that was there at once can be older. */
+static void backdate_by_index(const struct findings_log *log, struct findings *findings,
+                              const struct frame_digest *oldest, uint64_t seq)
+{
+    if (!log->folder)
+        return;
+    VEC_FOREACH (finding, &findings->list) {
+        if (finding->since_ns > oldest->wall_ns ||
+            finding->since_ns < u64_excess(oldest->wall_ns, oldest->elapsed_ns))
+            continue;
+        uint64_t since_ns = folder_place_since_ns(
+            log->folder, folder_place_of_seq(log->folder, seq), CAUSE_BIT(finding->cause));
+        if (since_ns)
+            finding->since_ns = u64_min(finding->since_ns, since_ns);
+    }
+}
+
 void findings_log_add(struct findings_log *log, struct frame *frame)
 {
     struct findings **place = &log->kept[history_end(log->history) % KEPT_COUNT];
     findings_release(*place);
     *place = findings_retain(examiner_add(log->examiner, frame));
+    const struct frame_digest *oldest = history_digest(log->history, history_first(log->history));
+    if (oldest)
+        backdate_by_index(log, *place, oldest, frame->seq);
 }
 
 /* A trouble may be older than the frames that were read again. The digests know since when. */
@@ -83,6 +110,8 @@ static struct findings *examine_again(const struct findings_log *log, uint64_t p
         findings_retain(findings);
         VEC_FOREACH (finding, &findings->list)
             backdate(log->history, finding, position);
+        backdate_by_index(log, findings, history_digest(log->history, history_first(log->history)),
+                          history_digest(log->history, position)->seq);
     }
     examiner_destroy(examiner);
     return findings;

@@ -12,6 +12,9 @@ void findings_log_destroy(struct findings_log *log);
 /* When the history is cleared. */
 void findings_log_clear(struct findings_log *log);
 
+/* Its index tells how old a trouble is that the history begins with. Borrowed; may be NULL. */
+void findings_log_use_folder(struct findings_log *log, const struct folder_index *folder);
+
 /* Call it just before the frame is added to the history. */
 void findings_log_add(struct findings_log *log, struct frame *frame);
 /* Valid until the next call of any of these, unless retained. NULL out of range. */

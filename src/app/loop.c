@@ -54,9 +54,11 @@ void session_say_notes(struct session *session, const char *const *notes, size_t
 static void receive(struct session *session, struct frame *frame)
 {
     struct feed_host *host = &session->host;
-    naming_add(&session->naming, frame);
+    if (!host->leads_in)
+        naming_add(&session->naming, frame);
     session->newest_seq = frame->seq;
     if (session->history) {
+        findings_log_use_folder(session->findings, host->state.folder);
         findings_log_add(session->findings, frame);
         history_add(session->history, frame);
         host->state.frames_serial++;

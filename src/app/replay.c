@@ -2,6 +2,7 @@
  * A recording as the feed. Without a screen it is read at once; on screen a file plays
  * at its recorded pace, and a pipe as it arrives.
  */
+#include <ctype.h>
 #include <string.h>
 #include <strings.h>
 
@@ -14,6 +15,9 @@
 /* Reading yields to keys and signals after this long. */
 #define SLICE_NS (20 * NS_PER_MS)
 #define FOLLOW_NS (250 * NS_PER_MS)
+#define REFRESH_NS (2 * NS_PER_S)
+/* What a screen reads before the wanted moment: enough for its findings, profile and charts. */
+#define LEAD_IN_NS (10 * NS_PER_S)
 #define TO_THE_END UINT64_MAX
 
 struct replay {
@@ -24,12 +28,16 @@ struct replay {
     struct run_info run; /* borrows from the reader's, and adds the metrics of -M */
     struct frame *newest;
     uint64_t frame_count;
+    uint64_t played_count; /* those that were no lead-in */
     uint64_t measured_ns;
     uint64_t wanted_count; /* frames up to this one are due */
     uint64_t next_play_ns;
     uint64_t slice_end_ns;
-    uint64_t follow_ns; /* when to look again for a folder's next frame, or 0 */
-    bool starved;       /* the pipe has no whole frame */
+    uint64_t follow_ns;  /* when to look again for a folder's next frame, or 0 */
+    uint64_t refresh_ns; /* when to read a folder's index again for the timeline */
+    bool has_sought;
+    struct strbuf remark;
+    bool starved; /* the pipe has no whole frame */
 };
 
 static bool is_paced(const struct replay *replay)
@@ -46,6 +54,8 @@ static void set_deadline(struct replay *replay)
                                : has_due                                     ? 0
                                : phase == PHASE_COUNTING && is_paced(replay) ? replay->next_play_ns
                                                                              : POLLER_NEVER;
+    if (replay->host->state.folder && phase != PHASE_ENDED)
+        replay->feed.deadline_ns = u64_min(replay->feed.deadline_ns, replay->refresh_ns);
 }
 
 static bool has_same_events(const struct session_state *state, const struct frame *frame)
@@ -80,6 +90,7 @@ static void replay_begin(struct feed *feed)
     struct replay *replay = (struct replay *)feed;
     replay->host->state.phase = PHASE_COUNTING;
     replay->wanted_count = is_paced(replay) ? 1 : TO_THE_END;
+    replay->refresh_ns = poller_now_ns() + REFRESH_NS;
     set_deadline(replay);
 }
 
@@ -89,6 +100,11 @@ static void replay_advance(struct feed *feed, uint64_t now_ns)
     replay->slice_end_ns = now_ns + SLICE_NS;
     if (now_ns >= replay->follow_ns)
         replay->follow_ns = 0;
+    if (replay->host->state.folder && now_ns >= replay->refresh_ns) {
+        recording_follow(replay->reader);
+        replay->refresh_ns = now_ns + REFRESH_NS;
+        replay->host->changed = true;
+    }
     if (replay->host->state.phase == PHASE_COUNTING && now_ns >= replay->next_play_ns)
         replay->wanted_count = u64_max(replay->wanted_count, replay->frame_count + 1);
     set_deadline(replay);
@@ -111,7 +127,7 @@ static struct frame *read_frame(struct replay *replay)
     bool is_file = recording_can_seek(replay->reader);
     do {
         status = recording_next(replay->reader, &frame, &error);
-        if (status == RECORDING_DAMAGE || status == RECORDING_EMPTY) {
+        if (status == RECORDING_DAMAGE || (status == RECORDING_EMPTY && !replay->has_sought)) {
             diagnostics_say(&replay->host->diagnostics, "%s", error.message);
             replay->host->damaged = true;
         }
@@ -134,10 +150,17 @@ static void count_frame(struct replay *replay, const struct frame *frame)
 {
     const struct options *options = replay->host->options;
     replay->frame_count++;
+    replay->host->leads_in = recording_is_leading_in(replay->reader);
+    if (replay->host->leads_in) {
+        replay->wanted_count = u64_sum(replay->wanted_count, 1);
+        replay->host->state.lead_in_end = replay->frame_count;
+        return;
+    }
+    replay->played_count++;
     replay->measured_ns = u64_sum(replay->measured_ns, frame->elapsed_ns);
     uint64_t pace_ns = frame->interval_ns ? frame->interval_ns : frame->elapsed_ns;
     replay->next_play_ns = u64_sum(poller_now_ns(), u64_max(pace_ns, ARGUMENT_LEAST_INTERVAL_NS));
-    if (replay->frame_count == options->interval_limit ||
+    if (replay->played_count == options->interval_limit ||
         (options->duration_ns && replay->measured_ns >= options->duration_ns)) {
         replay->host->done = true;
         replay_end(&replay->feed);
@@ -163,6 +186,9 @@ static void add_asked_metrics(const struct options *options, struct frame *frame
 static struct frame *replay_take(struct feed *feed)
 {
     struct replay *replay = (struct replay *)feed;
+    /* A lead-in is never on screen by itself, so it does not yield. */
+    if (replay->host->leads_in)
+        replay->slice_end_ns = poller_now_ns() + SLICE_NS;
     if (feed->deadline_ns != 0 || poller_now_ns() > replay->slice_end_ns)
         return NULL;
     struct frame *frame = read_frame(replay);
@@ -185,20 +211,40 @@ static bool seek(struct replay *replay, const char *text, struct error *error)
     return true;
 }
 
+static void remark_on_seek(struct replay *replay, const char *text, struct moment moment)
+{
+    strbuf_clear(&replay->remark);
+    if (recording_remark(replay->reader))
+        strbuf_puts(&replay->remark, recording_remark(replay->reader));
+    else if (moment.again_ns)
+        strbuf_printf(&replay->remark, "%s comes twice, and this is the first; the second is %s",
+                      text, moment_text(moment.again_ns).text);
+    replay->host->state.remark = replay->remark.length ? replay->remark.bytes : NULL;
+}
+
 static bool seek_time(struct replay *replay, const char *text, struct error *error)
 {
     struct session_state *state = &replay->host->state;
-    struct moment moment;
+    struct moment moment = {0};
     if (!is_paced(replay))
         return error_usage(error, "only a recorded file or folder can be entered by time");
     if (!options_screen_is_alone(replay->host->options))
         return error_usage(error, "another output takes these frames, and needs them in order");
-    if (!moment_parse(text, moment_now_ns(), &moment, error))
+    bool is_seq = state->folder && text[0] == '#';
+    char *end = NULL;
+    uint64_t seq = is_seq ? strtoull(text + 1, &end, 10) : 0;
+    if (is_seq && (!isdigit((unsigned char)text[1]) || *end))
+        return error_usage(error, "'%.60s' is not an interval's number, such as #120", text);
+    if (!is_seq && !moment_parse(text, moment_now_ns(), &moment, error))
         return false;
-    recording_follow(replay->reader);
-    recording_seek(replay->reader, moment);
-    if (state->phase == PHASE_ENDED)
-        state->phase = PHASE_STOPPED;
+    if (is_seq)
+        recording_seek_seq(replay->reader, seq);
+    else
+        recording_seek(replay->reader, moment);
+    recording_lead_in(replay->reader, LEAD_IN_NS);
+    remark_on_seek(replay, text, moment);
+    replay->has_sought = true;
+    state->phase = PHASE_STOPPED;
     state->ending = NULL;
     replay->follow_ns = 0;
     replay->wanted_count = replay->frame_count + 1;
@@ -243,6 +289,7 @@ static void replay_close(struct feed *feed)
     poller_remove(&replay->host->poller, &replay->pipe_watch);
     frame_release(replay->newest);
     run_info_free(&replay->run);
+    strbuf_free(&replay->remark);
     recording_close(replay->reader);
     free(replay);
 }
@@ -309,7 +356,7 @@ struct feed *replay_open(struct feed_host *host, struct history *history, struct
         .origin = is_file ? ORIGIN_RECORDING : ORIGIN_STREAM,
         .phase = PHASE_STOPPED,
         .run = &replay->run,
-        .folder = recording_index(replay->reader),
+        .remark = recording_remark(replay->reader),
         .events = replay->run.events.items,
         .event_count = replay->run.events.count,
         .metrics = replay->run.metrics.items,
@@ -321,6 +368,10 @@ struct feed *replay_open(struct feed_host *host, struct history *history, struct
         poller_add(&host->poller, &replay->pipe_watch);
     if (recording_remark(replay->reader))
         diagnostics_say(&host->diagnostics, "%s", recording_remark(replay->reader));
+    if (is_file && options_screen_is_alone(host->options)) {
+        host->state.folder = recording_index(replay->reader);
+        recording_lead_in(replay->reader, LEAD_IN_NS);
+    }
     if (history)
         history_use_recording(history, replay->reader);
     return &replay->feed;

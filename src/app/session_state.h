@@ -27,7 +27,10 @@ struct session_state {
     const char *ending; /* "make exited with status 2", "the recording ends here"; else NULL */
     bool interrupted;   /* Ctrl-C went to the launched command, and we wait for its end */
     const struct run_info *run;
-    const struct folder_index *folder; /* all that a replayed folder holds; else NULL */
+    const struct folder_index
+        *folder;          /* of a replayed folder that can be entered by time; else NULL */
+    uint64_t lead_in_end; /* frames of the history before this position only lead up to the rest */
+    const char *remark;   /* on how the last time that was asked for was met, or NULL */
     uint64_t interval_ns;
 
     const struct frame_event *events; /* as the next frame will have them */

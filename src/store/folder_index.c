@@ -23,6 +23,15 @@ int folder_index_open(const struct folder_index *index, size_t segment)
                            : segment_open(index->fd, &index->segments.items[segment], SEGMENT_DATA);
 }
 
+/* Across a boot no step can be seen, but for one that would make time go back. */
+static uint64_t axis_shift_after(const struct folder_chunk *last, const struct chunk_entry *entry)
+{
+    uint64_t shift_ns = last->axis_shift_ns - (uint64_t)folder_clock_step(&last->entry, entry);
+    uint64_t overlap_ns =
+        u64_excess(last->entry.wall_end_ns + last->axis_shift_ns, entry->wall_start_ns + shift_ns);
+    return shift_ns + (overlap_ns > CHUNK_SLACK_NS ? overlap_ns : 0);
+}
+
 static void add_chunk(struct folder_index *index, size_t segment, struct chunk_entry entry)
 {
     struct folder_chunk chunk = {.entry = entry, .segment = segment};
@@ -32,6 +41,7 @@ static void add_chunk(struct folder_index *index, size_t segment, struct chunk_e
         uint64_t end_ns = last->entry.end_ns + last->shift_ns;
         chunk.run = last->run + restarted;
         chunk.shift_ns = last->shift_ns;
+        chunk.axis_shift_ns = axis_shift_after(last, &entry);
         if (restarted && (last->entry.origin.boot_id != entry.origin.boot_id ||
                           entry.start_ns + chunk.shift_ns < end_ns))
             chunk.shift_ns =
@@ -104,6 +114,15 @@ static void find_steps(struct folder_index *index)
     }
 }
 
+static void pass_removed(struct folder_index *index, const struct segment_name *oldest)
+{
+    for (; index->first_kept + 1 < index->chunks.count; index->first_kept++) {
+        size_t segment = index->chunks.items[index->first_kept].segment;
+        if (strcmp(index->segments.items[segment].stem, oldest->stem) >= 0)
+            return;
+    }
+}
+
 int folder_index_update(struct folder_index *index)
 {
     segment_names names = {0};
@@ -119,6 +138,8 @@ int folder_index_update(struct folder_index *index)
         vec_push(&index->segments, *name);
         survey(index, index->segments.count - 1, true);
     }
+    if (names.count)
+        pass_removed(index, &names.items[0]);
     vec_free(&names);
     find_steps(index);
     return cause;
@@ -138,6 +159,11 @@ int64_t folder_clock_step(const struct chunk_entry *before, const struct chunk_e
     uint64_t step = chunk_entry_clock_offset(after) - chunk_entry_clock_offset(before);
     bool same_boot = after->origin.boot_id && before->origin.boot_id == after->origin.boot_id;
     return same_boot && step + CHUNK_SLACK_NS >= 2 * CHUNK_SLACK_NS ? (int64_t)step : 0;
+}
+
+uint64_t folder_chunk_first_seq(const struct folder_chunk *chunk)
+{
+    return chunk->entry.origin.seq_base + chunk->entry.last_seq + 1 - chunk->entry.frame_count;
 }
 
 uint64_t folder_chunk_time(const struct folder_chunk *chunk, struct moment moment)
@@ -182,34 +208,82 @@ size_t folder_index_find_last(const struct folder_index *index, struct moment mo
     return folder_index_find(index, moment, 0);
 }
 
-static void add_mark(const struct index_mark *mark, uint64_t from_ns, uint64_t slot_ns,
-                     struct overview_slot *slots, size_t count)
+struct overview_fill {
+    uint64_t from_ns, slot_ns;
+    struct overview_slot *slots;
+    size_t count;
+    uint32_t last_causes;
+};
+
+static void note_frame(struct overview_slot *slot, const struct index_mark *mark, uint64_t seq,
+                       uint32_t new_causes)
 {
-    uint64_t at = u64_excess(mark->wall_start_ns, from_ns);
-    uint64_t end = u64_excess(mark->wall_end_ns, from_ns);
-    for (uint64_t i = at / slot_ns; at < end && i < count; i++) {
-        struct overview_slot *slot = &slots[i];
-        uint64_t ns = u64_min(end - at, slot_ns - at % slot_ns);
+    if (!slot->peak_seq || mark->cpu_percent > slot->peak_cpu_percent) {
+        slot->peak_cpu_percent = mark->cpu_percent;
+        slot->peak_seq = seq;
+    }
+    if (!slot->new_causes)
+        slot->notable_seq = new_causes ? seq : slot->peak_seq;
+    slot->causes |= mark->causes;
+    slot->new_causes |= new_causes;
+}
+
+static void add_mark(struct overview_fill *fill, const struct index_mark *mark, uint64_t shift_ns,
+                     uint64_t seq)
+{
+    uint64_t start_ns = mark->wall_start_ns + shift_ns, end_ns = mark->wall_end_ns + shift_ns;
+    uint64_t at = u64_excess(start_ns, fill->from_ns), end = u64_excess(end_ns, fill->from_ns);
+    uint64_t middle = start_ns + (end_ns - start_ns) / 2 - fill->from_ns;
+    uint32_t new_causes = mark->causes & ~fill->last_causes;
+    fill->last_causes = mark->causes;
+    for (uint64_t i = at / fill->slot_ns; at < end && i < fill->count; i++) {
+        struct overview_slot *slot = &fill->slots[i];
+        uint64_t ns = u64_min(end - at, (i + 1) * fill->slot_ns - at);
+        bool has_middle = middle - at < ns;
+        /* The edge of a neighbour, which jitter puts here, is not what the slot stands for. */
+        if (has_middle || ns > fill->slot_ns / 2)
+            note_frame(slot, mark, seq, has_middle ? new_causes : 0);
         slot->recorded_ns += ns;
         slot->cpu_percent +=
             ((float)mark->cpu_percent - slot->cpu_percent) * (float)ns / (float)slot->recorded_ns;
-        slot->peak_cpu_percent = (uint32_t)u64_max(slot->peak_cpu_percent, mark->cpu_percent);
-        slot->causes |= mark->causes;
         at += ns;
     }
+}
+
+static void add_seam(struct overview_fill *fill, const struct folder_chunk *before,
+                     const struct folder_chunk *after)
+{
+    uint64_t start_ns = after->entry.wall_start_ns + after->axis_shift_ns;
+    uint64_t i = (start_ns - fill->from_ns) / fill->slot_ns;
+    if (start_ns < fill->from_ns || i >= fill->count)
+        return;
+    int64_t step_ns = (int64_t)(before->axis_shift_ns - after->axis_shift_ns);
+    if (step_ns)
+        fill->slots[i].clock_step = step_ns < 0 ? -1 : 1;
+    fill->slots[i].has_gap |=
+        u64_excess(start_ns, before->entry.wall_end_ns + before->axis_shift_ns) >= NS_PER_S;
 }
 
 void folder_index_overview(const struct folder_index *index, uint64_t from_ns, uint64_t slot_ns,
                            struct overview_slot *slots, size_t count)
 {
+    struct overview_fill fill = {from_ns, slot_ns, slots, count, 0};
     memset(slots, 0, count * sizeof *slots);
-    VEC_FOREACH (chunk, &index->chunks) {
-        if (chunk->entry.wall_end_ns <= from_ns ||
-            u64_excess(chunk->entry.wall_start_ns, from_ns) / slot_ns >= count)
+    for (size_t at = index->first_kept; at < index->chunks.count; at++) {
+        const struct folder_chunk *chunk = &index->chunks.items[at];
+        /* The chunk just before the slots tells which causes are new in their first frame. */
+        const struct folder_chunk *next = at + 1 < index->chunks.count ? chunk + 1 : chunk;
+        if (next->entry.wall_end_ns + next->axis_shift_ns <= from_ns)
             continue;
+        if (u64_excess(chunk->entry.wall_start_ns + chunk->axis_shift_ns, from_ns) / slot_ns >=
+            count)
+            return;
+        if (at > index->first_kept)
+            add_seam(&fill, chunk - 1, chunk);
         struct index_mark marks[CHUNK_FRAME_LIMIT];
         size_t mark_count = chunk_entry_marks(&chunk->entry, marks);
+        uint64_t first_seq = folder_chunk_first_seq(chunk);
         for (size_t i = 0; i < mark_count; i++)
-            add_mark(&marks[i], from_ns, slot_ns, slots, count);
+            add_mark(&fill, &marks[i], chunk->axis_shift_ns, first_seq + i);
     }
 }

@@ -13,6 +13,11 @@ struct folder_chunk {
     size_t run;        /* counts the runs of the recorder, from 0 */
     uint64_t shift_ns; /* added modulo 2^64, it makes the run's clock go on from the last run's */
     uint64_t step_ns;  /* likewise: how far the wall clock was stepped later in that boot */
+    /*
+     * Likewise: it turns the wall clock into the axis, a time that no step moves and that never
+     * goes back. Until the folder's first step, the two are the same.
+     */
+    uint64_t axis_shift_ns;
 };
 
 /* Frames that a segment has lost, or that cannot be read here. */
@@ -28,6 +33,7 @@ struct folder_index {
     bool is_alone; /* `fd` is one segment's file, and no folder */
     segment_names segments;
     VEC(struct folder_chunk) chunks;
+    size_t first_kept; /* the recorder has removed the chunks before this one */
     VEC(struct folder_loss) losses;
 };
 
@@ -47,6 +53,8 @@ uint64_t folder_boot_id(void);
 /* How far the wall clock was stepped between two chunks; 0 if it was not, or across a boot. */
 int64_t folder_clock_step(const struct chunk_entry *before, const struct chunk_entry *after);
 
+/* The `seq` that a replay gives its first frame. */
+uint64_t folder_chunk_first_seq(const struct folder_chunk *chunk);
 /* The moment by the wall clock of that chunk. */
 uint64_t folder_chunk_time(const struct folder_chunk *chunk, struct moment moment);
 /*
@@ -63,9 +71,13 @@ struct overview_slot {
     float cpu_percent;         /* the mean over that time; 100 for one busy CPU */
     uint32_t peak_cpu_percent; /* of any one frame */
     uint32_t causes;           /* of the findings of all its frames */
+    uint32_t new_causes;       /* those of them that a frame has, and the one before it lacks */
+    bool has_gap;              /* a second or more is missing, here or just before */
+    int clock_step;            /* -1 if the clock was set back, 1 if forward, or else 0 */
+    uint64_t peak_seq;         /* the busiest frame; 0 if it has only the edge of one */
+    uint64_t notable_seq;      /* the first with a new cause, or else the busiest */
 };
 
-/* Fills `count` slots of `slot_ns` each, the first of which starts at `from_ns` by the wall clock.
- */
+/* Fills `count` slots of `slot_ns` each, the first of which starts at `from_ns` on the axis. */
 void folder_index_overview(const struct folder_index *index, uint64_t from_ns, uint64_t slot_ns,
                            struct overview_slot *slots, size_t count);

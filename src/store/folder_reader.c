@@ -7,9 +7,13 @@
 #include <unistd.h>
 
 #include "base/mem.h"
+#include "store/folder_places.h"
 #include "store/stitch.h"
 
 #define NO_CHUNK UINT32_MAX
+/* A lead-in has enough frames for a sparkline, and so few that it is read at once. */
+#define LEAD_LEAST_FRAMES 10
+#define LEAD_MOST_FRAMES 200
 /* A recorder that has written nothing for so long beyond two of its intervals has ended. */
 #define SILENCE_NS (10 * NS_PER_S)
 
@@ -30,6 +34,8 @@ struct folder_reader {
     int load_errno;
 
     size_t at_chunk, at_frame, at_loss;
+    struct folder_place wanted; /* the frames before it are a lead-in */
+    bool leads_in;              /* the frame last given was */
     struct moment from, to;
     size_t to_chunk; /* the one in which `to` ends the span */
     size_t previous; /* as in a stretch */
@@ -186,13 +192,20 @@ static enum recording_status skip_rest(struct folder_reader *reader, struct erro
     return RECORDING_DAMAGE;
 }
 
+static int compare_with_wanted(const struct folder_reader *reader)
+{
+    int order = ORDER(reader->at_chunk, reader->wanted.chunk);
+    return order ? order : ORDER(reader->at_frame, reader->wanted.frame);
+}
+
 /* The span's first frame may reach beyond it. */
 static bool is_past_span(const struct folder_reader *reader, uint64_t wall_ns, uint64_t elapsed_ns)
 {
     if (reader->at_chunk != reader->to_chunk)
         return reader->at_chunk > reader->to_chunk;
     uint64_t to_ns = folder_chunk_time(chunk_at(reader, reader->at_chunk), reader->to);
-    return (reader->previous == NO_CHUNK ? u64_excess(wall_ns, elapsed_ns) : wall_ns) > to_ns;
+    bool is_first = reader->previous == NO_CHUNK || compare_with_wanted(reader) <= 0;
+    return (is_first ? u64_excess(wall_ns, elapsed_ns) : wall_ns) > to_ns;
 }
 
 static enum recording_status take_frame(struct folder_reader *reader, struct frame **frame,
@@ -211,6 +224,7 @@ static enum recording_status take_frame(struct folder_reader *reader, struct fra
     if (reader->previous != reader->at_chunk)
         vec_push(&reader->stretches, stretch);
     reader->previous = reader->at_chunk;
+    reader->leads_in = compare_with_wanted(reader) < 0;
     reader->at_frame++;
     reader->given_count++;
     return RECORDING_FRAME;
@@ -263,33 +277,31 @@ static size_t find_frame(struct folder_reader *reader, size_t position, uint64_t
     return number;
 }
 
-/* `position` is that of a chunk. */
-static void go_to(struct folder_reader *reader, size_t position)
+/* Losses are reported from those just before the chunk `first_reported`. */
+static void start_at(struct folder_reader *reader, struct folder_place place, size_t first_reported)
 {
-    const struct folder_chunk *chunk = chunk_at(reader, position);
-    uint64_t wall_ns = folder_chunk_time(chunk, reader->from);
-    reader->at_chunk = position;
-    reader->at_frame = find_frame(reader, position, wall_ns);
+    reader->wanted = place;
+    reader->at_chunk = place.chunk;
+    reader->at_frame = place.frame;
     reader->previous = NO_CHUNK;
-    /* What is lost just before the chunk may have been in the span. */
-    size_t first_reported = position + (wall_ns >= chunk->entry.wall_start_ns);
     for (reader->at_loss = 0; reader->at_loss < reader->index.losses.count &&
                               reader->index.losses.items[reader->at_loss].before < first_reported;)
         reader->at_loss++;
 }
 
+/* `position` is that of a chunk. */
+static void go_to(struct folder_reader *reader, size_t position)
+{
+    const struct folder_chunk *chunk = chunk_at(reader, position);
+    uint64_t wall_ns = folder_chunk_time(chunk, reader->from);
+    /* What is lost just before the chunk may have been in the span. */
+    start_at(reader, (struct folder_place){position, find_frame(reader, position, wall_ns)},
+             position + (wall_ns >= chunk->entry.wall_start_ns));
+}
+
 static void settle(const struct folder_reader *reader, struct span *span)
 {
     span_settle(span, chunk_at(reader, 0)->entry.wall_start_ns, last_entry(reader)->wall_end_ns);
-}
-
-void folder_reader_seek(struct folder_reader *reader, struct span span)
-{
-    settle(reader, &span);
-    reader->from = span.from;
-    reader->to_chunk = SIZE_MAX;
-    go_to(reader, u64_min(folder_index_find_last(&reader->index, span.from),
-                          reader->index.chunks.count - 1));
 }
 
 static void remark_on_start(struct folder_reader *reader)
@@ -304,6 +316,61 @@ static void remark_on_start(struct folder_reader *reader)
             &reader->remark,
             "the clock was set back, and showed %s more than once: this starts at the last",
             moment_text(wall_ns).text);
+}
+
+/* The last chunk may have grown. */
+static void update_index(struct folder_reader *reader)
+{
+    if (reader->loaded + 1 == reader->index.chunks.count)
+        reader->loaded = NO_CHUNK;
+    folder_index_update(&reader->index);
+}
+
+static void begin_seek(struct folder_reader *reader)
+{
+    update_index(reader);
+    strbuf_free(&reader->remark);
+    reader->to_chunk = SIZE_MAX;
+}
+
+void folder_reader_seek(struct folder_reader *reader, struct span span)
+{
+    const struct folder_index *index = &reader->index;
+    begin_seek(reader);
+    settle(reader, &span);
+    reader->from = span.from;
+    size_t found = u64_max(folder_index_find_last(index, span.from), index->first_kept);
+    go_to(reader, u64_min(found, index->chunks.count - 1));
+    if (found < index->chunks.count)
+        remark_on_start(reader);
+    else
+        strbuf_printf(&reader->remark, "nothing is recorded after %s",
+                      moment_text(last_entry(reader)->wall_end_ns).text);
+}
+
+void folder_reader_seek_seq(struct folder_reader *reader, uint64_t seq)
+{
+    begin_seek(reader);
+    struct folder_place place = folder_place_of_seq(&reader->index, seq);
+    start_at(reader, place, place.chunk + 1);
+}
+
+void folder_reader_lead_in(struct folder_reader *reader, uint64_t lead_ns)
+{
+    const struct folder_index *index = &reader->index;
+    struct folder_place place = reader->wanted;
+    uint64_t start_ns = u64_excess(folder_place_axis_ns(index, place), lead_ns);
+    for (size_t count = 0; count < LEAD_MOST_FRAMES; count++)
+        if ((count >= LEAD_LEAST_FRAMES && folder_place_axis_ns(index, place) <= start_ns) ||
+            !folder_place_step(index, &place, -1))
+            break;
+    reader->at_chunk = place.chunk;
+    reader->at_frame = place.frame;
+}
+
+bool folder_reader_is_leading_in(const struct folder_reader *reader)
+{
+    return reader->leads_in;
 }
 
 static bool enter_span(struct folder_reader *reader, struct span span, struct error *error)
@@ -443,8 +510,7 @@ bool folder_reader_follow(struct folder_reader *reader)
     if (reader->to_chunk != SIZE_MAX)
         return false;
     uint64_t end_ns = last_entry(reader)->wall_end_ns;
-    folder_index_update(&reader->index);
-    reader->loaded = NO_CHUNK;
+    update_index(reader);
     const struct folder_chunk *last = chunk_at(reader, reader->index.chunks.count - 1);
     uint64_t interval_ns = (last->entry.end_ns - last->entry.start_ns) / last->entry.frame_count;
     uint64_t silent_ns = moment_now_ns() - (last->entry.wall_end_ns + last->step_ns);

@@ -19,4 +19,7 @@ enum recording_status folder_reader_next(struct folder_reader *reader, struct fr
                                          struct error *error);
 struct frame *folder_reader_reread(struct folder_reader *reader, uint64_t index, bool with_profile);
 void folder_reader_seek(struct folder_reader *reader, struct span span);
+void folder_reader_seek_seq(struct folder_reader *reader, uint64_t seq);
+void folder_reader_lead_in(struct folder_reader *reader, uint64_t lead_ns);
+bool folder_reader_is_leading_in(const struct folder_reader *reader);
 bool folder_reader_follow(struct folder_reader *reader);

@@ -31,6 +31,7 @@ struct recording_reader {
     struct span span;
     uint64_t first_wall_ns, last_wall_ns; /* of the frames read so far */
     bool in_span;
+    uint64_t lead_ns;
     uint64_t frames_offset;
     struct scanner scanner;
     struct packer packer;
@@ -350,7 +351,8 @@ static enum recording_status report_skip(struct recording_reader *reader, uint64
     return RECORDING_DAMAGE;
 }
 
-/* RECORDING_WAIT for a frame before the span, and RECORDING_END for one after it. */
+/* RECORDING_WAIT for a frame before the span and its lead-in, and RECORDING_END for one after it.
+ */
 static enum recording_status place_in_span(struct recording_reader *reader,
                                            const struct frame *frame)
 {
@@ -362,7 +364,7 @@ static enum recording_status place_in_span(struct recording_reader *reader,
     }
     reader->last_wall_ns = end_ns;
     if (!reader->in_span && end_ns < reader->span.from.ns)
-        return RECORDING_WAIT;
+        return reader->span.from.ns - end_ns <= reader->lead_ns ? RECORDING_FRAME : RECORDING_WAIT;
     reader->ended = (reader->in_span ? end_ns : start_ns) > reader->span.to.ns;
     reader->in_span |= !reader->ended;
     if (!reader->ended)
@@ -484,6 +486,23 @@ void recording_seek(struct recording_reader *reader, struct moment moment)
     reader->sound_offset = reader->frames_offset;
     reader->frame_count = 0;
     reader->in_span = reader->ended = false;
+}
+
+void recording_seek_seq(struct recording_reader *reader, uint64_t seq)
+{
+    folder_reader_seek_seq(reader->folder, seq);
+}
+
+void recording_lead_in(struct recording_reader *reader, uint64_t lead_ns)
+{
+    reader->lead_ns = lead_ns;
+    if (reader->folder)
+        folder_reader_lead_in(reader->folder, lead_ns);
+}
+
+bool recording_is_leading_in(const struct recording_reader *reader)
+{
+    return reader->folder ? folder_reader_is_leading_in(reader->folder) : !reader->in_span;
 }
 
 struct frame *recording_reread(struct recording_reader *reader, uint64_t index, bool with_profile)

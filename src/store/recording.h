@@ -85,6 +85,12 @@ bool recording_follow(struct recording_reader *reader);
  * gives its last frame for a later moment.
  */
 void recording_seek(struct recording_reader *reader, struct moment moment);
+/* The same for a folder, from the frame of that number, or else the next, or else the last. */
+void recording_seek_seq(struct recording_reader *reader, uint64_t seq);
+/* After opening or a seek: first gives the frames of about that long before the wanted one. */
+void recording_lead_in(struct recording_reader *reader, uint64_t lead_ns);
+/* Whether the frame that recording_next last gave was one of those. */
+bool recording_is_leading_in(const struct recording_reader *reader);
 
 /*
  * Where the reader can seek: once more the frame that recording_next gave as number `index`, from

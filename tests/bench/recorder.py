@@ -111,6 +111,25 @@ def time_to_screen_ms(rig: Rig, week: Path, wall_s: int) -> float:
             raise WrongNumbers(f"the replay from {moment} shows no postgres: {failure}") from None
 
 
+def times_to_jump_ms(rig: Rig, week: Path, walls_s: list[int]) -> Iterator[float]:
+    """From Enter, after a time is typed, to the last byte of the screen that shows it."""
+    with rig.start(rig.ratetop("--replay", week)) as console:
+        console.await_text("CPU%")
+        for wall_s in walls_s:
+            console.type(f"@{datetime.fromtimestamp(wall_s, timezone.utc).isoformat()}")
+            console.await_repaint()
+            pressed_s = time.monotonic()
+            console.type("\r")
+            yield 1000 * (console.await_repaint() - pressed_s)
+            console.chunks.clear()
+            console.type("\f")
+            try:
+                console.await_text(f"{datetime.fromtimestamp(wall_s):%F}")
+                console.await_text("postgres")
+            except (TimeoutError, EOFError) as failure:
+                raise WrongNumbers(f"the jump to {wall_s} went astray: {failure}") from None
+
+
 def recorder(rig: Rig) -> Iterator[Line]:
     with tempfile.TemporaryDirectory(prefix="bench-") as home:
         folder, week = Path(home, "folder"), Path(home, "week")
@@ -118,6 +137,8 @@ def recorder(rig: Rig) -> Iterator[Line]:
         end_s = int(time.time())
         subprocess.run([rig.program("fill_folder"), folder, f"{week}/", str(WEEK_S)],
                        check=True)
-        times_ms = [time_to_screen_ms(rig, week, end_s - WEEK_S + day * DAY_S + 457 * (day + 1))
-                    for day in range(7)]
+        walls_s = [end_s - WEEK_S + day * DAY_S + 457 * (day + 1) for day in range(7)]
+        times_ms = [time_to_screen_ms(rig, week, wall_s) for wall_s in walls_s]
         yield bound("a week's folder: to the screen, at worst", " ms", [max(times_ms)], 200)
+        yield bound("a jump on that screen, at worst", " ms",
+                    [max(times_to_jump_ms(rig, week, walls_s[::-1]))], 200)

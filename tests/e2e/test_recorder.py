@@ -5,6 +5,8 @@ import os
 import signal
 import stat
 import subprocess
+import time
+from datetime import datetime
 
 import pytest
 
@@ -118,11 +120,10 @@ def test_it_replays_while_it_is_written_and_pruned(lab):
         assert int(used) <= 64 << 10
         return numbers(replay(lab, "--top", 1))[0] > 40
     wait_until(is_pruned, "the oldest to go")
-    newest = numbers(replay(lab, "--top", 1))[-1]
-    screen.wait_for("interval")
+    screen.wait_for("CPU%")
     screen.keys("L")
-    screen.wait_for(lambda text: any(int(word) > newest + 10 for word in
-                                     text.partition("interval ")[2].split()[:1] if word.isdigit()))
+    later = datetime.fromtimestamp(time.time() + 1).isoformat(" ", "seconds")
+    screen.wait_for(lambda text: text.partition("REPLAY  ")[2][:len(later)] >= later)
     assert recorder.stop().status == 0
 
 

@@ -1,10 +1,12 @@
-# The recordings that tests/e2e/test_screens.py replays, and the pictures in docs.
+# The recordings that tests/e2e/test_screens.py and test_timeline.py replay, and the pictures in docs.
 
 .PHONY: screenshot
 
 test-programs: $(patsubst %,$(BUILD)/screen/%.rec,build many_cpus names service)
+test-programs: $(BUILD)/screen/record_week
 
-$(BUILD)/screen/record_scene: $(BUILD)/sanitized/tests/screen/record_scene.o \
+$(BUILD)/screen/record_scene $(BUILD)/screen/record_week: \
+		$(BUILD)/screen/%: $(BUILD)/sanitized/tests/screen/%.o \
 		$(BUILD)/sanitized/libtested.a
 	@mkdir -p $(@D)
 	$(CC) $(SANITIZE) $(LDFLAGS) -o $@ $^ $(LIBS)

@@ -305,7 +305,7 @@ static void a_reader_follows_the_writer_and_outlives_pruning(void **state)
 
     recording_seek(follower, end_of(50));
     folders_read(follower, &replayed);
-    assert_frames(&replayed, 50, 75);
+    assert_frames(&replayed, 50, 115);
     folders_forget(&replayed);
     recording_close(late);
     recording_close(follower);
@@ -433,10 +433,14 @@ static void the_index_alone_shows_load_findings_and_gaps(void **state)
     assert_int_equal(folder_index_update(&index), 0);
     struct overview_slot slots[4];
     folder_index_overview(&index, end_of(0).ns, 10 * NS_PER_S, slots, ARRAY_COUNT(slots));
-    static const struct overview_slot expected[] = {{10 * NS_PER_S, 50, 50, 0},
-                                                    {10 * NS_PER_S, 60, 150, 0x80000004},
-                                                    {0},
-                                                    {5 * NS_PER_S, 50, 50, 0}};
+    static const struct {
+        uint64_t recorded_ns;
+        float cpu_percent;
+        uint32_t peak_cpu_percent, causes;
+    } expected[] = {{10 * NS_PER_S, 50, 50, 0},
+                    {10 * NS_PER_S, 60, 150, 0x80000004},
+                    {0},
+                    {5 * NS_PER_S, 50, 50, 0}};
     for (size_t i = 0; i < ARRAY_COUNT(slots); i++) {
         assert_int_equal(slots[i].recorded_ns, expected[i].recorded_ns);
         assert_float_equal(slots[i].cpu_percent, expected[i].cpu_percent, 0.01);

@@ -1,6 +1,7 @@
 #include "ui/panes/header.h"
 
 #include "ui/ui.h"
+#include "ui/widgets/clock.h"
 
 #define TARGET_FAIR_WIDTH 24
 #define SOURCE_LEAST_WIDTH 100
@@ -29,9 +30,11 @@ static void draw_badge(const struct ui *ui, struct pen *pen)
                   (double)session_delay_left_ns(ui->session) / (double)NS_PER_S);
 }
 
-static void draw_time(const struct frame *frame, struct pen *pen)
+static void draw_time(const struct frame *frame, bool dated, struct pen *pen)
 {
-    pen_whole(pen, INK_TEXT, " %s", ui_time_of_day(frame).text);
+    uint64_t wall_ns = frame->clocks[FRAME_CLOCK_WALL].value_ns;
+    if (!dated || !pen_whole(pen, STYLE_BOLD, " %s", clock_text(wall_ns, CLOCK_TEXT_DATED).text))
+        pen_whole(pen, INK_TEXT, " %s", ui_time_of_day(frame).text);
     if (frame->suspended_ns > 0)
         pen_whole(pen, INK_WARNING, " after a suspend of %s",
                   units_duration(frame->suspended_ns, pen->canvas->ascii).text);
@@ -80,7 +83,7 @@ void header_draw(struct ui *ui, struct rect area)
     pen_skip(&pen, 1);
     draw_badge(ui, &pen);
     if (frame)
-        draw_time(frame, &pen);
+        draw_time(frame, ui->state->folder != NULL, &pen);
     bool as_recorded = frame && (ui->playhead.held || ui->state->origin != ORIGIN_LIVE);
     uint64_t interval_ns = as_recorded ? frame->interval_ns : ui->state->interval_ns;
     pen_whole(&pen, INK_DIM, "  every %s", units_duration(interval_ns, ascii).text);

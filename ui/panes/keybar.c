@@ -19,7 +19,7 @@ static bool leads_back_to_live(const struct ui *ui, const struct action *action)
 
 static const char *word_of(const struct ui *ui, const struct action *action)
 {
-    return leads_back_to_live(ui, action) ? "live" : action->bar.word;
+    return !leads_back_to_live(ui, action) ? action->bar.word : ui->state->folder ? "play" : "live";
 }
 
 static int width_of(const struct ui *ui, const struct action *action)

@@ -5,10 +5,10 @@
 #include <stdio.h>
 
 #include "store/history.h"
+#include "ui/panes/overview.h"
 #include "ui/ui.h"
 #include "ui/widgets/chart.h"
 
-#define LABEL_WIDTH 10
 #define STEP_MOST_WIDTH 3
 
 /* The total of one column at each position: only the digests are read, never the frames. */
@@ -19,8 +19,9 @@ struct track {
     const char *title;
 };
 
-static double track_value(const struct track *track, uint64_t index)
+static double track_value(const void *untyped, uint64_t index)
 {
+    const struct track *track = untyped;
     const struct frame_digest *digest = history_digest(track->history, track->first + index);
     return track->event ? digest_rate(digest, track->event) : digest->cpu_percent;
 }
@@ -44,7 +45,7 @@ static struct track track_of(struct ui *ui)
 
 static struct rect strip_of(struct rect area, const struct track *track)
 {
-    rect_cut_left(&area, LABEL_WIDTH + 1);
+    rect_cut_left(&area, TIMELINE_LABEL_WIDTH + 1);
     rect_cut_right(&area, 1);
     return rect_cut_left(&area, (int)u64_min(track->count * STEP_MOST_WIDTH, INT16_MAX));
 }
@@ -67,15 +68,12 @@ static uint64_t peak_at(const struct track *track, struct rect strip, int column
     return peak;
 }
 
-static struct series_spread spread_of(const struct track *track)
+static double most_of(const struct track *track)
 {
-    struct series_spread spread = {0};
-    for (uint64_t i = 0; i < track->count; i++) {
-        double value = fmax(track_value(track, i), 0);
-        spread.most = fmax(spread.most, value);
-        spread.mean += value / (double)track->count;
-    }
-    return spread;
+    double most = 0;
+    for (uint64_t i = 0; i < track->count; i++)
+        most = fmax(most, track_value(track, i));
+    return most;
 }
 
 static cause_set faults_at(const struct track *track, uint64_t index)
@@ -90,7 +88,7 @@ static bool begins_finding(const struct track *track, uint64_t index)
 
 static void draw_strip(struct ui *ui, const struct track *track, struct rect strip)
 {
-    double most = spread_of(track).most;
+    double most = most_of(track);
     struct pen pen = pen_at(&ui->canvas, strip);
     for (int column = 0; column < strip.width; column++) {
         bool suspended = false;
@@ -132,7 +130,7 @@ static void draw_caption(struct ui *ui, const struct track *track, struct pen pe
     if (!pen_whole(&pen, STYLE_BOLD, " %s ", strbuf_text(&place)))
         pen_right(&left, STYLE_BOLD, " %s ", strbuf_text(&place));
     strbuf_clear(&place);
-    double peak = spread_of(track).most;
+    double peak = most_of(track);
     strbuf_printf(
         &place, " history %s, peak %s ",
         units_duration(history_reach_ns(track->history), ascii).text,
@@ -151,7 +149,8 @@ void timeline_draw(struct ui *ui, struct rect area)
     struct rect strip = strip_of(line, &track);
     if (rect_is_empty(strip))
         return;
-    struct pen label = pen_at(&ui->canvas, (struct rect){line.x + 1, line.y, LABEL_WIDTH - 1, 1});
+    struct pen label =
+        pen_at(&ui->canvas, (struct rect){line.x + 1, line.y, TIMELINE_LABEL_WIDTH - 1, 1});
     pen_text(&label, INK_DIM, track.title);
     uint64_t index = u64_min(u64_excess(ui->playhead.position, track.first), track.count - 1);
     int here = (int)((2 * index + 1) * (uint64_t)strip.width / (2 * track.count));
@@ -159,7 +158,7 @@ void timeline_draw(struct ui *ui, struct rect area)
     draw_caption(ui, &track, pen_at(&ui->canvas, area), strip.x + here);
 }
 
-static void go_to(struct ui *ui, uint64_t position)
+void timeline_go_to(struct ui *ui, uint64_t position)
 {
     ui->playhead.held = true;
     ui->playhead.position = position;
@@ -169,13 +168,67 @@ static void go_to(struct ui *ui, uint64_t position)
     ui->samples.since_start = false;
 }
 
+/* The first frame that ends at that time or later, if the history reaches back to it. */
+static bool go_to_time_in_history(struct ui *ui, struct moment moment)
+{
+    const struct history *history = session_history(ui->session);
+    uint64_t first = u64_max(history_first(history), ui->state->lead_in_end);
+    uint64_t end = history_end(history);
+    if (first >= end)
+        return false;
+    const struct frame_digest *oldest = history_digest(history, first);
+    uint64_t start_ns = u64_excess(oldest->wall_ns, oldest->elapsed_ns);
+    uint64_t end_ns = history_digest(history, end - 1)->wall_ns;
+    struct span span = {.from = moment, .now_ns = moment_now_ns()};
+    span_settle(&span, start_ns, end_ns);
+    bool has_more = ui->state->origin == ORIGIN_RECORDING && ui->state->phase != PHASE_ENDED;
+    if (span.from.ns < start_ns || (span.from.ns > end_ns && has_more))
+        return false;
+    while (first + 1 < end && history_digest(history, first)->wall_ns < span.from.ns)
+        first++;
+    timeline_go_to(ui, first);
+    return true;
+}
+
+static void seek_in_file(struct ui *ui, const char *text)
+{
+    if (!ui_command(ui, COMMAND_SEEK_TIME, text))
+        return;
+    ui->playhead.held = ui->tasks.totals = ui->samples.since_start = false;
+    ui_say(ui, INK_TEXT, "%s", ui->state->remark ? ui->state->remark : "S plays on from here");
+}
+
+void timeline_go_to_time(struct ui *ui, const char *text)
+{
+    struct moment moment;
+    struct error error = {0};
+    if (ui->state->folder) {
+        if (!ui_command(ui, COMMAND_SEEK_TIME, text))
+            return;
+        overview_hold(ui);
+        if (ui->state->remark)
+            ui_say(ui, INK_WARNING, "%s", ui->state->remark);
+    } else if (!moment_parse(text, moment_now_ns(), &moment, &error)) {
+        ui_say(ui, INK_ERROR, "%s", error.message);
+    } else if (go_to_time_in_history(ui, moment)) {
+        return;
+    } else if (ui->state->origin == ORIGIN_RECORDING) {
+        seek_in_file(ui, text);
+    } else {
+        ui_say(
+            ui, INK_TEXT,
+            "the history reaches back only %s; ratetop --ago shows what the recorder has",
+            units_duration(history_reach_ns(session_history(ui->session)), ui->canvas.ascii).text);
+    }
+}
+
 void timeline_click(struct ui *ui, int x)
 {
     struct track track = track_of(ui);
     struct rect strip = strip_of(ui->layout.timeline, &track);
     bool suspended = false;
     if (rect_contains(strip, x, strip.y))
-        go_to(ui, track.first + peak_at(&track, strip, x - strip.x, &suspended));
+        timeline_go_to(ui, track.first + peak_at(&track, strip, x - strip.x, &suspended));
 }
 
 void timeline_pause(struct ui *ui, UNUSED int unused)
@@ -189,7 +242,7 @@ static void read_one_more(struct ui *ui, uint64_t position)
     char count[24];
     snprintf(count, sizeof count, "%" PRIu64, position + 1);
     if (ui_command(ui, COMMAND_SEEK, count) && position < history_end(session_history(ui->session)))
-        go_to(ui, position);
+        timeline_go_to(ui, position);
 }
 
 void timeline_step(struct ui *ui, int direction)
@@ -199,11 +252,13 @@ void timeline_step(struct ui *ui, int direction)
     if (track.count == 0)
         return;
     if (direction < 0 && position == track.first)
-        ui_say(ui, INK_TEXT, "the history reaches no further back");
+        ui_say(ui, INK_TEXT, "the history reaches no further back%s",
+               track.first > 0 && ui->state->origin == ORIGIN_RECORDING ? "; @ goes to any time"
+                                                                        : "");
     if (direction < 0)
-        go_to(ui, position - (position > track.first));
+        timeline_go_to(ui, position - (position > track.first));
     else if (position + 1 < track.first + track.count)
-        go_to(ui, position + 1);
+        timeline_go_to(ui, position + 1);
     else if (ui->state->origin == ORIGIN_RECORDING && ui->state->phase != PHASE_ENDED)
         read_one_more(ui, position + 1);
     else
@@ -235,28 +290,39 @@ void timeline_seek_finding(struct ui *ui, int direction)
         ui_say(ui, INK_TEXT, "no %s finding; ( and ) go to peaks",
                direction < 0 ? "earlier" : "later");
     else
-        go_to(ui, track.first + found);
+        timeline_go_to(ui, track.first + found);
 }
 
 /* A peak is the top of a run of frames that stand out from the mean. */
-void timeline_seek_peak(struct ui *ui, int direction)
+uint64_t timeline_find_peak(double (*value)(const void *series, uint64_t index), const void *series,
+                            uint64_t count, uint64_t here, int direction)
 {
-    struct track track = track_of(ui);
-    struct series_spread spread = spread_of(&track);
-    double threshold = spread.mean + (spread.most - spread.mean) / 3;
-    uint64_t here = u64_excess(ui->playhead.position, track.first);
+    double most = 0, mean = 0;
+    for (uint64_t i = 0; i < count; i++) {
+        most = fmax(most, value(series, i));
+        mean += fmax(value(series, i), 0) / (double)count;
+    }
+    double threshold = mean + (most - mean) / 3;
     uint64_t found = here;
-    for (uint64_t i = 0; i < track.count; i++) {
-        if (track_value(&track, i) <= threshold)
+    for (uint64_t i = 0; i < count; i++) {
+        if (value(series, i) <= threshold)
             continue;
         uint64_t top = i;
-        for (; i < track.count && track_value(&track, i) > threshold; i++)
-            top = track_value(&track, i) > track_value(&track, top) ? i : top;
+        for (; i < count && value(series, i) > threshold; i++)
+            top = value(series, i) > value(series, top) ? i : top;
         if (direction < 0 ? top < here : top > here && found == here)
             found = top;
     }
+    return found;
+}
+
+void timeline_seek_peak(struct ui *ui, int direction)
+{
+    struct track track = track_of(ui);
+    uint64_t here = u64_excess(ui->playhead.position, track.first);
+    uint64_t found = timeline_find_peak(track_value, &track, track.count, here, direction);
     if (found == here)
         ui_say(ui, INK_TEXT, "no %s peak of %s", direction < 0 ? "earlier" : "later", track.title);
     else
-        go_to(ui, track.first + found);
+        timeline_go_to(ui, track.first + found);
 }

@@ -4,8 +4,18 @@
 
 #include "ui/pane.h"
 
+#define TIMELINE_LABEL_WIDTH 10
+
 void timeline_draw(struct ui *ui, struct rect area);
 void timeline_click(struct ui *ui, int x);
+
+/* Holds the frame at that position of the history. */
+void timeline_go_to(struct ui *ui, uint64_t position);
+/* `text` is as --from takes it. */
+void timeline_go_to_time(struct ui *ui, const char *text);
+/* The index of the nearest peak from `here` in `direction`, or `here` if there is none. */
+uint64_t timeline_find_peak(double (*value)(const void *series, uint64_t index), const void *series,
+                            uint64_t count, uint64_t here, int direction);
 
 void timeline_pause(struct ui *ui, int unused);
 void timeline_to_end(struct ui *ui, int unused);

@@ -36,6 +36,12 @@ static void move_window(struct playhead *playhead, struct history *history)
         struct frame *frame = fetch(playhead, history, playhead->position - count);
         if (!frame)
             break;
+        if (count > 0 &&
+            u64_excess(newest_first[count - 1]->start_ns,
+                       u64_sum(frame->start_ns, frame->elapsed_ns)) > PLAYHEAD_WINDOW_NS) {
+            frame_release(frame); /* what came before a gap is not of the last seconds */
+            break;
+        }
         newest_first[count++] = frame;
         covered_ns = u64_sum(covered_ns, frame->elapsed_ns);
         if (u64_sum(covered_ns, frame->elapsed_ns / 2) >= PLAYHEAD_WINDOW_NS)

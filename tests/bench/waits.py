@@ -21,7 +21,7 @@ from .verdicts import Line, bound, remark
 ROUNDS = 15
 CLIENTS = 4
 WINDOW_S = 0.4
-SETTLE_S = 0.6
+SETTLE_S = 0.2
 
 
 def postgres_tool(name: str) -> list[str]:
@@ -85,7 +85,8 @@ def pace() -> float:
 
 
 def watched_pace(rig: Rig, backends: list[int]) -> float:
-    with rig.start(rig.ratetop("-j", "--summary", "--no-profile", "--waits")) as console:
+    with rig.start(rig.ratetop("-j", "--no-profile", "--waits")) as console:
+        console.await_text("header")
         console.run_for(SETTLE_S)
         watched = pace()
         console.stop()

@@ -84,7 +84,7 @@ static __always_inline void divide_absence(struct task_struct *task, const struc
         absence->sleep_ns = excess(away_ns, latency_ns);
         absence->sleep_key = settings.probes[PROBE_WAITS].command_held
                                  ? KEY_SLEEP | KEY_HELD
-                                 : sleep_key_of(task, STATE_INTERRUPTIBLE, false);
+                                 : sleep_key_of(task, STATE_INTERRUPTIBLE);
         return;
     }
     __u64 away_ns = excess(now_ns, own->switched_ns);
@@ -305,7 +305,7 @@ int waits_waking(struct task_struct **argument)
         return 0;
     __u32 key = own->sleep_key;
     if (!own->away || !key || !is_followed(own))
-        key = sleep_key_of(task, task->__state, false);
+        key = sleep_key_of(task, task->__state);
     struct wake *wake = &own->wake;
     own->woken = true;
     if (is_repeated(wake, task, key, current))
@@ -348,7 +348,7 @@ int waits_switch(__u64 *arguments)
     struct task_waits *own = leaving->pid ? find_record(&waits_table, (__u64)leaving) : NULL;
     if (own) {
         __u32 state = preempted ? 0 : leaving->__state;
-        __u32 key = state ? sleep_key_of(leaving, state, true) : 0;
+        __u32 key = state ? read_sleep_key(leaving, state, true) : 0;
         if (is_reclaiming(own)) {
             own->waits.reclaim_ns += excess(rq->clock, own->reclaim_since_ns);
             own->changed = true;
@@ -460,7 +460,7 @@ static __noinline void note_unusual_absence(struct task_struct *task, const stru
     if (is_followed(own) || (totals->flags & (TOTALS_ON_CPU | TOTALS_EXITING)))
         return;
     /* One that is ready now may have slept for most of that time, so it has a key too. */
-    __u32 key = sleep_key_of(task, totals->state ? totals->state : STATE_INTERRUPTIBLE, false);
+    __u32 key = sleep_key_of(task, totals->state ? totals->state : STATE_INTERRUPTIBLE);
     if ((totals->state && !(key & (KEY_STOPPED | KEY_UNINTERRUPTIBLE | KEY_MEMORY))) ||
         !task->sched_info.pcount || is_followed(own))
         return;

@@ -8,7 +8,7 @@
 #include "collect/probes/wait_causes.h"
 
 /* See docs/reference/performance.md. */
-#define COST_OF_TIMED_SWITCH_NS 280
+#define COST_OF_TIMED_SWITCH_NS 490
 
 /* Most tasks only ever have `progress`. */
 struct waits_state {

@@ -136,7 +136,7 @@ CHECKED_ONCE int describe_sleep(__u32 call, __u32 state, __u32 frozen, __u32 in_
 }
 
 /* Only the memory of the current task can be read. */
-static __noinline __u32 sleep_key_of(struct task_struct *task, __u32 state, bool is_current)
+static __always_inline __u32 read_sleep_key(struct task_struct *task, __u32 state, bool is_current)
 {
     __u32 call = call_in_progress(task);
     __u32 in_iowait = BPF_CORE_READ_BITFIELD(task, in_iowait);
@@ -155,6 +155,12 @@ static __noinline __u32 sleep_key_of(struct task_struct *task, __u32 state, bool
     if (state == STATE_INTERRUPTIBLE && !(frozen | in_iowait)) /* most sleeps; it saves a call */
         return KEY_SLEEP | call;
     return describe_sleep(call, state, frozen, in_iowait);
+}
+
+/* For the rare cases. The switch hook does without the call. */
+static __noinline __u32 sleep_key_of(struct task_struct *task, __u32 state)
+{
+    return read_sleep_key(task, state, false);
 }
 
 static __always_inline bool waits_for_disk(__u32 key)

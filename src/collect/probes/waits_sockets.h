@@ -13,7 +13,7 @@
 #include "collect/probes/waits_paths.h"
 
 #define SENDER_SLOTS 2048
-#define REQUEST_SLOTS 8192
+#define REQUEST_SLOTS 4096
 /* Two connections may have the same ports, but hardly sequence numbers this close as well. */
 #define SEQUENCE_WINDOW (1 << 24)
 #define FAMILY_UNIX 1
@@ -37,6 +37,12 @@ struct request_state {
                    due */
 };
 
+/* Room for two, or two busy connections with one slot would keep wiping each other out. */
+struct request_slot {
+    struct request_state ways[2];
+    __u64 second_is_older;
+};
+
 /* The socket for which this CPU last took in a packet, as it was before that. */
 struct delivery {
     __u64 socket;
@@ -44,7 +50,7 @@ struct delivery {
 };
 
 SHARED_TABLE(waits_senders, struct sender, SENDER_SLOTS);
-SHARED_TABLE(waits_requests, struct request_state, REQUEST_SLOTS);
+SHARED_TABLE(waits_requests, struct request_slot, REQUEST_SLOTS);
 PER_CPU(waits_delivery, struct delivery, 1);
 
 static __always_inline struct sender *sender_slot(__u32 ports)
@@ -53,10 +59,17 @@ static __always_inline struct sender *sender_slot(__u32 ports)
     return bpf_map_lookup_elem(&waits_senders, &slot);
 }
 
-static __always_inline struct request_state *request_slot(__u64 socket)
+/* The socket's own state, or else the one that it may replace. */
+static __always_inline struct request_state *find_request(__u64 socket)
 {
-    __u32 slot = mix(0, socket) % REQUEST_SLOTS;
-    return bpf_map_lookup_elem(&waits_requests, &slot);
+    __u32 number = mix(0, socket) % REQUEST_SLOTS;
+    struct request_slot *slot = bpf_map_lookup_elem(&waits_requests, &number);
+    if (!slot)
+        return NULL;
+    bool second =
+        slot->ways[1].socket == socket || (slot->ways[0].socket != socket && slot->second_is_older);
+    slot->second_is_older = !second;
+    return second ? &slot->ways[1] : &slot->ways[0];
 }
 
 static __always_inline bool is_near(__u32 a, __u32 b)
@@ -108,7 +121,7 @@ static __always_inline bool is_client(struct sock___waits *socket)
 static __always_inline bool awaits_reply(__u64 address)
 {
     struct tcp_sock___waits *tcp = (void *)address;
-    struct request_state *state = request_slot(address);
+    struct request_state *state = find_request(address);
     if (!state)
         return false;
     __u32 position = BPF_CORE_READ(tcp, snd_nxt);
@@ -165,7 +178,7 @@ int waits_request_hint(struct sk_buff___waits **argument)
     struct unix_sock___waits *local = (void *)BPF_CORE_READ(*argument, sk);
     bool is_request = !BPF_CORE_READ(local, addr);
     __u64 client = is_request ? (__u64)local : (__u64)BPF_CORE_READ(local, peer);
-    struct request_state *state = request_slot(client);
+    struct request_state *state = find_request(client);
     if (state && (is_request || state->socket == client))
         *state = (struct request_state){client, is_request};
     return 0;
@@ -179,7 +192,7 @@ CHECKED_ONCE int describe_unix_socket(struct cause *cause, __u64 address)
     struct unix_address___waits *server = own ? own : BPF_CORE_READ(local, peer, addr);
     if (!cause || !server)
         return 0;
-    const struct request_state *state = request_slot(address);
+    const struct request_state *state = find_request(address);
     if (!own && state && state->socket == address && state->mark)
         cause->flags |= EDGE_BLOCKED;
     return name_unix_address(cause, (__u64)server);

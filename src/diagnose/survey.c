@@ -43,6 +43,17 @@ double survey_per_second(const struct survey *survey, double count)
     return count * (double)NS_PER_S / survey->span_ns;
 }
 
+double survey_time_in(const struct survey *survey, const struct survey_thread *thread,
+                      enum field_id state)
+{
+    if (state == FIELD_WAIT_RUNNING)
+        return thread->times.cpu_ns;
+    if (state == FIELD_WAIT_STOPPED && survey_gauge(survey, thread->row, FIELD_STATE) == 'T')
+        return fmax(survey_count(survey, thread->row, state),
+                    thread->lived_ns - thread->times.cpu_ns);
+    return survey_count(survey, thread->row, state);
+}
+
 bool survey_knows_sleeps(const struct survey *survey, const struct row *row)
 {
     return quality_has_value(row_get(survey->frame, row, FIELD_WAIT_LOCK).quality);
@@ -108,6 +119,7 @@ static void add_thread(struct survey *survey, struct survey_process *process, ui
 {
     struct survey_thread *thread = &survey->threads[survey->thread_count++];
     *thread = read;
+    thread->id = id;
     thread->process = process;
     /* The busiest stays first. */
     bool busiest = !process->threads ||

@@ -15,6 +15,7 @@ struct work_times {
 };
 
 struct survey_thread {
+    uint64_t id; /* as in task_info; 0 for what a task did under an earlier label */
     struct party party;
     const char *thread_name;
     const struct row *row;
@@ -81,6 +82,9 @@ double survey_process_count(const struct survey *survey, const struct survey_pro
 /* A gauge as it is stored; NAN where it has no value. */
 double survey_gauge(const struct survey *survey, const struct row *row, enum field_id id);
 double survey_per_second(const struct survey *survey, double count);
+/* The time in one of FIELDS_WAIT_STATES, also where only its state tells that it is stopped. */
+double survey_time_in(const struct survey *survey, const struct survey_thread *thread,
+                      enum field_id state);
 /* Whether a hook told why this row's thread slept. */
 bool survey_knows_sleeps(const struct survey *survey, const struct row *row);
 

@@ -4,6 +4,7 @@
 #include "compare/analysis.h"
 #include "model/rate.h"
 #include "output/json.h"
+#include "output/json_chains.h"
 #include "output/json_comparison.h"
 #include "output/json_fields.h"
 #include "output/json_findings.h"
@@ -20,8 +21,9 @@ enum {
 struct rows {
     struct strbuf *out;
     struct table table;
-    struct members members;  /* of the rows that stand for tasks */
-    struct members cpu_time; /* of every row that has CPU time */
+    struct members members;   /* of the rows that stand for tasks */
+    struct wait_graph *graph; /* NULL without --waits */
+    struct members cpu_time;  /* of every row that has CPU time */
 };
 
 static void write_event_fields(struct strbuf *out, const struct frame_event *event)
@@ -164,6 +166,8 @@ static void write_task(const struct rows *rows, const struct table_row *task)
         json_string(out, "command", task->command);
     if (rows->table.tree)
         json_count(out, "depth", task->depth);
+    if (rows->graph)
+        json_chain_write(out, rows->graph, task);
     finish_row(rows, &task->row, &rows->members);
 }
 
@@ -204,9 +208,9 @@ static void write_kind(const struct rows *rows, enum row_kind_id kind)
     vec_free(&members.list);
 }
 
-static void write_rows(struct strbuf *out, const struct frame *frame, const struct view *view)
+static void write_rows(struct strbuf *out, struct frame *frame, const struct view *view)
 {
-    struct rows rows = {.out = out};
+    struct rows rows = {.out = out, .graph = wait_graph_create(frame, &frame, 1)};
     const struct table *table = &rows.table;
     table_build(&rows.table, frame, view);
     members_add(&rows.members, fields_without(frame_row_fields(frame), FIELDS_CPU_TIME));
@@ -219,12 +223,15 @@ static void write_rows(struct strbuf *out, const struct frame *frame, const stru
     for (enum row_kind_id kind = 0; row_kind_exists(kind); kind++)
         if (frame_has_kind(frame, kind))
             write_kind(&rows, kind);
+    if (rows.graph)
+        json_cycles_write(out, rows.graph);
     json_open(out, "tasks", '[');
     VEC_FOREACH (task, &table->rows)
         write_task(&rows, task);
     json_close(out, ']');
     vec_free(&rows.members.list);
     vec_free(&rows.cpu_time.list);
+    wait_graph_destroy(rows.graph);
     table_free(&rows.table);
 }
 

@@ -4,6 +4,7 @@
 
 #include "base/hash.h"
 #include "compare/analysis.h"
+#include "output/text_chains.h"
 #include "output/text_comparison.h"
 #include "output/text_devices.h"
 #include "output/text_findings.h"
@@ -15,6 +16,8 @@
 
 enum {
     INTERVAL_SYSCALLS = 10,
+    INTERVAL_CHAINS = 5,
+    SUMMARY_CHAINS = 20,
     INTERVAL_STACKS = 5,
     SUMMARY_STACKS = 20,
     INTERVAL_IO_LINES = 15,
@@ -121,6 +124,7 @@ static void write_interval(const struct writer_context *context, struct frame *f
     table_build(&table, frame, &context->config->view);
     text_write_tasks(context, &table);
     text_write_waits(context, &table);
+    text_write_chains(context, frame, &table, INTERVAL_CHAINS);
     text_write_sleeps(context, &table, INTERVAL_STACKS);
     text_write_io(context, &table, INTERVAL_IO_LINES);
     table_free(&table);
@@ -188,6 +192,7 @@ static void write_summary(const struct writer_context *context, struct frame *su
     text_write_tasks(context, &table);
     write_task_totals(context, &table);
     text_write_waits(context, &table);
+    text_write_chains(context, summary, &table, SUMMARY_CHAINS);
     text_write_sleeps(context, &table, SUMMARY_STACKS);
     text_write_io(context, &table, SUMMARY_IO_LINES);
     text_write_syscalls(context, summary, BREAKDOWN_LIMIT);

@@ -38,22 +38,27 @@ static void draw_frames(struct ui *ui, struct rect *area, const struct sleep_gro
     strbuf_free(&text);
 }
 
+void sleeps_draw_groups(struct ui *ui, const sleep_group_list *groups, struct rect area)
+{
+    struct strbuf title = {0};
+    for (size_t i = 0; i < groups->count && area.height > 0; i++) {
+        struct pen pen = pen_next_line(&ui->canvas, &area);
+        strbuf_clear(&title);
+        sleep_group_append_title(&title, &groups->items[i], ui->canvas.ascii);
+        pen_text(&pen, INK_TEXT | STYLE_BOLD, strbuf_text(&title));
+        if (groups->count > 1)
+            pen_right(&pen, INK_DIM, "stack %zu of %zu", i + 1, groups->count);
+        draw_frames(ui, &area, &groups->items[i], false);
+        draw_frames(ui, &area, &groups->items[i], true);
+    }
+    strbuf_free(&title);
+}
+
 bool sleeps_draw(struct ui *ui, struct rect area)
 {
     sleep_group_list groups = stuck_threads_list(&ui->tasks, ui_frame(ui));
-    struct strbuf title = {0};
     bool any = groups.count;
-    for (size_t i = 0; i < groups.count && area.height > 0; i++) {
-        struct pen pen = pen_next_line(&ui->canvas, &area);
-        strbuf_clear(&title);
-        sleep_group_append_title(&title, &groups.items[i], ui->canvas.ascii);
-        pen_text(&pen, INK_TEXT | STYLE_BOLD, strbuf_text(&title));
-        if (groups.count > 1)
-            pen_right(&pen, INK_DIM, "stack %zu of %zu", i + 1, groups.count);
-        draw_frames(ui, &area, &groups.items[i], false);
-        draw_frames(ui, &area, &groups.items[i], true);
-    }
-    strbuf_free(&title);
+    sleeps_draw_groups(ui, &groups, area);
     vec_free(&groups);
     return any;
 }

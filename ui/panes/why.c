@@ -1,9 +1,11 @@
 /*
- * Where the selected row's time went: its states, the calls that it sleeps in, and how long it
- * waited for a CPU each time.
+ * Where the selected row's time went: whom it waits for and who waits for it, its states, the calls
+ * that it sleeps in, and how long it waited for a CPU each time.
  */
+#include "ui/panes/chain.h"
 #include "ui/panes/sleeps.h"
 #include "ui/panes/waits.h"
+#include "ui/state/stuck_threads.h"
 #include "ui/ui.h"
 #include "ui/widgets/chrome.h"
 
@@ -12,8 +14,18 @@
 #define LATENCY_LEAST_WIDTH 26
 #define NUMBER_WIDTH 8
 #define BAR_LEAST_WIDTH 5
+#define STATES_LEAST_ROWS 3
+
+/* The cursor runs through the chain and on through the states. */
+enum cursor_place {
+    CURSOR_UNMOVED, /* in the chain if a task holds the row up */
+    CURSOR_IN_CHAIN,
+    CURSOR_IN_STATES,
+};
 
 struct why_pane {
+    struct chain_view chain;
+    enum cursor_place place;
     enum field_id selected; /* a state; if it is none, the longest wait */
     enum field_id listed[FIELD_COUNT];
     struct list list;
@@ -30,6 +42,22 @@ struct shown_row {
 static struct why_pane *pane_of(const struct ui *ui)
 {
     return ui->probe_panes[PROBE_WAITS];
+}
+
+/* Keys may come before the next drawing. */
+static struct why_pane *synced_pane(struct ui *ui)
+{
+    struct why_pane *pane = pane_of(ui);
+    if (chain_view_sync(&pane->chain, ui))
+        pane->place = CURSOR_UNMOVED;
+    return pane;
+}
+
+static bool cursor_is_in_chain(const struct why_pane *pane)
+{
+    if (pane->chain.list.count == 0 || pane->list.count == 0)
+        return pane->chain.list.count > 0;
+    return pane->place == CURSOR_UNMOVED ? pane->chain.held_up : pane->place == CURSOR_IN_CHAIN;
 }
 
 static void draw_time(struct pen *pen, const struct shown_row *shown, enum field_id id, uint64_t ns)
@@ -96,7 +124,7 @@ static void draw_states(struct ui *ui, const struct shown_row *shown, struct rec
         pane->list.top = 0;
     for (int row = pane->list.top; row < list_end(&pane->list); row++)
         draw_state(chrome_row(&ui->canvas, &pane->list, row), shown, pane->listed[row]);
-    if (ui->focus == PANE_WAITS)
+    if (ui->focus == PANE_WAITS && !cursor_is_in_chain(pane))
         chrome_selection(&ui->canvas, &pane->list, STATES_LEAST_WIDTH - 1, true);
 }
 
@@ -218,69 +246,185 @@ static void draw_parts(struct ui *ui, const struct shown_row *shown, struct rect
     }
 }
 
-static void draw(struct ui *ui, struct rect area)
+static struct shown_row show_selected(const struct ui *ui)
 {
     const struct table_row *row = task_view_selected(&ui->tasks);
-    struct pen title = chrome_title_about(&ui->canvas, &area, ui->focus == PANE_WAITS, "why",
-                                          ui->samples.subset.label);
+    struct shown_row shown = {ui->tasks.table.frame, &row->row,
+                              waits_of_busy_threads(&ui->tasks, row), false};
+    shown.many = shown.busy.threads != 1;
+    return shown;
+}
+
+static struct shown_row show_visited(const struct chain_view *chain)
+{
+    struct shown_row shown = {
+        chain->frame, chain->visited->row, {.busy_threads = 1, .threads = 1}, false};
+    FIELD_FOREACH (id, FIELDS_WAIT_STATES) {
+        shown.busy.ns[id] = (double)row_get(shown.frame, shown.row, id).value;
+        shown.busy.all_ns += shown.busy.ns[id];
+    }
+    return shown;
+}
+
+static sleep_group_list list_stuck(const struct ui *ui)
+{
+    const struct chain_view *chain = &pane_of(ui)->chain;
+    if (!chain->visited)
+        return stuck_threads_list(&ui->tasks, ui_frame(ui));
+    const struct survey_thread *thread = chain->visited;
+    sleep_group_list groups = {0};
+    sleep_groups_add(
+        &groups, chain->frame, thread->row,
+        (struct task_key){thread->id, thread->party.pid, thread->party.tid, thread->thread_name});
+    return groups;
+}
+
+static struct pen draw_name(struct ui *ui, struct rect *area)
+{
+    const struct chain_view *chain = &pane_of(ui)->chain;
+    bool focused = ui->focus == PANE_WAITS;
+    if (!chain->visited)
+        return chrome_title_about(&ui->canvas, area, focused, "why", ui->samples.subset.label);
+    struct strbuf name = {0};
+    strbuf_puts(&name, "why: ");
+    thread_describe(chain->visited, &name);
+    struct pen title = chrome_title(&ui->canvas, area, focused, strbuf_text(&name));
+    strbuf_free(&name);
+    if (chain_view_is_outside(chain))
+        chrome_tag(&title, INK_ACCENT,
+                   ui->state->run->whole_machine ? "has no row" : "outside the target");
+    if (focused)
+        chrome_tag_right(&title, INK_DIM, "Esc: back");
+    return title;
+}
+
+static void draw_tags(struct ui *ui, struct pen *title, const struct shown_row *shown)
+{
+    const struct why_pane *pane = pane_of(ui);
+    const struct frame *window = pane->chain.frame;
+    if (shown->busy.busy_threads < shown->busy.threads)
+        chrome_tag_right(title, INK_DIM, "shares are of the busiest %s of %s threads",
+                         units_grouped_count(shown->busy.busy_threads).text,
+                         units_grouped_count(shown->busy.threads).text);
+    if (ui->focus != PANE_WAITS)
+        chrome_tag(title, INK_DIM, "Tab, Enter: %s",
+                   cursor_is_in_chain(pane) ? "go to that task" : "the stacks");
+    if (pane->chain.list.count > 0 && !ui->playhead.totals && window->interval_count > 1)
+        chrome_tag(title, INK_DIM, "chain of %s",
+                   units_duration(rounded(window->elapsed_ns), ui->canvas.ascii).text);
+}
+
+/* A row that only sleeps needs few lines for its states, and its stack gets the rest. */
+static void draw_own_time(struct ui *ui, const struct shown_row *shown, struct rect area)
+{
+    const struct why_pane *pane = pane_of(ui);
+    sleep_group_list stuck = list_stuck(ui);
+    bool only_sleeps = stuck.count && !row_get(shown->frame, shown->row, FIELD_WAIT_RUNNING).value;
+    if (pane->list.count > 0)
+        draw_parts(ui, shown,
+                   rect_cut_top(&area, only_sleeps ? pane->list.count + 1 : area.height));
+    sleeps_draw_groups(ui, &stuck, area);
+    if (pane->list.count == 0 && !stuck.count)
+        chrome_empty(&ui->canvas, area,
+                     pane->chain.visited ? "Nothing more is known of this task."
+                                         : "This row did not run in this interval.");
+    vec_free(&stuck);
+}
+
+static void draw(struct ui *ui, struct rect area)
+{
+    struct why_pane *pane = synced_pane(ui);
+    struct chain_view *chain = &pane->chain;
+    struct pen title = draw_name(ui, &area);
     const char *absence = ui_absence_of(ui, PROBE_WAITS);
-    pane_of(ui)->list.count = 0;
+    pane->list.count = 0;
     if (absence) {
         chrome_empty(&ui->canvas, area, absence);
         chrome_rule(&title);
         return;
     }
-    struct shown_row shown = {ui->tasks.table.frame, &row->row,
-                              waits_of_busy_threads(&ui->tasks, row), false};
-    shown.many = shown.busy.threads != 1;
-    if (shown.busy.busy_threads < shown.busy.threads)
-        chrome_tag_right(&title, INK_DIM, "shares are of the busiest %s of %s threads",
-                         units_grouped_count(shown.busy.busy_threads).text,
-                         units_grouped_count(shown.busy.threads).text);
-    if (ui->focus != PANE_WAITS)
-        chrome_tag(&title, INK_DIM, "Tab, Enter: the stacks");
+    struct shown_row shown = chain->visited ? show_visited(chain) : show_selected(ui);
+    list_states(pane, &shown);
+    draw_tags(ui, &title, &shown);
     chrome_rule(&title);
-    list_states(pane_of(ui), &shown);
-    if (pane_of(ui)->list.count > 0)
-        draw_parts(ui, &shown, area);
-    else if (!sleeps_draw(ui, area))
-        chrome_empty(&ui->canvas, area, "This row did not run in this interval.");
+    int chain_rows =
+        int_min(chain->list.count, int_max(area.height - STATES_LEAST_ROWS, (area.height + 1) / 2));
+    chain_view_draw(chain, ui, rect_cut_top(&area, chain_rows),
+                    ui->focus == PANE_WAITS && cursor_is_in_chain(pane));
+    draw_own_time(ui, &shown, area);
 }
 
 static void move(struct ui *ui, enum motion motion)
 {
-    struct why_pane *pane = pane_of(ui);
-    list_move(&pane->list, motion);
-    if (pane->list.count > 0)
-        pane->selected = pane->listed[pane->list.cursor];
+    struct why_pane *pane = synced_pane(ui);
+    struct list *chain = &pane->chain.list, *states = &pane->list;
+    bool in_chain = cursor_is_in_chain(pane);
+    bool rises = motion == MOTION_UP || motion == MOTION_PAGE_UP;
+    bool sinks = motion == MOTION_DOWN || motion == MOTION_PAGE_DOWN;
+    if (in_chain && states->count > 0 &&
+        (motion == MOTION_LAST || (sinks && chain->cursor == chain->count - 1))) {
+        in_chain = false;
+        motion = sinks ? MOTION_FIRST : motion;
+    } else if (!in_chain && chain->count > 0 &&
+               (motion == MOTION_FIRST || (rises && states->cursor == 0))) {
+        in_chain = true;
+        motion = rises ? MOTION_LAST : motion;
+    }
+    pane->place = in_chain ? CURSOR_IN_CHAIN : CURSOR_IN_STATES;
+    list_move(in_chain ? chain : states, motion);
+    if (!in_chain && states->count > 0)
+        pane->selected = pane->listed[states->cursor];
 }
 
 static bool click(struct ui *ui, int x, int y)
 {
-    struct why_pane *pane = pane_of(ui);
-    enum field_id before = pane->selected;
+    struct why_pane *pane = synced_pane(ui);
+    bool was_in_chain = cursor_is_in_chain(pane);
+    int line_before = pane->chain.list.cursor;
+    enum field_id state_before = pane->selected;
+    if (list_click(&pane->chain.list, x, y)) {
+        pane->place = CURSOR_IN_CHAIN;
+        return was_in_chain && pane->chain.list.cursor == line_before;
+    }
     if (!list_click(&pane->list, x, y))
         return false;
+    pane->place = CURSOR_IN_STATES;
     pane->selected = pane->listed[pane->list.cursor];
-    return pane->selected == before;
+    return !was_in_chain && pane->selected == state_before;
 }
 
 static bool back(struct ui *ui)
 {
-    pane_of(ui)->selected = FIELD_COUNT;
-    return false;
+    struct why_pane *pane = pane_of(ui);
+    pane->selected = FIELD_COUNT;
+    pane->place = CURSOR_UNMOVED;
+    return chain_view_leave(&pane->chain);
 }
 
-/* Opens the flame graph of the stacks behind the selected state. */
-static void show_stacks(struct ui *ui, UNUSED int unused)
+/* Goes to a task of the chain, or opens the flame graph of the stacks behind a state. */
+static void enter(struct ui *ui, UNUSED int unused)
 {
-    const struct why_pane *pane = pane_of(ui);
-    if (pane->list.count > 0)
+    struct why_pane *pane = synced_pane(ui);
+    const struct survey_thread *visited = pane->chain.visited;
+    if (cursor_is_in_chain(pane)) {
+        chain_view_enter(&pane->chain, ui);
+        pane->place = CURSOR_IN_CHAIN;
+    } else if (chain_view_is_outside(&pane->chain)) {
+        if (visited->party.pid > 0)
+            ui_say(ui, INK_TEXT, "%s is not sampled; ratetop -p %d shows its stacks",
+                   visited->party.name, visited->party.pid);
+    } else if (pane->list.count > 0) {
         ui_show_stacks_of(ui, pane->listed[pane->list.cursor]);
+    }
+}
+
+static void free_pane(struct ui *ui)
+{
+    chain_view_free(&pane_of(ui)->chain);
 }
 
 static const struct action actions[] = {
-    {{INPUT_ENTER}, "Enter", .run = show_stacks, .bar = {.word = "its stacks", .rank = 1}},
+    {{INPUT_ENTER}, "Enter", .run = enter, .bar = {.word = "follow", .rank = 1}},
 };
 
 const struct pane why_pane = {
@@ -288,6 +432,7 @@ const struct pane why_pane = {
     .move = move,
     .click = click,
     .back = back,
+    .free = free_pane,
     .state_size = sizeof(struct why_pane),
     .actions = actions,
     .action_count = ARRAY_COUNT(actions),

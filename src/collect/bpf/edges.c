@@ -154,6 +154,32 @@ static void add_outsider(struct linking *linking, const struct outsider *outside
                  &(struct waiter){known, row, outsider->awaited ? outsider->weight_ns : 0});
 }
 
+/* Those outside the target that it has held up. */
+static void name_waiters(struct linking *linking)
+{
+    VEC_FOREACH (known, &linking->rows->listed) {
+        void *state = (*known)->probes ? (*known)->probes->of[PROBE_WAITS] : NULL;
+        uint64_t blocked_ns = 0;
+        if (!state || peers_have_row(&linking->peers, (*known)->last.tid))
+            continue;
+        VEC_FOREACH (edge, &waits_causes_of(state)->edges)
+            if (edge->blocked_ns && peers_have_row(&linking->peers, edge->peer.tid))
+                blocked_ns += edge->blocked_ns;
+        if (blocked_ns)
+            peers_name_waiter(&linking->peers, (*known)->last.tid, blocked_ns);
+    }
+}
+
+/* The heaviest first. */
+static void add_outsiders(struct linking *linking)
+{
+    const struct frame *frame = linking->frame;
+    struct outsider outsider;
+    while (frame->keyed[ROWS_OUTSIDE].count < MOST_OUTSIDERS &&
+           peers_take_outsider(&linking->peers, frame->elapsed_ns / OUTSIDER_SHARE, &outsider))
+        add_outsider(linking, &outsider);
+}
+
 void edges_add(const struct rows *rows, const struct interval *interval, struct frame *frame)
 {
     if (!(rows->hooks->probed & 1U << PROBE_WAITS) || !fields_overlap(frame->fields, FIELDS_WAITS))
@@ -164,12 +190,10 @@ void edges_add(const struct rows *rows, const struct interval *interval, struct 
         if (rows->by_row.items[i])
             add_edges_of(&linking, &(struct waiter){rows->by_row.items[i],
                                                     &frame->tasks.items[i].row, UINT64_MAX});
-    struct outsider outsider;
-    for (size_t count = 0;
-         count < MOST_OUTSIDERS &&
-         peers_take_outsider(&linking.peers, frame->elapsed_ns / OUTSIDER_SHARE, &outsider);
-         count++)
-        add_outsider(&linking, &outsider);
+    /* A crowd of clients must not take the rows of the target's own chains. */
+    add_outsiders(&linking);
+    name_waiters(&linking);
+    add_outsiders(&linking);
     vec_free(&linking.causes.edges);
     peers_free(&linking.peers);
 }

@@ -106,6 +106,16 @@ struct task_key peers_name_thread(struct peers *peers, uint32_t tid, uint64_t we
     return name_thread(peers, tid, weight_ns, true);
 }
 
+bool peers_have_row(const struct peers *peers, uint32_t tid)
+{
+    return tid && map_find(&peers->rows_by_tid, tid);
+}
+
+void peers_name_waiter(struct peers *peers, uint32_t tid, uint64_t weight_ns)
+{
+    name_thread(peers, tid, weight_ns, false);
+}
+
 void peers_name_parent(struct peers *peers, const struct outsider *child)
 {
     name_thread(peers, child->ppid, child->weight_ns, child->awaited);

@@ -31,6 +31,10 @@ void peers_free(struct peers *peers);
 struct task_key peers_name(struct peers *peers, const struct edge *edge, uint64_t weight_ns);
 /* The same for a live thread that is known by its id. The key's id is 0 if there is none. */
 struct task_key peers_name_thread(struct peers *peers, uint32_t tid, uint64_t weight_ns);
+/* Whether that thread has a row among the frame's tasks. */
+bool peers_have_row(const struct peers *peers, uint32_t tid);
+/* Lists a thread that waits for one with a row. Its other waits are not followed. */
+void peers_name_waiter(struct peers *peers, uint32_t tid, uint64_t weight_ns);
 void peers_name_parent(struct peers *peers, const struct outsider *child);
 
 /* Takes the heaviest outsider that has not been taken, if it weighs at least so much. */

@@ -16,53 +16,6 @@
 /* Each chain takes a pass over its tasks' edges, so only so many are followed. */
 #define VICTIM_LIMIT 256
 
-/* What the end of a chain mostly does. */
-struct activity {
-    enum field_id state; /* FIELD_COUNT if unknown */
-    double share;
-    double asleep_for_ns;
-    const char *syscall;
-};
-
-static double time_in(const struct survey *survey, const struct survey_thread *thread,
-                      enum field_id state)
-{
-    if (state == FIELD_WAIT_RUNNING)
-        return thread->times.cpu_ns;
-    if (state == FIELD_WAIT_STOPPED && survey_gauge(survey, thread->row, FIELD_STATE) == 'T')
-        return fmax(survey_count(survey, thread->row, state),
-                    thread->lived_ns - thread->times.cpu_ns);
-    return survey_count(survey, thread->row, state);
-}
-
-/* A server's wait for its next request says nothing, if it does anything else for long enough. */
-static struct activity activity_of(const struct survey *survey, const struct chain *chain)
-{
-    struct activity activity = {FIELD_COUNT, 0, NAN, NULL};
-    if (!chain->end_threads.count)
-        return activity;
-    double lived_ns = 0, best_claim = 0;
-    VEC_FOREACH (thread, &chain->end_threads)
-        lived_ns += (*thread)->lived_ns;
-    double awaited_ns = fmin(chain->end_awaited_ns, lived_ns);
-    FIELD_FOREACH (state, FIELDS_WAIT_STATES) {
-        double ns = 0;
-        VEC_FOREACH (thread, &chain->end_threads)
-            ns += time_in(survey, *thread, state);
-        bool idles = state == FIELD_WAIT_INPUT || state == FIELD_WAIT_LOCK;
-        double claim = idles ? fmin(ns, awaited_ns / 3) : ns;
-        if (claim > best_claim && ns >= awaited_ns / 4) {
-            best_claim = claim;
-            activity.state = state;
-            activity.share = fmin(ns / lived_ns, 1);
-        }
-    }
-    const struct row *row = chain->end_threads.items[0]->row;
-    activity.asleep_for_ns = survey_gauge(survey, row, FIELD_ASLEEP_FOR_NS);
-    activity.syscall = rule_main_call(row);
-    return activity;
-}
-
 static bool has_work(struct activity activity)
 {
     return activity.state != FIELD_COUNT && field_table[activity.state].has_work;
@@ -204,7 +157,7 @@ static bool report_wait(struct examination *exam, const struct survey_process *v
     const struct survey *survey = &exam->survey;
     const struct hop *first = chain->hops;
     struct finding finding = begin(exam, victim, chain);
-    struct activity end = activity_of(survey, chain);
+    struct activity end = chain_end_activity(chain, survey);
     /* The holder of a lock sleeps or works meanwhile, so only its waiters' time counts. */
     struct survey_process waiting = {.row = waiters->items[0]->row, .lived_ns = victim->lived_ns};
     VEC_FOREACH (waiter, waiters)
@@ -230,20 +183,6 @@ static bool report_wait(struct examination *exam, const struct survey_process *v
     return finding.strength >= 1;
 }
 
-static bool waits_so(const struct survey *survey, const struct survey_thread *thread,
-                     enum chain_start start)
-{
-    double ns = start == CHAIN_FROM_BLOCKED ? thread->times.blocked_ns : 0;
-    ENTRIES_FOREACH(entry, thread->row, FIELD_WAITS_FOR)
-    {
-        struct wait_edge edge = wait_edge_of(entry);
-        if (edge.task && edge.via == (start == CHAIN_FROM_CHILD ? VIA_CHILD : VIA_PIPE) &&
-            start != CHAIN_FROM_BLOCKED)
-            ns += (double)edge.ns * survey_stretch(survey, FIELD_WAITS_FOR);
-    }
-    return ns > 0 && ns >= thread->lived_ns / 20;
-}
-
 /* Returns whether it followed a chain. */
 static bool examine(struct examination *exam, const struct survey_process *victim)
 {
@@ -254,7 +193,7 @@ static bool examine(struct examination *exam, const struct survey_process *victi
     for (size_t i = 0; i < ARRAY_COUNT(starts) && !found; i++) {
         waiters.count = 0;
         THREADS_FOREACH(thread, victim)
-        if (waits_so(&exam->survey, thread, starts[i]))
+        if (chain_can_start(&exam->survey, thread, starts[i]))
             vec_push(&waiters, thread);
         if (!waiters.count)
             continue;
@@ -276,7 +215,7 @@ static void examine_stop(struct examination *exam, const struct survey_process *
 {
     const struct survey *survey = &exam->survey;
     if (victim->ended ||
-        time_in(survey, victim->threads, FIELD_WAIT_STOPPED) <= victim->lived_ns / 2)
+        survey_time_in(survey, victim->threads, FIELD_WAIT_STOPPED) <= victim->lived_ns / 2)
         return;
     struct finding finding =
         rule_begin(exam, CAUSE_BLOCKED, victim, hash_text(0, victim->party.name));

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -81,6 +82,14 @@ static void survey(struct folder_index *index, size_t segment, bool is_new)
             vec_push(&index->losses, (struct folder_loss){index->chunks.count, segment, 0, errno});
         return;
     }
+    /* A screen that follows the recorder asks several times for each frame. */
+    struct stat status = {0};
+    fstat(data_fd, &status);
+    if (!is_new && (uint64_t)status.st_size == index->surveyed_bytes) {
+        close(data_fd);
+        return;
+    }
+    index->surveyed_bytes = (uint64_t)status.st_size;
     int index_fd = index->is_alone
                        ? -1
                        : segment_open(index->fd, &index->segments.items[segment], SEGMENT_INDEX);

@@ -35,6 +35,7 @@ struct folder_index {
     VEC(struct folder_chunk) chunks;
     size_t first_kept; /* the recorder has removed the chunks before this one */
     VEC(struct folder_loss) losses;
+    uint64_t surveyed_bytes; /* the size that the last segment had when it was read */
 };
 
 /*

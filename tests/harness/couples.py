@@ -38,14 +38,15 @@ def check_way(summary, way, what):
     edges = row["waits_for"]
     asleep_ns = total_ns(row["asleep_in"])
     assert total_ns(edges) == approx(asleep_ns, rel=0.001), row
-    assert row["waits"][state] > 0.8 * asleep_ns, row
-    # A fork also waits for the kernel's locks, which any task may hold.
+    # A fork, and any call on PREEMPT_RT, also waits for the kernel's locks, which anyone may hold.
     edges = [edge for edge in edges if edge["via"] != "other"]
     assert {edge["name"] for edge in edges} <= {name, None}, edges
     right = [edge for edge in edges
              if (edge["name"], edge["via"], edge["what"]) == (name, via, what)]
-    ended = [edge for edge in edges if edge["count"]]
-    assert total_ns(right) >= 0.95 * total_ns(ended) > 0.7 * asleep_ns, edges
+    last_ns = min(row["asleep_for_ns"] + 2 * summary["read_error_ns"],
+                  total_ns(edges) - total_ns(right))
+    assert total_ns(right) >= 0.95 * (total_ns(edges) - last_ns) > 0, edges
+    assert row["waits"][state] >= 0.95 * total_ns(right), row
     if blocked:
         assert total_ns(right, "blocked_ns") > 0.9 * total_ns(right), edges
     else:

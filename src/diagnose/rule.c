@@ -71,6 +71,9 @@ static bool outweighs(const struct examination *exam, const struct finding *find
 {
     if (finding->own_fault != known->own_fault && fmin(finding->strength, known->strength) >= 1)
         return known->own_fault;
+    /* However hard it is hit, one that is too weak to be shown must not hide the trouble. */
+    if ((finding->strength >= 1) != (known->strength >= 1))
+        return finding->strength >= 1;
     return claim_of(exam, finding) > claim_of(exam, known);
 }
 

@@ -17,6 +17,7 @@ from .verdicts import Outcome, belongs_to, judge
 WAYS = ("why", "screen", "user")
 # Under --crowded, the case and ratetop each weigh as much as this many other tasks.
 CROWDED_WEIGHT = 50
+SLACK_S = 0.3
 
 
 def busy_seconds():
@@ -28,17 +29,21 @@ def watch(lab, case, truth, prefix, targeted, kept):
     """Returns the Result of each --why."""
     target = ["-p", truth.victim] if targeted else []
     why = ["--why", "-j", "--duration", f"{case.seconds}s", *target]
-    terminal = lab.screen(*target, "--record", "screen.rec", prefix=prefix)
     runs = {way: lab.start(*why, "--record", f"{way}.rec", user=user, prefix=prefix)
             for way, user in (("why", None), ("user", NOBODY))}
-    runs["why"].header()
+    # Loading their hooks takes a CPU for a moment, which the screen's first second would show.
+    for run in runs.values():
+        run.header()
+    terminal = lab.screen(*target, "--record", "screen.rec", prefix=prefix)
+    terminal.wait_for("LIVE")
+    end = time.monotonic() + case.seconds + SLACK_S
     if truth.meanwhile:
         time.sleep(1)
         truth.meanwhile()
-    results = {"why": runs["why"].finish(case.seconds + TIMEOUT_S)}
+    results = {way: run.finish(case.seconds + TIMEOUT_S) for way, run in runs.items()}
+    time.sleep(max(end - time.monotonic(), 0))
     (kept / "screen.txt").write_text(terminal.screen())
     terminal.keys("q")
-    results["user"] = runs["user"].finish()
     terminal.wait_for_exit()
     return results
 

@@ -402,6 +402,27 @@ static void database_and_backup(struct frame *frame, uint64_t backup_bytes)
                FIELD_WRITE_BYTES, backup_bytes);
 }
 
+/* Each child waits for a larger share of its life than the database, but not for long. */
+static void database_and_brief_writers(struct frame *frame, uint64_t bytes)
+{
+    database_and_backup(frame, 0);
+    struct task_row *child =
+        add_process(frame, 100 + (int32_t)frame->seq, "dd", MS, FIELD_WAIT_DISK);
+    child->info.ppid = 20;
+    child->info.born_ns = frame->start_ns + MS;
+    child->info.ended_ns = frame->start_ns + 391 * MS;
+    child->info.process_exited = true;
+    frames_set(frame, child, FIELD_WAIT_DISK, 389 * MS);
+    frames_set(frame, child, FIELD_WRITE_BYTES, bytes);
+    add_edge(frame, child, (struct wait_edge){NULL, VIA_DISK, "vda", 9, 389 * MS, 389 * MS});
+}
+
+static void a_brief_wait_does_not_hide_a_long_one(void **state)
+{
+    (void)state;
+    assert_scene(database_and_brief_writers, 100 * MIB, true, "disk database backup");
+}
+
 static void the_largest_writer_is_blamed_also_without_bytes_by_disk(void **state)
 {
     (void)state;
@@ -468,6 +489,7 @@ int main(void)
         cmocka_unit_test(a_server_that_reads_until_eagain_does_not_spin),
         cmocka_unit_test(a_listener_on_a_lossy_path_does_not_overflow),
         cmocka_unit_test(the_largest_writer_is_blamed_also_without_bytes_by_disk),
+        cmocka_unit_test(a_brief_wait_does_not_hide_a_long_one),
         cmocka_unit_test(steal_counts_from_a_quarter),
         cmocka_unit_test(random_frames_give_worded_findings),
         cmocka_unit_test(a_wait_is_notable_from_a_tenth_and_throttling_always),

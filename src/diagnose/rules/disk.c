@@ -137,8 +137,9 @@ static void examine_device(struct examination *exam, const struct survey_process
     /* A journal multiplies small writes, but not without bound: beyond that, someone is unseen. */
     bool sees_all = survey->sees_machine && survey_knows_sleeps(survey, victim->row);
     blame_settle(&blame, exam, &finding, device_bytes / (sees_all ? 100 : 8));
-    if (finding.culprit.name && finding.culprit.pid == victim->party.pid)
-        finding.own_fault = true;
+    finding.own_fault =
+        finding.culprit.name && (finding.culprit.pid == victim->party.pid ||
+                                 finding.culprit.pid == survey_living_ancestor(survey, victim).pid);
     rule_report(exam, &finding, victim);
 }
 

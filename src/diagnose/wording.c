@@ -297,6 +297,17 @@ static void word_memory_growth(struct words *words)
                 "where it takes new memory");
 }
 
+/* ", in read under fetch_page" */
+static void say_place(struct words *words)
+{
+    if (KNOWN(FUNCTIONS))
+        SAY(", in %s", TEXT(FUNCTIONS));
+    else if (KNOWN(FUNCTION) && KNOWN(SYSCALL) && !strstr(TEXT(SYSCALL), TEXT(FUNCTION)))
+        SAY(", in %s under %s", TEXT(SYSCALL), TEXT(FUNCTION));
+    else if (KNOWN(FUNCTION) || KNOWN(SYSCALL))
+        SAY(", in %s", KNOWN(SYSCALL) ? TEXT(SYSCALL) : TEXT(FUNCTION));
+}
+
 /* " It is asleep in read, and has been for 43s." */
 static void say_end(struct words *words, const char *subject)
 {
@@ -324,12 +335,7 @@ static void say_end(struct words *words, const char *subject)
     else
         SAY("%s %s %s %.0f%% of the time", subject, over ? "was" : "is", phrase ? phrase : "asleep",
             NUMBER(CULPRIT_STATE_PCT));
-    if (KNOWN(FUNCTIONS))
-        SAY(", in %s", TEXT(FUNCTIONS));
-    else if (KNOWN(FUNCTION) && KNOWN(SYSCALL) && !strstr(TEXT(SYSCALL), TEXT(FUNCTION)))
-        SAY(", in %s under %s", TEXT(SYSCALL), TEXT(FUNCTION));
-    else if (KNOWN(FUNCTION) || KNOWN(SYSCALL))
-        SAY(", in %s", KNOWN(SYSCALL) ? TEXT(SYSCALL) : TEXT(FUNCTION));
+    say_place(words);
     SAY(".");
 }
 
@@ -390,12 +396,16 @@ static void word_blocked(struct words *words)
         SAY(hop->task.name ? " " : "");
         hop_describe_means(hop, &words->text);
     }
+    if (!finding->culprit.name)
+        say_place(words);
     SAY(".");
     if (!finding->culprit.name && strcmp(finding->chain[0].via, "network") != 0)
         SAY(" Who holds it up is not known.");
     say_end(words, task_hops > 1            ? " The last"
                    : blames_victim(finding) ? " That thread"
                                             : " That process");
+    if (finding->culprit.name && strcmp(finding->chain[finding->hop_count - 1].via, "unknown") == 0)
+        SAY(" Who holds that up is not known.");
 }
 
 static void word_deadlock(struct words *words)

@@ -272,6 +272,39 @@ static void a_chain_ends_at_the_holder_and_a_subscription_is_no_harm(void **stat
     assert_scene(unanswered, false, true, "");
 }
 
+static void request_in_hand(struct frame *frame, uint64_t blocked_ns)
+{
+    add_edge(frame, add_process(frame, 10, "client", 0, FIELD_WAIT_INPUT),
+             (struct wait_edge){TASK(20), VIA_SOCKET, NULL, 0, NS_PER_S, NS_PER_S});
+    add_edge(frame, add_process(frame, 20, "server", 0, FIELD_WAIT_INPUT),
+             (struct wait_edge){NULL, VIA_UNKNOWN, NULL, 0, blocked_ns, NS_PER_S});
+}
+
+static void a_server_that_is_blocked_by_something_unknown_ends_the_chain(void **state)
+{
+    (void)state;
+    assert_scene(request_in_hand, NS_PER_S, true, "blocked client server");
+    assert_scene(request_in_hand, 0, true, "");
+}
+
+static void pipeline(struct frame *frame, uint64_t brief)
+{
+    int32_t pid = brief ? 100 + (int32_t)frame->seq : 100;
+    struct task_row *writer = add_process(frame, pid, "tar", 100 * MS, FIELD_WAIT_OUTPUT);
+    writer->info.process_exited = brief;
+    writer->info.born_ns = brief ? frame->start_ns + 1 : 0;
+    writer->info.ended_ns = brief ? frame->start_ns + NS_PER_S : 0;
+    add_edge(frame, writer, (struct wait_edge){TASK(20), VIA_PIPE, NULL, 50, 900 * MS, 900 * MS});
+    add_process(frame, 20, "gzip", NS_PER_S, FIELD_WAIT_INPUT);
+}
+
+static void a_brief_writer_may_wait_for_a_busy_reader(void **state)
+{
+    (void)state;
+    assert_scene(pipeline, false, true, "blocked tar gzip");
+    assert_scene(pipeline, true, true, "");
+}
+
 static void two_lockers(struct frame *frame, uint64_t asleep_for_ns)
 {
     for (int32_t pid = 10; pid <= 20; pid += 10) {
@@ -483,6 +516,8 @@ int main(void)
         cmocka_unit_test(a_summary_keeps_a_trouble_that_is_over),
         cmocka_unit_test(only_slow_replies_are_harm),
         cmocka_unit_test(a_chain_ends_at_the_holder_and_a_subscription_is_no_harm),
+        cmocka_unit_test(a_server_that_is_blocked_by_something_unknown_ends_the_chain),
+        cmocka_unit_test(a_brief_writer_may_wait_for_a_busy_reader),
         cmocka_unit_test(taking_turns_with_a_lock_is_no_deadlock),
         cmocka_unit_test(deaths_are_told_from_commands_that_answer_no),
         cmocka_unit_test(growth_must_be_steady_and_reach_its_limit_within_the_hour),

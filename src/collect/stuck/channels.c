@@ -13,6 +13,8 @@
 #define EPOLL_LINE_BYTES 96
 /* A parent that collects a child's stdout and stderr waits for that child alone. */
 #define MOST_PIPES_TO_ONE_OWNER 3
+/* One that waits for more is an event loop, and no worker for one client. */
+#define MOST_AWAITED_BY_WORKER 4
 
 typedef VEC(struct awaited) awaited_list;
 
@@ -207,6 +209,36 @@ static void find_only_pipe(const struct search *search)
     vec_free(&own);
 }
 
+/*
+ * A process that serves one client, and waits for something other than that client, has its request
+ * in hand. So a database's backend waits for a lock that the kernel knows nothing of.
+ */
+static bool keeps_client_waiting(const struct search *search, const awaited_list *list)
+{
+    struct sleep *sleep = search->sleep;
+    struct proc_stat stat;
+    char link[LINK_SIZE];
+    if (list->count > MOST_AWAITED_BY_WORKER ||
+        !procfs_read_stat(sleep->procfs, sleep->look->pid, sleep->look->tid, &stat) ||
+        stat.thread_count != 1)
+        return false;
+    int fd = connections_find_only_client(search->connections, sleep);
+    if (fd < 0)
+        return false;
+    VEC_FOREACH (awaited, list)
+        if (awaited->fd == fd ||
+            !descriptor_link(sleep->procfs, sleep->look->tid, awaited->fd, link) ||
+            strstr(link, "[eventpoll]") || strstr(link, "[io_uring]"))
+            return false;
+    /* A parent may only have kept what its child serves. */
+    holder_list holders = {0};
+    if (descriptor_link(sleep->procfs, sleep->look->tid, fd, link))
+        sharers_find(search->sharers, sleep, link, &holders);
+    bool alone = holders.count == 1;
+    vec_free(&holders);
+    return alone;
+}
+
 static void find_polled(const struct search *search)
 {
     struct sleep *sleep = search->sleep;
@@ -221,6 +253,9 @@ static void find_polled(const struct search *search)
         sleep->owner->via = VIA_TIMER;
     if (list.count)
         find_among(search, &list);
+    if (list.count && sleep->look->depth >= LOOK_OWNER && !sleep->owner->pid &&
+        sleep->owner->blocking == NOT_BLOCKED && keeps_client_waiting(search, &list))
+        sleep->owner->blocking = BLOCKED;
     vec_free(&list);
 }
 

@@ -316,6 +316,60 @@ void connections_find_owner(struct connections *connections, struct sharers *sha
         sleep->owner->blocking = BLOCKED;
 }
 
+enum service {
+    SERVES_NOBODY,
+    SERVES_ONE, /* an accepted connection, whose request it has read */
+    SERVES_OTHERWISE,
+};
+
+static enum service tcp_service(const struct tcp_socket *socket, const tcp_socket_list *sockets)
+{
+    const struct tcp_timing *timing = &socket->timing;
+    const struct tcp_socket *client = sockets_find_peer(sockets, socket);
+    if (socket->listens)
+        return SERVES_OTHERWISE;
+    if (timing->side == TCP_SIDE_UNKNOWN ? !find_listener(sockets, &socket->local)
+                                         : timing->side == TCP_SIDE_CLIENT)
+        return SERVES_NOBODY;
+    /* One that never sends takes a stream, and one that leaves data unread holds that stream up. */
+    bool asked = timing->known && socket->sent_bytes && !socket->unread_bytes &&
+                 (client ? awaits_reply(client, (struct awaited){.alone = true})
+                         : timing->received_ms_ago < timing->sent_ms_ago);
+    return asked ? SERVES_ONE : SERVES_OTHERWISE;
+}
+
+static enum service service_of(struct connections *connections, struct sleep *sleep, uint64_t inode)
+{
+    struct namespace_member member = member_of(sleep);
+    const struct unix_socket *local = find_unix(list_unix(connections, sleep, member), inode);
+    if (local)
+        return !*local->name || local->datagrams      ? SERVES_NOBODY
+               : local->listens || !local->peer_inode ? SERVES_OTHERWISE
+                                                      : SERVES_ONE;
+    const tcp_socket_list *sockets = list_tcp(connections, sleep, member);
+    VEC_FOREACH (socket, sockets)
+        if (socket->inode == inode)
+            return tcp_service(socket, sockets);
+    return SERVES_NOBODY;
+}
+
+int connections_find_only_client(struct connections *connections, struct sleep *sleep)
+{
+    holder_list own = {0};
+    int fd = -1;
+    bool several = false;
+    holders_add_process(sleep->procfs->os, sleep->look->pid, &own);
+    VEC_FOREACH (holder, &own) {
+        enum service service = holder->kind == HELD_SOCKET && !several
+                                   ? service_of(connections, sleep, holder->inode)
+                                   : SERVES_NOBODY;
+        several |= service == SERVES_OTHERWISE || (service == SERVES_ONE && fd >= 0);
+        fd = service == SERVES_ONE ? holder->fd : fd;
+    }
+    vec_free(&own);
+    return several ? -1 : fd;
+}
+
 void connections_find_listener(struct connections *connections, struct sharers *sharers,
                                struct sleep *sleep)
 {

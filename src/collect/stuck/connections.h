@@ -25,6 +25,8 @@ void connections_find_owner(struct connections *connections, struct sharers *sha
                             struct sleep *sleep, struct awaited awaited, const char *link);
 /* Sets the `blocking` of an owner that is known by what that is doing now. */
 void connections_ask_server(struct sleep *sleep);
+/* The descriptor of the one client that the process serves, if a reply may be due on it; or -1. */
+int connections_find_only_client(struct connections *connections, struct sleep *sleep);
 /* For a connect to a Unix socket whose queue is full. */
 void connections_find_listener(struct connections *connections, struct sharers *sharers,
                                struct sleep *sleep);

@@ -34,6 +34,13 @@ static bool passes_lock(const struct chain *chain)
     return false;
 }
 
+/* The last task has work in hand, and what it waits for is not known. */
+static bool ends_in_unknown(const struct chain *chain)
+{
+    return is_via(&chain->hops[chain->count - 1], VIA_UNKNOWN) &&
+           chain->links[chain->count - 1].blocked_ns > 0;
+}
+
 /* From 1 on, the wait for replies is plainly harm. */
 static double reply_strength(const struct chain *chain, struct activity end)
 {
@@ -42,7 +49,8 @@ static double reply_strength(const struct chain *chain, struct activity end)
     if (end.state == FIELD_WAIT_STOPPED)
         return 1;
     /* A request that an idle server leaves unanswered may be a subscription, or a long poll. */
-    if (!first->count && !has_work(end) && end.state != FIELD_WAIT_TIMER && !passes_lock(chain))
+    if (!first->count && !has_work(end) && end.state != FIELD_WAIT_TIMER && !passes_lock(chain) &&
+        !ends_in_unknown(chain))
         return 0;
     bool saturated = has_work(end) && end.share >= SATURATED_SHARE;
     return mean_ns / (saturated ? QUEUED_REPLY_NS : SLOW_REPLY_NS);
@@ -76,6 +84,12 @@ static double harm_strength(const struct survey *survey, const struct chain *cha
     return !awaits_clients && (end.asleep_for_ns >= survey->span_ns / 4 || passes_lock(chain));
 }
 
+static void describe_sleep(struct finding *finding, const struct row *row, const char *syscall)
+{
+    finding_set_text(finding, EVIDENCE_SYSCALL, syscall);
+    finding_set_text(finding, EVIDENCE_FUNCTION, row_sleep_stack(row).function);
+}
+
 static void describe_end(struct examination *exam, struct finding *finding,
                          const struct chain *chain, struct activity end)
 {
@@ -90,11 +104,8 @@ static void describe_end(struct examination *exam, struct finding *finding,
     finding_set(finding, EVIDENCE_CULPRIT_ASLEEP_FOR_NS,
                 end.asleep_for_ns >= NS_PER_S ? end.asleep_for_ns : NAN);
     if (end.state != FIELD_WAIT_STOPPED && end.state != FIELD_WAIT_QUEUED &&
-        end.state != FIELD_WAIT_THROTTLED) {
-        finding_set_text(finding, EVIDENCE_SYSCALL, end.syscall);
-        finding_set_text(finding, EVIDENCE_FUNCTION,
-                         row_sleep_stack(chain->end_threads.items[0]->row).function);
-    }
+        end.state != FIELD_WAIT_THROTTLED)
+        describe_sleep(finding, chain->end_threads.items[0]->row, end.syscall);
 }
 
 /* A wait that began before the span, and in which nothing has ended, dates the finding. */
@@ -126,7 +137,9 @@ static struct finding begin(const struct examination *exam, const struct survey_
     struct party culprit = chain->end >= 0 ? chain->hops[chain->end].task : (struct party){0};
     uint64_t subject = chain->deadlock ? ring_key(chain)
                        : culprit.name  ? hash_text(0, culprit.name)
-                                       : hash_text(victim->party.process_id, chain->hops[0].what);
+                       : ends_in_unknown(chain)
+                           ? hash_text(0, victim->party.name)
+                           : hash_text(victim->party.process_id, chain->hops[0].what);
     struct finding finding =
         rule_begin(exam, chain->deadlock ? CAUSE_DEADLOCK : CAUSE_BLOCKED, victim, subject);
     finding.culprit = culprit;
@@ -158,6 +171,10 @@ static bool report_wait(struct examination *exam, const struct survey_process *v
     const struct hop *first = chain->hops;
     struct finding finding = begin(exam, victim, chain);
     struct activity end = chain_end_activity(chain, survey);
+    /* The stages of a brief pipeline wait for the busiest one, and that is how it works. */
+    bool brief = victim->ended && (victim->folded || victim->lived_ns < survey->span_ns / 2);
+    if (brief && is_via(first, VIA_PIPE) && has_work(end))
+        return false;
     /* The holder of a lock sleeps or works meanwhile, so only its waiters' time counts. */
     struct survey_process waiting = {.row = waiters->items[0]->row, .lived_ns = victim->lived_ns};
     VEC_FOREACH (waiter, waiters)
@@ -176,6 +193,8 @@ static bool report_wait(struct examination *exam, const struct survey_process *v
     if (waiters->count == 1 && victim->threads->next)
         finding.victim = waiters->items[0]->party;
     describe_end(exam, &finding, chain, end);
+    if (is_via(first, VIA_UNKNOWN))
+        describe_sleep(&finding, waiters->items[0]->row, rule_main_call(waiters->items[0]->row));
     set_age(survey, &finding, waiters);
     rule_report(exam, &finding, victim);
     if (finding.strength >= 1 && chain->end_threads.count)

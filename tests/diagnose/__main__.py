@@ -8,6 +8,7 @@ import signal
 import statistics
 import sys
 import textwrap
+from pathlib import Path
 
 import pytest
 
@@ -78,8 +79,18 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--crowded", action="store_true",
                         help="other work is running: judge only findings about the case")
     parser.add_argument("--target", action="store_true", help="give ratetop the victim with -p")
+    parser.add_argument("--fixture", metavar="OPTIONS",
+                        help="only make a small recording, with these options of ratetop's")
     parser.add_argument("--verbose", action="store_true", help="print right findings too")
     return parser.parse_args()
+
+
+def play(case: Case, kept: Path, options: argparse.Namespace) -> Outcome:
+    if case.in_guest:
+        return guests.play(case, kept)
+    if options.fixture is not None:
+        return watching.record_fixture(case, kept, options.fixture)
+    return watching.play(case, kept, options.crowded, options.target)
 
 
 def main() -> int:
@@ -99,8 +110,7 @@ def main() -> int:
         shutil.rmtree(kept, ignore_errors=True)
         kept.mkdir(parents=True)
         try:
-            outcome = (guests.play(case, kept) if case.in_guest
-                       else watching.play(case, kept, options.crowded, options.target))
+            outcome = play(case, kept, options)
         except pytest.skip.Exception as reason:
             print_row(case.name, case.cause or "(healthy)", [], f"skipped: {reason}")
         except (pytest.fail.Exception, AssertionError) as error:

@@ -29,7 +29,7 @@ available_mib() { awk '/MemAvailable/ { print int($2 / 1024) }' /proc/meminfo; }
 AFTER = """
 echo $victim $culprit >/out/parties
 mark
-keep why ratetop --why -j --record why.rec
+keep why ratetop --why -j --no-commands --no-profile --record why.rec
 mark
 kill $victim $culprit
 keep replay ratetop --replay why.rec -j
@@ -52,7 +52,8 @@ def play(case, kept):
         disk.touch()
         os.truncate(disk, 512 << 20)
         results = boot("disk", BEFORE + case.play() + AFTER, memory_mib=MEMORY_MIB, disk=disk,
-                       initramfs=INITRAMFS, options="transparent_hugepage=never")
+                       initramfs=INITRAMFS, counts_time=True,
+                       options="transparent_hugepage=never")
     (kept / "why.rec").write_bytes(base64.b64decode(results.files["recording"]))
     marks = [list(map(float, line.split())) for line in results.files["marks"].splitlines()]
     usual, now = ((last[0] - first[0]) / (last[1] - first[1])

@@ -59,31 +59,44 @@ def read_reports(lab, results, kept):
     return reports
 
 
-def play(case, kept, crowded, targeted):
-    """Leaves what ratetop wrote in the folder `kept`."""
-    with contextlib.ExitStack() as exits:
-        folder = Path(exits.enter_context(tempfile.TemporaryDirectory(prefix="ratetop-diagnose-")))
+@contextlib.contextmanager
+def new_stage(weight):
+    with tempfile.TemporaryDirectory(prefix="ratetop-diagnose-") as name:
+        folder = Path(name)
         folder.chmod(0o777)
         (folder / "bin").mkdir()
-        lab = Lab(Programs(folder / "bin"), folder)
-        exits.callback(lab.close)
-        weight = CROWDED_WEIGHT if crowded else 1
-        watchers = Cgroup(f"ratetop-watchers-{os.getpid()}")
-        exits.callback(watchers.close)
-        watchers.weigh(weight)
-        stage = exits.enter_context(contextlib.closing(Stage(lab, weight)))
-        lab.programs.ratetop()
+        with contextlib.closing(Lab(Programs(folder / "bin"), folder)) as lab:
+            lab.programs.ratetop()
+            with contextlib.closing(Stage(lab, weight)) as stage:
+                yield stage
 
+
+def play(case, kept, crowded, targeted):
+    """Leaves what ratetop wrote in the folder `kept`."""
+    weight = CROWDED_WEIGHT if crowded else 1
+    with (new_stage(weight) as stage,
+          contextlib.closing(Cgroup(f"ratetop-watchers-{os.getpid()}")) as watchers):
+        watchers.weigh(weight)
         truth = case.play(stage)
         pids = stage.cgroup.pids()
         foreign_cpus = meter(
             lambda: busy_seconds() - stage.cgroup.cpu_seconds() - watchers.cpu_seconds())
-        results = watch(lab, case, truth, watchers.prefix(), targeted or case.targeted, kept)
+        results = watch(stage.lab, case, truth, watchers.prefix(), targeted or case.targeted, kept)
         outcome = Outcome(*truth.proof(), foreign_cpus=foreign_cpus())
         pids |= stage.cgroup.pids()
         stage.close()
 
         accepts = belongs_to(pids, stage.names) if crowded else lambda finding: True
-        for way, report in read_reports(lab, results, kept).items():
+        for way, report in read_reports(stage.lab, results, kept).items():
             outcome.verdicts[way] = judge(report, case, truth, accepts, on_screen=way == "screen")
         return outcome
+
+
+def record_fixture(case, kept, options):
+    """Records only the case's own tasks, for tests/fixtures/diagnose/."""
+    with new_stage(CROWDED_WEIGHT) as stage:
+        truth = case.play(stage)
+        report = stage.lab.measure(
+            "--cgroup", f"/{stage.cgroup.path}", "--duration", f"{case.seconds}s", "--no-commands",
+            "--no-profile", "--record", kept / f"{case.name}.rec", *options.split())
+        return Outcome(*truth.proof(), {"why": judge(report, case, truth, lambda finding: True)})

@@ -140,7 +140,7 @@ const char *ui_absence_of(struct ui *ui, enum probe_id probe)
     const char *option = probe_table[probe].name;
     bool measuring = ui->state->probes & PROBE_BIT(probe);
     const struct frame *frame = ui->tasks.table.frame;
-    if (frame && (probes_of_fields(frame->fields) & PROBE_BIT(probe)))
+    if (frame && (probes_of_frame_fields(frame->fields) & PROBE_BIT(probe)))
         return NULL;
     strbuf_clear(&ui->scratch);
     if (ui->state->origin != ORIGIN_LIVE)

@@ -16,10 +16,11 @@ struct feed_host {
     struct diagnostics diagnostics;
     struct session_state state; /* the feed keeps it current, but for frames_serial */
     bool changed;               /* the screen should be told */
-    bool congested; /* an output is so far behind that intervals should grow longer instead */
-    bool damaged;   /* frames are missing, which makes the run a failure */
-    bool leads_in;  /* the frame last taken is only there for what follows it on screen */
-    bool done;      /* the run is over */
+    bool congested;     /* an output is so far behind that intervals should grow longer instead */
+    bool damaged;       /* frames are missing, which makes the run a failure */
+    bool leads_in;      /* the frame last taken is only there for what follows it on screen */
+    bool done;          /* the run is over */
+    uint32_t suspected; /* a bit for each cause that the outputs' last frame points to */
 };
 
 struct feed {

@@ -2,6 +2,7 @@
 #include <string.h>
 #include <sys/utsname.h>
 
+#include "app/alarm.h"
 #include "app/demand.h"
 #include "app/feed.h"
 #include "app/focus.h"
@@ -40,6 +41,8 @@ struct live {
     uint64_t delay_end_ns;
     uint64_t taken_seq;
     struct demand demand;
+    struct alarm alarm;
+    bool alarmed;
     VEC(struct past_metrics) past_metrics; /* oldest first */
 };
 
@@ -164,6 +167,30 @@ static void live_end(struct feed *feed)
     publish(live);
 }
 
+/* Whether the run is a screen or a recorder's folder, which may be left on for good. */
+static bool keeps_watch(const struct options *options)
+{
+    return !options->batch || options->records_folder;
+}
+
+/* A first frame is never held up for this. */
+static void follow_findings(struct live *live, uint64_t now_ns)
+{
+    const struct options *options = live->host->options;
+    if (!keeps_watch(options) || !live->taken_seq)
+        return;
+    bool alarmed =
+        options->records_folder && alarm_update(&live->alarm, live->host->suspected, now_ns);
+    collector_set_alertness(live->collector,
+                            alarmed || !options->batch ? ALERTNESS_FULL : ALERTNESS_LOW);
+    /* What a user has chosen for the profile, or can choose with a key, is left alone. */
+    if (alarmed != live->alarmed && options->batch && !options->control_path &&
+        options->call_graph == CALL_GRAPH_NONE && collector_sampling(live->collector))
+        profiling_command(&live->profiling, live->collector,
+                          &(struct command){COMMAND_CALL_GRAPH, alarmed ? "fp" : "none"}, NULL);
+    live->alarmed = alarmed;
+}
+
 static void live_advance(struct feed *feed, uint64_t now_ns)
 {
     struct live *live = (struct live *)feed;
@@ -171,6 +198,7 @@ static void live_advance(struct feed *feed, uint64_t now_ns)
     if (host->state.phase == PHASE_WAITING && now_ns >= live->delay_end_ns) {
         enter(live, PHASE_COUNTING);
     } else if (host->state.phase == PHASE_COUNTING) {
+        follow_findings(live, now_ns);
         schedule_set_measured(&live->schedule, collector_measured_ns(live->collector), now_ns);
         enum schedule_event event = schedule_advance(&live->schedule, now_ns);
         if (event == SCHEDULE_TICK && !host->congested)
@@ -417,19 +445,27 @@ static bool check_probes(struct live *live, struct error *error)
 static bool open_collector(struct live *live, struct error *error)
 {
     const struct options *options = live->host->options;
-    bool samples = options->profile_asked ||
-                   ((!options->batch || options->records_folder) && !options->no_profile);
+    bool samples = options->profile_asked || (keeps_watch(options) && !options->no_profile);
+    const struct sampling *sampling = &live->profiling.sampling;
+    /* Whoever chooses a process or a command has come for its profile. */
+    bool unasked = samples && !options->profile_asked && !target_is_named(&live->target) &&
+                   !sampling->event && !sampling->off_cpu && sampling->mode == SAMPLE_FREQUENCY;
+    uint64_t unasked_hz = options->records_folder ? sampling->value
+                          : sampling->value       ? 0
+                                                  : SAMPLING_UNASKED_HZ;
     struct collector_config config = {
         .os = os_real(),
         .symbols = live->feed.symbols,
         .target = live->widened ? &live->machine : &live->target,
         .source = options->source,
         .events = &live->selection.events,
-        .sampling = samples ? &live->profiling.sampling : NULL,
+        .sampling = samples ? sampling : NULL,
         .fields = wanted_fields(live),
         .clock = options->clock,
         .interval_ns = options->interval_ns,
         .exact = options->exact,
+        .strict_budget = keeps_watch(options),
+        .unasked_sample_hz = unasked ? (unsigned)unasked_hz : 0,
         .show_secrets = options->show_secrets,
         .filter = options->view.filter,
     };

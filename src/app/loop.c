@@ -18,6 +18,7 @@ static void deliver(struct session *session, struct frame *frame)
 {
     session_say_notes(session, frame->notes.items, frame->notes.count); /* naming adds some */
     sinks_add(session->sinks, frame);
+    session->host.suspected = sinks_suspected(session->sinks);
     if (session->totals && frame->seq > session->zeroed_seq) {
         sum_add(session->totals, frame);
         frame_release(session->totals_snapshot);

@@ -78,7 +78,7 @@ static void publish(struct replay *replay, struct frame *frame)
     state->notes = frame->notes.items;
     state->note_count = frame->notes.count;
     state->sampling = frame->profile ? &frame->profile->setup : NULL;
-    state->probes = probes_of_fields(frame->fields);
+    state->probes = probes_of_frame_fields(frame->fields);
     state->off_cpu = frame->profile && strcmp(frame->profile->setup.event, "off-cpu") == 0;
     state->sampling_error = frame->profile ? NULL : "none was recorded";
     frame_release(replay->newest);

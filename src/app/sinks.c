@@ -350,6 +350,11 @@ void sinks_add(struct sinks *sinks, struct frame *frame)
     }
 }
 
+uint32_t sinks_suspected(const struct sinks *sinks)
+{
+    return sinks->examiner ? examiner_suspected(sinks->examiner) : 0;
+}
+
 struct frame *sinks_snapshot(const struct sinks *sinks)
 {
     return sinks->summary ? sum_snapshot(sinks->summary) : NULL;

@@ -36,3 +36,5 @@ bool sinks_reader_left(const struct sinks *sinks);
 /* Writes the summaries and the verdicts, frees the sinks, and returns what that means for the exit
  * status. */
 enum error_kind sinks_close(struct sinks *sinks);
+/* As examiner_suspected; 0 if no output has findings. */
+uint32_t sinks_suspected(const struct sinks *sinks);

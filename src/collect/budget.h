@@ -13,7 +13,10 @@ enum expense {
     EXPENSE_FOLLOWED_TASKS, /* the task source's events on tasks that nobody chose */
     EXPENSE_COUNTER_READS,  /* the bpf source's reads of the counters at each switch */
     EXPENSE_QUEUE_CHECKS,   /* its hook on wake-ups that checks waits for a CPU */
-    EXPENSE_WAKEUP_FLAGS,   /* its hook on wake-ups that spares ratetop a walk of all tasks */
+    EXPENSE_SYSCALLS,       /* its automatic probes */
+    EXPENSE_NET,
+    EXPENSE_WAITS,
+    EXPENSE_WAKEUP_FLAGS, /* its hook on wake-ups that spares ratetop a walk of all tasks */
     EXPENSE_COUNT,
 };
 
@@ -21,14 +24,25 @@ typedef unsigned expense_set;
 
 #define EXPENSE_BIT(expense) (1U << (expense))
 
-struct bill {
-    uint64_t elapsed_ns;
-    uint64_t cost_ns[EXPENSE_COUNT]; /* had it been on all that time; 0 if it is not wanted */
-    expense_set dropped;             /* those that are off now */
-    bool exact;                      /* --exact */
+/* What holds for a whole run. */
+struct budget {
+    bool strict;        /* 1% of each CPU, for a screen or a recorder; other runs have 3.6% */
+    bool exact;         /* --exact */
+    unsigned sample_hz; /* of a profile that nobody asked for, or 0 */
 };
 
+struct bill {
+    struct budget budget;
+    uint64_t elapsed_ns;
+    uint64_t standing_ns;            /* the hooks that cannot be dropped; the budget adds samples */
+    uint64_t cost_ns[EXPENSE_COUNT]; /* had it been on all that time; 0 if it is not wanted */
+    expense_set dropped;             /* those that are off now */
+};
+
+/* The most that an expense may cost one CPU in that time, if nothing else needs the room. */
+uint64_t budget_limit_ns(enum expense expense, uint64_t elapsed_ns);
 /* The expenses that must be off. One that is off returns only where twice its cost would fit. */
 expense_set budget_drops(const struct bill *bill);
 /* Whether an expense that is alone on its bill may be on. */
-bool budget_allows(enum expense expense, uint64_t cost_ns, uint64_t elapsed_ns, bool dropped);
+bool budget_allows(struct budget budget, enum expense expense, uint64_t cost_ns,
+                   uint64_t elapsed_ns, bool dropped);

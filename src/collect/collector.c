@@ -190,8 +190,12 @@ struct collector *collector_open(const struct collector_config *config, struct e
     wake_on(collector, lookups_fd(context->labels.lookups), WAKE_WORK);
     watch_for_exits(collector);
     collector_want(collector, config->fields);
+    struct sampling sampling = config->sampling ? *config->sampling : (struct sampling){0};
+    /* With a tickless CPU the default is a period, and must stay one. */
+    if (!sampling.value && !cpulist_count(&collector->run.topology.tickless))
+        sampling.value = config->unasked_sample_hz;
     if (config->sampling &&
-        !collector_set_sampling(collector, config->sampling, &collector->sampling_error) &&
+        !collector_set_sampling(collector, &sampling, &collector->sampling_error) &&
         collector->plan.tracker)
         notes_set(&context->notes, NOTE_PROFILE, "%s", collector->sampling_error.message);
     note_small_rings(context);
@@ -313,6 +317,14 @@ void collector_want(struct collector *collector, field_set fields)
     }
     if (attaches) /* its reads are the new hooks' baselines */
         collector_cut_soon(collector);
+}
+
+void collector_set_alertness(struct collector *collector, enum alertness alertness)
+{
+    if (alertness == collector->run.alertness)
+        return;
+    collector->run.alertness = alertness;
+    SOURCES_CALL(&collector->context, on_alertness);
 }
 
 void collector_set_events(struct collector *collector, const event_list *events)

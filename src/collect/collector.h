@@ -69,6 +69,8 @@ void collector_list_idle_tasks(struct collector *collector, bool wanted);
  * that starts ends the interval. A note says what the probes miss under a source without hooks.
  */
 void collector_want(struct collector *collector, field_set fields);
+/* Takes effect as the open interval ends. It adds fields to frames, and never a note or a cut. */
+void collector_set_alertness(struct collector *collector, enum alertness alertness);
 /* Fails, with the cause and the fix, if the source can give none of that probe's fields. */
 bool collector_check_probe(const struct collector *collector, enum probe_id id,
                            struct error *error);

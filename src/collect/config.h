@@ -16,6 +16,13 @@ enum source_kind {
     SOURCE_COUNT,
 };
 
+/* How much the collector measures by itself, for the findings' sake. */
+enum alertness {
+    ALERTNESS_NONE,
+    ALERTNESS_LOW,  /* it looks for stuck tasks, and runs a probe for a second now and then */
+    ALERTNESS_FULL, /* it runs the probes as much as the budget allows */
+};
+
 struct collector_config {
     const struct os *os;
     struct symbols *symbols; /* borrowed, like `target`; needed only for sampling */
@@ -27,6 +34,8 @@ struct collector_config {
     clockid_t clock;
     uint64_t interval_ns;
     bool exact;
+    bool strict_budget;
+    unsigned unasked_sample_hz; /* the profile's frequency, if nobody asked for the profile */
     bool show_secrets;
     const char *filter; /* borrowed; looked for in the real text of command lines. May be NULL */
 };

@@ -61,6 +61,7 @@ bool context_init(struct context *context, struct run_state *run,
         .fields = config->fields,
         .interval_ns = config->interval_ns,
         .exact = config->exact,
+        .budget = {config->strict_budget, config->exact, config->unasked_sample_hz},
         .spare_counter = sampling && !sampling->off_cpu &&
                          (!sampling->event || sampling->event->kind == EVENT_HARDWARE),
     };

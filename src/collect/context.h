@@ -95,6 +95,8 @@ struct source_ops {
     void (*on_profile_record)(struct source *source, const struct record *record, int cpu);
     /* The waiting records have all been handled. */
     void (*on_drained)(struct source *source);
+    /* `run->alertness` has changed. */
+    void (*on_alertness)(struct source *source);
     /* While counting is stopped: the scope holds another command. */
     void (*on_new_command)(struct source *source);
     /* Records were lost, and the children that /proc can trace to the target have been found. */

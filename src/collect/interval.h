@@ -52,6 +52,7 @@ struct interval {
     bool children_ignored;   /* a process of the target ran with SIGCHLD ignored */
     uint64_t machine_births; /* of threads and processes, anywhere */
     field_set unhooked;      /* fields whose hooks were not attached when it began */
+    field_set unasked;       /* fields that it has besides the wanted ones: see `enum alertness` */
     size_t shown_count;      /* the events of its frame */
     size_t shown_slots[FRAME_EVENT_LIMIT];
 

@@ -175,6 +175,7 @@ static void end_interval(struct pipeline *pipeline, bool begin_next)
     struct interval *interval = pipeline->run->open;
     interval_reserve_rows(interval, pipeline->expected_rows);
     context_drain(context);
+    interval->unasked = pipeline->run->alertness ? FIELDS_OF_STUCK_WAITS : FIELDS_NONE;
     stuck_begin_round(pipeline->stuck, interval);
     uint64_t before_ns = context_now_ns(context);
     SOURCES_CALL(context, read, interval);

@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include "collect/budget.h"
+#include "collect/config.h"
 #include "collect/interval.h"
 #include "os/topology.h"
 
@@ -21,6 +23,8 @@ struct run_state {
     field_set fields; /* the wanted fields */
     uint64_t interval_ns;
     bool exact;
+    struct budget budget;
+    enum alertness alertness;
     bool list_idle;
     bool spare_counter; /* leave a hardware counter for the sampler */
 

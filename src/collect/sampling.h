@@ -7,6 +7,8 @@
 /* The kernel's timer goes no faster, but would report the shorter period. */
 #define SAMPLING_LEAST_CLOCK_PERIOD_NS 10000
 #define SAMPLING_DEFAULT_HZ 997
+/* For a profile that nobody asked for, and that must leave most of the budget to the hooks. */
+#define SAMPLING_UNASKED_HZ 199
 
 enum call_graph {
     CALL_GRAPH_NONE,

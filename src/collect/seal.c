@@ -125,9 +125,11 @@ static struct frame *begin_frame(const struct context *context, const struct int
     struct frame_event events[FRAME_EVENT_LIMIT];
     for (size_t i = 0; i < interval->shown_count; i++)
         events[i] = counted_event_describe(&context->events.slots[interval->shown_slots[i]]);
-    struct frame *frame = frame_create_with_fields(
-        events, interval->shown_count,
-        fields_union(fields_without(context->run->fields, interval->unhooked), FIELDS_CPU_TIME));
+    field_set fields = fields_without(context->run->fields, interval->unhooked);
+    field_set unasked = fields_without(interval->unasked, fields);
+    fields = fields_union(fields, fields_union(unasked, FIELDS_CPU_TIME));
+    struct frame *frame = frame_create_with_fields(events, interval->shown_count, fields);
+    frame->unasked = unasked;
     frame->interval_count = 1;
     frame->start_ns = interval->start_ns;
     frame->elapsed_ns = interval_elapsed_ns(interval);

@@ -79,16 +79,25 @@ void examiner_destroy(struct examiner *examiner)
     free(examiner);
 }
 
-static const char *what_is_unknown(const struct survey *survey)
+/* A probe may run for only some of the window's steps. */
+static bool window_has(const struct examiner *examiner, const struct frame *frame, enum field_id id)
+{
+    bool has = fields_have(frame->fields, id);
+    for (size_t i = 0; i < examiner->step_count; i++)
+        has |= fields_have(examiner->steps[i]->fields, id);
+    return has;
+}
+
+static const char *what_is_unknown(const struct examiner *examiner, const struct survey *survey)
 {
     const struct frame *frame = survey->frame;
     bool knows_sleeps = survey_knows_sleeps(survey, &frame->total);
     if (fields_have(frame->fields, FIELD_WAIT_LOCK) && !knows_sleeps && frame->tasks.count)
         return "Without BPF, most waits for other tasks, deaths and failing calls cannot be seen. "
                "Root, or CAP_BPF and CAP_PERFMON, would show them.";
-    if (!fields_have(frame->fields, FIELD_WAIT_LOCK))
+    if (!window_has(examiner, frame, FIELD_WAIT_LOCK))
         return "Why tasks sleep was not measured. ratetop --why measures it, best as root.";
-    if (!fields_have(frame->fields, FIELD_ERRORS))
+    if (!window_has(examiner, frame, FIELD_ERRORS))
         return "Failing and spinning calls were not counted. ratetop --why counts them.";
     return NULL;
 }
@@ -103,7 +112,7 @@ static struct findings *apply_rules(const struct examiner *examiner, const struc
                                .previous = examiner->current};
     survey_init(&exam.survey, frame, examiner->whole_machine);
     struct findings *found = rules_apply(&exam);
-    found->unknown = what_is_unknown(&exam.survey);
+    found->unknown = what_is_unknown(examiner, &exam.survey);
     survey_free(&exam.survey);
     uint64_t end_ns = frame->clocks[FRAME_CLOCK_WALL].value_ns;
     VEC_FOREACH (finding, &found->list) {
@@ -310,4 +319,15 @@ struct findings *examiner_summarize(struct examiner *examiner, struct frame *sum
     finish(all);
     note_faults(summary, all);
     return all;
+}
+
+uint32_t examiner_suspected(const struct examiner *examiner)
+{
+    uint32_t causes = findings_faults(examiner->current);
+    if (!examiner->suspicions)
+        return causes;
+    VEC_FOREACH (finding, &examiner->suspicions->list)
+        if (finding->strength >= 1 && cause_is_fault(finding->cause))
+            causes |= CAUSE_BIT(finding->cause);
+    return causes;
 }

@@ -27,3 +27,5 @@ struct findings *examiner_add(struct examiner *examiner, struct frame *frame);
  * The caller releases them.
  */
 struct findings *examiner_summarize(struct examiner *examiner, struct frame *summary);
+/* A bit for each cause of a fault that is found now, or that the newest second alone would give. */
+uint32_t examiner_suspected(const struct examiner *examiner);

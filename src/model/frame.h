@@ -149,6 +149,7 @@ struct frame {
     const struct run_metric *metrics; /* those in force, or NULL for the run's own */
     size_t metric_count;
     field_set fields;
+    field_set unasked; /* those that only the findings wanted: they get no column. Not recorded */
     uint64_t *field_missed_ns; /* NULL, or for each field the part of elapsed_ns without it */
     struct field_values *machine;
     bool lists_every_process; /* of the target, so frame_seal may total their memory and threads */

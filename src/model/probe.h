@@ -37,3 +37,13 @@ static inline enum probe_id probes_pop(probe_set *set)
 
 /* The probes that have any of these fields. */
 probe_set probes_of_fields(field_set fields);
+
+/* Those fields of --waits that the search for stuck tasks can give with no hook. */
+#define FIELDS_OF_STUCK_WAITS                                                                      \
+    FIELDS(FIELD_ASLEEP_FOR_NS, FIELD_ASLEEP_AT, FIELD_WAITS_FOR, FIELD_OUTSIDE_PPID)
+
+/* The probes that were on during a frame with these fields. */
+static inline probe_set probes_of_frame_fields(field_set fields)
+{
+    return probes_of_fields(fields_without(fields, FIELDS_OF_STUCK_WAITS));
+}

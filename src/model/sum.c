@@ -30,6 +30,7 @@ struct sum {
     struct map newest_thread; /* place of the row last described, by process id */
     struct levels levels;
     struct gaps gaps, total_gaps;
+    field_set asked; /* in any frame */
     uint64_t field_ns[FIELD_COUNT];
     uint64_t run_intervals;      /* how many of the latest run's have been added */
     enum quality cpu_before_run; /* the quality of the total CPU time before that run */
@@ -417,6 +418,8 @@ void sum_add(struct sum *sum, const struct frame *frame)
     add_rows_without_total(sum->frame, frame, &match);
     FIELD_FOREACH (id, frame->fields)
         sum->field_ns[id] = u64_sum(sum->field_ns[id], frame_field_ns(frame, id));
+    sum->asked = fields_union(first ? FIELDS_NONE : sum->asked,
+                              fields_without(frame->fields, frame->unasked));
     add_levels(sum, frame, &match);
     add_tasks(sum, frame, &match);
     add_notes(sum->frame, frame);
@@ -432,6 +435,7 @@ void sum_add(struct sum *sum, const struct frame *frame)
 
 static void settle_rows(const struct sum *sum, struct frame *frame)
 {
+    frame->unasked = fields_without(frame->fields, sum->asked);
     FIELD_FOREACH (id, frame->fields)
         frame_set_missed_ns(frame, id, u64_excess(frame->elapsed_ns, sum->field_ns[id]));
     VEC_FOREACH (task, &frame->tasks) {

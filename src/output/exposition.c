@@ -212,7 +212,8 @@ static struct route route_of(struct exposition *set, struct reading reading, con
 
 static void route_fields(struct posting *posting)
 {
-    FIELD_FOREACH (id, posting->frame->fields) {
+    /* A counter that ran only now and then would read as a low rate. */
+    FIELD_FOREACH (id, fields_without(posting->frame->fields, posting->frame->unasked)) {
         const struct field *field = &field_table[id];
         for (unsigned part = 0; field->prometheus && part < u64_max(field_part_count(id), 1);
              part++)

@@ -17,6 +17,8 @@ void text_write_sleeps(const struct writer_context *context, const struct table 
                        size_t limit)
 {
     const struct frame *frame = table->frame;
+    if (fields_have(frame->unasked, FIELD_ASLEEP_AT))
+        return;
     sleep_group_list groups = {0};
     VEC_FOREACH (row, &table->rows) {
         for (size_t i = 0; i < row->task_count; i++) {

@@ -1,4 +1,5 @@
 #include "output/text_tables.h"
+#include "model/probe.h"
 
 #include <string.h>
 
@@ -192,7 +193,8 @@ void text_write_totals(const struct writer_context *context, const struct table 
 
 void text_write_waits(const struct writer_context *context, const struct table *table)
 {
-    if (!fields_overlap(table->frame->fields, FIELDS_WAITS))
+    field_set asked = fields_without(table->frame->fields, table->frame->unasked);
+    if (!(probes_of_frame_fields(asked) & PROBE_BIT(PROBE_WAITS)))
         return;
     struct task_sheet tasks = begin_sheet(context, table);
     VEC_FOREACH (column, &table->columns.list) {
@@ -220,7 +222,7 @@ void text_write_syscalls(const struct writer_context *context, const struct fram
     static const char *const titles[] = {"SYSCALL", "CALLS", "ERRORS", "TIME", "PER CALL"};
     const struct output_config *config = context->config;
     const struct breakdown *calls = row_breakdown(&frame->total, FIELD_SYSCALLS);
-    if (!calls)
+    if (!calls || fields_have(frame->unasked, FIELD_SYSCALLS))
         return;
     struct sheet sheet = {.ascii = config->ascii};
     for (size_t i = 0; i < ARRAY_COUNT(titles); i++) {

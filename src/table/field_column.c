@@ -106,6 +106,7 @@ static void add_part_columns(struct columns *columns, enum field_id id, const st
 
 void field_columns_add(struct columns *columns, field_set fields, const struct view *view)
 {
+    fields = fields_without(fields, fields_without(columns->frame->unasked, view->fields));
     FIELD_FOREACH (id, fields_without(fields, fields_of_owner(OWNER_ROW))) {
         const struct field *field = &field_table[id];
         add_part_columns(columns, id, view);

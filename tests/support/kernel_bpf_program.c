@@ -85,6 +85,14 @@ bool program_load_hook(struct program *program, enum hook hook, struct error *er
     return (program->loaded & bit) || error_fail(error, "the kernel refused the hook %d", hook);
 }
 
+bool program_load_ahead(struct program *program, unsigned hooks)
+{
+    for (enum hook hook = 0; hook < HOOK_COUNT; hook++)
+        if (hooks & 1U << hook)
+            program_load_hook(program, hook, NULL);
+    return true;
+}
+
 bool program_has_hook(const struct program *program, enum hook hook)
 {
     return program->attached & 1U << hook;

@@ -1,5 +1,7 @@
 #include "collect/bpf/cpus.h"
 
+#include "collect/probes/probe.h"
+
 /* Faults can be on their way to the handler as a CPU is read. */
 #define MOST_FAULTS_IN_FLIGHT 2
 
@@ -101,6 +103,7 @@ static void add_faults(const struct hooked_cpus *cpus, struct interval *interval
         if (counted.value > charged + MOST_FAULTS_IN_FLIGHT + charged / 1000)
             cell_merge(&cpu->fault_marks[kind], CELL_DOUBT);
         interval->induced_cpu_ns += charged * COST_OF_CHARGED_FAULT_NS;
+        cpu->standing_ns += charged * COST_OF_CHARGED_FAULT_NS;
         add_to_machine(cpus, interval, cpu, fault_role(kind), counted);
     }
 }
@@ -191,6 +194,8 @@ void hooked_cpus_read(struct hooked_cpus *cpus, struct interval *interval,
         bool known = cpu_events_read(&cpu->events, waited_ns, &reading);
         workload->switches += reading.switches;
         cpu->switches = reading.switches;
+        cpu->standing_ns = cpu->unbilled_ns;
+        cpu->unbilled_ns = 0;
         cpu->was_governed = cpu->events.governed;
         cpu->stalled = cpu->events.open && reading.stalled;
         if (cpu->events.open && known) {
@@ -231,6 +236,14 @@ void hooked_cpus_add_change(struct hooked_cpus *cpus, struct interval *interval,
                        hooked_counters_scale(&cpus->counters, i, change->counters[i]));
 }
 
+void hooked_cpus_charge(struct hooked_cpus *cpus, struct interval *interval, int number,
+                        uint64_t ns)
+{
+    interval->induced_cpu_ns += ns;
+    if (number >= 0 && (size_t)number < cpus->cpus.count)
+        cpus->cpus.items[number].unbilled_ns += ns;
+}
+
 static void fill_gap(const struct hooked_cpus *cpus, struct interval *interval,
                      const struct hooked_cpu *cpu, enum event_role role, uint64_t missing)
 {
@@ -252,24 +265,35 @@ void hooked_cpus_fill_gaps(struct hooked_cpus *cpus, struct interval *interval)
     }
 }
 
-/* What the budget drops on that CPU, of its counter reads and of the `wanted` hooks on wake-ups. */
+/* A probe that is cut off when it has spent its allowance is billed for all of that. */
+static uint64_t cost_of_hook_ns(enum expense expense, uint64_t switches, uint64_t elapsed_ns)
+{
+    if (expense == EXPENSE_SYSCALLS || expense == EXPENSE_NET)
+        return budget_limit_ns(expense, elapsed_ns);
+    return switches *
+           (expense == EXPENSE_WAITS ? waits_bpf_probe.switch_cost_ns : COST_OF_HOOKED_WAKEUP_NS);
+}
+
+/* What the budget drops on that CPU, of its counter reads and of the `wanted` hooks. */
 static expense_set drops_on(const struct hooked_cpus *cpus, const struct interval *interval,
                             const struct hooked_cpu *cpu, expense_set wanted, expense_set off)
 {
     const struct context *context = cpus->view->context;
     if (interval->baseline)
         return 0;
-    struct bill bill = {.elapsed_ns = interval_elapsed_ns(interval),
+    uint64_t end_ns = interval == context->run->open ? context_now_ns(context) : interval->end_ns;
+    struct bill bill = {.budget = context->run->budget,
+                        .elapsed_ns = u64_excess(end_ns, interval->start_ns),
+                        .standing_ns = cpu->standing_ns,
                         .dropped =
-                            off | (cpu->was_governed ? EXPENSE_BIT(EXPENSE_COUNTER_READS) : 0),
-                        .exact = context->run->exact};
+                            off | (cpu->was_governed ? EXPENSE_BIT(EXPENSE_COUNTER_READS) : 0)};
     /* The machine's totals need no reads. A chosen target's do, so those count as asked for. */
     if (is_machine(cpus) && cpu->events.open)
         bill.cost_ns[EXPENSE_COUNTER_READS] =
             cpu->switches * hooked_counters_read_cost_ns(&cpus->counters, &context->events);
     for (enum expense expense = 0; expense < EXPENSE_COUNT; expense++)
         if (wanted & EXPENSE_BIT(expense))
-            bill.cost_ns[expense] = cpu->switches * COST_OF_HOOKED_WAKEUP_NS;
+            bill.cost_ns[expense] = cost_of_hook_ns(expense, cpu->switches, bill.elapsed_ns);
     return budget_drops(&bill);
 }
 

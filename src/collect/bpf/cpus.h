@@ -18,6 +18,8 @@ struct hooked_cpu {
     struct cell counter_marks[COUNTER_LIMIT];
     bool was_governed;
     uint64_t switches; /* up to the last reading, also on a CPU that is not counted */
+    /* What the hooks that cannot be dropped cost it between the last two readings, and since. */
+    uint64_t standing_ns, unbilled_ns;
 
     /* Of this interval. */
     struct cpu_tally {
@@ -54,10 +56,12 @@ void hooked_cpus_read(struct hooked_cpus *cpus, struct interval *interval,
 /* Adds what a task of the target did on that CPU. */
 void hooked_cpus_add_change(struct hooked_cpus *cpus, struct interval *interval, int number,
                             const struct change *change);
+/* Notes the cost of a hook that cannot be dropped. */
+void hooked_cpus_charge(struct hooked_cpus *cpus, struct interval *interval, int number,
+                        uint64_t ns);
 /* Follows CPUs that came or went, events that failed, and storms of switches. */
 void hooked_cpus_maintain(struct hooked_cpus *cpus, struct interval *interval);
-/* Those of the `wanted` hooks on wake-ups that some CPU cannot afford. The `off` ones are detached.
- */
+/* Those of the `wanted` hooks that some CPU cannot afford. The `off` ones were dropped before. */
 expense_set hooked_cpus_unaffordable(struct hooked_cpus *cpus, const struct interval *interval,
                                      expense_set wanted, expense_set off);
 /* Where a CPU's events did not count, as on one that has just come online, its tasks' totals do. */

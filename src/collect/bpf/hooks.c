@@ -7,7 +7,7 @@
 
 unsigned hooks_attached_probes(const struct hooks *hooks)
 {
-    unsigned probes = 0;
+    unsigned probes = hooks->automatic;
     for (enum probe_id probe = 0; probe < PROBE_COUNT; probe++)
         probes |= (unsigned)program_has_hook(hooks->view->program, HOOK_OF_PROBE + probe) << probe;
     return probes;
@@ -15,9 +15,9 @@ unsigned hooks_attached_probes(const struct hooks *hooks)
 
 void hooks_before_read(const struct hooks *hooks)
 {
+    unsigned attached = hooks_attached_probes(hooks);
     for (enum probe_id probe = 0; probe < PROBE_COUNT; probe++)
-        if (bpf_probe_of(probe)->before_read &&
-            program_has_hook(hooks->view->program, HOOK_OF_PROBE + probe))
+        if (bpf_probe_of(probe)->before_read && (attached & 1U << probe))
             bpf_probe_of(probe)->before_read(hooks->view->program);
 }
 
@@ -83,7 +83,8 @@ static bool start_probe(struct hooks *hooks, enum probe_id id, struct error *err
     if (probe->configure)
         probe->configure(program_variable(program, probe->settings_name));
     settings->wanted = true;
-    make_records(hooks);
+    if (!probe->makes_own_records)
+        make_records(hooks);
     if (probe->before_attach)
         probe->before_attach(program);
     if (!program_set_hook(program, HOOK_OF_PROBE + id, true, error))
@@ -97,12 +98,34 @@ static bool start_probe(struct hooks *hooks, enum probe_id id, struct error *err
     return true;
 }
 
+void hooks_stop_probe(struct hooks *hooks, enum probe_id id)
+{
+    struct probe_settings *settings = &program_settings(hooks->view->program)->probes[id];
+    settings->since_ns = settings->wanted = 0;
+    program_set_hook(hooks->view->program, HOOK_OF_PROBE + id, false, NULL);
+    settings->cut_ns = settings->allowance = 0;
+    hooks->automatic &= ~(1U << id);
+}
+
+bool hooks_start_automatic(struct hooks *hooks, enum probe_id id)
+{
+    hooks->automatic |= 1U << id;
+    if (!start_probe(hooks, id, NULL))
+        hooks_stop_probe(hooks, id);
+    return hooks->automatic & 1U << id;
+}
+
 static void set_probe(struct hooks *hooks, enum probe_id id)
 {
     struct context *context = hooks->view->context;
-    struct probe_settings *settings = &program_settings(hooks->view->program)->probes[id];
     bool wanted =
         context->run->running && fields_overlap(context->run->fields, fields_of_probe(id));
+    if (hooks->automatic & 1U << id) {
+        if (!wanted && context->run->running)
+            return;
+        hooks_stop_probe(hooks, id);
+        hooks->probed &= ~(1U << id);
+    }
     if (wanted == program_has_hook(hooks->view->program, HOOK_OF_PROBE + id))
         return;
     hooks->probed &= ~(1U << id);
@@ -114,8 +137,7 @@ static void set_probe(struct hooks *hooks, enum probe_id id)
         notes_set(&context->notes, NOTE_SOURCE, "%s", error.message);
         hooks->refused = fields_union(hooks->refused, fields_of_probe(id));
     }
-    settings->since_ns = settings->wanted = 0;
-    program_set_hook(hooks->view->program, HOOK_OF_PROBE + id, false, NULL);
+    hooks_stop_probe(hooks, id);
 }
 
 /* Only births, exits and migrations are followed while nothing is counted. */

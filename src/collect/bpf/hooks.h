@@ -11,6 +11,7 @@ struct hooks {
     struct kernel_view *view;
     unsigned probed;          /* the probes that have been on for all of this interval */
     unsigned probes_at_read;  /* those that were on at the last read */
+    unsigned automatic;       /* those that are on although nobody asked for them */
     field_set refused;        /* those of the probes that the kernel would not attach */
     size_t prepared_counters; /* every task has memory for this many */
     bool made_records;        /* since the last read, for each task that had none */
@@ -20,6 +21,7 @@ struct hooks {
 unsigned hooks_likely(const struct context *context, const event_list *events);
 bool probes_time_sleeps(unsigned probes);
 
+/* Those that report. An automatic one that was cut off still does, with its hooks detached. */
 unsigned hooks_attached_probes(const struct hooks *hooks);
 /* Lets each of those bring its records up to date. */
 void hooks_before_read(const struct hooks *hooks);
@@ -27,6 +29,9 @@ void hooks_before_read(const struct hooks *hooks);
 void hooks_prepare_counters(struct hooks *hooks, const struct hooked_counters *counters);
 /* Attaches and detaches hooks to follow the events, the fields and whether counting is on. */
 void hooks_update(struct hooks *hooks, const struct hooked_counters *counters);
+/* False, and no note, if the kernel refuses it. */
+bool hooks_start_automatic(struct hooks *hooks, enum probe_id id);
+void hooks_stop_probe(struct hooks *hooks, enum probe_id id);
 /* Whether the kernel has lately miscounted waits for a CPU, so that a hook should check them. */
 bool hooks_want_queue_checks(const struct hooks *hooks);
 /* After a read: attaches that hook if it is to run `by_default`, or if a probe needs it. */

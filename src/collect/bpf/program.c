@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/mem.h"
+#include "base/thread.h"
 #include "collect/bpf/loader.h"
 #include "collect/bpf/refusal.h"
 #include "os/ring.h"
@@ -35,6 +36,17 @@ struct attachment {
 
 typedef VEC(struct attachment) attachment_list;
 
+/* A load on another thread, which owns the last three members until it is `done`. */
+struct early_load {
+    struct thread thread;
+    unsigned hooks; /* the new ones; 0 while there is no such load */
+    unsigned all_hooks;
+    const struct bpf_object *earlier;
+    struct bpf_object *object;
+    int refusal;
+    bool done;
+};
+
 struct program {
     /* One more for each hook that was loaded late. They share their maps; the last has all. */
     VEC(struct bpf_object *) objects;
@@ -43,6 +55,8 @@ struct program {
         attachment_list attachments;
         int refusal; /* the errno of its load, or 0 */
     } hooks[HOOK_COUNT];
+    struct early_load early;
+    bool loads_singly; /* the kernel refused several together, and it is not known which */
     struct bpf_link *walks[WALK_COUNT];
     const struct bpf_program *read_task, *read_holdings, *read_cpu;
 
@@ -171,6 +185,54 @@ static bool load(struct program *program, unsigned hooks)
     return use_latest(program);
 }
 
+static void *load_early(void *opaque)
+{
+    struct early_load *early = opaque;
+    early->object = loader_load(early->all_hooks, early->earlier);
+    early->refusal = errno ? errno : EINVAL;
+    malloc_trim(0);
+    __atomic_store_n(&early->done, true, __ATOMIC_RELEASE);
+    return NULL;
+}
+
+static void finish_early_load(struct program *program)
+{
+    struct early_load *early = &program->early;
+    if (!early->hooks)
+        return;
+    thread_join(&early->thread);
+    if (early->object) {
+        vec_push(&program->objects, early->object);
+        program->loaded = early->all_hooks;
+        early->refusal = use_latest(program) ? 0 : errno ? errno : EINVAL;
+    }
+    bool several = early->hooks & (early->hooks - 1);
+    program->loads_singly |= !early->object && several;
+    for (enum hook hook = 0; (early->object || !several) && hook < HOOK_COUNT; hook++)
+        if (early->hooks & 1U << hook)
+            program->hooks[hook].refusal = early->refusal;
+    *early = (struct early_load){0};
+}
+
+bool program_load_ahead(struct program *program, unsigned hooks)
+{
+    struct early_load *early = &program->early;
+    if (early->hooks && !__atomic_load_n(&early->done, __ATOMIC_ACQUIRE))
+        return false;
+    finish_early_load(program);
+    hooks &= ~program->loaded;
+    for (enum hook hook = 0; hook < HOOK_COUNT; hook++)
+        hooks &= program->hooks[hook].refusal ? ~(1U << hook) : ~0U;
+    if (!hooks)
+        return true;
+    hooks = program->loads_singly ? hooks & -hooks : hooks;
+    *early = (struct early_load){
+        .hooks = hooks, .all_hooks = hooks | program->loaded, .earlier = latest(program)};
+    if (!thread_start(&early->thread, load_early, early))
+        early->hooks = 0;
+    return false;
+}
+
 static int take_report(void *opaque, void *report, size_t size)
 {
     (void)size;
@@ -217,6 +279,9 @@ void program_close(struct program *program)
 {
     if (!program)
         return;
+    if (program->early.hooks)
+        thread_join(&program->early.thread);
+    bpf_object__close(program->early.object);
     for (enum hook hook = 0; hook < HOOK_COUNT; hook++)
         detach(&program->hooks[hook].attachments);
     ring_buffer__free(program->ring);
@@ -234,6 +299,8 @@ void program_close(struct program *program)
 bool program_load_hook(struct program *program, enum hook hook, struct error *error)
 {
     int *refusal = &program->hooks[hook].refusal;
+    if (!(program->loaded & 1U << hook))
+        finish_early_load(program);
     if (!*refusal && !(program->loaded & 1U << hook) && !load(program, 1U << hook))
         *refusal = errno ? errno : EINVAL;
     return !*refusal ||

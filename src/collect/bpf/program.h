@@ -38,6 +38,11 @@ void program_close(struct program *program);
 
 /* Loads the hook unless it is loaded, or was refused before. `error` may be NULL, here and next. */
 bool program_load_hook(struct program *program, enum hook hook, struct error *error);
+/*
+ * Has those hooks loaded on another thread. Call it again until it returns true: program_load_hook
+ * then answers at once for each.
+ */
+bool program_load_ahead(struct program *program, unsigned hooks);
 /* Attaches or detaches it, and loads it first if need be. */
 bool program_set_hook(struct program *program, enum hook hook, bool wanted, struct error *error);
 bool program_has_hook(const struct program *program, enum hook hook);

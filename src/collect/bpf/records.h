@@ -206,6 +206,10 @@ struct probe_settings {
     __u64 scheduler_since_ns; /* the same instant on the scheduler's clock */
     __u32 wanted;             /* set first, so that every task has its memory by then */
     __u32 command_held;       /* at that instant */
+    /* These are for an automatic probe: see automatic.h. */
+    __u32 allowance; /* how many events each CPU may have in one grant; 0 for no limit */
+    __u32 grant;     /* changes with each */
+    __u64 cut_ns;    /* when its hooks stopped counting, or 0; they set it too */
 };
 
 /* Written by user space, and seldom: the hooks read it on every CPU. */

@@ -188,8 +188,10 @@ static void take_totals(struct rows *rows, struct interval *interval, const stru
         add_change(rows, interval, known, &change);
     else if (interval && read && (totals->flags & TOTALS_IN_IOWAIT))
         add_idle_row(rows, interval, known);
-    if (interval && kind == REPORT_MIGRATION)
-        interval->induced_cpu_ns += COST_OF_MIGRATION_REPORT_NS;
+    if (interval && (kind == REPORT_MIGRATION || kind == REPORT_EXIT))
+        hooked_cpus_charge(rows->cpus, interval, (int)totals->cpu,
+                           kind == REPORT_EXIT ? COST_OF_HOOKED_LIFE_NS
+                                               : COST_OF_MIGRATION_REPORT_NS);
     if (read && closing)
         note_lateness(rows, closing, known, interval && worked);
     known->round = read ? rows->tasks->round : known->round;
@@ -301,7 +303,7 @@ void rows_take_read(struct rows *rows, struct interval *interval)
     reader->hooked = later;
     if (reader_take_sweep(reader))
         close_lost_tasks(rows, seen);
-    if (seen && probes_time_sleeps(rows->hooks->probed))
+    if (seen && probes_time_sleeps(rows->hooks->probed & ~rows->hooks->automatic))
         add_sleeping_threads(rows, seen);
     bool lists_idle = seen && rows->view->context->run->list_idle;
     if (lists_idle && !rows->listed_idle)

@@ -3,6 +3,7 @@
 #include <sys/epoll.h>
 
 #include "base/mem.h"
+#include "collect/bpf/automatic.h"
 #include "collect/bpf/cells.h"
 #include "collect/bpf/fields.h"
 #include "collect/bpf/probe_states.h"
@@ -21,6 +22,7 @@ struct bpf_source {
     struct hooked_cpus cpus;
     struct residents residents;
     struct rows rows;
+    struct automatic automatic;
 
     struct workload workload;
     bool reading;      /* from an interval's read until it is sealed */
@@ -73,6 +75,12 @@ static void on_new_command(struct source *base)
     enrolment_reset(&((struct bpf_source *)base)->enrolment);
 }
 
+static void on_alertness(struct source *base)
+{
+    struct bpf_source *source = (struct bpf_source *)base;
+    automatic_prepare(&source->automatic, source->tasks.index.by_address.count);
+}
+
 /* Has the reader fetch every task of the target, unless there are too many. */
 static bool want_whole_target(struct bpf_source *source)
 {
@@ -104,6 +112,7 @@ static void read_round(struct source *base, struct interval *interval)
     known_tasks_begin_read(&source->tasks, &source->view.facts, interval->baseline);
     hooked_cpus_read(&source->cpus, interval, &source->workload);
     bool some_lacked_records = source->reader.walk_due;
+    automatic_before_read(&source->automatic, interval, source->tasks.index.by_address.count);
     hooks_before_read(&source->hooks);
     reader_read(&source->reader, &source->tasks.index, choose_reading(source, interval),
                 interval->baseline);
@@ -140,7 +149,8 @@ static void plan_wakeup_hooks(struct bpf_source *source, const struct interval *
     expense_set wanted =
         (wants_flags ? flags : 0) | (hooks_want_queue_checks(&source->hooks) ? checks : 0);
     expense_set off = (flagging ? 0 : flags) | (checking ? 0 : checks);
-    wanted &= ~hooked_cpus_unaffordable(&source->cpus, interval, wanted, off);
+    wanted &= ~hooked_cpus_unaffordable(&source->cpus, interval,
+                                        wanted | source->automatic.expenses, off);
     reader_plan(&source->reader, wanted & flags);
     hooks_set_queue_checks(&source->hooks, wanted & checks);
 }
@@ -148,13 +158,14 @@ static void plan_wakeup_hooks(struct bpf_source *source, const struct interval *
 static void after_read(struct source *base, struct interval *interval)
 {
     struct bpf_source *source = (struct bpf_source *)base;
-    source->hooks.probes_at_read = hooks_attached_probes(&source->hooks);
     base->abilities.hooked = fields_without(fields_of_probes(), source->hooks.refused);
     rows_take_read(&source->rows, interval);
     sightings_note(&source->view, &source->reader);
     hooked_cpus_maintain(&source->cpus, interval);
     interval->induced_cpu_ns +=
         hooks_cost_ns(&source->hooks, &source->rows.listed, source->workload.switches);
+    automatic_after_read(&source->automatic);
+    source->hooks.probes_at_read = hooks_attached_probes(&source->hooks);
     plan_wakeup_hooks(source, interval);
     bool rss_wanted = fields_overlap(base->context->run->fields, FIELDS_RSS);
     if (rss_wanted && (interval->baseline || source->reader.no_baseline || !source->rss_followed))
@@ -175,6 +186,7 @@ static void add_fields(struct source *base, struct interval *interval, struct fr
 {
     struct bpf_source *source = (struct bpf_source *)base;
     fields_add_reported(&source->rows, interval, frame);
+    automatic_finish_frame(&source->automatic, frame);
     if (source->rss_followed && !source->reader.no_baseline)
         residents_add_fields(&source->residents, &source->rows.by_row, frame);
 }
@@ -190,6 +202,7 @@ static void tidy(struct source *base, const struct interval *interval, const str
 static void on_drained(struct source *base)
 {
     struct bpf_source *source = (struct bpf_source *)base;
+    automatic_detach_spent(&source->automatic);
     if (source->reading)
         return;
     program_drain(source->view.program, &source->reader.hooked);
@@ -227,6 +240,7 @@ static struct bpf_source *create_source(const struct source_ops *ops, struct con
         .reader = {.program = program, .follows_births = scope_is_named(&context->scope)},
         .identities = {.view = view, .index = &source->tasks.index},
         .cpus.view = view,
+        .automatic = {.view = view, .hooks = &source->hooks, .cpus = &source->cpus},
         .residents = {.view = view, .tasks = &source->tasks},
         .rows = {.view = view,
                  .enrolment = &source->enrolment,
@@ -292,6 +306,7 @@ struct source *bpf_source_open(struct context *context, const event_list *events
         .add_fields = add_fields,
         .tidy = tidy,
         .on_drained = on_drained,
+        .on_alertness = on_alertness,
         .on_new_command = on_new_command,
     };
     if (!bpf_source_may_open(context->port.os, error))

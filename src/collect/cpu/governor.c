@@ -1,6 +1,5 @@
 #include "collect/cpu/governor.h"
 
-#include "collect/budget.h"
 #include "collect/cost.h"
 
 /* Two busy windows in a row: a lone burst, as from a pipeline, costs little and stays exact. */
@@ -21,10 +20,12 @@ bool governor_observe(struct governor *governor, uint64_t clock_ns, uint64_t swi
 
     uint64_t counted = u64_excess(switches, governor->window_start_switches);
     uint64_t cost_ns = counted * (COST_OF_SWITCH_RECORD_NS + governor->extra_ns);
-    bool too_costly = !budget_allows(EXPENSE_SWITCH_RECORDS, cost_ns, elapsed_ns, engaged);
+    bool too_costly =
+        !budget_allows(governor->budget, EXPENSE_SWITCH_RECORDS, cost_ns, elapsed_ns, engaged);
     bool busy = too_costly && governor->target_switches < counted / TARGET_SHARE;
     unsigned busy_windows = busy && !engaged ? governor->busy_windows + 1 : 0;
     *governor = (struct governor){
+        .budget = governor->budget,
         .extra_ns = governor->extra_ns,
         .engaged = engaged ? too_costly : busy_windows >= ENTER_WINDOWS,
         .busy_windows = busy_windows,

@@ -4,9 +4,10 @@
  */
 #pragma once
 
-#include "base/common.h"
+#include "collect/budget.h"
 
 struct governor {
+    struct budget budget;
     uint64_t extra_ns; /* what reading hardware counters adds to a record */
     bool engaged;
     unsigned busy_windows; /* in a row */

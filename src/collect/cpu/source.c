@@ -72,6 +72,7 @@ static void follow_layouts(struct cpu_source *source)
     OPEN_CPUS_FOREACH (split, &source->cpus) {
         const struct layout *layout = &split->group.layout;
         partial |= layout->turn_count || layout->crowded || layout->too_many || split->exposures;
+        split->governor.budget = context->run->budget;
         split->governor.extra_ns =
             source->counter_read_ns * cpu_group_counters_in_use(&split->group);
     }

@@ -314,7 +314,8 @@ static struct following_cost spare_costliest(struct following *following,
                                              const struct interval *interval)
 {
     task_list too_costly = {0};
-    struct following_cost cost = following_cost_review(interval, &too_costly);
+    struct following_cost cost =
+        following_cost_review(following->context->run->budget, interval, &too_costly);
     if (following->spared.count >= REFUSALS_KEPT)
         map_clear(&following->spared);
     VEC_FOREACH (task, &too_costly)

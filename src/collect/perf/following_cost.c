@@ -6,16 +6,16 @@
 #define OFTEN_PER_S 1000
 
 /* A task whose own CPU time could pay for its switches is free. */
-static uint64_t cost_ns(uint64_t switches, uint64_t cpu_ns)
+static uint64_t cost_ns(struct budget budget, uint64_t switches, uint64_t cpu_ns)
 {
     uint64_t ns = switches * COST_OF_FOLLOWED_SWITCH_NS;
-    return budget_allows(EXPENSE_FOLLOWED_TASKS, ns, cpu_ns, false) ? 0 : ns;
+    return budget_allows(budget, EXPENSE_FOLLOWED_TASKS, ns, cpu_ns, false) ? 0 : ns;
 }
 
-static uint64_t cost_of_row_ns(const struct interval *interval, size_t row)
+static uint64_t cost_of_row_ns(struct budget budget, const struct interval *interval, size_t row)
 {
     const struct cell *usage = interval->rows.items[row].usage.of;
-    return cost_ns(usage[USAGE_SWITCHES].value, usage[USAGE_CPU_NS].value);
+    return cost_ns(budget, usage[USAGE_SWITCHES].value, usage[USAGE_CPU_NS].value);
 }
 
 bool following_cost_is_limited(const struct context *context)
@@ -31,7 +31,8 @@ bool following_cost_rules_out(struct context *context, const struct task *task)
         return false;
     uint64_t age_ns = u64_excess(os_now_ns(context->port.os, CLOCK_BOOTTIME),
                                  task->start_ticks * context->procfs.tick_ns);
-    return cost_ns(times.runs, times.cpu_ns) && times.runs > (age_ns / NS_PER_S + 1) * OFTEN_PER_S;
+    return cost_ns(context->run->budget, times.runs, times.cpu_ns) &&
+           times.runs > (age_ns / NS_PER_S + 1) * OFTEN_PER_S;
 }
 
 struct spender {
@@ -46,17 +47,19 @@ static int compare_costliest_first(const void *a, const void *b)
 
 static bool fits(const struct following_cost *cost, uint64_t more_ns, bool with_margin)
 {
-    return budget_allows(EXPENSE_FOLLOWED_TASKS, cost->spent_ns + more_ns, cost->elapsed_ns,
-                         with_margin);
+    return budget_allows(cost->budget, EXPENSE_FOLLOWED_TASKS, cost->spent_ns + more_ns,
+                         cost->elapsed_ns, with_margin);
 }
 
 /* Tasks leave until the rest fit with the budget's margin, and join only within that margin. */
-struct following_cost following_cost_review(const struct interval *interval, task_list *too_costly)
+struct following_cost following_cost_review(struct budget budget, const struct interval *interval,
+                                            task_list *too_costly)
 {
-    struct following_cost cost = {interval_elapsed_ns(interval), 0};
+    struct following_cost cost = {interval_elapsed_ns(interval), 0, budget};
     VEC(struct spender) spenders = {0};
     for (size_t row = 0; row < interval->tasks.count; row++) {
-        struct spender spender = {interval->tasks.items[row], cost_of_row_ns(interval, row)};
+        struct spender spender = {interval->tasks.items[row],
+                                  cost_of_row_ns(budget, interval, row)};
         if (!spender.task->followed || spender.task->ended_ns || !spender.cost_ns)
             continue;
         cost.spent_ns += spender.cost_ns;
@@ -75,7 +78,7 @@ struct following_cost following_cost_review(const struct interval *interval, tas
 
 bool following_cost_admit(struct following_cost *cost, const struct interval *interval, size_t row)
 {
-    uint64_t ns = cost_of_row_ns(interval, row);
+    uint64_t ns = cost_of_row_ns(cost->budget, interval, row);
     if (ns && !fits(cost, ns, true))
         return false;
     cost->spent_ns += ns;

@@ -191,7 +191,7 @@ static __always_inline int note_tcp_send(struct task_traffic *own, const struct 
 
 static __always_inline int count_sent(const struct sock___net *sk, int length)
 {
-    if (length <= 0 || !is_ip_socket(sk))
+    if (length <= 0 || !may_spend(PROBE_NET) || !is_ip_socket(sk))
         return 0;
     struct task_traffic *own = traffic_of(bpf_get_current_task_btf());
     if (!own)
@@ -244,6 +244,8 @@ static __always_inline bool is_read_directly(const struct sock___net *sk,
 SEC("tp_btf/tcp_rcv_space_adjust")
 int net_read(const __u64 *arguments)
 {
+    if (settings.probes[PROBE_NET].cut_ns)
+        return 0;
     const struct sock___net *sk = (void *)arguments[0];
     const struct tcp_sock___net *tcp = as_tcp(sk);
     struct task_traffic *own =
@@ -300,7 +302,7 @@ static __always_inline int index_of_arrival(const struct sock___net *sk)
 
 static __always_inline int count_received(const struct sock___net *sk, int length, int flags)
 {
-    if (!is_ip_socket(sk) || (flags & NET_MSG_ERRQUEUE))
+    if (!may_spend(PROBE_NET) || !is_ip_socket(sk) || (flags & NET_MSG_ERRQUEUE))
         return 0;
     length = flags & NET_MSG_PEEK ? 0 : length;
     const struct tcp_sock___net *tcp = as_tcp(sk);

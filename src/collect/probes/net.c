@@ -10,6 +10,8 @@
 
 /* See docs/reference/performance.md. */
 #define COST_OF_TRANSFER_NS 100
+/* With the hooks on its packets, which pause only after an interval of such traffic. */
+#define COST_OF_METERED_TRANSFER_NS 200
 
 struct net_state {
     struct traffic traffic[2];
@@ -161,6 +163,8 @@ static void release(void *state)
 }
 
 const struct bpf_probe net_bpf_probe = {
+    .makes_own_records = true,
+    .metered_cost_ns = COST_OF_METERED_TRANSFER_NS,
     .state_size = sizeof(struct net_state),
     .before_attach = before_attach,
     .after_attach = after_attach,

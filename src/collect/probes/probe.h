@@ -20,9 +20,11 @@ struct probed_task {
 struct program;
 
 struct bpf_probe {
-    bool times_sleeps;       /* a thread that never ran has a row, and it checks wake-ups */
-    uint64_t switch_cost_ns; /* what its hooks add to each context switch */
-    size_t state_size;       /* a state starts as zeroes */
+    bool times_sleeps;        /* a thread that never ran has a row, and it checks wake-ups */
+    bool makes_own_records;   /* as tasks need them, so its start needs no walk */
+    uint64_t switch_cost_ns;  /* what its hooks add to each context switch */
+    uint64_t metered_cost_ns; /* of any other event that may_spend counts */
+    size_t state_size;        /* a state starts as zeroes */
 
     /* Optional: the name of a variable of the BPF program, and what fills it. */
     const char *settings_name;

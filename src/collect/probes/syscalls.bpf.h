@@ -48,7 +48,8 @@ static __always_inline bool syscalls_report(struct seq_file *walk, struct task_s
     if (!own)
         return true;
     struct call_in_progress progress = {0};
-    if (own->called_ns >= settings.probes[PROBE_SYSCALLS].since_ns) {
+    if (own->called_ns >= settings.probes[PROBE_SYSCALLS].since_ns &&
+        !settings.probes[PROBE_SYSCALLS].cut_ns) {
         progress.key = own->key;
         progress.ns = excess(totals->report.time_ns, own->called_ns);
     }
@@ -157,6 +158,8 @@ CHECKED_ONCE int count_failure(struct task_calls *own, __u64 task, __u32 key, __
 SEC("raw_tp/sys_enter")
 int syscalls_enter(const __u64 *arguments)
 {
+    if (!may_spend(PROBE_SYSCALLS))
+        return 0;
     __u64 task = bpf_get_current_task();
     struct task_calls *own = make_record(&syscalls_table, task);
     if (!own) {
@@ -175,6 +178,8 @@ int syscalls_enter(const __u64 *arguments)
 SEC("raw_tp/sys_exit")
 int syscalls_exit(const __u64 *arguments)
 {
+    if (settings.probes[PROBE_SYSCALLS].cut_ns)
+        return 0;
     __u64 task = bpf_get_current_task(), since_ns = settings.probes[PROBE_SYSCALLS].since_ns;
     struct task_calls *own = find_record(&syscalls_table, task);
     if (!own || !own->key || own->called_ns < since_ns)

@@ -161,6 +161,8 @@ static void release(void *state)
 }
 
 const struct bpf_probe syscalls_bpf_probe = {
+    .makes_own_records = true,
+    .metered_cost_ns = COST_OF_TIMED_CALL_NS,
     .state_size = sizeof(struct syscalls_state),
     .settings_name = "syscalls_settings",
     .configure = configure,

@@ -188,7 +188,8 @@ void stuck_begin_round(struct stuck *stuck, const struct interval *interval)
     struct context *context = stuck->base.context;
     struct census *census = &context->census;
     bool wanted =
-        fields_have(context->run->fields, FIELD_ASLEEP_FOR_NS) || interval_profiles_waits(interval);
+        fields_have(fields_union(context->run->fields, interval->unasked), FIELD_ASLEEP_FOR_NS) ||
+        interval_profiles_waits(interval);
     if (!wanted || interval->baseline) { /* tasks ran unseen while counting was stopped */
         census_clear(census);
         proc_census_free(&stuck->reader);

@@ -29,7 +29,8 @@ void rule_packet_loss(struct examination *exam)
             continue;
         double sent = fmax(survey_process_count(survey, victim, FIELD_NET_SEGMENTS), resent);
         struct finding finding = rule_begin(exam, CAUSE_PACKET_LOSS, victim, 0);
-        finding.strength = fmin(fmin(resent / sent / RESENT_SHARE, resent / LEAST_RETRANSMITS),
+        double seen = resent / survey_stretch(survey, FIELD_NET_RETRANSMITS);
+        finding.strength = fmin(fmin(resent / sent / RESENT_SHARE, seen / LEAST_RETRANSMITS),
                                 survey_per_second(survey, resent) / LEAST_PER_S);
         /* The peers' waits for each other follow from the loss, so it ranks above them. */
         finding.harm = HARM_WAIT + 115 + 20 * resent / sent;

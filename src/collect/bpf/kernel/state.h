@@ -52,6 +52,9 @@ struct cpu_state {
     bool governed; /* its counters are charged to nobody */
     struct counter_value last_read[COUNTER_LIMIT];
     struct cpu_totals totals;
+    struct meter {
+        __u32 grant, events;
+    } meters[PROBE_COUNT];
 };
 
 TASK_TABLE(ledgers, struct ledger, 1);
@@ -158,6 +161,33 @@ static __always_inline bool send(struct seq_file *walk, void *report, __u64 size
     bool filling = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > RING_BYTES / 8;
     __u64 wakeup = filling ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
     return bpf_ringbuf_output(&ring, report, size, wakeup) == 0;
+}
+
+/* The report is about no task. It only wakes user space, which then detaches the hooks. */
+CHECKED_ONCE int cut_off(__u32 probe)
+{
+    struct report report = {PROBE_REPORT(probe, 0), sizeof report, .time_ns = bpf_ktime_get_ns()};
+    if (probe < PROBE_COUNT)
+        settings.probes[probe].cut_ns = report.time_ns;
+    return bpf_ringbuf_output(&ring, &report, sizeof report, BPF_RB_FORCE_WAKEUP);
+}
+
+/* Counts an event against the probe's allowance. False if the hook must ignore it. */
+static __always_inline bool may_spend(enum probe_id probe)
+{
+    const struct probe_settings *own = &settings.probes[probe];
+    struct cpu_state *cpu = own->allowance ? this_cpu() : NULL;
+    if (!cpu)
+        return true;
+    if (own->cut_ns)
+        return false;
+    struct meter *meter = &cpu->meters[probe];
+    if (meter->grant != own->grant)
+        *meter = (struct meter){own->grant, 0};
+    if (++meter->events <= own->allowance)
+        return true;
+    cut_off(probe);
+    return false;
 }
 
 /* Sends a probe's report, which follows those totals. */

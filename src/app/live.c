@@ -464,7 +464,7 @@ static bool open_collector(struct live *live, struct error *error)
         .clock = options->clock,
         .interval_ns = options->interval_ns,
         .exact = options->exact,
-        .strict_budget = keeps_watch(options),
+        .strict_budget = keeps_watch(options) && !target_is_named(&live->target),
         .unasked_sample_hz = unasked ? (unsigned)unasked_hz : 0,
         .show_secrets = options->show_secrets,
         .filter = options->view.filter,

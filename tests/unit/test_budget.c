@@ -194,6 +194,15 @@ static void other_runs_get_no_probe(void **state)
     assert_int_equal(watch->kernel.program->loaded >> HOOK_OF_PROBE, 0);
 }
 
+static void a_chosen_process_gets_only_the_search_for_owners(void **state)
+{
+    struct watch *watch = *state;
+    watch_attach(watch, APP);
+    start_alert(watch, ALERTNESS_FULL);
+    assert_int_equal(second_with(watch, 10) | second_with(watch, 10), 0);
+    assert_true(fields_have(watch->frame->unasked, FIELD_WAITS_FOR));
+}
+
 static void waits_go_in_a_storm_of_switches_and_the_search_for_owners_stays(void **state)
 {
     struct watch *watch = *state;
@@ -306,6 +315,7 @@ int main(void)
         WATCH_TEST(a_quiet_screen_has_waits_and_net_always_and_calls_in_turns),
         WATCH_TEST(a_quiet_recorder_runs_each_probe_for_one_second_in_fifteen),
         WATCH_TEST(other_runs_get_no_probe),
+        WATCH_TEST(a_chosen_process_gets_only_the_search_for_owners),
         WATCH_TEST(waits_go_in_a_storm_of_switches_and_the_search_for_owners_stays),
         WATCH_TEST(a_storm_of_faults_leaves_no_room_and_is_still_counted),
         WATCH_TEST(a_probe_that_is_cut_off_goes_at_once_and_its_cells_are_marked),

@@ -136,8 +136,7 @@ static void check_without_hook(enum hook hook, enum target_kind kind)
     watch->kernel.bpf.refused_hooks = 1U << hook;
     watch->kernel.bpf.sleepers = 1000;
     watch->config.source = SOURCE_BPF;
-    watch->config.fields =
-        fields_union(watch->config.fields, fields_union(FIELDS_WAITS, FIELDS_SYSCALLS));
+    watch->config.fields = fields_union(watch->config.fields, fields_of_probes());
     watch_start(watch, EVENTS);
     for (int interval = 0; interval < 3; interval++) {
         work(watch, 0, APP, 30, 100);

@@ -36,9 +36,16 @@ static bool are_loaded(const struct automatic *automatic)
     return program_load_ahead(automatic->view->program, ALL << HOOK_OF_PROBE);
 }
 
+/* The profile of a chosen process or command is a dense one, which leaves the budget no room. */
+static bool are_wanted(const struct automatic *automatic)
+{
+    const struct context *context = automatic->view->context;
+    return context->run->alertness && !scope_is_named(&context->scope);
+}
+
 void automatic_prepare(struct automatic *automatic, uint64_t tasks)
 {
-    if (automatic->view->context->run->alertness && tasks <= MOST_TASKS)
+    if (are_wanted(automatic) && tasks <= MOST_TASKS)
         are_loaded(automatic);
 }
 
@@ -75,12 +82,14 @@ static probe_set choose(struct automatic *automatic, const struct interval *inte
     const struct run_state *run = automatic->view->context->run;
     probe_set due = 0;
     automatic->expenses = 0;
+    if (!are_wanted(automatic))
+        return 0;
     for (probe_set left = ALL & ~probes_of_fields(run->fields) & ~automatic->refused; left;) {
         enum probe_id id = probes_pop(&left);
-        if (run->alertness && is_due(automatic, id, tasks > MOST_TASKS, now_ns))
+        if (is_due(automatic, id, tasks > MOST_TASKS, now_ns))
             due |= PROBE_BIT(id);
         /* The room stays theirs between turns, or the other expenses would come and go. */
-        if (run->alertness && ((due & PROBE_BIT(id)) || id != PROBE_WAITS))
+        if ((due & PROBE_BIT(id)) || id != PROBE_WAITS)
             automatic->expenses |= EXPENSE_BIT(expense_of[id]);
     }
     if (!due || !are_loaded(automatic))
@@ -214,6 +223,6 @@ void automatic_finish_frame(struct automatic *automatic, struct frame *frame)
         FIELD_FOREACH (field, missed_ns ? fields_common(fields, frame->fields) : FIELDS_NONE)
             frame_set_missed_ns(frame, field, missed_ns);
     }
-    if (automatic->view->context->run->alertness)
+    if (are_wanted(automatic))
         automatic->suspected = find_suspects(frame);
 }

@@ -31,7 +31,7 @@ def what_of(way, folder, printed):
 
 
 def check_way(summary, way, what):
-    """For a summary by thread. The sleep that is going on at its end is left out."""
+    """For a summary by thread."""
     state, via, blocked = WAYS[way]
     row, = (row for row in summary["tasks"] if row["name"] == f"w-{way}")
     name = None if via == "timer" else f"b-{way}" if "brief" in way else f"k-{way}"
@@ -43,9 +43,11 @@ def check_way(summary, way, what):
     assert {edge["name"] for edge in edges} <= {name, None}, edges
     right = [edge for edge in edges
              if (edge["name"], edge["via"], edge["what"]) == (name, via, what)]
-    last_ns = min(row["asleep_for_ns"] + 2 * summary["read_error_ns"],
-                  total_ns(edges) - total_ns(right))
-    assert total_ns(right) >= 0.95 * (total_ns(edges) - last_ns) > 0, edges
+    # The last sleep may have no waker yet, and the kernel itself answers a handshake.
+    connect_ns = total_ns(call for call in row["asleep_in"] if call["syscall"] == "connect")
+    nameless_ns = min(row["asleep_for_ns"] + 2 * summary["read_error_ns"] + connect_ns,
+                      total_ns(edges) - total_ns(right))
+    assert total_ns(right) >= 0.95 * (total_ns(edges) - nameless_ns) > 0, edges
     assert row["waits"][state] >= 0.95 * total_ns(right), row
     if blocked:
         assert total_ns(right, "blocked_ns") > 0.9 * total_ns(right), edges

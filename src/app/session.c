@@ -13,7 +13,6 @@
 /* How long the last frames wait for their names: after a signal, well within its grace. */
 #define NAMES_PATIENCE_NS (120 * NS_PER_S)
 #define NAMES_HURRIED_PATIENCE_NS (3 * NS_PER_S)
-#define FOLDER_NAMES_PATIENCE_NS (500 * NS_PER_MS)
 
 static void destroy(struct session *session)
 {
@@ -83,9 +82,9 @@ static bool open_feed(struct session *session, struct error *error)
                                                : live_open(host, session->launch.child.pid, error);
     if (session->feed)
         session->naming.symbols = session->feed->symbols;
-    /* A frame that waits for its names would be lost to a kill. */
+    /* Frames that wait for their names are lost to a kill, so only the newest may. */
     if (host->options->records_folder)
-        session->naming.limit = u64_max(1, FOLDER_NAMES_PATIENCE_NS / host->options->interval_ns);
+        session->naming.limit = 1;
     return session->feed != NULL;
 }
 

@@ -147,7 +147,7 @@ int folder_index_update(struct folder_index *index)
         vec_push(&index->segments, *name);
         survey(index, index->segments.count - 1, true);
     }
-    if (names.count)
+    if (names.items)
         pass_removed(index, &names.items[0]);
     vec_free(&names);
     find_steps(index);

@@ -6,8 +6,8 @@
 /* The ids of real tasks count up from 1; those of folded rows are hashes with the top bit set. */
 #define RUN_SHIFT 40
 #define FOLDED_BIT (UINT64_C(1) << 63)
-#define PROCESS_TID (-1) /* stands for the process, whose ids are counted apart from its threads'  \
-                          */
+/* Stands for the process, whose ids are counted apart from those of its threads. */
+#define PROCESS_TID (-1)
 
 struct stitching {
     struct stitch *stitch;

@@ -164,10 +164,11 @@ static uint64_t find_text(struct transcoder *model, const char *text)
     return entry->number;
 }
 
+/* A decoder has no `text`, and takes it from the rest. */
 static void add_text(struct transcoder *model, const char *text)
 {
-    size_t length = model->packs ? strlen(text) : wire_get_count(model->in, WIRE_TEXT_LIMIT);
-    if (model->packs) {
+    size_t length = text ? strlen(text) : wire_get_count(model->in, WIRE_TEXT_LIMIT);
+    if (text) {
         wire_put(model->out, length);
         strbuf_append(&model->out->bytes, text, length);
     } else {

@@ -340,7 +340,7 @@ static void check_harmed(void **state, size_t chunk_frames, size_t frame_count)
         assert_true((*frame)->seq > last);
         last = (*frame)->seq;
         assert_int_equal((*frame)->total.counts[0].value, last);
-        missing &= ~(UINT64_C(1) << (last - 1));
+        missing &= ~(UINT64_C(1) << last >> 1);
     }
     if (missing) {
         size_t first = (size_t)__builtin_ctzll(missing);

@@ -74,6 +74,7 @@ struct ui *display_create(struct session *session, const struct options *options
     ui->task_grid = &display->task_grid;
     ui->meters = &display->meters;
     ui->findings = &display->findings;
+    ui->evidence = &display->findings.evidence;
     ui->overview = &display->overview;
     ui->cpus = &display->cpus;
     ui->devices = &display->devices;

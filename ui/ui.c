@@ -2,7 +2,6 @@
 
 #include <time.h>
 
-#include "ui/panes/evidence.h"
 #include "ui/state/stuck_threads.h"
 #include "ui/widgets/clock.h"
 
@@ -197,7 +196,7 @@ bool ui_can_focus(const struct ui *ui, enum pane_id tile)
             (ui->state->sampling || ui->state->sampling_error || (frame && frame->profile)),
         [PANE_OUTPUT] = output && output->length > 0,
         [PANE_METERS] = frame && frame->cpus.count > 0 && ui->tasks.depth == 0,
-        [PANE_FINDINGS] = evidence_is_open(ui) || (findings && findings->list.count > 0),
+        [PANE_FINDINGS] = ui->shows_evidence || (findings && findings->list.count > 0),
     };
     return probe_of_pane(tile) == PROBE_COUNT ? can[tile] : ui->detail == tile;
 }

@@ -48,6 +48,7 @@ struct ui {
     bool seeks_target;  /* idle tasks are listed until the target's have been seen */
     bool seeks_culprit; /* likewise, for the row that a finding leads to */
 
+    bool shows_evidence; /* one finding in full, in place of the list */
     bool saw_end;
     bool reads_idle;     /* the session has been asked for idle tasks */
     bool shows_commands; /* whole command lines in place of names */
@@ -77,6 +78,7 @@ struct ui {
     struct grid *task_grid;
     struct meters_pane *meters;
     struct findings_pane *findings;
+    struct evidence_view *evidence;
     struct overview *overview;
     struct cpus_pane *cpus;
     struct devices_pane *devices;

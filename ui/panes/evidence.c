@@ -1,7 +1,6 @@
 #include "ui/panes/evidence.h"
 
 #include "diagnose/wording.h"
-#include "ui/panes/findings.h"
 #include "ui/ui.h"
 #include "ui/widgets/chrome.h"
 #include "ui/widgets/paragraph.h"
@@ -12,7 +11,7 @@
 
 bool evidence_is_open(const struct ui *ui)
 {
-    return ui->findings->evidence.finding != NULL;
+    return ui->shows_evidence;
 }
 
 static bool is_measuring(const struct ui *ui)
@@ -51,7 +50,7 @@ static const struct party *wanted_party(const struct evidence_view *view)
 
 static void end_seeking(struct ui *ui)
 {
-    ui->findings->evidence.seek_until_seq = 0;
+    ui->evidence->seek_until_seq = 0;
     ui->seeks_culprit = false;
 }
 
@@ -67,7 +66,7 @@ static void say_no_row(struct ui *ui, const struct party *party)
 /* The victim stands in for a culprit without a row, until a frame lists the sleepers. */
 static void go_to_party(struct ui *ui)
 {
-    struct evidence_view *view = &ui->findings->evidence;
+    struct evidence_view *view = ui->evidence;
     const struct party *party = wanted_party(view);
     end_seeking(ui);
     if (select_party(ui, party))
@@ -83,7 +82,7 @@ static void go_to_party(struct ui *ui)
 
 static void go_on_seeking(struct ui *ui)
 {
-    struct evidence_view *view = &ui->findings->evidence;
+    struct evidence_view *view = ui->evidence;
     if (select_party(ui, wanted_party(view))) {
         end_seeking(ui);
     } else if (!is_measuring(ui) || playhead_frame(&ui->playhead)->seq >= view->seek_until_seq) {
@@ -130,9 +129,9 @@ static bool provide(struct ui *ui, enum pane_id pane)
     if (ui->state->probes & PROBE_BIT(probe))
         return true;
     struct error error = {0};
-    ui->findings->evidence.turned_on_probe =
+    ui->evidence->turned_on_probe =
         session_command(ui->session, &(struct command){COMMAND_OF_PROBE + probe, "on"}, &error);
-    return ui->findings->evidence.turned_on_probe;
+    return ui->evidence->turned_on_probe;
 }
 
 static void hold(struct evidence_view *view, struct findings *findings,
@@ -146,8 +145,9 @@ static void hold(struct evidence_view *view, struct findings *findings,
 
 void evidence_open(struct ui *ui, const struct finding *finding)
 {
-    struct evidence_view *view = &ui->findings->evidence;
+    struct evidence_view *view = ui->evidence;
     hold(view, ui->playhead.findings, finding);
+    ui->shows_evidence = true;
     enum pane_id pane = pane_for(finding);
     view->detail_before = ui->detail;
     if (provide(ui, pane))
@@ -161,7 +161,7 @@ void evidence_open(struct ui *ui, const struct finding *finding)
 
 void evidence_select_other(struct ui *ui)
 {
-    ui->findings->evidence.on_victim = !ui->findings->evidence.on_victim;
+    ui->evidence->on_victim = !ui->evidence->on_victim;
     go_to_party(ui);
 }
 
@@ -175,7 +175,7 @@ void evidence_free(struct evidence_view *view)
 
 bool evidence_close(struct ui *ui)
 {
-    struct evidence_view *view = &ui->findings->evidence;
+    struct evidence_view *view = ui->evidence;
     if (!view->finding)
         return false;
     if (view->turned_on_probe)
@@ -186,6 +186,7 @@ bool evidence_close(struct ui *ui)
         ui->detail = view->detail_before;
     end_seeking(ui);
     evidence_free(view);
+    ui->shows_evidence = false;
     return true;
 }
 
@@ -199,7 +200,7 @@ struct writer {
 static void write_part(struct writer *writer, const char *label, style look, const char *text)
 {
     struct canvas *canvas = &writer->ui->canvas;
-    struct strbuf *line = &writer->ui->findings->evidence.line;
+    struct strbuf *line = &writer->ui->evidence->line;
     const struct list *list = writer->list;
     int indent = label ? LABEL_WIDTH : 0;
     for (; *text; writer->count++, label = "") {
@@ -215,8 +216,8 @@ static void write_part(struct writer *writer, const char *label, style look, con
 
 static int write_all(struct ui *ui, const struct list *list)
 {
-    const struct finding *finding = ui->findings->evidence.finding;
-    struct strbuf *text = &ui->findings->evidence.text;
+    const struct finding *finding = ui->evidence->finding;
+    struct strbuf *text = &ui->evidence->text;
     struct writer writer = {ui, list, 0};
     write_part(&writer, NULL, STYLE_BOLD, finding->text);
     write_part(&writer, "next", INK_TEXT, finding->advice);
@@ -235,7 +236,7 @@ static int write_all(struct ui *ui, const struct list *list)
 
 int evidence_prepare(struct ui *ui)
 {
-    struct evidence_view *view = &ui->findings->evidence;
+    struct evidence_view *view = ui->evidence;
     if (!view->finding)
         return 0;
     const struct finding *now = findings_find(ui->playhead.findings, view->finding->identity);
@@ -249,7 +250,7 @@ int evidence_prepare(struct ui *ui)
 
 static void draw_times(struct ui *ui, struct pen *title)
 {
-    const struct evidence_view *view = &ui->findings->evidence;
+    const struct evidence_view *view = ui->evidence;
     const struct finding *finding = view->finding;
     uint64_t ns = u64_excess(finding->until_ns, finding->since_ns);
     struct units_text length = units_duration(
@@ -262,7 +263,7 @@ static void draw_times(struct ui *ui, struct pen *title)
 
 void evidence_draw(struct ui *ui, struct rect area)
 {
-    struct evidence_view *view = &ui->findings->evidence;
+    struct evidence_view *view = ui->evidence;
     bool focused = ui_active_pane(ui) == PANE_FINDINGS;
     struct pen title = chrome_title_about(&ui->canvas, &area, focused, "finding",
                                           cause_word(view->finding->cause));

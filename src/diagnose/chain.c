@@ -22,11 +22,6 @@ struct awaited {
     double ns;
 };
 
-struct waiting {
-    const struct survey_thread *thread;
-    double ns;
-};
-
 /* The sleeps of one step that lead one way: to the workers of one name, or to one device. */
 struct way {
     uint64_t key;
@@ -34,7 +29,7 @@ struct way {
     const char *what;
     double what_ns; /* of the longest edge, which gave `what` */
     double ns, blocked_ns, count;
-    VEC(struct waiting) waiters;
+    waiting_list waiters;
     VEC(struct awaited) awaited;
 };
 
@@ -170,20 +165,13 @@ static void way_free(struct way *way)
     vec_free(&way->awaited);
 }
 
-/* The threads that a way's share is of: one that hardly waited this way would water it down. */
-struct main_waiters {
-    const struct survey_thread *longest;
-    size_t count;
-    double share;
-};
-
-static struct main_waiters main_waiters_of(const struct way *way)
+struct main_waiters main_waiters_of(const waiting_list *waiters)
 {
     struct main_waiters chief = {0};
     double longest_ns = 0, ns = 0, lived_ns = 0;
-    VEC_FOREACH (waiter, &way->waiters)
+    VEC_FOREACH (waiter, waiters)
         longest_ns = fmax(longest_ns, waiter->ns);
-    VEC_FOREACH (waiter, &way->waiters) {
+    VEC_FOREACH (waiter, waiters) {
         if (waiter->ns < longest_ns / 4)
             continue;
         if (waiter->ns >= NEAR_SHARE * longest_ns &&
@@ -261,7 +249,7 @@ static double rank_of(const struct walk *walk, const struct way *way)
 {
     if (walk->depth || walk->start != CHAIN_FROM_TASK || !way->awaited.count)
         return way->ns;
-    struct main_waiters waiters = main_waiters_of(way);
+    struct main_waiters waiters = main_waiters_of(&way->waiters);
     const struct survey_thread *awaited = way->awaited.items->thread;
     double input_ns = awaited ? survey_count(walk->survey, awaited->row, FIELD_WAIT_INPUT) : 0;
     double idle_share = awaited ? fmin(input_ns / fmax(awaited->lived_ns, 1), 0.9) : 0;
@@ -323,7 +311,7 @@ static struct hop hop_of(const struct way *way)
     struct hop hop = {
         .via = wait_via_word(way->via),
         .what = way->what,
-        .share_pct = 100 * main_waiters_of(way).share,
+        .share_pct = 100 * main_waiters_of(&way->waiters).share,
         .ns = (uint64_t)fmin(way->ns, 0x1p62),
         .count = (uint64_t)fmin(round(way->count), 0x1p62),
     };
@@ -342,7 +330,7 @@ static bool is_main_part(const struct way *way, const struct awaited *awaited)
 
 static struct link link_of(const struct way *way)
 {
-    struct main_waiters waiters = main_waiters_of(way);
+    struct main_waiters waiters = main_waiters_of(&way->waiters);
     struct link link = {
         .thread = way->awaited.count ? way->awaited.items->thread : NULL,
         .waiter = waiters.longest,

@@ -5,6 +5,22 @@
 
 typedef VEC(const struct survey_thread *) thread_list;
 
+struct waiting {
+    const struct survey_thread *thread;
+    double ns;
+};
+
+typedef VEC(struct waiting) waiting_list;
+
+/* The threads that a share is of: one that hardly waited would water it down. */
+struct main_waiters {
+    const struct survey_thread *longest; /* the oldest of those that waited about as long */
+    size_t count;
+    double share; /* of their time */
+};
+
+struct main_waiters main_waiters_of(const waiting_list *waiters);
+
 /* Which sleeps the first hop may be made of. */
 enum chain_start {
     CHAIN_FROM_BLOCKED, /* those with work in hand, but for the disk */

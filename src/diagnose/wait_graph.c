@@ -185,7 +185,8 @@ static const char *find_function(struct wait_graph *graph, const struct row_wait
 /* A waiter_group while it is added up. */
 struct tally {
     struct waiter_group group;
-    double ns, blocked_ns, count, lived_ns, what_ns;
+    waiting_list waiters;
+    double ns, blocked_ns, count, what_ns;
 };
 
 typedef VEC(struct tally) tally_list;
@@ -205,13 +206,12 @@ static void tally_edge(tally_list *tallies, struct map *index, const struct inco
                  (struct tally){.group.hop = {.via = wait_via_word(edge.via), .what = ""}});
     }
     struct tally *tally = &tallies->items[entry->number];
-    map_insert(index, hash_mix(key, (uintptr_t)waiter), &added);
+    entry = map_insert(index, hash_mix(key, (uintptr_t)waiter), &added);
     if (added) {
-        tally->group.thread_count++;
-        tally->lived_ns += waiter->lived_ns;
+        entry->number = tally->waiters.count;
+        vec_push(&tally->waiters, (struct waiting){waiter, 0});
     }
-    if (!tally->group.thread || waiter->id < tally->group.thread->id)
-        tally->group.thread = waiter;
+    tally->waiters.items[entry->number].ns += (double)edge.ns * stretch;
     if (*edge.what && (double)edge.ns > tally->what_ns) {
         tally->group.hop.what = edge.what;
         tally->what_ns = (double)edge.ns;
@@ -254,11 +254,15 @@ static void find_waiters(struct wait_graph *graph, const thread_list *threads,
     VEC(struct waiter_group) groups = {0};
     VEC_FOREACH (tally, &tallies) {
         struct waiter_group group = tally->group;
+        struct main_waiters chief = main_waiters_of(&tally->waiters);
+        vec_free(&tally->waiters);
         if (tally->blocked_ns < LEAST_BLOCKED_SHARE * graph->survey.span_ns &&
             tally->ns < LEAST_IDLE_SHARE * graph->survey.span_ns)
             continue;
+        group.thread = chief.longest;
+        group.thread_count = chief.count;
         group.hop.task = group.thread->party;
-        group.hop.share_pct = fmin(100 * tally->ns / fmax(tally->lived_ns, 1), 100);
+        group.hop.share_pct = 100 * chief.share;
         group.hop.ns = (uint64_t)fmin(tally->ns, 0x1p62);
         group.hop.count = (uint64_t)fmin(round(tally->count), 0x1p62);
         group.blocked_ns = (uint64_t)fmin(tally->blocked_ns, 0x1p62);

@@ -10,7 +10,7 @@
 
 /* The threads of one name that wait for a row by one means. */
 struct waiter_group {
-    struct hop hop; /* its task is the oldest of them */
+    struct hop hop; /* its task is the one that waited longest */
     const struct survey_thread *thread;
     size_t thread_count;
     uint64_t blocked_ns;

@@ -55,8 +55,6 @@ static void describe_means(const struct hop *hop, bool blocked, bool of_waiter, 
         strbuf_puts(out, of_waiter ? "in a join" : "to end");
     else if (is_via(hop, VIA_FUTEX) && !blocked && !*hop->what)
         strbuf_puts(out, "on a futex");
-    else if (is_via(hop, VIA_OTHER) && !*hop->what)
-        strbuf_puts(out, "on a signal or event");
     else if (is_via(hop, VIA_OTHER) && strcmp(hop->what, WAIT_WHAT_TRACED) == 0)
         strbuf_puts(out, "under a debugger");
     else

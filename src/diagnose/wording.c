@@ -46,7 +46,7 @@ void hop_describe_means(const struct hop *hop, struct strbuf *out)
         {"pipe", "on a pipe", "on the pipe "},  {"socket", "over a socket", "over "},
         {"child", "as its parent", NULL},       {"timer", "on a timer", NULL},
         {"disk", "on a disk", "on the disk "},  {"network", "on the network", "on a reply from "},
-        {"interrupt", "on an interrupt", NULL},
+        {"interrupt", "on an interrupt", NULL}, {"other", "on a signal or event", "on "},
     };
     for (size_t i = 0; i < ARRAY_COUNT(means); i++) {
         if (strcmp(hop->via, means[i].via) != 0)

@@ -95,7 +95,7 @@ def row_lock(lab, hold_s=0.2):
 
         def connect(name, script, state):
             (lab.directory / name).write_text(script)
-            client = lab.spawn(*database.client("pgbench", "-n", "-T", 600, "-f", name, "postgres"),
+            client = lab.spawn(*database.client("pgbench", "-n", "-T", 600, "-f", name),
                                user=NOBODY, env={"PGAPPNAME": name})
             find = f"select pid from pg_stat_activity where application_name = '{name}' and {state}"
             return client, int(wait_until(lambda: database.sql(find), f"the {name}"))

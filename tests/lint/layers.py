@@ -6,18 +6,18 @@ from pathlib import Path
 from typing import Iterator, Optional
 
 ORDER = [
-    "base", "model", "os", "event", "symbol", "task", "collect", "table", "diagnose", "profile",
+    "base", "model", "os", "event", "symbol", "task", "collect", "table", "profile", "diagnose",
     "compare", "store", "output", "cli", "doctor", "app", "ui",
 ]
 # Nothing after the frame knows the kernel.
 NARROWER = {
     "task": ["base", "model", "os"],
     "table": ["base", "model"],
-    "diagnose": ["base", "model", "table"],
     "profile": ["base", "model", "table"],
+    "diagnose": ["base", "model", "table", "profile"],
     "compare": ["base", "model", "table", "profile"],
     "store": ["base", "model"],
-    "output": ["base", "model", "table", "diagnose", "profile", "compare"],
+    "output": ["base", "model", "table", "profile", "diagnose", "compare"],
 }
 SOLE_USERS = {
     r"(ncursesw?/)?(n?curses|term|panel)\.h": "ui",

@@ -24,7 +24,7 @@ def test_sleeps_from_before_the_start_have_owners_ages_and_stacks(kernel):
         sleep 2
         pidof full:holder >/sys/fs/cgroup/ice/cgroup.procs
         echo 1 >/sys/fs/cgroup/ice/cgroup.freeze
-        options="-j -H --waits --no-profile -n 4 -d 1"
+        options="-j -H --waits --no-profile -n 6 -d 1"
         keep root ratetop $options
         keep nobody as_nobody ratetop $options
     """)

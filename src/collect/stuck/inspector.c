@@ -1,6 +1,7 @@
 #include "collect/stuck/inspector.h"
 
 #include <fcntl.h>
+#include <sched.h>
 #include <unistd.h>
 
 #include "base/mem.h"
@@ -81,9 +82,13 @@ static bool find_stop(struct inspector *inspector, struct sleep *sleep)
     return true;
 }
 
+/* Linux 5.10 as Debian builds it names no kernel function. */
 static bool is_in_vfork(struct sleep *sleep)
 {
-    return text_matches_words(sleep_wchan(sleep), "kernel_clone wait_for_vfork_done");
+    if (*sleep_wchan(sleep))
+        return text_matches_words(sleep_wchan(sleep), "kernel_clone wait_for_vfork_done");
+    return sleep_is_in(sleep, "vfork. clone3.") ||
+           (sleep_is_in(sleep, "clone.") && (sleep->arguments[0] & CLONE_VFORK));
 }
 
 static void describe_uninterruptible(struct sleep *sleep)

@@ -33,9 +33,10 @@ struct looks {
 
     size_t thread_count;
     bool has_worker;
-    pthread_t worker; /* the others hang */
-    pid_t busy_pid;   /* whom it looks at, or 0 */
-    uint64_t busy_since_ns;
+    pthread_t worker;       /* the others hang */
+    pid_t busy_pid;         /* whom it looks at, or 0 */
+    uint64_t busy_since_ns; /* when it was last seen to make progress */
+    uint64_t busy_cpu_ns;   /* its CPU time then */
     pid_list hung_pids;
     bool closed; /* the last thread then frees this */
 };
@@ -141,9 +142,22 @@ static void *work(void *context)
     return NULL;
 }
 
+/* A search of a large machine is slow too, but a second thread would only repeat it. */
+static bool worker_hangs(struct looks *looks)
+{
+    clockid_t clock;
+    if (!looks->busy_pid || pthread_getcpuclockid(looks->worker, &clock) != 0)
+        return false;
+    uint64_t time_ns = now_ns(CLOCK_MONOTONIC), cpu_ns = now_ns(clock);
+    if (cpu_ns != looks->busy_cpu_ns)
+        looks->busy_since_ns = time_ns;
+    looks->busy_cpu_ns = cpu_ns;
+    return time_ns - looks->busy_since_ns > HUNG_AFTER_NS;
+}
+
 static void keep_a_worker(struct looks *looks)
 {
-    if (looks->busy_pid && now_ns(CLOCK_MONOTONIC) - looks->busy_since_ns > HUNG_AFTER_NS) {
+    if (worker_hangs(looks)) {
         vec_push(&looks->hung_pids, looks->busy_pid);
         looks->busy_pid = 0;
         looks->has_worker = false;
@@ -189,8 +203,13 @@ void looks_ask(struct looks *looks, look_list *questions)
     if (!questions->count)
         return;
     pthread_mutex_lock(&looks->lock);
+    look_list earlier = looks->waiting;
+    looks->waiting = (look_list){0};
     while (questions->count)
         vec_push(&looks->waiting, questions->items[--questions->count]);
+    VEC_FOREACH (look, &earlier)
+        vec_push(&looks->waiting, *look);
+    vec_free(&earlier);
     keep_a_worker(looks);
     pthread_cond_signal(&looks->work);
     pthread_mutex_unlock(&looks->lock);

@@ -13,10 +13,7 @@ struct looks *looks_create(const struct os *os);
 /* Does not wait for a thread that hangs. Accepts NULL. */
 void looks_destroy(struct looks *looks);
 
-/*
- * Takes the questions, the most urgent first, and leaves the list empty. They go before any that
- * wait. Each comes back once, if only as put off.
- */
+/* Empties the list, whose first is the most urgent. Each comes back once, if only as put off. */
 void looks_ask(struct looks *looks, look_list *questions);
 /* Appends those that have come back, for the caller to free. */
 void looks_take(struct looks *looks, look_list *answers);

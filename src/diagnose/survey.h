@@ -38,8 +38,9 @@ struct survey_process {
     bool ended;
     bool of_kernel;
     bool is_ratetop;
-    bool chosen;   /* it is part of the target, which may be the whole machine */
-    bool followed; /* a chosen one waits for it */
+    bool chosen;       /* it is part of the target, which may be the whole machine */
+    bool lacks_memory; /* a finding says so, which explains its waits for a disk too */
+    bool followed;     /* a chosen one waits for it */
 };
 
 #define THREADS_FOREACH(thread, process)                                                           \

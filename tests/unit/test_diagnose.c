@@ -122,6 +122,29 @@ static void queue_behind(struct frame *frame, struct task_row *task, int32_t pid
                   KEY_OF({.number = 0}, {.task = TASK(pid)}), COUNTS(ns));
 }
 
+static void assert_recording(const char *name, bool whole_machine, const char *expected,
+                             const char *words)
+{
+    char path[100];
+    snprintf(path, sizeof path, "tests/fixtures/diagnose/%s.rec", name);
+    struct error error = {0};
+    struct recording_reader *reader = recording_open(path, &error);
+    assert_non_null(reader);
+    struct run run = run_begin(whole_machine);
+    struct frame *frame;
+    for (enum recording_status status;
+         (status = recording_next(reader, &frame, &error)) != RECORDING_END;) {
+        assert_int_not_equal(status, RECORDING_DAMAGE);
+        if (status == RECORDING_FRAME)
+            run_take(&run, frame);
+    }
+    recording_close(reader);
+    assert_finds(run_summarize(&run), expected);
+    if (words && !strstr(run.summary->list.items->text, words))
+        fail_msg("%s", run.summary->list.items->text);
+    run_end(&run);
+}
+
 static void recorded_workloads_get_their_findings(void **state)
 {
     (void)state;
@@ -143,26 +166,36 @@ static void recorded_workloads_get_their_findings(void **state)
         /* sleep 1 */
         {"sleep", "idle sleep -", "It sleeps in clock_nanosleep"},
     };
-    for (size_t i = 0; i < ARRAY_COUNT(cases); i++) {
-        char path[100];
-        snprintf(path, sizeof path, "tests/fixtures/diagnose/%s.rec", cases[i].recording);
-        struct error error = {0};
-        struct recording_reader *reader = recording_open(path, &error);
-        assert_non_null(reader);
-        struct run run = run_begin(false);
-        struct frame *frame;
-        for (enum recording_status status;
-             (status = recording_next(reader, &frame, &error)) != RECORDING_END;) {
-            assert_int_not_equal(status, RECORDING_DAMAGE);
-            if (status == RECORDING_FRAME)
-                run_take(&run, frame);
-        }
-        recording_close(reader);
-        assert_finds(run_summarize(&run), cases[i].expected);
-        if (!strstr(run.summary->list.items->text, cases[i].words))
-            fail_msg("%s", run.summary->list.items->text);
-        run_end(&run);
-    }
+    for (size_t i = 0; i < ARRAY_COUNT(cases); i++)
+        assert_recording(cases[i].recording, false, cases[i].expected, cases[i].words);
+}
+
+/* Cases of `make diagnose`, from DIAGNOSE=--fixture. Each is judged as if it were the machine. */
+static void staged_machines_get_their_findings(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *recording, *expected, *words;
+    } cases[] = {
+        {"flock-holder-sleeps", "blocked billing backup", "/orders.lock"},
+        {"threads-lock-in-opposite-orders", "deadlock bank bank", "on mutex 0x"},
+        {"spin-on-eagain", "busy-poll poller poller", "recvfrom fails with EAGAIN"},
+        {"cgroup-limits-writes", "disk-limit exporter exporter", "limit of wbps=2097152"},
+        {"leak-towards-a-limit", "memory-growth leaker leaker", "its limit of 300 MiB"},
+        {"service-killed-for-memory", "oom-kill importer -", "a limit of 48 MiB"},
+        {"service-segfaults", "crash-loop thumbnailer -", "keeps dying of SIGSEGV"},
+        {"out-of-descriptors", "limit-reached indexer -", "openat failed with EMFILE"},
+        {"full-accept-queue", "listen-overflow app app", "does not accept connections"},
+        {"packets-are-dropped", "packet-loss browser -", "of its TCP segments again"},
+        {"memory-high", "memory-limit cache cache", "at its limit of 16 MiB"},
+        {"swapping", "memory-shortage cache analytics", "the machine swaps"},
+        {"direct-reclaim", "memory-shortage cache analytics", "must reclaim"},
+        {"nginx-under-light-load", "", NULL},
+        {"postgres-warms-its-buffers", "", NULL},
+        {"script-whose-commands-say-no", "", NULL},
+    };
+    for (size_t i = 0; i < ARRAY_COUNT(cases); i++)
+        assert_recording(cases[i].recording, true, cases[i].expected, cases[i].words);
 }
 
 /* The decoy uses more CPU than the hog, but elsewhere. */
@@ -411,7 +444,7 @@ static void a_server_that_reads_until_eagain_does_not_spin(void **state)
 /* In a network namespace whose counts the machine's do not include. */
 static void listener(struct frame *frame, uint64_t retransmits)
 {
-    struct task_row *task = add_process(frame, 10, "server", MS, FIELD_WAIT_INPUT);
+    struct task_row *task = add_process(frame, 50, "server", MS, FIELD_WAIT_INPUT);
     frames_set(frame, task, FIELD_NET_RETRANSMITS, retransmits);
     frames_set(frame, task, FIELD_NET_SEGMENTS, 50);
     frames_set(frame, task, FIELD_NET_OVERFLOWS, 0);
@@ -423,6 +456,19 @@ static void a_listener_on_a_lossy_path_does_not_overflow(void **state)
     (void)state;
     assert_scene(listener, 0, true, "listen-overflow server server");
     assert_scene(listener, 5, true, "packet-loss server -");
+}
+
+static void late_acknowledgements(struct frame *frame, uint64_t queued_ns)
+{
+    listener(frame, 5);
+    hog_and_decoy(frame, queued_ns);
+}
+
+static void retransmits_rank_below_a_lack_of_cpu(void **state)
+{
+    (void)state;
+    assert_scene(late_acknowledgements, 400 * MS, true,
+                 "cpu-contention victim hog; packet-loss server -");
 }
 
 static void database_and_backup(struct frame *frame, uint64_t backup_bytes)
@@ -509,6 +555,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(recorded_workloads_get_their_findings),
+        cmocka_unit_test(staged_machines_get_their_findings),
         cmocka_unit_test(contention_blames_who_had_the_cpu_from_a_fifth_of_the_time),
         cmocka_unit_test(a_wait_that_the_hook_saw_little_of_is_blamed_on_who_ran_there),
         cmocka_unit_test(threads_that_sleep_in_turn_share_a_lock_unless_another_feeds_them),
@@ -525,6 +572,7 @@ int main(void)
         cmocka_unit_test(a_listener_on_a_lossy_path_does_not_overflow),
         cmocka_unit_test(the_largest_writer_is_blamed_also_without_bytes_by_disk),
         cmocka_unit_test(a_brief_wait_does_not_hide_a_long_one),
+        cmocka_unit_test(retransmits_rank_below_a_lack_of_cpu),
         cmocka_unit_test(steal_counts_from_a_quarter),
         cmocka_unit_test(random_frames_give_worded_findings),
         cmocka_unit_test(a_wait_is_notable_from_a_tenth_and_throttling_always),

@@ -143,16 +143,6 @@ static void examine_device(struct examination *exam, const struct survey_process
     rule_report(exam, &finding, victim);
 }
 
-/* Reading pages back in is the work of a memory limit or shortage, which has its own finding. */
-static bool lacks_memory(const struct examination *exam, const struct survey_process *victim)
-{
-    VEC_FOREACH (finding, &exam->found->list)
-        if ((finding->cause == CAUSE_MEMORY_LIMIT || finding->cause == CAUSE_MEMORY_SHORTAGE) &&
-            finding->strength >= 1 && finding->victim.process_id == victim->party.process_id)
-            return true;
-    return false;
-}
-
 void rule_disk(struct examination *exam)
 {
     const struct survey *survey = &exam->survey;
@@ -161,7 +151,7 @@ void rule_disk(struct examination *exam)
         bool waits = survey_knows_sleeps(survey, victim->row)
                          ? victim->times.disk_ns > LEAST_STRENGTH * LOST_SHARE * victim->lived_ns
                          : survey_gauge(survey, victim->row, FIELD_STATE) == 'D';
-        if (waits && !lacks_memory(exam, victim) && !examine_limit(exam, victim))
+        if (waits && !victim->lacks_memory && !examine_limit(exam, victim))
             examine_device(exam, victim);
     }
 }

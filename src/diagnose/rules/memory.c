@@ -45,6 +45,14 @@ static bool measure(const struct examination *exam, const struct survey_process 
     return stalls && finding->strength >= LEAST_STRENGTH;
 }
 
+static void report(struct examination *exam, struct finding *finding,
+                   const struct survey_process *victim)
+{
+    victim->threads->process->lacks_memory = finding->strength >= 1;
+    finding->own_fault = finding->culprit.name && finding->culprit.pid == victim->party.pid;
+    rule_report(exam, finding, victim);
+}
+
 static void examine_limit(struct examination *exam, const struct survey_process *victim,
                           const struct keyed_row *cgroup)
 {
@@ -67,7 +75,20 @@ static void examine_limit(struct examination *exam, const struct survey_process 
     if (rule_share_cgroup(survey, user, victim, FIELD_MEMORY_CGROUP))
         blame_add(&blame, survey, user, held_bytes(survey, user));
     blame_settle(&blame, exam, &finding, 0);
-    rule_report(exam, &finding, victim);
+    report(exam, &finding, victim);
+}
+
+/*
+ * The kernel takes a read for a wait for memory only if it thought the page active. The victim's
+ * other reads are of the same kind if the machine swaps that much in, or many of them are such.
+ */
+static bool reads_pages_back(const struct survey *survey, const struct survey_process *victim)
+{
+    double read_bytes = survey_process_count(survey, victim, FIELD_READ_BYTES);
+    return read_bytes > 0 &&
+           (survey_gauge(survey, NULL, FIELD_SWAP_IN_BYTES) >= read_bytes / 2 ||
+            (victim->times.memory_ns >= victim->times.disk_ns / 4 &&
+             read_bytes > survey_process_count(survey, victim, FIELD_WRITE_BYTES)));
 }
 
 static void examine_shortage(struct examination *exam, const struct survey_process *victim)
@@ -81,7 +102,7 @@ static void examine_shortage(struct examination *exam, const struct survey_proce
     /* Pressure alone may be that of some cgroup at its limit. */
     if (!survey_knows_sleeps(survey, victim->row) && !(available < SCARCE_SHARE * total))
         return;
-    if (!measure(exam, victim, &finding, false))
+    if (!measure(exam, victim, &finding, reads_pages_back(survey, victim)))
         return;
     finding_set(&finding, EVIDENCE_AVAILABLE_BYTES, available);
     finding_set(&finding, EVIDENCE_BYTES_PER_S,
@@ -91,7 +112,7 @@ static void examine_shortage(struct examination *exam, const struct survey_proce
     blame_add(&blame, survey, user, held_bytes(survey, user));
     /* One that sleeps on its memory has no row, and the largest of the rest is not to blame. */
     blame_settle(&blame, exam, &finding, total / 8);
-    rule_report(exam, &finding, victim);
+    report(exam, &finding, victim);
 }
 
 void rule_memory(struct examination *exam)

@@ -17,6 +17,16 @@ static bool queue_overflows(const struct examination *exam)
     return survey_gauge(&exam->survey, NULL, FIELD_MACHINE_LISTEN_OVERFLOWS) > 0;
 }
 
+/* A peer that waits for a CPU acknowledges late, and the sender takes that for a loss. */
+static bool cpus_are_short(const struct examination *exam)
+{
+    VEC_FOREACH (finding, &exam->found->list)
+        if ((finding->cause == CAUSE_CPU_CONTENTION || finding->cause == CAUSE_CPU_STEAL) &&
+            finding->strength >= 1)
+            return true;
+    return false;
+}
+
 void rule_packet_loss(struct examination *exam)
 {
     const struct survey *survey = &exam->survey;
@@ -33,7 +43,7 @@ void rule_packet_loss(struct examination *exam)
         finding.strength = fmin(fmin(resent / sent / RESENT_SHARE, seen / LEAST_RETRANSMITS),
                                 survey_per_second(survey, resent) / LEAST_PER_S);
         /* The peers' waits for each other follow from the loss, so it ranks above them. */
-        finding.harm = HARM_WAIT + 115 + 20 * resent / sent;
+        finding.harm = HARM_WAIT + (cpus_are_short(exam) ? 0 : 115) + 20 * resent / sent;
         finding_set(&finding, EVIDENCE_COUNT, round(resent));
         finding_set(&finding, EVIDENCE_SHARE_PCT, round(100 * resent / sent));
         rule_report(exam, &finding, victim);

@@ -14,6 +14,8 @@
 /* A lead-in has enough frames for a sparkline, and so few that it is read at once. */
 #define LEAD_LEAST_FRAMES 10
 #define LEAD_MOST_FRAMES 200
+/* Decoding is most of a seek, so it goes only this far past the wanted frame. */
+#define LOOK_AHEAD_FRAMES 8
 /* A recorder that has written nothing for so long beyond two of its intervals has ended. */
 #define SILENCE_NS (10 * NS_PER_S)
 
@@ -24,18 +26,24 @@ struct stretch {
     uint32_t previous; /* the chunk whose frames came just before, or NO_CHUNK */
 };
 
+struct loaded_chunk {
+    struct chunk chunk;
+    size_t position;
+    size_t tried_count; /* of its frames; 0 while it holds no chunk */
+    int open_errno;
+};
+
 struct folder_reader {
     const char *name;
     struct folder_index index;
     struct stitch stitch;
     struct strbuf remark;
-    struct chunk chunk;
-    size_t loaded; /* which chunk that is, or NO_CHUNK */
-    int load_errno;
+    struct loaded_chunk loaded, earlier; /* a screen rereads frames on both sides of a seam */
 
     size_t at_chunk, at_frame, at_loss;
     struct folder_place wanted; /* the frames before it are a lead-in */
     bool leads_in;              /* the frame last given was */
+    bool is_awaited;            /* a screen waits for the wanted frame */
     struct moment from, to;
     size_t to_chunk; /* the one in which `to` ends the span */
     size_t previous; /* as in a stretch */
@@ -57,19 +65,30 @@ static void load_frames(struct folder_reader *reader, size_t position, size_t li
 {
     const struct folder_chunk *chunk = chunk_at(reader, position);
     int fd = folder_index_open(&reader->index, chunk->segment);
-    reader->load_errno = fd < 0 ? errno : 0;
-    reader->chunk.frame_count = 0;
-    reader->loaded = limit >= chunk->entry.frame_count ? position : NO_CHUNK;
+    reader->loaded.open_errno = fd < 0 ? errno : 0;
+    reader->loaded.chunk.frame_count = 0;
+    reader->loaded.position = position;
+    reader->loaded.tried_count = u64_min(limit, chunk->entry.frame_count);
     if (fd < 0)
         return;
-    segment_read_chunk(fd, &chunk->entry, limit, &reader->chunk);
+    segment_read_chunk(fd, &chunk->entry, limit, &reader->loaded.chunk);
     close(fd);
 }
 
-static void load(struct folder_reader *reader, size_t position)
+/* Afterwards `loaded` has that frame, unless it cannot be read. */
+static void load(struct folder_reader *reader, size_t position, size_t number)
 {
-    if (reader->loaded != position)
-        load_frames(reader, position, CHUNK_FRAME_LIMIT);
+    if (reader->loaded.position != position) {
+        struct loaded_chunk earlier = reader->earlier;
+        reader->earlier = reader->loaded;
+        reader->loaded = earlier;
+    }
+    if (reader->loaded.position == position && number < reader->loaded.tried_count)
+        return;
+    bool is_sought =
+        reader->is_awaited && position == reader->wanted.chunk && number <= reader->wanted.frame;
+    load_frames(reader, position,
+                is_sought ? reader->wanted.frame + LOOK_AHEAD_FRAMES : CHUNK_FRAME_LIMIT);
 }
 
 static void add_note(struct frame *frame, struct strbuf *text)
@@ -86,8 +105,8 @@ static void note_gap(const struct folder_reader *reader, size_t previous, size_t
     bool restarted = before->origin.run_id != after->origin.run_id;
     const char *why = before->origin.boot_id != after->origin.boot_id
                           ? "the machine was started again"
-                      : restarted            ? "the recorder was started again"
-                      : reader->chunk.missed ? reader->chunk.missed
+                      : restarted                   ? "the recorder was started again"
+                      : reader->loaded.chunk.missed ? reader->loaded.chunk.missed
                       : before->last_seq + after->frame_count != after->last_seq
                           ? "that part has been removed or is damaged"
                       : frame->suspended_ns                               ? "the machine slept"
@@ -125,8 +144,8 @@ static void note_delay(struct frame *frame)
 static struct frame *make_frame(struct folder_reader *reader, const struct stretch *stretch,
                                 size_t number, bool with_profile)
 {
-    load(reader, stretch->chunk);
-    struct frame *frame = chunk_frame(&reader->chunk, number, with_profile, NULL);
+    load(reader, stretch->chunk, number);
+    struct frame *frame = chunk_frame(&reader->loaded.chunk, number, with_profile, NULL);
     if (!frame)
         return NULL;
     stitch_frame(&reader->stitch, chunk_at(reader, stretch->chunk), frame);
@@ -177,13 +196,13 @@ static enum recording_status skip_rest(struct folder_reader *reader, struct erro
     const struct folder_chunk *chunk = chunk_at(reader, reader->at_chunk);
     size_t lost = chunk->entry.frame_count - reader->at_frame;
     leave_chunk(reader);
-    if (reader->load_errno == ENOENT)
+    if (reader->loaded.open_errno == ENOENT)
         return RECORDING_WAIT;
-    if (reader->load_errno)
-        return report_loss(
-            reader,
-            &(struct folder_loss){.segment = chunk->segment, .open_errno = reader->load_errno},
-            error);
+    if (reader->loaded.open_errno)
+        return report_loss(reader,
+                           &(struct folder_loss){.segment = chunk->segment,
+                                                 .open_errno = reader->loaded.open_errno},
+                           error);
     struct strbuf file = {0};
     error_fail(error, "%s is damaged: skipped %zu frame%s up to %s",
                segment_text(reader, chunk->segment, &file), lost, lost == 1 ? "" : "s",
@@ -270,8 +289,8 @@ static size_t find_frame(struct folder_reader *reader, size_t position, uint64_t
         number++;
     if (number + 1 >= count || marks[number].wall_end_ns >= wall_ns)
         return number;
-    load(reader, position);
-    struct frame *frame = chunk_frame(&reader->chunk, number, false, NULL);
+    load(reader, position, number);
+    struct frame *frame = chunk_frame(&reader->loaded.chunk, number, false, NULL);
     number += frame && frame->clocks[FRAME_CLOCK_WALL].value_ns < wall_ns;
     frame_release(frame);
     return number;
@@ -318,17 +337,9 @@ static void remark_on_start(struct folder_reader *reader)
             moment_text(wall_ns).text);
 }
 
-/* The last chunk may have grown. */
-static void update_index(struct folder_reader *reader)
-{
-    if (reader->loaded + 1 == reader->index.chunks.count)
-        reader->loaded = NO_CHUNK;
-    folder_index_update(&reader->index);
-}
-
 static void begin_seek(struct folder_reader *reader)
 {
-    update_index(reader);
+    folder_index_update(&reader->index);
     strbuf_free(&reader->remark);
     reader->to_chunk = SIZE_MAX;
 }
@@ -359,6 +370,7 @@ void folder_reader_lead_in(struct folder_reader *reader, uint64_t lead_ns)
 {
     const struct folder_index *index = &reader->index;
     struct folder_place place = reader->wanted;
+    reader->is_awaited = true;
     uint64_t start_ns = u64_excess(folder_place_axis_ns(index, place), lead_ns);
     for (size_t count = 0; count < LEAD_MOST_FRAMES; count++)
         if ((count >= LEAD_LEAST_FRAMES && folder_place_axis_ns(index, place) <= start_ns) ||
@@ -443,11 +455,12 @@ static bool describe_runs(struct folder_reader *reader, struct run_info *all, st
         if (chunk->run == described || is_past)
             continue;
         load_frames(reader, i, 1);
-        if (reader->chunk.frame_count) {
-            add_run(reader, all, &reader->chunk.run);
+        if (reader->loaded.chunk.frame_count) {
+            add_run(reader, all, &reader->loaded.chunk.run);
             described = chunk->run;
         }
     }
+    reader->loaded.tried_count = 0;
     return all->version ||
            error_fail(error, "%s is damaged: no frame that was asked for can be read",
                       reader->name);
@@ -473,7 +486,6 @@ struct folder_reader *folder_reader_open(int fd, const char *name, const struct 
     struct stat status;
     struct folder_reader *reader = mem_zeroed(1, sizeof *reader);
     reader->name = name;
-    reader->loaded = NO_CHUNK;
     reader->index.fd = fd;
     reader->index.is_alone = fstat(fd, &status) == 0 && S_ISREG(status.st_mode);
     if (read_index(reader, error) && enter_span(reader, *span, error) &&
@@ -489,7 +501,8 @@ void folder_reader_close(struct folder_reader *reader)
         return;
     folder_index_free(&reader->index);
     stitch_free(&reader->stitch);
-    chunk_free(&reader->chunk);
+    chunk_free(&reader->loaded.chunk);
+    chunk_free(&reader->earlier.chunk);
     strbuf_free(&reader->remark);
     vec_free(&reader->stretches);
     free(reader);
@@ -510,7 +523,7 @@ bool folder_reader_follow(struct folder_reader *reader)
     if (reader->to_chunk != SIZE_MAX)
         return false;
     uint64_t end_ns = last_entry(reader)->wall_end_ns;
-    update_index(reader);
+    folder_index_update(&reader->index);
     const struct folder_chunk *last = chunk_at(reader, reader->index.chunks.count - 1);
     uint64_t interval_ns = (last->entry.end_ns - last->entry.start_ns) / last->entry.frame_count;
     uint64_t silent_ns = moment_now_ns() - (last->entry.wall_end_ns + last->step_ns);

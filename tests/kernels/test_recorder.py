@@ -18,6 +18,7 @@ echo 3 >/proc/sys/kernel/perf_event_paranoid
 while read -r module; do insmod $module; done </modules/order
 until_true test -e /dev/vda
 mount -t ext4 /dev/vda /var/lib
+export SYSTEMD_BUS_TIMEOUT=600 # a busy host can hold the guest up for longer than the default
 systemd-sysusers
 mkdir /etc/systemd/system/ratetop-recorder.service.d
 printf '[Service]\\nStandardError=append:/tmp/service.log\\n' \\

@@ -96,7 +96,8 @@ const struct option_spec option_table[] = {
 
     {"frequency", 'F', OPTION_DEFAULT | OPTION_LIVE | OPTION_SAMPLING, "HZ", option_positive,
      FIELD(frequency_hz), .help = "samples per second on CPU (default 997)", .heading = "Profile",
-     .manual = "Samples per second on CPU; 997 by default, and 19 when recording into a folder"},
+     .manual = "Samples per second on CPU; 997 by default, 199 on a screen of the whole machine, "
+               "and 19 when recording into a folder"},
     {"period", 'c', OPTION_DEFAULT | OPTION_LIVE | OPTION_SAMPLING, "PERIOD", option_period,
      FIELD(period), .help = "events between samples; ns or a TIME for clocks",
      .manual =

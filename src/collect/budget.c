@@ -5,6 +5,8 @@
 /* Of one CPU, for all expenses together. */
 #define STRICT_PER_MILLE 10
 #define LOOSE_PER_MILLE 36
+/* A storm of faults can cost more than all of it. To drop what is cheap would not mend that. */
+#define LEAST_ROOM_PER_MILLE 2
 
 static const struct {
     unsigned limit_per_mille; /* of one CPU, for this expense alone */
@@ -14,9 +16,9 @@ static const struct {
     [EXPENSE_FOLLOWED_TASKS] = {30, true},
     [EXPENSE_COUNTER_READS] = {30, true},
     [EXPENSE_QUEUE_CHECKS] = {10, true},
+    [EXPENSE_WAITS] = {6, false},
     [EXPENSE_SYSCALLS] = {1, false},
     [EXPENSE_NET] = {1, false},
-    [EXPENSE_WAITS] = {6, false},
     [EXPENSE_WAKEUP_FLAGS] = {10, false},
 };
 
@@ -33,7 +35,8 @@ static uint64_t room_for_expenses_ns(const struct bill *bill)
         return step_ns * LOOSE_PER_MILLE;
     uint64_t samples_ns =
         bill->elapsed_ns / NS_PER_MS * bill->budget.sample_hz * COST_OF_INTERRUPT_NS / 1000;
-    return u64_excess(step_ns * STRICT_PER_MILLE, samples_ns + bill->standing_ns);
+    return u64_max(u64_excess(step_ns * STRICT_PER_MILLE, samples_ns + bill->standing_ns),
+                   step_ns * LEAST_ROOM_PER_MILLE);
 }
 
 expense_set budget_drops(const struct bill *bill)

@@ -13,9 +13,9 @@ enum expense {
     EXPENSE_FOLLOWED_TASKS, /* the task source's events on tasks that nobody chose */
     EXPENSE_COUNTER_READS,  /* the bpf source's reads of the counters at each switch */
     EXPENSE_QUEUE_CHECKS,   /* its hook on wake-ups that checks waits for a CPU */
-    EXPENSE_SYSCALLS,       /* its automatic probes */
+    EXPENSE_WAITS,          /* its automatic probes */
+    EXPENSE_SYSCALLS,
     EXPENSE_NET,
-    EXPENSE_WAITS,
     EXPENSE_WAKEUP_FLAGS, /* its hook on wake-ups that spares ratetop a walk of all tasks */
     EXPENSE_COUNT,
 };

@@ -120,6 +120,8 @@ static const struct action actions[] = {
     {{'v'}, "v", "save the flame graph as an SVG file", flame_save, .bar = {"save", 2, IN(FLAME)}},
     {{'a'}, "a", "annotate: a function's source lines and instructions", annotate_open,
      .bar = {"annotate", 3, IN(PROFILE) | IN(CALLS) | IN(FLAME)}},
+    {{'#'}, "#", "count the calls of the profile's function; again, stop", profile_count_calls,
+     .panes = IN(PROFILE), {"count calls", 4, ALL}},
     {{'n'}, "n", "next match in a flame graph, next hot instruction", flame_next_match,
      .panes = IN(FLAME), {"next", 6, ALL}},
     {{'n'}, "n", .run = annotate_next_hot, .panes = IN(ANNOTATE), {"next hot", 2, ALL}},

@@ -8,6 +8,8 @@
 #include <unistd.h>
 
 #include "app/diagnostics.h"
+#include "app/target_code.h"
+#include "app/targeting.h"
 #include "base/mem.h"
 #include "base/version.h"
 #include "cli/help.h"
@@ -83,7 +85,14 @@ static bool write_listing(const struct options *options, struct strbuf *out, str
                                    : options->format == OUTPUT_JSON    ? INVENTORY_JSON
                                                                        : INVENTORY_TEXT;
     struct catalog *catalog = catalog_create(os_real());
-    bool ok = inventory_write(catalog, options->list_pattern, format, size.ws_col, out, error);
+    struct target target;
+    struct strbuf description = {0};
+    struct target_code *code = target_code_create(&target, options->command, catalog);
+    bool ok = targeting_resolve(os_real(), options, 0, &target, &description, error) &&
+              inventory_write(catalog, options->list_pattern, format, size.ws_col, out, error);
+    target_code_destroy(code);
+    targeting_free(&target);
+    strbuf_free(&description);
     catalog_destroy(catalog);
     return ok;
 }

@@ -9,6 +9,7 @@
 #include "app/profiling.h"
 #include "app/schedule.h"
 #include "app/selection.h"
+#include "app/target_code.h"
 #include "app/targeting.h"
 #include "base/mem.h"
 #include "base/version.h"
@@ -27,6 +28,7 @@ struct live {
     struct feed feed;
     struct feed_host *host;
     struct target target;
+    struct target_code *code;
     struct focus focus;
     struct target machine; /* what is measured in place of the target, if `widened` */
     bool widened;
@@ -373,6 +375,7 @@ static void live_close(struct feed *feed)
     run_info_free(&live->run);
     profiling_free(&live->profiling);
     selection_free(&live->selection);
+    target_code_destroy(live->code);
     targeting_free(&live->target);
     focus_free(&live->focus);
     vec_free(&live->notes);
@@ -540,12 +543,13 @@ struct feed *live_open(struct feed_host *host, pid_t command_pid, struct error *
     host->state =
         (struct session_state){.origin = ORIGIN_LIVE, .phase = PHASE_STOPPED, .run = &live->run};
 
+    live->code = target_code_create(&live->target, options->command, live->feed.catalog);
     struct strbuf description = {0};
     bool ok =
         perf_check_spare_descriptors(os_real(), error) && procfs_check(os_real(), error) &&
+        targeting_resolve(os_real(), options, command_pid, &live->target, &description, error) &&
         selection_init(&live->selection, options, live->feed.catalog, error) &&
-        profiling_init(&live->profiling, live->feed.catalog, options, error) &&
-        targeting_resolve(os_real(), options, command_pid, &live->target, &description, error);
+        profiling_init(&live->profiling, live->feed.catalog, options, error);
     /* What was printed before the screen opened is hidden behind it. */
     for (size_t i = 0; !options->batch && i < options->warnings.count; i++)
         add_note(live, options->warnings.items[i]);

@@ -1,15 +1,14 @@
 #include "app/selection.h"
 
-#include <strings.h>
-
 #include "base/mem.h"
+#include "model/event_name.h"
 #include "table/expectation.h"
 #include "table/metric.h"
 
 static const struct event *find_event(const event_list *events, const char *name)
 {
     VEC_FOREACH (event, events) {
-        if (strcasecmp(event->name, name) == 0)
+        if (event_names_equal(event->name, name))
             return event;
     }
     return NULL;
@@ -169,7 +168,7 @@ bool selection_check_counted(const struct selection *selection, const struct fra
     const struct frame_event *first = NULL;
     VEC_FOREACH (name, &selection->asked) {
         for (const struct frame_event *event = opened; event < opened + count; event++) {
-            if (strcasecmp(event->name, *name) != 0)
+            if (!event_names_equal(event->name, *name))
                 continue;
             if (quality_has_value(event->state))
                 return true;

@@ -110,6 +110,10 @@ static bool read_words(struct options *options, const struct grammar *grammar, i
         }
         if (optind >= argc)
             return true;
+        if (options->list_pattern && strcmp(argv[optind - 1], "--") == 0) {
+            options->command = argv + optind; /* whose functions are listed */
+            return true;
+        }
         if (options->list_pattern)
             return error_usage(error, "--list takes one pattern: put its words in quotes");
         if (!find_setting(given, "list") && !find_setting(given, "list-names")) {
@@ -235,7 +239,7 @@ static bool check_whole(const struct options *options, struct error *error)
 {
     if (options->mode == PROGRAM_HELP || options->mode == PROGRAM_VERSION)
         return true;
-    if (options->command && (options->replay_path || options->mode != PROGRAM_MONITOR))
+    if (options->command && (options->replay_path || options->mode == PROGRAM_DOCTOR))
         return error_usage(error, "unexpected '%.80s': --%s launches no command",
                            options->command[0], options->replay_path ? "replay" : "doctor");
     if (options->force && !options->record_path && !options->output_path && !options->folded_path &&

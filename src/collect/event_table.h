@@ -22,6 +22,7 @@ enum provider {
         1 << 2,                /* rows from each thread's counters, totals from inherited ones */
     FROM_SWITCH_HOOK = 1 << 3, /* rows from the BPF program's reads of FROM_CPU_COUNTERS */
     FROM_ROWS = 1 << 4,        /* a total that is only the sum of the rows */
+    FROM_UPROBE = 1 << 5,      /* the tally of a call: or usdt: event */
 };
 
 struct counted_event {

@@ -5,6 +5,7 @@
 
 #include "collect/bpf/records.h"
 #include "collect/bpf/source.h"
+#include "collect/calls/source.h"
 #include "collect/counters/sources.h"
 #include "collect/cpu/source.h"
 #include "collect/exits.h"
@@ -40,6 +41,8 @@ static void offer(const struct plan *plan, struct context *context, size_t slot)
     if (event->unavailable) {
         counted_event_refuse(counted, event->denied ? QUALITY_DENIED : QUALITY_UNSUPPORTED,
                              event->unavailable);
+    } else if (event->kind == EVENT_UPROBE && plan->tracker) {
+        uprobes_offer(context, counted);
     } else if (event->fires == FIRES_IN_INTERRUPTS && plan->tracker) {
         interrupts_offer(context, counted);
     } else if (event_table_values_slot(&context->events, slot) == slot) {
@@ -231,6 +234,8 @@ static bool try_source(struct attempt *attempt, enum source_kind kind)
     }
     if (attempt->plan->tracker && scope_is_machine(&attempt->context->scope))
         add_source(attempt, interrupts_open(attempt->context));
+    if (attempt->plan->tracker)
+        add_source(attempt, uprobes_open(attempt->context));
     add_source(attempt, traffic_open(attempt->context));
     add_source(attempt, review_open(attempt->context));
     add_source(attempt, exits_open(attempt->context, kind == SOURCE_BPF));

@@ -5,12 +5,15 @@
 #include "base/mem.h"
 #include "event/resolver.h"
 #include "event/syntax.h"
+#include "model/event_name.h"
 #include "model/frame.h"
 #include "os/topology.h"
 
 struct catalog {
     struct resolver resolver;
     struct prober prober;
+    struct code_events code;
+    struct entries entries; /* the resolver's, which keeps their text, and then the code's */
 };
 
 struct catalog *catalog_create(const struct os *os)
@@ -23,15 +26,38 @@ struct catalog *catalog_create(const struct os *os)
 
 void catalog_destroy(struct catalog *catalog)
 {
-    if (catalog)
-        resolver_free(&catalog->resolver);
+    if (!catalog)
+        return;
+    resolver_free(&catalog->resolver);
+    entries_free(&catalog->entries);
     free(catalog);
+}
+
+void catalog_set_code(struct catalog *catalog, struct code_events code)
+{
+    catalog->code = code;
+}
+
+static bool resolve(struct catalog *catalog, const char *name, event_list *found,
+                    struct error *error)
+{
+    if (!event_name_is_uprobe(name) || strlen(name) > EVENT_NAME_LIMIT)
+        return resolver_resolve(&catalog->resolver, name, found, error);
+    if (!catalog->code.resolve)
+        return error_usage(error, "event '%s' needs a target", name);
+    struct event event = {0};
+    bool resolved = catalog->code.resolve(catalog->code.context, name, &event, error);
+    if (resolved)
+        vec_push(found, event);
+    else
+        event_free(&event);
+    return resolved;
 }
 
 static struct event *find_named(const event_list *list, const char *name)
 {
     VEC_FOREACH (event, list) {
-        if (strcasecmp(event->name, name) == 0)
+        if (event_names_equal(event->name, name))
             return event;
     }
     return NULL;
@@ -103,7 +129,7 @@ static bool add_name(struct catalog *catalog, const char *name, event_list *list
                      struct error *error)
 {
     event_list found = {0};
-    bool resolved = resolver_resolve(&catalog->resolver, name, &found, error);
+    bool resolved = resolve(catalog, name, &found, error);
     VEC_FOREACH (event, &found) {
         const struct event *listed = find_named(list, event->name);
         if (listed)
@@ -162,14 +188,23 @@ bool catalog_has_pmu(struct catalog *catalog)
 
 const struct catalog_entry *catalog_entries(struct catalog *catalog, size_t *count)
 {
-    const struct entries *entries = resolver_entries(&catalog->resolver);
+    struct entries *entries = &catalog->entries;
+    if (!entries->list.count) {
+        const struct entries *known = resolver_entries(&catalog->resolver);
+        VEC_FOREACH (entry, &known->list)
+            vec_push(&entries->list, *entry);
+        if (catalog->code.list)
+            catalog->code.list(catalog->code.context, entries);
+    }
     *count = entries->list.count;
     return entries->list.items;
 }
 
 void catalog_suggest(struct catalog *catalog, const char *typed, struct strbuf *out)
 {
-    entries_suggest(resolver_entries(&catalog->resolver), typed, out);
+    size_t count;
+    catalog_entries(catalog, &count);
+    entries_suggest(&catalog->entries, typed, out);
 }
 
 const char *catalog_tracepoint_obstacle(struct catalog *catalog)
@@ -179,6 +214,8 @@ const char *catalog_tracepoint_obstacle(struct catalog *catalog)
 
 enum event_support catalog_probe(struct catalog *catalog, const char *name, struct strbuf *why)
 {
+    if (event_name_is_uprobe(name)) /* finding each of a list's functions again would take long */
+        return probe_uprobes(&catalog->prober, why);
     event_list events = {0};
     struct error error;
     enum event_support support = SUPPORT_UNSUPPORTED;

@@ -12,6 +12,16 @@ struct catalog;
 struct catalog *catalog_create(const struct os *os);
 void catalog_destroy(struct catalog *catalog);
 
+/* Whoever knows the target supplies the events of its code: call: and usdt:. */
+struct code_events {
+    void *context;
+    /* The caller frees the event, also after a failure. */
+    bool (*resolve)(void *context, const char *name, struct event *event, struct error *error);
+    void (*list)(void *context, struct entries *entries);
+};
+
+void catalog_set_code(struct catalog *catalog, struct code_events code);
+
 /*
  * Appends the events of an -e argument (commas, {groups}, globs). A name that the list already has
  * is not added again. It joins the new group, unless it has one with a member that the new one

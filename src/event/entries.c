@@ -67,6 +67,12 @@ static int compare_suggestions(const void *left, const void *right)
 
 void entries_suggest(const struct entries *entries, const char *typed, struct strbuf *out)
 {
+    entries_suggest_prefixed(entries, typed, "", out);
+}
+
+void entries_suggest_prefixed(const struct entries *entries, const char *typed, const char *prefix,
+                              struct strbuf *out)
+{
     VEC(struct suggestion) near = {0};
     bool long_enough = strlen(typed) >= SHORTEST_FRAGMENT;
     VEC_FOREACH (entry, &entries->list) {
@@ -77,7 +83,8 @@ void entries_suggest(const struct entries *entries, const char *typed, struct st
     size_t shown = u64_min(near.count, SUGGESTION_LIMIT);
     for (size_t i = 0; i < shown; i++) {
         const char *before = i == 0 ? "; did you mean " : i + 1 < shown ? ", " : " or ";
-        strbuf_printf(out, "%s%s%s", before, near.items[i].name, i + 1 == shown ? "?" : "");
+        strbuf_printf(out, "%s%s%s%s", before, prefix, near.items[i].name,
+                      i + 1 == shown ? "?" : "");
     }
     vec_free(&near);
 }

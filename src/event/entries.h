@@ -24,4 +24,7 @@ void entries_add(struct entries *entries, const char *name, const char *family,
                  const char *description);
 /* Appends "; did you mean A, B or C?" if any names are near `typed`. */
 void entries_suggest(const struct entries *entries, const char *typed, struct strbuf *out);
+/* The same, with `prefix` before each name that it suggests. */
+void entries_suggest_prefixed(const struct entries *entries, const char *typed, const char *prefix,
+                              struct strbuf *out);
 void entries_free(struct entries *entries);

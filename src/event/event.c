@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/mem.h"
+#include "model/event_name.h"
 
 static char *copy_text(const char *text)
 {
@@ -18,6 +19,9 @@ void event_copy(struct event *copy, const struct event *event)
     memset(&copy->parts, 0, sizeof copy->parts);
     VEC_FOREACH (part, &event->parts)
         vec_push(&copy->parts, *part);
+    memset(&copy->sites, 0, sizeof copy->sites);
+    VEC_FOREACH (site, &event->sites)
+        vec_push(&copy->sites, *site);
 }
 
 void event_free(struct event *event)
@@ -26,6 +30,7 @@ void event_free(struct event *event)
     free(event->unit);
     free(event->unavailable);
     vec_free(&event->parts);
+    vec_free(&event->sites);
     *event = (struct event){0};
 }
 
@@ -48,6 +53,8 @@ static bool same_part(const struct event_part *a, const struct event_part *b)
 
 bool event_same(const struct event *a, const struct event *b)
 {
+    if (a->kind == EVENT_UPROBE || b->kind == EVENT_UPROBE)
+        return event_names_equal(a->name, b->name);
     if (a->parts.count != b->parts.count)
         return false;
     if (a->parts.count == 0)

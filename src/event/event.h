@@ -5,6 +5,7 @@
 
 #include "base/cpulist.h"
 #include "base/vec.h"
+#include "os/uprobe_site.h"
 
 #define EVENT_NAME_LIMIT 256
 #define INTEL_SLOTS_CONFIG 0x400
@@ -16,6 +17,7 @@ enum event_kind {
     EVENT_HARDWARE,     /* takes a counter of a core PMU */
     EVENT_FREE_RUNNING, /* follows tasks but takes no counter and cannot sample: msr */
     EVENT_DEVICE,       /* uncore, RAPL, i915: counted on its own CPUs, never for a task */
+    EVENT_UPROBE,       /* call: and usdt:, which have sites in place of parts */
 };
 
 /* What /proc can supply in the event's place. None for an event limited by :u or :k. */
@@ -74,6 +76,7 @@ struct event {
     char *unavailable;
     bool denied;
     VEC(struct event_part) parts;
+    uprobe_site_list sites;
 };
 
 typedef VEC(struct event) event_list;

@@ -4,6 +4,7 @@
 
 #include "os/refusal.h"
 #include "os/topology.h"
+#include "os/uprobe_events.h"
 
 static bool is_refusal(int code)
 {
@@ -89,4 +90,15 @@ enum event_support probe_event(struct prober *prober, const struct event *event,
     if (!prober->tracepoints.tried)
         prober->tracepoints = ask(prober->os, event);
     return judge(prober->os, event, prober->tracepoints, why);
+}
+
+enum event_support probe_uprobes(struct prober *prober, struct strbuf *why)
+{
+    if (!prober->uprobes_tried)
+        uprobe_events_check(prober->os, &prober->uprobes_denied, &prober->uprobes_refusal);
+    prober->uprobes_tried = true;
+    if (prober->uprobes_refusal.kind == ERROR_NONE)
+        return SUPPORT_OK;
+    strbuf_puts(why, prober->uprobes_refusal.message);
+    return prober->uprobes_denied ? SUPPORT_DENIED : SUPPORT_UNSUPPORTED;
 }

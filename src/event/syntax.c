@@ -5,6 +5,7 @@
 #include "base/mem.h"
 #include "base/strbuf.h"
 #include "event/modifiers.h"
+#include "model/event_name.h"
 
 #define BLANKS " \t\r\n"
 #define PUNCTUATION ",{}/:="
@@ -29,9 +30,28 @@ static char *without_stray_blanks(const char *text)
     return result;
 }
 
+/* A function's name has commas and braces of its own, inside brackets. */
+static size_t uprobe_name_length(const char *text)
+{
+    static const char keyword[] = "operator";
+    size_t length = 0;
+    for (unsigned depth = 0; text[length] && (depth || !strchr(",}", text[length])); length++) {
+        const char *at = text + length;
+        if (strncmp(at, keyword, strlen(keyword)) == 0)
+            length += strlen(keyword) + strspn(at + strlen(keyword), "<>=-") - 1;
+        else if (strchr("<([{", *at))
+            depth++;
+        else if (strchr(">)]}", *at) && depth && at[-1] != '-')
+            depth--;
+    }
+    return length;
+}
+
 /* Commas between a pair of slashes belong to the name. */
 static size_t name_length(const char *text)
 {
+    if (event_name_is_uprobe(text))
+        return uprobe_name_length(text);
     bool in_terms = false;
     size_t length = 0;
     for (; text[length] && !strchr(in_terms ? "{}" : ",{}", text[length]); length++)

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "model/event_name.h"
 #include "model/keyed_rows.h"
 
 enum {
@@ -121,7 +122,7 @@ struct event_match combine_match_events(const struct frame_event *events, size_t
     for (size_t i = 0; i < count; i++) {
         match.source[i] = NO_EVENT;
         for (size_t at = 0; at < frame->event_count && match.source[i] == NO_EVENT; at++) {
-            if (!taken[at] && strcasecmp(events[i].name, frame->events[at].name) == 0) {
+            if (!taken[at] && event_names_equal(events[i].name, frame->events[at].name)) {
                 taken[at] = true;
                 match.source[i] = (int)at;
             }

@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "base/mem.h"
+#include "model/event_name.h"
 
 static struct row new_row(struct frame *frame)
 {
@@ -158,7 +159,7 @@ void frame_add_note(struct frame *frame, const char *note)
 int frame_find_event(const struct frame *frame, const char *name)
 {
     for (size_t i = 0; i < frame->event_count; i++)
-        if (strcasecmp(frame->events[i].name, name) == 0)
+        if (event_names_equal(frame->events[i].name, name))
             return (int)i;
     return -1;
 }

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "model/event_name.h"
 #include "model/exits.h"
 #include "table/field_column.h"
 #include "table/title.h"
@@ -349,7 +350,7 @@ int columns_find(const struct columns *columns, const char *name, struct error *
     if (strcasecmp(name, "tid") == 0)
         return COLUMN_ID;
     VEC_FOREACH (column, &columns->list)
-        if (strcasecmp(column->name, name) == 0)
+        if (event_names_equal(column->name, name))
             return (int)(column - columns->list.items);
     VEC_FOREACH (column, &columns->list)
         if (same_but_for_basis(column->name, name) || same_but_for_basis(column->title, name))

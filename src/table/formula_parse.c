@@ -8,6 +8,7 @@
 #include <strings.h>
 
 #include "base/mem.h"
+#include "model/event_name.h"
 #include "table/formula.h"
 #include "table/formula_code.h"
 #include "table/kind_reading.h"
@@ -68,7 +69,7 @@ static bool emit_event(struct parser *parser, const char *name, event_set *used)
     struct formula *formula = parser->formula;
     uint32_t index = 0;
     while (index < formula->events.count &&
-           strcasecmp(formula->events.items[index].name, name) != 0)
+           !event_names_equal(formula->events.items[index].name, name))
         index++;
     if (index == FRAME_EVENT_LIMIT)
         return error_usage(parser->error, "a formula may name at most %d events",
@@ -117,9 +118,19 @@ static size_t pmu_terms_length(const char *text)
     return strchr("+*/)<>=!", *next) || (next[0] == '-' && next[1] == ' ') ? terms + 2 : 0;
 }
 
+/* The length of "call:PATH", where its slashes cannot be divisions. */
+static size_t call_path_length(const char *text)
+{
+    size_t prefix = strlen(EVENT_CALL_PREFIX);
+    if (!event_name_is_call(text) || text[prefix + strspn(text + prefix, ".")] != '/')
+        return 0;
+    return prefix + strcspn(text + prefix, ":" BLANKS);
+}
+
 static bool parse_name(struct parser *parser, event_set *used)
 {
-    size_t length = strspn(parser->at, NAME_BYTES);
+    size_t length = call_path_length(parser->at);
+    length += strspn(parser->at + length, NAME_BYTES);
     while (parser->at[length - 1] == '-')
         length--;
     length += pmu_terms_length(parser->at + length);
@@ -150,10 +161,12 @@ static bool parse_quoted(struct parser *parser, event_set *used)
         return error_usage(parser->error, "the quote at %.40s is not closed", parser->at);
     char *name = arena_alloc(&parser->formula->arena, (size_t)(end - parser->at));
     size_t length = 0;
+    bool of_code = event_name_is_uprobe(parser->at + 1); /* a function's name may hold anything */
     for (const char *at = parser->at + 1; at < end; at++)
-        if (!strchr(BLANKS, *at))
+        if (of_code || !strchr(BLANKS, *at))
             name[length++] = *at;
-    if (!length || strpbrk(name, "{}*?[") || (strchr(name, ',') && !strchr(name, '/')))
+    if (!of_code &&
+        (!length || strpbrk(name, "{}*?[") || (strchr(name, ',') && !strchr(name, '/'))))
         return expected(parser, "the name of one event");
     parser->at = end + 1;
     return emit_event(parser, name, used);

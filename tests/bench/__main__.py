@@ -12,7 +12,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from . import baseline, comparing, costs, crowds, files, network, recorder, starts, storms, waits
+from . import (baseline, calls, comparing, costs, crowds, files, network, recorder, starts, storms,
+               waits)
 from .rig import Rig
 from .verdicts import HEADING
 
@@ -20,7 +21,7 @@ WITH_TARGETS = [crowds.large, crowds.charge, crowds.small, crowds.awake, crowds.
                 crowds.keys, crowds.stuck,
                 starts.launch, starts.attach, storms.pingpong, waits.pgbench,
                 storms.records, storms.user, storms.syscalls, storms.faults, network.network,
-                files.io, comparing.verdicts, comparing.repeats,
+                files.io, calls.calls, comparing.verdicts, comparing.repeats,
                 recorder.recorder]
 SCENARIOS = {scenario.__name__: scenario
              for scenario in (*WITH_TARGETS, costs.costs, baseline.baseline)}

@@ -5,6 +5,7 @@
 
 #include "base/hash.h"
 #include "base/mem.h"
+#include "model/event_name.h"
 #include "ui/ui.h"
 #include "ui/widgets/chrome.h"
 #include "ui/widgets/paragraph.h"
@@ -30,7 +31,7 @@ static bool is_off_cpu(const struct catalog_entry *entry)
 static bool is_counted(const struct ui *ui, const char *name)
 {
     VEC_FOREACH (event, ui->state->chosen_events)
-        if (strcasecmp(event->name, name) == 0)
+        if (event_names_equal(event->name, name))
             return true;
     return false;
 }
@@ -69,7 +70,7 @@ static void search(struct ui *ui)
     VEC_FOREACH (event, ui->state->chosen_events) {
         struct catalog_entry entry = {arena_strdup(&pane->names, event->name), "", ""};
         for (size_t j = 0; j < count; j++)
-            if (strcasecmp(entries[j].name, entry.name) == 0)
+            if (event_names_equal(entries[j].name, entry.name))
                 entry = entries[j];
         offer(pane, entry);
     }
@@ -128,7 +129,8 @@ static void draw_entry(struct ui *ui, const struct catalog_entry *entry, struct 
     };
     const struct trial *trial = known_trial(ui->events, entry->name);
     bool counted = is_counted(ui, entry->name);
-    bool sampled = ui->state->sampling && strcasecmp(ui->state->sampling->event, entry->name) == 0;
+    bool sampled =
+        ui->state->sampling && event_names_equal(ui->state->sampling->event, entry->name);
     pen_text(&pen, INK_ACCENT, counted ? "● " : "  ");
     struct pen name = pen_cut_left(&pen, int_clamp(pen.room.width * 2 / 5, 24, 52));
     struct pen status = pen_cut_left(&pen, 11);

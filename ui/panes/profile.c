@@ -5,6 +5,9 @@
 #include <string.h>
 
 #include "base/hash.h"
+#include "base/mem.h"
+#include "model/event_name.h"
+#include "profile/call_cost.h"
 #include "ui/panes/calls.h"
 #include "ui/panes/samples.h"
 #include "ui/ui.h"
@@ -12,6 +15,7 @@
 #include "ui/widgets/chrome.h"
 
 #define BRIEF_ENTRY_LEAST_WIDTH 20
+#define CALL_TIME_WIDTH 11
 
 static const char *entry_name(const struct profile_pane *pane, const struct profile_entry *entry)
 {
@@ -38,6 +42,25 @@ static void list_changes(struct profile_pane *pane, const struct sample_filter *
     VEC_FOREACH (change, &pane->diff.changes)
         vec_push(&pane->report.entries,
                  (struct profile_entry){.key = change->function.key, .function = change->function});
+}
+
+static void free_call_costs(struct profile_pane *pane)
+{
+    MAP_FOREACH (entry, &pane->call_costs)
+        free(entry->pointer);
+    map_free(&pane->call_costs);
+}
+
+static void find_call_costs(struct profile_pane *pane, const struct profile_query *query)
+{
+    free_call_costs(pane);
+    VEC_FOREACH (entry, &pane->report.entries) {
+        struct call_cost cost;
+        if (pane->grouping == PROFILE_BY_FUNCTION && !pane->diff.comparable &&
+            call_cost_measure(query, &entry->function, &cost))
+            map_insert(&pane->call_costs, entry->key, NULL)->pointer =
+                memcpy(mem_zeroed(1, sizeof cost), &cost, sizeof cost);
+    }
 }
 
 static void sync_report(struct ui *ui)
@@ -70,6 +93,7 @@ static void sync_report(struct ui *ui)
     }
     pane->report.entries.count = kept;
     pane->list.count = (int)kept;
+    find_call_costs(pane, &ui->samples.query);
 }
 
 static const struct profile_entry *selected_entry(struct ui *ui)
@@ -102,6 +126,9 @@ static void draw_headings(const struct profile_pane *pane, struct pen pen)
     }
     if (wide)
         samples_draw_rate_heading(&pen, &pane->report.totals);
+    if (pane->call_costs.count)
+        pen_printf(&pen, CHROME_HEADING, "%*s%*s", RATE_WIDTH, "CALLS/s", CALL_TIME_WIDTH,
+                   shows_inclusive(pane) ? "CPU/CALL" : "SELF/CALL");
     if (pane->filter.text[0])
         pen_right(&pen, INK_ACCENT, " filter: %s ", pane->filter.text);
     if (pane->grouping == PROFILE_BY_FUNCTION)
@@ -129,6 +156,17 @@ static uint64_t ranked_weight(const struct profile_pane *pane, const struct prof
     return pane->inclusive_order && shows_inclusive(pane) ? entry->inclusive_weight : entry->weight;
 }
 
+static void draw_call_cost(struct pen *pen, const struct call_cost *cost)
+{
+    struct pen rate = pen_cut_left(pen, RATE_WIDTH), time = pen_cut_left(pen, CALL_TIME_WIDTH);
+    if (cost && quality_has_value(cost->per_second.quality))
+        pen_right(&rate, INK_TEXT, "%s%s", cost->per_second.quality == QUALITY_EXACT ? "" : "~",
+                  units_compact(cost->per_second.value).text);
+    if (cost && quality_has_value(cost->cpu_ns.quality)) /* from samples, so never exact */
+        pen_right(&time, INK_TEXT, "~%s",
+                  units_duration((uint64_t)llround(cost->cpu_ns.value), pen->canvas->ascii).text);
+}
+
 static void draw_entry(const struct profile_pane *pane, const struct profile_entry *entry,
                        struct pen pen)
 {
@@ -139,6 +177,8 @@ static void draw_entry(const struct profile_pane *pane, const struct profile_ent
         samples_draw_share(&pen, profile_share(totals, entry->inclusive_weight));
     if (wide)
         samples_draw_rate(&pen, totals, ranked_weight(pane, entry));
+    if (pane->call_costs.count)
+        draw_call_cost(&pen, map_pointer(&pane->call_costs, entry->key));
     double bar = (double)ranked_weight(pane, entry) /
                  (double)u64_max(ranked_weight(pane, &pane->report.entries.items[0]), 1);
     if (pane->grouping == PROFILE_BY_FUNCTION)
@@ -294,6 +334,50 @@ void profile_regroup(struct ui *ui, UNUSED int unused)
     ui->profile->grouping = (ui->profile->grouping + 1) % (PROFILE_BY_THREAD + 1);
 }
 
+static bool add_call_event(struct ui *ui, const struct profile_function *function,
+                           bool by_signature)
+{
+    struct strbuf name = {0};
+    call_cost_event_name(function, by_signature, &name);
+    bool added = ui_command(ui, COMMAND_ADD_EVENT, name.bytes);
+    if (added)
+        ui_say(ui, INK_TEXT, "counting %s", name.bytes);
+    strbuf_free(&name);
+    return added;
+}
+
+void profile_count_calls(struct ui *ui, UNUSED int unused)
+{
+    const struct profile_function *function = profile_selected_function(ui);
+    if (!session_catalog(ui->session)) {
+        ui_say(ui, INK_TEXT, "a recording has only the events that it was made with");
+        return;
+    }
+    if (!function || !function->symbol || function->object->kernel) {
+        ui_say(ui, INK_TEXT, "select a named function of a program or library to count its calls");
+        return;
+    }
+    struct strbuf why = {0};
+    bool allowed =
+        catalog_probe(session_catalog(ui->session), EVENT_CALL_PREFIX, &why) == SUPPORT_OK;
+    if (!allowed)
+        ui_say(ui, INK_WARNING, "%s", strbuf_text(&why));
+    strbuf_free(&why);
+    VEC_FOREACH (event, ui->state->chosen_events) {
+        if (call_cost_event_fits(event->name, function)) {
+            char *name = mem_strdup(event->name);
+            if (ui_command(ui, COMMAND_DROP_EVENT, name))
+                ui_say(ui, INK_TEXT, "dropped %s", name);
+            free(name);
+            return;
+        }
+    }
+    follow_cursor(ui);
+    /* The short name will do unless other functions have it too. */
+    if (allowed && !add_call_event(ui, function, false) && function->signature)
+        add_call_event(ui, function, true);
+}
+
 void profile_flip_order(struct ui *ui, UNUSED int unused)
 {
     sync_report(ui);
@@ -305,6 +389,7 @@ void profile_flip_order(struct ui *ui, UNUSED int unused)
 
 static void free_pane(struct ui *ui)
 {
+    free_call_costs(ui->profile);
     profile_diff_free(&ui->profile->diff);
     profile_report_free(&ui->profile->report);
 }

@@ -33,7 +33,8 @@ static bool has_counters(const struct context *context, const event_list *events
 {
     bool hardware = false;
     VEC_FOREACH (event, events) {
-        if (event->role != ROLE_NONE || event->kind == EVENT_DEVICE || event->unavailable)
+        if (event->role != ROLE_NONE || event->kind == EVENT_DEVICE ||
+            event->kind == EVENT_UPROBE || event->unavailable)
             continue;
         if (event->kind != EVENT_HARDWARE)
             return true;

@@ -4,6 +4,16 @@
 
 #include "base/hash.h"
 
+static bool is_cpu_wide(const struct record_event *records)
+{
+    return records->context->tracking->reach == TRACKING_MACHINE && !records->roots;
+}
+
+static const task_list *roots_of(const struct record_event *records)
+{
+    return records->roots ? records->roots : &records->context->tracking->followed;
+}
+
 bool record_event_attr_on(const struct record_event *records, int cpu, struct perf_event_attr *attr)
 {
     *attr = records->attr;
@@ -85,7 +95,7 @@ int record_event_add_root(struct record_event *records, struct task *task)
 /* A task that has ended or changed hands meanwhile is no reason to give up on the others. */
 static int add_followed(struct record_event *records, size_t from)
 {
-    const task_list *followed = &records->context->tracking->followed;
+    const task_list *followed = roots_of(records);
     for (size_t i = from; i < followed->count; i++) {
         int status =
             followed->items[i]->ended_ns ? 0 : record_event_add_root(records, followed->items[i]);
@@ -116,11 +126,11 @@ int record_event_open(struct record_event *records, const struct cpulist *cpus)
     if (record_shares_samples(&records->attr) && may_sample_values(records, cpulist_next(cpus, -1)))
         records->attr.sample_type |= PERF_SAMPLE_READ;
     int status = stream_cover(&context->stream, records->channel, cpus);
-    if (status == 0 && context->tracking->reach == TRACKING_MACHINE) {
+    if (status == 0 && is_cpu_wide(records)) {
         status = add_on_cpus(records, NULL, cpus);
     } else if (status == 0 && (status = add_followed(records, 0)) == 0) {
         /* Those born meanwhile may have come too early to inherit it. */
-        size_t known = context->tracking->followed.count;
+        size_t known = roots_of(records)->count;
         stream_drain(&context->stream);
         status = add_followed(records, known);
     }
@@ -183,7 +193,7 @@ void record_event_collect_garbage(struct record_event *records)
         if (event->root && event->root->ended_ns && perf_is_orphaned(event->fd))
             remove_event(records, i);
     }
-    const task_list *followed = &records->context->tracking->followed;
+    const task_list *followed = roots_of(records);
     if (records->claims.count <= 2 * followed->count)
         return;
     struct map kept = {0};
@@ -220,7 +230,7 @@ bool record_event_speaks_for(struct record_event *records, const struct record *
                              const struct task *task)
 {
     const struct map_entry *root = map_find(&records->root_ids, record->writer_id);
-    if (records->context->tracking->reach == TRACKING_MACHINE || !root)
+    if (is_cpu_wide(records) || !root)
         return true;
     uint64_t root_id = root->number;
     bool first;

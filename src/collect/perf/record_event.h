@@ -20,6 +20,7 @@ struct record_event {
     enum channel channel;
     struct perf_event_attr attr;
     const struct event *event; /* if set, it supplies each CPU's type and config */
+    const task_list *roots;    /* if set, it is opened on these alone, and never CPU-wide */
     bool enabled;
     VEC(struct record_fd) events;
     struct map root_ids; /* by event id */

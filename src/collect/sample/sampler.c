@@ -97,9 +97,9 @@ static void set_running(struct source *source)
 static void on_adopted(struct source *source, struct task *task)
 {
     struct sampler *sampler = (struct sampler *)source;
-    if (sampler->current)
+    if (sampler->current && !sampler->current->uprobe)
         record_event_add_root(&sampler->current->records, task);
-    if (sampler->next)
+    if (sampler->next && !sampler->next->uprobe)
         record_event_add_root(&sampler->next->records, task);
 }
 
@@ -172,8 +172,11 @@ static void on_sample(struct sampler *sampler, const struct sampling_event *writ
     pid_t pid = task->process->pid;
     if (!record_parse_sample(record, &writer->records.attr, &sample))
         return;
-    trace_capture(&trace, sampler->base.context->symbols, record, &sample, pid,
-                  writer->chain_limit);
+    if (writer->at_entry)
+        trace_capture_at_entry(&trace, record, &sample, writer->chain_limit);
+    else
+        trace_capture(&trace, sampler->base.context->symbols, record, &sample, pid,
+                      writer->chain_limit);
     bool interrupts = writer->event.kind == EVENT_CLOCK || writer->event.kind == EVENT_HARDWARE;
     interval->induced_cpu_ns += interrupts ? COST_OF_INTERRUPT_NS : COST_OF_SOFTWARE_SAMPLE_NS;
     if (writer->sampling.off_cpu) {

@@ -5,7 +5,9 @@
 #include <string.h>
 
 #include "base/mem.h"
+#include "collect/sample/trace.h"
 #include "event/catalog.h"
+#include "model/event_name.h"
 #include "os/file.h"
 
 enum {
@@ -114,6 +116,10 @@ static bool set_call_graph(struct sampling_event *sampled, struct error *error)
     }
     if (sampled->event.kind == EVENT_TRACEPOINT)
         find_tracepoint_callers(sampled, (uint32_t)chain_limit);
+    sampled->at_entry = event_name_is_call(sampled->event.name) && sampled->setup.call_graph &&
+                        sampling->call_graph != CALL_GRAPH_DWARF;
+    if (sampled->at_entry)
+        trace_ask_for_return_address(attr);
     if (sampled->sampling.call_graph != CALL_GRAPH_DWARF)
         return true;
     attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
@@ -131,8 +137,9 @@ static int probe(const struct sampling_event *sampled)
     CPULIST_FOREACH (cpu, &context->run->counted_cpus) {
         if (!record_event_attr_on(&sampled->records, cpu, &attr))
             continue;
-        int fd = perf_open(&context->port, &attr,
-                           context->tracking->reach == TRACKING_MACHINE ? -1 : 0, cpu, -1);
+        /* Even for a moment, a CPU-wide uprobe would be set in every process that has its file. */
+        bool cpu_wide = context->tracking->reach == TRACKING_MACHINE && !sampled->uprobe;
+        int fd = perf_open(&context->port, &attr, cpu_wide ? -1 : 0, cpu, -1);
         int status = fd < 0 ? fd : 0;
         perf_close(&context->port, &fd);
         return status;
@@ -196,6 +203,9 @@ static bool open_event(struct sampling_event *sampled, struct error *error)
     };
     if (!check_event(event, error))
         return false;
+    if (event->kind == EVENT_UPROBE &&
+        !(sampled->uprobe = uprobe_create_sampled(context, &sampled->event, error)))
+        return false;
     bool machine = scope_is_machine(&context->scope);
     if (event->fires == FIRES_IN_INTERRUPTS && !machine)
         return error_fail(error, "it fires in interrupts, which belong to no task; use -a or -C");
@@ -218,7 +228,9 @@ static bool open_event(struct sampling_event *sampled, struct error *error)
     if (!context->stream.channels[CHANNEL_SAMPLES].pages)
         context->stream.channels[CHANNEL_SAMPLES].pages = ring_pages(sampled);
     if (status == 0)
-        status = record_event_open(&sampled->records, &context->run->counted_cpus);
+        status = sampled->uprobe
+                     ? uprobe_start_sampling(sampled->uprobe, &sampled->records)
+                     : record_event_open(&sampled->records, &context->run->counted_cpus);
     return status == 0 || context_explain(context, status, ACCESS_KERNEL, error);
 }
 
@@ -277,6 +289,7 @@ void sampling_event_close(struct sampling_event *sampled)
     if (!sampled)
         return;
     record_event_close(&sampled->records);
+    uprobe_destroy(sampled->uprobe);
     event_free(&sampled->event);
     free(sampled);
 }

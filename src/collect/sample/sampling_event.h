@@ -1,6 +1,7 @@
 /* One setting of the sampler: an event at one density, opened on the whole target. */
 #pragma once
 
+#include "collect/calls/source.h"
 #include "collect/perf/record_event.h"
 
 /* Summed over CPUs. */
@@ -15,6 +16,8 @@ struct sampling_event {
     struct sampling sampling; /* as asked for, with the defaults filled in; points to `event` */
     struct profile_setup setup;
     struct record_event records;
+    struct uprobe *uprobe;       /* of a call: or usdt: event, which opens `records` */
+    bool at_entry;               /* its samples say where the function will return to */
     uint64_t fixed_weight;       /* 0 where each sample carries its own */
     uint32_t chain_limit;        /* the kernel's, in frames; 0 unless whole stacks are wanted */
     bool by_default;             /* nobody asked for this event in particular */

@@ -58,6 +58,33 @@ void trace_capture(struct trace *trace, struct symbols *symbols, const struct re
     trace->addresses[trace->depth++] = ours ? record->sample.ip : 0;
 }
 
+void trace_ask_for_return_address(struct perf_event_attr *attr)
+{
+#ifdef __aarch64__
+    attr->sample_type |= PERF_SAMPLE_REGS_USER;
+    attr->sample_regs_user = UINT64_C(1) << 30; /* the link register */
+#else
+    attr->sample_type |= PERF_SAMPLE_STACK_USER;
+    attr->sample_stack_user = sizeof(uint64_t);
+#endif
+}
+
+void trace_capture_at_entry(struct trace *trace, const struct record *record,
+                            const struct sample *sample, uint32_t chain_limit)
+{
+    struct sample chain = {.chain = sample->chain, .chain_length = sample->chain_length};
+    trace_capture(trace, NULL, record, &chain, 0, chain_limit);
+    const uint64_t *caller =
+        sample->stack_size >= sizeof *caller ? sample->stack : sample->registers;
+    uint64_t *outer = trace->addresses + 1;
+    /* From Linux 6.11 the kernel adds the caller itself, if the function begins with push %rbp. */
+    if (!caller || !*caller || trace->kernel_depth || trace->depth == PROFILE_STACK_LIMIT ||
+        (trace->depth > 1 && *outer == *caller - 1))
+        return;
+    memmove(outer + 1, outer, (trace->depth++ - 1) * sizeof *outer);
+    *outer = *caller - 1;
+}
+
 size_t trace_size(const struct trace *trace)
 {
     return offsetof(struct trace, addresses) + trace->depth * sizeof *trace->addresses;

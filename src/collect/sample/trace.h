@@ -15,6 +15,13 @@ struct trace {
 /* The kernel ends a chain at `chain_limit` frames. That is 0 where no whole stack was asked for. */
 void trace_capture(struct trace *trace, struct symbols *symbols, const struct record *record,
                    const struct sample *sample, pid_t pid, uint32_t chain_limit);
+/*
+ * At its entry a function has no frame yet, so frame pointers skip its caller. The first asks for
+ * what names the caller, and the second is trace_capture for such a sample.
+ */
+void trace_ask_for_return_address(struct perf_event_attr *attr);
+void trace_capture_at_entry(struct trace *trace, const struct record *record,
+                            const struct sample *sample, uint32_t chain_limit);
 /* The bytes of it that are in use, for a copy that is kept. */
 size_t trace_size(const struct trace *trace);
 

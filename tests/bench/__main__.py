@@ -12,12 +12,13 @@ import tempfile
 import time
 from pathlib import Path
 
-from . import (baseline, calls, comparing, costs, crowds, files, network, recorder, starts, storms,
-               waits)
+from . import (baseline, calls, comparing, costs, crowds, defaults, files, network, recorder,
+               starts, storms, waits)
 from .rig import Rig
 from .verdicts import HEADING
 
-WITH_TARGETS = [crowds.large, crowds.charge, crowds.small, crowds.awake, crowds.scaling,
+WITH_TARGETS = [defaults.overhead, defaults.slowdowns,
+                crowds.large, crowds.charge, crowds.small, crowds.awake, crowds.scaling,
                 crowds.keys, crowds.stuck,
                 starts.launch, starts.attach, storms.pingpong, waits.pgbench,
                 storms.records, storms.user, storms.syscalls, storms.faults, network.network,

@@ -183,8 +183,9 @@ static void word_cpu_contention(struct words *words)
     if (blames_victim(finding) && !KNOWN(CHILDREN)) {
         SAY(", mostly behind its own threads.");
         ADVISE("Give it more CPUs, or fewer threads.");
-    } else if (!KNOWN(CHILDREN) && strcmp(finding->culprit.name, finding->victim.name) == 0) {
-        SAY(", mostly behind others of its kind, such as ");
+    } else if (strcmp(KNOWN(CHILDREN) ? TEXT(CHILDREN) : finding->culprit.name,
+                      finding->victim.name) == 0) {
+        SAY(", above all behind others of its kind: ");
         say_culprit(words);
         SAY(".");
         ADVISE("Give them more CPUs, or run fewer at once.");

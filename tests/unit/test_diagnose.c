@@ -235,6 +235,32 @@ static void a_wait_that_the_hook_saw_little_of_is_blamed_on_who_ran_there(void *
     assert_scene(long_waits, 10 * MS, true, "cpu-contention victim hog");
 }
 
+static void two_jobs(struct frame *frame, uint64_t queued_ns)
+{
+    add_process(frame, 10, "make", MS, FIELD_WAIT_CHILD);
+    int32_t first = 100 + 2 * (int32_t)frame->seq;
+    for (int32_t pid = first; pid < first + 2; pid++) {
+        struct task_row *job =
+            add_process(frame, pid, "cc", NS_PER_S - queued_ns, FIELD_WAIT_OTHER);
+        queue_behind(frame, job, pid ^ 1, queued_ns);
+        job->info.ppid = 10;
+        job->info.born_ns = frame->start_ns;
+        job->info.ended_ns = frame->start_ns + NS_PER_S;
+        job->info.process_exited = true;
+    }
+}
+
+static void the_jobs_of_a_build_must_lose_more_to_each_other(void **state)
+{
+    (void)state;
+    struct run run = run_begin(true);
+    play(&run, two_jobs, 450 * MS, 8);
+    assert_finds(run.now, "");
+    play(&run, two_jobs, 850 * MS, 5);
+    assert_finds(run.now, "cpu-contention cc make");
+    run_end(&run);
+}
+
 static void a_finding_holds_through_a_dip_and_keeps_its_start(void **state)
 {
     (void)state;
@@ -559,6 +585,7 @@ int main(void)
         cmocka_unit_test(contention_blames_who_had_the_cpu_from_a_fifth_of_the_time),
         cmocka_unit_test(a_wait_that_the_hook_saw_little_of_is_blamed_on_who_ran_there),
         cmocka_unit_test(threads_that_sleep_in_turn_share_a_lock_unless_another_feeds_them),
+        cmocka_unit_test(the_jobs_of_a_build_must_lose_more_to_each_other),
         cmocka_unit_test(a_finding_holds_through_a_dip_and_keeps_its_start),
         cmocka_unit_test(a_summary_keeps_a_trouble_that_is_over),
         cmocka_unit_test(only_slow_replies_are_harm),

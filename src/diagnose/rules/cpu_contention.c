@@ -86,6 +86,9 @@ static void weigh_against_culprit(const struct survey *survey, struct finding *f
     const struct survey_process *culprit = survey_find_pid(survey, finding->culprit.pid);
     if (!finding->culprit.name)
         return;
+    /* The jobs of a build meet on one CPU now and then, even with a CPU for each. */
+    if (victim->ended && survey_living_ancestor(survey, victim).pid == finding->culprit.pid)
+        finding->strength /= 2;
     if (finding->evidence[EVIDENCE_CHILDREN].known)
         finding->harm -= victim->ended || victim == culprit ? 2 * LESSER_HARM : 0;
     else if (strcmp(finding->culprit.name, victim->party.name) == 0 ||

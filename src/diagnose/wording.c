@@ -561,6 +561,12 @@ static void word_own_code(struct words *words)
 
 static void word_idle(struct words *words)
 {
+    if (words->finding->estimated) {
+        say_target(words, "mostly sleeps", "mostly sleep");
+        SAY(", at %.0f%% of a CPU. Whether for lack of work is not known.", NUMBER(CPU_PCT));
+        ADVISE("ratetop --why with this target, as root, tells what it waits for.");
+        return;
+    }
     bool rests = NUMBER(CPU_PCT) < 1;
     say_target(words, "has", "have");
     SAY(rests ? " nothing to do" : " little to do, and use%s %.0f%% of a CPU",

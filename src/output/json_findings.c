@@ -73,7 +73,7 @@ static void write_finding(struct strbuf *out, const struct finding *finding)
         json_literal(out, "lost_pct", "");
     else
         json_number(out, "lost_pct", round(finding->lost_pct));
-    if (finding->estimated)
+    if (finding->estimated && !isnan(finding->lost_pct))
         json_literal(out, "quality", "{\"lost_pct\":\"estimated\"}");
     write_time(out, "since", finding->since_ns);
     if (finding->over)

@@ -548,6 +548,26 @@ static void steal_counts_from_a_quarter(void **state)
     assert_scene(stolen, 240 * MS, true, "");
 }
 
+static void sleeper(struct frame *frame, uint64_t hooked)
+{
+    if (hooked)
+        add_process(frame, 10, "sleeper", MS, FIELD_WAIT_INPUT);
+    else
+        frames_task(frame, 10, "sleeper", MS, NULL);
+}
+
+static void only_the_hooks_tell_that_a_sleeper_has_no_work(void **state)
+{
+    (void)state;
+    for (uint64_t hooked = 0; hooked <= 1; hooked++) {
+        struct run run = run_begin(false);
+        play(&run, sleeper, hooked, 2);
+        assert_finds(run.now, "idle sleeper -");
+        assert_non_null(strstr(run.now->list.items->text, hooked ? "nothing to do" : "not known"));
+        run_end(&run);
+    }
+}
+
 static void random_frames_give_worded_findings(void **state)
 {
     (void)state;
@@ -601,6 +621,7 @@ int main(void)
         cmocka_unit_test(a_brief_wait_does_not_hide_a_long_one),
         cmocka_unit_test(retransmits_rank_below_a_lack_of_cpu),
         cmocka_unit_test(steal_counts_from_a_quarter),
+        cmocka_unit_test(only_the_hooks_tell_that_a_sleeper_has_no_work),
         cmocka_unit_test(random_frames_give_worded_findings),
         cmocka_unit_test(a_wait_is_notable_from_a_tenth_and_throttling_always),
     };

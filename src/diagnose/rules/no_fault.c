@@ -9,6 +9,8 @@ static void describe_sleep(const struct survey *survey, struct finding *finding,
                            const struct survey_process *process)
 {
     finding_set_text(finding, EVIDENCE_SYSCALL, rule_main_call(process->row));
+    /* Without the hooks, a series of slow replies looks the same. */
+    finding->estimated = !survey_knows_sleeps(survey, process->row);
     double shortest_ns = INFINITY;
     THREADS_FOREACH(thread, process)
     shortest_ns = fmin(shortest_ns, survey_gauge(survey, thread->row, FIELD_ASLEEP_FOR_NS));

@@ -1,17 +1,7 @@
 /* Findings in plain words. Nothing here decides: it reads the finding alone. */
 #pragma once
 
-#include "base/strbuf.h"
-#include "diagnose/finding.h"
+#include "diagnose/descriptions.h"
 
 /* Sets `text` and `advice`, in `arena`. The names in them are still untrusted. */
 void finding_word(struct finding *finding, struct arena *arena);
-
-/* "nginx (41)", "java (41, thread 45)", or "cc1" for folded processes. */
-void party_describe(const struct party *party, struct strbuf *out);
-/* "92% for gunicorn (77) over TCP port 8000" */
-void hop_describe(const struct hop *hop, struct strbuf *out);
-/* "cpu 0, mean wait 3ms": the evidence for people. */
-void finding_describe_evidence(const struct finding *finding, bool ascii, struct strbuf *out);
-/* "over TCP port 8000", "on the lock of /var/lock/x", "on a timer". */
-void hop_describe_means(const struct hop *hop, struct strbuf *out);

@@ -391,7 +391,7 @@ static bool resolve(void *context, const char *name, struct event *event, struct
 {
     struct target_code *code = context;
     VEC_FOREACH (known, &code->known) {
-        if (strcmp(known->name, name) == 0) {
+        if (strcmp(known->name, name) == 0 && !uprobe_sites_are_stale(&known->sites)) {
             event_copy(event, known);
             return true;
         }

@@ -18,8 +18,10 @@ enum {
 bool code_index_open(struct code_index *index, struct code_file *file)
 {
     *index = (struct code_index){.file = file};
-    return code_file_open(file) && elf_file_open(&index->binary, dup(file->fd)) &&
-           entry_point_is_native(&index->binary);
+    if (!code_file_open(file))
+        return false;
+    index->version = uprobe_file_version(file->fd);
+    return elf_file_open(&index->binary, dup(file->fd)) && entry_point_is_native(&index->binary);
 }
 
 void code_index_close(struct code_index *index)
@@ -170,8 +172,8 @@ const char *code_index_add_entry(const struct code_index *index, uint64_t addres
                                        (const unsigned char *)code.bytes, code.length, &entry);
     strbuf_free(&code);
     if (!why && code_index_find_offset(index, address, PF_X, &offset))
-        add_site(sites,
-                 (struct uprobe_site){index->file->fd, offset + entry.distance, 0, entry.emulated});
+        add_site(sites, (struct uprobe_site){index->file->fd, offset + entry.distance, 0,
+                                             entry.emulated, index->version});
     return why;
 }
 
@@ -179,7 +181,7 @@ const char *code_index_add_probe(const struct code_index *index, const struct st
                                  uprobe_site_list *sites)
 {
     struct strbuf code = {0};
-    struct uprobe_site site = {.fd = index->file->fd, .emulated = true};
+    struct uprobe_site site = {.fd = index->file->fd, .emulated = true, .version = index->version};
     code_index_read_code(index, probe->address, sizeof(uint32_t), &code);
     bool marked = entry_point_is_marker(elf_file_machine(&index->binary),
                                         (const unsigned char *)code.bytes, code.length);

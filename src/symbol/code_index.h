@@ -27,6 +27,7 @@ struct static_probe {
 struct code_index {
     struct code_file *file;
     struct elf_file binary, debug;
+    uint64_t version; /* see uprobe_file_version */
     bool stripped;
     VEC(struct function_symbol) functions;
     VEC(struct static_probe) probes;

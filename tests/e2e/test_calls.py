@@ -139,6 +139,16 @@ def test_a_deleted_program_in_a_container_and_not_its_twin(lab):
     assert total(watcher.stop().report) == 500
 
 
+def test_a_file_that_is_overwritten_loses_its_probe(lab):
+    callee = start_callee(lab, lab.program("callee"), "serve", 1)
+    unused = Path(shutil.copy(lab.program("callee"), lab.directory / "unused"))
+    event = f"call:{unused}:counted"
+    watcher = watch(lab, callee.pid, "-e", event)
+    shutil.copyfile(lab.program("spin"), unused)
+    watcher.interval(lambda interval: count(interval["total"], event) is None)
+    assert "overwritten" in watcher.stop().stderr
+
+
 def test_nothing_stays_behind_after_kill_9(lab):
     callee = start_callee(lab, lab.program("callee"), "serve", 1)
     twin = start_callee(lab, lab.program("callee"), "serve", 1)

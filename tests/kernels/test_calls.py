@@ -13,7 +13,7 @@ keep brood ratetop -j --source task -e call:counted -- callee brood 20
 keep kinds ratetop -j --source cpu -e {",".join(KINDS + X86_KINDS)} -- callee kinds 50
 mount -t tracefs none /sys/kernel/tracing
 mkfifo /tmp/lines
-callee spin 20000 <>/tmp/lines >/dev/null &
+callee spin 500 <>/tmp/lines >/dev/null &
 callee=$!
 until [ "$(ls /proc/$callee/task | wc -l)" = 2 ]; do sleep 0.1; done
 keep hot ratetop -j -n 2 -I 500ms -p $callee -e call:counted

@@ -4,6 +4,9 @@
 
 #include "base/mem.h"
 
+#define QUEUE_SPAN_NS (30 * NS_PER_MS)
+#define MOST_QUEUED_SHARE 0.8
+
 static uint64_t id_of(uint32_t pid, uint32_t tid)
 {
     return (uint64_t)pid << 32 | tid;
@@ -41,6 +44,30 @@ static uint64_t most_hits(const struct callers *callers)
     return u64_max(u64_max(most, of_new), of_all / cpu_count);
 }
 
+static void follow_busiest(struct callers *callers)
+{
+    uint64_t now_ns = context_now_ns(callers->context);
+    uint64_t span_ns = now_ns - callers->busiest.read_ns;
+    const struct caller *busiest = NULL;
+    MAP_FOREACH (entry, &callers->by_id) {
+        const struct caller *caller = entry->pointer;
+        if (caller->tid && caller->new_hits > (busiest ? busiest->new_hits : 0))
+            busiest = caller;
+    }
+    struct proc_schedstat stat;
+    if (!busiest || span_ns < QUEUE_SPAN_NS ||
+        !procfs_read_schedstat(&callers->context->procfs, (pid_t)busiest->pid, (pid_t)busiest->tid,
+                               &stat))
+        return;
+    if (busiest->tid == callers->busiest.tid)
+        callers->busiest.queued_share =
+            fmin((double)u64_excess(stat.runq_ns, callers->busiest.runq_ns) / (double)span_ns,
+                 MOST_QUEUED_SHARE);
+    callers->busiest.tid = busiest->tid;
+    callers->busiest.runq_ns = stat.runq_ns;
+    callers->busiest.read_ns = now_ns;
+}
+
 uint64_t callers_read(struct callers *callers, bool counts)
 {
     MAP_FOREACH (entry, &callers->by_id) {
@@ -62,6 +89,7 @@ uint64_t callers_read(struct callers *callers, bool counts)
         cpu->open_hits += counts ? hits : 0;
         caller->open_hits += counts ? hits : 0;
     }
+    follow_busiest(callers);
     return most_hits(callers);
 }
 

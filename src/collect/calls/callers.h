@@ -31,6 +31,12 @@ struct callers {
     uint64_t open_present_ns, open_absent_ns; /* the probe's time in place, and away */
     uint64_t closed_present_ns, closed_absent_ns;
     bool read_failed, closed_read_failed;
+    /* The thread with most hits. The time that it waits for a CPU cannot pay for them. */
+    struct {
+        uint32_t tid;
+        uint64_t runq_ns, read_ns;
+        double queued_share;
+    } busiest;
 };
 
 /*

@@ -1,8 +1,11 @@
 #include "collect/calls/source.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <math.h>
+#include <stdio.h>
 #include <sys/epoll.h>
+#include <sys/inotify.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
 
@@ -21,7 +24,8 @@ struct uprobes {
     struct uprobe_events events;
     struct hit_cost cost;
     VEC(struct uprobe *) list;
-    int timer_fd; /* -1 until there is a uprobe */
+    int timer_fd;  /* -1 until there is a uprobe */
+    int writes_fd; /* likewise: inotify, on the probed files */
     uint64_t timer_ns;
 };
 
@@ -31,6 +35,8 @@ struct uprobe {
     size_t slot;                  /* SLOT_LIMIT for a sampler's */
     struct record_event *records; /* of that sampler */
     struct uprobe_definition definition;
+    uprobe_site_list sites;
+    bool stale; /* its file was overwritten, so it is never placed again */
     bool emulated;
     struct breakpoints breakpoints;
     struct callers callers;
@@ -71,7 +77,7 @@ static double share_of(const struct uprobe *uprobe)
     VEC_FOREACH (other, &uprobe->source->list)
         if (*other != uprobe)
             share -= fmin((*other)->load / WHOLE_LOAD, equal);
-    return share;
+    return share * (1 - uprobe->callers.busiest.queued_share);
 }
 
 /* Brings its time and its hits up to date, and returns whether it may stay in place. */
@@ -115,6 +121,11 @@ static int open_records(struct uprobe *uprobe)
 static void place(struct uprobe *uprobe)
 {
     struct context *context = uprobe->callers.context;
+    uprobe->stale |= uprobe_sites_are_stale(&uprobe->sites);
+    if (uprobe->stale) {
+        uprobe->due_ns = UINT64_MAX;
+        return;
+    }
     breakpoints_place(&uprobe->breakpoints);
     int status = open_records(uprobe);
     if (status < 0)
@@ -169,6 +180,22 @@ static void check(struct uprobe *uprobe)
         begin_pause(uprobe);
 }
 
+static void lift_if_overwritten(struct uprobes *source)
+{
+    char reports[sizeof(struct inotify_event) + NAME_MAX + 1];
+    bool written = false;
+    while (read(source->writes_fd, reports, sizeof reports) > 0)
+        written = true;
+    VEC_FOREACH (entry, &source->list) {
+        struct uprobe *uprobe = *entry;
+        if (!written || uprobe->stale || !uprobe_sites_are_stale(&uprobe->sites))
+            continue;
+        book(uprobe);
+        lift(uprobe);
+        uprobe->stale = true;
+    }
+}
+
 static void set_timer(struct uprobes *source)
 {
     const struct context *context = source->base.context;
@@ -191,15 +218,25 @@ static void set_timer(struct uprobes *source)
     timerfd_settime(source->timer_fd, 0, &timer, NULL);
 }
 
-static bool open_timer(struct uprobes *source, struct error *error)
+static int wake_on(const struct uprobes *source, int fd)
 {
-    if (source->timer_fd >= 0)
-        return true;
-    source->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
     struct epoll_event wake = {.events = EPOLLIN | EPOLLET};
-    return (source->timer_fd >= 0 && epoll_ctl(source->base.context->stream.epoll_fd, EPOLL_CTL_ADD,
-                                               source->timer_fd, &wake) == 0) ||
-           error_fail(error, "cannot set up a timer: %s; raise ulimit -n", strerror(errno));
+    if (fd >= 0)
+        epoll_ctl(source->base.context->stream.epoll_fd, EPOLL_CTL_ADD, fd, &wake);
+    return fd;
+}
+
+static bool open_waits(struct uprobes *source, struct error *error)
+{
+    if (source->timer_fd < 0)
+        source->timer_fd =
+            wake_on(source, timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK));
+    if (source->writes_fd < 0)
+        source->writes_fd = wake_on(source, inotify_init1(IN_CLOEXEC | IN_NONBLOCK));
+    return (source->timer_fd >= 0 && source->writes_fd >= 0) ||
+           error_fail(error,
+                      "cannot set up a wait: %s; raise ulimit -n or fs.inotify.max_user_instances",
+                      strerror(errno));
 }
 
 static struct uprobe *create(struct context *context, const struct event *event, size_t slot,
@@ -208,7 +245,11 @@ static struct uprobe *create(struct context *context, const struct event *event,
     struct uprobes *source = uprobes_of(context);
     struct uprobe_definition definition;
     source->events.denied = false;
-    if (!open_timer(source, error) ||
+    if (uprobe_sites_are_stale(&event->sites)) {
+        error_fail(error, "its file was overwritten; name the event again");
+        return NULL;
+    }
+    if (!open_waits(source, error) ||
         (is_rationed(context) &&
          !hit_cost_prepare(&source->cost, &source->events, &context->port, error)) ||
         !uprobe_events_define(&source->events, &context->port, &event->sites, &definition, error))
@@ -223,8 +264,13 @@ static struct uprobe *create(struct context *context, const struct event *event,
         .breakpoints = {.context = context, .attr = definition.attr},
         .callers = {.context = context, .ignored_pid = source->events.cleaner},
     };
-    VEC_FOREACH (site, &event->sites)
+    VEC_FOREACH (site, &event->sites) {
+        char path[PATH_MAX];
+        snprintf(path, sizeof path, "%s/self/fd/%d", context->port.os->proc_root, site->fd);
+        inotify_add_watch(source->writes_fd, path, IN_MODIFY);
+        vec_push(&uprobe->sites, *site);
         uprobe->emulated &= site->emulated;
+    }
     if (!tally_open(&uprobe->callers.tally, &context->procfs, definition.holder_fd,
                     cpulist_count(&context->run->topology.online), slot == SLOT_LIMIT, error)) {
         source->events.denied = uprobe->callers.tally.denied;
@@ -248,6 +294,7 @@ void uprobe_destroy(struct uprobe *uprobe)
     for (size_t i = source->list.count; i-- > 0;)
         if (source->list.items[i] == uprobe)
             vec_remove_unordered(&source->list, i);
+    vec_free(&uprobe->sites);
     free(uprobe->name);
     free(uprobe);
 }
@@ -318,6 +365,7 @@ static void on_drained(struct source *base)
     const struct context *context = base->context;
     if (!source->list.count || !context->run->running)
         return;
+    lift_if_overwritten(source);
     VEC_FOREACH (uprobe, &source->list) {
         breakpoints_follow_births(&(*uprobe)->breakpoints);
         if (is_rationed(context) && context_now_ns(context) >= (*uprobe)->due_ns)
@@ -345,7 +393,7 @@ static void after_read(struct source *base, struct interval *interval)
 {
     VEC_FOREACH (entry, &((struct uprobes *)base)->list) {
         struct uprobe *uprobe = *entry;
-        uprobe->unsure = uprobe->breakpoints.unsure || uprobe->breakpoints.failure;
+        uprobe->unsure = uprobe->breakpoints.unsure || uprobe->breakpoints.failure || uprobe->stale;
         uprobe->breakpoints.unsure = false;
         if (uprobe->slot != SLOT_LIMIT && !interval->baseline)
             callers_add_rows(&uprobe->callers, interval);
@@ -361,7 +409,8 @@ static void hand_over(struct source *base, struct interval *interval, size_t slo
         struct call_counts counts = callers_count(&uprobe->callers, interval, slot, hit_ns(uprobe));
         uprobe->may_be_short = counts.may_be_short;
         if (uprobe->unsure)
-            cell_merge(&counts.total, uprobe->breakpoints.failure ? CELL_GAP : CELL_DOUBT);
+            cell_merge(&counts.total,
+                       uprobe->breakpoints.failure || uprobe->stale ? CELL_GAP : CELL_DOUBT);
         struct cell mark = {0, cell_close(counts.total).quality};
         cell_merge(&interval->total[slot], counts.total);
         for (size_t row = 0; row < interval->tasks.count; row++)
@@ -401,7 +450,12 @@ static void add_notes(struct source *base, struct interval *interval, struct fra
         if (uprobe->slot == SLOT_LIMIT)
             scale_profile(uprobe, interval);
         strbuf_clear(&note);
-        if (uprobe->breakpoints.failure) {
+        if (uprobe->stale) {
+            strbuf_printf(&note,
+                          "%s is no longer counted, since its file was overwritten; drop the event "
+                          "and add it again",
+                          uprobe->name);
+        } else if (uprobe->breakpoints.failure) {
             context_explain(base->context, uprobe->breakpoints.failure, ACCESS_OTHER_TASKS, &error);
             strbuf_printf(&note, "%s misses some tasks: %s", uprobe->name, error.message);
         } else if (uprobe->unsure) {
@@ -436,6 +490,8 @@ static void close_source(struct source *base)
     uprobe_events_free(&source->events);
     if (source->timer_fd >= 0)
         close(source->timer_fd);
+    if (source->writes_fd >= 0)
+        close(source->writes_fd);
     free(source);
 }
 
@@ -454,6 +510,7 @@ static const struct source_ops uprobes_ops = {
 struct source *uprobes_open(struct context *context)
 {
     struct uprobes *source = mem_zeroed(1, sizeof *source);
-    *source = (struct uprobes){.base = {.ops = &uprobes_ops, .context = context}, .timer_fd = -1};
+    *source = (struct uprobes){
+        .base = {.ops = &uprobes_ops, .context = context}, .timer_fd = -1, .writes_fd = -1};
     return &source->base;
 }

@@ -50,11 +50,11 @@ static void add_exit(struct ends *ends, const struct survey_process *process,
     ends->last = process;
 }
 
-/* Folded processes have no times of birth and end, but their states add up to their lives. */
+/* Without its waits for a CPU. Folded processes have no birth and end, but their states add up. */
 static double total_life_ns(const struct survey *survey, const struct survey_process *process)
 {
     if (!process->folded)
-        return process->lived_ns;
+        return process->lived_ns - process->times.queued_ns - process->times.throttled_ns;
     double ns = 0;
     FIELD_FOREACH (state, FIELDS_WAIT_STATES)
         if (state != FIELD_WAIT_QUEUED && state != FIELD_WAIT_THROTTLED)

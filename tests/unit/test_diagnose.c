@@ -418,7 +418,7 @@ static void brief_child(struct frame *frame, uint64_t wait_status)
     row_add_exit(frame, &child->row, (int)wait_status, wait_status == 9 ? OOM_YES : OOM_NO);
 }
 
-static void slow_child(struct frame *frame, uint64_t queued_ns)
+static void slow_child(struct frame *frame, uint64_t via)
 {
     add_process(frame, 10, "script", MS, FIELD_WAIT_CHILD);
     struct task_row *child =
@@ -427,8 +427,8 @@ static void slow_child(struct frame *frame, uint64_t queued_ns)
     child->info.born_ns = frame->start_ns + MS;
     child->info.ended_ns = frame->start_ns + 101 * MS;
     child->info.process_exited = true;
-    frames_set(frame, child, FIELD_WAIT_TIMER, 99 * MS - queued_ns);
-    frames_set(frame, child, FIELD_RUNQ_NS, queued_ns);
+    frames_set(frame, child, FIELD_WAIT_TIMER, 99 * MS);
+    add_edge(frame, child, (struct wait_edge){NULL, (enum wait_via)via, NULL, 1, 0, 99 * MS});
     frames_set(frame, child, FIELD_EXITS, 0);
     row_add_exit(frame, &child->row, 1 << 8, OOM_NO);
 }
@@ -441,11 +441,8 @@ static void deaths_are_told_from_commands_that_answer_no(void **state)
     assert_scene(brief_child, 7 << 8, true, "crash-loop child -");
     assert_scene(brief_child, 1 << 8, true, "");
     assert_scene(brief_child, 15, true, "");
-    assert_scene(slow_child, 0, true, "crash-loop child -");
-    struct run run = run_begin(true);
-    play(&run, slow_child, 25 * MS, 5);
-    assert_false(findings_faults(run.now) & CAUSE_BIT(CAUSE_CRASH_LOOP));
-    run_end(&run);
+    assert_scene(slow_child, VIA_TIMER, true, "crash-loop child -");
+    assert_scene(slow_child, VIA_PIPE, true, "");
 }
 
 /* 100 MiB under a limit of 200. An odd `bytes` comes only once. */

@@ -6,6 +6,7 @@
 #include "diagnose/rule.h"
 #include "model/cgroup_rows.h"
 #include "model/exits.h"
+#include "model/wait_edges.h"
 
 #define FAULT_SIGNALS "SIGSEGV. SIGBUS. SIGILL. SIGFPE. SIGABRT. SIGSYS. SIGTRAP."
 #define LEAST_CRASHES 2
@@ -62,6 +63,18 @@ static double total_life_ns(const struct survey *survey, const struct survey_pro
     return fmax(ns, process->times.cpu_ns);
 }
 
+/* A filter lives as long as whatever feeds it. */
+static double piped_ns(const struct survey *survey, const struct survey_process *process)
+{
+    double ns = 0;
+    ENTRIES_FOREACH(entry, process->row, FIELD_WAITS_FOR)
+    {
+        struct wait_edge edge = wait_edge_of(entry);
+        ns += edge.via == VIA_PIPE ? (double)edge.ns : 0;
+    }
+    return ns * survey_stretch(survey, FIELD_WAITS_FOR);
+}
+
 static void gather(ends_list *list, struct map *index, const struct survey *survey,
                    const struct survey_process *process)
 {
@@ -72,7 +85,7 @@ static void gather(ends_list *list, struct map *index, const struct survey *surv
         vec_push(list, (struct ends){0});
     }
     struct ends *ends = &list->items[entry->number];
-    ends->lived_ns += total_life_ns(survey, process);
+    ends->lived_ns += total_life_ns(survey, process) - piped_ns(survey, process);
     THREADS_FOREACH(thread, process)
     ENTRIES_FOREACH(exit, thread->row, FIELD_EXITS)
     add_exit(ends, process, exit_entry_of(exit));

@@ -218,13 +218,6 @@ void overview_free(struct overview *overview)
     vec_free(&overview->slots);
 }
 
-void overview_hold(struct ui *ui)
-{
-    const struct history *history = session_history(ui->session);
-    if (history_end(history) > history_first(history))
-        timeline_go_to(ui, history_end(history) - 1);
-}
-
 static bool seek(struct ui *ui, uint64_t seq)
 {
     char text[sizeof "#18446744073709551615"];
@@ -246,7 +239,7 @@ static void go_to_seq(struct ui *ui, uint64_t seq)
         }
     }
     if (seek(ui, seq))
-        overview_hold(ui);
+        timeline_hold_sought(ui);
 }
 
 static void go_to(struct ui *ui, struct folder_place place)

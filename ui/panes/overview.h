@@ -17,8 +17,6 @@ void overview_draw(struct ui *ui, struct rect area);
 void overview_click(struct ui *ui, int x);
 void overview_free(struct overview *overview);
 
-/* Holds the moment that a seek has just reached. */
-void overview_hold(struct ui *ui);
 void overview_pause(struct ui *ui, int unused);
 void overview_to_end(struct ui *ui, int unused);
 /* `direction` is 1 to zoom in. */

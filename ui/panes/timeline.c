@@ -5,7 +5,6 @@
 #include <stdio.h>
 
 #include "store/history.h"
-#include "ui/panes/overview.h"
 #include "ui/ui.h"
 #include "ui/widgets/chart.h"
 
@@ -198,6 +197,13 @@ static void seek_in_file(struct ui *ui, const char *text)
     ui_say(ui, INK_TEXT, "%s", ui->state->remark ? ui->state->remark : "S plays on from here");
 }
 
+void timeline_hold_sought(struct ui *ui)
+{
+    const struct history *history = session_history(ui->session);
+    if (history_end(history) > history_first(history))
+        timeline_go_to(ui, history_end(history) - 1);
+}
+
 void timeline_go_to_time(struct ui *ui, const char *text)
 {
     struct moment moment;
@@ -205,7 +211,7 @@ void timeline_go_to_time(struct ui *ui, const char *text)
     if (ui->state->folder) {
         if (!ui_command(ui, COMMAND_SEEK_TIME, text))
             return;
-        overview_hold(ui);
+        timeline_hold_sought(ui);
         if (ui->state->remark)
             ui_say(ui, INK_WARNING, "%s", ui->state->remark);
     } else if (!moment_parse(text, moment_now_ns(), &moment, &error)) {

@@ -11,6 +11,8 @@ void timeline_click(struct ui *ui, int x);
 
 /* Holds the frame at that position of the history. */
 void timeline_go_to(struct ui *ui, uint64_t position);
+/* Holds the moment that a seek in a folder has just reached. */
+void timeline_hold_sought(struct ui *ui);
 /* `text` is as --from takes it. */
 void timeline_go_to_time(struct ui *ui, const char *text);
 /* The index of the nearest peak from `here` in `direction`, or `here` if there is none. */

@@ -134,6 +134,12 @@ const wait_cycle_list *wait_graph_cycles(struct wait_graph *graph)
     return &graph->cycles;
 }
 
+static int oldest_first(const void *untyped_a, const void *untyped_b)
+{
+    const struct survey_thread *const *a = untyped_a, *const *b = untyped_b;
+    return ORDER((*a)->id, (*b)->id);
+}
+
 /* Work in hand comes first, so that a row's idle threads do not hide the one that is held up. */
 static void follow_chain(const struct survey *survey, const thread_list *threads,
                          struct row_waits *waits)
@@ -148,6 +154,7 @@ static void follow_chain(const struct survey *survey, const thread_list *threads
                 vec_push(&waiters, *thread);
         if (!waiters.count)
             continue;
+        vec_sort(&waiters, oldest_first); /* so that a ring is always entered at one thread */
         struct chain chain;
         chain_follow(&chain, survey, &waiters, starts[i]);
         /* A brief wait for a reply gives way to a long one for a disk or a child. */

@@ -68,7 +68,8 @@ def test_deadlocks_are_listed_once_and_holders_know_their_waiters(lab):
     tids = stage(lab, "cycle", "files", "mutex", "pool")
     target = ",".join(map(str, tids.values()))
     interval = first_interval(lab, lambda found: len(found["wait_cycles"]) >= 2, "-t", target)
-    assert sorted(sorted(hop["tid"] for hop in cycle) for cycle in interval["wait_cycles"]) == sorted(
+    rings = [sorted(hop["tid"] for hop in cycle) for cycle in interval["wait_cycles"]]
+    assert sorted(rings) == sorted(
         sorted([tids[f"{scene}:waiter"], tids[f"{scene}:holder"]]) for scene in ("cycle", "files"))
     assert {row["name"] for row in interval["tasks"] if row.get("deadlock")} == {
         "cycle:waiter", "cycle:holder", "files:waiter", "files:holder"}

@@ -83,7 +83,8 @@ def slow_command(lab):
         cache.command("debug", "populate", 300000)
         lab.spawn(*cache.client("redis-cli", "-r", -1, "keys", "none*"), user=NOBODY,
                   stdout=subprocess.DEVNULL)
-        client = lab.spawn(*cache.client("redis-cli", "-r", -1, "ping"), user=NOBODY, stdout=subprocess.DEVNULL)
+        client = lab.spawn(*cache.client("redis-cli", "-r", -1, "ping"), user=NOBODY,
+                           stdout=subprocess.DEVNULL)
         yield Holdup(client.pid, [cache.pid], ["socket"])
 
 

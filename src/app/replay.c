@@ -10,6 +10,7 @@
 #include "app/files.h"
 #include "base/mem.h"
 #include "cli/argument.h"
+#include "model/event_name.h"
 #include "table/metric.h"
 
 /* Reading yields to keys and signals after this long. */
@@ -62,7 +63,7 @@ static bool has_same_events(const struct session_state *state, const struct fram
 {
     bool same = state->event_count == frame->event_count;
     for (size_t i = 0; same && i < frame->event_count; i++)
-        same = strcasecmp(state->events[i].name, frame->events[i].name) == 0;
+        same = event_names_equal(state->events[i].name, frame->events[i].name);
     return same;
 }
 

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/mem.h"
+#include "model/event_name.h"
 #include "store/folder_places.h"
 #include "store/stitch.h"
 
@@ -411,7 +412,7 @@ static void add_columns(struct run_info *all, const struct run_info *run)
     VEC_FOREACH (event, &run->events) {
         bool is_new = all->events.count < FRAME_EVENT_LIMIT;
         VEC_FOREACH (known, &all->events)
-            is_new = is_new && strcasecmp(known->name, event->name) != 0;
+            is_new = is_new && !event_names_equal(known->name, event->name);
         if (is_new)
             vec_push(&all->events, frame_event_copy(event, &all->arena));
     }

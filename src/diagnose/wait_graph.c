@@ -148,6 +148,8 @@ static void follow_chain(const struct survey *survey, const thread_list *threads
                                               CHAIN_FROM_PIPE,    CHAIN_FROM_TASK, CHAIN_FROM_ANY};
     thread_list waiters = {0};
     for (size_t i = 0; i < ARRAY_COUNT(starts); i++) {
+        if (starts[i] == CHAIN_FROM_TASK && waits->chain.count)
+            break;
         waiters.count = 0;
         VEC_FOREACH (thread, threads)
             if (chain_can_start(survey, *thread, starts[i]))

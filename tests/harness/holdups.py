@@ -13,7 +13,7 @@ import ctypes, http.server, sys, time
 ctypes.CDLL(None).prctl(15, b"upstream")
 class Slow(http.server.BaseHTTPRequestHandler):
     def do_GET(self):
-        time.sleep(0.2)
+        time.sleep(0.23)
         self.send_response(204)
         self.end_headers()
     def log_message(self, *_):

@@ -81,7 +81,7 @@ static void close_list(const struct uprobe_events *events)
 
 bool uprobe_events_check(const struct os *os, bool *denied, struct error *error)
 {
-    struct uprobe_events trial;
+    struct uprobe_events trial = {.tracefs_fd = -1, .list_fd = -1};
     bool opened = open_list(&trial, os, denied, error);
     if (opened)
         close_list(&trial);
@@ -124,16 +124,16 @@ static void close_all_but(int first, int second, int limit)
 }
 
 /* It has no share in what ends us: our terminal, our process group, our name, any signal but 9. */
-static _Noreturn void run_cleaner(const struct uprobe_events *events, int socket_fd, int fd_limit)
+static _Noreturn void run_cleaner(const struct uprobe_events *events, int socket_fd, int fd_limit,
+                                  size_t command_bytes)
 {
     sigset_t all;
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, NULL);
     setsid();
-    char name[] = CLEANER_NAME;
-    prctl(PR_SET_NAME, name);
-    prctl(PR_SET_MM, PR_SET_MM_ARG_START, name, 0, 0);
-    prctl(PR_SET_MM, PR_SET_MM_ARG_END, name + sizeof name, 0, 0);
+    prctl(PR_SET_NAME, CLEANER_NAME);
+    memset(program_invocation_name, 0, command_bytes);
+    snprintf(program_invocation_name, command_bytes, "%s", CLEANER_NAME);
     close_all_but(events->list_fd, socket_fd, fd_limit);
     /* Each byte stands for a definition. */
     int waiter = send(socket_fd, "", 1, MSG_NOSIGNAL) == 1 ? socket_fd : -1;
@@ -155,10 +155,14 @@ static bool start_cleaner(struct uprobe_events *events, const struct perf_port *
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
         return error_fail(error, "cannot make a socket: %s", strerror(errno));
+    struct strbuf command = {0};
+    file_read(port->os, &command, "%s/self/cmdline", port->os->proc_root);
+    size_t command_bytes = command.length;
+    strbuf_free(&command);
     /* With no exit signal, no wait for the launched command's orphans can reap it. */
     pid_t pid = (pid_t)syscall(SYS_clone, 0, 0, 0, 0, 0);
     if (pid == 0)
-        run_cleaner(events, ends[1], port->descriptor_limit);
+        run_cleaner(events, ends[1], port->descriptor_limit, command_bytes);
     int code = errno;
     close(ends[1]);
     char ready;

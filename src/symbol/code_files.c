@@ -1,6 +1,7 @@
 #include "symbol/code_files.h"
 
 #include <ctype.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -132,9 +133,8 @@ static void add_mapping(const struct search *search, const struct mapping *mappi
     file->program = strcmp(path, program) == 0;
     if (file->program)
         vec_push(&files->pids, search->pid);
-    snprintf(link, sizeof link, "%s/%d/map_files/%llx-%llx", search->os->proc_root, search->pid,
-             (unsigned long long)mapping->start,
-             (unsigned long long)(mapping->start + mapping->length));
+    snprintf(link, sizeof link, "%s/%d/map_files/%" PRIx64 "-%" PRIx64, search->os->proc_root,
+             search->pid, mapping->start, mapping->start + mapping->length);
     if (readlink(link, shown, sizeof shown - 1) < 0 || !strstr(shown, DELETED))
         return;
     code_file_open(file);

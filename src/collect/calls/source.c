@@ -427,7 +427,8 @@ static void hand_over(struct source *base, struct interval *interval, size_t slo
 static void scale_profile(struct uprobe *uprobe, struct interval *interval)
 {
     struct profile *profile = interval->profile;
-    if (!profile || !uprobe->callers.closed_absent_ns || strcmp(profile->setup.event, uprobe->name))
+    if (!profile || !uprobe->callers.closed_absent_ns ||
+        strcmp(profile->setup.event, uprobe->name) != 0)
         return;
     struct call_counts counts =
         callers_count(&uprobe->callers, interval, SLOT_LIMIT, hit_ns(uprobe));
@@ -483,8 +484,8 @@ static void add_notes(struct source *base, struct interval *interval, struct fra
 static void close_source(struct source *base)
 {
     struct uprobes *source = (struct uprobes *)base;
-    while (source->list.count)
-        uprobe_destroy(source->list.items[0]);
+    for (size_t i = source->list.count; i-- > 0;)
+        uprobe_destroy(source->list.items[i]);
     vec_free(&source->list);
     hit_cost_free(&source->cost, &source->events, &base->context->port);
     uprobe_events_free(&source->events);

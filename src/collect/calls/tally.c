@@ -32,7 +32,7 @@ static void emit(instruction_list *code, uint8_t opcode, uint8_t to, uint8_t fro
 
 static void emit_load(instruction_list *code, uint8_t to, uint8_t kind, uint64_t value)
 {
-    emit(code, BPF_LD | BPF_DW | BPF_IMM, to, kind, 0, (int32_t)value);
+    emit(code, BPF_LD | BPF_DW, to, kind, 0, (int32_t)value);
     emit(code, 0, 0, 0, 0, (int32_t)(value >> 32));
 }
 

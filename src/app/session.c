@@ -137,6 +137,7 @@ struct session *session_open(const struct options *options, struct error *error)
         session->host.diagnostics.held = true;
         session->history = history_create(options->history_bytes);
         session->totals = sum_create(SUM_SMALL_PROFILE);
+        sum_skip_unasked(session->totals);
     }
     if (!check_call(poller_init(&session->host.poller), error) || !open_control(session, error) ||
         !open_feed(session, error) || !open_baseline(session, error) ||

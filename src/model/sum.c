@@ -35,7 +35,7 @@ struct sum {
     uint64_t run_intervals;      /* how many of the latest run's have been added */
     enum quality cpu_before_run; /* the quality of the total CPU time before that run */
     size_t profile_limit_bytes;
-    bool keeps_idle;
+    bool keeps_idle, skips_unasked;
     size_t pool_at_bytes, fold_at_count, copy_at_bytes; /* when each is next due */
     bool pooled_tasks, pooled_profile, changed_profile, dropped_events;
 };
@@ -52,6 +52,11 @@ void sum_keep_idle(struct sum *sum)
     sum->keeps_idle = true;
 }
 
+void sum_skip_unasked(struct sum *sum)
+{
+    sum->skips_unasked = true;
+}
+
 void sum_clear(struct sum *sum)
 {
     frame_release(sum->frame);
@@ -62,7 +67,8 @@ void sum_clear(struct sum *sum)
     gaps_free(&sum->gaps);
     gaps_free(&sum->total_gaps);
     *sum = (struct sum){.profile_limit_bytes = sum->profile_limit_bytes,
-                        .keeps_idle = sum->keeps_idle};
+                        .keeps_idle = sum->keeps_idle,
+                        .skips_unasked = sum->skips_unasked};
 }
 
 void sum_destroy(struct sum *sum)
@@ -398,6 +404,12 @@ static void add_totals(struct sum *sum, const struct frame *frame, const struct 
 
 void sum_add(struct sum *sum, const struct frame *frame)
 {
+    struct frame narrowed;
+    if (sum->skips_unasked) {
+        narrowed = *frame;
+        narrowed.fields = fields_without(frame->fields, fields_without(frame->unasked, sum->asked));
+        frame = &narrowed;
+    }
     bool first = !sum->frame;
     if (first) {
         sum->gaps.one_task = true;
@@ -418,8 +430,7 @@ void sum_add(struct sum *sum, const struct frame *frame)
     add_rows_without_total(sum->frame, frame, &match);
     FIELD_FOREACH (id, frame->fields)
         sum->field_ns[id] = u64_sum(sum->field_ns[id], frame_field_ns(frame, id));
-    sum->asked = fields_union(first ? FIELDS_NONE : sum->asked,
-                              fields_without(frame->fields, frame->unasked));
+    sum->asked = fields_union(sum->asked, fields_without(frame->fields, frame->unasked));
     add_levels(sum, frame, &match);
     add_tasks(sum, frame, &match);
     add_notes(sum->frame, frame);

@@ -32,6 +32,8 @@ struct sum *sum_create(size_t profile_limit_bytes);
 void sum_destroy(struct sum *sum);
 /* From now on, tasks that did nothing get rows too. */
 void sum_keep_idle(struct sum *sum);
+/* Leaves out the frames' unasked fields, until a frame has them as asked for. */
+void sum_skip_unasked(struct sum *sum);
 void sum_clear(struct sum *sum);
 
 /*

@@ -65,7 +65,7 @@ static bool is_big(const struct column_news *news, enum field_id id)
 void column_news_update(struct column_news *news, const struct table *table)
 {
     advance_period(news, table->frame);
-    FIELD_FOREACH (id, table->frame->fields)
+    FIELD_FOREACH (id, fields_without(table->frame->fields, table->frame->unasked))
         if (column_news_judges(id))
             news->peaks[id] = fmax(news->peaks[id], largest_rate(table, id));
     news->any = news->big = FIELDS_NONE;

@@ -9,6 +9,8 @@
 /* A task gets a row outside the totals for waits of one part in this many of the interval. */
 #define OUTSIDER_SHARE 1000
 #define MOST_OUTSIDERS 64
+/* Unasked, a task's rivals are listed only if it is queued for one part in this many. */
+#define CONTENDED_SHARE 25
 
 struct linking {
     const struct rows *rows;
@@ -126,8 +128,12 @@ static void add_edges_of(struct linking *linking, const struct waiter *waiter)
         states && states->of[PROBE_WAITS] ? waits_causes_of(states->of[PROBE_WAITS]) : &none;
     wait_causes_list(causes, linking->frame, waiter->row, &linking->peers.arena, &linking->causes);
     join_timeouts(linking, waiter);
+    bool lists_rivals = !fields_have(linking->frame->unasked, FIELD_QUEUED_BEHIND) ||
+                        row_get(linking->frame, waiter->row, FIELD_WAIT_QUEUED).value >=
+                            linking->frame->elapsed_ns / CONTENDED_SHARE;
     VEC_FOREACH (listed, &linking->causes.edges)
-        add_listed(linking, waiter, listed);
+        if (lists_rivals || listed->edge.via != VIA_CPU)
+            add_listed(linking, waiter, listed);
     add_open_sleep(linking, waiter, causes);
 }
 

@@ -90,6 +90,8 @@ static bool start_probe(struct hooks *hooks, enum probe_id id, struct error *err
         probe->before_attach(program);
     if (!program_set_hook(program, HOOK_OF_PROBE + id, true, error))
         return false;
+    if (id == PROBE_WAITS)
+        program_pause(program, "waits_meter_hint", !settings->allowance);
     if (probe->after_attach)
         probe->after_attach(program);
     kernel_view_refresh(hooks->view);

@@ -200,6 +200,14 @@ int wakeups_flag(const __u64 *arguments)
     return 0;
 }
 
+/* Attached only while that probe is automatic, so --waits does not pay for it. */
+SEC("raw_tp/sched_switch")
+int waits_meter_hint(void *unused)
+{
+    may_spend(PROBE_WAITS);
+    return 0;
+}
+
 /* The rest are attached to nothing: user space runs them. */
 
 /* The caller has just made the scheduler bring this CPU's clock up to date. */

@@ -97,15 +97,20 @@ static void the_estimate_leaves_out_what_the_hits_cost(void **state)
     const uint64_t hit_ns = 7000, ms = NS_PER_MS;
     /* A loop of 3 µs made 1,000 calls in 10 ms, and makes 333,333 in a second. */
     struct duty_estimate loop =
-        duty_extrapolate((struct duty_window){1000, 10 * ms, 10 * ms}, hit_ns, NS_PER_S, 1);
+        duty_extrapolate((struct duty_window){1000, 10 * ms, 10 * ms}, hit_ns, NS_PER_S, 1, 0);
     assert_in_range((uint64_t)loop.calls, 333000, 334000);
-    assert_false(loop.may_be_short);
+    /* One of 30 µs had a fifth of a CPU in the window, and half of it otherwise. */
+    struct duty_estimate starved = duty_extrapolate(
+        (struct duty_window){100, 185 * ms / 10, 37 * ms / 10}, hit_ns, NS_PER_S, 0.5, 0.5);
+    assert_in_range((uint64_t)starved.calls, 16600, 16700);
+    assert_false(starved.may_be_short);
     /* A server with time to spare gets 20,000 requests a second either way. */
-    struct duty_estimate paced =
-        duty_extrapolate((struct duty_window){200, 10 * ms, 34 * ms / 10}, hit_ns, NS_PER_S, 0.2);
+    struct duty_estimate paced = duty_extrapolate((struct duty_window){200, 10 * ms, 34 * ms / 10},
+                                                  hit_ns, NS_PER_S, 0.2, 0);
     assert_in_range((uint64_t)paced.calls, 19990, 20010);
-    assert_true(duty_extrapolate((struct duty_window){1425, 10 * ms, 10 * ms}, hit_ns, NS_PER_S, 1)
-                    .may_be_short);
+    assert_true(
+        duty_extrapolate((struct duty_window){1425, 10 * ms, 10 * ms}, hit_ns, NS_PER_S, 1, 0)
+            .may_be_short);
 }
 
 int main(void)

@@ -198,7 +198,8 @@ static bool counts_every_hit(const struct scope *scope)
 }
 
 static struct duty_estimate extrapolate(const struct callers *callers, const struct caller *caller,
-                                        const struct interval *interval, const struct cell *row,
+                                        const struct interval *interval,
+                                        const struct interval_row *account, const struct cell *row,
                                         uint64_t hit_ns)
 {
     uint64_t absent_ns = callers->closed_absent_ns;
@@ -208,7 +209,10 @@ static struct duty_estimate extrapolate(const struct callers *callers, const str
     double busy = caller->closed_hits && caller->pace.cpu_ns
                       ? (double)u64_excess(cpu_ns, caller->pace.cpu_ns) / (double)absent_ns
                       : (double)cpu_ns / (double)interval_elapsed_ns(interval);
-    return duty_extrapolate(caller->pace, hit_ns, absent_ns, busy);
+    double queued = account ? (double)account->usage.of[USAGE_RUNQ_NS].value /
+                                  (double)interval_elapsed_ns(interval)
+                            : 0;
+    return duty_extrapolate(caller->pace, hit_ns, absent_ns, busy, queued);
 }
 
 static void add_to_cpus(const struct callers *callers, const struct caller *caller,
@@ -241,7 +245,8 @@ struct call_counts callers_count(struct callers *callers, struct interval *inter
         struct cell *row = task && !task->end_reported && interval_has_task(interval, task)
                                ? interval_task_counts(interval, task)
                                : NULL;
-        struct duty_estimate absent = extrapolate(callers, caller, interval, row, hit_ns);
+        struct duty_estimate absent = extrapolate(
+            callers, caller, interval, row ? interval_row(interval, task) : NULL, row, hit_ns);
         double share = counted_share(callers, caller);
         double calls = (double)caller->closed_hits + absent.calls;
         counts.total.value += (uint64_t)llround(calls * share);

@@ -13,6 +13,9 @@
 #define MOST_DEBT_NS (60.0 * NS_PER_MS)
 /* The cost of a hit is known to about this share, so less of a thread's own time cannot be told. */
 #define HIT_COST_ERROR 0.1
+/* A hit in the target can take this much longer than ours, which hides as much of its own time. */
+#define HIT_COST_DOUBT 0.5
+#define ALWAYS_READY_SHARE 0.9
 
 struct duty duty_start(void)
 {
@@ -39,7 +42,7 @@ uint64_t duty_pause(struct duty *duty, double share)
 }
 
 struct duty_estimate duty_extrapolate(struct duty_window window, uint64_t hit_ns,
-                                      uint64_t absent_ns, double busy)
+                                      uint64_t absent_ns, double busy, double queued)
 {
     if (!window.hits || !window.elapsed_ns)
         return (struct duty_estimate){0};
@@ -50,6 +53,9 @@ struct duty_estimate duty_extrapolate(struct duty_window window, uint64_t hit_ns
     double own_ns = fmax(cpu_ns - cost_ns, least_ns);
     /* Calls follow the thread's own CPU time, as far as the cost of the hits can explain that. */
     double speedup = fmax(fmin(busy * elapsed_ns, cpu_ns) / own_ns, 1);
+    /* A thread that never sleeps may also have had more or less than its usual share of a CPU. */
+    if (window.cpu_ns >= NS_PER_MS && busy + queued >= ALWAYS_READY_SHARE)
+        speedup = busy * elapsed_ns / own_ns;
     return (struct duty_estimate){(double)window.hits * speedup * (double)absent_ns / elapsed_ns,
-                                  speedup > 1 && own_ns == least_ns};
+                                  speedup > 1 && own_ns < HIT_COST_DOUBT * cost_ns};
 }

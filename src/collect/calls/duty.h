@@ -35,7 +35,8 @@ struct duty_estimate {
 
 /*
  * The calls in `absent_ns` without the probe, in which the thread was on a CPU for the share
- * `busy`. A thread that the hits held up calls faster without them.
+ * `busy`. It waited for one
+ * for the share `queued`. A thread that the hits held up calls faster without them.
  */
 struct duty_estimate duty_extrapolate(struct duty_window window, uint64_t hit_ns,
-                                      uint64_t absent_ns, double busy);
+                                      uint64_t absent_ns, double busy, double queued);

@@ -467,7 +467,7 @@ static void add_notes(struct source *base, struct interval *interval, struct fra
         } else if (uprobe->callers.closed_absent_ns && uprobe->may_be_short) {
             strbuf_printf(&note,
                           "%s is called far faster than a probe can count, so its scaled rate "
-                          "may be much too low; count a function that calls it",
+                          "is rough and may be much too low; count a function that calls it",
                           uprobe->name);
         } else if (uprobe->callers.closed_absent_ns) {
             strbuf_printf(&note,

@@ -50,8 +50,7 @@ static const struct map_entry *find_passed(const struct walk *walk,
 
 static bool is_stopped(const struct survey *survey, const struct survey_thread *thread)
 {
-    return survey_gauge(survey, thread->row, FIELD_STATE) == 'T' ||
-           survey_count(survey, thread->row, FIELD_WAIT_STOPPED) > thread->lived_ns / 2;
+    return survey_time_in(survey, thread, FIELD_WAIT_STOPPED) > thread->lived_ns / 2;
 }
 
 /* The writer of a quiet pipe holds nobody up. */

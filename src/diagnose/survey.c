@@ -43,12 +43,25 @@ double survey_per_second(const struct survey *survey, double count)
     return count * (double)NS_PER_S / survey->span_ns;
 }
 
+/* Without the hooks, only an edge tells. */
+static bool is_frozen(const struct row *row)
+{
+    ENTRIES_FOREACH(entry, row, FIELD_WAITS_FOR)
+    {
+        struct wait_edge edge = wait_edge_of(entry);
+        if (!edge.count && strcmp(edge.what, WAIT_WHAT_FROZEN) == 0)
+            return true;
+    }
+    return false;
+}
+
 double survey_time_in(const struct survey *survey, const struct survey_thread *thread,
                       enum field_id state)
 {
     if (state == FIELD_WAIT_RUNNING)
         return thread->times.cpu_ns;
-    if (state == FIELD_WAIT_STOPPED && survey_gauge(survey, thread->row, FIELD_STATE) == 'T')
+    if (state == FIELD_WAIT_STOPPED &&
+        (survey_gauge(survey, thread->row, FIELD_STATE) == 'T' || is_frozen(thread->row)))
         return fmax(survey_count(survey, thread->row, state),
                     thread->lived_ns - thread->times.cpu_ns);
     return survey_count(survey, thread->row, state);

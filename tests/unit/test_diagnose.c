@@ -1,61 +1,15 @@
-/* The rules of src/diagnose: on recordings of real workloads, and at their limits on built frames.
- */
+/* The rules of src/diagnose at their limits, on built frames. */
 #include <math.h>
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-#include <stdio.h>
 
-#include <cmocka.h>
-
-#include "diagnose/examiner.h"
 #include "diagnose/notable.h"
 #include "model/cgroup_rows.h"
 #include "model/exits.h"
-#include "model/sum.h"
 #include "model/wait_edges.h"
-#include "store/recording.h"
+#include "tests/support/examined_run.h"
 #include "tests/support/frames.h"
 
 #define MS NS_PER_MS
 #define MIB ((uint64_t)1 << 20)
-
-/* A run: its frames go to an examiner, and to a sum for the summary. */
-struct run {
-    struct examiner *examiner;
-    struct sum *sum;
-    struct findings *now, *summary;
-    uint64_t seq;
-};
-
-static struct run run_begin(bool whole_machine)
-{
-    return (struct run){examiner_create(whole_machine), sum_create(SUM_SMALL_PROFILE), .seq = 0};
-}
-
-static void run_take(struct run *run, struct frame *frame)
-{
-    run->now = examiner_add(run->examiner, frame);
-    sum_add(run->sum, frame);
-    frame_release(frame);
-}
-
-static struct findings *run_summarize(struct run *run)
-{
-    struct frame *summary = sum_snapshot(run->sum);
-    findings_release(run->summary);
-    run->summary = examiner_summarize(run->examiner, summary);
-    frame_release(summary);
-    return run->summary;
-}
-
-static void run_end(struct run *run)
-{
-    findings_release(run->summary);
-    examiner_destroy(run->examiner);
-    sum_destroy(run->sum);
-}
 
 /* Fills one second. `amount` is whatever the scene varies. */
 typedef void scene(struct frame *frame, uint64_t amount);
@@ -69,18 +23,6 @@ static void play(struct run *run, scene *fill, uint64_t amount, int seconds)
         frame_seal(frame);
         run_take(run, frame);
     }
-}
-
-/* "cause victim culprit" for each, or "" for none. */
-static void assert_finds(const struct findings *findings, const char *expected)
-{
-    struct strbuf words = {0};
-    VEC_FOREACH (finding, &findings->list)
-        strbuf_printf(&words, "%s%s %s %s", words.length ? "; " : "", cause_word(finding->cause),
-                      finding->victim.name ? finding->victim.name : "-",
-                      finding->culprit.name ? finding->culprit.name : "-");
-    assert_string_equal(strbuf_text(&words), expected);
-    strbuf_free(&words);
 }
 
 static void assert_scene(scene *fill, uint64_t amount, bool whole_machine, const char *expected)
@@ -120,82 +62,6 @@ static void queue_behind(struct frame *frame, struct task_row *task, int32_t pid
     frames_set(frame, task, FIELD_QUEUED_BEHIND, 0);
     row_add_entry(frame, &task->row, FIELD_QUEUED_BEHIND,
                   KEY_OF({.number = 0}, {.task = TASK(pid)}), COUNTS(ns));
-}
-
-static void assert_recording(const char *name, bool whole_machine, const char *expected,
-                             const char *words)
-{
-    char path[100];
-    snprintf(path, sizeof path, "tests/fixtures/diagnose/%s.rec", name);
-    struct error error = {0};
-    struct recording_reader *reader = recording_open(path, &error);
-    assert_non_null(reader);
-    struct run run = run_begin(whole_machine);
-    struct frame *frame;
-    for (enum recording_status status;
-         (status = recording_next(reader, &frame, &error)) != RECORDING_END;) {
-        assert_int_not_equal(status, RECORDING_DAMAGE);
-        if (status == RECORDING_FRAME)
-            run_take(&run, frame);
-    }
-    recording_close(reader);
-    assert_finds(run_summarize(&run), expected);
-    if (words && !strstr(run.summary->list.items->text, words))
-        fail_msg("%s", run.summary->list.items->text);
-    run_end(&run);
-}
-
-static void recorded_workloads_get_their_findings(void **state)
-{
-    (void)state;
-    /* Each was made with `ratetop --record FILE --no-profile --no-commands`, most with --waits. */
-    static const struct {
-        const char *recording, *expected, *words;
-    } cases[] = {
-        /* A spin with a CPU to itself. */
-        {"healthy", "own-code spin spin", "is simply running"},
-        /* Two spins, pinned to CPU 0. */
-        {"contention", "cpu-contention spin hog", "50% of its time for a CPU, mostly behind hog"},
-        /* A spin in a cgroup with 20 ms of each 100. */
-        {"quota", "cpu-quota spin spin",
-         "78% of its time because its cgroup has used up its CPU "
-         "quota of 0.2 CPUs"},
-        {"quota-without-waits", "cpu-quota spin spin", "about 80% of its time"},
-        /* waiter syncs 300 */
-        {"disk", "disk waiter waiter", "51% of its time for the disk, mostly in fdatasync"},
-        /* sleep 1 */
-        {"sleep", "idle sleep -", "It sleeps in clock_nanosleep"},
-    };
-    for (size_t i = 0; i < ARRAY_COUNT(cases); i++)
-        assert_recording(cases[i].recording, false, cases[i].expected, cases[i].words);
-}
-
-/* Cases of `make diagnose`, from DIAGNOSE=--fixture. Each is judged as if it were the machine. */
-static void staged_machines_get_their_findings(void **state)
-{
-    (void)state;
-    static const struct {
-        const char *recording, *expected, *words;
-    } cases[] = {
-        {"flock-holder-sleeps", "blocked billing backup", "/orders.lock"},
-        {"threads-lock-in-opposite-orders", "deadlock bank bank", "on mutex 0x"},
-        {"spin-on-eagain", "busy-poll poller poller", "recvfrom fails with EAGAIN"},
-        {"cgroup-limits-writes", "disk-limit exporter exporter", "limit of wbps=2097152"},
-        {"leak-towards-a-limit", "memory-growth leaker leaker", "its limit of 300 MiB"},
-        {"service-killed-for-memory", "oom-kill importer -", "a limit of 48 MiB"},
-        {"service-segfaults", "crash-loop thumbnailer -", "keeps dying of SIGSEGV"},
-        {"out-of-descriptors", "limit-reached indexer -", "openat failed with EMFILE"},
-        {"full-accept-queue", "listen-overflow app app", "does not accept connections"},
-        {"packets-are-dropped", "packet-loss browser -", "of its TCP segments again"},
-        {"memory-high", "memory-limit cache cache", "at its limit of 16 MiB"},
-        {"swapping", "memory-shortage cache analytics", "the machine swaps"},
-        {"direct-reclaim", "memory-shortage cache analytics", "must reclaim"},
-        {"nginx-under-light-load", "", NULL},
-        {"postgres-warms-its-buffers", "", NULL},
-        {"script-whose-commands-say-no", "", NULL},
-    };
-    for (size_t i = 0; i < ARRAY_COUNT(cases); i++)
-        assert_recording(cases[i].recording, true, cases[i].expected, cases[i].words);
 }
 
 /* The decoy uses more CPU than the hog, but elsewhere. */
@@ -362,6 +228,23 @@ static void a_brief_writer_may_wait_for_a_busy_reader(void **state)
     (void)state;
     assert_scene(pipeline, false, true, "blocked tar gzip");
     assert_scene(pipeline, true, true, "");
+}
+
+/* As an ordinary user sees it: with edges, but no wait states. */
+static void frozen_server(struct frame *frame, uint64_t frozen)
+{
+    add_edge(frame, frames_task(frame, 10, "client", 0, NULL),
+             (struct wait_edge){TASK(20), VIA_SOCKET, NULL, 0, NS_PER_S, NS_PER_S});
+    add_edge(
+        frame, frames_task(frame, 20, "server", 0, NULL),
+        (struct wait_edge){NULL, VIA_UNKNOWN, frozen ? WAIT_WHAT_FROZEN : NULL, 0, 0, NS_PER_S});
+}
+
+static void a_frozen_server_is_found_without_the_hooks(void **state)
+{
+    (void)state;
+    assert_scene(frozen_server, true, true, "blocked client server");
+    assert_scene(frozen_server, false, true, "");
 }
 
 static void two_lockers(struct frame *frame, uint64_t asleep_for_ns)
@@ -617,8 +500,6 @@ static void a_wait_is_notable_from_a_tenth_and_throttling_always(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(recorded_workloads_get_their_findings),
-        cmocka_unit_test(staged_machines_get_their_findings),
         cmocka_unit_test(contention_blames_who_had_the_cpu_from_a_fifth_of_the_time),
         cmocka_unit_test(a_wait_that_the_hook_saw_little_of_is_blamed_on_who_ran_there),
         cmocka_unit_test(threads_that_sleep_in_turn_share_a_lock_unless_another_feeds_them),
@@ -629,6 +510,7 @@ int main(void)
         cmocka_unit_test(a_chain_ends_at_the_holder_and_a_subscription_is_no_harm),
         cmocka_unit_test(a_server_that_is_blocked_by_something_unknown_ends_the_chain),
         cmocka_unit_test(a_brief_writer_may_wait_for_a_busy_reader),
+        cmocka_unit_test(a_frozen_server_is_found_without_the_hooks),
         cmocka_unit_test(taking_turns_with_a_lock_is_no_deadlock),
         cmocka_unit_test(deaths_are_told_from_commands_that_answer_no),
         cmocka_unit_test(growth_must_be_steady_and_reach_its_limit_within_the_hour),

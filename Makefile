@@ -36,7 +36,7 @@ $(error BPF=$(BPF), but $(BPF_OBSTACLE))
 endif
 WITHOUT_BPF := src/collect/bpf/absent.c
 WITH_BPF := $(filter-out $(WITHOUT_BPF),$(wildcard src/collect/bpf/*.c))
-NEED_LIBBPF := $(addprefix src/collect/bpf/,loader.c program.c refusal.c)
+NEED_LIBBPF := $(addprefix src/collect/bpf/,loader.c program.c refusal.c relocations.c)
 LEFT_OUT := $(if $(filter yes,$(BPF)),$(WITHOUT_BPF),$(WITH_BPF))
 
 PACKAGES := ncursesw libdw libelf libzstd liblzma inih $(if $(filter yes,$(BPF)),libbpf)

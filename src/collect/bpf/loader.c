@@ -10,6 +10,8 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "base/mem.h"
+#include "collect/bpf/relocations.h"
 #include "collect/probes/waits.h"
 
 /* The room in a table of tasks, unless the machine already has over half as many. */
@@ -268,12 +270,23 @@ static bool choose_maps(struct bpf_object *object, const struct load_options *op
     return true;
 }
 
+/* libbpf copies what it needs of the image. */
+static struct bpf_object *open_object(unsigned hooks)
+{
+    LIBBPF_OPTS(bpf_object_open_opts, how, .object_name = "ratetop");
+    size_t size = (uintptr_t)embedded_object_end - (uintptr_t)embedded_object;
+    char *image = memcpy(mem_resize(NULL, 1, size), embedded_object, size);
+    if (!(hooks >> HOOK_OF_PROBE))
+        relocations_drop_probes(image, size);
+    struct bpf_object *object = bpf_object__open_mem(image, size, &how);
+    free(image);
+    return object;
+}
+
 struct bpf_object *loader_load(unsigned hooks, const struct bpf_object *earlier)
 {
     int cpus = libbpf_num_possible_cpus();
-    LIBBPF_OPTS(bpf_object_open_opts, how, .object_name = "ratetop");
-    size_t size = (uintptr_t)embedded_object_end - (uintptr_t)embedded_object;
-    struct bpf_object *object = cpus > 0 ? bpf_object__open_mem(embedded_object, size, &how) : NULL;
+    struct bpf_object *object = cpus > 0 ? open_object(hooks) : NULL;
     if (!object)
         return NULL;
     struct bpf_program *program;

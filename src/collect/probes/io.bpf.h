@@ -64,14 +64,14 @@ static __always_inline bool io_report(struct seq_file *walk, struct task_struct 
 }
 
 /* NULL if the task has no such descriptor. */
-static __always_inline struct file___io *io_file_of(struct task_struct *task,
-                                                    struct io_draft *draft, __u32 descriptor)
+static __always_inline struct file___probe *io_file_of(struct task_struct *task,
+                                                       struct io_draft *draft, __u32 descriptor)
 {
     /* The pointer is tagged __rcu. Once it has been in a map, it is a plain number. */
-    draft->descriptors = ((struct task_struct___io *)task)->files->fdt;
-    const struct fdtable___io *table = (const void *)draft->copy;
+    draft->descriptors = more_of(task)->files->fdt;
+    const struct fdtable___probe *table = (const void *)draft->copy;
     copy_start(draft, draft->descriptors, most(END_OF(table->max_fds), END_OF(table->fd)));
-    struct file___io *file = NULL;
+    struct file___probe *file = NULL;
     if (descriptor < table->max_fds)
         bpf_probe_read_kernel(&file, sizeof(void *), table->fd + descriptor);
     return file;
@@ -79,7 +79,7 @@ static __always_inline struct file___io *io_file_of(struct task_struct *task,
 
 static __always_inline void io_read_arguments(struct task_struct *task, bool narrow, __u64 *values)
 {
-    struct pt_regs___io *regs = (void *)bpf_task_pt_regs(task);
+    struct pt_regs___probe *regs = (void *)bpf_task_pt_regs(task);
     if (bpf_core_field_exists(regs->regs)) {
         bpf_core_read(values, IO_ARGUMENTS * sizeof *values, &regs->regs);
     } else if (bpf_core_field_exists(regs->r10)) {
@@ -113,7 +113,7 @@ CHECKED_ONCE __u64 io_destination_hash(__u64 message, __u64 word_bytes)
     __u64 address = 0, words[3] = {0};
     bpf_probe_read_user(&address, word_bytes == 4 ? 4 : 8, (const void *)message);
     bpf_probe_read_user(words, sizeof *words, (const void *)address);
-    if ((__u16)words[0] != IO_AF_INET)
+    if ((__u16)words[0] != AF_INET)
         bpf_probe_read_user(words, sizeof words, (const void *)address);
     return io_mix(io_mix(io_mix(0, words[0]), words[1]), words[2]);
 }
@@ -178,7 +178,7 @@ int io_enter(const __u64 *arguments)
 #pragma nounroll
     for (__u64 side = 0; side < IO_SIDES; side++) {
         __u8 number = draft->call.descriptors[side];
-        struct file___io *file =
+        struct file___probe *file =
             number ? io_file_of(task, draft, io_argument(draft, number)) : NULL;
         if (!file || (own->form == FORM_VMSPLICE &&
                       side != (BPF_CORE_READ(file, f_mode) & IO_FMODE_WRITE) / IO_FMODE_WRITE))

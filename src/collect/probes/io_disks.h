@@ -7,13 +7,7 @@
 
 #include "collect/bpf/kernel/state.h"
 #include "collect/probes/io.h"
-#include "collect/probes/io_types.h"
-
-enum {
-    IO_OPERATION_MASK = 0xff,
-    IO_OPERATION_READ = 0,
-    IO_OPERATION_WRITE = 1,
-};
+#include "collect/probes/kernel_types.h"
 
 #define IO_BTRFS_MAGIC 0x9123683e
 
@@ -36,9 +30,9 @@ CHECKED_ONCE int io_disk_slot(struct task_disks *own, __u64 name, __u64 may_be_p
 }
 
 static __always_inline __u64 io_slot_of_device(struct task_disks *own,
-                                               struct block_device___io *device)
+                                               struct block_device___probe *device)
 {
-    struct gendisk___io *disk = BPF_CORE_READ(device, bd_disk);
+    struct gendisk___probe *disk = BPF_CORE_READ(device, bd_disk);
     return io_disk_slot(own, disk ? (__u64)disk + bpf_core_field_offset(disk->disk_name) : 0,
                         false);
 }
@@ -75,14 +69,14 @@ SEC("raw_tp/block_bio_queue")
 int io_request(const __u64 *arguments)
 {
     struct task_struct *task = bpf_get_current_task_btf();
-    struct bio___io *bio = (void *)arguments[0];
+    struct bio___probe *bio = (void *)arguments[0];
     if (!bpf_core_field_exists(task->ioac.read_bytes))
         return 0;
-    const __u32 direct = 1U << bpf_core_enum_value(enum req_flag_bits___io, __REQ_SYNC___io) |
-                         1U << bpf_core_enum_value(enum req_flag_bits___io, __REQ_IDLE___io);
+    const __u32 direct = 1U << bpf_core_enum_value(enum req_flag_bits___probe, __REQ_SYNC___probe) |
+                         1U << bpf_core_enum_value(enum req_flag_bits___probe, __REQ_IDLE___probe);
     __u32 flags = BPF_CORE_READ(bio, bi_opf);
-    bool reads = (flags & IO_OPERATION_MASK) == IO_OPERATION_READ;
-    if (!reads && (flags & (IO_OPERATION_MASK | direct)) != (IO_OPERATION_WRITE | direct))
+    bool reads = (flags & REQ_OP_MASK) == REQ_OP_READ;
+    if (!reads && (flags & (REQ_OP_MASK | direct)) != (REQ_OP_WRITE | direct))
         return 0;
     __u64 size = BPF_CORE_READ(bio, bi_iter.bi_size);
     __u64 counted = reads ? task->ioac.read_bytes : task->ioac.write_bytes;
@@ -98,19 +92,19 @@ int io_request(const __u64 *arguments)
 static __always_inline int io_note_dirty(const __u64 *arguments)
 {
     struct task_struct *task = bpf_get_current_task_btf();
-    struct address_space___io *mapping = (void *)arguments[1];
+    struct address_space___probe *mapping = (void *)arguments[1];
     if (!bpf_core_field_exists(task->ioac.read_bytes))
         return 0;
     struct task_disks *own = io_disks_of(task, SIDE_WRITE, 0);
     if (!own)
         return 0;
     io_assign(own, own->last_dirtied, SIDE_WRITE, task->ioac.write_bytes);
-    struct inode___io *inode = BPF_CORE_READ(mapping, host);
-    struct super_block___io *volume = BPF_CORE_READ(inode, i_sb);
-    struct block_device___io *device = BPF_CORE_READ(volume, s_bdev);
-    if ((BPF_CORE_READ(inode, i_mode) & IO_S_IFMT) == IO_S_IFBLK)
-        device = (void *)inode - bpf_core_field_offset(struct bdev_inode___io, vfs_inode) +
-                 bpf_core_field_offset(struct bdev_inode___io, bdev);
+    struct inode___probe *inode = BPF_CORE_READ(mapping, host);
+    struct super_block___probe *volume = BPF_CORE_READ(inode, i_sb);
+    struct block_device___probe *device = BPF_CORE_READ(volume, s_bdev);
+    if ((BPF_CORE_READ(inode, i_mode) & S_IFMT) == S_IFBLK)
+        device = (void *)inode - bpf_core_field_offset(struct bdev_inode___probe, vfs_inode) +
+                 bpf_core_field_offset(struct bdev_inode___probe, bdev);
     if (device)
         own->last_dirtied = io_slot_of_device(own, device);
     else if (BPF_CORE_READ(volume, s_magic) == IO_BTRFS_MAGIC) /* it only names its first device */

@@ -3,7 +3,7 @@
 
 #include "collect/bpf/kernel/state.h"
 #include "collect/probes/io.h"
-#include "collect/probes/io_types.h"
+#include "collect/probes/kernel_types.h"
 
 #define IO_ARGUMENTS 6
 #define COPY_BYTES 2048
@@ -12,15 +12,8 @@
 #define UNIX_PATH_WORDS 14
 
 enum {
-    IO_AF_UNIX = 1,
-    IO_AF_INET = 2,
-    IO_AF_INET6 = 10,
-    IO_SOCK_DGRAM = 2,
-    IO_PROTOCOL_TCP = 6,
-    IO_PROTOCOL_UDP = 17,
-    IO_PROTOCOL_MPTCP = 262,
-    IO_BOUND_BY_CALL = 4 | 8,      /* SOCK_BINDADDR_LOCK and SOCK_BINDPORT_LOCK */
-    IO_LEAVES_DATA = 0x2 | 0x2000, /* MSG_PEEK and MSG_ERRQUEUE */
+    IO_BOUND_BY_CALL = 4 | 8, /* SOCK_BINDADDR_LOCK and SOCK_BINDPORT_LOCK */
+    IO_LEAVES_DATA = MSG_PEEK | MSG_ERRQUEUE,
     IO_ANON_INODE_MAGIC = 0x09041934,
 };
 
@@ -42,8 +35,8 @@ struct io_draft {
     __u64 key;
     const void *destination; /* the call's sockaddr in user memory, or NULL */
     __u64 destination_length;
-    struct dentry___io *dentry;
-    struct mount___io *mount;
+    struct dentry___probe *dentry;
+    struct mount___probe *mount;
     const void *volatile descriptors;
     bool lasts; /* it is a socket whose name will not change */
     __u64 copy[COPY_BYTES / sizeof(__u64)];
@@ -51,9 +44,9 @@ struct io_draft {
 };
 
 struct open_file {
-    struct inode___io *inode;
-    struct dentry___io *dentry;
-    struct vfsmount___io *mount;
+    struct inode___probe *inode;
+    struct dentry___probe *dentry;
+    struct vfsmount___probe *mount;
     __u64 number; /* of the inode */
     unsigned type;
 };
@@ -113,7 +106,7 @@ static __always_inline bool read_destination(const struct io_draft *draft, struc
         return false;
     peer->port = __builtin_bswap16(head.port);
     set_ipv4(peer, head.ipv4);
-    if (head.family == IO_AF_INET6)
+    if (head.family == AF_INET6)
         bpf_probe_read_user(peer->address, sizeof peer->address, draft->destination + sizeof head);
     return true;
 }
@@ -122,26 +115,26 @@ static __always_inline bool read_destination(const struct io_draft *draft, struc
  * An accepted socket has a copy of its listener's backlog. For a backlog of 0, the interface that
  * its first packet came by tells: TCP keeps that where UDP has its multicast interface.
  */
-static __always_inline bool was_accepted(struct sock___io *sock, int family)
+static __always_inline bool was_accepted(struct sock___probe *sock, int family)
 {
-    struct inet_sock___io *inet = (void *)sock;
+    struct inet_sock___probe *inet = (void *)sock;
     return BPF_CORE_READ(sock, sk_max_ack_backlog) || BPF_CORE_READ(inet, mc_index) ||
-           (bpf_core_field_exists(inet->pinet6) && family == IO_AF_INET6 &&
+           (bpf_core_field_exists(inet->pinet6) && family == AF_INET6 &&
             BPF_CORE_READ(inet, pinet6, mcast_oif));
 }
 
 /* The draft has a copy of the socket's start. */
-static __always_inline void identify_ip(struct io_draft *draft, struct sock___io *sock, int family,
-                                        __u64 inode, struct last_destination *last)
+static __always_inline void identify_ip(struct io_draft *draft, struct sock___probe *sock,
+                                        int family, __u64 inode, struct last_destination *last)
 {
     bool is_tcp = draft->name.kind == IO_TCP;
-    const struct sock___io *start = (const void *)draft->copy;
+    const struct sock___probe *start = (const void *)draft->copy;
     struct io_peer peer = {.port = __builtin_bswap16(start->__sk_common.skc_dport)};
     draft->lasts = is_tcp && peer.port;
     if (is_tcp && was_accepted(sock, family)) {
         peer.port = 0;
     } else if (peer.port) {
-        if (bpf_core_field_exists(sock->__sk_common.skc_v6_daddr) && family == IO_AF_INET6)
+        if (bpf_core_field_exists(sock->__sk_common.skc_v6_daddr) && family == AF_INET6)
             bpf_core_read(peer.address, sizeof peer.address, &sock->__sk_common.skc_v6_daddr);
         else
             set_ipv4(&peer, start->__sk_common.skc_daddr);
@@ -160,14 +153,14 @@ static __always_inline void identify_ip(struct io_draft *draft, struct sock___io
 }
 
 /* An accepted socket has its listener's address, and so a client finds that at its peer. */
-static __always_inline void identify_unix(struct io_draft *draft, struct unix_sock___io *sock,
+static __always_inline void identify_unix(struct io_draft *draft, struct unix_sock___probe *sock,
                                           __u64 inode)
 {
-    struct unix_address___io *address = NULL;
+    struct unix_address___probe *address = NULL;
     if (bpf_core_field_exists(sock->addr)) {
-        struct unix_sock___io *peer = (void *)BPF_CORE_READ(sock, peer);
-        struct sock___io *plain = (void *)sock;
-        draft->lasts = peer && BPF_CORE_READ(plain, sk_type) != IO_SOCK_DGRAM;
+        struct unix_sock___probe *peer = (void *)BPF_CORE_READ(sock, peer);
+        struct sock___probe *plain = (void *)sock;
+        draft->lasts = peer && BPF_CORE_READ(plain, sk_type) != SOCK_DGRAM;
         address = BPF_CORE_READ(sock, addr);
         if (!address && peer)
             address = BPF_CORE_READ(peer, addr);
@@ -192,23 +185,23 @@ static __always_inline void identify_unix(struct io_draft *draft, struct unix_so
         draft->key = io_mix(draft->key, draft->name.words[i]);
 }
 
-static __always_inline void identify_socket(struct io_draft *draft, struct file___io *file,
+static __always_inline void identify_socket(struct io_draft *draft, struct file___probe *file,
                                             __u64 inode, struct last_destination *last)
 {
-    struct socket___io *socket = BPF_CORE_READ(file, private_data);
-    struct sock___io *sock = BPF_CORE_READ(socket, sk);
-    const struct sock___io *start = (const void *)draft->copy;
+    struct socket___probe *socket = BPF_CORE_READ(file, private_data);
+    struct sock___probe *sock = BPF_CORE_READ(socket, sk);
+    const struct sock___probe *start = (const void *)draft->copy;
     copy_start(
         draft, sock,
         most(most(END_OF(start->__sk_common.skc_family), END_OF(start->__sk_common.skc_daddr)),
              most(END_OF(start->__sk_common.skc_dport), END_OF(start->__sk_common.skc_num))));
     int family = start->__sk_common.skc_family;
-    bool is_ip = family == IO_AF_INET || family == IO_AF_INET6;
+    bool is_ip = is_internet(family);
     int protocol = is_ip ? BPF_CORE_READ(sock, sk_protocol) : 0;
-    draft->name.kind = family == IO_AF_UNIX                                           ? IO_UNIX
-                       : protocol == IO_PROTOCOL_TCP || protocol == IO_PROTOCOL_MPTCP ? IO_TCP
-                       : protocol == IO_PROTOCOL_UDP                                  ? IO_UDP
-                                                                                      : IO_OTHER;
+    draft->name.kind = family == AF_UNIX                                      ? IO_UNIX
+                       : protocol == IPPROTO_TCP || protocol == IPPROTO_MPTCP ? IO_TCP
+                       : protocol == IPPROTO_UDP                              ? IO_UDP
+                                                                              : IO_OTHER;
     if (draft->name.kind == IO_UNIX)
         identify_unix(draft, (void *)sock, inode);
     else if (draft->name.kind == IO_OTHER)
@@ -217,35 +210,35 @@ static __always_inline void identify_socket(struct io_draft *draft, struct file_
         identify_ip(draft, sock, family, inode, last);
 }
 
-static __always_inline void read_file(struct io_draft *draft, struct file___io *address,
+static __always_inline void read_file(struct io_draft *draft, struct file___probe *address,
                                       struct open_file *out)
 {
-    const struct file___io *file = (const void *)draft->copy;
+    const struct file___probe *file = (const void *)draft->copy;
     copy_start(draft, address, most(END_OF(file->f_path), END_OF(file->f_inode)));
     *out = (struct open_file){
         .inode = file->f_inode, .dentry = file->f_path.dentry, .mount = file->f_path.mnt};
-    const struct inode___io *inode = (const void *)draft->copy;
+    const struct inode___probe *inode = (const void *)draft->copy;
     copy_start(draft, out->inode, most(END_OF(inode->i_mode), END_OF(inode->i_ino)));
     out->number = inode->i_ino;
-    out->type = inode->i_mode & IO_S_IFMT;
+    out->type = inode->i_mode & S_IFMT;
 }
 
 /* Fills in all but a path, which is slow to find. A rename or a move gives a file another key. */
 static __always_inline void identify_file(struct io_draft *draft, const struct open_file *file)
 {
-    const struct dentry___io *dentry = (const void *)draft->copy;
+    const struct dentry___probe *dentry = (const void *)draft->copy;
     copy_start(draft, file->dentry, most(END_OF(dentry->d_parent), END_OF(dentry->d_name)));
     bool has_folder = dentry->d_parent != file->dentry;
-    draft->name.kind = file->type == IO_S_IFIFO ? IO_PIPE : IO_FILE;
+    draft->name.kind = file->type == S_IFIFO ? IO_PIPE : IO_FILE;
     name_by_number(draft, NAME_INODE, file->number);
-    if (!has_folder && file->type == IO_S_IFIFO)
+    if (!has_folder && file->type == S_IFIFO)
         return;
-    struct inode___io *inode = file->inode;
+    struct inode___probe *inode = file->inode;
     if (!has_folder && BPF_CORE_READ(inode, i_sb, s_magic) == IO_ANON_INODE_MAGIC)
         draft->name.kind = IO_OTHER;
     draft->name.form = NAME_PATH_END;
     draft->dentry = file->dentry;
-    draft->mount = (void *)file->mount - bpf_core_field_offset(struct mount___io, mnt);
+    draft->mount = (void *)file->mount - bpf_core_field_offset(struct mount___probe, mnt);
     draft->key = io_mix(io_mix(draft->key, (__u64)dentry->d_parent), (__u64)file->mount);
     draft->key = io_mix(draft->key, dentry->d_name.hash_len);
 }
@@ -254,8 +247,8 @@ static __always_inline void identify_file(struct io_draft *draft, const struct o
 static __always_inline void write_path(struct io_draft *draft)
 {
     for (int step = 0; step < MOST_PATH_STEPS; step++) {
-        struct dentry___io *dentry = draft->dentry;
-        struct mount___io *mount = draft->mount;
+        struct dentry___probe *dentry = draft->dentry;
+        struct mount___probe *mount = draft->mount;
         if (dentry == BPF_CORE_READ(mount, mnt.mnt_root)) {
             draft->dentry = BPF_CORE_READ(mount, mnt_mountpoint);
             draft->mount = BPF_CORE_READ(mount, mnt_parent);

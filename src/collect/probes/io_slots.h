@@ -188,17 +188,17 @@ static __always_inline __u32 io_slot_of_draft(struct task_io *own, struct io_dra
 }
 
 static __always_inline __u32 io_slot_of(struct task_io *own, struct io_draft *draft,
-                                        struct file___io *address)
+                                        struct file___probe *address)
 {
     struct open_file file;
     read_file(draft, address, &file);
     struct known_socket *known = &own->sockets[file.number % KNOWN_SOCKETS];
-    if (file.type == IO_S_IFSOCK && known->inode == file.number &&
+    if (file.type == S_IFSOCK && known->inode == file.number &&
         io_is_ready(own, known->slot, known->key))
         return known->slot % IO_SLOTS;
     draft->name.length = 0;
     draft->lasts = false;
-    if (file.type == IO_S_IFSOCK)
+    if (file.type == S_IFSOCK)
         identify_socket(draft, address, file.number, &own->last_destination);
     else
         identify_file(draft, &file);

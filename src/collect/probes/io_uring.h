@@ -30,15 +30,15 @@ struct {
     __type(value, __u64);
 } io_multishots SEC(".maps");
 
-static __always_inline __u64 io_tag_of(struct io_kiocb___io *request)
+static __always_inline __u64 io_tag_of(struct io_kiocb___probe *request)
 {
     return io_mix(io_mix(0, (__u64)BPF_CORE_READ(request, ctx)),
                   BPF_CORE_READ(request, cqe.user_data));
 }
 
-static __always_inline int io_note_multishot(struct io_kiocb___io *request)
+static __always_inline int io_note_multishot(struct io_kiocb___probe *request)
 {
-    struct io_sr_msg___io *message = (void *)request;
+    struct io_sr_msg___probe *message = (void *)request;
     if (!bpf_core_field_exists(request->cqe) || !bpf_core_field_exists(message->flags))
         return 0;
     __u8 operation = BPF_CORE_READ(request, opcode);
@@ -67,7 +67,7 @@ int io_submission_if_present(const __u64 *arguments)
 static __always_inline struct uring_result io_result_of(const __u64 *arguments)
 {
     struct uring_result result = {0};
-    if (bpf_core_field_exists(((struct io_kiocb___io *)0)->task)) {
+    if (bpf_core_field_exists(((struct io_kiocb___probe *)0)->task)) {
         result.user_data = arguments[2];
         result.result = arguments[3];
         result.flags = arguments[4];
@@ -78,11 +78,11 @@ static __always_inline struct uring_result io_result_of(const __u64 *arguments)
 }
 
 /* NULL if it is not known, as for recvmsg, whose result counts more than the data. */
-static __always_inline struct io_kiocb___io *io_multishot_of(__u64 uring, __u64 user_data)
+static __always_inline struct io_kiocb___probe *io_multishot_of(__u64 uring, __u64 user_data)
 {
     __u64 tag = io_mix(io_mix(0, uring), user_data);
-    struct io_kiocb___io **known = find_record(&io_multishots, tag);
-    struct io_kiocb___io *request = known ? *known : NULL;
+    struct io_kiocb___probe **known = find_record(&io_multishots, tag);
+    struct io_kiocb___probe *request = known ? *known : NULL;
     __u8 operation = BPF_CORE_READ(request, opcode);
     if ((operation == URING_RECV || operation == URING_READ_MULTISHOT) && io_tag_of(request) == tag)
         return request;
@@ -94,7 +94,7 @@ static __always_inline struct io_kiocb___io *io_multishot_of(__u64 uring, __u64 
 SEC("raw_tp/io_uring_complete")
 int io_completion_if_present(const __u64 *arguments)
 {
-    struct io_kiocb___io *request = (void *)arguments[1];
+    struct io_kiocb___probe *request = (void *)arguments[1];
     if (!bpf_core_field_exists(request->cqe))
         return 0;
     struct uring_result result = io_result_of(arguments);
@@ -103,7 +103,7 @@ int io_completion_if_present(const __u64 *arguments)
     if (!request)
         return 0;
     __u64 number = BPF_CORE_READ(request, opcode), operation = number < 64 ? 1ULL << number : 0;
-    struct file___io *file = BPF_CORE_READ(request, file);
+    struct file___probe *file = BPF_CORE_READ(request, file);
     if (!file || !(operation & (URING_READS | URING_WRITES | URING_SYNCS)))
         return 0;
     struct io_draft *draft = io_draft_of(IO_HOOK_URING);
@@ -112,7 +112,7 @@ int io_completion_if_present(const __u64 *arguments)
         return 0;
     __u32 index = io_slot_of(own, draft, file);
     io_count(own, index, IO_CALLS, 1);
-    struct io_sr_msg___io *message = (void *)request;
+    struct io_sr_msg___probe *message = (void *)request;
     bool peeks = bpf_core_field_exists(message->msg_flags) && (operation & URING_RECEIVES) &&
                  (BPF_CORE_READ(message, msg_flags) & IO_LEAVES_DATA);
     if (result.result > 0 && !peeks)

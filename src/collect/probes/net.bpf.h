@@ -86,36 +86,36 @@ static __always_inline bool net_report(struct seq_file *walk, struct task_struct
 
 /* Connections. */
 
-static __always_inline __u64 identity_of(const struct sock___net *sk)
+static __always_inline __u64 identity_of(const struct sock___probe *sk)
 {
     return (__u64)net_epoch << 32 | sk->__sk_common.skc_dport;
 }
 
-static __always_inline struct connection *find_connection(const struct sock___net *sk)
+static __always_inline struct connection *find_connection(const struct sock___probe *sk)
 {
     struct connection *connection = find_record(&net_connections, (__u64)sk);
     return connection && connection->identity == identity_of(sk) ? connection : NULL;
 }
 
 /* How much has been read, modulo 2^32. The peer's FIN has a sequence number but is no payload. */
-static __always_inline __u32 read_position_of(const struct sock___net *sk,
-                                              const struct tcp_sock___net *tcp, bool known)
+static __always_inline __u32 read_position_of(const struct sock___probe *sk,
+                                              const struct tcp_sock___probe *tcp, bool known)
 {
     __u32 unread = GET(tcp, rcv_nxt) - GET(tcp, copied_seq);
-    __u64 has_fin =
-        sk->__sk_common.skc_flags >> bpf_core_enum_value(enum sock_flags___net, SOCK_DONE___net);
+    __u64 has_fin = sk->__sk_common.skc_flags >>
+                    bpf_core_enum_value(enum sock_flags___probe, SOCK_DONE___probe);
     return (__u32)GET(tcp, bytes_received) - (unread ? unread : has_fin & 1);
 }
 
-static __always_inline __u32 new_segments_of(const struct tcp_sock___net *tcp, bool known)
+static __always_inline __u32 new_segments_of(const struct tcp_sock___probe *tcp, bool known)
 {
     return GET(tcp, data_segs_out) - GET(tcp, total_retrans);
 }
 
 /* What the socket has done so far is charged to nobody. NULL if there is no room. */
-static __always_inline struct connection *add_connection(const struct sock___net *sk)
+static __always_inline struct connection *add_connection(const struct sock___probe *sk)
 {
-    const struct tcp_sock___net *tcp = (const void *)sk;
+    const struct tcp_sock___probe *tcp = (const void *)sk;
     struct connection *connection = make_record(&net_connections, (__u64)sk);
     if (connection)
         *connection = (struct connection){.identity = identity_of(sk),
@@ -138,7 +138,7 @@ static __always_inline __u32 take_gain(__u32 *charged, __u32 now)
 }
 
 static __always_inline void charge_segments(struct connection *connection,
-                                            const struct tcp_sock___net *tcp)
+                                            const struct tcp_sock___probe *tcp)
 {
     __u32 segments = take_gain(&connection->new_segments, new_segments_of(tcp, true));
     __u32 retransmits = take_gain(&connection->retransmits, tcp->total_retrans);
@@ -151,14 +151,14 @@ static __always_inline void charge_segments(struct connection *connection,
     note_change(own);
 }
 
-static __always_inline int index_of_route(const struct sock___net *sk)
+static __always_inline int index_of_route(const struct sock___probe *sk)
 {
     int index = BPF_CORE_READ(sk, sk_dst_cache, dev, ifindex);
     return index ? index : BPF_CORE_READ(sk, __sk_common.skc_bound_dev_if);
 }
 
 /* The route's address is compared, never followed. A socket is without one between two sends. */
-static __always_inline int index_of_connection(const struct sock___net *sk,
+static __always_inline int index_of_connection(const struct sock___probe *sk,
                                                struct connection *connection)
 {
     if (!connection)
@@ -173,8 +173,8 @@ static __always_inline int index_of_connection(const struct sock___net *sk,
 
 /* Sending. */
 
-static __always_inline int note_tcp_send(struct task_traffic *own, const struct sock___net *sk,
-                                         const struct tcp_sock___net *tcp)
+static __always_inline int note_tcp_send(struct task_traffic *own, const struct sock___probe *sk,
+                                         const struct tcp_sock___probe *tcp)
 {
     struct connection *connection = find_connection(sk);
     connection = connection ? connection : add_connection(sk);
@@ -189,14 +189,14 @@ static __always_inline int note_tcp_send(struct task_traffic *own, const struct 
     return index_of_connection(sk, connection);
 }
 
-static __always_inline int count_sent(const struct sock___net *sk, int length)
+static __always_inline int count_sent(const struct sock___probe *sk, int length)
 {
     if (length <= 0 || !may_spend(PROBE_NET) || !is_ip_socket(sk))
         return 0;
     struct task_traffic *own = traffic_of(bpf_get_current_task_btf());
     if (!own)
         return 0;
-    const struct tcp_sock___net *tcp = as_tcp(sk);
+    const struct tcp_sock___probe *tcp = as_tcp(sk);
     int index = tcp                               ? note_tcp_send(own, sk, tcp)
                 : own->routed_socket == (__u64)sk ? own->routed_index
                                                   : index_of_route(sk);
@@ -215,9 +215,9 @@ int net_new_sent(const __u64 *arguments)
 SEC("tp_btf/net_dev_queue")
 int net_departure_hint(const __u64 *arguments)
 {
-    const struct sk_buff___net *packet = (void *)arguments[0];
-    const struct sock___net *sk = packet->sk;
-    if (!sk || sk->__sk_common.skc_state != SOCKET_CLOSED || sk->sk_protocol == NET_TCP ||
+    const struct sk_buff___probe *packet = (void *)arguments[0];
+    const struct sock___probe *sk = packet->sk;
+    if (!sk || sk->__sk_common.skc_state != SOCKET_CLOSED || sk->sk_protocol == IPPROTO_TCP ||
         !is_ip_socket(sk))
         return 0;
     struct task_traffic *own = make_record(&net_tasks, bpf_get_current_task());
@@ -231,8 +231,8 @@ int net_departure_hint(const __u64 *arguments)
 /* Receiving. */
 
 /* TLS, MPTCP, a socket map or the kernel itself may stand between the stream and the task. */
-static __always_inline bool is_read_directly(const struct sock___net *sk,
-                                             const struct tcp_sock___net *tcp)
+static __always_inline bool is_read_directly(const struct sock___probe *sk,
+                                             const struct tcp_sock___probe *tcp)
 {
     return !sk->sk_user_data && !tcp->inet_conn.icsk_ulp_ops;
 }
@@ -246,8 +246,8 @@ int net_read(const __u64 *arguments)
 {
     if (settings.probes[PROBE_NET].cut_ns)
         return 0;
-    const struct sock___net *sk = (void *)arguments[0];
-    const struct tcp_sock___net *tcp = as_tcp(sk);
+    const struct sock___probe *sk = (void *)arguments[0];
+    const struct tcp_sock___probe *tcp = as_tcp(sk);
     struct task_traffic *own =
         tcp && is_read_directly(sk, tcp) ? traffic_of(bpf_get_current_task_btf()) : NULL;
     if (!own)
@@ -272,7 +272,7 @@ int net_read(const __u64 *arguments)
 }
 
 /* What a call that read `length` bytes has beyond those that net_read counted. */
-static __always_inline int rest_of_first_read(const struct sock___net *sk, int length)
+static __always_inline int rest_of_first_read(const struct sock___probe *sk, int length)
 {
     struct task_traffic *own =
         net_first_reads ? find_record(&net_tasks, bpf_get_current_task()) : NULL;
@@ -285,7 +285,7 @@ static __always_inline int rest_of_first_read(const struct sock___net *sk, int l
     return length - (int)own->first_read_bytes;
 }
 
-static __always_inline struct arrival *arrival_of(const struct sock___net *sk)
+static __always_inline struct arrival *arrival_of(const struct sock___probe *sk)
 {
     volatile __u64 address; /* the verifier allows no arithmetic on a pointer that it knows */
     bpf_probe_read_kernel((void *)&address, sizeof address, &sk);
@@ -293,19 +293,19 @@ static __always_inline struct arrival *arrival_of(const struct sock___net *sk)
     return bpf_map_lookup_elem(&net_arrivals, &slot);
 }
 
-static __always_inline int index_of_arrival(const struct sock___net *sk)
+static __always_inline int index_of_arrival(const struct sock___probe *sk)
 {
     const struct arrival *arrival =
-        sk->sk_protocol == NET_UDP && !net_mix.packets_unseen ? arrival_of(sk) : NULL;
+        sk->sk_protocol == IPPROTO_UDP && !net_mix.packets_unseen ? arrival_of(sk) : NULL;
     return arrival && arrival->socket == (__u64)sk ? (int)arrival->index : index_of_route(sk);
 }
 
-static __always_inline int count_received(const struct sock___net *sk, int length, int flags)
+static __always_inline int count_received(const struct sock___probe *sk, int length, int flags)
 {
-    if (!may_spend(PROBE_NET) || !is_ip_socket(sk) || (flags & NET_MSG_ERRQUEUE))
+    if (!may_spend(PROBE_NET) || !is_ip_socket(sk) || (flags & MSG_ERRQUEUE))
         return 0;
-    length = flags & NET_MSG_PEEK ? 0 : length;
-    const struct tcp_sock___net *tcp = as_tcp(sk);
+    length = flags & MSG_PEEK ? 0 : length;
+    const struct tcp_sock___probe *tcp = as_tcp(sk);
     if (tcp && is_read_directly(sk, tcp))
         length = rest_of_first_read(sk, length);
     struct task_traffic *own = length > 0 ? traffic_of(bpf_get_current_task_btf()) : NULL;
@@ -323,10 +323,10 @@ int net_new_received(const __u64 *arguments)
 SEC("tp_btf/sk_data_ready")
 int net_new_arrival_hint(const __u64 *arguments)
 {
-    const struct sock___net *sk = (void *)arguments[0];
-    if (sk->sk_protocol != NET_UDP)
+    const struct sock___probe *sk = (void *)arguments[0];
+    if (sk->sk_protocol != IPPROTO_UDP)
         return 0;
-    const struct sk_buff___net *last = sk->sk_receive_queue.prev;
+    const struct sk_buff___probe *last = sk->sk_receive_queue.prev;
     struct arrival *arrival = arrival_of(sk);
     /* An empty queue points to itself: a reader has been quicker. */
     if (arrival && (void *)last != (void *)&sk->sk_receive_queue)
@@ -336,9 +336,9 @@ int net_new_arrival_hint(const __u64 *arguments)
 
 /* The stand-ins before Linux 6.3. Each gets the function's arguments, and then what it returned. */
 
-static __always_inline struct sock___net *socket_argument(const __u64 *arguments)
+static __always_inline struct sock___probe *socket_argument(const __u64 *arguments)
 {
-    return ((struct socket___net *)arguments[0])->sk;
+    return ((struct socket___probe *)arguments[0])->sk;
 }
 
 SEC("fexit/inet_sendmsg")
@@ -357,16 +357,17 @@ int net_old_sent6(const __u64 *arguments)
 SEC("fexit/inet_sendpage")
 int net_old_sent_page(const __u64 *arguments)
 {
-    const struct sock___net *sk = socket_argument(arguments);
+    const struct sock___probe *sk = socket_argument(arguments);
     return sk->__sk_common.skc_prot->sendpage ? count_sent(sk, (int)arguments[5]) : 0;
 }
 
 /* These miss a call that was waiting before they were attached, so UDP has a later place. */
 static __always_inline int count_old_received(const __u64 *arguments)
 {
-    const struct sock___net *sk = socket_argument(arguments);
-    return sk->sk_protocol == NET_UDP ? 0
-                                      : count_received(sk, (int)arguments[4], (int)arguments[3]);
+    const struct sock___probe *sk = socket_argument(arguments);
+    return sk->sk_protocol == IPPROTO_UDP
+               ? 0
+               : count_received(sk, (int)arguments[4], (int)arguments[3]);
 }
 
 SEC("fexit/inet_recvmsg")
@@ -385,7 +386,7 @@ int net_old_received6(const __u64 *arguments)
 SEC("fentry/skb_consume_udp")
 int net_old_datagram(const __u64 *arguments)
 {
-    const struct sk_buff___net *packet = (void *)arguments[1];
+    const struct sk_buff___probe *packet = (void *)arguments[1];
     int length = (int)arguments[2];
     struct task_traffic *own = length > 0 ? traffic_of(bpf_get_current_task_btf()) : NULL;
     if (own)
@@ -398,8 +399,8 @@ int net_old_datagram(const __u64 *arguments)
 SEC("tp_btf/tcp_retransmit_skb")
 int net_retransmit(const __u64 *arguments)
 {
-    const struct sock___net *sk = (void *)arguments[0];
-    const struct tcp_sock___net *tcp = as_tcp(sk);
+    const struct sock___probe *sk = (void *)arguments[0];
+    const struct tcp_sock___probe *tcp = as_tcp(sk);
     struct connection *connection = find_connection(sk);
     if (tcp && connection)
         charge_segments(connection, tcp);
@@ -422,7 +423,7 @@ int net_retransmit_synack(const __u64 *arguments)
 
 /* The lives of sockets. */
 
-static __always_inline void change_listener(const struct sock___net *sk, bool listens)
+static __always_inline void change_listener(const struct sock___probe *sk, bool listens)
 {
     struct task_traffic *own = traffic_of(bpf_get_current_task_btf());
     struct listener *listener = find_record(&net_listeners, (__u64)sk);
@@ -439,8 +440,8 @@ static __always_inline void change_listener(const struct sock___net *sk, bool li
 SEC("tp_btf/inet_sock_set_state")
 int net_state_hint(const __u64 *arguments)
 {
-    const struct sock___net *sk = (void *)arguments[0];
-    const struct tcp_sock___net *tcp = as_tcp(sk);
+    const struct sock___probe *sk = (void *)arguments[0];
+    const struct tcp_sock___probe *tcp = as_tcp(sk);
     int from = (int)arguments[1], to = (int)arguments[2];
     /* An accepted socket begins as a copy of its listener. */
     if (!tcp || to == SOCKET_SYN_RECV)
@@ -475,7 +476,7 @@ SEC("iter/task_file")
 int net_adopt_sockets(struct file_step *step)
 {
     struct task_struct *task = step->task;
-    const struct sock___net *sk = socket_of_step(step);
+    const struct sock___probe *sk = socket_of_step(step);
     struct task_traffic *own = task && sk && is_tcp_socket(sk) ? traffic_of(task) : NULL;
     if (!own)
         return 0;
@@ -498,7 +499,7 @@ int net_adopt_sockets(struct file_step *step)
 SEC("raw_tp")
 int net_begin(void *unused)
 {
-    struct task_struct___net *task = (void *)bpf_get_current_task();
+    struct task_struct___probe *task = (void *)bpf_get_current_task();
     net_own_namespace = (__u64)BPF_CORE_READ(task, nsproxy, net_ns);
     net_crowded = net_first_reads = false;
     net_mix = (struct traffic_mix){0};

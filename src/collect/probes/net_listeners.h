@@ -54,9 +54,9 @@ static __always_inline void own_listener(struct listener *listener, __u64 socket
         kept->listeners[kept->next_listener++ % LISTENERS_READ_AT_EXIT] = socket;
 }
 
-static __always_inline void add_listener(const struct sock___net *sk, struct task_traffic *own)
+static __always_inline void add_listener(const struct sock___probe *sk, struct task_traffic *own)
 {
-    const struct tcp_sock___net *tcp = (const void *)sk;
+    const struct tcp_sock___probe *tcp = (const void *)sk;
     struct listener *listener = make_record(&net_listeners, (__u64)sk);
     if (!listener) {
         note_net_miss();
@@ -179,10 +179,10 @@ int net_check_listeners(const __u64 *after_search)
     return pass.wants_search;
 }
 
-static __always_inline struct sock___net *socket_of_step(struct file_step *step)
+static __always_inline struct sock___probe *socket_of_step(struct file_step *step)
 {
     void *file = step->file;
-    struct socket___net *socket = file ? (void *)bpf_sock_from_file(file) : NULL;
+    struct socket___probe *socket = file ? (void *)bpf_sock_from_file(file) : NULL;
     return socket ? socket->sk : NULL;
 }
 
@@ -190,7 +190,7 @@ SEC("iter/task_file")
 int net_find_holders(struct file_step *step)
 {
     struct task_struct *task = step->task;
-    struct sock___net *sk = socket_of_step(step);
+    struct sock___probe *sk = socket_of_step(step);
     struct listener *listener = sk ? find_record(&net_listeners, (__u64)sk) : NULL;
     if (task && listener && listener->sought)
         offer_holder(listener, (__u64)sk, task);

@@ -3,9 +3,11 @@
 
 #include "collect/bpf/kernel/state.h"
 #include "collect/probes/net.h"
-#include "collect/probes/net_types.h"
+#include "collect/probes/net_sockets.h"
 
 #define LONGEST_INDEX_CHAIN 16
+#define NET_INDEX_BUCKETS 256
+#define NET_DEVICE_ALIGNMENT 32
 
 /* An address alone could be a later task's. */
 struct task_reference {
@@ -92,12 +94,12 @@ static __always_inline __u64 read_word(const void *address)
     return word;
 }
 
-static __always_inline struct net_device___net *find_device(struct net___net *net, int index)
+static __always_inline struct net_device___probe *find_device(struct net___probe *net, int index)
 {
     __u64 link = read_word(BPF_CORE_READ(net, dev_index_head) + (__u32)index % NET_INDEX_BUCKETS);
     for (int i = 0; link && i < LONGEST_INDEX_CHAIN; i++) {
-        struct net_device___net *device =
-            (void *)(link - bpf_core_field_offset(struct net_device___net, index_hlist));
+        struct net_device___probe *device =
+            (void *)(link - bpf_core_field_offset(struct net_device___probe, index_hlist));
         if (BPF_CORE_READ(device, ifindex) == index)
             return device;
         link = read_word((void *)link);
@@ -106,27 +108,27 @@ static __always_inline struct net_device___net *find_device(struct net___net *ne
 }
 
 /* A veth's own data follow the device, and start with its peer. NULL for any other device. */
-static __always_inline struct net_device___net *peer_of_veth(struct net_device___net *device)
+static __always_inline struct net_device___probe *peer_of_veth(struct net_device___probe *device)
 {
     char kind[5];
     bpf_probe_read_kernel(kind, sizeof kind, BPF_CORE_READ(device, rtnl_link_ops, kind));
     if (kind[0] != 'v' || kind[1] != 'e' || kind[2] != 't' || kind[3] != 'h' || kind[4])
         return NULL;
-    __u32 size = bpf_core_type_size(struct net_device___net);
+    __u32 size = bpf_core_type_size(struct net_device___probe);
     return (void *)read_word((void *)device +
                              ((size + NET_DEVICE_ALIGNMENT - 1) & -NET_DEVICE_ALIGNMENT));
 }
 
 /* A container's eth0 is not ours: it goes by the name of its veth's end here, if it has one. */
-static __always_inline bool name_interface(struct interface_traffic *slot, struct net___net *net,
+static __always_inline bool name_interface(struct interface_traffic *slot, struct net___probe *net,
                                            int index)
 {
-    struct net_device___net *device = find_device(net, index);
+    struct net_device___probe *device = find_device(net, index);
     if (!device)
         return false;
     slot->foreign_namespace = 0;
     if ((__u64)net != net_own_namespace) {
-        struct net_device___net *peer = peer_of_veth(device);
+        struct net_device___probe *peer = peer_of_veth(device);
         if (peer && (__u64)BPF_CORE_READ(peer, nd_net.net) == net_own_namespace)
             device = peer;
         else
@@ -136,8 +138,8 @@ static __always_inline bool name_interface(struct interface_traffic *slot, struc
     return true;
 }
 
-static __always_inline struct interface_traffic *slot_of_interface(struct traffic *traffic,
-                                                                   struct net___net *net, int index)
+static __always_inline struct interface_traffic *
+slot_of_interface(struct traffic *traffic, struct net___probe *net, int index)
 {
     struct interface_traffic *rest = &traffic->interfaces[INTERFACE_SLOTS - 1];
     if (!index)
@@ -154,12 +156,12 @@ static __always_inline struct interface_traffic *slot_of_interface(struct traffi
 }
 
 /* Only for the current task. `index` is the interface's, or 0 where that is not known. */
-static __always_inline void add_bytes(struct task_traffic *own, const struct sock___net *sk,
+static __always_inline void add_bytes(struct task_traffic *own, const struct sock___probe *sk,
                                       int index, enum traffic_direction direction, __u32 bytes)
 {
     slot_of_interface(&own->traffic, sk->__sk_common.skc_net.net, index)->bytes[direction] += bytes;
     own->traffic.transfers++;
-    if (sk->sk_type == NET_STREAM) {
+    if (sk->sk_type == SOCK_STREAM) {
         if (net_mix.stream_transfers < MANY_STREAM_TRANSFERS)
             net_mix.stream_transfers++;
     } else if (sk->__sk_common.skc_state == SOCKET_CLOSED &&

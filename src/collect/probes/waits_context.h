@@ -6,8 +6,8 @@
 #pragma once
 
 #include "collect/bpf/kernel/state.h"
+#include "collect/probes/kernel_types.h"
 #include "collect/probes/waits.h"
-#include "collect/probes/waits_types.h"
 
 #define SERVING_SOFTIRQ 0x100
 #define MOST_TIMER_BASES 3
@@ -28,10 +28,10 @@ static __always_inline void *per_cpu_variable(struct task_struct *current, __s32
 
 static __always_inline enum context context_of(struct task_struct *current)
 {
-    struct task_struct___waits *more = more_of(current);
+    struct task_struct___probe *more = more_of(current);
     __u32 count = 0;
-    if (bpf_core_field_exists(more->thread_info.preempt_count))
-        count = more->thread_info.preempt_count;
+    if (bpf_core_field_exists(more->thread_info.preempt.count))
+        count = more->thread_info.preempt.count;
     else if (!per_cpu_places.preempt_count ||
              bpf_probe_read_kernel(&count, sizeof count,
                                    per_cpu_variable(current, per_cpu_places.preempt_count)))
@@ -58,7 +58,7 @@ static __noinline bool is_in_timer(struct task_struct *current, enum context con
 {
     if (!per_cpu_places.hrtimer_bases)
         return false;
-    struct hrtimer_cpu_base___waits *bases =
+    struct hrtimer_cpu_base___probe *bases =
         per_cpu_variable(current, per_cpu_places.hrtimer_bases);
     if (context == CONTEXT_HARDIRQ)
         return IS_RUNNING(bases, 0) || IS_RUNNING(bases, 1) || IS_RUNNING(bases, 2) ||
@@ -66,9 +66,9 @@ static __noinline bool is_in_timer(struct task_struct *current, enum context con
     if (IS_RUNNING(bases, 4) || IS_RUNNING(bases, 5) || IS_RUNNING(bases, 6) ||
         IS_RUNNING(bases, 7))
         return true;
-    __u32 size = bpf_core_type_size(struct timer_base___waits);
+    __u32 size = bpf_core_type_size(struct timer_base___probe);
     for (__u32 i = 0; i < MOST_TIMER_BASES && i * size < per_cpu_places.timer_bases_size; i++) {
-        struct timer_base___waits *wheel =
+        struct timer_base___probe *wheel =
             per_cpu_variable(current, per_cpu_places.timer_bases + i * size);
         if (BPF_CORE_READ(wheel, running_timer))
             return true;

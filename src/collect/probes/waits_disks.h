@@ -7,16 +7,6 @@
 /* A task that last sent a request longer before its sleep is taken to wait for something else. */
 #define DISK_MEMORY_NS 1000000000
 
-#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
-struct bio {
-    struct bio *bi_next;
-};
-
-struct request {
-    struct bio *bio;
-};
-#pragma clang attribute pop
-
 struct bio_owner {
     __u64 since_ns;
     __u64 leader;
@@ -28,7 +18,7 @@ bool waits_saw_async_bio;
 
 static __always_inline __u64 disk_of(__u64 bio)
 {
-    return (__u64)BPF_CORE_READ((struct bio___waits *)bio, bi_bdev, bd_disk);
+    return (__u64)BPF_CORE_READ((struct bio___probe *)bio, bi_bdev, bd_disk);
 }
 
 static __always_inline void note_completion(__u64 bio)
@@ -48,7 +38,7 @@ static __always_inline void name_disk(union what *to, __u64 disk)
 {
     if (disk)
         bpf_core_read_str(to->device, sizeof to->device,
-                          &((struct gendisk___waits *)disk)->disk_name);
+                          &((struct gendisk___probe *)disk)->disk_name);
 }
 
 CHECKED_ONCE int note_bio_done(__u64 bio)
@@ -106,8 +96,8 @@ int waits_bio_done(const __u64 *arguments)
 SEC("raw_tp/block_rq_complete")
 int waits_rq_done(const __u64 *arguments)
 {
-    struct request *request = (struct request *)arguments[0];
-    struct bio *bio = BPF_CORE_READ(request, bio);
+    struct request___probe *request = (struct request___probe *)arguments[0];
+    struct bio___probe *bio = BPF_CORE_READ(request, bio);
     if (bio)
         note_completion((__u64)bio);
     for (int i = 0; waits_saw_async_bio && bio && i < MOST_BIOS_IN_A_REQUEST; i++) {

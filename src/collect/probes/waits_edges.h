@@ -6,8 +6,8 @@
 #pragma once
 
 #include "collect/bpf/kernel/totals.h"
+#include "collect/probes/kernel_types.h"
 #include "collect/probes/waits.h"
-#include "collect/probes/waits_types.h"
 
 #define YOUNG_NS 1000000000
 

@@ -47,8 +47,8 @@ CHECKED_ONCE int climb_path(struct kept_path *kept, struct path_walk *walk)
 {
     if (!kept || !walk)
         return false;
-    struct dentry___waits *dentry = (void *)walk->dentry;
-    struct mount___waits *mount = (void *)walk->mount;
+    struct dentry___probe *dentry = (void *)walk->dentry;
+    struct mount___probe *mount = (void *)walk->mount;
     if (dentry == BPF_CORE_READ(mount, mnt.mnt_root)) {
         walk->dentry = (__u64)BPF_CORE_READ(mount, mnt_mountpoint);
         walk->mount = (__u64)BPF_CORE_READ(mount, mnt_parent);
@@ -71,10 +71,10 @@ CHECKED_ONCE int climb_path(struct kept_path *kept, struct path_walk *walk)
 
 CHECKED_ONCE int name_file(struct cause *cause, __u64 address)
 {
-    struct file___waits *file = (void *)address;
-    struct dentry___waits *dentry = BPF_CORE_READ(file, f_path.dentry);
+    struct file___probe *file = (void *)address;
+    struct dentry___probe *dentry = BPF_CORE_READ(file, f_path.dentry);
     __u64 mount = (__u64)BPF_CORE_READ(file, f_path.mnt) -
-                  bpf_core_field_offset(((struct mount___waits *)0)->mnt);
+                  bpf_core_field_offset(((struct mount___probe *)0)->mnt);
     __u64 id = mix(mix((__u64)dentry, BPF_CORE_READ(dentry, d_name.hash_len)), mount) | 1;
     struct kept_path *kept = path_slot(id);
     if (!cause || !kept || !dentry)
@@ -93,7 +93,7 @@ CHECKED_ONCE int name_file(struct cause *cause, __u64 address)
 
 CHECKED_ONCE int name_unix_address(struct cause *cause, __u64 pointer)
 {
-    struct unix_address___waits *address = (void *)pointer;
+    struct unix_address___probe *address = (void *)pointer;
     const char *text = (void *)address + bpf_core_field_offset(address->name) + sizeof(__u16);
     __u64 length = BPF_CORE_READ(address, len) - sizeof(__u16), ending = 0;
     bpf_probe_read_kernel(&ending, sizeof ending, text + length - sizeof ending);

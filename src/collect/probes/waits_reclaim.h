@@ -9,8 +9,6 @@
 /* For how long after its own reclaim a task counts as short of memory. */
 #define RECLAIM_MEMORY_NS 1000000000
 #define SMALLEST_PAGE 4096
-#define BIO_OPERATION 0xff
-#define BIO_READ 0
 #define XARRAY_SLOTS 64
 #define XARRAY_SHADOW 1
 #define XARRAY_INTERNAL 2
@@ -28,7 +26,7 @@ CHECKED_ONCE int find_cached(__u64 *entry, __u64 index)
     if (!entry)
         return 0;
     for (int level = 0; level < MOST_XARRAY_LEVELS && (*entry & 3) == XARRAY_INTERNAL; level++) {
-        struct xa_node___waits *node = (void *)(*entry - XARRAY_INTERNAL);
+        struct xa_node___probe *node = (void *)(*entry - XARRAY_INTERNAL);
         void **slots = (void *)node + bpf_core_field_offset(node->slots);
         __u64 slot = index >> (BPF_CORE_READ(node, shift) & 63);
         *entry = 0;
@@ -48,14 +46,14 @@ CHECKED_ONCE int find_cached(__u64 *entry, __u64 index)
  */
 CHECKED_ONCE int note_refault(struct task_waits *own, __u64 address)
 {
-    struct bio___waits *bio = (void *)address;
+    struct bio___probe *bio = (void *)address;
     if (!own)
         return 0;
     if (own->disk_used_ns > own->reclaimed_ns + RECLAIM_MEMORY_NS ||
-        (BPF_CORE_READ(bio, bi_opf) & BIO_OPERATION) != BIO_READ)
+        (BPF_CORE_READ(bio, bi_opf) & REQ_OP_MASK) != REQ_OP_READ)
         return own->refaults = false;
-    struct folio___waits *folio = BPF_CORE_READ(bio, bi_io_vec, bv_page);
-    struct address_space___waits *file = BPF_CORE_READ(folio, mapping);
+    struct folio___probe *folio = BPF_CORE_READ(bio, bi_io_vec, bv_page);
+    struct address_space___probe *file = BPF_CORE_READ(folio, mapping);
     __u64 entry = (__u64)file & 3 ? 0 : (__u64)BPF_CORE_READ(file, i_pages.xa_head);
     find_cached(&entry,
                 BPF_CORE_READ(folio, index) + BPF_CORE_READ(bio, bi_iter.bi_size) / SMALLEST_PAGE);

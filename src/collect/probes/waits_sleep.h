@@ -2,8 +2,8 @@
 #pragma once
 
 #include "collect/bpf/kernel/tallies.h"
+#include "collect/probes/kernel_types.h"
 #include "collect/probes/waits.h"
-#include "collect/probes/waits_types.h"
 
 #define STATE_RT_LOCK 0x1000 /* on PREEMPT_RT, a wait for what is elsewhere a spinlock */
 #define FUTEX_COMMAND 0x7f
@@ -38,7 +38,7 @@ static __always_inline enum call_kind kind_of_sleep(__u32 key)
 /* One of the first three. */
 static __always_inline __u64 call_argument(struct task_struct *task, __u32 key, int index)
 {
-    struct pt_regs___waits *regs = (void *)bpf_task_pt_regs(task);
+    struct pt_regs___probe *regs = (void *)bpf_task_pt_regs(task);
     if (bpf_core_field_exists(regs->orig_x0))
         return index == 0 ? regs->orig_x0 : index == 1 ? regs->regs[1] : regs->regs[2];
     if (!bpf_core_field_exists(regs->di))

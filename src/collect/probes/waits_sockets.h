@@ -16,12 +16,6 @@
 #define REQUEST_SLOTS 4096
 /* Two connections may have the same ports, but hardly sequence numbers this close as well. */
 #define SEQUENCE_WINDOW (1 << 24)
-#define FAMILY_UNIX 1
-#define FAMILY_INET 2
-#define FAMILY_INET6 10
-#define PROTOCOL_TCP 6
-#define PROTOCOL_UDP 17
-#define STATE_ESTABLISHED 1
 #define SOCKET_NO_SPACE (1 << 2)
 #define NO_TRANSPORT_HEADER 0xffff
 
@@ -84,9 +78,9 @@ static __always_inline struct delivery *this_delivery(void)
 }
 
 SEC("tp_btf/netif_rx")
-int waits_sender_hint(struct sk_buff___waits **argument)
+int waits_sender_hint(struct sk_buff___probe **argument)
 {
-    struct sk_buff___waits *packet = *argument;
+    struct sk_buff___probe *packet = *argument;
     struct {
         __u16 source, destination;
         __u32 sequence, acknowledged;
@@ -112,7 +106,7 @@ int waits_sender_hint(struct sk_buff___waits **argument)
 }
 
 /* An accepted socket inherits its listener's backlog, and one that connected has none. */
-static __always_inline bool is_client(struct sock___waits *socket)
+static __always_inline bool is_client(struct sock___probe *socket)
 {
     return !BPF_CORE_READ(socket, sk_max_ack_backlog);
 }
@@ -120,7 +114,7 @@ static __always_inline bool is_client(struct sock___waits *socket)
 /* Whether it has sent data since it last got any. */
 static __always_inline bool awaits_reply(__u64 address)
 {
-    struct tcp_sock___waits *tcp = (void *)address;
+    struct tcp_sock___probe *tcp = (void *)address;
     struct request_state *state = find_request(address);
     if (!state)
         return false;
@@ -142,8 +136,8 @@ static __always_inline bool awaits_reply(__u64 address)
 SEC("tp_btf/tcp_probe")
 int waits_delivery_hint(void **arguments)
 {
-    struct sock___waits *socket = arguments[0];
-    struct sk_buff___waits *packet = arguments[1];
+    struct sock___probe *socket = arguments[0];
+    struct sk_buff___probe *packet = arguments[1];
     struct delivery *delivery = this_delivery();
     if (!delivery)
         return 0;
@@ -162,7 +156,7 @@ int waits_delivery_hint(void **arguments)
 SEC("raw_tp/inet_sock_set_state")
 int waits_handshake_hint(const __u64 *arguments)
 {
-    struct delivery *delivery = (int)arguments[2] == STATE_ESTABLISHED ? this_delivery() : NULL;
+    struct delivery *delivery = (int)arguments[2] == SOCKET_ESTABLISHED ? this_delivery() : NULL;
     if (delivery)
         *delivery = (struct delivery){arguments[0], is_client((void *)arguments[0]), false};
     return 0;
@@ -170,12 +164,12 @@ int waits_handshake_hint(const __u64 *arguments)
 
 /* A packet of a Unix socket still belongs to its sender when it is read. */
 SEC("tp_btf/skb_copy_datagram_iovec")
-int waits_request_hint(struct sk_buff___waits **argument)
+int waits_request_hint(struct sk_buff___probe **argument)
 {
-    struct sock___waits *sender = (*argument)->sk;
-    if (!sender || sender->__sk_common.skc_family != FAMILY_UNIX)
+    struct sock___probe *sender = (*argument)->sk;
+    if (!sender || sender->__sk_common.skc_family != AF_UNIX)
         return 0;
-    struct unix_sock___waits *local = (void *)BPF_CORE_READ(*argument, sk);
+    struct unix_sock___probe *local = (void *)BPF_CORE_READ(*argument, sk);
     bool is_request = !BPF_CORE_READ(local, addr);
     __u64 client = is_request ? (__u64)local : (__u64)BPF_CORE_READ(local, peer);
     struct request_state *state = find_request(client);
@@ -187,9 +181,9 @@ int waits_request_hint(struct sk_buff___waits **argument)
 /* `address` is the waiter's end. A client has no address, and its peer has the listener's. */
 CHECKED_ONCE int describe_unix_socket(struct cause *cause, __u64 address)
 {
-    struct unix_sock___waits *local = (void *)address;
-    struct unix_address___waits *own = BPF_CORE_READ(local, addr);
-    struct unix_address___waits *server = own ? own : BPF_CORE_READ(local, peer, addr);
+    struct unix_sock___probe *local = (void *)address;
+    struct unix_address___probe *own = BPF_CORE_READ(local, addr);
+    struct unix_address___probe *server = own ? own : BPF_CORE_READ(local, peer, addr);
     if (!cause || !server)
         return 0;
     const struct request_state *state = find_request(address);
@@ -201,20 +195,20 @@ CHECKED_ONCE int describe_unix_socket(struct cause *cause, __u64 address)
 /* For a socket of IPv4 or IPv6 whose peer is no known task. */
 CHECKED_ONCE int describe_remote_peer(struct cause *cause, __u64 address)
 {
-    struct sock___waits *socket = (void *)address;
+    struct sock___probe *socket = (void *)address;
     __u16 protocol = BPF_CORE_READ(socket, sk_protocol);
     if (!cause)
         return 0;
     cause->via = VIA_NETWORK;
-    if (protocol != PROTOCOL_TCP && protocol != PROTOCOL_UDP)
+    if (protocol != IPPROTO_TCP && protocol != IPPROTO_UDP)
         return 0;
     __u16 port = BPF_CORE_READ(socket, __sk_common.skc_dport);
     bool serves = !port || !is_client(socket);
-    cause->flags |= (protocol == PROTOCOL_TCP ? WHAT_TCP : WHAT_UDP) | (serves ? EDGE_OWN_PORT : 0);
+    cause->flags |= (protocol == IPPROTO_TCP ? WHAT_TCP : WHAT_UDP) | (serves ? EDGE_OWN_PORT : 0);
     cause->number = serves ? BPF_CORE_READ(socket, __sk_common.skc_num) : bpf_ntohs(port);
     if (!port)
         return 0;
-    if (BPF_CORE_READ(socket, __sk_common.skc_family) == FAMILY_INET) {
+    if (BPF_CORE_READ(socket, __sk_common.skc_family) == AF_INET) {
         cause->what.address[2] = bpf_htonl(0xffff);
         cause->what.address[3] = BPF_CORE_READ(socket, __sk_common.skc_daddr);
     } else if (bpf_core_field_exists(socket->__sk_common.skc_v6_daddr)) {
@@ -224,7 +218,7 @@ CHECKED_ONCE int describe_remote_peer(struct cause *cause, __u64 address)
 }
 
 /* A softirq holds the lock of a socket exactly while it works on a packet for it. */
-static __always_inline bool is_being_delivered(struct sock___waits *socket,
+static __always_inline bool is_being_delivered(struct sock___probe *socket,
                                                struct task_struct *current)
 {
     if (bpf_core_field_exists(socket->sk_lock.slock.lock.owner))
@@ -241,8 +235,8 @@ CHECKED_ONCE int describe_delivery(struct cause *cause, const struct delivery *d
 {
     if (!cause || !delivery)
         return 0;
-    struct sock___waits *socket = (void *)delivery->socket;
-    struct tcp_sock___waits *tcp = (void *)socket;
+    struct sock___probe *socket = (void *)delivery->socket;
+    struct tcp_sock___probe *tcp = (void *)socket;
     __u16 far_port = BPF_CORE_READ(socket, __sk_common.skc_dport);
     __u16 own_port = BPF_CORE_READ(socket, __sk_common.skc_num);
     __u32 ports = (__u32)far_port << 16 | bpf_htons(own_port);

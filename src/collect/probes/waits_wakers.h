@@ -7,9 +7,6 @@
 #include "collect/probes/waits_sleep.h"
 #include "collect/probes/waits_sockets.h"
 
-#define FILE_TYPE 0170000
-#define FILE_PIPE 0010000
-#define FILE_SOCKET 0140000
 /* Finding a descriptor's file is the dearest part of a wake-up through a pipe. */
 #define MOST_REPEATS 31
 #define LONGEST_REPEATED_SLEEP_NS 100000
@@ -25,8 +22,8 @@ struct wake {
 /* The file of the first argument of the task's system call. */
 static __always_inline __u64 file_in_call(struct task_struct *task, __u32 key)
 {
-    struct files_struct___waits *files = more_of(task)->files;
-    struct file___waits **table = BPF_CORE_READ(files, fdt, fd);
+    struct files_struct___probe *files = more_of(task)->files;
+    struct file___probe **table = BPF_CORE_READ(files, fdt, fd);
     __u64 file = 0;
     bpf_probe_read_kernel(&file, sizeof file, table + (__u32)call_argument(task, key, 0));
     return file;
@@ -37,9 +34,9 @@ CHECKED_ONCE int find_ready_file(__u64 *file)
 {
     if (!file)
         return 0;
-    struct eventpoll___waits *poll = BPF_CORE_READ((struct file___waits *)*file, private_data);
+    struct eventpoll___probe *poll = BPF_CORE_READ((struct file___probe *)*file, private_data);
     void *first = BPF_CORE_READ(poll, rdllist.next);
-    struct epitem___waits *item = first - bpf_core_field_offset(struct epitem___waits, rdllink);
+    struct epitem___probe *item = first - bpf_core_field_offset(struct epitem___probe, rdllink);
     *file = first == (void *)&poll->rdllist ? 0 : (__u64)BPF_CORE_READ(item, ffd.file);
     return 0;
 }
@@ -57,23 +54,18 @@ static __always_inline __u64 awaited_file(struct task_struct *task, __u32 key, e
 
 static __always_inline __u32 type_of_file(__u64 file)
 {
-    return file ? BPF_CORE_READ((struct file___waits *)file, f_inode, i_mode) & FILE_TYPE : 0;
+    return file ? BPF_CORE_READ((struct file___probe *)file, f_inode, i_mode) & S_IFMT : 0;
 }
 
-static __always_inline struct sock___waits *socket_of_file(__u64 file)
+static __always_inline struct sock___probe *socket_of_file(__u64 file)
 {
-    struct socket___waits *socket = BPF_CORE_READ((struct file___waits *)file, private_data);
+    struct socket___probe *socket = BPF_CORE_READ((struct file___probe *)file, private_data);
     return BPF_CORE_READ(socket, sk);
-}
-
-static __always_inline bool is_internet(__u16 family)
-{
-    return family == FAMILY_INET || family == FAMILY_INET6;
 }
 
 static __always_inline bool is_signalled(struct task_struct *task)
 {
-    struct task_struct___waits *more = more_of(task);
+    struct task_struct___probe *more = more_of(task);
     unsigned long pending =
         more->pending.signal.sig[0] | more->signal->shared_pending.signal.sig[0];
     return (pending & ~more->blocked.sig[0]) | (more->jobctl & JOBCTL_STOPS);
@@ -92,7 +84,7 @@ enum meeting {
 /* For a socket through which the current task wakes another. Returns whether that is the cause. */
 CHECKED_ONCE int describe_socket_wake(struct wake *wake, __u64 file, __u32 meeting)
 {
-    struct sock___waits *socket = socket_of_file(file);
+    struct sock___probe *socket = socket_of_file(file);
     __u16 family = BPF_CORE_READ(socket, __sk_common.skc_family);
     if (!wake)
         return false;
@@ -104,10 +96,10 @@ CHECKED_ONCE int describe_socket_wake(struct wake *wake, __u64 file, __u32 meeti
         return false;
     }
     wake->cause.via = VIA_SOCKET;
-    if (family != FAMILY_UNIX)
+    if (family != AF_UNIX)
         return true;
     if (meeting & FILE_IS_WAKERS)
-        socket = (void *)BPF_CORE_READ((struct unix_sock___waits *)socket, peer);
+        socket = (void *)BPF_CORE_READ((struct unix_sock___probe *)socket, peer);
     describe_unix_socket(&wake->cause, (__u64)socket);
     /* Every read wakes the other end, whether or not that has run out of room. */
     if ((meeting & WAKER_READS) && (BPF_CORE_READ(socket, sk_socket, flags) & SOCKET_NO_SPACE))
@@ -157,11 +149,11 @@ static __always_inline bool describe_task_wake(struct wake *wake, struct task_st
     __u32 type = type_of_file(file);
     /* A reader hands what is left to the next reader, and so do writers and epoll's waiters. */
     if (its_kind == kind && (transfers || kind == CALL_EPOLL) &&
-        (!transfers || type != FILE_SOCKET || file == file_in_call(current, its_key)))
+        (!transfers || type != S_IFSOCK || file == file_in_call(current, its_key)))
         return false;
-    if (type == FILE_SOCKET)
+    if (type == S_IFSOCK)
         return describe_socket_wake(wake, file, meeting);
-    if (type == FILE_PIPE) {
+    if (type == S_IFIFO) {
         cause->via = VIA_PIPE;
         wake->key = key;
         wake->fd = call_argument(task, key, 0);
@@ -202,9 +194,9 @@ static __always_inline void describe_interrupt_wake(struct wake *wake, struct ta
     }
     wake->cause.via = VIA_INTERRUPT;
     __u64 file = context == CONTEXT_SOFTIRQ ? awaited_file(task, key, kind_of_sleep(key)) : 0;
-    if (type_of_file(file) != FILE_SOCKET)
+    if (type_of_file(file) != S_IFSOCK)
         return;
-    struct sock___waits *socket = socket_of_file(file);
+    struct sock___probe *socket = socket_of_file(file);
     if (is_internet(BPF_CORE_READ(socket, __sk_common.skc_family)))
         describe_remote_peer(&wake->cause, (__u64)socket);
 }

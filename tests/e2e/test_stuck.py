@@ -246,3 +246,31 @@ def test_a_lock_that_changes_hands_names_its_new_holder(lab):
     await_owners([{first.pid}])
     first.close()
     await_owners([{pid} for pid in pids])
+
+
+# Sleeps in poll on a list in a mapped file, and then drops that page from its own mapping.
+POLLS_ON_A_DROPPED_PAGE = """
+import ctypes, mmap, os, struct, sys, threading
+with open("list", "w+b") as file:
+    file.write(struct.pack("ihh", os.pipe()[0], 1, 0))
+    file.flush()
+    page = mmap.mmap(file.fileno(), 0)
+address = ctypes.byref(ctypes.c_char.from_buffer(page))
+poller = threading.Thread(target=ctypes.CDLL(None).poll, args=(address, 1, -1), daemon=True)
+poller.start()
+while "poll" not in open(f"/proc/self/task/{poller.native_id}/wchan").read():
+    os.sched_yield()
+page.madvise(mmap.MADV_DONTNEED)
+print(poller.native_id, flush=True)
+poller.join()
+"""
+
+
+def test_a_look_at_a_sleeper_brings_none_of_its_pages_in(lab):
+    require_tracing(ROOT)
+    sleeper = lab.spawn("python3", "-c", POLLS_ON_A_DROPPED_PAGE)
+    tid = int(sleeper.line())
+    interval = first_interval(lab, have_stacks([tid]), "-p", sleeper.pid)
+    assert rows_by_tid(interval)[tid]["asleep_at"]
+    mapping = Path(f"/proc/{sleeper.pid}/smaps").read_text().partition("/list\n")[2]
+    assert re.search(r"Rss: +(\d+)", mapping)[1] == "0"

@@ -200,7 +200,7 @@ static void copy_stack(struct inspector *inspector, struct sleep *sleep, struct 
         text_matches_words(sleep_wchan(sleep), "handle_userfault lock_mm_ vm_mmap_ mmap_"))
         return;
     copy->bytes = mem_resize(NULL, 1, STACK_COPY_BYTES);
-    copy->size = sleep_read_memory(sleep, sleep->sp, copy->bytes, STACK_COPY_BYTES);
+    copy->size = sleep_read_stack(sleep, copy->bytes, STACK_COPY_BYTES);
     copy->maps = mem_strdup(read_maps(inspector, sleep->look));
 }
 

@@ -8,6 +8,10 @@
 
 #include "base/text.h"
 
+#define PAGEMAP_PRESENT (UINT64_C(1) << 63)
+#define PAGEMAP_SWAPPED (UINT64_C(1) << 62)
+#define MOST_PAGES_READ 16
+
 /* "202 0x5590 0x80 0x2 0x0 0x0 0x0 0x7ffc 0x7f21", or "-1 0x7ffc 0x7f21" outside a call. */
 static bool parse_call(const char *text, struct sleep *sleep)
 {
@@ -70,15 +74,60 @@ const char *sleep_wchan(struct sleep *sleep)
     return sleep->wchan;
 }
 
-size_t sleep_read_memory(const struct sleep *sleep, uint64_t address, void *bytes, size_t size)
+/*
+ * To read a page that is not mapped, the kernel faults it in with the task's memory locked. That
+ * undoes its swapping, and a file system that hangs would then stop the task's next mmap.
+ */
+static size_t read_mapped_pages(int memory, int pagemap, uint64_t address, char *bytes, size_t size,
+                                bool skips_untouched)
+{
+    uint64_t page_size = (uint64_t)sysconf(_SC_PAGESIZE), entries[MOST_PAGES_READ];
+    uint64_t first = address / page_size;
+    size_t count = u64_min((address % page_size + size - 1) / page_size + 1, ARRAY_COUNT(entries));
+    ssize_t got =
+        pread(pagemap, entries, count * sizeof *entries, (off_t)(first * sizeof *entries));
+    size_t done = 0, at = 0;
+    for (ssize_t i = 0; i < got / (ssize_t)sizeof *entries; i++) {
+        size_t length = u64_min(size - at, page_size - (address + at) % page_size);
+        if (entries[i] & PAGEMAP_PRESENT) {
+            if (pread(memory, bytes + at, length, (off_t)(address + at)) != (ssize_t)length)
+                break;
+            done = at + length;
+        } else if (skips_untouched && !(entries[i] & PAGEMAP_SWAPPED)) {
+            memset(bytes + at, 0, length);
+        } else {
+            break;
+        }
+        at += length;
+    }
+    return done;
+}
+
+static size_t read_memory(const struct sleep *sleep, uint64_t address, void *bytes, size_t size,
+                          bool skips_untouched)
 {
     const struct os *os = sleep->procfs->os;
-    int fd = file_open(os, O_RDONLY, "%s/%d/mem", os->proc_root, sleep->look->tid);
-    if (fd < 0)
+    int memory = size ? file_open(os, O_RDONLY, "%s/%d/mem", os->proc_root, sleep->look->tid) : -1;
+    if (memory < 0)
         return 0;
-    ssize_t got = pread(fd, bytes, size, (off_t)address);
-    close(fd);
-    return got > 0 ? (size_t)got : 0;
+    int pagemap = file_open(os, O_RDONLY, "%s/%d/pagemap", os->proc_root, sleep->look->tid);
+    size_t done = 0;
+    if (pagemap >= 0) {
+        done = read_mapped_pages(memory, pagemap, address, bytes, size, skips_untouched);
+        close(pagemap);
+    }
+    close(memory);
+    return done;
+}
+
+size_t sleep_read_memory(const struct sleep *sleep, uint64_t address, void *bytes, size_t size)
+{
+    return read_memory(sleep, address, bytes, size, false);
+}
+
+size_t sleep_read_stack(const struct sleep *sleep, void *bytes, size_t size)
+{
+    return read_memory(sleep, sleep->sp, bytes, size, true);
 }
 
 void sleep_set_what(struct sleep *sleep, const char *format, ...)

@@ -31,8 +31,10 @@ void sleep_begin(struct sleep *sleep, struct procfs *procfs, struct look *look);
 bool sleep_is_in(const struct sleep *sleep, const char *calls);
 /* The kernel function that it sleeps in, without leading underscores; "" if that is not told. */
 const char *sleep_wchan(struct sleep *sleep);
-/* Returns how many bytes could be read. */
+/* Returns how many bytes could be read. It stops at a page that would have to be brought in. */
 size_t sleep_read_memory(const struct sleep *sleep, uint64_t address, void *bytes, size_t size);
+/* The same from the stack pointer, with zeroes for the pages of a buffer that was never used. */
+size_t sleep_read_stack(const struct sleep *sleep, void *bytes, size_t size);
 
 /* Whether a list that was made then is too old for this look. */
 static inline bool sleep_outdates(const struct sleep *sleep, uint64_t made_ns)

@@ -3,6 +3,7 @@
 import csv
 import json
 import os
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -225,3 +226,48 @@ while True:
     assert row["waits"]["memory"] > row["waits"]["disk"], row["waits"]
     assert row["waits"]["running"] < row["cpu_ns"]
     assert sum(ns or 0 for ns in row["waits"].values()) == approx(interval["elapsed_ns"], rel=0.02)
+
+
+# Keeps waiting for a child, at a lock and at a socket in the first folder. After a line of input
+# it goes on in the second: the lock's folder is renamed, and the socket is made anew.
+MOVES_ITS_FILES = """
+import fcntl, os, select, socket, sys, time
+os.mkdir("first")
+def wait_in(folder):
+    with socket.socket(socket.AF_UNIX) as listener, open(f"{folder}/lock", "w") as held:
+        listener.bind(f"{folder[:5]}.server.socket")
+        listener.listen()
+        fcntl.flock(held, fcntl.LOCK_EX)
+        if not os.fork():
+            time.sleep(0.01)
+            socket.socket(socket.AF_UNIX).connect(listener.getsockname())
+            time.sleep(0.01)
+            os._exit(0)
+        listener.accept()[0].close()
+        os.unlink(listener.getsockname())
+    with open(f"{folder}/lock") as wanted:
+        fcntl.flock(wanted, fcntl.LOCK_EX)
+    os.wait()
+while not select.select([0], [], [], 0)[0]:
+    wait_in("first")
+os.rename("first", "later")
+while True:
+    wait_in("later")
+"""
+
+
+def test_a_path_is_not_taken_for_an_earlier_one_at_the_same_kernel_address(lab):
+    mover = lab.spawn(*ON_LAST_CPU, "python3", "-c", MOVES_ITS_FILES, stdin=subprocess.PIPE)
+    ratetop = lab.start("-j", *WAITS, "-p", mover.pid, "-I", "200ms")
+
+    def paths_of(interval):
+        return {edge["what"] for row in interval["tasks"] for edge in row["waits_for"]
+                if edge["via"] in ("socket", "file-lock") and edge["count"]}
+
+    def paths_in(folder):
+        return {f"{folder}.server.socket", str(lab.directory.resolve() / folder / "lock")}
+
+    ratetop.interval(lambda interval: paths_of(interval) == paths_in("first"))
+    mover.popen.stdin.close()
+    wait_until((lab.directory / "later").exists, "the move")
+    ratetop.interval(lambda interval: paths_of(interval) == paths_in("later"))

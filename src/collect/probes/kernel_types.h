@@ -167,6 +167,7 @@ struct super_block___probe {
 struct inode___probe {
     __u16 i_mode;
     unsigned long i_ino;
+    __u32 i_generation;
     struct super_block___probe *i_sb;
 };
 

@@ -10,6 +10,7 @@
 #define MOST_CLIMBS 16
 #define MOST_NAME_BYTES 128
 #define MOST_SOCKET_PATH_BYTES 108
+#define SOCKET_PATH_WORDS 14
 
 struct kept_path {
     __u64 used_ns;
@@ -75,7 +76,9 @@ CHECKED_ONCE int name_file(struct cause *cause, __u64 address)
     struct dentry___probe *dentry = BPF_CORE_READ(file, f_path.dentry);
     __u64 mount = (__u64)BPF_CORE_READ(file, f_path.mnt) -
                   bpf_core_field_offset(((struct mount___probe *)0)->mnt);
-    __u64 id = mix(mix((__u64)dentry, BPF_CORE_READ(dentry, d_name.hash_len)), mount) | 1;
+    /* A dentry's address is soon another file's, and a folder may be renamed between readings. */
+    __u64 id = mix(mix((__u64)dentry, BPF_CORE_READ(dentry, d_name.hash_len)), mount);
+    id = mix(mix(id, BPF_CORE_READ(file, f_inode, i_generation)), facts.now_ns) | 1;
     struct kept_path *kept = path_slot(id);
     if (!cause || !kept || !dentry)
         return 0;
@@ -95,12 +98,18 @@ CHECKED_ONCE int name_unix_address(struct cause *cause, __u64 pointer)
 {
     struct unix_address___probe *address = (void *)pointer;
     const char *text = (void *)address + bpf_core_field_offset(address->name) + sizeof(__u16);
-    __u64 length = BPF_CORE_READ(address, len) - sizeof(__u16), ending = 0;
-    bpf_probe_read_kernel(&ending, sizeof ending, text + length - sizeof ending);
-    __u64 id = mix(mix(pointer, length), ending) | 1;
-    struct kept_path *kept = path_slot(id);
+    __u64 length = BPF_CORE_READ(address, len) - sizeof(__u16), words[SOCKET_PATH_WORDS] = {0};
     barrier_var(length);
-    if (!cause || !kept || length > MOST_SOCKET_PATH_BYTES + 1)
+    if (!cause || length > MOST_SOCKET_PATH_BYTES + 1)
+        return 0;
+    /* Only the text tells: the next socket to be bound often gets the same address. */
+    bpf_probe_read_kernel(words, length, text);
+    __u64 id = 0;
+    for (int i = 0; i < SOCKET_PATH_WORDS; i++)
+        id = mix(id, words[i]);
+    id |= 1;
+    struct kept_path *kept = path_slot(id);
+    if (!kept)
         return 0;
     set_path(cause, kept, id);
     if (kept->path.id == id)
@@ -108,7 +117,7 @@ CHECKED_ONCE int name_unix_address(struct cause *cause, __u64 pointer)
     kept->path.id = 0;
     kept->path.form = PATH_OF_SOCKET;
     kept->path.length = length;
-    bpf_probe_read_kernel(kept->path.text, length, text);
+    bpf_probe_read_kernel(kept->path.text, sizeof words, words);
     kept->path.id = id;
     return 0;
 }

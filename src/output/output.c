@@ -37,7 +37,7 @@ struct destination_rules output_rules(const struct output_config *config)
     const struct writer *writer = writers[config->format];
     bool has_commands = writer->fields && fields_have(writer->fields(), FIELD_COMMAND);
     return (struct destination_rules){.force = config->force,
-                                      .is_private = has_commands && !config->no_commands,
+                                      .is_private = has_commands && !config->may_be_public,
                                       .replaced_whole = writer->replaces_file};
 }
 

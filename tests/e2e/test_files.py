@@ -129,6 +129,13 @@ def test_a_file_with_command_lines_is_private(lab, form, user):
     assert mode(lab.directory / "new") == 0o600
 
 
+@pytest.mark.parametrize("option", ["--waits", "--io", "--why"])
+def test_a_file_with_the_paths_and_peers_of_tasks_is_private(lab, option):
+    lab.run(option, "-j", "--no-commands", "--no-profile", "-o", "out", "--", "true",
+            prefix=["sh", "-c", 'umask 022; exec "$@"', "sh"])
+    assert mode(lab.directory / "out") == 0o600
+
+
 def test_a_file_that_the_shell_opened_is_not_emptied(lab):
     log = lab.directory / "log"
     log.write_text("earlier\n")

@@ -495,6 +495,12 @@ int net_adopt_sockets(struct file_step *step)
     return 0;
 }
 
+static long forget_connection(void *table, __u64 *socket, void *connection, void *unused)
+{
+    delete_record(&net_connections, *socket);
+    return 0;
+}
+
 /* User space runs this before the hooks are attached. */
 SEC("raw_tp")
 int net_begin(void *unused)
@@ -503,6 +509,9 @@ int net_begin(void *unused)
     net_own_namespace = (__u64)BPF_CORE_READ(task, nsproxy, net_ns);
     net_crowded = net_first_reads = false;
     net_mix = (struct traffic_mix){0};
+    /* Those that closed while the probe was off would fill the table in the end. */
+    if (net_epoch)
+        bpf_for_each_map_elem(&net_connections, forget_connection, NULL, 0);
     net_epoch++;
     return 0;
 }

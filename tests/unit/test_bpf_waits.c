@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include <cmocka.h>
+#include <errno.h>
 #include <string.h>
 #include <sys/syscall.h>
 
@@ -279,14 +280,19 @@ static void calls_are_differences_even_where_errors_wrap(void **state)
 {
     (void)state;
     struct task_under_test task = {0};
-    uint32_t key = KEY_CALL | SYS_close;
+    uint32_t key = KEY_CALL | SYS_close, failure = key | EBADF << OUTCOME_ERRNO_SHIFT;
     send(&task, &(struct call_in_progress){.key = key, .ns = 400 * MS}.report,
          REPORT_CALL_IN_PROGRESS);
-    send(&task, &(struct calls){.tallies = {{key, UINT32_MAX, 5000000000, 0}}}.report,
+    send(&task,
+         &(struct calls){.tallies = {{key, 5000000000, 0}}, .outcomes = {{failure, UINT32_MAX}}}
+              .report,
          REPORT_CALLS);
     end_second(&task, (struct wait_in_progress){0}, NULL, 0, 0);
     send(&task, &(struct call_in_progress){0}.report, REPORT_CALL_IN_PROGRESS);
-    send(&task, &(struct calls){.tallies = {{key, 2, 5000000007, 450 * MS}}}.report, REPORT_CALLS);
+    send(&task,
+         &(struct calls){.tallies = {{key, 5000000007, 450 * MS}}, .outcomes = {{failure, 2}}}
+              .report,
+         REPORT_CALLS);
     end_second(&task, (struct wait_in_progress){0}, NULL, 0, 0);
     assert_memory_equal(entry(&task, FIELD_SYSCALLS, KEY_TEXT("close")),
                         ((uint64_t[]){7, 3, 50 * MS}), 3 * sizeof(uint64_t));

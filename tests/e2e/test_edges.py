@@ -182,6 +182,49 @@ def test_a_peer_behind_a_veth_is_a_task_and_a_remote_one_an_address(lab):
         assert edges[0]["blocked_ns"] > 0.9 * edges[0]["ns"] > 0.8 * 200e6
 
 
+# A reply stays in the queue of a shaped veth, until a bystander's datagram pushes it out.
+PUSHED_BY_A_BYSTANDER = """
+import ctypes, os, socket
+libc = ctypes.CDLL(None)
+home = os.open("/proc/self/ns/net", os.O_RDONLY)
+
+def shape(rate):
+    os.system(f"tc qdisc replace dev eth0 root tbf rate {rate} burst 200 limit 1m")
+
+libc.unshare(0x40000000)
+listener, datagrams = socket.create_server(("", 80)), socket.socket(type=socket.SOCK_DGRAM)
+os.system(f"ip link add eth0 type veth peer name door netns {os.getppid()}; "
+          "ip address add 10.9.0.2/24 dev eth0; ip link set eth0 up")
+if not os.fork():
+    connection = listener.accept()[0]
+    connection.recv(1)
+    shape("80bit")
+    datagrams.sendto(bytes(150), ("10.9.0.1", 9))
+    connection.send(b"x")
+    shape("1gbit")
+    if not os.fork():
+        libc.prctl(15, b"bystander")
+        datagrams.sendto(b"x", ("10.9.0.1", 9))
+    connection.recv(1)
+    os._exit(0)
+libc.setns(home, 0)
+os.system("ip address add 10.9.0.1/24 dev door; ip link set door up")
+libc.prctl(15, b"client")
+connection = socket.create_connection(("10.9.0.2", 80))
+connection.send(b"x")
+connection.recv(1)
+"""
+
+
+def test_a_task_that_only_runs_an_interfaces_queue_is_not_blamed(lab):
+    devices = "ip link add type veth && tc q add dev veth0 root tbf rate 1mbit burst 2k limit 9k"
+    lab.require_prefix(["unshare", "--net", "sh", "-c", devices], "a veth with a token bucket")
+    report = lab.measure(*WAITS, "--", "/usr/bin/python3", "-c", PUSHED_BY_A_BYSTANDER,
+                         prefix=["unshare", "--net"])
+    edges = report.task(name="client")["waits_for"]
+    assert edges and "bystander" not in {edge["name"] for edge in edges}
+
+
 @pytest.fixture
 def memory_limit():
     """The list of processes of a cgroup that may hold 16 MiB."""

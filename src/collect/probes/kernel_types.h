@@ -304,6 +304,7 @@ struct sock___probe {
                 void *owner; /* PREEMPT_RT */
             } lock;
         } slock;
+        int owned;
     } sk_lock;
     struct {
         int counter;

@@ -94,7 +94,10 @@ int waits_sender_hint(struct sk_buff___probe **argument)
     struct task_struct *current = bpf_get_current_task_btf();
     if (!sender)
         return 0;
-    if (!(current->flags & PF_KTHREAD) && context_of(current) == CONTEXT_TASK) {
+    /* Any sender may run an interface's queue. Only a packet's own still has its socket locked. */
+    struct sock___probe *socket = packet->sk;
+    bool was_queued = socket && !socket->sk_lock.owned;
+    if (!was_queued && !(current->flags & PF_KTHREAD) && context_of(current) == CONTEXT_TASK) {
         note_task(&sender->task, current);
         sender->ports = ports;
     } else if (sender->ports != ports || !is_near(bpf_ntohl(header.sequence), sender->sequence)) {

@@ -277,7 +277,7 @@ static struct bpf_object *open_object(unsigned hooks)
     size_t size = (uintptr_t)embedded_object_end - (uintptr_t)embedded_object;
     char *image = memcpy(mem_resize(NULL, 1, size), embedded_object, size);
     if (!(hooks >> HOOK_OF_PROBE))
-        relocations_drop_probes(image, size);
+        relocations_drop_probes(image);
     struct bpf_object *object = bpf_object__open_mem(image, size, &how);
     free(image);
     return object;

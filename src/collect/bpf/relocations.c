@@ -1,7 +1,7 @@
 #include "collect/bpf/relocations.h"
 
 #include <bpf/btf.h>
-#include <gelf.h>
+#include <elf.h>
 #include <string.h>
 
 /* The section .BTF.ext, as the kernel's Documentation/bpf/btf.rst describes it. */
@@ -24,19 +24,15 @@ struct ext_relocation {
     __u32 instruction, type; /* more follows */
 };
 
-static Elf64_Shdr find_section(char *image, size_t size, const char *name)
+/* The image is our own, so it has that section. */
+static Elf64_Shdr find_section(const char *image, const char *name)
 {
-    elf_version(EV_CURRENT);
-    Elf *elf = elf_memory(image, size);
-    Elf64_Shdr header, found = {0};
-    size_t names = 0;
-    elf_getshdrstrndx(elf, &names);
-    for (Elf_Scn *each = NULL; (each = elf_nextscn(elf, each));)
-        if (gelf_getshdr(each, &header) &&
-            strcmp(elf_strptr(elf, names, header.sh_name), name) == 0)
-            found = header;
-    elf_end(elf);
-    return found;
+    const Elf64_Ehdr *file = (const void *)image;
+    const Elf64_Shdr *section = (const void *)(image + file->e_shoff);
+    const char *names = image + section[file->e_shstrndx].sh_offset;
+    while (strcmp(names + section->sh_name, name) != 0)
+        section++;
+    return *section;
 }
 
 /* See probes/kernel_types.h. */
@@ -71,13 +67,13 @@ static __u32 filter(const struct btf *types, char *start, __u32 size)
     return (__u32)(kept_end - start);
 }
 
-void relocations_drop_probes(char *image, size_t size)
+void relocations_drop_probes(char *image)
 {
-    Elf64_Shdr of_types = find_section(image, size, ".BTF");
+    Elf64_Shdr of_types = find_section(image, ".BTF");
     struct btf *types = btf__new(image + of_types.sh_offset, (__u32)of_types.sh_size);
     if (!types)
         return;
-    char *ext = image + find_section(image, size, ".BTF.ext").sh_offset;
+    char *ext = image + find_section(image, ".BTF.ext").sh_offset;
     struct ext_header header;
     memcpy(&header, ext, sizeof header);
     header.relocations.size = filter(types, ext + header.header_size + header.relocations.offset,

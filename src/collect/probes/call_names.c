@@ -82,7 +82,7 @@ const char *call_name(uint32_t key, char spare[CALL_NAME_SIZE])
     return spare;
 }
 
-enum call_kind call_kind_of(uint32_t key)
+static uint16_t find_kind(uint32_t key)
 {
     static const char *const calls[] = {
         [CALL_RESTART] = "restart_syscall.",
@@ -100,8 +100,33 @@ enum call_kind call_kind_of(uint32_t key)
     const char *name = call_name(key, spare);
     for (enum call_kind kind = CALL_PLAIN + 1; kind < ARRAY_COUNT(calls); kind++)
         if (text_matches_words(name, calls[kind]))
-            return kind;
+            return (uint16_t)kind;
     return CALL_PLAIN;
+}
+
+/* Matching a name is slow, and each sleep asks. An answer is kept plus one; any thread may ask. */
+typedef _Atomic uint16_t call_answers[2][NUMBER_LIMIT];
+
+static uint16_t answer_once(call_answers answers, uint32_t key, uint16_t (*find)(uint32_t key))
+{
+    if ((key & KEY_NUMBER) >= NUMBER_LIMIT)
+        return find(key);
+    _Atomic uint16_t *answer = &answers[(key & KEY_32_BIT) != 0][key & KEY_NUMBER];
+    if (!*answer)
+        *answer = (uint16_t)(find(key) + 1);
+    return (uint16_t)(*answer - 1);
+}
+
+enum call_kind call_kind_of(uint32_t key)
+{
+    static call_answers kinds;
+    return answer_once(kinds, key, find_kind);
+}
+
+static uint16_t find_state(uint32_t key)
+{
+    char spare[CALL_NAME_SIZE];
+    return (uint16_t)sleep_state_of_call(call_name(key, spare), key & KEY_UNINTERRUPTIBLE);
 }
 
 enum field_id sleep_state(uint32_t key)
@@ -118,6 +143,6 @@ enum field_id sleep_state(uint32_t key)
         return FIELD_WAIT_LOCK;
     if (key & KEY_RESUMES_NAP)
         return FIELD_WAIT_TIMER;
-    char spare[CALL_NAME_SIZE];
-    return sleep_state_of_call(call_name(key, spare), key & KEY_UNINTERRUPTIBLE);
+    static call_answers states[2];
+    return answer_once(states[(key & KEY_UNINTERRUPTIBLE) != 0], key, find_state);
 }

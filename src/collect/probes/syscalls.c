@@ -25,13 +25,12 @@ struct syscalls_state {
     bool has_new_calls;
 };
 
-static void configure(void *opaque)
+static void find_traits(struct syscalls_settings *settings)
 {
     static const char may_be_empty[] =
         "poll. ppoll select. _newselect. pselect6 epoll_wait. epoll_pwait io_getevents. "
         "io_pgetevents "
         "read. readv. pread recv. recvfrom. recvmsg. splice. sendfile wait4. waitpid. sched_yield.";
-    struct syscalls_settings *settings = opaque;
     for (uint32_t narrow = 0; narrow <= 1; narrow++) {
         for (uint32_t number = 0; number < CALLS_WITH_TRAITS; number++) {
             char spare[CALL_NAME_SIZE];
@@ -42,6 +41,18 @@ static void configure(void *opaque)
                                                                        : TRAIT_NONE;
         }
     }
+}
+
+/* The default screen starts the probe every few seconds. */
+static void configure(void *opaque)
+{
+    static struct syscalls_settings known;
+    static bool found;
+    if (!found)
+        find_traits(&known);
+    found = true;
+    struct syscalls_settings *settings = opaque;
+    memcpy(settings->traits, known.traits, sizeof known.traits);
 }
 
 static void take(void *opaque, const struct report *report)

@@ -1,5 +1,6 @@
 #include "model/field_values.h"
 
+#include "model/breakdown_merge.h"
 #include "model/earlier_edges.h"
 
 union slot {
@@ -11,12 +12,22 @@ union slot {
 struct field_values {
     field_set room;
     field_set given;
+    uint16_t slot_count;
+    uint16_t slots_before[FIELD_SET_WORDS]; /* those for the earlier words of `room` */
     union slot slots[]; /* one for each field of `room`, followed by a byte for each quality */
 };
 
-static size_t place_of(const struct field_values *values, enum field_id id)
+/* fields_have takes the set by value, and that copy shows in a sum's profile. */
+static inline bool holds(const field_set *set, enum field_id id)
 {
-    return fields_count_before(values->room, id);
+    return set->words[field_word(id)] & field_bit(id);
+}
+
+static inline size_t place_of(const struct field_values *values, enum field_id id)
+{
+    size_t word = field_word(id);
+    return values->slots_before[word] +
+           field_bits_count(values->room.words[word] & (field_bit(id) - 1));
 }
 
 static bool is_number(enum field_id id)
@@ -24,24 +35,38 @@ static bool is_number(enum field_id id)
     return field_table[id].kind != FIELD_HISTOGRAM && field_table[id].kind != FIELD_BREAKDOWN;
 }
 
+static inline struct cell cell_at(const struct field_values *values, size_t place, enum field_id id)
+{
+    const uint8_t *qualities = (const uint8_t *)(values->slots + values->slot_count);
+    return (struct cell){is_number(id) ? values->slots[place].number : 0, qualities[place]};
+}
+
+static inline void set_at(struct field_values *values, size_t place, enum field_id id,
+                          struct cell cell)
+{
+    uint8_t *qualities = (uint8_t *)(values->slots + values->slot_count);
+    if (is_number(id))
+        values->slots[place].number = quality_has_value(cell.quality) ? cell.value : 0;
+    fields_add(&values->given, id);
+    qualities[place] = (uint8_t)cell.quality;
+}
+
 struct field_values *field_values_create(field_set room, struct arena *arena)
 {
     struct field_values *values =
         arena_alloc(arena, sizeof *values + fields_count(room) * (sizeof(union slot) + 1));
     values->room = room;
+    for (size_t word = 0; word < FIELD_SET_WORDS; word++) {
+        values->slots_before[word] = values->slot_count;
+        values->slot_count += (uint16_t)field_bits_count(room.words[word]);
+    }
     return values;
 }
 
 void field_values_set(struct field_values *values, enum field_id id, struct cell cell)
 {
-    if (!fields_have(values->room, id))
-        return;
-    size_t place = place_of(values, id);
-    uint8_t *qualities = (uint8_t *)(values->slots + fields_count(values->room));
-    qualities[place] = (uint8_t)cell.quality;
-    fields_add(&values->given, id);
-    if (is_number(id))
-        values->slots[place].number = quality_has_value(cell.quality) ? cell.value : 0;
+    if (holds(&values->room, id))
+        set_at(values, place_of(values, id), id, cell);
 }
 
 void field_values_add_buckets(struct field_values *values, struct arena *arena, enum field_id id,
@@ -81,11 +106,9 @@ field_set field_values_given(const struct field_values *values)
 
 struct cell field_values_get(const struct field_values *values, enum field_id id)
 {
-    if (!values || !fields_have(values->given, id))
+    if (!values || !holds(&values->given, id))
         return (struct cell){0, QUALITY_NOT_COUNTED};
-    size_t place = place_of(values, id);
-    const uint8_t *qualities = (const uint8_t *)(values->slots + fields_count(values->room));
-    return (struct cell){is_number(id) ? values->slots[place].number : 0, qualities[place]};
+    return cell_at(values, place_of(values, id), id);
 }
 
 static bool has_value(const struct field_values *values, enum field_id id)
@@ -145,19 +168,14 @@ static struct cell combined(enum field_id id, struct cell sum, struct cell term,
     return result;
 }
 
-static void add_contents(struct field_values *sum, struct arena *arena,
-                         const struct field_values *term, enum field_id id)
+static void add_contents(union slot *sum, struct arena *arena, union slot term, enum field_id id)
 {
-    if (field_table[id].kind == FIELD_HISTOGRAM) {
-        const struct histogram *histogram = field_values_histogram(term, id);
-        if (histogram)
-            field_values_add_buckets(sum, arena, id, histogram->first, histogram->count,
-                                     histogram->buckets);
-        return;
-    }
-    const struct breakdown *breakdown = field_values_breakdown(term, id);
-    for (size_t i = 0; i < breakdown_count(breakdown); i++)
-        field_values_add_entry(sum, arena, id, &breakdown->entries[i]);
+    if (field_table[id].kind == FIELD_BREAKDOWN)
+        sum->breakdown =
+            breakdown_merge(sum->breakdown, arena, &field_table[id].key, term.breakdown);
+    else if (term.histogram)
+        sum->histogram = histogram_add(sum->histogram, arena, term.histogram->first,
+                                       term.histogram->count, term.histogram->buckets);
 }
 
 /* How near the limit is: `part` over its base. Below zero without a limit. */
@@ -207,11 +225,14 @@ void field_values_combine(struct field_values *sum, struct arena *arena,
     if (moves_edges)
         apply_earlier_edges(sum, arena, term);
     FIELD_FOREACH (id, fields_without(fields, of_cgroup)) {
-        struct cell cell = field_values_get(term, id);
-        if (fields_have(sum->given, id))
-            cell = combined(id, field_values_get(sum, id), cell, axis);
-        field_values_set(sum, id, cell);
-        if (!is_number(id) && !(moves_edges && id == FIELD_WAITS_FOR_EARLIER))
-            add_contents(sum, arena, term, id);
+        bool given = term && holds(&term->given, id);
+        size_t place = place_of(sum, id), source = given ? place_of(term, id) : 0;
+        struct cell cell =
+            given ? cell_at(term, source, id) : (struct cell){0, QUALITY_NOT_COUNTED};
+        set_at(sum, place, id,
+               holds(&sum->given, id) ? combined(id, cell_at(sum, place, id), cell, axis) : cell);
+        if (!is_number(id) && given && quality_has_value(cell.quality) &&
+            !(moves_edges && id == FIELD_WAITS_FOR_EARLIER))
+            add_contents(&sum->slots[place], arena, term->slots[source], id);
     }
 }

@@ -33,10 +33,10 @@ bool key_has_task(const struct key_layout *layout)
     return false;
 }
 
-static int compare_members(enum key_type type, union key a, union key b)
+static inline int compare_members(enum key_type type, union key a, union key b)
 {
     if (type == KEY_TYPE_TEXT)
-        return strcmp(a.text, b.text);
+        return a.text == b.text ? 0 : strcmp(a.text, b.text);
     if (type != KEY_TYPE_TASK)
         return ORDER(a.number, b.number);
     if (a.task->id || b.task->id)
@@ -48,10 +48,18 @@ int key_compare(const struct key_layout *layout, union key a, union key b)
 {
     if (is_single(layout))
         return compare_members(layout->members[0].type, a, b);
-    int order = 0;
-    for (size_t i = 0; i < key_member_count(layout) && order == 0; i++)
-        order = compare_members(layout->members[i].type, a.members[i], b.members[i]);
-    return order;
+    for (size_t i = 0; i < KEY_MEMBER_LIMIT && layout->members[i].type != KEY_TYPE_NONE; i++) {
+        int order = compare_members(layout->members[i].type, a.members[i], b.members[i]);
+        if (order)
+            return order;
+    }
+    return 0;
+}
+
+/* Most edges have an empty text. */
+static const char *copy_text(const char *text, struct arena *arena)
+{
+    return text && !*text ? "" : arena_strdup(arena, text);
 }
 
 static union key copy_member(enum key_type type, union key member, struct arena *arena)
@@ -59,9 +67,9 @@ static union key copy_member(enum key_type type, union key member, struct arena 
     if (type == KEY_TYPE_NUMBER || type == KEY_TYPE_BOOLEAN)
         return member;
     if (type == KEY_TYPE_TEXT)
-        return (union key){.text = arena_strdup(arena, member.text)};
+        return (union key){.text = copy_text(member.text, arena)};
     struct task_key *task = arena_copy(arena, member.task, sizeof *task);
-    task->name = arena_strdup(arena, task->name);
+    task->name = copy_text(task->name, arena);
     return (union key){.task = task};
 }
 

@@ -434,6 +434,8 @@ void sum_add(struct sum *sum, const struct frame *frame)
     add_levels(sum, frame, &match);
     add_tasks(sum, frame, &match);
     add_notes(sum->frame, frame);
+    if (first) /* nothing has been replaced yet, so a copy would be no smaller */
+        sum->copy_at_bytes = 2 * sum->frame->arena.total_bytes;
 
     if (sum->frame->tasks.count > u64_max(SUM_TASK_LIMIT, sum->fold_at_count))
         shrink_tasks(sum);

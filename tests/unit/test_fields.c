@@ -9,6 +9,7 @@
 
 #include <cmocka.h>
 
+#include "model/breakdown_merge.h"
 #include "model/sum.h"
 #include "table/expectation.h"
 #include "table/table.h"
@@ -246,6 +247,39 @@ static void a_large_key_that_comes_late_displaces_small_ones(void **state)
     assert_int_equal(breakdown_total(files, 0), 10000);
     assert_int_equal(breakdown_total(files, 3), 9999 + 9000);
     arena_free(&arena);
+}
+
+static void merging_equals_adding_each_entry(void **state)
+{
+    (void)state;
+    static const uint32_t sizes[] = {0, 1, 7, 200, 511, 512, 900, 3};
+    for (uint32_t round = 0; round < 2 * ARRAY_COUNT(sizes); round++) {
+        const struct key_layout layout = {
+            .members = {{"cpu", KEY_TYPE_NUMBER}, {"task", KEY_TYPE_TASK}},
+            .keeps_largest = round >= ARRAY_COUNT(sizes)};
+        struct arena arena = {0};
+        struct breakdown *merged = NULL, *added = NULL;
+        for (uint32_t step = 0; step < ARRAY_COUNT(sizes); step++) {
+            struct breakdown *term = NULL;
+            for (uint32_t i = 0; i < sizes[(round + step) % ARRAY_COUNT(sizes)]; i++) {
+                struct task_key task = {1 + i * (1 + step % 3), .name = step % 2 ? "renamed" : ""};
+                struct breakdown_entry entry = {KEY_OF({.number = (int32_t)i % 2}, {.task = &task}),
+                                                {i + 1, step}};
+                term = breakdown_add(term, &arena, &layout, &entry);
+            }
+            merged = breakdown_merge(merged, &arena, &layout, term);
+            for (size_t i = 0; i < breakdown_count(term); i++)
+                added = breakdown_add(added, &arena, &layout, &term->entries[i]);
+            assert_int_equal(breakdown_count(merged), breakdown_count(added));
+            for (size_t i = 0; i < breakdown_count(added); i++) {
+                const struct breakdown_entry *a = &merged->entries[i], *b = &added->entries[i];
+                assert_int_equal(key_compare(&layout, a->key, b->key), 0);
+                assert_string_equal(a->key.members[1].task->name, b->key.members[1].task->name);
+                assert_memory_equal(a->values, b->values, sizeof a->values);
+            }
+        }
+        arena_free(&arena);
+    }
 }
 
 static void a_field_that_was_on_for_a_while_has_its_rate_over_that_while(void **state)
@@ -503,6 +537,7 @@ int main(void)
         cmocka_unit_test(percentiles_are_within_a_quarter),
         cmocka_unit_test(a_breakdown_is_bounded_and_still_adds_up),
         cmocka_unit_test(a_large_key_that_comes_late_displaces_small_ones),
+        cmocka_unit_test(merging_equals_adding_each_entry),
         cmocka_unit_test(a_field_that_was_on_for_a_while_has_its_rate_over_that_while),
         cmocka_unit_test(a_task_that_only_waited_has_a_row),
         cmocka_unit_test(a_sum_that_is_mostly_gaps_has_no_value),

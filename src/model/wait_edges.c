@@ -17,7 +17,7 @@ const char *wait_via_word(enum wait_via via)
 static enum wait_via via_of_word(const char *word)
 {
     enum wait_via via = 0;
-    while (via < VIA_UNKNOWN && strcmp(via_words[via], word) != 0)
+    while (via < VIA_UNKNOWN && (*via_words[via] != *word || strcmp(via_words[via], word) != 0))
         via++;
     return via;
 }

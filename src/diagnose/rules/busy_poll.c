@@ -31,6 +31,11 @@ static void add_futile(struct futility *futility, double calls, const char *sysc
 static void examine(struct examination *exam, const struct survey_thread *thread)
 {
     const struct survey *survey = &exam->survey;
+    double runnable_ns =
+        thread->times.cpu_ns + thread->times.queued_ns + thread->times.throttled_ns;
+    double runnable_strength = runnable_ns / survey->span_ns / RUNNABLE_SHARE;
+    if (runnable_strength < LEAST_STRENGTH)
+        return;
     double calls = 0;
     ENTRIES_FOREACH(entry, thread->row, FIELD_SYSCALLS)
     calls += text_matches_words(entry->key.text, NEUTRAL_CALLS) ? 0 : (double)entry->values[0];
@@ -47,12 +52,10 @@ static void examine(struct examination *exam, const struct survey_thread *thread
         return;
     const struct survey_process *spinner = thread->process;
     double per_s = survey_per_second(survey, futility.calls * survey_stretch(survey, FIELD_ERRORS));
-    double runnable_ns =
-        thread->times.cpu_ns + thread->times.queued_ns + thread->times.throttled_ns;
     struct finding finding =
         rule_begin(exam, CAUSE_BUSY_POLL, spinner, hash_text(0, spinner->party.name));
     finding.victim = finding.culprit = thread->party;
-    finding.strength = fmin(per_s / LEAST_PER_S, runnable_ns / survey->span_ns / RUNNABLE_SHARE);
+    finding.strength = fmin(per_s / LEAST_PER_S, runnable_strength);
     if (futility.calls < FUTILE_SHARE * calls)
         return;
     finding.harm = HARM_SPIN + 10 * thread->times.cpu_ns / survey->span_ns;

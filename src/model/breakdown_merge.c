@@ -18,7 +18,7 @@ static struct breakdown *copy_of(const struct breakdown *term, struct arena *are
 static bool advance_to(const struct breakdown *sum, const struct key_layout *layout, union key key,
                        size_t *place)
 {
-    for (; *place < breakdown_count(sum); ++*place) {
+    for (; *place < sum->count; ++*place) {
         int order = key_compare(layout, sum->entries[*place].key, key);
         if (order >= 0)
             return order == 0;
@@ -38,7 +38,7 @@ struct breakdown *breakdown_merge(struct breakdown *sum, struct arena *arena,
     for (size_t i = 0, place = 0; i < count; i++) {
         const struct breakdown_entry *entry = &term->entries[i];
         /* Pooling can leave `place` too far on. That costs only the search. */
-        if (!passes || !advance_to(sum, layout, entry->key, &place)) {
+        if (!sum || !passes || !advance_to(sum, layout, entry->key, &place)) {
             sum = breakdown_add(sum, arena, layout, entry);
             continue;
         }

@@ -234,7 +234,8 @@ static void a_breakdown_is_bounded_and_still_adds_up(void **state)
 static void a_large_key_that_comes_late_displaces_small_ones(void **state)
 {
     (void)state;
-    const struct key_layout layout = {.members = {{"name", KEY_TYPE_TEXT}}, .keeps_largest = true};
+    const struct key_layout layout = {.members = {{.name = "name", .type = KEY_TYPE_TEXT}},
+                                      .keeps_largest = true};
     struct arena arena = {0};
     struct breakdown *files = NULL;
     for (uint64_t i = 0; i < 10000; i++) {
@@ -254,9 +255,9 @@ static void merging_equals_adding_each_entry(void **state)
     (void)state;
     static const uint32_t sizes[] = {0, 1, 7, 200, 511, 512, 900, 3};
     for (uint32_t round = 0; round < 2 * ARRAY_COUNT(sizes); round++) {
-        const struct key_layout layout = {
-            .members = {{"cpu", KEY_TYPE_NUMBER}, {"task", KEY_TYPE_TASK}},
-            .keeps_largest = round >= ARRAY_COUNT(sizes)};
+        const struct key_layout layout = {.members = {{.name = "cpu", .type = KEY_TYPE_NUMBER},
+                                                      {.name = "task", .type = KEY_TYPE_TASK}},
+                                          .keeps_largest = round >= ARRAY_COUNT(sizes)};
         struct arena arena = {0};
         struct breakdown *merged = NULL, *added = NULL;
         for (uint32_t step = 0; step < ARRAY_COUNT(sizes); step++) {

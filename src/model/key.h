@@ -33,6 +33,12 @@ struct key_layout {
     bool keeps_largest;
 };
 
+/* KEY_MEMBER("port", NUMBER), perhaps with more of its members. */
+#define KEY_MEMBER(member_name, member_type, ...)                                                  \
+    {                                                                                              \
+        .name = (member_name), .type = KEY_TYPE_##member_type, __VA_ARGS__                         \
+    }
+
 /* A task need not have a row in the frame, so the key describes it too. */
 struct task_key {
     uint64_t id; /* as in task_info; 0 for a task that is known only by its name */

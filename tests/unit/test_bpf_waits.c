@@ -11,7 +11,7 @@
 
 #include "collect/bpf/probe_states.h"
 #include "collect/probes/call_names.h"
-#include "collect/probes/syscalls.h"
+#include "collect/probes/syscalls_records.h"
 #include "collect/probes/wait_causes.h"
 #include "model/breakdown.h"
 #include "tests/support/frames.h"

@@ -38,7 +38,7 @@ static void assert_gives_back(struct history *history, uint64_t position)
 static void it_stays_within_its_bytes_and_gives_back_the_rest(void **state)
 {
     (void)state;
-    const size_t limit = 128 << 10;
+    const size_t limit = 384 << 10; /* a few times the largest random frame */
     struct history *history = history_create(limit);
     assert_null(history_frame(history, 0));
     assert_int_equal(history_reach_ns(history), 0);

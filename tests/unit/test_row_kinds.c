@@ -29,16 +29,15 @@ enum {
 };
 
 const struct row_kind row_kind_table[ROW_KIND_LIMIT] = {
-    [ROWS_OF_CPUS] = {"cpus", "cpu", "CPU", .key.members = {{"cpu", KEY_TYPE_NUMBER}},
+    [ROWS_OF_CPUS] = {"cpus", "cpu", "CPU", .key.members = {KEY_MEMBER("cpu", NUMBER)},
                       .has_counts = true, ROW_FIELDS(FIELD_SYSTEM_NS), .limit = 64},
-    [ROWS_OF_DEVICES] = {"devices", "device", "device", .key.members = {{"name", KEY_TYPE_TEXT}},
+    [ROWS_OF_DEVICES] = {"devices", "device", "device", .key.members = {KEY_MEMBER("name", TEXT)},
                          .has_counts = true,
                          ROW_FIELDS(FIELD_READ_BYTES, FIELD_RSS_BYTES, FIELD_QUEUED_BEHIND),
                          .limit = DEVICE_LIMIT},
     [ROWS_OF_EDGES] = {"edges", "edge", "edge",
-                       .key.members = {{"task", KEY_TYPE_TASK},
-                                       {"waker", KEY_TYPE_TASK},
-                                       {"via", KEY_TYPE_TEXT}},
+                       .key.members = {KEY_MEMBER("task", TASK), KEY_MEMBER("waker", TASK),
+                                       KEY_MEMBER("via", TEXT)},
                        ROW_FIELDS(FIELD_RUNQ_NS), .limit = 4096},
 };
 

@@ -12,7 +12,7 @@
 
 #include "base/mem.h"
 #include "collect/bpf/relocations.h"
-#include "collect/probes/waits.h"
+#include "collect/probes/waits_records.h"
 
 /* The room in a table of tasks, unless the machine already has over half as many. */
 #define TASKS_IN_A_GROWING_TABLE 65536

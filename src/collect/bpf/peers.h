@@ -2,7 +2,7 @@
 #pragma once
 
 #include "collect/bpf/rows.h"
-#include "collect/probes/waits.h"
+#include "collect/probes/waits_records.h"
 
 /* A task, or a group of them, that has no row among the frame's tasks. */
 struct outsider {

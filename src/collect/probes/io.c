@@ -1,12 +1,11 @@
 /* Turns the kernel's slots for a task into what it read and wrote in one interval. */
-#include "collect/probes/io.h"
-
 #include <string.h>
 
 #include "base/mem.h"
 #include "base/text.h"
 #include "collect/probes/call_names.h"
 #include "collect/probes/io_names.h"
+#include "collect/probes/io_records.h"
 #include "collect/probes/probe.h"
 #include "collect/probes/tallies.h"
 

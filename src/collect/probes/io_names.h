@@ -1,7 +1,7 @@
 /* The words for what the probe behind --io reports. */
 #pragma once
 
-#include "collect/probes/io.h"
+#include "collect/probes/io_records.h"
 
 /* As outputs have it: "tcp". */
 const char *io_kind_word(enum io_kind kind);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "collect/bpf/kernel/state.h"
-#include "collect/probes/io.h"
+#include "collect/probes/io_records.h"
 #include "collect/probes/kernel_types.h"
 
 #define IO_ARGUMENTS 6

@@ -1,10 +1,9 @@
 /* Turns the kernel's totals for a task into its traffic in one interval. */
-#include "collect/probes/net.h"
-
 #include <stdio.h>
 
 #include "base/mem.h"
 #include "collect/bpf/program.h"
+#include "collect/probes/net_records.h"
 #include "collect/probes/probe.h"
 #include "collect/probes/tallies.h"
 

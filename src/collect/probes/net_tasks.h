@@ -2,7 +2,7 @@
 #pragma once
 
 #include "collect/bpf/kernel/state.h"
-#include "collect/probes/net.h"
+#include "collect/probes/net_records.h"
 #include "collect/probes/net_sockets.h"
 
 #define LONGEST_INDEX_CHAIN 16

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "collect/bpf/kernel/tallies.h"
-#include "collect/probes/syscalls.h"
+#include "collect/probes/syscalls_records.h"
 
 #define CALL_TRIES 4
 #define MORE_CALL_TRIES 16

@@ -1,6 +1,4 @@
 /* Turns the kernel's tallies for a task into its system calls in one interval. */
-#include "collect/probes/syscalls.h"
-
 #include <stdio.h>
 #include <string.h>
 
@@ -8,6 +6,7 @@
 #include "base/text.h"
 #include "collect/probes/call_names.h"
 #include "collect/probes/probe.h"
+#include "collect/probes/syscalls_records.h"
 #include "collect/probes/tallies.h"
 
 /* See docs/reference/performance.md. */

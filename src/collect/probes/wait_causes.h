@@ -1,7 +1,7 @@
 /* Turns the kernel's edges for a task into the causes of its waits in one interval. */
 #pragma once
 
-#include "collect/probes/waits.h"
+#include "collect/probes/waits_records.h"
 #include "model/frame.h"
 
 /* A probe's state for one task. All zeroes is an empty one. */

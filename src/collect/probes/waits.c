@@ -1,11 +1,10 @@
 /* Turns the kernel's tallies for a task into its waits in one interval. */
-#include "collect/probes/waits.h"
-
 #include "base/mem.h"
 #include "collect/probes/call_names.h"
 #include "collect/probes/probe.h"
 #include "collect/probes/tallies.h"
 #include "collect/probes/wait_causes.h"
+#include "collect/probes/waits_records.h"
 
 /* See docs/reference/performance.md. */
 #define COST_OF_TIMED_SWITCH_NS 490

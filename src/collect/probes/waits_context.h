@@ -7,7 +7,7 @@
 
 #include "collect/bpf/kernel/state.h"
 #include "collect/probes/kernel_types.h"
-#include "collect/probes/waits.h"
+#include "collect/probes/waits_records.h"
 
 #define SERVING_SOFTIRQ 0x100
 #define MOST_TIMER_BASES 3

@@ -7,7 +7,7 @@
 
 #include "collect/bpf/kernel/totals.h"
 #include "collect/probes/kernel_types.h"
-#include "collect/probes/waits.h"
+#include "collect/probes/waits_records.h"
 
 #define YOUNG_NS 1000000000
 

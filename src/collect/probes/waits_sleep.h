@@ -3,7 +3,7 @@
 
 #include "collect/bpf/kernel/tallies.h"
 #include "collect/probes/kernel_types.h"
-#include "collect/probes/waits.h"
+#include "collect/probes/waits_records.h"
 
 #define STATE_RT_LOCK 0x1000 /* on PREEMPT_RT, a wait for what is elsewhere a spinlock */
 #define FUTEX_COMMAND 0x7f

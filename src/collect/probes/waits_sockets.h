@@ -147,10 +147,12 @@ int waits_delivery_hint(void **arguments)
     /* TCP's notes on a packet begin with its first and last sequence numbers. */
     const __u32 *span = (const __u32 *)packet->cb;
     barrier_var(span);
-    bool is_reply = !socket->sk_max_ack_backlog && span[0] != span[1];
     *(volatile __u64 *)&delivery->socket = (__u64)socket;
     __u64 address = *(volatile __u64 *)&delivery->socket; /* a plain number to the verifier */
     delivery->lacks_room = socket->sk_socket->flags & SOCKET_NO_SPACE;
+    /* A retransmit of the last reply would use up the request that the next one answers. */
+    __s32 new_bytes = span[1] - BPF_CORE_READ((struct tcp_sock___probe *)address, rcv_nxt);
+    bool is_reply = !socket->sk_max_ack_backlog && span[0] != span[1] && new_bytes > 0;
     delivery->awaits_reply = is_reply && awaits_reply(address);
     return 0;
 }

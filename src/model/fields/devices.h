@@ -58,5 +58,5 @@
     FIELD(FIELD_DISK_STACKED, .csv = 72, DEVICE_STACKED("disks"))                                  \
     FIELD(FIELD_DISK_VOLUMES, .csv = 73, .name = "disks.volumes", .kind = FIELD_BREAKDOWN,         \
           .owner = OWNER_ROW, .help = "the active volumes that lie on it, with all their bytes",   \
-          .key.members = {{"name", KEY_TYPE_TEXT}}, .parts = {"bytes"})
+          .key.members = {KEY_MEMBER("name", TEXT)}, .parts = {"bytes"})
 /* clang-format on */

@@ -23,14 +23,14 @@ enum io_part {
 #define IO_FIELD_TABLE(FIELD)                                                                      \
     FIELD(FIELD_IO, .csv = 120, .name = "io", .kind = FIELD_BREAKDOWN, .unit = UNIT_BYTES,         \
           .help = "reads and writes of files, pipes and sockets",                                  \
-          .key.members = {{"kind", KEY_TYPE_TEXT, .has_pools = true},                              \
-                          {"name", KEY_TYPE_TEXT, .no_label = true}},                              \
+          .key.members = {KEY_MEMBER("kind", TEXT, .has_pools = true),                             \
+                          KEY_MEMBER("name", TEXT, .no_label = true)},                             \
           .key.keeps_largest = true, .parts = {"read_bytes", "write_bytes", "calls", "ns"},        \
           .part_titles = {"IORD", "IOWR", "IOCALL"}, .shown = SHOWN_PER_SECOND,                    \
           .prometheus = "io")                                                                      \
     /* The key is a whole device, as in the rows of `disks`; "" for storage that has none. */      \
     FIELD(FIELD_DISK_IO, .csv = 121, .name = "io_by_disk", .kind = FIELD_BREAKDOWN,                \
           .unit = UNIT_BYTES, .help = "bytes read from and written to storage, by disk",           \
-          .key.members = {{"name", KEY_TYPE_TEXT}}, .parts = {"read_bytes", "write_bytes"},        \
+          .key.members = {KEY_MEMBER("name", TEXT)}, .parts = {"read_bytes", "write_bytes"},       \
           .shown = SHOWN_PER_SECOND, .prometheus = "io_by_disk", .label = "disk")
 /* clang-format on */

@@ -9,8 +9,8 @@
     /* A thread's field, so that folding keeps it. One thread has it for its process. */           \
     FIELD(FIELD_EXITS, .csv = 80, .name = "exits", .kind = FIELD_BREAKDOWN, .all_or_none = true,   \
           .help = "processes that ended",                                                          \
-          .key.members = {{"status", KEY_TYPE_NUMBER}, {"signal", KEY_TYPE_TEXT},                  \
-                          {"oom", KEY_TYPE_BOOLEAN}},                                              \
+          .key.members = {KEY_MEMBER("status", NUMBER), KEY_MEMBER("signal", TEXT),                \
+                          KEY_MEMBER("oom", BOOLEAN)},                                             \
           .parts = {"count"}, .column = "exits", .title = "EXITS", .on_request = true,             \
           .prometheus = "exits")                                                                   \
     FIELD(FIELD_UID, .csv = 83, .name = "uid", .kind = FIELD_PLACE,                                \
@@ -79,7 +79,7 @@
     FIELD(FIELD_CGROUP_IO_LIMITS, .csv = 99, .name = "cgroups.io_limits",                          \
           .kind = FIELD_BREAKDOWN, .owner = OWNER_ROW,                                             \
           .help = "what each I/O limit allowed, and what was used",                                \
-          .key.members = {{"device", KEY_TYPE_TEXT}, {"limit", KEY_TYPE_TEXT}},                    \
+          .key.members = {KEY_MEMBER("device", TEXT), KEY_MEMBER("limit", TEXT)},                  \
           .parts = {"allowed", "used"})                                                            \
     FIELD(FIELD_CGROUP_IO_PCT, .csv = 100, .name = "cgroups.io_limit_pct", .kind = FIELD_GAUGE,    \
           .keeps_largest = true, .owner = OWNER_ROW, .unit = UNIT_PERCENT,                         \

@@ -22,12 +22,12 @@
           .shown = SHOWN_PER_SECOND, .prometheus = "tcp_segments_sent")                            \
     /* The key is "" where the socket does not tell. */                                            \
     FIELD(FIELD_NET_BY_INTERFACE, .csv = 114, .name = "net_by_interface", .kind = FIELD_BREAKDOWN, \
-          .help = "payload, by network interface", .key.members = {{"name", KEY_TYPE_TEXT}},       \
+          .help = "payload, by network interface", .key.members = {KEY_MEMBER("name", TEXT)},      \
           .parts = {"sent_bytes", "received_bytes"},                                               \
           .prometheus = "net_by_interface", .label = "interface")                                  \
     FIELD(FIELD_NET_OVERFLOWS, .csv = 115, .name = "listen_overflows", .kind = FIELD_BREAKDOWN,    \
           .help = "connections that its listening sockets dropped, by port",                       \
-          .key.members = {{"port", KEY_TYPE_NUMBER}}, .parts = {"count"},                          \
+          .key.members = {KEY_MEMBER("port", NUMBER)}, .parts = {"count"},                         \
           .shown = SHOWN_PER_SECOND, .column = "overflows", .title = "OVERFLOW",                   \
           .prometheus = "listen_overflows", .label = "port")
 /* clang-format on */

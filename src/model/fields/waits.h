@@ -14,9 +14,8 @@
     .family_help = "time in each state"
 
 #define WAIT_EDGE_KEY                                                                              \
-    .key.members = {{"task", KEY_TYPE_TASK, .no_label = true},                                     \
-                    {"via", KEY_TYPE_TEXT},                                                        \
-                    {"what", KEY_TYPE_TEXT, .no_label = true}},                                    \
+    .key.members = {KEY_MEMBER("task", TASK, .no_label = true), KEY_MEMBER("via", TEXT),           \
+                    KEY_MEMBER("what", TEXT, .no_label = true)},                                   \
     .key.keeps_largest = true
 
 /* By what means a sleep waits. The first six lead to a task, and the others end a chain. */
@@ -72,12 +71,12 @@ enum wait_via {
     /* The key of a sleep outside any system call is "". */                                        \
     FIELD(FIELD_ASLEEP_IN, .csv = 24, .name = "asleep_in", .kind = FIELD_BREAKDOWN,                \
           .help = "time asleep, by system call",                                                   \
-          .key.members = {{"syscall", KEY_TYPE_TEXT}}, .parts = {"ns"},                            \
+          .key.members = {KEY_MEMBER("syscall", TEXT)}, .parts = {"ns"},                           \
           .prometheus = "asleep", .label = "syscall")                                              \
     /* The task has the name of its process. */                                                    \
     FIELD(FIELD_QUEUED_BEHIND, .csv = 25, .name = "queued_behind", .kind = FIELD_BREAKDOWN,        \
           .help = "time waiting for a CPU, by that CPU and the task that had it",                  \
-          .key.members = {{"cpu", KEY_TYPE_NUMBER}, {"task", KEY_TYPE_TASK}},                      \
+          .key.members = {KEY_MEMBER("cpu", NUMBER), KEY_MEMBER("task", TASK)},                    \
           .key.joined_name = "cpu_and_task", .parts = {"ns"})                                      \
     FIELD(FIELD_ASLEEP_FOR_NS, .csv = 132, .name = "asleep_for_ns", .kind = FIELD_GAUGE,           \
           .keeps_largest = true, .unit = UNIT_NS,                                                  \
@@ -90,7 +89,8 @@ enum wait_via {
     /* Only of a sleep that is going on and has lasted: see model/sleep_stack.h. */                \
     FIELD(FIELD_ASLEEP_AT, .csv = 145, .name = "asleep_at", .kind = FIELD_BREAKDOWN,               \
           .help = "time in a sleep that has not ended, by its call stack",                         \
-          .key.members = {{"function", KEY_TYPE_TEXT}, {"stack", KEY_TYPE_TEXT}}, .parts = {"ns"}) \
+          .key.members = {KEY_MEMBER("function", TEXT), KEY_MEMBER("stack", TEXT)},                \
+          .parts = {"ns"})                                                                         \
     FIELD(FIELD_WAITS_FOR_EARLIER, .csv = 135, .name = "waits_for_earlier",                        \
           .kind = FIELD_BREAKDOWN, WAIT_EDGE_KEY, .parts = {"blocked_ns", "ns"},                   \
           .help = "sleep that earlier intervals have as unknown, by what it was waiting for")      \

@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from harness import NOBODY, ROOT, needs_bpf, needs_root, wait_until
+from harness.ticking import TICKING_WAYS, check_ticking
 from test_stuck import WAITS, stage
 
 # Each of three processes takes its own lock, and the first two then want the next one's.
@@ -85,6 +86,12 @@ def test_a_target_knows_whom_it_holds_up_outside(lab):
     keeper = lab.measure("-H", "-d", 0.2, "-n", 1, "--no-profile").task(name="k-flock")["pid"]
     row = lab.measure(*WAITS, "-n", 2, "-p", keeper).task(name="k-flock")
     assert (row["waiters"][0]["name"], row["waiters"][0]["via"]) == ("w-flock", "file-lock")
+
+
+@needs_bpf
+def test_timeouts_while_a_reply_is_due_go_to_the_server(lab):
+    couples = lab.workload("couples", 40, *TICKING_WAYS)
+    check_ticking(lab.measure("--waits", "-H", "--no-profile", "-n", 1, "-p", couples.pid).summary)
 
 
 @needs_bpf

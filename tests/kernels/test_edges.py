@@ -5,6 +5,7 @@ from pytest import approx
 
 from debian import BPF_KERNELS, boot, parameters
 from harness.couples import WAYS, check_no_bystander, check_way, what_of
+from harness.ticking import TICKING_WAYS, check_ticking
 
 SCRIPT = f"""
 cd /tmp
@@ -16,6 +17,12 @@ couples=$!
 until_true grep -q ready /out/ports.stdout
 keep couples ratetop -j -H --waits --no-profile -p $couples -I 500ms --duration 4s
 kill $couples $spinner
+
+WORKLOAD_SAYS_READY=1 couples 100 {" ".join(TICKING_WAYS)} >/out/ticks.stdout &
+couples=$!
+until_true grep -q ready /out/ticks.stdout
+keep ticking ratetop -j -H --waits --no-profile -p $couples -I 2s -n 1
+kill $couples
 
 echo +memory >/sys/fs/cgroup/cgroup.subtree_control
 mkdir /sys/fs/cgroup/tight
@@ -35,6 +42,10 @@ def guest(request):
 def test_a_wait_goes_to_the_task_at_its_other_end(guest, way):
     what = what_of(way, "/tmp", guest.stdout("ports").splitlines())
     check_way(guest.report("couples").summary, way, what)
+
+
+def test_timeouts_while_a_reply_is_due_go_to_the_server(guest):
+    check_ticking(guest.report("ticking").summary)
 
 
 def test_a_spinner_on_which_the_interrupts_land_is_not_blamed(guest):

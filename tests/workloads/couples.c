@@ -63,10 +63,13 @@ static void take(int fd)
         epoll = epoll_create1(0);
         epoll_ctl(epoll, EPOLL_CTL_ADD, fd, &(struct epoll_event){.events = EPOLLIN});
     }
-    if (epoll)
-        epoll_wait(epoll, &(struct epoll_event){0}, 1, -1);
-    else if (way_has("poll"))
-        poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, -1);
+    /* With "tick" it has a timer of its own, as most event loops do. */
+    int timeout_ms = way_has("tick") ? (int)(delay_ns / NS_PER_MS / 5) : -1;
+    while (epoll && !epoll_wait(epoll, &(struct epoll_event){0}, 1, timeout_ms))
+        continue;
+    while (!epoll && way_has("poll") &&
+           !poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, timeout_ms))
+        continue;
     if (read(fd, &(char){0}, 1) != 1)
         _exit(0);
 }
@@ -75,7 +78,7 @@ static char bulk[1 << 20];
 
 /*
  * With "full" the waiter writes, with "push" it only reads, and otherwise it asks first. With
- * "once" a connection has one request.
+ * "once" a connection has one request, and with "rest" it pauses for MS after each reply.
  */
 static void wait_on(int fd)
 {
@@ -86,6 +89,8 @@ static void wait_on(int fd)
         if (!way_has("push") && !way_has("pipe"))
             put(fd);
         take(fd);
+        if (way_has("rest"))
+            poll(NULL, 0, (int)(delay_ns / NS_PER_MS));
     } while (!way_has("once"));
 }
 

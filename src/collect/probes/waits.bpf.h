@@ -188,7 +188,8 @@ static __noinline void describe_unseen_wake(struct task_waits *own, __u32 key)
 
 /*
  * Java's monitors and Python's interpreter lock time out, look, and sleep again. Those sleeps were
- * for whoever ends the last of them, so their time moves from the timer's edge to this charge.
+ * for whoever ends the last of them, so their time moves from the timer's edge to this charge. So
+ * do an event loop's timeouts since it sent the TCP request whose reply has now come.
  */
 CHECKED_ONCE int note_retry(struct task_waits *own, struct charge *charge)
 {
@@ -201,9 +202,15 @@ CHECKED_ONCE int note_retry(struct task_waits *own, struct charge *charge)
         return 0;
     }
     struct edge *timer = edge_at(&own->table, find_tag(&own->table, own->timer_tag));
-    if (timer && cause->via == VIA_FUTEX && !own->table.sent) {
+    if (timer && !own->table.sent) {
         __u64 ns = least(own->retried_ns, timer->ns);
         __u64 blocked_ns = charge->blocked_ns ? least(ns, timer->blocked_ns) : 0;
+        if (cause->via != VIA_FUTEX) {
+            __u64 request_ns = own->wake.request_us * 1000ULL;
+            ns = least(ns, excess(request_ns, charge->ns + LONGEST_RETRY_NS));
+            blocked_ns = 0;
+            charge->blocked_ns += ns;
+        }
         timer->ns -= ns;
         timer->blocked_ns = least(timer->blocked_ns - blocked_ns, timer->ns);
         charge->ns += ns;
@@ -311,7 +318,9 @@ int waits_waking(struct task_struct **argument)
     if (is_repeated(wake, task, key, current))
         return 0;
     /* glibc's condition variables use two neighbouring words in turn. */
-    __u64 futex = kind_of_call(key) == CALL_FUTEX ? call_argument(task, key, 0) & ~7ULL : 0;
+    __u64 futex = kind_of_call(key) == CALL_FUTEX  ? call_argument(task, key, 0) & ~7ULL
+                  : kind_of_sleep(key) == CALL_NAP ? 0
+                                                   : NO_FUTEX;
     if (futex != own->futex)
         own->retried_ns = 0;
     own->futex = futex;
@@ -328,7 +337,7 @@ int waits_waking(struct task_struct **argument)
     else if (task != current && describe_task_wake(wake, task, key, current))
         note_task(&wake->cause.task, current);
     /* A lone thread sent the request before it slept. A retransmit would make that look later. */
-    if (wake->request_us && task->signal->nr_threads == 1)
+    if (wake->request_us && !own->retried_ns && task->signal->nr_threads == 1)
         wake->request_us = 0;
     set_tag(&wake->cause);
     return 0;
@@ -356,7 +365,9 @@ int waits_switch(__u64 *arguments)
         }
         if ((key & KEY_IOWAIT) && own->refaults && recent_disk(own))
             key |= KEY_MEMORY;
-        if (own->retried_ns && rq->clock - own->switched_ns > LONGEST_RETRY_NS)
+        /* A preemption ages a request too, and would pass for a timeout. */
+        if (own->retried_ns &&
+            (rq->clock - own->switched_ns > LONGEST_RETRY_NS || (!key && own->futex == NO_FUTEX)))
             own->retried_ns = 0;
         note_departure(leaving, own, key, rq->clock);
     }

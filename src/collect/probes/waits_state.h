@@ -4,6 +4,7 @@
 #include "collect/probes/waits_wakers.h"
 
 #define RECENT_RUNS 8
+#define NO_FUTEX 1
 
 /* Times are on the scheduler's clock. */
 struct task_waits {
@@ -21,7 +22,8 @@ struct task_waits {
     bool woken;                  /* `wake` is of this sleep, and not of the last */
     __u8 waker_slot, rival_slot; /* for add_likely_edge */
     struct wake wake;
-    __u64 futex, retried_ns; /* of the sleeps in a row on that futex that have timed out */
+    __u64 futex;      /* of the last sleep; or NO_FUTEX, or 0 if it was a sleep by request */
+    __u64 retried_ns; /* of the sleeps in a row on that, which have timed out */
     __u32 timer_tag;
     __u64 disk, disk_used_ns;
     __u64 reclaimed_ns; /* when it last did */

@@ -7,6 +7,7 @@ import pytest
 
 from harness import NOBODY, ROOT, needs_bpf, needs_root, wait_until
 from harness.ticking import TICKING_WAYS, check_ticking
+from test_edges import start_couples
 from test_stuck import WAITS, stage
 
 # Each of three processes takes its own lock, and the first two then want the next one's.
@@ -90,7 +91,7 @@ def test_a_target_knows_whom_it_holds_up_outside(lab):
 
 @needs_bpf
 def test_timeouts_while_a_reply_is_due_go_to_the_server(lab):
-    couples = lab.workload("couples", 40, *TICKING_WAYS)
+    couples, _ = start_couples(lab, 40, TICKING_WAYS)
     check_ticking(lab.measure("--waits", "-H", "--no-profile", "-n", 1, "-p", couples.pid).summary)
 
 

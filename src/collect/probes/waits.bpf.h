@@ -191,12 +191,14 @@ static __noinline void describe_unseen_wake(struct task_waits *own, __u32 key)
  * for whoever ends the last of them, so their time moves from the timer's edge to this charge. So
  * do an event loop's timeouts since it sent the TCP request whose reply has now come.
  */
-CHECKED_ONCE int note_retry(struct task_waits *own, struct charge *charge)
+CHECKED_ONCE int note_retry(struct task_waits *own, struct charge *charge, __u64 woken_ns)
 {
     if (!own || !charge)
         return 0;
     const struct cause *cause = &own->wake.cause;
     if (cause->via == VIA_TIMER) {
+        if (!own->retried_ns)
+            own->retried_since_ns = woken_ns - charge->ns;
         own->retried_ns += charge->ns;
         own->timer_tag = cause->tag;
         return 0;
@@ -207,7 +209,8 @@ CHECKED_ONCE int note_retry(struct task_waits *own, struct charge *charge)
         __u64 blocked_ns = charge->blocked_ns ? least(ns, timer->blocked_ns) : 0;
         if (cause->via != VIA_FUTEX) {
             __u64 request_ns = own->wake.request_us * 1000ULL;
-            ns = least(ns, excess(request_ns, charge->ns + LONGEST_RETRY_NS));
+            __u64 before_ns = excess(excess(woken_ns, own->retried_since_ns), request_ns);
+            ns = request_ns ? least(ns, excess(own->retried_ns, before_ns)) : 0;
             blocked_ns = 0;
             charge->blocked_ns += ns;
         }
@@ -239,7 +242,7 @@ CHECKED_ONCE int note_sleep(struct task_waits *own, const struct absence *absenc
     struct charge charge = {0};
     measure_sleep(&charge, own, absence, now_ns);
     if (own->futex && (own->retried_ns || own->wake.cause.via == VIA_TIMER))
-        note_retry(own, &charge);
+        note_retry(own, &charge, now_ns - absence->latency_ns);
     add_likely_edge(&own->table, &own->waker_slot, &own->wake.cause, &charge);
     return 0;
 }
@@ -365,9 +368,8 @@ int waits_switch(__u64 *arguments)
         }
         if ((key & KEY_IOWAIT) && own->refaults && recent_disk(own))
             key |= KEY_MEMORY;
-        /* A preemption ages a request too, and would pass for a timeout. */
-        if (own->retried_ns &&
-            (rq->clock - own->switched_ns > LONGEST_RETRY_NS || (!key && own->futex == NO_FUTEX)))
+        if (own->retried_ns && own->futex != NO_FUTEX &&
+            rq->clock - own->switched_ns > LONGEST_RETRY_NS)
             own->retried_ns = 0;
         note_departure(leaving, own, key, rq->clock);
     }

@@ -24,6 +24,7 @@ struct task_waits {
     struct wake wake;
     __u64 futex;      /* of the last sleep; or NO_FUTEX, or 0 if it was a sleep by request */
     __u64 retried_ns; /* of the sleeps in a row on that, which have timed out */
+    __u64 retried_since_ns;
     __u32 timer_tag;
     __u64 disk, disk_used_ns;
     __u64 reclaimed_ns; /* when it last did */

@@ -35,13 +35,10 @@ def test_a_client_is_followed_to_the_cause(lab, scene, states):
     for report in (chosen, machine):
         row = held_up_row(report, holdup.waiter)
         assert hops_to_tasks(row) == list(zip(holdup.chain, holdup.via)), row["chain"]
+        assert row["chain"][0]["share_pct"] > 75, row["waits_for"]
         assert row["chain_end"]["state"] in states
     first = held_up_row(server, holdup.chain[0])["waiters"][0]
     assert first["name"] == row["name"] and first["blocked_ns"] > 0.9 * first["ns"]
-    if scene is holdups.slow_upstream:
-        pytest.xfail("the timeouts of wrk's event loop go to its timer, and lower its share")
-    for report in (chosen, machine):
-        assert held_up_row(report, holdup.waiter)["chain"][0]["share_pct"] > 75
 
 
 @pytest.mark.parametrize("user", [None, NOBODY])

@@ -1,4 +1,4 @@
-"""`make test`: runs the unit programs, then pytest, and ends with one count for both.
+"""`make test`: runs the unit programs and pytest, and ends with one count for both.
 
 Usage: run.py BUILD_DIRECTORY UNIT_PROGRAM...
 """
@@ -51,10 +51,11 @@ def run_pytest(build: Path, name: str, *options: str) -> Counter:
 
 def main(build: str, *programs: str) -> int:
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        counts = sum(pool.map(run_unit, programs), Counter())
-    # The tolerant tests mostly wait, so more of them run at once than there are CPUs.
-    counts += run_pytest(Path(build).resolve(), "tolerant", "-m", "not quiet", "--numprocesses=4",
-                         "--dist=loadfile")
+        units = pool.map(run_unit, programs)
+        # The tolerant tests mostly wait, so four of them run at once, beside the unit programs.
+        counts = run_pytest(Path(build).resolve(), "tolerant", "-m", "not quiet",
+                            "--numprocesses=4", "--dist=loadfile")
+        counts = sum(units, counts)
     counts += run_pytest(Path(build).resolve(), "quiet", "-m", "quiet")
     print(describe(counts))
     return 1 if counts["failed"] else 0

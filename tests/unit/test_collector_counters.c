@@ -43,6 +43,8 @@ static void the_threads_of_one_process_are_read_a_few_at_a_time(void **state)
     struct watch *watch = *state;
     struct kernel *kernel = &watch->kernel;
     watch->config.source = SOURCE_PROC;
+    /* The devices' files are as many for one thread as for all. */
+    watch->config.fields = fields_without(watch->config.fields, fields_of_owner(OWNER_ROW));
     for (pid_t tid = CHILD; tid < CHILD + THREADS; tid++)
         kernel_spawn(kernel, 0, APP, tid, "worker");
     watch_attach(watch, APP);

@@ -108,8 +108,8 @@ double chain_stretch(const struct survey *survey, const struct survey_thread *th
 {
     double told_ns = 0;
     if (slept_throughout(survey, thread)) {
-        ENTRIES_FOREACH(entry, thread->row, FIELD_WAITS_FOR)
-        told_ns += (double)wait_edge_of(entry).ns;
+        ENTRIES_FOREACH (entry, thread->row, FIELD_WAITS_FOR)
+            told_ns += (double)wait_edge_of(entry).ns;
     }
     return told_ns > 0 ? thread->lived_ns / told_ns : survey_stretch(survey, FIELD_WAITS_FOR);
 }
@@ -119,8 +119,7 @@ bool chain_can_start(const struct survey *survey, const struct survey_thread *th
 {
     const struct walk walk = {.survey = survey, .start = start};
     double ns = 0;
-    ENTRIES_FOREACH(entry, thread->row, FIELD_WAITS_FOR)
-    {
+    ENTRIES_FOREACH (entry, thread->row, FIELD_WAITS_FOR) {
         struct wait_edge edge = wait_edge_of(entry);
         ns += weigh(&walk, &edge);
     }
@@ -201,8 +200,7 @@ static void add_ways(way_list *ways, struct map *index, const struct walk *walk,
                      const struct survey_thread *waiter)
 {
     double stretch = chain_stretch(walk->survey, waiter);
-    ENTRIES_FOREACH(entry, waiter->row, FIELD_WAITS_FOR)
-    {
+    ENTRIES_FOREACH (entry, waiter->row, FIELD_WAITS_FOR) {
         struct wait_edge edge = wait_edge_of(entry);
         double ns = weigh(walk, &edge) * stretch;
         if (ns <= 0 || key_is_rest(&field_table[FIELD_WAITS_FOR].key, entry->key))
@@ -278,6 +276,33 @@ static void put_steadiest_first(struct way *way)
     *oldest = longest;
 }
 
+static double time_outside_locks(const struct survey *survey, const struct awaited *awaited)
+{
+    const struct survey_thread *thread = awaited->thread;
+    return thread ? thread->lived_ns - survey_time_in(survey, thread, FIELD_WAIT_LOCK) : 0;
+}
+
+/*
+ * Those who queue for a lock hand it on to each other, so most wake-ups come from fellow waiters.
+ * The one that keeps it is the one that does not spend its own time in that queue.
+ */
+static void skip_convoy(const struct survey *survey, struct way *way)
+{
+    if ((way->via != VIA_FUTEX && way->via != VIA_FILE_LOCK) || way->awaited.count < 2)
+        return;
+    struct awaited *first = way->awaited.items, *holder = first;
+    VEC_FOREACH (awaited, &way->awaited)
+        if (awaited->ns >= way->ns / 10 &&
+            time_outside_locks(survey, awaited) > time_outside_locks(survey, holder))
+            holder = awaited;
+    if (holder == first || !first->thread ||
+        time_outside_locks(survey, holder) < 4 * time_outside_locks(survey, first))
+        return;
+    *first = *holder;
+    first->ns = way->ns;
+    way->awaited.count = 1;
+}
+
 /* The longest way on from the waiters, for the caller to free. Its `ns` is 0 if there is none. */
 static struct way choose_way(const struct walk *walk, const thread_list *waiters, double awaited_ns)
 {
@@ -302,6 +327,7 @@ static struct way choose_way(const struct walk *walk, const thread_list *waiters
     map_free(&index);
     vec_sort(&chosen.awaited, by_time);
     put_steadiest_first(&chosen);
+    skip_convoy(walk->survey, &chosen);
     return chosen;
 }
 

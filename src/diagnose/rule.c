@@ -110,10 +110,10 @@ bool rule_share_cgroup(const struct survey *survey, const struct survey_process 
 const char *rule_main_call(const struct row *row)
 {
     uint64_t half_ns = breakdown_total(row_breakdown(row, FIELD_ASLEEP_IN), 0) / 2;
-    ENTRIES_FOREACH(entry, row, FIELD_ASLEEP_IN)
-    if (entry->values[0] > half_ns && *entry->key.text &&
-        !key_is_rest(&field_table[FIELD_ASLEEP_IN].key, entry->key))
-        return entry->key.text;
+    ENTRIES_FOREACH (entry, row, FIELD_ASLEEP_IN)
+        if (entry->values[0] > half_ns && *entry->key.text &&
+            !key_is_rest(&field_table[FIELD_ASLEEP_IN].key, entry->key))
+            return entry->key.text;
     return NULL;
 }
 

@@ -41,9 +41,9 @@ struct findings *rules_apply(struct examination *exam);
 
 bool rule_is_victim(const struct survey_process *process);
 #define VICTIMS_FOREACH(process, exam)                                                             \
-    PROCESSES_FOREACH(process, &(exam)->survey)                                                    \
-    if (!rule_is_victim(process)) {                                                                \
-    } else
+    PROCESSES_FOREACH (process, &(exam)->survey)                                                   \
+        if (!rule_is_victim(process)) {                                                            \
+        } else
 
 /* `victim` may be NULL. Findings of one cause with the same `subject` are one trouble. */
 struct finding rule_begin(const struct examination *exam, enum cause cause,

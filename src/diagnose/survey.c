@@ -26,8 +26,8 @@ double survey_process_count(const struct survey *survey, const struct survey_pro
                             enum field_id id)
 {
     double count = 0;
-    THREADS_FOREACH(thread, process)
-    count += survey_count(survey, thread->row, id);
+    THREADS_FOREACH (thread, process)
+        count += survey_count(survey, thread->row, id);
     return count;
 }
 
@@ -46,8 +46,7 @@ double survey_per_second(const struct survey *survey, double count)
 /* Without the hooks, only an edge tells. */
 static bool is_frozen(const struct row *row)
 {
-    ENTRIES_FOREACH(entry, row, FIELD_WAITS_FOR)
-    {
+    ENTRIES_FOREACH (entry, row, FIELD_WAITS_FOR) {
         struct wait_edge edge = wait_edge_of(entry);
         if (!edge.count && strcmp(edge.what, WAIT_WHAT_FROZEN) == 0)
             return true;
@@ -98,8 +97,7 @@ static struct work_times read_times(const struct survey *survey, const struct ro
             THROTTLED_PERIODS_SHARE * survey_count(survey, row, FIELD_QUOTA_PERIODS))
         times.throttled_ns = ready_ns;
     times.queued_ns = ready_ns - times.throttled_ns;
-    ENTRIES_FOREACH(entry, row, FIELD_WAITS_FOR)
-    {
+    ENTRIES_FOREACH (entry, row, FIELD_WAITS_FOR) {
         struct wait_edge edge = wait_edge_of(entry);
         if (edge.via != VIA_DISK)
             times.blocked_ns += (double)edge.blocked_ns * survey_stretch(survey, FIELD_WAITS_FOR);
@@ -164,7 +162,8 @@ static void add_task(struct survey *survey, struct map *index, const struct task
         process->parent_name = task_parent_name(info);
         process->folded = info->pid ? 0 : info->folded;
         process->of_kernel = strcmp(info->parent_name, "kthreadd") == 0;
-        process->is_ratetop = info->ours && strcmp(info->process_name, "ratetop") == 0;
+        process->is_ratetop =
+            (info->ours || !survey->has_target) && strcmp(info->process_name, "ratetop") == 0;
     }
     process->ended |= info->process_exited || !info->pid;
     process->chosen |= !fields_have(survey->frame->fields, FIELD_CHOSEN) ||
@@ -260,8 +259,7 @@ static const struct survey_process *parent_of(const struct survey *survey,
     const struct survey_process *parent = survey_find_pid(survey, child->ppid);
     if (parent || !child->folded)
         return parent;
-    PROCESSES_FOREACH(process, survey)
-    {
+    PROCESSES_FOREACH (process, survey) {
         if (process == child || strcmp(process->party.name, child->parent_name) != 0)
             continue;
         bool better = !parent || (process->ended != parent->ended

@@ -49,8 +49,7 @@ static void index_edges(struct wait_graph *graph, const struct survey_thread *wa
     if (waiter->process->of_kernel && waiter->times.blocked_ns <= 0)
         return;
     node_of(graph, waiter)->stretch = chain_stretch(&graph->survey, waiter);
-    ENTRIES_FOREACH(entry, waiter->row, FIELD_WAITS_FOR)
-    {
+    ENTRIES_FOREACH (entry, waiter->row, FIELD_WAITS_FOR) {
         const struct task_key *task = wait_edge_of(entry).task;
         const struct survey_thread *awaited =
             task ? survey_find_thread(&graph->survey, task) : NULL;

@@ -40,7 +40,9 @@ def check_way(summary, way, what):
     assert total_ns(edges) == approx(asleep_ns, rel=0.001), row
     # A fork, and any call on PREEMPT_RT, also waits for the kernel's locks, which anyone may hold.
     edges = [edge for edge in edges if edge["via"] != "other"]
-    assert {edge["name"] for edge in edges} <= {name, None}, edges
+    # A sleep that has not ended goes to the pipe's other end, which the brief writers' parent has.
+    assert {edge["name"] for edge in edges
+            if edge["count"] or edge["name"] != f"k-{way}"} <= {name, None}, edges
     right = [edge for edge in edges
              if (edge["name"], edge["via"], edge["what"]) == (name, via, what)]
     # The last sleep may have no waker yet, and the kernel itself answers a handshake.

@@ -4,12 +4,13 @@ import pytest
 
 from debian import BPF_KERNELS, boot, parameters
 
-# What one CPU may have in a turn: see collect/bpf/automatic.c.
+# What one CPU may have in a turn: see collect/bpf/automatic.c. The interval is the longest with
+# this allowance, since attaching a hook takes a slow guest most of a second.
 ALLOWANCE = 2_700_000 // 330
 SCRIPT = """
 nproc >/out/cpus
 dd if=/dev/zero of=/dev/null bs=1 &
-start --no-profile --record /tmp/store/
+start -I 2700ms --no-profile --record /tmp/store/
 until_true grep -q '"syscalls":' /out/run.stdout
 pass_intervals 2
 stop

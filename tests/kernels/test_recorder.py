@@ -40,6 +40,9 @@ fsfreeze --unfreeze /var/lib
 until_true grep -q again /tmp/service.log
 
 echo 0 >/proc/sys/vm/dirty_writeback_centisecs
+echo 90 >/proc/sys/vm/dirty_ratio
+echo 80 >/proc/sys/vm/dirty_background_ratio
+echo 90 >/sys/block/vda/bdi/min_ratio
 sleep 12 & longer_than_may_be_lost=$!
 date -s "@$(($(date +%s) + 30 * 86400))"
 as_nobody 'work 4000 1; spin -d 2'

@@ -101,6 +101,19 @@ static void a_wait_that_the_hook_saw_little_of_is_blamed_on_who_ran_there(void *
     assert_scene(long_waits, 10 * MS, true, "cpu-contention victim hog");
 }
 
+static void behind_a_monitor(struct frame *frame, uint64_t is_ratetop)
+{
+    queue_behind(frame, add_process(frame, 10, "cc", 600 * MS, FIELD_WAIT_OTHER), 20, 400 * MS);
+    add_process(frame, 20, is_ratetop ? "ratetop" : "top", 400 * MS, FIELD_WAIT_TIMER);
+}
+
+static void ratetop_itself_makes_no_finding(void **state)
+{
+    (void)state;
+    assert_scene(behind_a_monitor, false, true, "cpu-contention cc top");
+    assert_scene(behind_a_monitor, true, true, "");
+}
+
 static void two_jobs(struct frame *frame, uint64_t queued_ns)
 {
     add_process(frame, 10, "make", MS, FIELD_WAIT_CHILD);
@@ -245,6 +258,50 @@ static void a_frozen_server_is_found_without_the_hooks(void **state)
     (void)state;
     assert_scene(frozen_server, true, true, "blocked client server");
     assert_scene(frozen_server, false, true, "");
+}
+
+/* Three tellers queue for a lock. Two of three wake-ups come from another teller. */
+static void convoy(struct frame *frame, uint64_t holder_state)
+{
+    for (int32_t pid = 11; pid <= 13; pid++) {
+        struct task_row *task = add_process(frame, pid, "bank", 50 * MS, FIELD_WAIT_LOCK);
+        int32_t next = 11 + (pid - 10) % 3;
+        add_edge(frame, task,
+                 (struct wait_edge){TASK(next), VIA_FUTEX, NULL, 9, 750 * MS, 750 * MS});
+        add_edge(frame, task, (struct wait_edge){TASK(14), VIA_FUTEX, NULL, 3, 200 * MS, 200 * MS});
+    }
+    add_process(frame, 14, "bank", MS, (enum field_id)holder_state);
+}
+
+static void a_convoy_is_blamed_on_the_holder_and_not_on_a_fellow_waiter(void **state)
+{
+    (void)state;
+    struct run run = run_begin(true);
+    play(&run, convoy, FIELD_WAIT_TIMER, 3);
+    assert_finds(run.now, "blocked bank bank");
+    assert_int_equal(run.now->list.items->culprit.pid, 14);
+    run_end(&run);
+}
+
+/* Without the hooks: it reads back what its cgroup's limit made it drop. */
+static void rereader(struct frame *frame, uint64_t refaults)
+{
+    struct task_row *task = frames_task(frame, 10, "searcher", 500 * MS, NULL);
+    frames_set(frame, task, FIELD_READ_BYTES, 40 * MIB);
+    frames_set(frame, task, FIELD_RSS_BYTES, 10 * MIB);
+    frames_set(frame, task, FIELD_MEMORY_CGROUP, cgroup_row_id("/app"));
+    struct row *cgroup = frame_cgroup_row(frame, "/app");
+    row_set(frame, cgroup, FIELD_CGROUP_MEMORY_HITS, (struct cell){10000, QUALITY_EXACT});
+    row_set(frame, cgroup, FIELD_CGROUP_REFAULTS, (struct cell){refaults, QUALITY_EXACT});
+    frame_set_machine(frame, FIELD_PRESSURE_MEMORY_NS, (struct cell){30 * MS, QUALITY_EXACT});
+    frame_set_machine(frame, FIELD_PRESSURE_IO_NS, (struct cell){200 * MS, QUALITY_EXACT});
+}
+
+static void refaults_under_a_limit_are_found_without_the_hooks(void **state)
+{
+    (void)state;
+    assert_scene(rereader, 10000, true, "memory-limit searcher searcher");
+    assert_scene(rereader, 0, true, "");
 }
 
 static void two_lockers(struct frame *frame, uint64_t asleep_for_ns)
@@ -511,6 +568,9 @@ int main(void)
         cmocka_unit_test(a_server_that_is_blocked_by_something_unknown_ends_the_chain),
         cmocka_unit_test(a_brief_writer_may_wait_for_a_busy_reader),
         cmocka_unit_test(a_frozen_server_is_found_without_the_hooks),
+        cmocka_unit_test(a_convoy_is_blamed_on_the_holder_and_not_on_a_fellow_waiter),
+        cmocka_unit_test(refaults_under_a_limit_are_found_without_the_hooks),
+        cmocka_unit_test(ratetop_itself_makes_no_finding),
         cmocka_unit_test(taking_turns_with_a_lock_is_no_deadlock),
         cmocka_unit_test(deaths_are_told_from_commands_that_answer_no),
         cmocka_unit_test(growth_must_be_steady_and_reach_its_limit_within_the_hour),

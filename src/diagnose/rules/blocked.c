@@ -211,9 +211,9 @@ static bool examine(struct examination *exam, const struct survey_process *victi
     thread_list waiters = {0};
     for (size_t i = 0; i < ARRAY_COUNT(starts) && !found; i++) {
         waiters.count = 0;
-        THREADS_FOREACH(thread, victim)
-        if (chain_can_start(&exam->survey, thread, starts[i]))
-            vec_push(&waiters, thread);
+        THREADS_FOREACH (thread, victim)
+            if (chain_can_start(&exam->survey, thread, starts[i]))
+                vec_push(&waiters, thread);
         if (!waiters.count)
             continue;
         struct chain chain;
@@ -249,8 +249,7 @@ static void examine_stop(struct examination *exam, const struct survey_process *
 void rule_blocked(struct examination *exam)
 {
     size_t followed = 0;
-    PROCESSES_FOREACH(victim, &exam->survey)
-    {
+    PROCESSES_FOREACH (victim, &exam->survey) {
         if (!victim->chosen || !rule_is_victim(victim))
             continue;
         if (exam->survey.has_target)

@@ -37,13 +37,12 @@ static void examine(struct examination *exam, const struct survey_thread *thread
     if (runnable_strength < LEAST_STRENGTH)
         return;
     double calls = 0;
-    ENTRIES_FOREACH(entry, thread->row, FIELD_SYSCALLS)
-    calls += text_matches_words(entry->key.text, NEUTRAL_CALLS) ? 0 : (double)entry->values[0];
+    ENTRIES_FOREACH (entry, thread->row, FIELD_SYSCALLS)
+        calls += text_matches_words(entry->key.text, NEUTRAL_CALLS) ? 0 : (double)entry->values[0];
     struct futility futility = {0};
-    ENTRIES_FOREACH(entry, thread->row, FIELD_EMPTY_CALLS)
-    add_futile(&futility, (double)entry->values[0], entry->key.text, NULL);
-    ENTRIES_FOREACH(entry, thread->row, FIELD_ERRORS)
-    {
+    ENTRIES_FOREACH (entry, thread->row, FIELD_EMPTY_CALLS)
+        add_futile(&futility, (double)entry->values[0], entry->key.text, NULL);
+    ENTRIES_FOREACH (entry, thread->row, FIELD_ERRORS) {
         const char *errno_name = entry->key.members[1].text;
         if (text_matches_words(errno_name, NOT_NOW) || (double)entry->values[0] > 0.99 * calls)
             add_futile(&futility, (double)entry->values[0], entry->key.members[0].text, errno_name);
@@ -68,8 +67,8 @@ static void examine(struct examination *exam, const struct survey_thread *thread
 
 void rule_busy_poll(struct examination *exam)
 {
-    VICTIMS_FOREACH(process, exam)
-    THREADS_FOREACH(thread, process)
-    if (!thread->folded && row_breakdown(thread->row, FIELD_SYSCALLS))
-        examine(exam, thread);
+    VICTIMS_FOREACH (process, exam)
+        THREADS_FOREACH (thread, process)
+            if (!thread->folded && row_breakdown(thread->row, FIELD_SYSCALLS))
+                examine(exam, thread);
 }

@@ -16,11 +16,11 @@ static double mean_wait_ns(const struct survey *survey, const struct survey_proc
 {
     int switches = frame_find_event(survey->frame, "context-switches");
     double count = 0;
-    THREADS_FOREACH(thread, process)
-    count += switches >= 0 && thread->row->counts[switches].value
-                 ? (double)thread->row->counts[switches].value
-                 : (double)histogram_total(row_histogram(thread->row, FIELD_RUNQ_LATENCY)) *
-                       survey_stretch(survey, FIELD_RUNQ_LATENCY);
+    THREADS_FOREACH (thread, process)
+        count += switches >= 0 && thread->row->counts[switches].value
+                     ? (double)thread->row->counts[switches].value
+                     : (double)histogram_total(row_histogram(thread->row, FIELD_RUNQ_LATENCY)) *
+                           survey_stretch(survey, FIELD_RUNQ_LATENCY);
     return count > 0 ? process->times.queued_ns / count : NAN;
 }
 
@@ -30,10 +30,8 @@ static int blame_by_hook(struct blame *blame, const struct survey *survey,
 {
     struct map by_cpu = {0};
     double stretch = survey_stretch(survey, FIELD_QUEUED_BEHIND);
-    THREADS_FOREACH(thread, victim)
-    {
-        ENTRIES_FOREACH(entry, thread->row, FIELD_QUEUED_BEHIND)
-        {
+    THREADS_FOREACH (thread, victim) {
+        ENTRIES_FOREACH (entry, thread->row, FIELD_QUEUED_BEHIND) {
             int cpu = entry->key.members[0].number;
             const struct task_key *task = entry->key.members[1].task;
             if (cpu < 0 || (!task->id && strncmp(task->name, "swapper", 7) == 0))
@@ -99,6 +97,23 @@ static void weigh_against_culprit(const struct survey *survey, struct finding *f
     finding->harm = fmax(finding->harm - (victim->ended ? LESSER_HARM : 0), 1);
 }
 
+/* ratetop's start takes a CPU for a moment. That is on its top line, and no trouble of the machine.
+ */
+static void discount_ratetop(struct blame *blame, const struct survey *survey,
+                             struct finding *finding)
+{
+    double all = blame->total;
+    VEC_FOREACH (suspect, &blame->suspects) {
+        const struct survey_process *process = survey_find_pid(survey, suspect->party.pid);
+        if (!process || !process->is_ratetop)
+            continue;
+        blame->total -= suspect->weight;
+        suspect->weight = 0;
+    }
+    if (blame->total < all)
+        finding->strength *= blame->total / all;
+}
+
 static void examine(struct examination *exam, const struct survey_process *victim,
                     struct finding *finding)
 {
@@ -121,6 +136,7 @@ static void examine(struct examination *exam, const struct survey_process *victi
             explained = blame.total >= SAMPLE_SHARE * victim->times.queued_ns;
         }
     }
+    discount_ratetop(&blame, survey, finding);
     blame_settle(&blame, exam, finding, explained ? 0 : INFINITY);
     finding_set(finding, EVIDENCE_CPU, cpu >= 0 ? cpu : NAN);
     finding_set(finding, EVIDENCE_IDLE_CPUS, count_idle_cpus(survey));
@@ -158,9 +174,10 @@ void rule_cpu_contention(struct examination *exam)
 {
     VEC(struct candidate) candidates = {0};
     struct finding finding;
-    VICTIMS_FOREACH(victim, exam)
-    if (measure(exam, victim, &finding))
-        vec_push(&candidates, (struct candidate){victim, finding.harm * fmin(finding.strength, 1)});
+    VICTIMS_FOREACH (victim, exam)
+        if (measure(exam, victim, &finding))
+            vec_push(&candidates,
+                     (struct candidate){victim, finding.harm * fmin(finding.strength, 1)});
     vec_sort(&candidates, by_harm);
     VEC_FOREACH (candidate, &candidates) {
         measure(exam, candidate->victim, &finding);

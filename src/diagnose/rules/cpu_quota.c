@@ -10,8 +10,7 @@
 void rule_cpu_quota(struct examination *exam)
 {
     const struct survey *survey = &exam->survey;
-    VICTIMS_FOREACH(victim, exam)
-    {
+    VICTIMS_FOREACH (victim, exam) {
         if (victim->times.throttled_ns <= 0)
             continue;
         const struct keyed_row *cgroup = row_cgroup(survey->frame, victim->row, FIELD_QUOTA_CGROUP);
@@ -30,9 +29,9 @@ void rule_cpu_quota(struct examination *exam)
                     round(100 * survey_gauge(survey, victim->row, FIELD_THROTTLED_PERIODS) /
                           survey_gauge(survey, victim->row, FIELD_QUOTA_PERIODS)));
         struct blame blame = {0};
-        PROCESSES_FOREACH(user, survey)
-        if (rule_share_cgroup(survey, user, victim, FIELD_QUOTA_CGROUP))
-            blame_add(&blame, survey, user, user->times.cpu_ns);
+        PROCESSES_FOREACH (user, survey)
+            if (rule_share_cgroup(survey, user, victim, FIELD_QUOTA_CGROUP))
+                blame_add(&blame, survey, user, user->times.cpu_ns);
         /* Where only the target is seen, most of the quota may go to a task without a row. */
         double quota_ns = finding.evidence[EVIDENCE_QUOTA_CPUS].number * survey->span_ns;
         blame_settle(&blame, exam, &finding, survey->sees_machine ? 0 : 0.4 * quota_ns);

@@ -15,9 +15,9 @@ void rule_cpu_steal(struct examination *exam)
     if (!survey->sees_machine || !(stolen_ns > 0))
         return;
     const struct survey_process *victim = NULL;
-    VICTIMS_FOREACH(process, exam)
-    if (!victim || process->times.cpu_ns > victim->times.cpu_ns)
-        victim = process;
+    VICTIMS_FOREACH (process, exam)
+        if (!victim || process->times.cpu_ns > victim->times.cpu_ns)
+            victim = process;
     if (!victim || victim->times.cpu_ns < survey->span_ns / 10)
         return;
     double share = stolen_ns / (stolen_ns + (double)survey->frame->total.cpu_ns.value);

@@ -67,8 +67,7 @@ static double total_life_ns(const struct survey *survey, const struct survey_pro
 static double piped_ns(const struct survey *survey, const struct survey_process *process)
 {
     double ns = 0;
-    ENTRIES_FOREACH(entry, process->row, FIELD_WAITS_FOR)
-    {
+    ENTRIES_FOREACH (entry, process->row, FIELD_WAITS_FOR) {
         struct wait_edge edge = wait_edge_of(entry);
         ns += edge.via == VIA_PIPE ? (double)edge.ns : 0;
     }
@@ -86,19 +85,19 @@ static void gather(ends_list *list, struct map *index, const struct survey *surv
     }
     struct ends *ends = &list->items[entry->number];
     ends->lived_ns += total_life_ns(survey, process) - piped_ns(survey, process);
-    THREADS_FOREACH(thread, process)
-    ENTRIES_FOREACH(exit, thread->row, FIELD_EXITS)
-    add_exit(ends, process, exit_entry_of(exit));
+    THREADS_FOREACH (thread, process)
+        ENTRIES_FOREACH (exit, thread->row, FIELD_EXITS)
+            add_exit(ends, process, exit_entry_of(exit));
 }
 
 /* A supervisor starts its service and perhaps a pause. A script starts many kinds of command. */
 static bool is_supervised(const struct survey *survey, const struct ends *ends)
 {
     double others = 0;
-    PROCESSES_FOREACH(sibling, survey)
-    if (sibling->ended && sibling->ppid == ends->last->ppid &&
-        family_key(sibling) != family_key(ends->last))
-        others += sibling->folded ? sibling->folded : 1;
+    PROCESSES_FOREACH (sibling, survey)
+        if (sibling->ended && sibling->ppid == ends->last->ppid &&
+            family_key(sibling) != family_key(ends->last))
+            others += sibling->folded ? sibling->folded : 1;
     return ends->last->ppid > 0 && others <= ends->all + 1;
 }
 
@@ -147,9 +146,9 @@ void rule_deaths(struct examination *exam)
     const struct survey *survey = &exam->survey;
     ends_list list = {0};
     struct map index = {0};
-    VICTIMS_FOREACH(process, exam)
-    if (process->ended)
-        gather(&list, &index, survey, process);
+    VICTIMS_FOREACH (process, exam)
+        if (process->ended)
+            gather(&list, &index, survey, process);
     double named_kills = 0;
     VEC_FOREACH (ends, &list) {
         named_kills += ends->oom_kills;

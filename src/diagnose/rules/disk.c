@@ -28,8 +28,7 @@ static const struct keyed_row *find_device(const struct survey *survey, const ch
 static const char *awaited_device(const struct survey_process *victim)
 {
     struct wait_edge longest = {0};
-    ENTRIES_FOREACH(entry, victim->row, FIELD_WAITS_FOR)
-    {
+    ENTRIES_FOREACH (entry, victim->row, FIELD_WAITS_FOR) {
         struct wait_edge edge = wait_edge_of(entry);
         if (edge.via == VIA_DISK && *edge.what && edge.ns > longest.ns)
             longest = edge;
@@ -42,10 +41,11 @@ static double bytes_moved(const struct survey *survey, const struct survey_proce
 {
     if (device && !isnan(survey_gauge(survey, process->row, FIELD_DISK_IO))) {
         double bytes = 0;
-        THREADS_FOREACH(thread, process)
-        ENTRIES_FOREACH(entry, thread->row, FIELD_DISK_IO)
-        if (strcmp(entry->key.text, device) == 0)
-            bytes += (double)entry->values[IO_READ_BYTES] + (double)entry->values[IO_WRITE_BYTES];
+        THREADS_FOREACH (thread, process)
+            ENTRIES_FOREACH (entry, thread->row, FIELD_DISK_IO)
+                if (strcmp(entry->key.text, device) == 0)
+                    bytes += (double)entry->values[IO_READ_BYTES] +
+                             (double)entry->values[IO_WRITE_BYTES];
         return bytes * survey_stretch(survey, FIELD_DISK_IO);
     }
     return survey_process_count(survey, process, FIELD_READ_BYTES) +
@@ -71,8 +71,7 @@ static const struct breakdown_entry *used_up_limit(const struct keyed_row *cgrou
 {
     const struct breakdown_entry *tightest = NULL;
     double most = LIMIT_USED_SHARE;
-    ENTRIES_FOREACH(entry, &cgroup->row, FIELD_CGROUP_IO_LIMITS)
-    {
+    ENTRIES_FOREACH (entry, &cgroup->row, FIELD_CGROUP_IO_LIMITS) {
         double used = entry->values[0] ? (double)entry->values[1] / (double)entry->values[0] : 0;
         if (used >= most) {
             tightest = entry;
@@ -98,9 +97,9 @@ static bool examine_limit(struct examination *exam, const struct survey_process 
     finding_set_text(&finding, EVIDENCE_DEVICE, limit->key.members[0].text);
     finding_set_text(&finding, EVIDENCE_LIMIT, limit->key.members[1].text);
     struct blame blame = {0};
-    PROCESSES_FOREACH(user, survey)
-    if (rule_share_cgroup(survey, user, victim, FIELD_IO_CGROUP))
-        blame_add(&blame, survey, user, bytes_moved(survey, user, limit->key.members[0].text));
+    PROCESSES_FOREACH (user, survey)
+        if (rule_share_cgroup(survey, user, victim, FIELD_IO_CGROUP))
+            blame_add(&blame, survey, user, bytes_moved(survey, user, limit->key.members[0].text));
     blame_settle(&blame, exam, &finding, 0);
     rule_report(exam, &finding, victim);
     return true;
@@ -131,9 +130,9 @@ static void examine_device(struct examination *exam, const struct survey_process
                           survey_count(survey, &disk->row, FIELD_DISK_REQUESTS)));
     }
     struct blame blame = {0};
-    PROCESSES_FOREACH(user, survey)
-    if (!user->of_kernel)
-        blame_add(&blame, survey, user, bytes_moved(survey, user, name));
+    PROCESSES_FOREACH (user, survey)
+        if (!user->of_kernel)
+            blame_add(&blame, survey, user, bytes_moved(survey, user, name));
     /* A journal multiplies small writes, but not without bound: beyond that, someone is unseen. */
     bool sees_all = survey->sees_machine && survey_knows_sleeps(survey, victim->row);
     blame_settle(&blame, exam, &finding, device_bytes / (sees_all ? 100 : 8));
@@ -146,8 +145,7 @@ static void examine_device(struct examination *exam, const struct survey_process
 void rule_disk(struct examination *exam)
 {
     const struct survey *survey = &exam->survey;
-    VICTIMS_FOREACH(victim, exam)
-    {
+    VICTIMS_FOREACH (victim, exam) {
         bool waits = survey_knows_sleeps(survey, victim->row)
                          ? victim->times.disk_ns > LEAST_STRENGTH * LOST_SHARE * victim->lived_ns
                          : survey_gauge(survey, victim->row, FIELD_STATE) == 'D';

@@ -60,10 +60,8 @@ static bool examine_errors(struct examination *exam, const struct survey_process
     const struct breakdown_entry *most = NULL;
     const char *resource = NULL;
     double count = 0;
-    THREADS_FOREACH(thread, victim)
-    {
-        ENTRIES_FOREACH(entry, thread->row, FIELD_ERRORS)
-        {
+    THREADS_FOREACH (thread, victim) {
+        ENTRIES_FOREACH (entry, thread->row, FIELD_ERRORS) {
             const char *refused =
                 resource_refused(entry->key.members[0].text, entry->key.members[1].text);
             if (!refused || (resource && strcmp(refused, resource) != 0))
@@ -92,18 +90,17 @@ static bool is_refused_forks(const struct survey *survey, const struct survey_pr
     const struct keyed_row *cgroup = row_cgroup(survey->frame, victim->row, FIELD_PIDS_CGROUP);
     if (!cgroup || survey_count(survey, &cgroup->row, FIELD_CGROUP_FORKS_REFUSED) <= 0)
         return false;
-    PROCESSES_FOREACH(other, survey)
-    if (!other->ended && other->times.cpu_ns > victim->times.cpu_ns &&
-        rule_share_cgroup(survey, other, victim, FIELD_PIDS_CGROUP))
-        return false;
+    PROCESSES_FOREACH (other, survey)
+        if (!other->ended && other->times.cpu_ns > victim->times.cpu_ns &&
+            rule_share_cgroup(survey, other, victim, FIELD_PIDS_CGROUP))
+            return false;
     return true;
 }
 
 void rule_limit_reached(struct examination *exam)
 {
     const struct survey *survey = &exam->survey;
-    VICTIMS_FOREACH(victim, exam)
-    {
+    VICTIMS_FOREACH (victim, exam) {
         if (examine_errors(exam, victim) || victim->ended)
             continue;
         bool saw_all_calls = survey_stretch(survey, FIELD_ERRORS) == 1 &&

@@ -30,12 +30,9 @@ void rule_listen_overflow(struct examination *exam)
 {
     const struct survey *survey = &exam->survey;
     bool named = false;
-    PROCESSES_FOREACH(listener, survey)
-    {
-        THREADS_FOREACH(thread, listener)
-        {
-            ENTRIES_FOREACH(entry, thread->row, FIELD_NET_OVERFLOWS)
-            {
+    PROCESSES_FOREACH (listener, survey) {
+        THREADS_FOREACH (thread, listener) {
+            ENTRIES_FOREACH (entry, thread->row, FIELD_NET_OVERFLOWS) {
                 named = true;
                 struct finding finding = begin(exam, entry->key.number, (double)entry->values[0]);
                 finding.victim = finding.culprit = listener->party;

@@ -40,6 +40,10 @@ static bool measure(const struct examination *exam, const struct survey_process 
                              LOST_SHARE);
     bool stalls = survey_gauge(survey, victim->row, FIELD_STATE) == 'D' ||
                   survey_process_count(survey, victim, FIELD_READ_BYTES) > 0;
+    /* The kernel counts the reading of pages that were never active as I/O. */
+    if (rereads)
+        pressure =
+            fmax(pressure, survey_gauge(survey, NULL, FIELD_PRESSURE_IO_NS) / survey->span_ns);
     finding->strength = pressure / PRESSURE_SHARE;
     finding->harm = 100 * pressure;
     return stalls && finding->strength >= LEAST_STRENGTH;
@@ -71,9 +75,9 @@ static void examine_limit(struct examination *exam, const struct survey_process 
     finding_set(&finding, EVIDENCE_USED_BYTES,
                 survey_gauge(survey, &cgroup->row, FIELD_CGROUP_MEMORY_CHARGED_BYTES));
     struct blame blame = {0};
-    PROCESSES_FOREACH(user, survey)
-    if (rule_share_cgroup(survey, user, victim, FIELD_MEMORY_CGROUP))
-        blame_add(&blame, survey, user, held_bytes(survey, user));
+    PROCESSES_FOREACH (user, survey)
+        if (rule_share_cgroup(survey, user, victim, FIELD_MEMORY_CGROUP))
+            blame_add(&blame, survey, user, held_bytes(survey, user));
     blame_settle(&blame, exam, &finding, 0);
     report(exam, &finding, victim);
 }
@@ -108,8 +112,8 @@ static void examine_shortage(struct examination *exam, const struct survey_proce
     finding_set(&finding, EVIDENCE_BYTES_PER_S,
                 swapped > 0 ? round(survey_per_second(survey, swapped)) : NAN);
     struct blame blame = {0};
-    PROCESSES_FOREACH(user, survey)
-    blame_add(&blame, survey, user, held_bytes(survey, user));
+    PROCESSES_FOREACH (user, survey)
+        blame_add(&blame, survey, user, held_bytes(survey, user));
     /* One that sleeps on its memory has no row, and the largest of the rest is not to blame. */
     blame_settle(&blame, exam, &finding, total / 8);
     report(exam, &finding, victim);
@@ -119,8 +123,7 @@ void rule_memory(struct examination *exam)
 {
     const struct survey *survey = &exam->survey;
     bool pressure = survey_gauge(survey, NULL, FIELD_PRESSURE_MEMORY_NS) > 0;
-    VICTIMS_FOREACH(victim, exam)
-    {
+    VICTIMS_FOREACH (victim, exam) {
         if (!pressure && victim->times.memory_ns <= 0 && victim->times.disk_ns <= 0)
             continue;
         const struct keyed_row *cgroup =

@@ -14,8 +14,7 @@
 void rule_memory_growth(struct examination *exam)
 {
     const struct survey *survey = &exam->survey;
-    VICTIMS_FOREACH(victim, exam)
-    {
+    VICTIMS_FOREACH (victim, exam) {
         const struct growth *growth = growths_find_steady(exam->growths, victim->party.process_id);
         if (!growth || victim->ended)
             continue;

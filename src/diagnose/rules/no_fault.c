@@ -12,8 +12,8 @@ static void describe_sleep(const struct survey *survey, struct finding *finding,
     /* Without the hooks, a series of slow replies looks the same. */
     finding->estimated = !survey_knows_sleeps(survey, process->row);
     double shortest_ns = INFINITY;
-    THREADS_FOREACH(thread, process)
-    shortest_ns = fmin(shortest_ns, survey_gauge(survey, thread->row, FIELD_ASLEEP_FOR_NS));
+    THREADS_FOREACH (thread, process)
+        shortest_ns = fmin(shortest_ns, survey_gauge(survey, thread->row, FIELD_ASLEEP_FOR_NS));
     finding_set(finding, EVIDENCE_ASLEEP_FOR_NS, shortest_ns >= NS_PER_S ? shortest_ns : NAN);
 }
 
@@ -25,8 +25,7 @@ void rule_no_fault(struct examination *exam)
     const struct survey_process *busiest = NULL;
     VEC(uint64_t) ids = {0};
     double cpu_ns = 0, lived_ns = 1;
-    PROCESSES_FOREACH(process, survey)
-    {
+    PROCESSES_FOREACH (process, survey) {
         if (!process->chosen)
             continue;
         vec_push(&ids, process->party.process_id);

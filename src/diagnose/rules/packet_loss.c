@@ -32,8 +32,7 @@ void rule_packet_loss(struct examination *exam)
     const struct survey *survey = &exam->survey;
     if (queue_overflows(exam))
         return;
-    VICTIMS_FOREACH(victim, exam)
-    {
+    VICTIMS_FOREACH (victim, exam) {
         double resent = survey_process_count(survey, victim, FIELD_NET_RETRANSMITS);
         if (resent <= 0)
             continue;

@@ -46,11 +46,11 @@ static bool takes_turns(const struct survey *survey, const struct survey_thread 
 static const char *pausing_call(const struct survey_thread *thread)
 {
     const struct breakdown_entry *longest = NULL;
-    ENTRIES_FOREACH(entry, thread->row, FIELD_ASLEEP_IN)
-    if (!strstr(entry->key.text, "futex") &&
-        !key_is_rest(&field_table[FIELD_ASLEEP_IN].key, entry->key) &&
-        (!longest || entry->values[0] > longest->values[0]))
-        longest = entry;
+    ENTRIES_FOREACH (entry, thread->row, FIELD_ASLEEP_IN)
+        if (!strstr(entry->key.text, "futex") &&
+            !key_is_rest(&field_table[FIELD_ASLEEP_IN].key, entry->key) &&
+            (!longest || entry->values[0] > longest->values[0]))
+            longest = entry;
     return longest ? longest->key.text : NULL;
 }
 
@@ -60,8 +60,7 @@ static void examine(struct examination *exam, const struct survey_process *proce
     const struct survey_thread *busiest = NULL;
     double threads = 0, cpu_ns = 0, queued_ns = 0, lock_ns = 0, sleeps = 0, lived_ns = 0;
     double paused_ns = 0, for_rivals_ns = 0, for_others_ns = 0;
-    THREADS_FOREACH(thread, process)
-    {
+    THREADS_FOREACH (thread, process) {
         if (!takes_turns(survey, thread, process->threads))
             continue;
         threads++;
@@ -71,8 +70,7 @@ static void examine(struct examination *exam, const struct survey_process *proce
         lived_ns += thread->lived_ns;
         lock_ns += survey_count(survey, thread->row, FIELD_WAIT_LOCK);
         busiest = !busiest || thread->times.cpu_ns > busiest->times.cpu_ns ? thread : busiest;
-        ENTRIES_FOREACH(entry, thread->row, FIELD_WAITS_FOR)
-        {
+        ENTRIES_FOREACH (entry, thread->row, FIELD_WAITS_FOR) {
             struct wait_edge edge = wait_edge_of(entry);
             const struct survey_thread *waker =
                 edge.task ? survey_find_thread(survey, edge.task) : NULL;
@@ -115,7 +113,7 @@ static void examine(struct examination *exam, const struct survey_process *proce
 
 void rule_turns(struct examination *exam)
 {
-    VICTIMS_FOREACH(process, exam)
-    if (process->threads->next)
-        examine(exam, process);
+    VICTIMS_FOREACH (process, exam)
+        if (process->threads->next)
+            examine(exam, process);
 }

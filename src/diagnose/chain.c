@@ -183,12 +183,19 @@ struct main_waiters main_waiters_of(const waiting_list *waiters)
     return chief;
 }
 
-/* Within a process, threads go by their own names. Those of a pool differ only in a number. */
+/*
+ * Within a process, threads go by their own names, and those of a pool differ only in a number. The
+ * waits for a lock stay together whoever ends them, so that skip_convoy can find its holder.
+ */
 static uint64_t key_of_way(const struct wait_edge *edge, const struct survey_thread *waiter,
                            const struct survey_thread *awaited)
 {
     if (!awaited)
         return hash_text(edge->via, edge->task ? edge->task->name : edge->what);
+    if (edge->via == VIA_FILE_LOCK && *edge->what)
+        return hash_text(edge->via, edge->what);
+    if (edge->via == VIA_FUTEX && edge->blocked_ns && awaited->party.pid == waiter->party.pid)
+        return hash_mix(edge->via, (uint64_t)waiter->party.pid);
     uint64_t key = hash_text(edge->via, awaited->party.name);
     for (const char *at = awaited->thread_name; awaited->party.pid == waiter->party.pid && *at;
          at++)

@@ -260,17 +260,23 @@ static void a_frozen_server_is_found_without_the_hooks(void **state)
     assert_scene(frozen_server, false, true, "");
 }
 
-/* Three tellers queue for a lock. Two of three wake-ups come from another teller. */
+/* Three tellers queue for a lock. Most wake-ups come from another teller, and not from `log`. */
 static void convoy(struct frame *frame, uint64_t holder_state)
 {
-    for (int32_t pid = 11; pid <= 13; pid++) {
-        struct task_row *task = add_process(frame, pid, "bank", 50 * MS, FIELD_WAIT_LOCK);
-        int32_t next = 11 + (pid - 10) % 3;
+    for (int32_t tid = 11; tid <= 14; tid++) {
+        bool holds = tid == 14;
+        struct task_row *task = add_process(frame, tid, holds ? "log" : "bank", 50 * MS,
+                                            holds ? (enum field_id)holder_state : FIELD_WAIT_LOCK);
+        task->info.pid = 11;
+        task->info.process_id = 11;
+        memcpy(task->info.process_name, "bank", sizeof "bank");
+        if (holds)
+            break;
+        int32_t next = 11 + (tid - 10) % 3;
         add_edge(frame, task,
                  (struct wait_edge){TASK(next), VIA_FUTEX, NULL, 9, 750 * MS, 750 * MS});
         add_edge(frame, task, (struct wait_edge){TASK(14), VIA_FUTEX, NULL, 3, 200 * MS, 200 * MS});
     }
-    add_process(frame, 14, "bank", MS, (enum field_id)holder_state);
 }
 
 static void a_convoy_is_blamed_on_the_holder_and_not_on_a_fellow_waiter(void **state)
@@ -279,7 +285,7 @@ static void a_convoy_is_blamed_on_the_holder_and_not_on_a_fellow_waiter(void **s
     struct run run = run_begin(true);
     play(&run, convoy, FIELD_WAIT_TIMER, 3);
     assert_finds(run.now, "blocked bank bank");
-    assert_int_equal(run.now->list.items->culprit.pid, 14);
+    assert_int_equal(run.now->list.items->culprit.tid, 14);
     run_end(&run);
 }
 

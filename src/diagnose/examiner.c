@@ -160,7 +160,7 @@ static struct findings *select_strong(struct findings *found, const struct findi
         if (finding->strength < (shown ? HOLD_STRENGTH : 1))
             continue;
         struct finding *kept = findings_add(strong, finding);
-        if (shown && shown == previous->list.items)
+        if (previous && shown && shown == previous->list.items)
             kept->harm += HOLD_HARM;
     }
     findings_release(found);

@@ -208,17 +208,17 @@ static void tally_edge(tally_list *tallies, struct map *index, const struct inco
     uint64_t key = hash_text(hash_mix(edge.via, edge.blocked_ns > edge.ns / 2), waiter->party.name);
     bool added;
     struct map_entry *entry = map_insert(index, key, &added);
-    if (added) {
+    if (added)
         entry->number = tallies->count;
+    if (entry->number >= tallies->count)
         vec_push(tallies,
                  (struct tally){.group.hop = {.via = wait_via_word(edge.via), .what = ""}});
-    }
     struct tally *tally = &tallies->items[entry->number];
     entry = map_insert(index, hash_mix(key, (uintptr_t)waiter), &added);
-    if (added) {
+    if (added)
         entry->number = tally->waiters.count;
+    if (entry->number >= tally->waiters.count)
         vec_push(&tally->waiters, (struct waiting){waiter, 0});
-    }
     tally->waiters.items[entry->number].ns += (double)edge.ns * stretch;
     if (*edge.what && (double)edge.ns > tally->what_ns) {
         tally->group.hop.what = edge.what;

@@ -79,10 +79,10 @@ static void gather(ends_list *list, struct map *index, const struct survey *surv
 {
     bool added;
     struct map_entry *entry = map_insert(index, family_key(process), &added);
-    if (added) {
+    if (added)
         entry->number = list->count;
+    if (entry->number >= list->count)
         vec_push(list, (struct ends){0});
-    }
     struct ends *ends = &list->items[entry->number];
     ends->lived_ns += total_life_ns(survey, process) - piped_ns(survey, process);
     THREADS_FOREACH (thread, process)

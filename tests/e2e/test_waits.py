@@ -203,9 +203,9 @@ def test_the_stacks_behind_a_state_are_those_of_the_sleeps_in_it(lab, workload):
     assert sorted(tids) == sorted(states)
     for tid in tids:
         terminal.keys("Down", "Tab")
-        if states[tid] == "child":  # the task that it waits for comes before the states
+        if states[tid] == "child":  # two lines of its chain come before the states
             terminal.wait_for(rf"▸ +{tid} [\s\S]*▸waits for")
-            terminal.keys("Down")
+            terminal.keys("Down", "Down")
         terminal.wait_for(rf"▸ +{tid} [\s\S]*▸\S {states[tid]} ")
         terminal.keys("Enter")
         terminal.wait_for(rf"only {states[tid]} waits[\s\S]*_sys(call)?_")

@@ -53,6 +53,10 @@ def check_way(summary, way, what):
     assert row["waits"][state] >= 0.95 * total_ns(right), row
     if blocked:
         assert total_ns(right, "blocked_ns") > 0.9 * total_ns(right), edges
+    elif "push" in way:
+        # Of the sleep that began before the hooks, nothing tells whether a request came first.
+        one_sleep_ns = total_ns(right) / total_ns(right, "count")
+        assert total_ns(edges, "blocked_ns") <= one_sleep_ns, edges
     else:
         assert total_ns(edges, "blocked_ns") == 0, edges
     if name and way not in ("pipebrief", "child"):

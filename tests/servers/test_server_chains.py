@@ -61,7 +61,9 @@ def test_make_waits_for_its_slow_job(lab, user):
 
 def test_a_monitor_outranks_an_idle_pool(lab):
     with holdups.contended_monitor(lab) as holdup:
-        runs = [lab.start("-j", *WAITS, "-p", holdup.waiter, *by) for by in ([], ["-H"])]
+        # A monitor's timeouts go to its holder only within an interval.
+        runs = [lab.start("-j", *WAITS, "--duration", "6s", "-I", "6s", "-p", holdup.waiter, *by)
+                for by in ([], ["-H"])]
         process, threads = map(finish, runs)
     first = held_up_row(process, holdup.waiter)["chain"][0]
     assert (first["tid"], first["via"]) == (threads.task(name="holder")["tid"], "futex")

@@ -19,6 +19,13 @@ def check_path(rows, path, may_skip_hooks=False):
             assert row["net_sent_bytes"] <= sent and row["net_received_bytes"] <= received, name
             continue
         assert traffic(row) == (sent, received), name
-        assert row["net_by_interface"] == [
-            {"name": "lo", "sent_bytes": sent, "received_bytes": received}], name
-        assert not [field for field in row["quality"] if field.startswith("net_")], name
+        marked = [field for field in row["quality"] if field.startswith("net_")]
+        placed = row["net_by_interface"]
+        # Unconnected sockets share the slots that remember a datagram's interface.
+        if path.startswith("udp") and marked == ["net_by_interface"]:
+            assert [entry["name"] for entry in placed] == ["lo", None], name
+            assert sum(entry["sent_bytes"] for entry in placed) == sent, name
+            assert sum(entry["received_bytes"] for entry in placed) == received, name
+            continue
+        assert placed == [{"name": "lo", "sent_bytes": sent, "received_bytes": received}], name
+        assert not marked, name

@@ -52,7 +52,7 @@ def check_fields(rows, options):
         waits = row("napper")["waits"]
         # A nap's timer also runs while a guest's CPU stands still under the task.
         assert waits["timer"] > 100e6
-        assert waits["timer"] + waits["running"] + waits["queued"] >= 195e6
+        assert waits["timer"] + waits["running"] + waits["queued"] >= 195e6, waits
 
 
 @pytest.mark.parametrize("options", COMBINATIONS)

@@ -31,10 +31,9 @@ spawner -r 150 100000 200 &
 waiter cycle 1000 500 &
 waiter syncs 1000000 &
 python3 cache.py --port 8000 &
-sleep 4
-spin -d 1.5
-sleep 2
-spin
+sleep 3
+taskset -c 0 python3 report.py &
+taskset -c 0 spin
 """
 LEAK = """\
 import time
@@ -134,6 +133,7 @@ def svg_of(capture: str) -> str:
 def capture_screens(build: Path, directory: Path) -> List[str]:
     (directory / "demo").write_text(WORKLOAD)
     (directory / "cache.py").write_text(LEAK)
+    (directory / "report.py").write_text("while True:\n    pass\n")
     (directory / "demo").chmod(0o755)
     tmux = ["tmux", "-u", "-f", "/dev/null", "-S", str(directory / "socket")]
     environment = {"PATH": f"{build}/workloads:{os.environ['PATH']}", "HOME": str(directory),

@@ -211,7 +211,8 @@ def test_the_stacks_behind_a_state_are_those_of_the_sleeps_in_it(lab, workload):
         terminal.wait_for(rf"only {states[tid]} waits[\s\S]*_sys(call)?_")
         terminal.keys("Escape")
         terminal.wait_for("why:")
-        terminal.keys("BTab")
+        # A state that was moved to stays chosen for the next row, unless Escape leaves the pane.
+        terminal.keys("Escape" if states[tid] == "child" else "BTab")
 
 
 @needs_bpf

@@ -126,6 +126,8 @@ def contended_monitor(lab):
     """In a JVM with an idle pool, the thread `buyer` waits for a monitor that `holder` has."""
     (lab.directory / "Shop.java").write_text(MONITOR)
     servers.output_of([servers.installed("javac"), lab.directory / "Shop.java"])
-    java = lab.spawn(servers.installed("java"), "-Xmx32m", "-XX:-UsePerfData", "Shop", user=NOBODY)
+    # Compiler threads would wait for `holder` too, which asks them for work at the start.
+    java = lab.spawn(servers.installed("java"), "-Xmx32m", "-Xint", "-XX:-UsePerfData", "Shop",
+                     user=NOBODY)
     assert java.line() == "ready"
     yield Holdup(java.pid, [java.pid], ["futex"])

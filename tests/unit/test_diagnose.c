@@ -114,6 +114,21 @@ static void ratetop_itself_makes_no_finding(void **state)
     assert_scene(behind_a_monitor, true, true, "");
 }
 
+static void target_on_one_cpu(struct frame *frame, uint64_t sibling_ns)
+{
+    struct task_row *victim = frames_task(frame, 10, "victim", 300 * MS, COUNTS(100));
+    frames_set(frame, victim, FIELD_RUNQ_NS, 700 * MS);
+    frames_set(frame, victim, FIELD_LAST_CPU, 0);
+    frames_set(frame, frames_task(frame, 20, "sibling", sibling_ns, NULL), FIELD_LAST_CPU, 0);
+}
+
+static void a_task_of_the_target_is_blamed_only_if_it_explains_the_wait(void **state)
+{
+    (void)state;
+    assert_scene(target_on_one_cpu, 700 * MS, false, "cpu-contention victim sibling");
+    assert_scene(target_on_one_cpu, 400 * MS, false, "cpu-contention victim -");
+}
+
 static void two_jobs(struct frame *frame, uint64_t queued_ns)
 {
     add_process(frame, 10, "make", MS, FIELD_WAIT_CHILD);
@@ -577,6 +592,7 @@ int main(void)
         cmocka_unit_test(a_convoy_is_blamed_on_the_holder_and_not_on_a_fellow_waiter),
         cmocka_unit_test(refaults_under_a_limit_are_found_without_the_hooks),
         cmocka_unit_test(ratetop_itself_makes_no_finding),
+        cmocka_unit_test(a_task_of_the_target_is_blamed_only_if_it_explains_the_wait),
         cmocka_unit_test(taking_turns_with_a_lock_is_no_deadlock),
         cmocka_unit_test(deaths_are_told_from_commands_that_answer_no),
         cmocka_unit_test(growth_must_be_steady_and_reach_its_limit_within_the_hour),

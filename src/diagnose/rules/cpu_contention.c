@@ -58,7 +58,7 @@ static int blame_by_place(struct blame *blame, const struct survey *survey,
                           const struct survey_process *victim)
 {
     double cpu = survey_gauge(survey, victim->row, FIELD_LAST_CPU);
-    if (!survey->sees_machine || !(cpu < INT32_MAX))
+    if (!(cpu < INT32_MAX))
         return -1;
     for (size_t i = 0; i < survey->thread_count; i++) {
         const struct survey_thread *other = &survey->threads[i];
@@ -126,7 +126,9 @@ static void examine(struct examination *exam, const struct survey_process *victi
         /* The hook sees only the end of a long wait. That is a sample, and the second choice. */
         struct blame placed = {0};
         int place = blame_by_place(&placed, survey, victim);
-        explained = placed.total >= victim->threads->times.queued_ns / 2;
+        /* Where only the target is seen, its own tasks must leave no room for another. */
+        explained =
+            placed.total >= (survey->sees_machine ? 0.5 : 0.9) * victim->threads->times.queued_ns;
         if (explained || blame.total <= 0) {
             blame_free(&blame);
             blame = placed;

@@ -13,7 +13,7 @@ from .verdicts import Line, bound, compare, remark
 from .waits import busy_database, free_port, queries, running
 
 ROUNDS = 7
-# The probes start with the third interval, and that for system calls returns every 3 s.
+# The probes start with the fourth interval, and that for system calls returns every 3 s.
 SETTLE_S = 2.5
 WATCHED_S = 3
 ALONE_S = 1

@@ -45,8 +45,9 @@ static bool are_wanted(const struct automatic *automatic)
 
 void automatic_prepare(struct automatic *automatic, uint64_t tasks)
 {
-    if (are_wanted(automatic) && tasks <= MOST_TASKS)
-        are_loaded(automatic);
+    automatic->needs_probes |= are_wanted(automatic) && tasks <= MOST_TASKS;
+    if (automatic->needs_probes)
+        automatic->has_probes = are_loaded(automatic);
 }
 
 void automatic_detach_spent(struct automatic *automatic)
@@ -92,7 +93,8 @@ static probe_set choose(struct automatic *automatic, const struct interval *inte
         if ((due & PROBE_BIT(id)) || id != PROBE_WAITS)
             automatic->expenses |= EXPENSE_BIT(expense_of[id]);
     }
-    if (!due || !are_loaded(automatic))
+    automatic->needs_probes |= due != 0;
+    if (!due || !automatic->has_probes)
         return 0;
     expense_set drops =
         hooked_cpus_unaffordable(automatic->cpus, interval, automatic->expenses,
@@ -223,6 +225,9 @@ void automatic_finish_frame(struct automatic *automatic, struct frame *frame)
         FIELD_FOREACH (field, missed_ns ? fields_common(fields, frame->fields) : FIELDS_NONE)
             frame_set_missed_ns(frame, field, missed_ns);
     }
+    /* Taking the loaded probes over can wait 90 ms for the kernel, so no reading includes it. */
+    if (automatic->needs_probes && !automatic->has_probes)
+        automatic->has_probes = are_loaded(automatic);
     if (are_wanted(automatic))
         automatic->suspected = find_suspects(frame);
 }

@@ -19,6 +19,7 @@ struct automatic {
     probe_set stopping;   /* likewise */
     probe_set suspected;  /* the last frame has a sign of a trouble that these would name */
     expense_set expenses; /* of the probes that were planned last */
+    bool needs_probes, has_probes; /* they are to be loaded, and have been */
     bool waits_dropped;
     enum alertness planned_for;
     uint64_t planned_ns;

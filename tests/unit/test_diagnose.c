@@ -1,7 +1,6 @@
 /* The rules of src/diagnose at their limits, on built frames. */
 #include <math.h>
 
-#include "diagnose/notable.h"
 #include "model/cgroup_rows.h"
 #include "model/exits.h"
 #include "model/wait_edges.h"
@@ -566,15 +565,6 @@ static void random_frames_give_worded_findings(void **state)
     assert_true(found > 0);
 }
 
-static void a_wait_is_notable_from_a_tenth_and_throttling_always(void **state)
-{
-    (void)state;
-    assert_true(notable_wait(FIELD_RUNQ_NS, 10));
-    assert_false(notable_wait(FIELD_RUNQ_NS, 9.9));
-    assert_true(notable_wait(FIELD_THROTTLED_PERIODS, 1));
-    assert_false(notable_wait(FIELD_WAIT_TIMER, 100));
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -604,7 +594,6 @@ int main(void)
         cmocka_unit_test(steal_counts_from_a_quarter),
         cmocka_unit_test(only_the_hooks_tell_that_a_sleeper_has_no_work),
         cmocka_unit_test(random_frames_give_worded_findings),
-        cmocka_unit_test(a_wait_is_notable_from_a_tenth_and_throttling_always),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -138,12 +138,6 @@ static bool open_recorder(struct sinks *sinks, const struct options *options, st
     return sinks->recorder != NULL;
 }
 
-/* /proc shows a task's files and peers only to its user, so a file with them is private too. */
-static bool names_paths(const struct options *options)
-{
-    return options->why || options->probes[PROBE_WAITS] || options->probes[PROBE_IO];
-}
-
 /* False if the options do not ask for that output. */
 static bool plan_output(const struct options *options, size_t which, struct output_config *config)
 {
@@ -163,7 +157,6 @@ static bool plan_output(const struct options *options, size_t which, struct outp
         .path = asked[which].path,
         .separator = options->separator,
         .force = options->force,
-        .may_be_public = options->no_commands && !names_paths(options),
         .summary_only = is_main && options->summary_only,
         .only_findings = options->why,
         .ascii = options->ascii,

@@ -12,7 +12,7 @@
 
 struct destination_rules {
     bool force;
-    bool is_private;     /* it holds command lines, so its mode is 0600 */
+    bool is_private;     /* it can hold command lines, paths or peers, so its mode is 0600 */
     bool spares_any;     /* without `force`, no file at all is replaced */
     bool replaced_whole; /* by destination_replace: it must be a regular file, if it exists */
 };

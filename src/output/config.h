@@ -25,7 +25,6 @@ struct output_config {
     const struct analysis *analysis; /* finished before the summary; may be NULL */
     size_t line_width;               /* of the terminal that text goes to, or 0 */
     bool force;                      /* replace even an executable or a recording */
-    bool may_be_public;              /* it will have no command lines, paths or peers */
     bool summary_only;
     bool only_findings; /* text is the answer of --why */
     bool ascii;

@@ -35,9 +35,13 @@ field_set output_fields(const struct output_config *config, const struct run_inf
 struct destination_rules output_rules(const struct output_config *config)
 {
     const struct writer *writer = writers[config->format];
+    /*
+     * Such a format also takes paths and peers, which a key, the fifo, a formula or a recording can
+     * bring at any time. A chmod would then be too late for whoever has opened the file.
+     */
     bool has_commands = writer->fields && fields_have(writer->fields(), FIELD_COMMAND);
     return (struct destination_rules){.force = config->force,
-                                      .is_private = has_commands && !config->may_be_public,
+                                      .is_private = has_commands,
                                       .replaced_whole = writer->replaces_file};
 }
 

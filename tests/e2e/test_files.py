@@ -121,18 +121,18 @@ def test_the_user_who_ran_sudo_is_no_other_user_and_gets_the_files(lab):
 def test_a_file_with_command_lines_is_private(lab, form, user):
     how = {"user": user, "prefix": ["sh", "-c", 'umask 022; exec "$@"', "sh"]}
     path = lab.directory / "out"
-    write(lab, form, "-o", path, "--no-commands", **how)
-    assert mode(path) == 0o644
+    write(lab, form, "-o", path, **how)
+    path.chmod(0o644)
     write(lab, form, "-o", path, **how)
     assert mode(path) == 0o600
     write(lab, form, "-o", "new", **how)
     assert mode(lab.directory / "new") == 0o600
 
 
-@pytest.mark.parametrize("option", ["--waits", "--io", "--why"])
-def test_a_file_with_the_paths_and_peers_of_tasks_is_private(lab, option):
-    lab.run(option, "-j", "--no-commands", "--no-profile", "-o", "out", "--", "true",
-            prefix=["sh", "-c", 'umask 022; exec "$@"', "sh"])
+@pytest.mark.parametrize("form", ["-b", "-j", "-x,"])
+def test_a_file_without_command_lines_is_private_since_paths_and_peers_can_come_later(lab, form):
+    write(lab, form, "-o", "out", "--no-commands",
+          prefix=["sh", "-c", 'umask 022; exec "$@"', "sh"])
     assert mode(lab.directory / "out") == 0o600
 
 

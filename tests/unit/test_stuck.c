@@ -4,13 +4,16 @@
 #include <stddef.h>
 
 #include <cmocka.h>
+#include <elf.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "collect/stuck/inspector.h"
 #include "collect/stuck/looks.h"
+#include "collect/stuck/sleep.h"
 #include "tests/support/tree.h"
 
 static void add_process(const struct tree *tree, pid_t pid, int threads)
@@ -73,6 +76,29 @@ static void an_answer_about_a_later_sleep_is_dropped(void **state)
     assert_int_equal(answer_to(*state, earlier).outcome, LOOK_WOKEN);
 }
 
+static void low_addresses_alone_do_not_make_a_task_32_bit(void **state)
+{
+    const struct tree *tree = *state;
+    const uint64_t wide[] = {AT_PAGESZ, 4096, AT_NULL, 0};
+    const uint32_t narrow[] = {AT_PAGESZ, 4096, AT_NULL, 0};
+    struct procfs procfs;
+    struct look look = question(10);
+    struct sleep sleep;
+    procfs_init(&procfs, &tree->os);
+    tree_write(tree, "proc/10/task/10/syscall",
+               "%d 0x4c5000 0x80 0x2 0x0 0x0 0x0 0x4d0f80 0x41a2b3\n", SYS_futex);
+
+    tree_write_bytes(tree, "proc/10/task/10/auxv", wide, sizeof wide);
+    sleep_begin(&sleep, &procfs, &look);
+    assert_false(sleep.narrow);
+    assert_string_equal(sleep.call, "futex");
+
+    tree_write_bytes(tree, "proc/10/task/10/auxv", narrow, sizeof narrow);
+    sleep_begin(&sleep, &procfs, &look);
+    assert_true(sleep.narrow);
+    procfs_free(&procfs);
+}
+
 static void await_answers(struct looks *looks, look_list *answers, size_t count)
 {
     while (looks_take(looks, answers), answers->count < count) {
@@ -115,6 +141,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         ON_TREE(a_request_leads_to_the_lock_that_it_stands_under),
         ON_TREE(an_answer_about_a_later_sleep_is_dropped),
+        ON_TREE(low_addresses_alone_do_not_make_a_task_32_bit),
         ON_TREE(a_look_that_hangs_holds_up_only_its_own_process),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -12,6 +12,28 @@
 #define PAGEMAP_SWAPPED (UINT64_C(1) << 62)
 #define MOST_PAGES_READ 16
 
+static bool read_file(struct sleep *sleep, const char *name)
+{
+    const struct os *os = sleep->procfs->os;
+    return file_read_record(os, &sleep->procfs->text, "%s/%d/task/%d/%s", os->proc_root,
+                            sleep->look->pid, sleep->look->tid, name) == 0;
+}
+
+/*
+ * A static 64-bit program can have both its code and a stack below 4 GB. Its auxiliary vector then
+ * begins with a small type in 8 bytes, where a 32-bit task's has a type and its value.
+ */
+static bool is_narrow(struct sleep *sleep)
+{
+    uint64_t type;
+    if (sleep->sp > UINT32_MAX || sleep->pc > UINT32_MAX)
+        return false;
+    if (!read_file(sleep, "auxv") || sleep->procfs->text.length < sizeof type)
+        return true;
+    memcpy(&type, sleep->procfs->text.bytes, sizeof type);
+    return type > UINT32_MAX;
+}
+
 /* "202 0x5590 0x80 0x2 0x0 0x0 0x0 0x7ffc 0x7f21", or "-1 0x7ffc 0x7f21" outside a call. */
 static bool parse_call(const char *text, struct sleep *sleep)
 {
@@ -25,20 +47,12 @@ static bool parse_call(const char *text, struct sleep *sleep)
     sleep->pc = strtoull(at, &at, 16);
     if (!sleep->pc) /* a kernel thread */
         return false;
-    /* The file does not say whose numbers it uses, but no 64-bit task has both of these so low. */
-    sleep->narrow = sleep->sp <= UINT32_MAX && sleep->pc <= UINT32_MAX;
+    sleep->narrow = is_narrow(sleep); /* the file does not say whose numbers it uses */
     uint32_t key = number < 0 || number >= KEY_NO_CALL ? KEY_NO_CALL : (uint32_t)number;
     char spare[CALL_NAME_SIZE];
     snprintf(sleep->call, sizeof sleep->call, "%s",
              call_name(key | (sleep->narrow ? KEY_32_BIT : 0), spare));
     return true;
-}
-
-static bool read_file(struct sleep *sleep, const char *name)
-{
-    const struct os *os = sleep->procfs->os;
-    return file_read_record(os, &sleep->procfs->text, "%s/%d/task/%d/%s", os->proc_root,
-                            sleep->look->pid, sleep->look->tid, name) == 0;
 }
 
 /* A call that goes on after a stop has lost its number, but not its arguments. */

@@ -3,7 +3,9 @@
 import csv
 import json
 import os
+import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -124,6 +126,48 @@ def test_a_sleep_that_spans_intervals_goes_to_its_waker_in_their_sum(lab):
     assert (edges[0]["name"], edges[0]["via"]) == ("k-cond", "futex")
     assert edges[0]["ns"] > 0.95 * (total_ns(edges) - tail_ns)
     assert row_of(report.summary)["waits_for_earlier"] == []
+
+
+# The client hears one message, and asks for the next only on SIGUSR1. The server never answers.
+LISTENER = """
+import os, signal, socket, sys, time
+listener = socket.create_server("feed", family=socket.AF_UNIX)
+if os.fork() == 0:
+    client = socket.socket(socket.AF_UNIX)
+    client.connect("feed")
+    signal.signal(signal.SIGUSR1, lambda *_: client.send(b"?"))
+    os.write(1, b"%d\\n" % os.getpid())
+    while client.recv(1):
+        print("heard", flush=True)
+    sys.exit()
+connection = listener.accept()[0]
+signal.signal(signal.SIGUSR1, lambda *_: connection.send(b"!"))
+signal.signal(signal.SIGUSR2, lambda *_: print(connection.recv(1).decode(), flush=True))
+os.write(1, b"accepted\\n")
+time.sleep(600)
+"""
+
+
+def test_a_client_that_listens_to_a_busy_server_is_not_blocked_until_it_asks(lab):
+    server = lab.spawn(sys.executable, "-c", LISTENER)
+    client = int(min(server.line(), server.line()))
+    process = lab.start("-j", *WAITS, "-p", client, "-I", "100ms")
+
+    def open_sleeps(interval):
+        return [edge for row in interval["tasks"] for edge in row["waits_for"]
+                if edge["pid"] == server.pid and not edge["count"]]
+
+    process.interval(open_sleeps)
+    os.kill(server.pid, signal.SIGUSR1)
+    assert server.line() == "heard"
+    process.interval(lambda interval: total_ns(interval["total"]["waits_for"], "count"))
+    assert total_ns(open_sleeps(process.interval(open_sleeps)), "blocked_ns") == 0
+
+    os.kill(client, signal.SIGUSR1)
+    os.kill(server.pid, signal.SIGUSR2)
+    assert server.line() == "?"
+    process.interval(lambda interval: total_ns(interval["total"]["waits_for"], "count"))
+    process.interval(lambda interval: total_ns(open_sleeps(interval), "blocked_ns"))
 
 
 def test_timeouts_that_only_retry_go_to_the_task_that_ends_the_wait(lab):

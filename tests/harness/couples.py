@@ -54,9 +54,9 @@ def check_way(summary, way, what):
     if blocked:
         assert total_ns(right, "blocked_ns") > 0.9 * total_ns(right), edges
     elif "push" in way:
-        # A sleep that is open at an interval's end is judged without the hooks: see stuck.md.
+        # Of the sleep that began before the hooks, nothing tells whether a request came first.
         one_sleep_ns = total_ns(right) / total_ns(right, "count")
-        assert total_ns(edges, "blocked_ns") <= summary["intervals"] * one_sleep_ns, edges
+        assert total_ns(edges, "blocked_ns") <= one_sleep_ns, edges
     else:
         assert total_ns(edges, "blocked_ns") == 0, edges
     if name and way not in ("pipebrief", "child"):

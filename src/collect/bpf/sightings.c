@@ -1,6 +1,7 @@
 #include "collect/bpf/sightings.h"
 
 #include "collect/bpf/known_tasks.h"
+#include "collect/probes/waits_records.h"
 
 /*
  * On the scheduler's clock. A task is last billed as it leaves its CPU, but on a clock that skips
@@ -34,15 +35,29 @@ static void note_task(const struct kernel_view *view, const struct totals *total
                 });
 }
 
+static void note_wait(const struct census *census, pid_t tid, const struct wait_in_progress *wait)
+{
+    struct sleeper *sleeper = census_find(census, tid);
+    if (sleeper)
+        sleeper->seen.quiet_socket = wait->quiet_socket;
+}
+
 void sightings_note(const struct kernel_view *view, const struct reader *reader)
 {
     struct census *census = &view->context->census;
     census->reported = true;
     if (!census->wanted)
         return;
-    REPORTS_FOREACH (report, &reader->read)
-        if (report_totals(report) && report_totals(report)->tid)
-            note_task(view, report_totals(report));
+    const struct totals *last = NULL;
+    REPORTS_FOREACH (report, &reader->read) {
+        if (report_totals(report) && report_totals(report)->tid) {
+            last = report_totals(report);
+            note_task(view, last);
+        } else if (report->kind == REPORT_WAIT_IN_PROGRESS && last &&
+                   report->task == last->report.task) {
+            note_wait(census, (pid_t)last->tid, (const struct wait_in_progress *)report);
+        }
+    }
     if (reader->walked && !reader->failed)
         census_sweep(census);
 }

@@ -278,6 +278,7 @@ struct proto___probe {
 
 struct socket___probe {
     unsigned long flags;
+    struct file___probe *file;
     struct sock___probe *sk;
 };
 
@@ -309,6 +310,11 @@ struct sock___probe {
     struct {
         int counter;
     } sk_drops;
+    struct {
+        struct {
+            int counter;
+        } refs;
+    } sk_wmem_alloc;
     struct {
         struct sk_buff___probe *prev;
         __u32 qlen;

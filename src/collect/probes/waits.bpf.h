@@ -342,6 +342,10 @@ int waits_waking(struct task_struct **argument)
     /* A lone thread sent the request before it slept. A retransmit would make that look later. */
     if (wake->request_us && !own->retried_ns && task->signal->nr_threads == 1)
         wake->request_us = 0;
+    if (wake->unix_client) {
+        own->unix_client = wake->unix_client;
+        own->unix_client_since_ns = waits_since_ns();
+    }
     set_tag(&wake->cause);
     return 0;
 }
@@ -437,6 +441,8 @@ static __noinline bool send_progress(struct seq_file *walk, struct task_struct *
     progress.throttled_ns = absence.throttled_ns;
     if (waits_for_disk(absence.sleep_key))
         name_disk(&progress.disk, recent_disk(own));
+    if (own->unix_client && own->unix_client_since_ns == waits_since_ns())
+        find_quiet_client(&progress.quiet_socket, own->unix_client);
     if (walk && totals->queued_since_ns && absence.latency_ns && !totals->state)
         return send_queued(walk, task, totals, own, &progress, &absence, &charge);
     return send_part(walk, totals, REPORT_WAIT_IN_PROGRESS, &progress.report, sizeof progress);

@@ -90,7 +90,8 @@ struct wait_in_progress {
     __u64 untold_ns; /* the part of the sleep that no earlier report had */
     __u64 throttled_ns;
     __u64 reclaim_ns;
-    union what disk; /* for a sleep that waits for one */
+    __u64 quiet_socket; /* as in struct sighting */
+    union what disk;    /* for a sleep that waits for one */
 };
 
 /* Of a task that is waiting for a CPU. An edge with no `ns` is not there. */

@@ -183,7 +183,10 @@ int waits_request_hint(struct sk_buff___probe **argument)
     return 0;
 }
 
-/* `address` is the waiter's end. A client has no address, and its peer has the listener's. */
+/*
+ * `address` is the waiter's end. A client has no address, and its peer has the listener's. Returns
+ * whether the waiter is a client.
+ */
 CHECKED_ONCE int describe_unix_socket(struct cause *cause, __u64 address)
 {
     struct unix_sock___probe *local = (void *)address;
@@ -191,10 +194,25 @@ CHECKED_ONCE int describe_unix_socket(struct cause *cause, __u64 address)
     struct unix_address___probe *server = own ? own : BPF_CORE_READ(local, peer, addr);
     if (!cause || !server)
         return 0;
-    const struct request_state *state = find_request(address);
-    if (!own && state && state->socket == address && state->mark)
+    struct request_state *state = own ? NULL : find_request(address);
+    if (state && state->socket != address)
+        *state = (struct request_state){address, false};
+    if (state && state->mark)
         cause->flags |= EDGE_BLOCKED;
-    return name_unix_address(cause, (__u64)server);
+    name_unix_address(cause, (__u64)server);
+    return !own;
+}
+
+/* Sets the inode of a Unix client's socket, if it has sent nothing since data last came. */
+CHECKED_ONCE int find_quiet_client(__u64 *inode, __u64 address)
+{
+    struct sock___probe *socket = (void *)address;
+    /* First, since a request that is read meanwhile moves from this count to the mark. */
+    bool unread = BPF_CORE_READ(socket, sk_wmem_alloc.refs.counter) > 1;
+    const struct request_state *state = find_request(address);
+    if (inode && !unread && state && state->socket == address && !state->mark)
+        *inode = BPF_CORE_READ(socket, sk_socket, file, f_inode, i_ino);
+    return 0;
 }
 
 /* For a socket of IPv4 or IPv6 whose peer is no known task. */

@@ -26,6 +26,8 @@ struct task_waits {
     __u64 retried_ns; /* of the sleeps in a row on that, which have timed out */
     __u64 retried_since_ns;
     __u32 timer_tag;
+    /* The last that woke it. Requests are not followed while the probe is off, hence its start. */
+    __u64 unix_client, unix_client_since_ns;
     __u64 disk, disk_used_ns;
     __u64 reclaimed_ns; /* when it last did */
     bool refaults;      /* its last request to a disk was for pages that reclaim had dropped */

@@ -14,9 +14,10 @@
 
 struct wake {
     struct cause cause;
-    __u32 request_us; /* if not 0, the waiter has had work in hand only for so long */
-    __u32 key, fd;    /* of the sleep, where `repeats` is not 0 */
-    __u32 repeats;    /* for how many more wake-ups the cause may be taken as it is */
+    __u64 unix_client; /* the waiter's socket, if it is that */
+    __u32 request_us;  /* if not 0, the waiter has had work in hand only for so long */
+    __u32 key, fd;     /* of the sleep, where `repeats` is not 0 */
+    __u32 repeats;     /* for how many more wake-ups the cause may be taken as it is */
 };
 
 /* The file of the first argument of the task's system call. */
@@ -100,7 +101,8 @@ CHECKED_ONCE int describe_socket_wake(struct wake *wake, __u64 file, __u32 meeti
         return true;
     if (meeting & FILE_IS_WAKERS)
         socket = (void *)BPF_CORE_READ((struct unix_sock___probe *)socket, peer);
-    describe_unix_socket(&wake->cause, (__u64)socket);
+    if (describe_unix_socket(&wake->cause, (__u64)socket))
+        wake->unix_client = (__u64)socket;
     /* Every read wakes the other end, whether or not that has run out of room. */
     if ((meeting & WAKER_READS) && (BPF_CORE_READ(socket, sk_socket, flags) & SOCKET_NO_SPACE))
         wake->cause.flags |= EDGE_BLOCKED;

@@ -56,6 +56,7 @@ void census_note(struct census *census, const struct sighting *sighting)
         drop_answers(census, sleeper);
         seen->state = sighting->state;
     }
+    seen->quiet_socket = sighting->quiet_socket;
     sleeper->missed = false;
     sleeper->round = census->round;
 }

@@ -16,6 +16,8 @@ struct sighting {
     bool began_unseen; /* the sleep is older than `since_ns`, by an unknown time */
     uint64_t switches;
     uint64_t since_ns; /* on the run's clock, modulo 2^64: it can be before that clock's zero */
+    /* The inode of a Unix socket on which the hooks know that no reply is due to it, or 0. */
+    uint64_t quiet_socket;
     struct frame_registers registers;
 };
 

@@ -17,6 +17,8 @@ bool sleeper_is_blocked(const struct census *census, const struct sleeper *sleep
     for (int hop = 0; hop < MOST_HOPS && sleeper->owner; hop++) {
         const struct owner *owner = sleeper->owner;
         const struct sleeper *server = owner->by_server ? census_find(census, owner->tid) : NULL;
+        if (owner->by_server && owner->socket && owner->socket == sleeper->seen.quiet_socket)
+            return false;
         if (owner->by_server && owner->event_loop &&
             (!server || !sleeper_is_asleep(server) ||
              (int64_t)(server->seen.since_ns - sleeper->seen.since_ns) > REQUEST_SKEW_NS))

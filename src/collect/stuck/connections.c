@@ -297,6 +297,7 @@ void connections_find_owner(struct connections *connections, struct sharers *sha
     struct namespace_member member = member_of(sleep);
     uint64_t inode = holder_of_link(link).inode;
     sleep->owner->event_loop = !awaited.alone;
+    sleep->owner->socket = inode;
     if (connections->tables.count > 2 * MOST_NAMESPACES) /* most of them have gone */
         connections_free(connections);
     const unix_socket_list *locals = list_unix(connections, sleep, member);

@@ -34,6 +34,7 @@ struct owner {
     bool plain_request; /* it is unread, or the first: no heartbeat that expects no reply */
     bool event_loop;    /* the sleeper awaits other descriptors too */
     bool cheap;         /* to find again: that takes no search of the machine */
+    uint64_t socket;    /* the inode of the sleeper's own end, or 0 */
     /* The owner's descriptor of the lock, pipe or socket. It shows cheaply that nothing changed. */
     int fd;
     uint64_t link_hash; /* of what `fd` leads to; 0 if there is no such descriptor */

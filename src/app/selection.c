@@ -5,7 +5,7 @@
 #include "table/expectation.h"
 #include "table/metric.h"
 
-static const struct event *find_event(const event_list *events, const char *name)
+static struct event *find_event(const event_list *events, const char *name)
 {
     VEC_FOREACH (event, events) {
         if (event_names_equal(event->name, name))
@@ -27,10 +27,14 @@ static bool add_events(struct selection *selection, const char *text, bool asked
     if (!parse_events(selection, text, &selection->events, error))
         return false;
     event_list named = {0};
-    if (asked)
-        parse_events(selection, text, &named, NULL);
-    VEC_FOREACH (event, &named)
-        vec_push(&selection->asked, mem_strdup(event->name));
+    parse_events(selection, text, &named, NULL);
+    VEC_FOREACH (event, &named) {
+        struct event *added = find_event(&selection->events, event->name);
+        if (added)
+            added->unasked = false;
+        if (asked)
+            vec_push(&selection->asked, mem_strdup(event->name));
+    }
     event_list_free(&named);
     return true;
 }
@@ -91,6 +95,8 @@ static bool add_preset(struct selection *selection, const struct preset *preset,
         if (!add_part(selection, part, asked, error))
             return error_prefix(error, "preset %s", preset->name);
     }
+    VEC_FOREACH (event, &selection->events)
+        event->unasked = is_default && !asked;
     return true;
 }
 

@@ -5,7 +5,7 @@
 /* Of one CPU, for all expenses together. */
 #define STRICT_PER_MILLE 10
 #define LOOSE_PER_MILLE 36
-/* A storm of faults can cost more than all of it. To drop what is cheap would not mend that. */
+/* A storm of forks can cost more than all of it. To drop what is cheap would not mend that. */
 #define LEAST_ROOM_PER_MILLE 2
 
 static const struct {
@@ -14,11 +14,14 @@ static const struct {
 } expenses[EXPENSE_COUNT] = {
     [EXPENSE_SWITCH_RECORDS] = {LOOSE_PER_MILLE, true},
     [EXPENSE_FOLLOWED_TASKS] = {30, true},
-    [EXPENSE_COUNTER_READS] = {30, true},
-    [EXPENSE_QUEUE_CHECKS] = {10, true},
+    [EXPENSE_MIGRATIONS] = {1, true},
+    [EXPENSE_THREADS] = {1, true},
     [EXPENSE_WAITS] = {6, false},
     [EXPENSE_SYSCALLS] = {1, false},
     [EXPENSE_NET] = {1, false},
+    [EXPENSE_COUNTER_READS] = {30, true},
+    [EXPENSE_QUEUE_CHECKS] = {10, true},
+    [EXPENSE_FAULTS] = {5, true},
     [EXPENSE_WAKEUP_FLAGS] = {10, false},
 };
 

@@ -11,12 +11,15 @@
 enum expense {
     EXPENSE_SWITCH_RECORDS, /* the cpu source's record of each switch */
     EXPENSE_FOLLOWED_TASKS, /* the task source's events on tasks that nobody chose */
-    EXPENSE_COUNTER_READS,  /* the bpf source's reads of the counters at each switch */
-    EXPENSE_QUEUE_CHECKS,   /* its hook on wake-ups that checks waits for a CPU */
+    EXPENSE_MIGRATIONS,     /* the bpf source's report of each migration */
+    EXPENSE_THREADS,        /* its records and reports for each new thread */
     EXPENSE_WAITS,          /* its automatic probes */
     EXPENSE_SYSCALLS,
     EXPENSE_NET,
-    EXPENSE_WAKEUP_FLAGS, /* its hook on wake-ups that spares ratetop a walk of all tasks */
+    EXPENSE_COUNTER_READS, /* its reads of the counters at each switch */
+    EXPENSE_QUEUE_CHECKS,  /* its hook on wake-ups that checks waits for a CPU */
+    EXPENSE_FAULTS,        /* its hook on each page fault */
+    EXPENSE_WAKEUP_FLAGS,  /* its hook on wake-ups that spares ratetop a walk of all tasks */
     EXPENSE_COUNT,
 };
 
@@ -34,7 +37,7 @@ struct budget {
 struct bill {
     struct budget budget;
     uint64_t elapsed_ns;
-    uint64_t standing_ns;            /* the hooks that cannot be dropped; the budget adds samples */
+    uint64_t standing_ns;            /* what is not dropped from outside; the budget adds samples */
     uint64_t cost_ns[EXPENSE_COUNT]; /* had it been on all that time; 0 if it is not wanted */
     expense_set dropped;             /* those that are off now */
 };

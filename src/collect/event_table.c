@@ -64,9 +64,13 @@ void event_table_keep_only(struct event_table *events, const event_list *list)
     SLOTS_FOREACH (slot, events)
         if (!wanted[slot])
             free_slot(&events->slots[slot]);
-    VEC_FOREACH (event, list) /* groups are numbered anew in each list */
-        if (slot_named(events, event->name) < SLOT_LIMIT)
-            events->slots[slot_named(events, event->name)].event.group = event->group;
+    VEC_FOREACH (event, list) {
+        size_t slot = slot_named(events, event->name);
+        if (slot == SLOT_LIMIT)
+            continue;
+        events->slots[slot].event.group = event->group; /* numbered anew in each list */
+        events->slots[slot].event.unasked = event->unasked;
+    }
 }
 
 void event_table_add(struct event_table *events, const event_list *list)

@@ -25,6 +25,10 @@ const char *loss_note(enum loss loss)
                          "disk bytes from /proc, to keep overhead low; --exact reads them",
         [LOSS_STRAYS] = "tasks that the target may have started are not counted, since their "
                         "births were not seen; -G counts all of a cgroup",
+        [LOSS_FAULTS_RESTED] = "page faults are so many that some are estimated, to keep overhead "
+                               "low; --exact counts each",
+        [LOSS_BRIEF_THREADS] = "threads start so often that some share one row, to keep overhead "
+                               "low; --exact follows each",
     };
     return notes[loss];
 }

@@ -67,6 +67,7 @@ struct event {
     bool counts_all_work; /* cycles and instructions */
     bool some_cores;      /* on a hybrid CPU, a kind of core has no part of it */
     bool of_whole_core;   /* it is right only for all threads of a core together */
+    bool unasked;         /* only the default preset wants it, so the budget may ration it */
     const char *caveat;   /* static text: what it does not mean on this CPU; or NULL */
     uint32_t group;       /* equal and not 0 for events that must be scheduled together */
     /*

@@ -226,6 +226,32 @@ static void send_end(struct program *program, struct traced_task *traced, enum r
     program->misses |= 1U << MISS_EXIT_REPORT;
 }
 
+static bool take_ration(struct program *program, int cpu, enum ration ration, uint64_t times)
+{
+    const struct ration_settings *settings = &program->settings.rations;
+    struct meter *meter = &traced_cpu_at(program, cpu < 0 ? 0 : cpu)->rations[ration];
+    if (!settings->allowances[ration])
+        return true;
+    if (meter->grant != settings->grant)
+        *meter = (struct meter){settings->grant, 0};
+    return (meter->events += times) <= settings->allowances[ration];
+}
+
+static bool is_brief_thread(const struct program *program, const struct traced_task *traced)
+{
+    uint64_t since_ns = program->settings.rations.brief_since_ns;
+    return !traced->ledger.exists && since_ns && traced->task->tid != traced->task->pid &&
+           traced->born_ns > since_ns;
+}
+
+static void sum_brief_thread(struct program *program, struct traced_task *traced)
+{
+    struct long_totals whole = traced_totals(program, traced, REPORT_FREED);
+    whole.totals.faults[FAULTS_ALL] = whole.totals.faults[FAULTS_MINOR] = traced->task->faults;
+    settle(&whole, &(struct ledger){.exists = true},
+           &vec_push(&program->sums, (struct keyed_work){.key = traced->leader})->work);
+}
+
 void kernel_bpf_birth(struct kernel *kernel, const struct kernel_task *creator,
                       struct kernel_task *task)
 {
@@ -234,6 +260,13 @@ void kernel_bpf_birth(struct kernel *kernel, const struct kernel_task *creator,
         program ? traced_add(program, task, traced_clock_ns(program)) : NULL;
     if (!runs(program, HOOK_LIVES))
         return;
+    if (task->tid != task->pid && creator && program->settings.rations.brief_since_ns &&
+        !take_ration(program, creator->last_cpu, RATION_THREADS, 1)) {
+        traced->leader =
+            address_of(program, traced_of(program, kernel_find_task(kernel, task->pid)));
+        program->misses |= 1U << MISS_WAKEUP;
+        return;
+    }
     traced_prepare(program, traced);
     bool inherits = task->tid != task->pid || program->settings.follows_children;
     if (!traced->ledger.exists)
@@ -248,7 +281,7 @@ void kernel_bpf_birth(struct kernel *kernel, const struct kernel_task *creator,
 void kernel_bpf_exit(struct kernel *kernel, const struct kernel_task *task)
 {
     struct program *program = kernel->program;
-    if (!runs(program, HOOK_LIVES))
+    if (!runs(program, HOOK_LIVES) || is_brief_thread(program, traced_of(program, task)))
         return;
     is_in_target(program, traced_of(program, task));
     send_end(program, traced_of(program, task), REPORT_EXIT);
@@ -272,7 +305,9 @@ void kernel_bpf_free_dead(struct kernel *kernel)
     VEC_FOREACH (traced, &program->tasks) {
         if (!traced->task || !traced->dead_ns || kernel->now_ns < traced->dead_ns + FREE_DELAY_NS)
             continue;
-        if (runs(program, HOOK_LIVES)) {
+        if (traced->leader && is_brief_thread(program, traced)) {
+            sum_brief_thread(program, traced);
+        } else if (runs(program, HOOK_LIVES)) {
             if (traced->ledger.exists || ring_bytes_used(program) < kernel->bpf.ring_bytes / 2)
                 send_end(program, traced, REPORT_FREED);
             traced->ledger = (struct ledger){0};
@@ -287,7 +322,9 @@ void kernel_bpf_wake(struct kernel *kernel, const struct kernel_task *task, int 
     if (!program)
         return;
     struct traced_task *traced = traced_of(program, task);
-    if (task->last_cpu != cpu && runs(program, HOOK_MIGRATIONS) && !traced->ledger.summed &&
+    if (task->last_cpu != cpu && runs(program, HOOK_MIGRATIONS) &&
+        take_ration(program, cpu, RATION_MIGRATIONS, 1) && !traced->ledger.summed &&
+        !is_brief_thread(program, traced) &&
         ring_bytes_used(program) <= kernel->bpf.ring_bytes / 2) {
         struct long_totals whole = traced_totals(program, traced, REPORT_MIGRATION);
         if (send(program, &whole))
@@ -306,6 +343,8 @@ void kernel_bpf_fault(struct kernel *kernel, int cpu, unsigned kind, uint64_t ti
     if (task && traced_of(program, task)->ledger.exists)
         traced_of(program, task)->ledger.faults[kind] += times;
     traced_cpu_at(program, cpu)->totals.charged_faults[kind] += times;
+    if (!take_ration(program, cpu, RATION_FAULTS, times))
+        program->settings.rations.faults_spent[cpu] = 1;
 }
 
 bool traced_read_event(struct program *program, int cpu, unsigned index,

@@ -32,6 +32,7 @@ struct traced_task {
     struct kernel_task *task; /* NULL while the address is free */
     struct kernel_task last;  /* `task` points here once the script has let go of it */
     uint64_t born_ns, dead_ns;
+    uint64_t leader; /* its address, from a birth */
     struct ledger ledger;
 };
 
@@ -40,6 +41,10 @@ struct traced_cpu {
     struct kernel_event *events[EVENTS_PER_CPU];
     struct counter_value last_read[COUNTER_LIMIT];
     struct cpu_totals totals;
+    struct meter {
+        uint32_t grant;
+        uint64_t events;
+    } rations[RATION_COUNT];
 };
 
 struct program {

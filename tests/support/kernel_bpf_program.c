@@ -93,6 +93,11 @@ bool program_load_ahead(struct program *program, unsigned hooks)
     return true;
 }
 
+int program_load_fd(const struct program *program)
+{
+    return program->ring_fd;
+}
+
 bool program_has_hook(const struct program *program, enum hook hook)
 {
     return program->attached & 1U << hook;

@@ -26,7 +26,7 @@ static expense_set drops_of(struct bill bill)
 static void each_expense_has_a_limit_and_returns_at_half_of_it(void **state)
 {
     (void)state;
-    static const uint64_t limits_ms[EXPENSE_COUNT] = {36, 30, 30, 10, 6, 1, 1, 10};
+    static const uint64_t limits_ms[EXPENSE_COUNT] = {36, 30, 1, 1, 6, 1, 1, 30, 10, 5, 10};
     for (enum expense expense = 0; expense < EXPENSE_COUNT; expense++) {
         uint64_t limit_ns = limits_ms[expense] * NS_PER_MS;
         assert_true(budget_allows(LOOSE, expense, limit_ns, NS_PER_S, false));
@@ -194,10 +194,19 @@ static void other_runs_get_no_probe(void **state)
     assert_int_equal(watch->kernel.program->loaded >> HOOK_OF_PROBE, 0);
 }
 
-static void a_chosen_process_gets_only_the_search_for_owners(void **state)
+static void a_chosen_process_gets_the_probes_too(void **state)
 {
     struct watch *watch = *state;
     watch_attach(watch, APP);
+    start_alert(watch, ALERTNESS_FULL);
+    second_with(watch, 10);
+    assert_int_equal(second_with(watch, 10), WAITS | SYSCALLS | NET);
+}
+
+static void a_launched_command_gets_only_the_search_for_owners(void **state)
+{
+    struct watch *watch = *state;
+    watch_choose_app(watch, TARGET_COMMAND);
     start_alert(watch, ALERTNESS_FULL);
     assert_int_equal(second_with(watch, 10) | second_with(watch, 10), 0);
     assert_true(fields_have(watch->frame->unasked, FIELD_WAITS_FOR));
@@ -215,20 +224,6 @@ static void waits_go_in_a_storm_of_switches_and_the_search_for_owners_stays(void
     assert_true(fields_have(watch->frame->fields, FIELD_WAITS_FOR));
     second_with(watch, 10);
     assert_true(second_with(watch, 10) & WAITS);
-}
-
-static void a_storm_of_faults_leaves_little_room_and_is_still_counted(void **state)
-{
-    struct watch *watch = *state;
-    start_alert(watch, ALERTNESS_FULL);
-    second_with(watch, 10);
-    watch_run(watch, 0, APP, 60000, 0);
-    second_with(watch, 3000);
-    assert_exact(watch_row(watch, APP)->counts[0], 60000);
-    assert_int_equal(attached(watch), WAITS);
-    watch_run(watch, 0, APP, 60000, 0);
-    second_with(watch, 5000); /* which alone would fit */
-    assert_false(attached(watch) & WAITS);
 }
 
 /* As the hook does when the allowance is spent. */
@@ -318,9 +313,9 @@ int main(void)
         WATCH_TEST(a_quiet_screen_has_waits_and_net_always_and_calls_in_turns),
         WATCH_TEST(a_quiet_recorder_runs_each_probe_for_one_second_in_fifteen),
         WATCH_TEST(other_runs_get_no_probe),
-        WATCH_TEST(a_chosen_process_gets_only_the_search_for_owners),
+        WATCH_TEST(a_chosen_process_gets_the_probes_too),
+        WATCH_TEST(a_launched_command_gets_only_the_search_for_owners),
         WATCH_TEST(waits_go_in_a_storm_of_switches_and_the_search_for_owners_stays),
-        WATCH_TEST(a_storm_of_faults_leaves_little_room_and_is_still_counted),
         WATCH_TEST(a_probe_that_is_cut_off_goes_at_once_and_its_cells_are_marked),
         WATCH_TEST(a_probe_that_is_asked_for_loses_its_allowance),
         WATCH_TEST(a_refused_probe_leaves_the_others_and_no_note),

@@ -31,23 +31,23 @@ static uint64_t cut_ns_of(const struct automatic *automatic, enum probe_id id)
     return __atomic_load_n(&settings_of(automatic, id)->cut_ns, __ATOMIC_RELAXED);
 }
 
-static bool are_loaded(const struct automatic *automatic)
-{
-    return program_load_ahead(automatic->view->program, ALL << HOOK_OF_PROBE);
-}
-
-/* The profile of a chosen process or command is a dense one, which leaves the budget no room. */
+/* A launched command is measured for its own sake, so nothing is added to its time. */
 static bool are_wanted(const struct automatic *automatic)
 {
     const struct context *context = automatic->view->context;
-    return context->run->alertness && !scope_is_named(&context->scope);
+    return context->run->alertness && context->scope.target->kind != TARGET_COMMAND;
+}
+
+void automatic_take_probes(struct automatic *automatic)
+{
+    if (automatic->needs_probes && !automatic->has_probes)
+        automatic->has_probes = program_load_ahead(automatic->view->program, ALL << HOOK_OF_PROBE);
 }
 
 void automatic_prepare(struct automatic *automatic, uint64_t tasks)
 {
     automatic->needs_probes |= are_wanted(automatic) && tasks <= MOST_TASKS;
-    if (automatic->needs_probes)
-        automatic->has_probes = are_loaded(automatic);
+    automatic_take_probes(automatic);
 }
 
 void automatic_detach_spent(struct automatic *automatic)
@@ -225,9 +225,7 @@ void automatic_finish_frame(struct automatic *automatic, struct frame *frame)
         FIELD_FOREACH (field, missed_ns ? fields_common(fields, frame->fields) : FIELDS_NONE)
             frame_set_missed_ns(frame, field, missed_ns);
     }
-    /* Taking the loaded probes over can wait 90 ms for the kernel, so no reading includes it. */
-    if (automatic->needs_probes && !automatic->has_probes)
-        automatic->has_probes = are_loaded(automatic);
+    automatic_take_probes(automatic);
     if (are_wanted(automatic))
         automatic->suspected = find_suspects(frame);
 }

@@ -30,6 +30,8 @@ struct automatic {
 
 /* Begins to load the probes' hooks, on another thread, unless the machine is too large for them. */
 void automatic_prepare(struct automatic *automatic, uint64_t tasks);
+/* Takes them over if they have loaded. That can wait 90 ms for the kernel, so no reading has it. */
+void automatic_take_probes(struct automatic *automatic);
 /* Whenever the ring has woken us: detaches the hooks that have spent their allowance. */
 void automatic_detach_spent(struct automatic *automatic);
 

@@ -46,6 +46,15 @@ bool hooked_counters_any(const struct hooked_counters *counters)
     return false;
 }
 
+bool hooked_counters_were_asked(const struct hooked_counters *counters,
+                                const struct event_table *events)
+{
+    for (size_t i = 0; i < counters->count; i++)
+        if (counters->slots[i] != NO_COUNTER && !events->slots[counters->slots[i]].event.unasked)
+            return true;
+    return false;
+}
+
 /* A hardware counter can take ten times as long in a guest, so its time is measured. */
 uint64_t hooked_counters_read_cost_ns(const struct hooked_counters *counters,
                                       const struct event_table *events)

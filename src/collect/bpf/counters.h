@@ -25,6 +25,9 @@ uint32_t hooked_counters_prune(struct hooked_counters *counters, const struct ev
 /* COUNTER_LIMIT if the event has none. */
 size_t hooked_counters_index_of(const struct hooked_counters *counters, size_t slot);
 bool hooked_counters_any(const struct hooked_counters *counters);
+/* Whether the user has chosen any of them. */
+bool hooked_counters_were_asked(const struct hooked_counters *counters,
+                                const struct event_table *events);
 
 /* What reading them all costs at one switch. */
 uint64_t hooked_counters_read_cost_ns(const struct hooked_counters *counters,

@@ -21,11 +21,26 @@ enum event_role fault_role(enum fault_kind kind)
     return fault_events[kind].role;
 }
 
+bool faults_are_rationed(const struct context *context)
+{
+    SLOTS_FOREACH (slot, &context->events) {
+        const struct event *event = &context->events.slots[slot].event;
+        for (enum fault_kind kind = 0; kind < FAULT_KINDS; kind++)
+            if (event->role == fault_role(kind) && !event->unasked)
+                return false;
+    }
+    return context->run->budget.strict && !context->run->budget.exact;
+}
+
 struct cpu_events cpu_events_make(const struct kernel_view *view,
                                   const struct hooked_counters *hooked, int cpu)
 {
-    return (struct cpu_events){view, hooked, cpu, .counters.place = {.tid = -1, .cpu = cpu},
-                               .fault_fds = {-1, -1, -1}};
+    return (struct cpu_events){view,
+                               hooked,
+                               cpu,
+                               .counters.place = {.tid = -1, .cpu = cpu},
+                               .fault_fds = {-1, -1, -1},
+                               .pulse_fd = -1};
 }
 
 /* The program also charges the running task, and notes a count of 0 for each empty index. */
@@ -68,7 +83,7 @@ static void open_fault_event(struct cpu_events *events, enum fault_kind kind)
     if (status == 0 && (!program_handle_faults(program, kind, fd) ||
                         !program_set_event(program, events->cpu, COUNTER_LIMIT + kind, fd)))
         status = -errno;
-    if (status == 0 && context->run->running)
+    if (status == 0 && context->run->running && !events->faults_rest)
         status = perf_set_enabled(&context->port, fd, true);
     events->fault_fds[kind] = fd < 0 ? -1 : fd;
     events->last.faults[kind] = events->faults_enabled_ns = 0;
@@ -150,6 +165,8 @@ static void open_counters(struct cpu_events *events, bool only_fresh)
 void cpu_events_update(struct cpu_events *events)
 {
     struct context *context = events->view->context;
+    if (!faults_are_rationed(context))
+        cpu_events_rest_faults(events, false);
     for (enum fault_kind kind = 0; kind < FAULT_KINDS; kind++) {
         bool wanted = wants_faults(events->view, kind);
         if (!wanted)
@@ -170,7 +187,8 @@ void cpu_events_close(struct cpu_events *events)
         events->faults_wanted[kind] = false;
     }
     close_counters(events);
-    events->open = false;
+    perf_close(&events->view->context->port, &events->pulse_fd);
+    events->open = events->faults_rest = false;
 }
 
 void cpu_events_reopen(struct cpu_events *events)
@@ -214,14 +232,38 @@ void cpu_events_repair(struct cpu_events *events)
     }
 }
 
+static void enable_faults(struct cpu_events *events)
+{
+    const struct context *context = events->view->context;
+    bool enabled = context->run->running && !events->faults_rest;
+    for (enum fault_kind kind = 0; kind < FAULT_KINDS; kind++)
+        if (events->fault_fds[kind] >= 0 &&
+            perf_set_enabled(&context->port, events->fault_fds[kind], enabled) < 0)
+            close_fault_event(events, kind); /* or it would read a false 0 */
+}
+
 void cpu_events_set_running(struct cpu_events *events)
 {
     const struct context *context = events->view->context;
     counter_set_enable(&events->counters, &context->port, context->run->running);
-    for (enum fault_kind kind = 0; kind < FAULT_KINDS; kind++)
-        if (events->fault_fds[kind] >= 0 &&
-            perf_set_enabled(&context->port, events->fault_fds[kind], context->run->running) < 0)
-            close_fault_event(events, kind); /* or it would read a false 0 */
+    enable_faults(events);
+}
+
+/* The pulse stays open, since closing an event can take a real-time kernel tens of ms. */
+void cpu_events_rest_faults(struct cpu_events *events, bool rest)
+{
+    if (rest == events->faults_rest || !events->open)
+        return;
+    events->faults_rest = rest;
+    events->faults_rested = true;
+    enable_faults(events);
+    if (events->pulse_fd >= 0)
+        return;
+    struct perf_event_attr attr = perf_software_attr(PERF_COUNT_SW_DUMMY);
+    attr.read_format = PERF_GROUP_FORMAT;
+    int fd = perf_open(&events->view->context->port, &attr, -1, events->cpu, -1);
+    events->pulse_fd = fd < 0 ? -1 : fd;
+    events->faults_enabled_ns = 0;
 }
 
 void cpu_events_set_governed(struct cpu_events *events, bool governed)
@@ -230,15 +272,21 @@ void cpu_events_set_governed(struct cpu_events *events, bool governed)
         run_on_cpu(events, governed);
 }
 
-/* A CPU that has been offline leaves all of its events frozen, so one fault event tells. */
+/* An event that has been enabled since the last reading, or -1. */
+static int steady_fd(const struct cpu_events *events)
+{
+    int fd = events->pulse_fd;
+    for (enum fault_kind kind = 0; fd < 0 && !events->faults_rested && kind < FAULT_KINDS; kind++)
+        fd = events->fault_fds[kind];
+    return fd;
+}
+
+/* A CPU that has been offline leaves all of its events frozen, so one of them tells. */
 static bool faults_have_stalled(struct cpu_events *events, uint64_t waited_ns)
 {
-    enum fault_kind kind = 0;
-    while (kind < FAULT_KINDS && events->fault_fds[kind] < 0)
-        kind++;
+    int fd = steady_fd(events);
     struct perf_group_reading reading;
-    if (kind == FAULT_KINDS ||
-        perf_read_group(&events->view->context->port, events->fault_fds[kind], &reading) < 0)
+    if (fd < 0 || perf_read_group(&events->view->context->port, fd, &reading) < 0)
         return false;
     uint64_t before_ns = events->faults_enabled_ns;
     events->faults_enabled_ns = reading.enabled_ns;
@@ -249,14 +297,16 @@ static void read_faults(struct cpu_events *events, const struct cpu_totals *now,
                         struct cpu_reading *reading)
 {
     reading->stalled = faults_have_stalled(events, waited_ns);
+    reading->faults_rested = events->faults_rested;
     for (enum fault_kind kind = 0; kind < FAULT_KINDS; kind++) {
-        bool counted = events->fault_fds[kind] >= 0 && !reading->stalled;
+        bool counted = events->fault_fds[kind] >= 0 && !reading->stalled && !events->faults_rested;
         reading->faults[kind] =
             (struct cell){u64_excess(now->faults[kind], events->last.faults[kind]),
                           counted ? QUALITY_EXACT : QUALITY_NOT_COUNTED};
         reading->charged_faults[kind] =
             now->charged_faults[kind] - events->last.charged_faults[kind];
     }
+    events->faults_rested = events->faults_rest;
 }
 
 static void read_counters(struct cpu_events *events, const struct cpu_totals *now,

@@ -17,7 +17,10 @@ struct cpu_events {
     struct counter_set counters;
     int fault_fds[FAULT_KINDS];
     bool faults_wanted[FAULT_KINDS];
-    uint64_t faults_enabled_ns; /* of the first fault event that is open */
+    bool faults_rest;           /* the fault events are disabled, to save their cost */
+    bool faults_rested;         /* they were at some time since the last reading */
+    int pulse_fd;               /* meanwhile, an event that only shows that the CPU's still count */
+    uint64_t faults_enabled_ns; /* of that, or else of the first fault event that is open */
     struct cpu_totals last;
     bool has_baseline;         /* `last` is from the start of this interval */
     bool holds_old_counts;     /* the program still has the last count of a closed counter */
@@ -27,6 +30,7 @@ struct cpu_events {
 /* What a CPU did since its last reading. */
 struct cpu_reading {
     bool stalled; /* its events are frozen, as after it has been offline */
+    bool faults_rested;
     uint64_t switches, idle_switches;
     struct cell faults[FAULT_KINDS];      /* by perf's count */
     uint64_t charged_faults[FAULT_KINDS]; /* those that the handler saw */
@@ -35,6 +39,8 @@ struct cpu_reading {
 };
 
 enum event_role fault_role(enum fault_kind kind);
+/* Whether the budget limits the fault events: it is strict, and nobody has asked for them. */
+bool faults_are_rationed(const struct context *context);
 
 struct cpu_events cpu_events_make(const struct kernel_view *view,
                                   const struct hooked_counters *hooked, int cpu);
@@ -50,6 +56,7 @@ void cpu_events_close(struct cpu_events *events);
 void cpu_events_drop_counters(struct cpu_events *events, uint32_t indexes);
 void cpu_events_set_running(struct cpu_events *events);
 void cpu_events_set_governed(struct cpu_events *events, bool governed);
+void cpu_events_rest_faults(struct cpu_events *events, bool rest);
 
 /*
  * `waited_ns` have passed since the last reading. Returns false if what the CPU did in that time is

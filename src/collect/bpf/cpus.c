@@ -5,6 +5,9 @@
 /* Faults can be on their way to the handler as a CPU is read. */
 #define MOST_FAULTS_IN_FLIGHT 2
 
+#define READS EXPENSE_BIT(EXPENSE_COUNTER_READS)
+#define FAULTS EXPENSE_BIT(EXPENSE_FAULTS)
+
 struct hooked_cpu *hooked_cpus_at(struct hooked_cpus *cpus, int number)
 {
     while (cpus->cpus.count <= (size_t)number)
@@ -94,6 +97,9 @@ static void add_to_machine(const struct hooked_cpus *cpus, struct interval *inte
 static void add_faults(const struct hooked_cpus *cpus, struct interval *interval,
                        struct hooked_cpu *cpu, const struct cpu_reading *reading)
 {
+    cpu->faults_rested = reading->faults_rested;
+    if (cpu->faults_rested)
+        interval_report_loss(interval, LOSS_FAULTS_RESTED);
     for (enum fault_kind kind = 0; kind < FAULT_KINDS; kind++) {
         struct cell counted = reading->faults[kind];
         uint64_t charged = reading->charged_faults[kind];
@@ -103,7 +109,7 @@ static void add_faults(const struct hooked_cpus *cpus, struct interval *interval
         if (counted.value > charged + MOST_FAULTS_IN_FLIGHT + charged / 1000)
             cell_merge(&cpu->fault_marks[kind], CELL_DOUBT);
         interval->induced_cpu_ns += charged * COST_OF_CHARGED_FAULT_NS;
-        cpu->standing_ns += charged * COST_OF_CHARGED_FAULT_NS;
+        cpu->charged_faults += charged;
         add_to_machine(cpus, interval, cpu, fault_role(kind), counted);
     }
 }
@@ -195,8 +201,9 @@ void hooked_cpus_read(struct hooked_cpus *cpus, struct interval *interval,
         workload->switches += reading.switches;
         cpu->switches = reading.switches;
         cpu->standing_ns = cpu->unbilled_ns;
-        cpu->unbilled_ns = 0;
+        cpu->unbilled_ns = cpu->charged_faults = 0;
         cpu->was_governed = cpu->events.governed;
+        cpu->faults_rested = false;
         cpu->stalled = cpu->events.open && reading.stalled;
         if (cpu->events.open && known) {
             add_faults(cpus, interval, cpu, &reading);
@@ -247,7 +254,7 @@ void hooked_cpus_charge(struct hooked_cpus *cpus, struct interval *interval, int
 static void fill_gap(const struct hooked_cpus *cpus, struct interval *interval,
                      const struct hooked_cpu *cpu, enum event_role role, uint64_t missing)
 {
-    if (missing)
+    if (missing || (role != ROLE_SWITCHES && cpu->faults_rested))
         add_to_machine(cpus, interval, cpu, role, (struct cell){missing, QUALITY_ESTIMATED});
 }
 
@@ -274,7 +281,17 @@ static uint64_t cost_of_hook_ns(enum expense expense, uint64_t switches, uint64_
            (expense == EXPENSE_WAITS ? waits_bpf_probe.switch_cost_ns : COST_OF_HOOKED_WAKEUP_NS);
 }
 
-/* What the budget drops on that CPU, of its counter reads and of the `wanted` hooks. */
+/* While its fault events rest, its tasks' own counts tell what they would have cost. */
+static uint64_t cost_of_faults_ns(const struct hooked_cpu *cpu)
+{
+    uint64_t faults = 0;
+    for (enum fault_kind kind = 0; kind < FAULT_KINDS; kind++)
+        if (cpu->events.faults_wanted[kind])
+            faults += own_faults_of_kind(cpu->tally.task_faults, kind);
+    return u64_max(faults, cpu->charged_faults) * COST_OF_CHARGED_FAULT_NS;
+}
+
+/* What the budget drops on that CPU, of its counter reads, its faults and the `wanted` hooks. */
 static expense_set drops_on(const struct hooked_cpus *cpus, const struct interval *interval,
                             const struct hooked_cpu *cpu, expense_set wanted, expense_set off)
 {
@@ -285,22 +302,26 @@ static expense_set drops_on(const struct hooked_cpus *cpus, const struct interva
     struct bill bill = {.budget = context->run->budget,
                         .elapsed_ns = u64_excess(end_ns, interval->start_ns),
                         .standing_ns = cpu->standing_ns,
-                        .dropped =
-                            off | (cpu->was_governed ? EXPENSE_BIT(EXPENSE_COUNTER_READS) : 0)};
-    /* The machine's totals need no reads. A chosen target's do, so those count as asked for. */
-    if (is_machine(cpus) && cpu->events.open)
-        bill.cost_ns[EXPENSE_COUNTER_READS] =
-            cpu->switches * hooked_counters_read_cost_ns(&cpus->counters, &context->events);
+                        .dropped = off | (cpu->was_governed ? READS : 0) |
+                                   (cpu->events.faults_rest ? FAULTS : 0)};
     for (enum expense expense = 0; expense < EXPENSE_COUNT; expense++)
         if (wanted & EXPENSE_BIT(expense))
             bill.cost_ns[expense] = cost_of_hook_ns(expense, cpu->switches, bill.elapsed_ns);
-    return budget_drops(&bill);
-}
-
-static bool must_govern(const struct hooked_cpus *cpus, const struct interval *interval,
-                        const struct hooked_cpu *cpu)
-{
-    return drops_on(cpus, interval, cpu, 0, 0) & EXPENSE_BIT(EXPENSE_COUNTER_READS);
+    if (faults_are_rationed(context))
+        bill.cost_ns[EXPENSE_FAULTS] = cost_of_faults_ns(cpu);
+    /* The machine's totals need no reads. A chosen target's do, so those are never dropped. */
+    uint64_t reads_ns =
+        is_machine(cpus) && cpu->events.open
+            ? cpu->switches * hooked_counters_read_cost_ns(&cpus->counters, &context->events)
+            : 0;
+    if (!bill.budget.strict || !hooked_counters_were_asked(&cpus->counters, &context->events)) {
+        bill.cost_ns[EXPENSE_COUNTER_READS] = reads_ns;
+        return budget_drops(&bill);
+    }
+    /* Counters that the user chose take nothing from the defaults, and keep their own limit. */
+    bool reads = budget_allows((struct budget){.exact = bill.budget.exact}, EXPENSE_COUNTER_READS,
+                               reads_ns, bill.elapsed_ns, cpu->was_governed);
+    return budget_drops(&bill) | (reads ? 0 : READS);
 }
 
 expense_set hooked_cpus_unaffordable(struct hooked_cpus *cpus, const struct interval *interval,
@@ -312,7 +333,7 @@ expense_set hooked_cpus_unaffordable(struct hooked_cpus *cpus, const struct inte
     return drops & wanted;
 }
 
-void hooked_cpus_maintain(struct hooked_cpus *cpus, struct interval *interval)
+void hooked_cpus_maintain(struct hooked_cpus *cpus, struct interval *interval, expense_set probes)
 {
     const struct cpulist *counted = &cpus->view->context->run->counted_cpus;
     CPULIST_FOREACH (number, counted)
@@ -321,7 +342,9 @@ void hooked_cpus_maintain(struct hooked_cpus *cpus, struct interval *interval)
         bool wanted = cpulist_has(counted, cpu->events.cpu);
         if (cpu->events.open == wanted && !cpu->stalled) {
             cpu_events_repair(&cpu->events);
-            cpu_events_set_governed(&cpu->events, must_govern(cpus, interval, cpu));
+            expense_set drops = drops_on(cpus, interval, cpu, probes, 0);
+            cpu_events_set_governed(&cpu->events, drops & READS);
+            cpu_events_rest_faults(&cpu->events, drops & FAULTS);
             continue;
         }
         interval_report_loss(interval, LOSS_CPU_REOPENED);

@@ -16,9 +16,10 @@ struct hooked_cpu {
     /* From the last reading: how far the counts of the tasks that ran there can be trusted. */
     struct cell fault_marks[FAULT_KINDS];
     struct cell counter_marks[COUNTER_LIMIT];
-    bool was_governed;
-    uint64_t switches; /* up to the last reading, also on a CPU that is not counted */
-    /* What the hooks that cannot be dropped cost it between the last two readings, and since. */
+    bool was_governed, faults_rested;
+    uint64_t switches;       /* up to the last reading, also on a CPU that is not counted */
+    uint64_t charged_faults; /* likewise, of all kinds together */
+    /* What lives and migrations cost it between the last two readings, and since. */
     uint64_t standing_ns, unbilled_ns;
 
     /* Of this interval. */
@@ -56,11 +57,14 @@ void hooked_cpus_read(struct hooked_cpus *cpus, struct interval *interval,
 /* Adds what a task of the target did on that CPU. */
 void hooked_cpus_add_change(struct hooked_cpus *cpus, struct interval *interval, int number,
                             const struct change *change);
-/* Notes the cost of a hook that cannot be dropped. */
+/* Notes the cost of a report of a life or a migration. */
 void hooked_cpus_charge(struct hooked_cpus *cpus, struct interval *interval, int number,
                         uint64_t ns);
-/* Follows CPUs that came or went, events that failed, and storms of switches. */
-void hooked_cpus_maintain(struct hooked_cpus *cpus, struct interval *interval);
+/*
+ * Follows CPUs that came or went, events that failed, and storms of switches or faults. The
+ * `probes` are the automatic ones' expenses, which come first.
+ */
+void hooked_cpus_maintain(struct hooked_cpus *cpus, struct interval *interval, expense_set probes);
 /* Those of the `wanted` hooks that some CPU cannot afford. The `off` ones were dropped before. */
 expense_set hooked_cpus_unaffordable(struct hooked_cpus *cpus, const struct interval *interval,
                                      expense_set wanted, expense_set off);

@@ -35,8 +35,7 @@ static enum membership membership_of(const struct hooked_cpus *cpus, uint64_t ke
     }
 }
 
-static void add_work(const struct hooked_cpus *cpus, struct interval *interval,
-                     const struct ended_work *work)
+struct usage ended_usage(const struct ended_work *work)
 {
     /* A report adds the time that the kernel has yet to bill, and a sum cannot allow for that. */
     struct usage usage = {{
@@ -51,6 +50,13 @@ static void add_work(const struct hooked_cpus *cpus, struct interval *interval,
     }};
     for (enum fault_kind kind = 0; kind < FAULT_KINDS; kind++)
         usage.of[usage_of_faults(kind)].value = work->of[WORK_FAULTS + kind];
+    return usage;
+}
+
+static void add_work(const struct hooked_cpus *cpus, struct interval *interval,
+                     const struct ended_work *work)
+{
+    struct usage usage = ended_usage(work);
     const struct context *context = cpus->view->context;
     for (enum usage_kind kind = 0; kind < USAGE_KIND_COUNT; kind++)
         if (!hooked_cpus_count_kind(cpus, kind))

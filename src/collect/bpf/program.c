@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <linux/perf_event.h>
 #include <malloc.h>
+#include <sys/eventfd.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <time.h>
@@ -42,6 +43,7 @@ struct early_load {
     unsigned hooks; /* the new ones; 0 while there is no such load */
     unsigned all_hooks;
     const struct bpf_object *earlier;
+    int done_fd;
     struct bpf_object *object;
     int refusal;
     bool done;
@@ -56,6 +58,7 @@ struct program {
         int refusal; /* the errno of its load, or 0 */
     } hooks[HOOK_COUNT];
     struct early_load early;
+    int load_fd;
     bool loads_singly; /* the kernel refused several together, and it is not known which */
     struct bpf_link *walks[WALK_COUNT];
     const struct bpf_program *read_task, *read_holdings, *read_cpu;
@@ -192,6 +195,7 @@ static void *load_early(void *opaque)
     early->refusal = errno ? errno : EINVAL;
     malloc_trim(0);
     __atomic_store_n(&early->done, true, __ATOMIC_RELEASE);
+    eventfd_write(early->done_fd, 1);
     return NULL;
 }
 
@@ -226,11 +230,18 @@ bool program_load_ahead(struct program *program, unsigned hooks)
     if (!hooks)
         return true;
     hooks = program->loads_singly ? hooks & -hooks : hooks;
-    *early = (struct early_load){
-        .hooks = hooks, .all_hooks = hooks | program->loaded, .earlier = latest(program)};
+    *early = (struct early_load){.hooks = hooks,
+                                 .all_hooks = hooks | program->loaded,
+                                 .earlier = latest(program),
+                                 .done_fd = program->load_fd};
     if (!thread_start(&early->thread, load_early, early))
         early->hooks = 0;
     return false;
+}
+
+int program_load_fd(const struct program *program)
+{
+    return program->load_fd;
 }
 
 static int take_report(void *opaque, void *report, size_t size)
@@ -267,6 +278,7 @@ struct program *program_load(const struct os *os, unsigned likely_hooks, struct 
         return NULL;
     struct program *program = mem_zeroed(1, sizeof *program);
     program->page_bytes = ring_page_size(os);
+    program->load_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     unsigned needed = 1U << HOOK_LIVES;
     if ((load(program, needed | likely_hooks) || load(program, needed)) && share_memory(program))
         return program;
@@ -293,6 +305,7 @@ void program_close(struct program *program)
         bpf_object__close(*object);
     vec_free(&program->objects);
     vec_free(&program->sums);
+    close(program->load_fd);
     free(program);
 }
 

@@ -43,6 +43,8 @@ bool program_load_hook(struct program *program, enum hook hook, struct error *er
  * then answers at once for each.
  */
 bool program_load_ahead(struct program *program, unsigned hooks);
+/* Readable once such a load has ended. */
+int program_load_fd(const struct program *program);
 /* Attaches or detaches it, and loads it first if need be. */
 bool program_set_hook(struct program *program, enum hook hook, bool wanted, struct error *error);
 bool program_has_hook(const struct program *program, enum hook hook);

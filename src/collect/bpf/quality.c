@@ -160,23 +160,32 @@ static void add_up_rows(const struct rows *rows, struct interval *interval)
     }
 }
 
-/* Only /proc/stat has the time of the tasks that we cannot see, in steps of a tick. */
-static void add_unseen_time(const struct kernel_view *view, struct interval *interval,
-                            bool to_total)
+/*
+ * Only /proc/stat has the time of the tasks that we cannot see, in steps of a tick. It also corrects
+ * CPUs that were given each other's work. Returns their sum, marked if it took any of that.
+ */
+static struct cell correct_cpus(const struct rows *rows, struct interval *interval)
 {
-    const struct context *context = view->context;
-    bool outside = view->facts.pid_level > 0;
+    const struct context *context = rows->view->context;
+    bool outside = rows->view->facts.pid_level > 0;
+    struct cell all = {0};
     CPULIST_FOREACH (cpu, &context->run->counted_cpus) {
         struct cell *busy = &interval_cpu_counts(interval, cpu)[SLOT_CPU];
-        struct cell unseen = {u64_excess(interval_cpu(interval, cpu)->busy_ns, busy->value),
-                              QUALITY_ESTIMATED};
-        if (outside || unseen.value > 2 * context->procfs.tick_ns + busy->value / 100) {
-            cell_merge(busy, unseen);
-            cell_merge(&interval->total_usage.of[USAGE_CPU_NS], to_total ? unseen : CELL_DOUBT);
+        const struct interval_cpu *ticks = interval_cpu(interval, cpu);
+        uint64_t slack_ns = 2 * context->procfs.tick_ns + busy->value / 100;
+        bool overcharged =
+            rows->doubts.cpus && ticks->ticks_known && busy->value > ticks->busy_ns + slack_ns;
+        if (overcharged)
+            busy->value = ticks->busy_ns;
+        if (outside || overcharged || ticks->busy_ns > busy->value + slack_ns) {
+            cell_merge(busy, (struct cell){u64_excess(ticks->busy_ns, busy->value), QUALITY_ESTIMATED});
+            all.quality = QUALITY_ESTIMATED;
         }
+        all.value += busy->value;
     }
     if (outside)
         interval_report_loss(interval, LOSS_OUTSIDE_NAMESPACE);
+    return all;
 }
 
 static void doubt_rows_of(const struct rows *rows, struct interval *interval,
@@ -220,10 +229,14 @@ void quality_mark_and_sum(const struct rows *rows, struct interval *interval)
     if (!some_cpus_only && !reader->no_baseline)
         ended_add_sums(rows->cpus, &reader->sums, interval);
     bool unseen = lost || !rows->view->sees_all;
-    if (is_machine(rows) && unseen) /* /proc/stat has the time of the ended tasks too */
-        interval->total_usage.of[USAGE_CPU_NS].value = rows_cpu_ns;
-    if (is_machine(rows) && (unseen || summed))
-        add_unseen_time(rows->view, interval, unseen);
+    if (is_machine(rows) && (unseen || summed || rows->doubts.cpus)) {
+        struct cell *total = &interval->total_usage.of[USAGE_CPU_NS];
+        struct cell of_cpus = correct_cpus(rows, interval);
+        if (unseen) /* /proc/stat has the time of the ended tasks too */
+            total->value = of_cpus.quality ? u64_max(rows_cpu_ns, of_cpus.value) : rows_cpu_ns;
+        if (of_cpus.quality && (unseen || summed))
+            cell_merge(total, CELL_DOUBT);
+    }
 
     doubt_short_rows(rows, interval);
     bool births_unknown = rows->doubts.unenrolled && interval_has_loss(interval, LOSS_RECORDS);
@@ -235,4 +248,6 @@ void quality_mark_and_sum(const struct rows *rows, struct interval *interval)
         mark_cpus(rows, interval, USAGE_ALL, CELL_DOUBT);
     if (lost || summed)
         interval_report_loss(interval, LOSS_RECORDS);
+    if (rows->doubts.brief_threads)
+        interval_report_loss(interval, LOSS_BRIEF_THREADS);
 }

@@ -6,6 +6,7 @@
 #include "model/probe_table.h"
 
 #define COUNTER_LIMIT 32
+#define CPU_LIMIT 4096
 #define NAME_BYTES 16
 #define WOKEN_FLAG_BITS 15
 #define WOKEN_FLAGS (1 << WOKEN_FLAG_BITS)
@@ -168,6 +169,12 @@ enum sum_key {
     SUM_BY_CGROUP,
 };
 
+/* The sum of a process's brief threads has its leader's address for a key. No other is so large. */
+static inline int is_key_of_brief_threads(__u64 key)
+{
+    return key >> 63;
+}
+
 struct cpu_totals {
     __u64 switches;
     __u64 idle_switches;
@@ -212,6 +219,21 @@ struct probe_settings {
     __u64 cut_ns;    /* when its hooks stopped counting, or 0; they set it too */
 };
 
+/* See rations.h. */
+enum ration {
+    RATION_FAULTS,
+    RATION_MIGRATIONS,
+    RATION_THREADS,
+    RATION_COUNT,
+};
+
+struct ration_settings {
+    __u32 allowances[RATION_COUNT]; /* how many each CPU may have in one grant; 0 for no limit */
+    __u32 grant;                    /* changes with each */
+    __u64 brief_since_ns;           /* a younger thread with no ledger is a brief one; 0 for none */
+    __u8 faults_spent[CPU_LIMIT];   /* the hook sets it, and wakes user space */
+};
+
 /* Written by user space, and seldom: the hooks read it on every CPU. */
 struct settings {
     struct probe_settings probes[PROBE_COUNT];
@@ -221,6 +243,7 @@ struct settings {
     __u32 sum_key;
     __u32 target_id; /* changes with each new command; 0 unless tasks are enrolled */
     __u32 follows_children;
+    struct ration_settings rations;
 };
 
 /* What the program has found out about the kernel and about us. */

@@ -13,6 +13,7 @@ static void clear_doubts(struct doubts *doubts)
 void rows_free(struct rows *rows)
 {
     clear_doubts(&rows->doubts);
+    brief_threads_free(&rows->brief_threads);
     vec_free(&rows->listed);
     vec_free(&rows->by_row);
 }
@@ -303,6 +304,10 @@ void rows_take_read(struct rows *rows, struct interval *interval)
     reader->hooked = later;
     if (reader_take_sweep(reader))
         close_lost_tasks(rows, seen);
+    rows->doubts.brief_threads =
+        seen && brief_threads_add_rows(&rows->brief_threads, reader, rows->identities,
+                                       &rows->cpus->counters, seen);
+    rows->doubts.cpus |= rows->doubts.brief_threads;
     if (seen && probes_time_sleeps(rows->hooks->probed & ~rows->hooks->automatic))
         add_sleeping_threads(rows, seen);
     bool lists_idle = seen && rows->view->context->run->list_idle;
@@ -404,7 +409,8 @@ struct probed_task rows_describe_probed(const struct rows *rows, const struct in
     if (known->exited_ns)
         end_ns = u64_min(end_ns, known->exited_ns);
     unsigned harmful = 1U << (MISS_OF_PROBE + probe) | MISSES_OF_EXITS;
-    bool missed = !reader_is_whole(rows->reader) || (rows->reader->misses & harmful);
+    bool missed = !reader_is_whole(rows->reader) || (rows->reader->misses & harmful) ||
+                  rows->doubts.brief_threads;
     return (struct probed_task){
         .lived_ns = u64_excess(end_ns, u64_max(start_ns, known->last.born_ns)),
         .cpu_ns = known->probes ? known->probes->cpu_ns : 0,

@@ -1,6 +1,7 @@
 /* Turns the kernel's reports into an interval's rows, and notes what those rows lack. */
 #pragma once
 
+#include "collect/bpf/brief_threads.h"
 #include "collect/bpf/cpus.h"
 #include "collect/bpf/enrolment.h"
 #include "collect/bpf/hooks.h"
@@ -15,6 +16,7 @@ struct doubts {
     bool total;           /* some work may be on the wrong side of the target's edge or of a cut */
     bool unenrolled;      /* a task had no records, so only perf can say if it is in the target */
     bool cpus;            /* some work went to the wrong CPU */
+    bool brief_threads;   /* some are only in sums, which lack their CPUs and their probes */
 };
 
 struct rows {
@@ -31,6 +33,7 @@ struct rows {
     known_list listed; /* those with a row or a probe's report in this interval */
     known_list by_row; /* from rows_finish on; NULL for a row that has no known task */
     struct doubts doubts;
+    struct brief_threads brief_threads;
     uint64_t working_tasks; /* how many the last read found with news */
     bool listed_idle;       /* in the last interval */
 };

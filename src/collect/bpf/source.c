@@ -8,6 +8,7 @@
 #include "collect/bpf/fields.h"
 #include "collect/bpf/probe_states.h"
 #include "collect/bpf/quality.h"
+#include "collect/bpf/rations.h"
 #include "collect/bpf/sightings.h"
 
 /* Owns the parts, and calls them in their order. None of them sees this structure. */
@@ -23,6 +24,7 @@ struct bpf_source {
     struct residents residents;
     struct rows rows;
     struct automatic automatic;
+    struct rations rations;
 
     struct workload workload;
     bool reading;      /* from an interval's read until it is sealed */
@@ -58,6 +60,7 @@ static void update(struct source *base)
 {
     struct bpf_source *source = (struct bpf_source *)base;
     hooks_prepare_counters(&source->hooks, &source->cpus.counters);
+    rations_update(&source->rations);
     hooked_cpus_update(&source->cpus);
     hooks_update(&source->hooks, &source->cpus.counters);
 }
@@ -161,7 +164,8 @@ static void after_read(struct source *base, struct interval *interval)
     base->abilities.hooked = fields_without(fields_of_probes(), source->hooks.refused);
     rows_take_read(&source->rows, interval);
     sightings_note(&source->view, &source->reader);
-    hooked_cpus_maintain(&source->cpus, interval);
+    hooked_cpus_maintain(&source->cpus, interval, source->automatic.expenses);
+    rations_renew(&source->rations, source->tasks.round_starts[1]);
     interval->induced_cpu_ns +=
         hooks_cost_ns(&source->hooks, &source->rows.listed, source->workload.switches);
     automatic_after_read(&source->automatic);
@@ -203,8 +207,10 @@ static void on_drained(struct source *base)
 {
     struct bpf_source *source = (struct bpf_source *)base;
     automatic_detach_spent(&source->automatic);
+    rations_rest_spent(&source->rations);
     if (source->reading)
         return;
+    automatic_take_probes(&source->automatic);
     program_drain(source->view.program, &source->reader.hooked);
     if (!source->reader.hooked.count)
         return;
@@ -241,6 +247,7 @@ static struct bpf_source *create_source(const struct source_ops *ops, struct con
         .identities = {.view = view, .index = &source->tasks.index},
         .cpus.view = view,
         .automatic = {.view = view, .hooks = &source->hooks, .cpus = &source->cpus},
+        .rations = {.view = view, .cpus = &source->cpus},
         .residents = {.view = view, .tasks = &source->tasks},
         .rows = {.view = view,
                  .enrolment = &source->enrolment,
@@ -326,6 +333,7 @@ struct source *bpf_source_open(struct context *context, const event_list *events
     program_set_hook(program, HOOK_MIGRATIONS, true, NULL); /* or CPUs' rows are estimated */
     struct epoll_event wake = {.events = EPOLLIN | EPOLLET};
     epoll_ctl(context->stream.epoll_fd, EPOLL_CTL_ADD, program_ring_fd(program), &wake);
+    epoll_ctl(context->stream.epoll_fd, EPOLL_CTL_ADD, program_load_fd(program), &wake);
     source->base.abilities.splits_cpus = true;
     source->base.abilities.hooked = fields_of_probes();
     return &source->base;

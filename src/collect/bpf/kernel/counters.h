@@ -56,6 +56,11 @@ static __always_inline int charge_fault(enum fault_kind kind)
         ledger->faults[kind]++;
     if (cpu)
         cpu->totals.charged_faults[kind]++;
+    __u8 *spent = &settings.rations.faults_spent[bpf_get_smp_processor_id() % CPU_LIMIT];
+    if (!take_ration(cpu, RATION_FAULTS) && !*spent) {
+        *spent = 1;
+        wake_reader();
+    }
     return 0; /* write no sample */
 }
 

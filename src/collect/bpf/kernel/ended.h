@@ -5,6 +5,7 @@
 #pragma once
 
 #include "collect/bpf/kernel/counters.h"
+#include "collect/bpf/kernel/queues.h"
 
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
@@ -86,4 +87,44 @@ CHECKED_ONCE int add_to_sum(const struct long_totals *whole, struct ledger *ledg
     if (!sum || (whole->totals.flags & TOTALS_UNCOUNTED))
         note_miss(MISS_EXIT);
     return settle(whole, ledger, sum);
+}
+
+/* Whether it was born past its CPU's allowance of threads, and no walk has seen it since. */
+static __always_inline bool is_brief_thread(const struct task_struct *task,
+                                            const struct ledger *ledger)
+{
+    __u64 since_ns = settings.rations.brief_since_ns;
+    return !ledger && since_ns && task->pid != task->tgid && task->start_time > since_ns;
+}
+
+static __always_inline void add_work(struct ended_work *sum, enum work_kind kind, __u64 amount)
+{
+    if (amount)
+        __sync_fetch_and_add(&sum->of[kind], amount);
+}
+
+/* Not for a hook of the scheduler. Its faults are the kernel's own count. */
+static __always_inline void sum_brief_thread(const struct task_struct *task)
+{
+    struct ended_work *sum = make_record(&ended_sums, (__u64)task->group_leader);
+    if (!sum) {
+        note_miss(MISS_EXIT);
+        return;
+    }
+    add_work(sum, WORK_CPU_NS, task->se.sum_exec_runtime);
+    add_work(sum, WORK_SYSTEM_NS, task->stime);
+    /* After a move, a long wait could be all sleep: see queues.h. */
+    if (!may_delay_dequeue() || !task->se.nr_migrations ||
+        task->sched_info.run_delay <= task->se.sum_exec_runtime)
+        add_work(sum, WORK_RUNQ_NS, task->sched_info.run_delay);
+    add_work(sum, WORK_SWITCHES, switches_of(task));
+    add_work(sum, WORK_MIGRATIONS, task->se.nr_migrations);
+    add_work(sum, WORK_FAULTS + FAULTS_ALL, task->min_flt + task->maj_flt);
+    add_work(sum, WORK_FAULTS + FAULTS_MINOR, task->min_flt);
+    add_work(sum, WORK_FAULTS + FAULTS_MAJOR, task->maj_flt);
+    if (!bpf_core_field_exists(task->ioac.read_bytes))
+        return;
+    add_work(sum, WORK_READ_BYTES, task->ioac.read_bytes);
+    add_work(sum, WORK_WRITE_BYTES, task->ioac.write_bytes);
+    add_work(sum, WORK_CANCELLED_BYTES, task->ioac.cancelled_write_bytes);
 }

@@ -113,8 +113,12 @@ int lives_birth(struct task_struct **argument)
         forget((__u64)task);
     if (facts.pid_level && !number_of((__u64)BPF_CORE_READ(task, thread_pid)))
         return 0;
-    struct ledger *ledger = prepare(task);
     bool is_thread = task->pid != task->tgid;
+    if (is_thread && settings.rations.brief_since_ns && !take_ration(this_cpu(), RATION_THREADS)) {
+        note_miss(MISS_WAKEUP);
+        return 0;
+    }
+    struct ledger *ledger = prepare(task);
     if (!ledger)
         note_miss(MISS_WAKEUP);
     else if ((is_thread || settings.follows_children) && is_in_target(creator, ledger_of(creator)))
@@ -145,10 +149,11 @@ SEC("tp_btf/sched_process_exit")
 int lives_exit(struct task_struct **argument)
 {
     struct task_struct *task = *argument;
-    struct long_totals *whole = draft_totals(task, REPORT_EXIT);
+    struct ledger *ledger = ledger_of(task);
+    struct long_totals *whole =
+        is_brief_thread(task, ledger) ? NULL : draft_totals(task, REPORT_EXIT);
     if (!whole)
         return 0;
-    struct ledger *ledger = ledger_of(task);
     is_in_target(task, ledger); /* while its leader is still there to ask */
     if (send_end(whole, ledger))
         send_probes(NULL, task, &whole->totals);
@@ -159,8 +164,17 @@ SEC("tp_btf/sched_process_free")
 int lives_free(struct task_struct **argument)
 {
     struct task_struct *task = *argument;
-    struct long_totals *whole = draft_totals(task, REPORT_FREED);
     struct ledger *ledger = ledger_of(task);
+    if (is_brief_thread(task, ledger)) {
+        /* The leader of a process outside our pid namespace has no ledger either. */
+        if (ledger_of(task->group_leader))
+            sum_brief_thread(task);
+        else if (!facts.pid_level)
+            note_miss(MISS_EXIT);
+        forget((__u64)task);
+        return 0;
+    }
+    struct long_totals *whole = draft_totals(task, REPORT_FREED);
     /* Without a ledger it is most likely from another pid namespace, and nothing is lost. */
     if (whole && (ledger || bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) < RING_BYTES / 2))
         send_end(whole, ledger);
@@ -177,10 +191,13 @@ int migrations_move(__u64 *arguments)
     struct task_struct *task = (struct task_struct *)arguments[0];
     if (task->se.cfs_rq->rq->cpu == (int)arguments[1])
         return 0;
-    struct ledger *ledger = ledger_of(task);
-    if (ledger && may_delay_dequeue() && task->se.sched_delayed)
+    bool asleep = may_delay_dequeue() && task->se.sched_delayed;
+    bool reports = take_ration(this_cpu(), RATION_MIGRATIONS);
+    struct ledger *ledger = asleep || reports ? ledger_of(task) : NULL;
+    if (ledger && asleep)
         note_moved_sleeper(ledger, switches_of(task));
-    if ((ledger && ledger->summed) || bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > RING_BYTES / 2)
+    if (!reports || (ledger && ledger->summed) || is_brief_thread(task, ledger) ||
+        bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > RING_BYTES / 2)
         return 0;
     struct long_totals *whole = draft_totals(task, REPORT_MIGRATION);
     if (!whole)

@@ -5,7 +5,6 @@
 #include "collect/bpf/records.h"
 
 #define RING_BYTES (1 << 20)
-#define CPU_LIMIT 4096
 #define LARGEST_RECORD_BYTES 8192
 
 /* The verifier checks a function that is not static once, not at each call. */
@@ -54,7 +53,7 @@ struct cpu_state {
     struct cpu_totals totals;
     struct meter {
         __u32 grant, events;
-    } meters[PROBE_COUNT];
+    } meters[PROBE_COUNT], rations[RATION_COUNT];
 };
 
 TASK_TABLE(ledgers, struct ledger, 1);
@@ -163,13 +162,34 @@ static __always_inline bool send(struct seq_file *walk, void *report, __u64 size
     return bpf_ringbuf_output(&ring, report, size, wakeup) == 0;
 }
 
-/* The report is about no task. It only wakes user space, which then detaches the hooks. */
+/* The report is about no task. It only wakes user space. */
+CHECKED_ONCE int wake_reader(void)
+{
+    struct report report = {REPORT_OF_PROBE, sizeof report, .time_ns = bpf_ktime_get_ns()};
+    return bpf_ringbuf_output(&ring, &report, sizeof report, BPF_RB_FORCE_WAKEUP);
+}
+
+/* User space then detaches the hooks. */
 CHECKED_ONCE int cut_off(__u32 probe)
 {
-    struct report report = {PROBE_REPORT(probe, 0), sizeof report, .time_ns = bpf_ktime_get_ns()};
     if (probe < PROBE_COUNT)
-        settings.probes[probe].cut_ns = report.time_ns;
-    return bpf_ringbuf_output(&ring, &report, sizeof report, BPF_RB_FORCE_WAKEUP);
+        settings.probes[probe].cut_ns = bpf_ktime_get_ns();
+    return wake_reader();
+}
+
+/* Counts an event, and returns whether the allowance covers it. */
+static __always_inline bool meter_event(struct meter *meter, __u32 grant, __u32 allowance)
+{
+    if (meter->grant != grant)
+        *meter = (struct meter){grant, 0};
+    return ++meter->events <= allowance;
+}
+
+static __always_inline bool take_ration(struct cpu_state *cpu, enum ration ration)
+{
+    __u32 allowance = settings.rations.allowances[ration];
+    return !allowance || !cpu ||
+           meter_event(&cpu->rations[ration], settings.rations.grant, allowance);
 }
 
 /* Counts an event against the probe's allowance. False if the hook must ignore it. */
@@ -181,10 +201,7 @@ static __always_inline bool may_spend(enum probe_id probe)
         return true;
     if (own->cut_ns)
         return false;
-    struct meter *meter = &cpu->meters[probe];
-    if (meter->grant != own->grant)
-        *meter = (struct meter){own->grant, 0};
-    if (++meter->events <= own->allowance)
+    if (meter_event(&cpu->meters[probe], own->grant, own->allowance))
         return true;
     cut_off(probe);
     return false;

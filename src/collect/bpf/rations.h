@@ -1,0 +1,22 @@
+/*
+ * What keeps the hooks that are always there within a strict budget. Each CPU has an allowance of
+ * faults, migrations and new threads. Past it, a hook leaves the rest to the kernel's own totals.
+ */
+#pragma once
+
+#include "collect/bpf/cpus.h"
+
+struct rations {
+    /* Borrowed. */
+    const struct kernel_view *view;
+    struct hooked_cpus *cpus;
+
+    uint64_t granted_ns; /* on the run's clock */
+};
+
+/* Follows a change of what the user has asked for. */
+void rations_update(struct rations *rations);
+/* After each read. No thread that was born since `unwalked_since_ns` is sure to have been seen. */
+void rations_renew(struct rations *rations, uint64_t unwalked_since_ns);
+/* Whenever the ring has woken us: rests the fault events of the CPUs that have spent theirs. */
+void rations_rest_spent(struct rations *rations);

@@ -2,8 +2,11 @@
 
 import os
 import re
+import signal
+from pathlib import Path
 
-from harness import needs_bpf
+from harness import needs_bpf, wait_until
+from harness.storms import THREADS, check_storm, rows_of
 
 # As collect/budget.c and the probes' costs give them, for each CPU.
 MOST_CALLS_IN_A_TURN = 2_700_000 // 330
@@ -52,3 +55,21 @@ def test_the_recorder_records_more_for_a_finding_and_a_storm_cuts_waits_off(lab)
                               > 2 * MOST_TIMED_SWITCHES * os.cpu_count())
     assert "waits" not in storm["total"]
     assert "deadlock" in causes_in(storm)
+
+
+@needs_bpf
+def test_a_storm_of_threads_and_faults_is_counted_past_the_allowances(lab):
+    churn = lab.workload("churn", "threads", THREADS,
+                         prefix=["taskset", "-c", min(os.sched_getaffinity(0))])
+    recorder = lab.start("-j", "-H", "-I", "100ms", "--no-profile", "--record", "store/")
+    for _ in range(3):
+        recorder.interval()
+    recorder.signal(signal.SIGSTOP)
+    wait_until(lambda: ") T " in Path(f"/proc/{recorder.pid}/stat").read_text(), "the stop")
+    churn.signal(signal.SIGUSR1)
+    faults = int(churn.line().split()[0])
+    recorder.signal(signal.SIGCONT)
+    recorder.interval(lambda interval: any(row["name"] == "(ended threads)" and row["cpu_ns"]
+                                           for row in rows_of(churn.pid, interval)))
+    recorder.interval()
+    check_storm(recorder.stop().report, churn.pid, faults)

@@ -244,10 +244,16 @@ static bool is_brief_thread(const struct program *program, const struct traced_t
            traced->born_ns > since_ns;
 }
 
-static void sum_brief_thread(struct program *program, struct traced_task *traced)
+static void sum_brief_counts(struct program *program, const struct traced_task *traced)
+{
+    struct keyed_work *sum = vec_push(&program->sums, (struct keyed_work){.key = traced->leader});
+    sum->work.of[WORK_FAULTS + FAULTS_ALL] = traced->task->faults;
+    sum->work.of[WORK_FAULTS + FAULTS_MINOR] = traced->task->faults;
+}
+
+static void sum_brief_times(struct program *program, struct traced_task *traced)
 {
     struct long_totals whole = traced_totals(program, traced, REPORT_FREED);
-    whole.totals.faults[FAULTS_ALL] = whole.totals.faults[FAULTS_MINOR] = traced->task->faults;
     settle(&whole, &(struct ledger){.exists = true},
            &vec_push(&program->sums, (struct keyed_work){.key = traced->leader})->work);
 }
@@ -281,8 +287,12 @@ void kernel_bpf_birth(struct kernel *kernel, const struct kernel_task *creator,
 void kernel_bpf_exit(struct kernel *kernel, const struct kernel_task *task)
 {
     struct program *program = kernel->program;
-    if (!runs(program, HOOK_LIVES) || is_brief_thread(program, traced_of(program, task)))
+    if (!runs(program, HOOK_LIVES))
         return;
+    if (is_brief_thread(program, traced_of(program, task))) {
+        sum_brief_counts(program, traced_of(program, task));
+        return;
+    }
     is_in_target(program, traced_of(program, task));
     send_end(program, traced_of(program, task), REPORT_EXIT);
 }
@@ -306,7 +316,7 @@ void kernel_bpf_free_dead(struct kernel *kernel)
         if (!traced->task || !traced->dead_ns || kernel->now_ns < traced->dead_ns + FREE_DELAY_NS)
             continue;
         if (traced->leader && is_brief_thread(program, traced)) {
-            sum_brief_thread(program, traced);
+            sum_brief_times(program, traced);
         } else if (runs(program, HOOK_LIVES)) {
             if (traced->ledger.exists || ring_bytes_used(program) < kernel->bpf.ring_bytes / 2)
                 send_end(program, traced, REPORT_FREED);

@@ -203,6 +203,8 @@ bool program_walk(struct program *program, report_list *reports)
         reports_add(reports, &whole.totals.report);
         if (whole.totals.flags & TOTALS_UNCOUNTED)
             traced_prepare(program, traced);
+        if (!traced->ledger.exists && program->settings.rations.brief_since_ns)
+            program->settings.rations.brief_since_ns = whole.totals.report.time_ns;
         traced_note_reported(program, traced, &whole);
     }
     return true;

@@ -187,6 +187,32 @@ static void summed_threads_count_once_where_the_kernel_hides_other_tasks(void **
     second_of_threads(watch);
 }
 
+static void a_thread_that_is_freed_intervals_after_its_end_is_still_summed(void **state)
+{
+    struct watch *watch = *state;
+    struct kernel *kernel = &watch->kernel;
+    start_screen(watch);
+    traced_cpu_at(kernel->program, 0)->rations[RATION_THREADS] =
+        (struct meter){kernel->program->settings.rations.grant, THREAD_ALLOWANCE};
+    kernel_switch(kernel, 0, APP);
+    kernel_spawn(kernel, APP, APP, CHILD, "worker");
+    watch_run(watch, 0, CHILD, 7, 1);
+    kernel_exit(kernel, 0);
+    kernel_switch(kernel, 0, 0);
+    VEC_FOREACH (traced, &kernel->program->tasks)
+        traced->dead_ns += traced->dead_ns ? NS_PER_S : 0;
+    watch_cut(watch);
+    assert_non_null(ended_threads(watch));
+    assert_cell(ended_threads(watch)->counts[0], 7, QUALITY_ESTIMATED);
+    for (int i = 0; i < 3; i++)
+        watch_cut(watch);
+    assert_null(ended_threads(watch));
+    kernel_advance(kernel, NS_PER_S);
+    watch_cut(watch);
+    assert_non_null(ended_threads(watch));
+    assert_cell(ended_threads(watch)->cpu_ns, NS_PER_MS, QUALITY_ESTIMATED);
+}
+
 static void a_probe_that_was_asked_for_follows_every_thread(void **state)
 {
     struct watch *watch = *state;
@@ -206,6 +232,7 @@ int main(void)
         WATCH_TEST(a_storm_of_migrations_leaves_the_task_exact_and_marks_the_cpus),
         WATCH_TEST(a_storm_of_threads_is_summed_for_its_process),
         WATCH_TEST(summed_threads_count_once_where_the_kernel_hides_other_tasks),
+        WATCH_TEST(a_thread_that_is_freed_intervals_after_its_end_is_still_summed),
         WATCH_TEST(a_probe_that_was_asked_for_follows_every_thread),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -161,8 +161,9 @@ static void add_up_rows(const struct rows *rows, struct interval *interval)
 }
 
 /*
- * Only /proc/stat has the time of the tasks that we cannot see, in steps of a tick. It also corrects
- * CPUs that were given each other's work. Returns their sum, marked if it took any of that.
+ * Only /proc/stat has the time of the tasks that we cannot see, in steps of a tick. It also
+ * corrects CPUs that were given each other's work. Returns their sum, marked if it took any of
+ * that.
  */
 static struct cell correct_cpus(const struct rows *rows, struct interval *interval)
 {
@@ -178,7 +179,8 @@ static struct cell correct_cpus(const struct rows *rows, struct interval *interv
         if (overcharged)
             busy->value = ticks->busy_ns;
         if (outside || overcharged || ticks->busy_ns > busy->value + slack_ns) {
-            cell_merge(busy, (struct cell){u64_excess(ticks->busy_ns, busy->value), QUALITY_ESTIMATED});
+            cell_merge(busy,
+                       (struct cell){u64_excess(ticks->busy_ns, busy->value), QUALITY_ESTIMATED});
             all.quality = QUALITY_ESTIMATED;
         }
         all.value += busy->value;

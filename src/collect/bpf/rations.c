@@ -47,14 +47,14 @@ void rations_update(struct rations *rations)
     }
 }
 
-void rations_renew(struct rations *rations, uint64_t unwalked_since_ns)
+void rations_renew(struct rations *rations)
 {
     struct ration_settings *settings = settings_of(rations);
     uint64_t now_ns = context_now_ns(rations->view->context);
     rations_update(rations);
-    /* Threads that were left out may still be on their way when the allowance is lifted. */
-    if (settings->allowances[RATION_THREADS] || settings->brief_since_ns)
-        settings->brief_since_ns = unwalked_since_ns;
+    /* Every older thread has been walked. It stays set, as brief ones outlive the allowance. */
+    if (settings->allowances[RATION_THREADS] && !settings->brief_since_ns)
+        settings->brief_since_ns = rations->view->facts.now_ns;
     if (now_ns - rations->granted_ns < GRANT_EVERY_NS)
         return;
     rations->granted_ns = now_ns;

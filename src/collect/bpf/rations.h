@@ -16,7 +16,7 @@ struct rations {
 
 /* Follows a change of what the user has asked for. */
 void rations_update(struct rations *rations);
-/* After each read. No thread that was born since `unwalked_since_ns` is sure to have been seen. */
-void rations_renew(struct rations *rations, uint64_t unwalked_since_ns);
+/* After each read. */
+void rations_renew(struct rations *rations);
 /* Whenever the ring has woken us: rests the fault events of the CPUs that have spent theirs. */
 void rations_rest_spent(struct rations *rations);

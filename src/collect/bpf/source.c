@@ -165,7 +165,7 @@ static void after_read(struct source *base, struct interval *interval)
     rows_take_read(&source->rows, interval);
     sightings_note(&source->view, &source->reader);
     hooked_cpus_maintain(&source->cpus, interval, source->automatic.expenses);
-    rations_renew(&source->rations, source->tasks.round_starts[1]);
+    rations_renew(&source->rations);
     interval->induced_cpu_ns +=
         hooks_cost_ns(&source->hooks, &source->rows.listed, source->workload.switches);
     automatic_after_read(&source->automatic);

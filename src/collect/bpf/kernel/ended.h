@@ -103,22 +103,23 @@ static __always_inline void add_work(struct ended_work *sum, enum work_kind kind
         __sync_fetch_and_add(&sum->of[kind], amount);
 }
 
-/* Not for a hook of the scheduler. Its faults are the kernel's own count. */
-static __always_inline void sum_brief_thread(const struct task_struct *task)
+/* Not for a hook of the scheduler. NULL if there is no room, or if its process is not ours to see.
+ */
+static __always_inline struct ended_work *sum_of_brief_thread(const struct task_struct *task)
 {
-    struct ended_work *sum = make_record(&ended_sums, (__u64)task->group_leader);
-    if (!sum) {
+    bool known = ledger_of(task->group_leader);
+    struct ended_work *sum = known ? make_record(&ended_sums, (__u64)task->group_leader) : NULL;
+    if (!sum && (known || !facts.pid_level))
         note_miss(MISS_EXIT);
+    return sum;
+}
+
+/* At its exit. Its faults are the kernel's own count. */
+static __always_inline void sum_brief_counts(const struct task_struct *task)
+{
+    struct ended_work *sum = sum_of_brief_thread(task);
+    if (!sum)
         return;
-    }
-    add_work(sum, WORK_CPU_NS, task->se.sum_exec_runtime);
-    add_work(sum, WORK_SYSTEM_NS, task->stime);
-    /* After a move, a long wait could be all sleep: see queues.h. */
-    if (!may_delay_dequeue() || !task->se.nr_migrations ||
-        task->sched_info.run_delay <= task->se.sum_exec_runtime)
-        add_work(sum, WORK_RUNQ_NS, task->sched_info.run_delay);
-    add_work(sum, WORK_SWITCHES, switches_of(task));
-    add_work(sum, WORK_MIGRATIONS, task->se.nr_migrations);
     add_work(sum, WORK_FAULTS + FAULTS_ALL, task->min_flt + task->maj_flt);
     add_work(sum, WORK_FAULTS + FAULTS_MINOR, task->min_flt);
     add_work(sum, WORK_FAULTS + FAULTS_MAJOR, task->maj_flt);
@@ -127,4 +128,20 @@ static __always_inline void sum_brief_thread(const struct task_struct *task)
     add_work(sum, WORK_READ_BYTES, task->ioac.read_bytes);
     add_work(sum, WORK_WRITE_BYTES, task->ioac.write_bytes);
     add_work(sum, WORK_CANCELLED_BYTES, task->ioac.cancelled_write_bytes);
+}
+
+/* When it is freed, since the scheduler bills a task as it leaves its CPU. */
+static __always_inline void sum_brief_times(const struct task_struct *task)
+{
+    struct ended_work *sum = sum_of_brief_thread(task);
+    if (!sum)
+        return;
+    add_work(sum, WORK_CPU_NS, task->se.sum_exec_runtime);
+    add_work(sum, WORK_SYSTEM_NS, task->stime);
+    add_work(sum, WORK_SWITCHES, switches_of(task));
+    add_work(sum, WORK_MIGRATIONS, task->se.nr_migrations);
+    /* After a move, a long wait could be all sleep: see queues.h. */
+    if (!may_delay_dequeue() || !task->se.nr_migrations ||
+        task->sched_info.run_delay <= task->se.sum_exec_runtime)
+        add_work(sum, WORK_RUNQ_NS, task->sched_info.run_delay);
 }

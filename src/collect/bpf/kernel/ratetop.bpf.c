@@ -82,11 +82,16 @@ int walk_tasks(struct walk_step *step)
     if (!whole)
         return 0;
     struct ledger *ledger = ledger_of(task);
+    if ((whole->totals.flags & TOTALS_EXITING) && is_brief_thread(task, ledger))
+        return 0; /* it may be in a sum already */
     copy_ledger(whole, ledger);
     if (!send(walk, whole, size_of_totals(&whole->totals)))
         return 0;
     if (whole->totals.flags & TOTALS_UNCOUNTED)
         ledger = prepare(task);
+    /* User space has its totals now, so it must not pass for a brief thread at its end. */
+    if (!ledger && settings.rations.brief_since_ns)
+        settings.rations.brief_since_ns = whole->totals.report.time_ns;
     note_reported(whole, ledger);
     send_probes(walk, task, &whole->totals);
     return 0;
@@ -150,8 +155,11 @@ int lives_exit(struct task_struct **argument)
 {
     struct task_struct *task = *argument;
     struct ledger *ledger = ledger_of(task);
-    struct long_totals *whole =
-        is_brief_thread(task, ledger) ? NULL : draft_totals(task, REPORT_EXIT);
+    if (is_brief_thread(task, ledger)) {
+        sum_brief_counts(task);
+        return 0;
+    }
+    struct long_totals *whole = draft_totals(task, REPORT_EXIT);
     if (!whole)
         return 0;
     is_in_target(task, ledger); /* while its leader is still there to ask */
@@ -166,11 +174,7 @@ int lives_free(struct task_struct **argument)
     struct task_struct *task = *argument;
     struct ledger *ledger = ledger_of(task);
     if (is_brief_thread(task, ledger)) {
-        /* The leader of a process outside our pid namespace has no ledger either. */
-        if (ledger_of(task->group_leader))
-            sum_brief_thread(task);
-        else if (!facts.pid_level)
-            note_miss(MISS_EXIT);
+        sum_brief_times(task);
         forget((__u64)task);
         return 0;
     }

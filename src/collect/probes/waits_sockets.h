@@ -206,6 +206,8 @@ CHECKED_ONCE int describe_unix_socket(struct cause *cause, __u64 address)
 /* Sets the inode of a Unix client's socket, if it has sent nothing since data last came. */
 CHECKED_ONCE int find_quiet_client(__u64 *inode, __u64 address)
 {
+    if (!is_loaded(HOOK_OF_PROBE + PROBE_WAITS)) /* see rule 5 in docs/internals/bpf.md */
+        return 0;
     struct sock___probe *socket = (void *)address;
     /* First, since a request that is read meanwhile moves from this count to the mark. */
     bool unread = BPF_CORE_READ(socket, sk_wmem_alloc.refs.counter) > 1;

@@ -37,14 +37,22 @@ static inline struct cell cell_close(struct cell cell)
 #define LONGER_THAN_A_TURN_NS (40 * NS_PER_MS)
 /* A counter that ran for less than one part in this many has seen too little to be scaled. */
 #define LEAST_COVERAGE_PARTS 100
+/* A tick and a switch can take this long, so a shorter turn may miss the task's own code. */
+#define LEAST_TELLING_TURN_NS (100 * NS_PER_US)
 
 /* A turn that ends as it begins sees only the kernel, and would scale to a false zero. */
+static inline bool turns_saw_enough(uint64_t count, uint64_t enabled_ns, uint64_t running_ns)
+{
+    return running_ns >= enabled_ns / LEAST_COVERAGE_PARTS &&
+           (count || running_ns >= u64_min(enabled_ns, LEAST_TELLING_TURN_NS));
+}
+
 static inline struct cell cell_scale_if_seen(uint64_t count, uint64_t enabled_ns,
                                              uint64_t running_ns)
 {
-    return running_ns < enabled_ns / LEAST_COVERAGE_PARTS
-               ? CELL_GAP
-               : cell_scale(count, enabled_ns, running_ns);
+    return turns_saw_enough(count, enabled_ns, running_ns)
+               ? cell_scale(count, enabled_ns, running_ns)
+               : CELL_GAP;
 }
 
 /* A running thread's CPU time lags by up to this much. */

@@ -105,9 +105,13 @@ def test_twelve_events_on_six_counters_are_scaled(alone, source):
 
 
 def test_a_turn_too_short_to_see_the_task_gives_no_false_zero(alone):
-    busy = [interval["total"] for interval in alone.report("turns").intervals[1:-1]]
-    assert len(busy) >= 10
-    assert all(count(total, name) != 0 for total in busy for name in copies(12))
+    totals = [interval["total"] for interval in alone.report("turns").intervals[1:-1]]
+    assert sum(total["cpu_ns"] > 1e6 for total in totals) >= 10
+    for total in totals:
+        for name in copies(12):
+            # The rival and ratetop can fill an interval, or leave only the time for a switch.
+            is_true = total["cpu_ns"] < 200e3 and name not in total["quality"]
+            assert count(total, name) != 0 or is_true, total
 
 
 def test_the_events_of_a_ratio_share_their_time(alone):

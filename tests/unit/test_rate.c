@@ -8,6 +8,7 @@
 
 #include <cmocka.h>
 
+#include "collect/usage.h"
 #include "model/rate.h"
 #include "tests/support/frames.h"
 
@@ -101,6 +102,17 @@ static void scaling_deltas_never_goes_back_or_wraps(void **state)
                      UINT64_MAX);
 }
 
+static void a_sliver_of_a_turn_is_not_scaled_to_zero(void **state)
+{
+    (void)state;
+    assert_int_equal(cell_scale_if_seen(0, NS_PER_MS, 30 * NS_PER_US).quality, QUALITY_NOT_COUNTED);
+    assert_int_equal(cell_scale_if_seen(9, NS_PER_S, NS_PER_MS).quality, QUALITY_NOT_COUNTED);
+    assert_int_equal(cell_scale_if_seen(9, NS_PER_MS, 30 * NS_PER_US).value, 300);
+    assert_int_equal(cell_scale_if_seen(0, 4 * NS_PER_MS, NS_PER_MS).quality, QUALITY_SCALED);
+    assert_int_equal(cell_scale_if_seen(0, NS_PER_US, NS_PER_US).quality, QUALITY_EXACT);
+    assert_int_equal(cell_scale_if_seen(0, 0, 0).quality, QUALITY_EXACT);
+}
+
 static void scales_and_levels_apply(void **state)
 {
     (void)state;
@@ -155,6 +167,7 @@ int main(void)
         cmocka_unit_test(rates_divide_by_the_time_that_passed),
         cmocka_unit_test(a_multiplexed_count_is_scaled_and_marked),
         cmocka_unit_test(scaling_deltas_never_goes_back_or_wraps),
+        cmocka_unit_test(a_sliver_of_a_turn_is_not_scaled_to_zero),
         cmocka_unit_test(scales_and_levels_apply),
         cmocka_unit_test(what_cannot_be_divided_has_no_value),
         cmocka_unit_test(rates_are_finite_and_never_negative),

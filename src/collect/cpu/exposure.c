@@ -38,7 +38,8 @@ void exposure_add(struct exposure_pair *pair, const struct interval *interval,
 
 static bool can_scale(struct exposure exposure)
 {
-    return exposure.seen_ns >= (exposure.seen_ns + exposure.missed_ns) / LEAST_COVERAGE_PARTS &&
+    return turns_saw_enough(exposure.count, exposure.seen_ns + exposure.missed_ns,
+                            exposure.seen_ns) &&
            (exposure.seen_ns || !exposure.missed_ns);
 }
 

@@ -52,7 +52,7 @@ def play(case, kept):
         disk.touch()
         os.truncate(disk, 512 << 20)
         results = boot("disk", BEFORE + case.play() + AFTER, memory_mib=MEMORY_MIB, disk=disk,
-                       initramfs=INITRAMFS, options="transparent_hugepage=never")
+                       initramfs=INITRAMFS, options="transparent_hugepage=never", host_clock=True)
     (kept / "why.rec").write_bytes(base64.b64decode(results.files["recording"]))
     marks = [list(map(float, line.split())) for line in results.files["marks"].splitlines()]
     usual, now = ((last[0] - first[0]) / (last[1] - first[1])

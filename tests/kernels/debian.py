@@ -1,7 +1,8 @@
 """Boots one of Debian's x86-64 kernels in QEMU, runs a script there, and checks the kernel's log.
 
-A guest's CPUs take turns on one thread of the host, so each can seem to stand still for tens of
-milliseconds. Compare ratetop with what the guest's kernel says, never with wall time.
+A guest's clock counts instructions and skips idle time, so the host's load does not show in it.
+Its CPUs take turns on that clock: while two are busy, each stands still for a millisecond or two
+at a time. Compare ratetop with what the guest's kernel or the workload says.
 """
 
 import os
@@ -18,6 +19,17 @@ WITHOUT_BPF = {"5.10"}
 TROUBLE = re.compile(
     r"WARNING:|BUG:|\bOops\b|Call Trace|detected stall|soft lockup|hard LOCKUP|blocked for more"
     r"|bad: scheduling|general protection fault")
+# QEMU 7.2 gives the first busy CPU all the time until the guest's next timer, and starves the
+# others. A timer on the host's clock ends a turn too, so this starts the RTC's, at 1024 Hz. Nobody
+# answers its interrupt. Linux 6.1 would wait for a starved CPU for ever, so the others start late.
+TAKE_TURNS = r"""
+printf '\013\102' | dd of=/dev/port bs=1 seek=112 conv=notrunc
+for online in /sys/devices/system/cpu/cpu[1-9]*/online; do
+    [ ! -e $online ] || echo 1 >$online
+done
+"""
+# The TSC then runs at 1 GHz, and `lpj` spares each CPU a second of finding that out.
+COUNTED_TIME_OPTIONS = "maxcpus=1 lpj=4000000"
 # Debian's default refuses perf to ordinary users; a test that wants it says so.
 PRELUDE = "echo 2 >/proc/sys/kernel/perf_event_paranoid\n"
 
@@ -49,24 +61,29 @@ def near(row, name, truth):
 
 
 def boot(kernel, script, cpus=2, memory_mib=1024, options="", timeout_s=TIMEOUT_S, expected=None,
-         counts_time=False, disk=None, initramfs=FILES / "initramfs"):
+         disk=None, initramfs=FILES / "initramfs", host_clock=False):
     """`expected` matches the start of a report in the log that the script means to cause.
 
-    With `counts_time` the guest's clock counts instructions, so the host's load does not show in
-    it. A workload that never sleeps must then be `pauser`, or it keeps the other CPUs waiting.
+    The file `disk` becomes /dev/vda. That needs the drivers in the initramfs of systemd.sh. Idle
+    time then passes on the host's clock, or seconds would be skipped during each request.
 
-    The file `disk` becomes /dev/vda. That needs the drivers in the initramfs of systemd.sh.
+    With `host_clock` all time is the host's, and the disk is as slow as the host's.
     """
+    clock = ["-icount", f"shift=2,sleep={'on' if disk else 'off'}", "-rtc", "clock=rt"]
+    cache = "writeback" if host_clock else "unsafe"  # a flushed write must outlast only QEMU
+    script = PRELUDE + script
+    if not host_clock:
+        options, script = f"{COUNTED_TIME_OPTIONS} {options}", TAKE_TURNS + script
     results = run_guest(
         # With a thread for each CPU, QEMU 7.2 crashes a guest that patches its own code.
         ["qemu-system-x86_64", "-accel", "tcg,thread=single", "-M", "q35", "-cpu", "qemu64",
-         *["-icount", "shift=2,sleep=off"] * counts_time,
-         *(["-drive", f"file={disk},if=virtio,format=raw"] if disk else []),
+         *([] if host_clock else clock),
+         *(["-drive", f"file={disk},if=virtio,format=raw,cache={cache}"] if disk else []),
          "-smp", str(cpus), "-m", str(memory_mib), "-vga", "none",
          "-kernel", FILES / f"{kernel}.vmlinuz"],
         # On PREEMPT_RT the kernel would take a long output for a stuck interrupt.
         f"console=ttyS0 loglevel=4 tsc=reliable no_timer_check noirqdebug {options}",
-        initramfs, PRELUDE + script, timeout_s)
+        initramfs, script, timeout_s)
     log = results.files["dmesg"]
     if expected:
         log = re.sub(rf"(?s)({expected}).*?Call Trace", "", log)

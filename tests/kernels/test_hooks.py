@@ -12,7 +12,8 @@ from harness import count
 COUNTER = "-e page-faults,page-faults:u"
 COMBINATIONS = [" ".join(filter(None, words))
                 for words in product(["", "--waits"], ["", "--syscalls"], ["", COUNTER])]
-COMMAND = "sh -c 'syscalls known 500; work 5000 1; napper 10'"
+# The shell would become its last command, whose row would then have the shell's waits too.
+COMMAND = "sh -c 'syscalls known 500; work 5000 1; napper 10; true'"
 LATE = f"""
 threads 1500 &
 run=late
@@ -50,9 +51,9 @@ def check_fields(rows, options):
         assert calls["getppid"] == 500
     if "--waits" in options:
         waits = row("napper")["waits"]
+        assert waits["timer"] == approx(200e6, rel=0.05), waits
         # A nap's timer also runs while a guest's CPU stands still under the task.
-        assert waits["timer"] > 100e6
-        assert waits["timer"] + waits["running"] + waits["queued"] >= 195e6, waits
+        assert waits["timer"] + waits["running"] + waits["queued"] >= 200e6, waits
 
 
 @pytest.mark.parametrize("options", COMBINATIONS)

@@ -111,6 +111,7 @@ for _ in 1 2 3; do
 done
 stop
 """)
+    assert results.report().header["source"] == "bpf"
     rows = [(row, interval) for interval in results.report().intervals
             for row in interval["tasks"] if row["name"] == "dozer"]
     assert len(rows) > 300

@@ -8,7 +8,7 @@ from harness import count
 
 SOURCES = ("cpu", "task", "proc")
 NAPS = 40
-# Linux 5.10 and 6.1 do not get through their boot on a clock that counts instructions.
+# These have neither the shared samples nor the delayed dequeue.
 NEWER = [name for name in KERNELS if name not in ("5.10", "6.1", "6.1-rt")]
 on_each_kernel = pytest.mark.parametrize("kernel", NEWER)
 
@@ -38,7 +38,7 @@ def test_samplers_of_one_event_leave_each_other_their_samples(kernel):
             ratetop -j -o /out/inner.stdout --source cpu {off_cpu} -- napper {NAPS} \\
             >/out/outer.stdout
         echo 0 | tee /out/inner.status >/out/outer.status
-    """, counts_time=True)
+    """)
     own, foreign = map(int, results.stdout("earlier").split()[1:])
     assert own > 2 * NAPS and foreign == 0
     for name in ("cpu", "task", "run", "inner", "outer"):
@@ -63,7 +63,7 @@ def test_no_sleep_is_shown_as_a_wait_for_a_cpu(kernel):
         pauser &
         keep truth dozers 48 4
         kill $! $watchers && wait $watchers
-    """, counts_time=True)
+    """)
     away_ns = dict(map(int, line.split()) for line in results.stdout("truth").splitlines())
     for source in SOURCES:
         shown_ns = dict.fromkeys(away_ns, 0)
@@ -86,7 +86,7 @@ def test_a_spinner_on_a_cpu_without_a_tick_reads_one_cpu(kernel):
         for source in {" ".join(SOURCES)}; do
             keep $source ratetop -j --source $source -I 500ms -n 3 -p $spinner
         done
-    """, options="nohz_full=1", counts_time=True)
+    """, options="nohz_full=1")
     for source in SOURCES:
         for interval in results.report(source).intervals:
             for row in (interval["total"], *interval["tasks"]):

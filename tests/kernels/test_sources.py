@@ -10,15 +10,20 @@ from harness import check_rows_add_up, count
 
 WATCH = """
 spin & spinner=$!
-faulter 2000 50 & faulter=$!
-spin &
-spin &
-# watch NAME OPTION...: the two subjects work only while ratetop counts.
+WORKLOAD_SAYS_READY=1 faulter 2000 50 >/tmp/faulter & faulter=$!
+spin & rivals=$!
+spin & rivals="$rivals $!"
+# An exec has faults that only the kernel's own total counts.
+until_true grep -q ready /tmp/faulter
+# watch NAME OPTION...: the two subjects work only while ratetop counts. Their rivals rest while it
+# loads its program, which would take four times as long.
 watch() {
     run=$1
     shift
     freeze $spinner "$run.spin" && freeze $faulter "$run.faulter"
+    kill -STOP $rivals
     start -I 500ms "$@"
+    kill -CONT $rivals
     pass_intervals 1
     kill -CONT $spinner $faulter
     pass_intervals 5
@@ -40,7 +45,7 @@ drew() { grep -q "$1" /out/screen; }
 def guest(request):
     kernel = request.param
     script = WATCH + "".join(f"watch {source} --source {source}\n" for source in sources_of(kernel))
-    script += f"watch waits --waits\nkill -CONT $spinner $faulter\n{SCREEN}"
+    script += f"watch waits --waits\nkill $rivals\nkill -CONT $spinner $faulter\n{SCREEN}"
     script += "keep launch ratetop -j -- spawner 50 400\n"
     return kernel, boot(kernel, script)
 

@@ -275,7 +275,7 @@ static void a_refused_probe_leaves_the_others_and_no_note(void **state)
 static void a_crowd_gets_a_probe_only_on_suspicion(void **state)
 {
     struct watch *watch = *state;
-    watch->kernel.bpf.sleepers = 3000;
+    watch->kernel.bpf.sleepers = 5000;
     start_alert(watch, ALERTNESS_FULL);
     assert_int_equal(second_with(watch, 10) | second_with(watch, 10), 0);
     assert_int_equal(watch->kernel.program->loaded >> HOOK_OF_PROBE, 0);

@@ -13,7 +13,7 @@
 #define OFTEN_NS (2700 * NS_PER_MS)
 #define SELDOM_NS (14500 * NS_PER_MS)
 /* A probe makes ratetop walk all tasks, and --waits takes 4 KiB of the kernel's memory for each. */
-#define MOST_TASKS 2000
+#define MOST_TASKS 4000
 /* A task that spends one part in this many of its time in the kernel may be spinning on calls. */
 #define SUSPECT_SYSTEM_SHARE 8
 #define SUSPECT_RETRANSMITS 2

@@ -239,9 +239,9 @@ static bool take_ration(struct program *program, int cpu, enum ration ration, ui
 
 static bool is_brief_thread(const struct program *program, const struct traced_task *traced)
 {
-    uint64_t since_ns = program->settings.rations.brief_since_ns;
-    return !traced->ledger.exists && since_ns && traced->task->tid != traced->task->pid &&
-           traced->born_ns > since_ns;
+    const struct ration_settings *settings = &program->settings.rations;
+    return !traced->ledger.exists && traced->task->tid != traced->task->pid &&
+           traced->born_ns > settings->brief_since_ns && traced->born_ns < settings->brief_until_ns;
 }
 
 static void sum_brief_counts(struct program *program, const struct traced_task *traced)
@@ -270,6 +270,7 @@ void kernel_bpf_birth(struct kernel *kernel, const struct kernel_task *creator,
         !take_ration(program, creator->last_cpu, RATION_THREADS, 1)) {
         traced->leader =
             address_of(program, traced_of(program, kernel_find_task(kernel, task->pid)));
+        program->settings.rations.brief_until_ns = traced->born_ns + 1;
         program->misses |= 1U << MISS_WAKEUP;
         return;
     }
@@ -315,7 +316,7 @@ void kernel_bpf_free_dead(struct kernel *kernel)
     VEC_FOREACH (traced, &program->tasks) {
         if (!traced->task || !traced->dead_ns || kernel->now_ns < traced->dead_ns + FREE_DELAY_NS)
             continue;
-        if (traced->leader && is_brief_thread(program, traced)) {
+        if (is_brief_thread(program, traced)) {
             sum_brief_times(program, traced);
         } else if (runs(program, HOOK_LIVES)) {
             if (traced->ledger.exists || ring_bytes_used(program) < kernel->bpf.ring_bytes / 2)

@@ -213,6 +213,20 @@ static void a_thread_that_is_freed_intervals_after_its_end_is_still_summed(void 
     assert_cell(ended_threads(watch)->cpu_ns, NS_PER_MS, QUALITY_ESTIMATED);
 }
 
+static void a_thread_that_lacks_its_record_for_another_reason_is_no_storm(void **state)
+{
+    struct watch *watch = *state;
+    start_screen(watch);
+    watch->kernel.bpf.no_memory = true;
+    kernel_spawn(&watch->kernel, APP, APP, CHILD, "worker");
+    watch_run(watch, 0, CHILD, 7, 1);
+    kernel_exit(&watch->kernel, 0);
+    watch_run(watch, 0, APP, 0, 100);
+    watch_cut(watch);
+    assert_null(ended_threads(watch));
+    assert_false(watch_has_note(watch, "threads start so often"));
+}
+
 static void a_probe_that_was_asked_for_follows_every_thread(void **state)
 {
     struct watch *watch = *state;
@@ -233,6 +247,7 @@ int main(void)
         WATCH_TEST(a_storm_of_threads_is_summed_for_its_process),
         WATCH_TEST(summed_threads_count_once_where_the_kernel_hides_other_tasks),
         WATCH_TEST(a_thread_that_is_freed_intervals_after_its_end_is_still_summed),
+        WATCH_TEST(a_thread_that_lacks_its_record_for_another_reason_is_no_storm),
         WATCH_TEST(a_probe_that_was_asked_for_follows_every_thread),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

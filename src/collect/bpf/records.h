@@ -230,8 +230,10 @@ enum ration {
 struct ration_settings {
     __u32 allowances[RATION_COUNT]; /* how many each CPU may have in one grant; 0 for no limit */
     __u32 grant;                    /* changes with each */
-    __u64 brief_since_ns;           /* a younger thread with no ledger is a brief one; 0 for none */
-    __u8 faults_spent[CPU_LIMIT];   /* the hook sets it, and wakes user space */
+    /* A thread with no ledger is a brief one if it was born between these. The hook sets the end.
+     */
+    __u64 brief_since_ns, brief_until_ns;
+    __u8 faults_spent[CPU_LIMIT]; /* the hook sets it, and wakes user space */
 };
 
 /* Written by user space, and seldom: the hooks read it on every CPU. */

@@ -7,6 +7,9 @@
 #include "collect/bpf/kernel/counters.h"
 #include "collect/bpf/kernel/queues.h"
 
+/* CPUs note their births in no order, and each write costs the others a cache line. */
+#define BRIEF_MARGIN_NS 50000000
+
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
     __uint(max_entries, 256);
@@ -93,8 +96,20 @@ CHECKED_ONCE int add_to_sum(const struct long_totals *whole, struct ledger *ledg
 static __always_inline bool is_brief_thread(const struct task_struct *task,
                                             const struct ledger *ledger)
 {
-    __u64 since_ns = settings.rations.brief_since_ns;
-    return !ledger && since_ns && task->pid != task->tgid && task->start_time > since_ns;
+    return !ledger && task->pid != task->tgid &&
+           task->start_time > settings.rations.brief_since_ns &&
+           task->start_time < settings.rations.brief_until_ns;
+}
+
+/* At a thread's birth. If this returns true, it gets no records. */
+static __always_inline bool leave_thread_out(const struct task_struct *task)
+{
+    if (!settings.rations.brief_since_ns || take_ration(this_cpu(), RATION_THREADS))
+        return false;
+    if (task->start_time + BRIEF_MARGIN_NS > settings.rations.brief_until_ns)
+        settings.rations.brief_until_ns = task->start_time + 2 * BRIEF_MARGIN_NS;
+    note_miss(MISS_WAKEUP);
+    return true;
 }
 
 static __always_inline void add_work(struct ended_work *sum, enum work_kind kind, __u64 amount)
@@ -107,9 +122,10 @@ static __always_inline void add_work(struct ended_work *sum, enum work_kind kind
  */
 static __always_inline struct ended_work *sum_of_brief_thread(const struct task_struct *task)
 {
-    bool known = ledger_of(task->group_leader);
-    struct ended_work *sum = known ? make_record(&ended_sums, (__u64)task->group_leader) : NULL;
-    if (!sum && (known || !facts.pid_level))
+    if (facts.pid_level && !ledger_of(task->group_leader))
+        return NULL;
+    struct ended_work *sum = make_record(&ended_sums, (__u64)task->group_leader);
+    if (!sum)
         note_miss(MISS_EXIT);
     return sum;
 }

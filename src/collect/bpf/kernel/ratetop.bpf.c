@@ -119,10 +119,8 @@ int lives_birth(struct task_struct **argument)
     if (facts.pid_level && !number_of((__u64)BPF_CORE_READ(task, thread_pid)))
         return 0;
     bool is_thread = task->pid != task->tgid;
-    if (is_thread && settings.rations.brief_since_ns && !take_ration(this_cpu(), RATION_THREADS)) {
-        note_miss(MISS_WAKEUP);
+    if (is_thread && leave_thread_out(task))
         return 0;
-    }
     struct ledger *ledger = prepare(task);
     if (!ledger)
         note_miss(MISS_WAKEUP);

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/hash.h"
+#include "model/sleep_states.h"
 
 /* A wait must also be this share of the time in which its victim had work to do... */
 #define WORK_SHARE 0.3
@@ -107,14 +108,57 @@ bool rule_share_cgroup(const struct survey *survey, const struct survey_process 
     return a == b || (id && id == row_get(survey->frame, b->row, link).value);
 }
 
+static bool names_call(const struct breakdown_entry *entry)
+{
+    return *entry->key.text && !key_is_rest(&field_table[FIELD_ASLEEP_IN].key, entry->key);
+}
+
 const char *rule_main_call(const struct row *row)
 {
     uint64_t half_ns = breakdown_total(row_breakdown(row, FIELD_ASLEEP_IN), 0) / 2;
     ENTRIES_FOREACH (entry, row, FIELD_ASLEEP_IN)
-        if (entry->values[0] > half_ns && *entry->key.text &&
-            !key_is_rest(&field_table[FIELD_ASLEEP_IN].key, entry->key))
+        if (entry->values[0] > half_ns && names_call(entry))
             return entry->key.text;
     return NULL;
+}
+
+static enum field_id usual_state(const struct breakdown_entry *entry)
+{
+    enum field_id state = sleep_state_of_call(entry->key.text, false);
+    return state == FIELD_WAIT_OTHER ? sleep_state_of_call(entry->key.text, true) : state;
+}
+
+/* How much of the sleep in calls whose usual state is that one was in another. */
+static uint64_t unusual_ns(const struct row *row, const struct frame *frame, enum field_id state)
+{
+    uint64_t ns = 0;
+    ENTRIES_FOREACH (entry, row, FIELD_ASLEEP_IN)
+        ns += usual_state(entry) == state ? entry->values[0] : 0;
+    return u64_excess(ns, row_get(frame, row, state).value);
+}
+
+/* A read can wait for input or for a disk. Of two such calls, only one may fit the state's time. */
+const char *rule_call_in_state(const struct row *row, const struct frame *frame,
+                               enum field_id state)
+{
+    uint64_t state_ns = row_get(frame, row, state).value;
+    const char *possible = NULL, *fitting = NULL;
+    unsigned possible_count = 0, fitting_count = 0;
+    if (!state_ns) /* without the hooks, only the sleep that goes on is known */
+        return rule_main_call(row);
+    ENTRIES_FOREACH (entry, row, FIELD_ASLEEP_IN) {
+        uint64_t ns = entry->values[0];
+        enum field_id usual = usual_state(entry);
+        if (ns <= state_ns / 2 || (usual != state && unusual_ns(row, frame, usual) <= state_ns / 2))
+            continue;
+        possible = names_call(entry) ? entry->key.text : NULL;
+        possible_count++;
+        if (ns <= state_ns + state_ns / 4) {
+            fitting = possible;
+            fitting_count++;
+        }
+    }
+    return possible_count == 1 ? possible : fitting_count == 1 ? fitting : NULL;
 }
 
 void blame_add_party(struct blame *blame, struct suspect suspect)

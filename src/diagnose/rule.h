@@ -64,6 +64,9 @@ bool rule_share_cgroup(const struct survey *survey, const struct survey_process 
                        const struct survey_process *b, enum field_id link);
 /* The system call that more than half of the row's sleep was in, or NULL. */
 const char *rule_main_call(const struct row *row);
+/* The one that most of its time in that wait state was in, or NULL if that cannot be told. */
+const char *rule_call_in_state(const struct row *row, const struct frame *frame,
+                               enum field_id state);
 
 /* Adds up who is to blame, by name. All zeroes is an empty one. */
 struct blame {

@@ -116,7 +116,8 @@ static void examine_device(struct examination *exam, const struct survey_process
     if (!measure(exam, victim, &finding, LOST_SHARE))
         return;
     finding_set_text(&finding, EVIDENCE_DEVICE, name);
-    finding_set_text(&finding, EVIDENCE_SYSCALL, rule_main_call(victim->row));
+    finding_set_text(&finding, EVIDENCE_SYSCALL,
+                     rule_call_in_state(victim->row, survey->frame, FIELD_WAIT_DISK));
     double device_bytes = 0;
     if (disk) {
         device_bytes = survey_count(survey, &disk->row, FIELD_DISK_READ_BYTES) +

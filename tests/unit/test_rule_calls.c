@@ -1,0 +1,67 @@
+/* A finding names the system call of the state that it speaks of, not that of the longest sleep. */
+#include "diagnose/rule.h"
+#include "tests/support/examined_run.h"
+#include "tests/support/frames.h"
+
+struct sleep {
+    const char *call;
+    enum field_id state;
+    uint64_t ms;
+};
+
+static void assert_call(const struct sleep sleeps[2], enum field_id state, const char *expected)
+{
+    struct frame *frame = frames_begin(1, "");
+    frame->fields = fields_union(frame->fields, FIELDS_WAITS);
+    struct task_row *task = frames_task(frame, 10, "server", 0, NULL);
+    for (const struct sleep *sleep = sleeps; sleep < sleeps + 2; sleep++) {
+        frames_set(frame, task, sleep->state, sleep->ms * NS_PER_MS);
+        row_add_entry(frame, &task->row, FIELD_ASLEEP_IN, KEY_TEXT(sleep->call),
+                      COUNTS(sleep->ms * NS_PER_MS));
+    }
+    const char *call = rule_call_in_state(&task->row, frame, state);
+    assert_string_equal(call ? call : "-", expected);
+    frame_release(frame);
+}
+
+static void a_nap_under_a_lock_is_not_in_the_call_that_awaited_the_lock(void **state)
+{
+    (void)state;
+    const struct sleep sleeps[] = {{"futex", FIELD_WAIT_LOCK, 730},
+                                   {"clock_nanosleep", FIELD_WAIT_TIMER, 270}};
+    assert_call(sleeps, FIELD_WAIT_TIMER, "clock_nanosleep");
+    assert_call(sleeps, FIELD_WAIT_LOCK, "futex");
+}
+
+static void a_wait_for_a_disk_is_not_in_the_call_that_awaited_a_request(void **state)
+{
+    (void)state;
+    assert_call(
+        (struct sleep[]){{"epoll_wait", FIELD_WAIT_INPUT, 700}, {"fsync", FIELD_WAIT_DISK, 300}},
+        FIELD_WAIT_DISK, "fsync");
+    assert_call(
+        (struct sleep[]){{"epoll_wait", FIELD_WAIT_INPUT, 700}, {"read", FIELD_WAIT_DISK, 300}},
+        FIELD_WAIT_DISK, "read");
+    assert_call((struct sleep[]){{"futex", FIELD_WAIT_LOCK, 500}, {"rename", FIELD_WAIT_DISK, 500}},
+                FIELD_WAIT_DISK, "rename");
+}
+
+static void no_call_is_named_where_either_could_be_it_or_for_a_page_fault(void **state)
+{
+    (void)state;
+    assert_call(
+        (struct sleep[]){{"recvfrom", FIELD_WAIT_INPUT, 500}, {"read", FIELD_WAIT_DISK, 500}},
+        FIELD_WAIT_DISK, "-");
+    assert_call((struct sleep[]){{"epoll_wait", FIELD_WAIT_INPUT, 700}, {"", FIELD_WAIT_DISK, 300}},
+                FIELD_WAIT_DISK, "-");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_nap_under_a_lock_is_not_in_the_call_that_awaited_the_lock),
+        cmocka_unit_test(a_wait_for_a_disk_is_not_in_the_call_that_awaited_a_request),
+        cmocka_unit_test(no_call_is_named_where_either_could_be_it_or_for_a_page_fault),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

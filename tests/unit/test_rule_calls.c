@@ -14,12 +14,14 @@ static void assert_call(const struct sleep sleeps[2], enum field_id state, const
     struct frame *frame = frames_begin(1, "");
     frame->fields = fields_union(frame->fields, FIELDS_WAITS);
     struct task_row *task = frames_task(frame, 10, "server", 0, NULL);
+    frames_set(frame, task, FIELD_ASLEEP_IN, 0);
     for (const struct sleep *sleep = sleeps; sleep < sleeps + 2; sleep++) {
         frames_set(frame, task, sleep->state, sleep->ms * NS_PER_MS);
         row_add_entry(frame, &task->row, FIELD_ASLEEP_IN, KEY_TEXT(sleep->call),
                       COUNTS(sleep->ms * NS_PER_MS));
     }
-    const char *call = rule_call_in_state(&task->row, frame, state);
+    frame_seal(frame);
+    const char *call = rule_call_in_state(&frame->tasks.items->row, frame, state);
     assert_string_equal(call ? call : "-", expected);
     frame_release(frame);
 }

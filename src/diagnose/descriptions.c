@@ -26,8 +26,10 @@ void hop_describe_means(const struct hop *hop, struct strbuf *out)
         if (strcmp(hop->via, means[i].via) != 0)
             continue;
         bool named = *hop->what && means[i].before_what;
-        strbuf_printf(out, "%s%s", named ? means[i].before_what : means[i].alone,
-                      named ? hop->what : "");
+        /* A Unix socket's path can be any word. */
+        bool is_path = strcmp(hop->via, "socket") == 0 && !strchr(hop->what, ' ');
+        strbuf_printf(out, "%s%s%s", named ? means[i].before_what : means[i].alone,
+                      named && is_path ? "the socket " : "", named ? hop->what : "");
         return;
     }
     strbuf_printf(out, "on %s", *hop->what ? hop->what : "something unknown");

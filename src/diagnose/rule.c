@@ -260,7 +260,7 @@ struct findings *rules_apply(struct examination *exam)
         rule_cpu_quota,     rule_cpu_steal,       rule_memory,
         rule_disk,          rule_memory_growth,   rule_deaths,
         rule_limit_reached, rule_listen_overflow, rule_packet_loss,
-        rule_busy_poll,     rule_no_fault,
+        rule_busy_poll,     rule_lock_retries,    rule_no_fault,
     };
     exam->found = findings_create();
     for (size_t i = 0; i < ARRAY_COUNT(rules); i++)

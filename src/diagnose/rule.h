@@ -32,9 +32,9 @@ struct examination {
 
 typedef void rule(struct examination *exam);
 
-rule rule_blocked, rule_turns, rule_cpu_contention, rule_cpu_quota, rule_cpu_steal, rule_disk,
-    rule_memory, rule_memory_growth, rule_deaths, rule_limit_reached, rule_listen_overflow,
-    rule_packet_loss, rule_busy_poll, rule_no_fault;
+rule rule_blocked, rule_turns, rule_lock_retries, rule_cpu_contention, rule_cpu_quota,
+    rule_cpu_steal, rule_disk, rule_memory, rule_memory_growth, rule_deaths, rule_limit_reached,
+    rule_listen_overflow, rule_packet_loss, rule_busy_poll, rule_no_fault;
 
 /* Runs every rule. The findings are not worded yet, nor dated unless their rule knows better. */
 struct findings *rules_apply(struct examination *exam);

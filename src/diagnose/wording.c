@@ -288,11 +288,24 @@ static void word_turns(struct words *words)
     advise_look(words, &words->finding->victim, "-g", "what runs under the lock");
 }
 
+static void word_lock_retries(struct words *words)
+{
+    say_wait(words);
+    SAY(" for a file lock that another process holds: it asks for it with %s %.0f times a second, "
+        "and sleeps in between.",
+        TEXT(SYSCALL), NUMBER(PER_S));
+    ADVISE("lslocks lists who holds each lock.");
+}
+
 static void word_blocked(struct words *words)
 {
     const struct finding *finding = words->finding;
     if (KNOWN(THREADS)) {
         word_turns(words);
+        return;
+    }
+    if (KNOWN(ERRNO)) {
+        word_lock_retries(words);
         return;
     }
     advise_on_end(words);

@@ -1,4 +1,4 @@
-/* A finding names the system call of the state that it speaks of, not that of the longest sleep. */
+/* What findings take from system calls: the one behind a wait state, and retries for a lock. */
 #include "diagnose/rule.h"
 #include "tests/support/examined_run.h"
 #include "tests/support/frames.h"
@@ -58,12 +58,44 @@ static void no_call_is_named_where_either_could_be_it_or_for_a_page_fault(void *
                 FIELD_WAIT_DISK, "-");
 }
 
+/* For five seconds, it naps so often in each, and is refused a lock so often. */
+static void assert_retrying(uint64_t naps, uint64_t refusals, const char *expected)
+{
+    struct run run = run_begin(true);
+    while (run.seq < 5) {
+        struct frame *frame = frames_begin(++run.seq, "");
+        frame->fields = fields_union(frame->fields, fields_union(FIELDS_WAITS, FIELDS_SYSCALLS));
+        struct task_row *task = frames_task(frame, 10, "billing", 0, NULL);
+        FIELD_FOREACH (id, FIELDS(FIELD_ASLEEP_IN, FIELD_SYSCALLS, FIELD_ERRORS))
+            frames_set(frame, task, id, 0);
+        frames_set(frame, task, FIELD_WAIT_TIMER, NS_PER_S);
+        row_add_entry(frame, &task->row, FIELD_ASLEEP_IN, KEY_TEXT("nanosleep"), COUNTS(NS_PER_S));
+        row_add_entry(frame, &task->row, FIELD_SYSCALLS, KEY_TEXT("nanosleep"),
+                      COUNTS(naps, 0, NS_PER_S));
+        row_add_entry(frame, &task->row, FIELD_ERRORS,
+                      KEY_OF({.text = "fcntl"}, {.text = "EAGAIN"}), COUNTS(refusals));
+        frame_seal(frame);
+        run_take(&run, frame);
+    }
+    assert_finds(run.now, expected);
+    run_end(&run);
+}
+
+static void a_task_that_only_naps_and_asks_for_a_lock_again_is_blocked(void **state)
+{
+    (void)state;
+    assert_retrying(10, 10, "blocked billing -");
+    assert_retrying(1, 1, "");    /* a standby */
+    assert_retrying(100, 10, ""); /* it has other work */
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_nap_under_a_lock_is_not_in_the_call_that_awaited_the_lock),
         cmocka_unit_test(a_wait_for_a_disk_is_not_in_the_call_that_awaited_a_request),
         cmocka_unit_test(no_call_is_named_where_either_could_be_it_or_for_a_page_fault),
+        cmocka_unit_test(a_task_that_only_naps_and_asks_for_a_lock_again_is_blocked),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

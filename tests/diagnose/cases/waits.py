@@ -29,6 +29,16 @@ def record_lock_holder_sleeps(stage):
     return hold_file_lock(stage, "lockf")
 
 
+@case("blocked")
+def sqlite_transaction_stays_open(stage):
+    """The victim polls for the lock, so its holder cannot be known."""
+    database = stage.path("orders.db")
+    victim = stage.python("billing", database, 1, job="sql_writer").started()
+    usual = pace(victim.jobs)
+    stage.python("backup", database, 100_000, job="sql_writer").started()
+    return Truth(slower(victim.jobs, usual), victim.pid, victim_name="billing")
+
+
 def upset_bank(bank, pid):
     usual = pace(bank.started().jobs)
     os.kill(pid, signal.SIGUSR1)

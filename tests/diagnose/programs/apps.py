@@ -11,6 +11,7 @@ import random
 import resource
 import signal
 import socket
+import sqlite3
 import socketserver
 import sys
 import threading
@@ -101,6 +102,18 @@ def locker(kind: str, hold_ms: str, *paths: str) -> None:
             time.sleep(float(hold_ms) / 1000)
         for file in files:
             lock(file, fcntl.LOCK_UN)
+        time.sleep(0.005)
+
+
+def sql_writer(path: str, hold_ms: str) -> None:
+    """Keeps each transaction open for so long."""
+    database = sqlite3.connect(path, timeout=3600, isolation_level=None)
+    database.execute("pragma synchronous = off")
+    while True:
+        database.execute("begin exclusive")
+        done()
+        time.sleep(float(hold_ms) / 1000)
+        database.execute("commit")
         time.sleep(0.005)
 
 

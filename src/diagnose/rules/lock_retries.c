@@ -12,6 +12,8 @@
 #define LOST_SHARE 0.8
 /* A standby that looks once a second is in no hurry. */
 #define LEAST_PER_S 4
+/* A screen may count calls for only a moment. */
+#define LEAST_COUNT 3
 
 static const struct breakdown_entry *find_refusals(const struct row *row)
 {
@@ -49,7 +51,7 @@ static void examine(struct examination *exam, const struct survey_thread *thread
         rule_begin(exam, CAUSE_BLOCKED, victim, hash_text(VIA_FILE_LOCK, victim->party.name));
     finding.victim = thread->party;
     finding.lost_pct = 100 * share;
-    finding.strength = fmin(fmin(share / LOST_SHARE, per_s / LEAST_PER_S), count / LEAST_PER_S);
+    finding.strength = fmin(fmin(share / LOST_SHARE, per_s / LEAST_PER_S), count / LEAST_COUNT);
     finding.harm = finding.lost_pct;
     finding.chain[finding.hop_count++] = (struct hop){
         .via = wait_via_word(VIA_FILE_LOCK),

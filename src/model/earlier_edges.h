@@ -1,7 +1,8 @@
 /*
  * A sleep may span intervals, and its waker is known only at its end. Until then frames have it as
  * unknown. The frame that learns the cause says so in FIELD_WAITS_FOR_EARLIER, and a sum over time
- * moves that much from the unknown edge to the cause.
+ * moves that much from the unknown edge to the cause. The rest of a wait for a task was made of
+ * sleeps that timed out and were retried, so it comes from the timer's edge.
  */
 #pragma once
 

@@ -16,6 +16,8 @@
 #define WAIT_WHAT_STOPPED "stopped"
 #define WAIT_WHAT_FROZEN "frozen"
 #define WAIT_WHAT_TRACED "traced"
+/* Of a timeout on a futex that is not one on which tasks wake the thread. */
+#define WAIT_WHAT_PAUSE "pause"
 
 struct wait_edge {
     const struct task_key *task; /* NULL where no task of this machine is known at the other end */

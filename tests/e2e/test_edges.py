@@ -12,7 +12,8 @@ import pytest
 from pytest import approx
 
 from harness import needs_bpf, wait_until
-from harness.couples import WAYS, check_no_bystander, check_way, total_ns, what_of
+from harness.couples import (RETRYING_WAYS, WAYS, check_no_bystander, check_retries, check_way,
+                             total_ns, what_of)
 from test_waits import ON_LAST_CPU, require_disk
 
 pytestmark = needs_bpf
@@ -171,12 +172,8 @@ def test_a_client_that_listens_to_a_busy_server_is_not_blocked_until_it_asks(lab
 
 
 def test_timeouts_that_only_retry_go_to_the_task_that_ends_the_wait(lab):
-    couples, _ = start_couples(lab, 20, ["retrycond"])
-    report = lab.measure(*WAITS, "-H", "-p", couples.pid, "-I", "600ms", "-n", 1)
-    edges = {edge["name"] or edge["via"]: edge
-             for edge in report.task(name="w-retrycond")["waits_for"]}
-    assert edges["timer"]["count"] > 2 * edges["k-retrycond"]["count"]
-    assert edges["k-retrycond"]["ns"] > 4 * edges["timer"]["ns"]
+    couples, _ = start_couples(lab, 25, [*RETRYING_WAYS, "pausecond"])
+    check_retries(lab.measure(*WAITS, "-H", "-p", couples.pid, "-I", "20ms", "-n", 50).summary)
 
 
 def test_a_chain_leaves_the_target_in_every_output_and_in_a_replay(lab):

@@ -4,7 +4,8 @@ import pytest
 from pytest import approx
 
 from debian import BPF_KERNELS, boot, parameters
-from harness.couples import WAYS, check_no_bystander, check_way, what_of
+from harness.couples import (RETRYING_WAYS, WAYS, check_no_bystander, check_retries, check_way,
+                             what_of)
 from harness.ticking import TICKING_WAYS, check_ticking
 
 SCRIPT = f"""
@@ -22,6 +23,12 @@ WORKLOAD_SAYS_READY=1 couples 100 {" ".join(TICKING_WAYS)} >/out/ticks.stdout &
 couples=$!
 until_true grep -q ready /out/ticks.stdout
 keep ticking ratetop -j -H --waits --no-profile -p $couples -I 2s -n 1
+kill $couples
+
+WORKLOAD_SAYS_READY=1 couples 200 {" ".join(RETRYING_WAYS)} pausecond >/out/retries.stdout &
+couples=$!
+until_true grep -q ready /out/retries.stdout
+keep retrying ratetop -j -H --waits --no-profile -p $couples -I 150ms --duration 3s
 kill $couples
 
 echo +memory >/sys/fs/cgroup/cgroup.subtree_control
@@ -42,6 +49,10 @@ def guest(request):
 def test_a_wait_goes_to_the_task_at_its_other_end(guest, way):
     what = what_of(way, "/tmp", guest.stdout("ports").splitlines())
     check_way(guest.report("couples").summary, way, what)
+
+
+def test_timeouts_that_only_retry_go_to_the_task_that_ends_the_wait(guest):
+    check_retries(guest.report("retrying").summary)
 
 
 def test_timeouts_while_a_reply_is_due_go_to_the_server(guest):

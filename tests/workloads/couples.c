@@ -14,6 +14,7 @@
 #include <sys/file.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/time.h>
 #include <sys/un.h>
 #include <sys/wait.h>
 
@@ -65,7 +66,7 @@ static void take(int fd)
     }
     /* With "tick" it has a timer of its own, as most event loops do. */
     int timeout_ms = way_has("tick") ? (int)(delay_ns / NS_PER_MS / 5) : -1;
-    while (epoll && !epoll_wait(epoll, &(struct epoll_event){0}, 1, timeout_ms))
+    while (epoll && epoll_wait(epoll, &(struct epoll_event){0}, 1, timeout_ms) <= 0)
         continue;
     while (!epoll && way_has("poll") &&
            !poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, timeout_ms))
@@ -112,6 +113,20 @@ static void answer_on(int fd)
     } while (!way_has("once"));
 }
 
+static void ignore(int number)
+{
+    (void)number;
+}
+
+/* A timer's signal breaks into each wait several times. */
+static void set_alarms(void)
+{
+    uint64_t us = delay_ns / 5000;
+    struct timeval period = {(time_t)(us / 1000000), (suseconds_t)(us % 1000000)};
+    signal(SIGALRM, ignore);
+    setitimer(ITIMER_REAL, &(struct itimerval){period, period}, NULL);
+}
+
 static void over_pipe(void)
 {
     int ends[2];
@@ -124,6 +139,8 @@ static void over_pipe(void)
         answer_on(ends[!writes]);
     }
     close(ends[!writes]);
+    if (way_has("ring"))
+        set_alarms();
     wait_on(ends[writes]);
 }
 
@@ -229,17 +246,26 @@ static void *signal_condition(void *unused)
     return unused;
 }
 
+static void wait_briefly(pthread_cond_t *on)
+{
+    uint64_t until_ns = now_ns() + delay_ns / 5;
+    struct timespec until = {(time_t)(until_ns / NS_PER_S), (long)(until_ns % NS_PER_S)};
+    pthread_cond_clockwait(on, &mutex, CLOCK_MONOTONIC, &until);
+}
+
+/* With "retry" its waits time out. With "pause" it also sleeps as Java does, on a condition. */
 static void over_condition(void)
 {
+    static pthread_cond_t never = PTHREAD_COND_INITIALIZER;
     start_thread(signal_condition, NULL);
     pthread_mutex_lock(&mutex);
-    while (!way_has("retry"))
+    while (!way_has("retry")) {
         pthread_cond_wait(&condition, &mutex);
-    for (;;) {
-        uint64_t until_ns = now_ns() + delay_ns / 5;
-        struct timespec until = {(time_t)(until_ns / NS_PER_S), (long)(until_ns % NS_PER_S)};
-        pthread_cond_clockwait(&condition, &mutex, CLOCK_MONOTONIC, &until);
+        if (way_has("pause"))
+            wait_briefly(&never);
     }
+    for (;;)
+        wait_briefly(&condition);
 }
 
 static void over_child(void)

@@ -5,6 +5,7 @@
 
 #include "collect/probes/call_names.h"
 #include "model/breakdown.h"
+#include "model/wait_edges.h"
 
 /* Readings miss the interval's ends a little. A gap of one part in this many is only that. */
 #define HARMLESS_GAP_SHARE 100
@@ -31,17 +32,26 @@ static void take_progress(struct wait_causes *causes, const struct wait_in_progr
         take_queued(causes, (const struct queued *)progress);
 }
 
+static void take_edges(struct wait_causes *causes, const struct edges *edges)
+{
+    const char *end = (const char *)edges + edges->report.size;
+    for (size_t i = 0; (const char *)&edges->items[i] < end; i++) {
+        if (i == edges->retried_slot && edges->retried_ns && !causes->retried_ns) {
+            causes->retried_edge = causes->edges.count;
+            causes->retried_ns = edges->retried_ns;
+        }
+        vec_push(&causes->edges, edges->items[i]);
+    }
+}
+
 void wait_causes_take(struct wait_causes *causes, const struct report *report)
 {
-    const struct edges *edges = (const struct edges *)report;
     if (report->kind == REPORT_WAIT_IN_PROGRESS)
         take_progress(causes, (const struct wait_in_progress *)report);
     else if (report->kind == REPORT_WAIT_PATH)
         vec_push(&causes->paths, *(const struct wait_path *)report);
     else if (report->kind == REPORT_EDGES)
-        for (size_t i = 0; (const char *)&edges->items[i] < (const char *)report + report->size;
-             i++)
-            vec_push(&causes->edges, edges->items[i]);
+        take_edges(causes, (const struct edges *)report);
 }
 
 void wait_causes_free(struct wait_causes *causes)
@@ -55,7 +65,7 @@ void wait_causes_roll(struct wait_causes *causes)
     wait_causes_free(causes);
     bool goes_on = causes->open_key && causes->open_is_old;
     causes->unknown_before_ns = (goes_on ? causes->unknown_before_ns : 0) + causes->unknown_now_ns;
-    causes->unknown_now_ns = 0;
+    causes->unknown_now_ns = causes->retried_ns = 0;
     causes->rival_before = causes->rival_now;
     causes->rival_now = (struct told_rival){0};
 }
@@ -125,6 +135,8 @@ static const char *describe(const struct wait_causes *causes, const struct edge 
     enum what_kind kind = edge->flags & EDGE_WHAT;
     if (kind == WHAT_DEVICE)
         strbuf_printf(&out, "%.*s", (int)sizeof edge->what.device, edge->what.device);
+    else if (kind == WHAT_PAUSE)
+        strbuf_puts(&out, WAIT_WHAT_PAUSE);
     else if (kind == WHAT_TCP || kind == WHAT_UDP)
         append_address(&out, edge);
     VEC_FOREACH (path, &causes->paths)
@@ -211,6 +223,16 @@ static void fit_sleeps(uint64_t asleep_ns, uint64_t slack_ns, struct cause_list 
         list->open.ns = u64_excess(asleep_ns, sum_of(list, false));
 }
 
+/* If the sleep that spanned the interval's start timed out, it was one of those retries. */
+static void add_retries(struct listed_edge *waker, uint64_t retried_ns, struct cause_list *list)
+{
+    VEC_FOREACH (listed, &list->edges)
+        if (listed->edge.via == VIA_TIMER)
+            listed->earlier_ns = listed->earlier_blocked_ns = 0;
+    waker->earlier_ns += retried_ns;
+    waker->earlier_blocked_ns += waker->edge.blocked_ns > waker->edge.ns / 2 ? retried_ns : 0;
+}
+
 void wait_causes_list(const struct wait_causes *causes, const struct frame *frame,
                       const struct row *row, struct arena *texts, struct cause_list *list)
 {
@@ -228,6 +250,8 @@ void wait_causes_list(const struct wait_causes *causes, const struct frame *fram
         }
         vec_push(&list->edges, listed);
     }
+    if (causes->retried_ns)
+        add_retries(&list->edges.items[causes->retried_edge], causes->retried_ns, list);
     fit_rivals(causes, row_get(frame, row, FIELD_WAIT_QUEUED).value, list);
     fit_sleeps(breakdown_total(row_breakdown(row, FIELD_ASLEEP_IN), 0), 2 * frame->read_error_ns,
                list);

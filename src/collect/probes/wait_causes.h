@@ -14,6 +14,9 @@ struct wait_causes {
     union what open_disk;
     /* How much of the last such sleep earlier frames have as unknown, and how much this one. */
     uint64_t unknown_before_ns, unknown_now_ns;
+    /* Earlier frames have so much of this edge's wait as timeouts. */
+    size_t retried_edge;
+    uint64_t retried_ns;
     struct told_rival {
         uint32_t tid;
         uint64_t ns;

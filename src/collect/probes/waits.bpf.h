@@ -5,8 +5,8 @@
 #include "collect/probes/waits_disks.h"
 #include "collect/probes/waits_reclaim.h"
 
-/* A task that runs for longer between two sleeps has done more than look. */
-#define LONGEST_RETRY_NS 200000
+/* A task that runs for longer between two sleeps has done more than look, even in a busy VM. */
+#define LONGEST_RETRY_NS 1000000
 
 /* Room for a walk's work, as the stack is too small. */
 struct waits_draft {
@@ -178,7 +178,7 @@ static __always_inline void describe_disk(struct cause *cause, __u64 disk)
 /* The kernel has skipped the hook for the wake-up, so only the sleep itself can tell. */
 static __noinline void describe_unseen_wake(struct task_waits *own, __u32 key)
 {
-    own->futex = own->retried_ns = 0;
+    own->futex = own->retried_ns = own->owed_ns = 0;
     own->wake =
         (struct wake){.cause.via = kind_of_sleep(key) == CALL_NAP ? VIA_TIMER : VIA_UNKNOWN};
     if (waits_for_disk(key))
@@ -186,40 +186,58 @@ static __noinline void describe_unseen_wake(struct task_waits *own, __u32 key)
     set_tag(&own->wake.cause);
 }
 
-/*
- * Java's monitors and Python's interpreter lock time out, look, and sleep again. Those sleeps were
- * for whoever ends the last of them, so their time moves from the timer's edge to this charge. So
- * do an event loop's timeouts since it sent the TCP request whose reply has now come.
- */
-CHECKED_ONCE int note_retry(struct task_waits *own, struct charge *charge, __u64 woken_ns)
+static __always_inline void note_timeout(struct task_waits *own, const struct absence *absence,
+                                         __u64 untold_ns, __u64 woken_ns)
 {
-    if (!own || !charge)
+    if (!own->retried_ns)
+        own->retried_since_ns = woken_ns - untold_ns;
+    own->retried_ns += untold_ns;
+    own->timer_tag = own->wake.cause.tag;
+    if (!own->owed_ns)
+        own->owed_since_ns = woken_ns - absence->sleep_ns;
+    bool is_owed = own->futex != NO_FUTEX || own->wake.by_signal;
+    own->owed_ns = is_owed ? own->owed_ns + absence->sleep_ns : 0;
+    own->owed_key = absence->sleep_key;
+}
+
+/*
+ * Java's monitors and Python's interpreter lock time out, look, and sleep again. So does a
+ * PostgreSQL backend after its alarm signal. Those sleeps were for whoever ends the last of them,
+ * so their time moves from the timer's edge to this charge. So do an event loop's timeouts since
+ * it sent the TCP request whose reply has now come.
+ */
+CHECKED_ONCE int note_retry(struct task_waits *own, struct charge *charge,
+                            const struct absence *absence)
+{
+    if (!own || !charge || !absence)
         return 0;
     const struct cause *cause = &own->wake.cause;
+    __u64 woken_ns = charge->now_ns - absence->latency_ns;
+    if (own->owed_key != absence->sleep_key || own->owed_since_ns < waits_since_ns())
+        own->owed_ns = 0;
     if (cause->via == VIA_TIMER) {
-        if (!own->retried_ns)
-            own->retried_since_ns = woken_ns - charge->ns;
-        own->retried_ns += charge->ns;
-        own->timer_tag = cause->tag;
+        note_timeout(own, absence, charge->ns, woken_ns);
         return 0;
     }
     struct edge *timer = edge_at(&own->table, find_tag(&own->table, own->timer_tag));
+    __u64 owed_ns = cause->via < VIA_TIMER ? own->owed_ns : 0, ns = 0;
     if (timer && !own->table.sent) {
-        __u64 ns = least(own->retried_ns, timer->ns);
+        ns = least(own->retried_ns, timer->ns);
         __u64 blocked_ns = charge->blocked_ns ? least(ns, timer->blocked_ns) : 0;
         if (cause->via != VIA_FUTEX) {
             __u64 request_ns = own->wake.request_us * 1000ULL;
             __u64 before_ns = excess(excess(woken_ns, own->retried_since_ns), request_ns);
-            ns = request_ns ? least(ns, excess(own->retried_ns, before_ns)) : 0;
+            ns = least(ns, request_ns ? excess(own->retried_ns, before_ns) : owed_ns);
             blocked_ns = 0;
-            charge->blocked_ns += ns;
+            charge->blocked_ns += request_ns || charge->blocked_ns ? ns : 0;
         }
         timer->ns -= ns;
         timer->blocked_ns = least(timer->blocked_ns - blocked_ns, timer->ns);
         charge->ns += ns;
         charge->blocked_ns += blocked_ns;
     }
-    own->retried_ns = 0;
+    charge->retried_ns = least(excess(owed_ns, ns), excess(own->told_until_ns, own->owed_since_ns));
+    own->retried_ns = own->owed_ns = 0;
     return 0;
 }
 
@@ -242,8 +260,12 @@ CHECKED_ONCE int note_sleep(struct task_waits *own, const struct absence *absenc
     struct charge charge = {0};
     measure_sleep(&charge, own, absence, now_ns);
     if (own->futex && (own->retried_ns || own->wake.cause.via == VIA_TIMER))
-        note_retry(own, &charge, now_ns - absence->latency_ns);
+        note_retry(own, &charge, absence);
     add_likely_edge(&own->table, &own->waker_slot, &own->wake.cause, &charge);
+    if (charge.retried_ns) {
+        own->table.retried_tag = own->wake.cause.tag;
+        own->table.edges.retried_ns = charge.retried_ns;
+    }
     return 0;
 }
 
@@ -266,6 +288,11 @@ static __always_inline void note_arrival(struct task_struct *task, struct cpu_ru
                  least(here_ns, absence.latency_ns - absence.throttled_ns));
     if (is_reclaiming(own))
         own->reclaim_since_ns = now_ns;
+    /* Not at the wake-up: a signalfd's reader is woken before the signal is pending. */
+    if (own->wake.cause.via == VIA_TIMER && own->futex == NO_FUTEX) {
+        enum call_kind kind = kind_of_call(absence.sleep_key);
+        own->wake.by_signal = (kind == CALL_READS || kind == CALL_EPOLL) && is_signalled(task);
+    }
     if (absence.sleep_ns)
         note_sleep(own, &absence, now_ns);
     /* Not when it leaves: a task can be woken before it is off its CPU. */
@@ -301,6 +328,23 @@ static __always_inline void describe_disk_wake(struct cause *cause, const struct
     describe_disk(cause, disk);
 }
 
+/*
+ * Java's Thread.sleep is a timeout on a futex of its own. The leader of a scheduled pool times out
+ * too, but on the futex on which it is also woken. A Java thread is woken on two.
+ */
+static __always_inline void tell_pause(struct task_waits *own)
+{
+    struct cause *cause = &own->wake.cause;
+    if (own->futex == own->woken_on[0])
+        return;
+    if (cause->via == VIA_FUTEX) {
+        own->woken_on[1] = own->woken_on[0];
+        own->woken_on[0] = own->futex;
+    } else if (cause->via == VIA_TIMER && own->woken_on[0] && own->futex != own->woken_on[1]) {
+        cause->flags |= WHAT_PAUSE;
+    }
+}
+
 /* This runs in the waker. sched_wakeup may not: it can be left to the waiter's CPU. */
 SEC("tp_btf/sched_waking")
 int waits_waking(struct task_struct **argument)
@@ -325,7 +369,7 @@ int waits_waking(struct task_struct **argument)
                   : kind_of_sleep(key) == CALL_NAP ? 0
                                                    : NO_FUTEX;
     if (futex != own->futex)
-        own->retried_ns = 0;
+        own->retried_ns = own->owed_ns = 0;
     own->futex = futex;
     *wake = (struct wake){.cause.via = VIA_UNKNOWN};
     enum context context = context_of(current);
@@ -342,6 +386,8 @@ int waits_waking(struct task_struct **argument)
     /* A lone thread sent the request before it slept. A retransmit would make that look later. */
     if (wake->request_us && !own->retried_ns && task->signal->nr_threads == 1)
         wake->request_us = 0;
+    if (futex > NO_FUTEX && !(key & KEY_MUTEX))
+        tell_pause(own);
     if (wake->unix_client) {
         own->unix_client = wake->unix_client;
         own->unix_client_since_ns = waits_since_ns();
@@ -372,9 +418,10 @@ int waits_switch(__u64 *arguments)
         }
         if ((key & KEY_IOWAIT) && own->refaults && recent_disk(own))
             key |= KEY_MEMORY;
-        if (own->retried_ns && own->futex != NO_FUTEX &&
-            rq->clock - own->switched_ns > LONGEST_RETRY_NS)
-            own->retried_ns = 0;
+        if (own->retried_ns && rq->clock - own->switched_ns > LONGEST_RETRY_NS) {
+            own->owed_ns = 0;
+            own->retried_ns = own->futex == NO_FUTEX ? own->retried_ns : 0;
+        }
         note_departure(leaving, own, key, rq->clock);
     }
     if (arriving->pid)
@@ -464,6 +511,7 @@ static __noinline bool send_edges(struct seq_file *walk, const struct totals *to
     barrier_var(count);
     if (count > EDGE_SLOTS)
         return true;
+    edges->retried_slot = edges->retried_ns ? find_tag(table, table->retried_tag) : -1;
     table->sent = send_part(walk, totals, REPORT_EDGES, &edges->report,
                             sizeof *edges - sizeof edges->items + count * sizeof(struct edge));
     return table->sent;

@@ -40,8 +40,9 @@ struct cause {
 
 struct edge_table {
     __u32 tags[EDGE_SLOTS];
-    __u64 floor; /* no single edge has a lower rank */
-    bool sent;   /* only the task's own hooks write the rest, so they clear it */
+    __u32 retried_tag; /* gives `retried_slot` */
+    __u64 floor;       /* no single edge has a lower rank */
+    bool sent;         /* only the task's own hooks write the rest, so they clear it */
     struct edges edges;
 };
 
@@ -50,6 +51,7 @@ struct charge {
     __u64 ns, blocked_ns;
     __u64 now_ns; /* on the scheduler's clock */
     __u32 flags;
+    __u64 retried_ns; /* as in struct edges */
 };
 
 static __always_inline __u64 mix(__u64 hash, __u64 word)
@@ -240,7 +242,7 @@ CHECKED_ONCE int add_edge(struct edge_table *table, const struct cause *cause,
     if (!table || !cause || !charge)
         return 0;
     if (table->sent) {
-        table->edges.count = table->floor = 0;
+        table->edges.count = table->edges.retried_ns = table->floor = 0;
         table->sent = false;
     }
     __u64 count = table->edges.count;

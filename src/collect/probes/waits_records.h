@@ -54,6 +54,7 @@ enum what_kind {
     WHAT_PATH,
     WHAT_TCP, /* `number` is the port, and `address` is 0 if the peer is a task */
     WHAT_UDP,
+    WHAT_PAUSE, /* see WAIT_WHAT_PAUSE */
 };
 
 union what {
@@ -116,6 +117,8 @@ struct waits {
 struct edges {
     struct report report;
     __u64 count;
+    /* Earlier reports have so much of the wait that this item ended, as sleeps that timed out. */
+    __u64 retried_slot, retried_ns;
     struct edge items[EDGE_SLOTS];
 };
 

@@ -25,7 +25,11 @@ struct task_waits {
     __u64 futex;      /* of the last sleep; or NO_FUTEX, or 0 if it was a sleep by request */
     __u64 retried_ns; /* of the sleeps in a row on that, which have timed out */
     __u64 retried_since_ns;
+    /* Of those, the ones that belong wholly to the next waker, with what reports have had. */
+    __u64 owed_ns, owed_since_ns;
+    __u32 owed_key;
     __u32 timer_tag;
+    __u64 woken_on[2]; /* the last two futexes but mutexes on which a task woke it */
     /* The last that woke it. Requests are not followed while the probe is off, hence its start. */
     __u64 unix_client, unix_client_since_ns;
     __u64 disk, disk_used_ns;

@@ -15,6 +15,7 @@
 struct wake {
     struct cause cause;
     __u64 unix_client; /* the waiter's socket, if it is that */
+    bool by_signal;    /* a timer's signal has broken into a wait for input */
     __u32 request_us;  /* if not 0, the waiter has had work in hand only for so long */
     __u32 key, fd;     /* of the sleep, where `repeats` is not 0 */
     __u32 repeats;     /* for how many more wake-ups the cause may be taken as it is */

@@ -42,6 +42,11 @@ struct walk {
     size_t depth;
 };
 
+bool hop_is_via(const struct hop *hop, enum wait_via via)
+{
+    return strcmp(hop->via, wait_via_word(via)) == 0;
+}
+
 static const struct map_entry *find_passed(const struct walk *walk,
                                            const struct survey_thread *thread)
 {

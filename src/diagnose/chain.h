@@ -2,6 +2,7 @@
 #pragma once
 
 #include "diagnose/survey.h"
+#include "model/wait_edges.h"
 
 typedef VEC(const struct survey_thread *) thread_list;
 
@@ -59,6 +60,8 @@ struct activity {
     double asleep_for_ns;
     const char *syscall;
 };
+
+bool hop_is_via(const struct hop *hop, enum wait_via via);
 
 /* What the times of a thread's edges are multiplied by, to stand for the whole span. */
 double chain_stretch(const struct survey *survey, const struct survey_thread *thread);

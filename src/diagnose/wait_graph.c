@@ -139,6 +139,24 @@ static int oldest_first(const void *untyped_a, const void *untyped_b)
     return ORDER((*a)->id, (*b)->id);
 }
 
+/*
+ * A lock that keeps no owner is unknown while the wait goes on, and shows no work in hand once it
+ * has ended. So the same thread's longer waits on a condition name the holder.
+ */
+static void prefer_ended_waits(const struct survey *survey, struct row_waits *waits)
+{
+    const struct survey_thread *waiter = waits->chain.links->waiter;
+    struct chain chain;
+    chain_follow(&chain, survey, &(thread_list){&waiter, 1, 1}, CHAIN_FROM_TASK);
+    bool better = chain.count && chain.hops->ns > waits->chain.hops->ns &&
+                  (hop_is_via(chain.hops, VIA_FUTEX) || hop_is_via(chain.hops, VIA_OTHER));
+    chain_free(better ? &waits->chain : &chain);
+    if (better) {
+        waits->chain = chain;
+        waits->start = CHAIN_FROM_TASK;
+    }
+}
+
 /* Work in hand comes first, so that a row's idle threads do not hide the one that is held up. */
 static void follow_chain(const struct survey *survey, const thread_list *threads,
                          struct row_waits *waits)
@@ -170,6 +188,9 @@ static void follow_chain(const struct survey *survey, const thread_list *threads
             break;
     }
     vec_free(&waiters);
+    if (waits->chain.count && waits->start == CHAIN_FROM_BLOCKED &&
+        hop_is_via(waits->chain.hops, VIA_UNKNOWN))
+        prefer_ended_waits(survey, waits);
 }
 
 static const char *find_function(struct wait_graph *graph, const struct row_waits *waits)

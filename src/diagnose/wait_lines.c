@@ -41,25 +41,20 @@ static void add_others(struct strbuf *out, size_t count)
         strbuf_printf(out, " and %zu more", count - 1);
 }
 
-static bool is_via(const struct hop *hop, enum wait_via via)
-{
-    return strcmp(hop->via, wait_via_word(via)) == 0;
-}
-
 /* A wait without work in hand is not known to be for a lock. */
 static void describe_means(const struct hop *hop, bool blocked, bool of_waiter, struct strbuf *out)
 {
-    if (is_via(hop, VIA_CHILD))
+    if (hop_is_via(hop, VIA_CHILD))
         strbuf_puts(out, of_waiter ? "as its parent" : "to end");
-    else if (is_via(hop, VIA_FUTEX) && strcmp(hop->what, "join") == 0)
+    else if (hop_is_via(hop, VIA_FUTEX) && strcmp(hop->what, "join") == 0)
         strbuf_puts(out, of_waiter ? "in a join" : "to end");
-    else if (is_via(hop, VIA_FUTEX) && !blocked && !*hop->what)
+    else if (hop_is_via(hop, VIA_FUTEX) && !blocked && !*hop->what)
         strbuf_puts(out, "on a futex");
-    else if (is_via(hop, VIA_OTHER) && strcmp(hop->what, WAIT_WHAT_TRACED) == 0)
+    else if (hop_is_via(hop, VIA_OTHER) && strcmp(hop->what, WAIT_WHAT_TRACED) == 0)
         strbuf_puts(out, "under a debugger");
     else
         hop_describe_means(hop, out);
-    if (is_via(hop, VIA_SOCKET) && !blocked)
+    if (hop_is_via(hop, VIA_SOCKET) && !blocked)
         strbuf_puts(out, ", idle");
 }
 
@@ -76,7 +71,7 @@ static void describe_thing(const struct hop *hop, struct strbuf *out)
         {VIA_INTERRUPT, "an interrupt", "an interrupt: "},
     };
     for (size_t i = 0; i < ARRAY_COUNT(things); i++) {
-        if (is_via(hop, things[i].via)) {
+        if (hop_is_via(hop, things[i].via)) {
             strbuf_printf(out, "%s%s", *hop->what ? things[i].before_what : things[i].alone,
                           hop->what);
             return;
@@ -167,7 +162,7 @@ static void add_end(struct wait_lines *lines, const struct survey *survey,
     if (!known && !lasts && !last && !awake)
         return;
     struct draft draft = {0};
-    if (last && is_via(last, VIA_TIMER)) {
+    if (last && hop_is_via(last, VIA_TIMER)) {
         strbuf_puts(&draft.subject, state_words(FIELD_WAIT_TIMER));
     } else if (last) {
         strbuf_puts(&draft.subject, "waiting for ");
@@ -219,7 +214,7 @@ void wait_lines_add_chain(struct wait_lines *lines, const struct survey *survey,
 {
     const struct chain *chain = &waits->chain;
     const struct hop *last = waits->end ? &chain->hops[chain->count - 1] : NULL;
-    bool end_has_last = last && !last->task.name && !is_via(last, VIA_UNKNOWN);
+    bool end_has_last = last && !last->task.name && !hop_is_via(last, VIA_UNKNOWN);
     for (size_t i = 0; i < chain->count - (last && !last->task.name); i++)
         add_hop(lines, survey, waits, i);
     if (chain->deadlock)

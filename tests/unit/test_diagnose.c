@@ -366,6 +366,32 @@ static void threads_that_sleep_in_turn_share_a_lock_unless_another_feeds_them(vo
     assert_scene(three_sleepers, 13, true, "");
 }
 
+/* As in a JVM, all sleeps are on futexes, and the busiest thread is not one of the pool. */
+static void three_java_threads(struct frame *frame, uint64_t holders_pause)
+{
+    for (int32_t tid = 10; tid <= 13; tid++) {
+        struct task_row *thread = add_process(frame, tid, tid == 10 ? "java" : "pool",
+                                              tid == 10 ? 9 * MS : MS, FIELD_WAIT_LOCK);
+        thread->info.pid = 10;
+        thread->info.process_id = frame->tasks.items[0].info.process_id;
+        if (tid == 10)
+            continue;
+        add_edge(frame, thread,
+                 (struct wait_edge){NULL, VIA_TIMER, holders_pause ? WAIT_WHAT_PAUSE : "", 3, 0,
+                                    333 * MS});
+        add_edge(
+            frame, thread,
+            (struct wait_edge){TASK(tid == 13 ? 11 : tid + 1), VIA_FUTEX, NULL, 3, 0, 666 * MS});
+    }
+}
+
+static void a_monitor_whose_holder_sleeps_is_told_from_a_pool_with_a_schedule(void **state)
+{
+    (void)state;
+    assert_scene(three_java_threads, true, true, "blocked pool pool");
+    assert_scene(three_java_threads, false, true, "");
+}
+
 static void brief_child(struct frame *frame, uint64_t wait_status)
 {
     add_process(frame, 10, "script", MS, FIELD_WAIT_CHILD);
@@ -570,6 +596,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(contention_blames_who_had_the_cpu_from_a_fifth_of_the_time),
         cmocka_unit_test(a_wait_that_the_hook_saw_little_of_is_blamed_on_who_ran_there),
+        cmocka_unit_test(a_monitor_whose_holder_sleeps_is_told_from_a_pool_with_a_schedule),
         cmocka_unit_test(threads_that_sleep_in_turn_share_a_lock_unless_another_feeds_them),
         cmocka_unit_test(the_jobs_of_a_build_must_lose_more_to_each_other),
         cmocka_unit_test(a_finding_holds_through_a_dip_and_keeps_its_start),

@@ -91,6 +91,23 @@ static void an_idle_pool_does_not_outrank_a_blocked_waiter(void **state)
     assert_first_has(frame, "< buyer*1 pool*100");
 }
 
+static void assert_open_wait_gives(enum wait_via via, const char *expected)
+{
+    struct frame *frame = begin();
+    struct task_row *waiter = add(frame, 1, "waiter", sleep_for(TASK(2), via, 600, false));
+    row_add_wait_edge(frame, &waiter->row,
+                      &(struct wait_edge){NULL, VIA_UNKNOWN, "", 0, 400 * MS, 400 * MS});
+    add(frame, 2, "other", (struct wait_edge){0});
+    assert_first_has(frame, expected);
+}
+
+static void an_open_wait_for_a_lock_does_not_hide_who_ended_the_others(void **state)
+{
+    (void)state;
+    assert_open_wait_gives(VIA_OTHER, "other <");
+    assert_open_wait_gives(VIA_SOCKET, "unknown <"); /* a wait for the next request */
+}
+
 static void a_ring_of_any_length_is_one_cycle(void **state)
 {
     (void)state;
@@ -126,6 +143,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_chain_takes_only_sleeps_that_explain_the_wait),
         cmocka_unit_test(an_idle_pool_does_not_outrank_a_blocked_waiter),
+        cmocka_unit_test(an_open_wait_for_a_lock_does_not_hide_who_ended_the_others),
         cmocka_unit_test(a_ring_of_any_length_is_one_cycle),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

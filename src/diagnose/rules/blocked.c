@@ -21,15 +21,10 @@ static bool has_work(struct activity activity)
     return activity.state != FIELD_COUNT && field_table[activity.state].has_work;
 }
 
-static bool is_via(const struct hop *hop, enum wait_via via)
-{
-    return strcmp(hop->via, wait_via_word(via)) == 0;
-}
-
 static bool passes_lock(const struct chain *chain)
 {
     for (const struct hop *hop = chain->hops; hop < chain->hops + chain->count; hop++)
-        if (is_via(hop, VIA_FILE_LOCK) || is_via(hop, VIA_FUTEX))
+        if (hop_is_via(hop, VIA_FILE_LOCK) || hop_is_via(hop, VIA_FUTEX))
             return true;
     return false;
 }
@@ -37,7 +32,7 @@ static bool passes_lock(const struct chain *chain)
 /* The last task has work in hand, and what it waits for is not known. */
 static bool ends_in_unknown(const struct chain *chain)
 {
-    return is_via(&chain->hops[chain->count - 1], VIA_UNKNOWN) &&
+    return hop_is_via(&chain->hops[chain->count - 1], VIA_UNKNOWN) &&
            chain->links[chain->count - 1].blocked_ns > 0;
 }
 
@@ -64,12 +59,12 @@ static double harm_strength(const struct survey *survey, const struct chain *cha
     const struct survey_thread *last =
         chain->end_threads.count ? chain->end_threads.items[0] : NULL;
     if (start == CHAIN_FROM_BLOCKED) {
-        bool for_reply = is_via(first, VIA_SOCKET) || is_via(first, VIA_NETWORK);
+        bool for_reply = hop_is_via(first, VIA_SOCKET) || hop_is_via(first, VIA_NETWORK);
         if (!for_reply || (survey->has_target && !first->count))
             return 1;
         if (survey->has_target)
             return (double)first->ns / (double)first->count / QUEUED_REPLY_NS * 10;
-        return is_via(first, VIA_SOCKET) ? reply_strength(chain, end) : 0;
+        return hop_is_via(first, VIA_SOCKET) ? reply_strength(chain, end) : 0;
     }
     if (end.state == FIELD_WAIT_STOPPED)
         return 1;
@@ -173,7 +168,7 @@ static bool report_wait(struct examination *exam, const struct survey_process *v
     struct activity end = chain_end_activity(chain, survey);
     /* The stages of a brief pipeline wait for the busiest one, and that is how it works. */
     bool brief = victim->ended && (victim->folded || victim->lived_ns < survey->span_ns / 2);
-    if (brief && is_via(first, VIA_PIPE) && has_work(end))
+    if (brief && hop_is_via(first, VIA_PIPE) && has_work(end))
         return false;
     /* The holder of a lock sleeps or works meanwhile, so only its waiters' time counts. */
     struct survey_process waiting = {.row = waiters->items[0]->row, .lived_ns = victim->lived_ns};
@@ -193,7 +188,7 @@ static bool report_wait(struct examination *exam, const struct survey_process *v
     if (waiters->count == 1 && victim->threads->next)
         finding.victim = waiters->items[0]->party;
     describe_end(exam, &finding, chain, end);
-    if (is_via(first, VIA_UNKNOWN))
+    if (hop_is_via(first, VIA_UNKNOWN))
         describe_sleep(&finding, waiters->items[0]->row, rule_main_call(waiters->items[0]->row));
     set_age(survey, &finding, waiters);
     rule_report(exam, &finding, victim);

@@ -35,6 +35,11 @@ def jvm_with_an_idle_pool(stage):
 
 
 @healthy
+def jvm_with_a_scheduled_pool(stage):
+    return keeps_pace(stage.java("schedule"), 20)
+
+
+@healthy
 def busy_process_with_a_cpu_to_spare(stage):
     stage.need_cpus(2)
     return keeps_pace(stage.python("worker"), 200)

@@ -1,6 +1,8 @@
 import java.lang.management.ManagementFactory;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
+import java.util.concurrent.ScheduledExecutorService;
+import java.util.concurrent.TimeUnit;
 
 /** Takes orders, and prints a line for each. */
 public class Shop {
@@ -8,6 +10,7 @@ public class Shop {
         switch (arguments[0]) {
             case "hoard" -> hoard();
             case "serve" -> serve(16, 50, 0);
+            case "schedule" -> schedule();
             default -> serve(4, 10, 100);
         }
     }
@@ -29,6 +32,14 @@ public class Shop {
         while (true) {
             pool.submit(() -> checkOut(paymentMs));
             Thread.sleep(pauseMs);
+        }
+    }
+
+    /** The pool's threads take turns to wait for the next job, and wake each other. */
+    static void schedule() {
+        ScheduledExecutorService pool = Executors.newScheduledThreadPool(4);
+        for (int job = 0; job < 4; job++) {
+            pool.scheduleAtFixedRate(System.out::println, 50 * job, 200, TimeUnit.MILLISECONDS);
         }
     }
 

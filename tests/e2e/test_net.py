@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from harness import NOBODY, ROOT, needs_bpf, needs_root
-from harness.traffic import BYTES, PATHS, check_path, traffic
+from harness.traffic import BYTES, PATHS, check_path, check_received, traffic
 
 NET = ("--net", "--no-profile")
 QUICK = ("-j", "-I", "50ms", *NET)
@@ -85,6 +85,19 @@ def test_sockets_that_were_open_before_are_exact(lab):
                          sum(BYTES[path[:3]] for path in OPEN_BEFORE))
     for path in OPEN_BEFORE:
         check_path(report.summary["tasks"], path)
+
+
+@needs_bpf
+def test_a_splice_out_of_mptcp_is_counted_or_marked(lab):
+    if lab.spawn(lab.program("talker"), "send", "mpt4-write").finish().status:
+        pytest.skip("needs MPTCP")
+    brief = lab.measure(*NET, "--", lab.program("talker"), "send", "mpt4-splice")
+    check_received(brief.task(name="r-mpt4-splice"), BYTES["mpt"], may_be_marked=True)
+    talker = lab.workload("talker", "wait", "mpt4-splice", "mpt4-mixed")
+    report = watch_until(lab, ["-p", pids_of(talker)], talker,
+                         lambda row: row["net_received_bytes"], 2 * BYTES["mpt"])
+    for name in ("r-mpt4-splice", "r-mpt4-mixed"):
+        check_received(report.task(name=name), BYTES["mpt"])
 
 
 @needs_bpf

@@ -3,7 +3,7 @@
 WAYS = ["write", "msg", "mmsg", "sendfile", "splice", "mixed", "uring"]
 PATHS = [f"{protocol}{family}-{way}" for protocol in ("tcp", "udp") for family in "46m"
          for way in WAYS]
-BYTES = {"tcp": 300_020, "udp": 20_020}
+BYTES = {"tcp": 300_020, "mpt": 300_020, "udp": 20_020}
 
 
 def traffic(row):
@@ -29,3 +29,9 @@ def check_path(rows, path, may_skip_hooks=False):
             continue
         assert placed == [{"name": "lo", "sent_bytes": sent, "received_bytes": received}], name
         assert not marked, name
+
+
+def check_received(row, size, may_be_marked=False):
+    """The interface of an MPTCP socket is not known, so only its bytes are checked."""
+    marked = row["quality"].get("net_received_bytes") == "estimated"
+    assert (may_be_marked and marked) or (row["net_received_bytes"], marked) == (size, False), row

@@ -3,7 +3,7 @@
 import pytest
 
 from debian import BPF_KERNELS, boot, parameters
-from harness.traffic import PATHS, check_path
+from harness.traffic import BYTES, PATHS, check_path, check_received
 
 OPEN_BEFORE = ["tcp4-write", "tcp6-splice", "tcp4-mixed", "udp4-msg", "udp6-write"]
 SCRIPT = f"""
@@ -13,14 +13,18 @@ keep paths ratetop -j --no-profile --net -- talker send {" ".join(PATHS)}
 keep contained ratetop -j --no-profile --net -- \\
     unshare -n -p -f sh -c 'ip link set lo up; talker send tcp4-splice; talker retransmit'
 export WORKLOAD_SAYS_READY=1
-talker wait {" ".join(OPEN_BEFORE)} >/tmp/talker &
+talker wait {" ".join(OPEN_BEFORE)} mpt4-mixed >/tmp/talker &
 talker=$!
+talker stall >/tmp/stall &
+stall=$!
 talker overflow 7 >/out/port &
 overflow=$!
 until_true grep -q ready /tmp/talker
 until_true grep -q ready /out/port
+until_true grep -q ready /tmp/stall
 start -I 300ms --no-profile --net
-kill -USR1 $talker $overflow
+kill -USR1 $talker $overflow $stall
+until_true grep -qx read /tmp/stall
 until_true grep -q '^[0-9]' /out/port
 pass_intervals 3
 stop
@@ -44,6 +48,16 @@ def test_sockets_that_were_open_and_calls_that_were_waiting_count(guest):
     rows = guest.report().summary["tasks"]
     for path in OPEN_BEFORE:
         check_path(rows, path, may_skip_hooks="PREEMPT_RT" in guest.files["version"])
+
+
+def test_a_splice_out_of_mptcp_counts_once(guest):
+    check_received(guest.report().task(name="r-mpt4-mixed"), BYTES["mpt"],
+                   may_be_marked="PREEMPT_RT" in guest.files["version"])
+
+
+def test_a_send_that_was_blocked_at_the_start_is_counted_or_marked(guest):
+    row = guest.report().task(name="sender")
+    assert row["net_sent_bytes"] == 1 << 20 or row["quality"].get("net_sent_bytes") == "estimated"
 
 
 def test_a_container_has_its_bytes_and_retransmits(guest):

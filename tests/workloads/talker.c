@@ -4,11 +4,13 @@
  *     talker send PATH...    for each, a process s-PATH sends to a process r-PATH: see `ways`
  *     talker wait PATH...    the same, but connected first, begun at SIGUSR1, and left open
  *     talker overflow N      at SIGUSR1, has a sleeping `listener` drop N connections
+ *     talker stall           has a `sender` block in one write, which is read at SIGUSR1
  *     talker retransmit      has a sleeping `sender` retransmit, and prints how often
  *     talker stream SIZE     sends messages of that size to a `sink` for ever
  *     talker echo SIZE       sends them to itself, and reads each at once
  *
  * A PATH is a protocol and a way, such as tcp4-write or udp6-uring. Family m is IPv4 over IPv6.
+ * The protocol mpt is MPTCP.
  */
 #include <arpa/inet.h>
 #include <fcntl.h>
@@ -45,7 +47,7 @@ struct link {
     socklen_t address_size;
 };
 
-static int bind_loopback(struct link *link, char family, int type)
+static int bind_loopback(struct link *link, char family, int type, int protocol)
 {
     link->address = (struct sockaddr_in6){.sin6_family = AF_INET6};
     link->address_size = sizeof link->address;
@@ -54,17 +56,17 @@ static int bind_loopback(struct link *link, char family, int type)
             (struct sockaddr_in){.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
     else
         inet_pton(AF_INET6, family == '6' ? "::1" : "::ffff:127.0.0.1", &link->address.sin6_addr);
-    int fd = (int)CHECKED(socket(link->address.sin6_family, type, 0));
+    int fd = (int)CHECKED(socket(link->address.sin6_family, type, protocol));
     CHECKED(bind(fd, (struct sockaddr *)&link->address, link->address_size));
     CHECKED(getsockname(fd, (struct sockaddr *)&link->address, &link->address_size));
     return fd;
 }
 
-static struct link make_link(char family, int type, bool connects)
+static struct link make_link(char family, int type, int protocol, bool connects)
 {
     struct link link;
-    int bound = link.receiver = bind_loopback(&link, family, type);
-    link.sender = (int)CHECKED(socket(link.address.sin6_family, type, 0));
+    int bound = link.receiver = bind_loopback(&link, family, type, protocol);
+    link.sender = (int)CHECKED(socket(link.address.sin6_family, type, protocol));
     if (type == SOCK_STREAM)
         CHECKED(listen(bound, 1));
     if (connects || type == SOCK_STREAM)
@@ -250,9 +252,10 @@ static void start_path(const char *path, const int *gate)
     const struct way *way = ways;
     while (strlen(path) < 5 || strcmp(way->name, path + 5) != 0)
         if (++way == ways + sizeof ways / sizeof *ways)
-            usage("talker send|wait {tcp|udp}{4|6|m}-WAY...");
-    bool tcp = path[0] == 't';
-    struct link link = make_link(path[3], tcp ? SOCK_STREAM : SOCK_DGRAM, way->send != by_sendmsg);
+            usage("talker send|wait {tcp|udp|mpt}{4|6|m}-WAY...");
+    bool tcp = path[0] != 'u';
+    struct link link = make_link(path[3], tcp ? SOCK_STREAM : SOCK_DGRAM,
+                                 path[0] == 'm' ? IPPROTO_MPTCP : 0, way->send != by_sendmsg);
     long size = tcp ? TCP_MESSAGE_BYTES : UDP_MESSAGE_BYTES, all = size * MESSAGES;
     if (fork_as("s-", path) == 0) {
         close(link.receiver);
@@ -299,7 +302,7 @@ static int send_paths(char **paths, bool waits)
 static int overflow(uint64_t count)
 {
     struct link link;
-    int listener = bind_loopback(&link, '4', SOCK_STREAM);
+    int listener = bind_loopback(&link, '4', SOCK_STREAM, 0);
     CHECKED(listen(listener, 1));
     if (fork_as("", "listener") == 0)
         finish(true);
@@ -315,6 +318,23 @@ static int overflow(uint64_t count)
     finish(true);
 }
 
+static int stall(void)
+{
+    static char all[1 << 20];
+    struct link link = make_link('4', SOCK_STREAM, 0, true);
+    CHECKED(setsockopt(link.sender, SOL_SOCKET, SO_SNDBUF, &(int){1 << 16}, sizeof(int)));
+    if (fork_as("", "sender") == 0) {
+        CHECKED(write(link.sender, all, sizeof all));
+        finish(true);
+    }
+    CHECKED(recv(link.receiver, buffer, 1, MSG_PEEK));
+    await_signal();
+    CHECKED(recv(link.receiver, all, sizeof all, MSG_WAITALL));
+    puts("read");
+    fflush(stdout);
+    finish(true);
+}
+
 static struct tcp_info info_of(int fd)
 {
     struct tcp_info info;
@@ -324,7 +344,7 @@ static struct tcp_info info_of(int fd)
 
 static int retransmit(void)
 {
-    struct link link = make_link('4', SOCK_STREAM, true);
+    struct link link = make_link('4', SOCK_STREAM, 0, true);
     struct sock_fprog drop_all = {1, &(struct sock_filter)BPF_STMT(BPF_RET | BPF_K, 0)};
     CHECKED(setsockopt(link.receiver, SOL_SOCKET, SO_ATTACH_FILTER, &drop_all, sizeof drop_all));
     pid_t sender = fork_as("", "sender");
@@ -346,7 +366,7 @@ static int retransmit(void)
 /* A stream that outruns its sink gathers several messages in a packet. An echo never does. */
 __attribute__((noreturn)) static void stream(size_t size, bool to_itself)
 {
-    struct link link = make_link('4', SOCK_STREAM, true);
+    struct link link = make_link('4', SOCK_STREAM, 0, true);
     CHECKED(setsockopt(link.sender, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int)));
     if (!to_itself && fork_as("", "sink") == 0)
         for (;;)
@@ -367,10 +387,12 @@ int main(int argc, char **argv)
         return send_paths(argv + 2, mode[0] == 'w');
     if (strcmp(mode, "overflow") == 0 && argc == 3)
         return overflow(number(argv[2]));
+    if (strcmp(mode, "stall") == 0)
+        return stall();
     if (strcmp(mode, "retransmit") == 0)
         return retransmit();
     bool echoes = strcmp(mode, "echo") == 0;
     if ((echoes || strcmp(mode, "stream") == 0) && argc == 3 && number(argv[2]) <= sizeof buffer)
         stream(number(argv[2]), echoes);
-    usage("talker send|wait PATH... | overflow N | retransmit | stream|echo SIZE");
+    usage("talker send|wait PATH... | overflow N | stall | retransmit | stream|echo SIZE");
 }

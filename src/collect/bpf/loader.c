@@ -179,8 +179,10 @@ static bool choose_socket_programs(struct bpf_object *object)
     bpf_object__for_each_program (program, object) {
         const char *name = bpf_program__name(program);
         const char *function = strchrnul(bpf_program__section_name(program), '/') + 1;
+        bool iterates = bpf_program__expected_attach_type(program) == BPF_TRACE_ITER;
         if (strncmp(name, "net_old_", strlen("net_old_")) == 0)
-            bpf_program__set_autoload(program, !is_new && has_type(types, function, BTF_KIND_FUNC));
+            bpf_program__set_autoload(
+                program, !is_new && (iterates || has_type(types, function, BTF_KIND_FUNC)));
         else if (strncmp(name, "net_new_", strlen("net_new_")) == 0)
             bpf_program__set_autoload(program, is_new);
     }

@@ -276,7 +276,12 @@ struct proto___probe {
     void *sendpage; /* before Linux 6.5 */
 };
 
+struct proto_ops___probe {
+    void *splice_read;
+};
+
 struct socket___probe {
+    const struct proto_ops___probe *ops;
     unsigned long flags;
     struct file___probe *file;
     struct sock___probe *sk;

@@ -10,6 +10,7 @@
 #pragma once
 
 #include "collect/bpf/kernel/totals.h"
+#include "collect/probes/net_calls.h"
 #include "collect/probes/net_listeners.h"
 
 #define ARRIVAL_BITS 10
@@ -53,12 +54,6 @@ static __always_inline void net_forget(__u64 task)
     delete_record(&net_overflows, task);
 }
 
-static __always_inline void note_missed_read(struct task_traffic *own)
-{
-    own->traffic.missed_reads++;
-    note_change(own);
-}
-
 static __always_inline bool net_report(struct seq_file *walk, struct task_struct *task,
                                        const struct totals *totals)
 {
@@ -69,6 +64,8 @@ static __always_inline bool net_report(struct seq_file *walk, struct task_struct
     if (kept && !walk)
         charge_drops_at_exit(own, kept);
     own->ended |= !walk;
+    if (own->in_early_send)
+        check_early_send(own, task);
     if (own->first_read_socket) { /* it was a splice, or has not returned yet */
         own->first_read_socket = 0;
         note_missed_read(own);
@@ -151,12 +148,6 @@ static __always_inline void charge_segments(struct connection *connection,
     note_change(own);
 }
 
-static __always_inline int index_of_route(const struct sock___probe *sk)
-{
-    int index = BPF_CORE_READ(sk, sk_dst_cache, dev, ifindex);
-    return index ? index : BPF_CORE_READ(sk, __sk_common.skc_bound_dev_if);
-}
-
 /* The route's address is compared, never followed. A socket is without one between two sends. */
 static __always_inline int index_of_connection(const struct sock___probe *sk,
                                                struct connection *connection)
@@ -196,6 +187,8 @@ static __always_inline int count_sent(const struct sock___probe *sk, int length)
     struct task_traffic *own = traffic_of(bpf_get_current_task_btf());
     if (!own)
         return 0;
+    if (own->in_early_send)
+        note_missed_send(own, false);
     const struct tcp_sock___probe *tcp = as_tcp(sk);
     int index = tcp                               ? note_tcp_send(own, sk, tcp)
                 : own->routed_socket == (__u64)sk ? own->routed_index
@@ -248,8 +241,11 @@ int net_read(const __u64 *arguments)
         return 0;
     const struct sock___probe *sk = (void *)arguments[0];
     const struct tcp_sock___probe *tcp = as_tcp(sk);
-    struct task_traffic *own =
-        tcp && is_read_directly(sk, tcp) ? traffic_of(bpf_get_current_task_btf()) : NULL;
+    if (tcp && !is_read_directly(sk, tcp)) {
+        note_layered_read();
+        return 0;
+    }
+    struct task_traffic *own = tcp ? traffic_of(bpf_get_current_task_btf()) : NULL;
     if (!own)
         return 0;
     struct connection *connection = find_connection(sk);
@@ -443,6 +439,8 @@ int net_state_hint(const __u64 *arguments)
     const struct sock___probe *sk = (void *)arguments[0];
     const struct tcp_sock___probe *tcp = as_tcp(sk);
     int from = (int)arguments[1], to = (int)arguments[2];
+    if (to == SOCKET_ESTABLISHED && sk->sk_protocol == IPPROTO_MPTCP)
+        net_splices.has_mptcp = true;
     /* An accepted socket begins as a copy of its listener. */
     if (!tcp || to == SOCKET_SYN_RECV)
         return 0;
@@ -477,6 +475,8 @@ int net_adopt_sockets(struct file_step *step)
 {
     struct task_struct *task = step->task;
     const struct sock___probe *sk = socket_of_step(step);
+    if (sk && is_ip_socket(sk) && sk->sk_protocol == IPPROTO_MPTCP && sk->__sk_common.skc_dport)
+        net_splices.has_mptcp = true;
     struct task_traffic *own = task && sk && is_tcp_socket(sk) ? traffic_of(task) : NULL;
     if (!own)
         return 0;
@@ -509,6 +509,7 @@ int net_begin(void *unused)
     net_own_namespace = (__u64)BPF_CORE_READ(task, nsproxy, net_ns);
     net_crowded = net_first_reads = false;
     net_mix = (struct traffic_mix){0};
+    net_splices = (struct splice_watch){0};
     /* Those that closed while the probe was off would fill the table in the end. */
     if (net_epoch)
         bpf_for_each_map_elem(&net_connections, forget_connection, NULL, 0);

@@ -2,7 +2,9 @@
 #include <stdio.h>
 
 #include "base/mem.h"
+#include "base/text.h"
 #include "collect/bpf/program.h"
+#include "collect/probes/call_names.h"
 #include "collect/probes/net_records.h"
 #include "collect/probes/probe.h"
 #include "collect/probes/tallies.h"
@@ -17,6 +19,36 @@ struct net_state {
     struct overflows *overflows; /* two, or NULL */
 };
 
+static struct net_call describe_call(uint32_t key)
+{
+    char spare[CALL_NAME_SIZE];
+    const char *name = call_name(key, spare);
+    if (strcmp(name, "splice") == 0)
+        return (struct net_call){.spliced_from = 1, .sent_to = 3};
+    if (text_matches_words(name, "sendfile"))
+        return (struct net_call){.spliced_from = 2, .sent_to = 1};
+    return (struct net_call){.sent_to =
+                                 call_kind_of(key) == CALL_WRITES && strcmp(name, "connect") != 0};
+}
+
+static void configure(void *opaque)
+{
+    struct net_settings *settings = opaque;
+    for (uint32_t number = 0; number < CALL_NUMBER_LIMIT; number++) {
+        settings->calls[0][number] = describe_call(number);
+        settings->calls[1][number] = describe_call(number | KEY_32_BIT);
+    }
+}
+
+/* An automatic probe has no budget for a hook on every call. Returns whether that is attached. */
+static bool govern_splice_hook(struct program *program)
+{
+    const struct splice_watch *watch = program_variable(program, "net_splices");
+    bool wanted = (watch->has_mptcp || watch->was_missed) &&
+                  !program_settings(program)->probes[PROBE_NET].allowance;
+    return program_pause(program, "net_splice", !wanted) && wanted;
+}
+
 static void before_attach(struct program *program)
 {
     program_run(program, "net_begin", 0);
@@ -24,7 +56,10 @@ static void before_attach(struct program *program)
 
 static void after_attach(struct program *program)
 {
+    struct splice_watch *watch = program_variable(program, "net_splices");
     program_run(program, "net_adopt_sockets", 0);
+    program_run(program, "net_old_find_sends", 0); /* it is loaded only where it is needed */
+    watch->attached = govern_splice_hook(program);
 }
 
 static void govern_packet_hooks(struct program *program)
@@ -39,7 +74,11 @@ static void govern_packet_hooks(struct program *program)
 
 static void before_read(struct program *program)
 {
+    struct splice_watch *watch = program_variable(program, "net_splices");
     govern_packet_hooks(program);
+    if (watch->has_mptcp && !watch->attached)
+        program_run(program, "net_doubt_splices", 0);
+    watch->attached = govern_splice_hook(program);
     if (program_run(program, "net_check_listeners", false) <= 0)
         return;
     program_run(program, "net_find_holders", 0);
@@ -98,12 +137,14 @@ static void add_bytes(const struct net_state *state, enum quality quality, struc
             sums[way] += gains[slot][way];
         }
     }
-    row_set(frame, row, FIELD_NET_SENT_BYTES, (struct cell){sums[TRAFFIC_SENT], quality});
-    if (state->traffic[NOW].missed_reads != state->traffic[BEFORE].missed_reads)
-        quality = QUALITY_ESTIMATED;
-    row_set(frame, row, FIELD_NET_RECEIVED_BYTES, (struct cell){sums[TRAFFIC_RECEIVED], quality});
+    bool missed_send = state->traffic[NOW].missed_sends != state->traffic[BEFORE].missed_sends;
+    bool missed_read = state->traffic[NOW].missed_reads != state->traffic[BEFORE].missed_reads;
+    row_set(frame, row, FIELD_NET_SENT_BYTES,
+            (struct cell){sums[TRAFFIC_SENT], missed_send ? QUALITY_ESTIMATED : quality});
+    row_set(frame, row, FIELD_NET_RECEIVED_BYTES,
+            (struct cell){sums[TRAFFIC_RECEIVED], missed_read ? QUALITY_ESTIMATED : quality});
     const uint64_t *unplaced = gains[INTERFACE_SLOTS - 1];
-    if (unplaced[TRAFFIC_SENT] || unplaced[TRAFFIC_RECEIVED])
+    if (missed_send || missed_read || unplaced[TRAFFIC_SENT] || unplaced[TRAFFIC_RECEIVED])
         quality = QUALITY_ESTIMATED;
     row_set(frame, row, FIELD_NET_BY_INTERFACE, (struct cell){0, quality});
     for (size_t slot = 0; slot < INTERFACE_SLOTS; slot++)
@@ -165,6 +206,8 @@ const struct bpf_probe net_bpf_probe = {
     .makes_own_records = true,
     .metered_cost_ns = COST_OF_METERED_TRANSFER_NS,
     .state_size = sizeof(struct net_state),
+    .settings_name = "net_settings",
+    .configure = configure,
     .before_attach = before_attach,
     .after_attach = after_attach,
     .before_read = before_read,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "collect/bpf/records.h"
+#include "collect/probes/tally_records.h"
 
 /* A task's last slot of each kind takes all that has no other, and its key is 0. */
 #define INTERFACE_SLOTS 8
@@ -25,6 +26,22 @@ struct traffic_mix {
     __u32 packets_unseen; /* set by user space while those hooks pause */
 };
 
+/* The hook for splices out of layered sockets runs at every call's end, so it waits for a need. */
+struct splice_watch {
+    __u32 has_mptcp;  /* such a splice passes no other hook */
+    __u32 was_missed; /* one out of kernel TLS, say, does */
+    __u32 attached;   /* set by user space */
+};
+
+/* Which of a call's arguments, counted from 1, are descriptors; 0 for none. */
+struct net_call {
+    __u8 spliced_from, sent_to;
+};
+
+struct net_settings {
+    struct net_call calls[2][CALL_NUMBER_LIMIT]; /* by whether the call is 32-bit, and its number */
+};
+
 enum traffic_direction {
     TRAFFIC_SENT,
     TRAFFIC_RECEIVED,
@@ -44,6 +61,7 @@ struct traffic {
     __u64 late_segments, retransmits; /* added from any CPU */
     __u64 transfers;                  /* how often bytes were added */
     __u64 missed_reads;               /* calls that took an unknown number of bytes */
+    __u64 missed_sends;               /* likewise */
     __u64 unfollowed_sends;           /* on a connection that found no room for its record */
     struct interface_traffic interfaces[INTERFACE_SLOTS];
 };

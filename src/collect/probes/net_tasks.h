@@ -28,6 +28,9 @@ struct task_traffic {
     /* See net_read. */
     __u64 first_read_socket;
     __u64 first_read_bytes;
+    /* It was in a send when the hooks came, and had so many switches when last seen. */
+    bool in_early_send;
+    __u64 early_switches;
     /* The last datagram that it sent without a connection. */
     __u64 routed_socket;
     __u32 routed_index;
@@ -87,6 +90,12 @@ static __always_inline void note_change(struct task_traffic *own)
     own->changed = true;
 }
 
+static __always_inline void note_missed_read(struct task_traffic *own)
+{
+    own->traffic.missed_reads++;
+    note_change(own);
+}
+
 static __always_inline __u64 read_word(const void *address)
 {
     __u64 word; /* 0 if the read fails */
@@ -139,12 +148,12 @@ static __always_inline bool name_interface(struct interface_traffic *slot, struc
 }
 
 static __always_inline struct interface_traffic *
-slot_of_interface(struct traffic *traffic, struct net___probe *net, int index)
+slot_of_interface(struct traffic *traffic, struct net___probe *net, __u32 inode, int index)
 {
     struct interface_traffic *rest = &traffic->interfaces[INTERFACE_SLOTS - 1];
     if (!index)
         return rest;
-    __u64 key = (__u64)index << 32 | net->ns.inum;
+    __u64 key = (__u64)index << 32 | inode;
     __u64 i = 0;
     for (; i < INTERFACE_SLOTS - 1 && traffic->interfaces[i].key; i++)
         if (traffic->interfaces[i].key == key)
@@ -155,11 +164,18 @@ slot_of_interface(struct traffic *traffic, struct net___probe *net, int index)
     return &traffic->interfaces[i];
 }
 
+static __always_inline int index_of_route(const struct sock___probe *sk)
+{
+    int index = BPF_CORE_READ(sk, sk_dst_cache, dev, ifindex);
+    return index ? index : BPF_CORE_READ(sk, __sk_common.skc_bound_dev_if);
+}
+
 /* Only for the current task. `index` is the interface's, or 0 where that is not known. */
 static __always_inline void add_bytes(struct task_traffic *own, const struct sock___probe *sk,
                                       int index, enum traffic_direction direction, __u32 bytes)
 {
-    slot_of_interface(&own->traffic, sk->__sk_common.skc_net.net, index)->bytes[direction] += bytes;
+    struct net___probe *net = sk->__sk_common.skc_net.net;
+    slot_of_interface(&own->traffic, net, net->ns.inum, index)->bytes[direction] += bytes;
     own->traffic.transfers++;
     if (sk->sk_type == SOCK_STREAM) {
         if (net_mix.stream_transfers < MANY_STREAM_TRANSFERS)

@@ -3,6 +3,9 @@
 
 #include <linux/types.h>
 
+/* The size of a table by the call's number. */
+#define CALL_NUMBER_LIMIT 512
+
 /* A tally's key: a system call's number and these. */
 #define KEY_NUMBER 0xffff
 #define KEY_NO_CALL KEY_NUMBER

@@ -6,7 +6,6 @@
 #include "model/histogram_buckets.h"
 
 #define SLEEP_SLOTS 32
-#define CALL_NUMBER_LIMIT 512
 /* The slots after the single edges each hold a group: see waits_edges.h. */
 #define SINGLE_EDGE_SLOTS 22
 #define EDGE_SLOTS 28

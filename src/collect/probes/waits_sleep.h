@@ -1,8 +1,7 @@
 /* In the BPF program: tells what a sleeping task waits for. */
 #pragma once
 
-#include "collect/bpf/kernel/tallies.h"
-#include "collect/probes/kernel_types.h"
+#include "collect/probes/call_arguments.h"
 #include "collect/probes/waits_records.h"
 
 #define STATE_RT_LOCK 0x1000 /* on PREEMPT_RT, a wait for what is elsewhere a spinlock */
@@ -33,22 +32,6 @@ static __always_inline enum call_kind kind_of_sleep(__u32 key)
     return key & KEY_RESUMES_FUTEX ? CALL_FUTEX
            : key & KEY_RESUMES_NAP ? CALL_NAP
                                    : kind_of_call(key);
-}
-
-/* One of the first three. */
-static __always_inline __u64 call_argument(struct task_struct *task, __u32 key, int index)
-{
-    struct pt_regs___probe *regs = (void *)bpf_task_pt_regs(task);
-    if (bpf_core_field_exists(regs->orig_x0))
-        return index == 0 ? regs->orig_x0 : index == 1 ? regs->regs[1] : regs->regs[2];
-    if (!bpf_core_field_exists(regs->di))
-        return 0;
-    if (index == 2)
-        return regs->dx;
-    __u64 wide = index == 0 ? regs->di : regs->si, narrow = index == 0 ? regs->bx : regs->cx;
-    barrier_var(wide);
-    barrier_var(narrow);
-    return key & KEY_32_BIT ? (__u32)narrow : wide;
 }
 
 static __always_inline bool is_tid(__u32 number)

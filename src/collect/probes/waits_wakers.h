@@ -21,16 +21,6 @@ struct wake {
     __u32 repeats;     /* for how many more wake-ups the cause may be taken as it is */
 };
 
-/* The file of the first argument of the task's system call. */
-static __always_inline __u64 file_in_call(struct task_struct *task, __u32 key)
-{
-    struct files_struct___probe *files = more_of(task)->files;
-    struct file___probe **table = BPF_CORE_READ(files, fdt, fd);
-    __u64 file = 0;
-    bpf_probe_read_kernel(&file, sizeof file, table + (__u32)call_argument(task, key, 0));
-    return file;
-}
-
 /* The list of ready files was empty while the task slept, so the first on it ends the sleep. */
 CHECKED_ONCE int find_ready_file(__u64 *file)
 {
@@ -48,21 +38,10 @@ static __always_inline __u64 awaited_file(struct task_struct *task, __u32 key, e
 {
     if (kind != CALL_READS && kind != CALL_WRITES && kind != CALL_EPOLL)
         return 0;
-    __u64 file = file_in_call(task, key);
+    __u64 file = file_of_argument(task, key, 0);
     if (kind == CALL_EPOLL)
         find_ready_file(&file);
     return file;
-}
-
-static __always_inline __u32 type_of_file(__u64 file)
-{
-    return file ? BPF_CORE_READ((struct file___probe *)file, f_inode, i_mode) & S_IFMT : 0;
-}
-
-static __always_inline struct sock___probe *socket_of_file(__u64 file)
-{
-    struct socket___probe *socket = BPF_CORE_READ((struct file___probe *)file, private_data);
-    return BPF_CORE_READ(socket, sk);
 }
 
 static __always_inline bool is_signalled(struct task_struct *task)
@@ -137,12 +116,12 @@ static __always_inline bool describe_task_wake(struct wake *wake, struct task_st
         if (kind == CALL_CHILD || kind == CALL_FILE_LOCK) {
             cause->via = kind == CALL_CHILD ? VIA_CHILD : VIA_FILE_LOCK;
             if (kind == CALL_FILE_LOCK)
-                name_file(cause, file_in_call(task, key));
+                name_file(cause, file_of_argument(task, key, 0));
             return true;
         }
         file = awaited_file(task, key, kind);
         if (!file && transfers) {
-            file = file_in_call(current, its_key);
+            file = file_of_argument(current, its_key, 0);
             meeting |= FILE_IS_WAKERS;
         }
     } else if (kind == CALL_READS || kind == CALL_WRITES || kind == CALL_FILE_LOCK ||
@@ -152,7 +131,7 @@ static __always_inline bool describe_task_wake(struct wake *wake, struct task_st
     __u32 type = type_of_file(file);
     /* A reader hands what is left to the next reader, and so do writers and epoll's waiters. */
     if (its_kind == kind && (transfers || kind == CALL_EPOLL) &&
-        (!transfers || type != S_IFSOCK || file == file_in_call(current, its_key)))
+        (!transfers || type != S_IFSOCK || file == file_of_argument(current, its_key, 0)))
         return false;
     if (type == S_IFSOCK)
         return describe_socket_wake(wake, file, meeting);

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "table/io_entries.h"
+#include "ui/panes/probe_list.h"
 #include "ui/ui.h"
 #include "ui/widgets/chrome.h"
 
@@ -10,8 +11,8 @@
 #define WIDE 70
 
 struct io_pane {
-    int order; /* 0 by all bytes, or else a part plus 1 */
-    struct list list;
+    struct list list; /* first, for probe_list.h */
+    int order;        /* 0 by all bytes, or else a part plus 1 */
 };
 
 static struct io_pane *pane_of(const struct ui *ui)
@@ -102,23 +103,6 @@ static void draw(struct ui *ui, struct rect area)
     chrome_rule(&title);
 }
 
-static void move(struct ui *ui, enum motion motion)
-{
-    list_move(&pane_of(ui)->list, motion);
-}
-
-static bool click(struct ui *ui, int x, int y)
-{
-    list_click(&pane_of(ui)->list, x, y);
-    return false;
-}
-
-static bool back(struct ui *ui)
-{
-    list_move(&pane_of(ui)->list, MOTION_FIRST);
-    return false;
-}
-
 static void sort(struct ui *ui, int step)
 {
     pane_of(ui)->order = (pane_of(ui)->order + step + IO_PARTS + 1) % (IO_PARTS + 1);
@@ -131,9 +115,9 @@ static const struct action actions[] = {
 
 const struct pane io_pane = {
     .draw = draw,
-    .move = move,
-    .click = click,
-    .back = back,
+    .move = probe_list_move,
+    .click = probe_list_click,
+    .back = probe_list_back,
     .state_size = sizeof(struct io_pane),
     .actions = actions,
     .action_count = ARRAY_COUNT(actions),

@@ -1,4 +1,5 @@
 /* The selected row's network traffic by interface, its retransmits and its dropped connections. */
+#include "ui/panes/probe_list.h"
 #include "ui/ui.h"
 #include "ui/widgets/chart.h"
 #include "ui/widgets/chrome.h"
@@ -130,20 +131,9 @@ static void draw(struct ui *ui, struct rect area)
     chrome_rule(&title);
 }
 
-static void move(struct ui *ui, enum motion motion)
-{
-    list_move(list_of(ui), motion);
-}
-
-static bool click(struct ui *ui, int x, int y)
-{
-    list_click(list_of(ui), x, y);
-    return false;
-}
-
 const struct pane net_pane = {
     .draw = draw,
-    .move = move,
-    .click = click,
+    .move = probe_list_move,
+    .click = probe_list_click,
     .state_size = sizeof(struct list),
 };

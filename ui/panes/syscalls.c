@@ -1,5 +1,6 @@
 /* The selected row's system calls: how many, how many failed and why, and the time in them. */
 #include "table/call_outcomes.h"
+#include "ui/panes/probe_list.h"
 #include "ui/ui.h"
 #include "ui/widgets/chart.h"
 #include "ui/widgets/chrome.h"
@@ -18,8 +19,8 @@ enum part {
 };
 
 struct syscalls_pane {
-    int sort_part; /* of the breakdown: calls, errors or time */
-    struct list list;
+    struct list list; /* first, for probe_list.h */
+    int sort_part;    /* of the breakdown: calls, errors or time */
 };
 
 static struct syscalls_pane *pane_of(const struct ui *ui)
@@ -120,23 +121,6 @@ static void draw(struct ui *ui, struct rect area)
     chrome_rule(&title);
 }
 
-static void move(struct ui *ui, enum motion motion)
-{
-    list_move(&pane_of(ui)->list, motion);
-}
-
-static bool click(struct ui *ui, int x, int y)
-{
-    list_click(&pane_of(ui)->list, x, y);
-    return false;
-}
-
-static bool back(struct ui *ui)
-{
-    list_move(&pane_of(ui)->list, MOTION_FIRST);
-    return false;
-}
-
 static void sort(struct ui *ui, int step)
 {
     pane_of(ui)->sort_part = (pane_of(ui)->sort_part + step + PART_COUNT) % PART_COUNT;
@@ -149,9 +133,9 @@ static const struct action actions[] = {
 
 const struct pane syscalls_pane = {
     .draw = draw,
-    .move = move,
-    .click = click,
-    .back = back,
+    .move = probe_list_move,
+    .click = probe_list_click,
+    .back = probe_list_back,
     .state_size = sizeof(struct syscalls_pane),
     .actions = actions,
     .action_count = ARRAY_COUNT(actions),

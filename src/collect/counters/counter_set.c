@@ -289,6 +289,16 @@ void counter_set_read(struct counter_set *set, const struct perf_port *port,
     }
 }
 
+bool counter_set_read_cpu(struct counter_set *set, const struct context *context,
+                          const struct interval *interval, struct counter_reading *reading)
+{
+    uint64_t before_ns = set->groups.count ? set->groups.items[0].enabled_ns : 0;
+    uint64_t started_ns = interval->start_ns + interval->start_error_ns;
+    uint64_t waited_ns = before_ns ? u64_excess(context_now_ns(context), started_ns) : 0;
+    counter_set_read(set, &context->port, &context->events, reading);
+    return waited_ns && perf_has_stalled(set->groups.items[0].enabled_ns - before_ns, waited_ns);
+}
+
 void counter_reading_add(const struct counter_reading *reading, struct interval *interval,
                          struct cell *cells)
 {

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "collect/context.h"
 #include "collect/interval.h"
 #include "os/perf.h"
 
@@ -68,6 +69,12 @@ struct counter_reading {
 /* What was counted since the last read. Only slots below the events' width are set. */
 void counter_set_read(struct counter_set *set, const struct perf_port *port,
                       const struct event_table *events, struct counter_reading *reading);
+/*
+ * The same for a CPU's set at the interval's end, which is now. Returns whether its counters have
+ * stalled, as they do once the CPU has been offline.
+ */
+bool counter_set_read_cpu(struct counter_set *set, const struct context *context,
+                          const struct interval *interval, struct counter_reading *reading);
 /* Adds the reading to `cells`, and its times to the interval's coverage. */
 void counter_reading_add(const struct counter_reading *reading, struct interval *interval,
                          struct cell *cells);

@@ -73,16 +73,8 @@ static void set_running(struct source *base)
 
 static void read_cpus(struct source *base, struct interval *interval)
 {
-    struct context *context = base->context;
-    VEC_FOREACH (hits, &((struct interrupts *)base)->cpus) {
-        struct counter_set *set = &hits->set;
-        uint64_t before_ns = set->groups.count ? set->groups.items[0].enabled_ns : 0;
-        uint64_t started_ns = interval->start_ns + interval->start_error_ns;
-        uint64_t waited_ns = before_ns ? u64_excess(context_now_ns(context), started_ns) : 0;
-        counter_set_read(set, &context->port, &context->events, &hits->reading);
-        hits->stalled =
-            waited_ns && perf_has_stalled(set->groups.items[0].enabled_ns - before_ns, waited_ns);
-    }
+    VEC_FOREACH (hits, &((struct interrupts *)base)->cpus)
+        hits->stalled = counter_set_read_cpu(&hits->set, base->context, interval, &hits->reading);
 }
 
 static void after_read(struct source *base, struct interval *interval)

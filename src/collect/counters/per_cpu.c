@@ -92,14 +92,7 @@ static void read_cpu(struct context *context, struct counter_set *set, struct in
                      bool *stalled)
 {
     struct counter_reading reading;
-    uint64_t enabled_before_ns = set->groups.count ? set->groups.items[0].enabled_ns : 0;
-    uint64_t waited_ns =
-        enabled_before_ns
-            ? u64_excess(context_now_ns(context), interval->start_ns + interval->start_error_ns)
-            : 0;
-    counter_set_read(set, &context->port, &context->events, &reading);
-    *stalled = waited_ns &&
-               perf_has_stalled(set->groups.items[0].enabled_ns - enabled_before_ns, waited_ns);
+    *stalled = counter_set_read_cpu(set, context, interval, &reading);
     struct cell *cells = interval_cpu_counts(interval, set->place.cpu);
     counter_reading_add(&reading, interval, cells);
     SLOTS_FOREACH (slot, &context->events) {

@@ -204,9 +204,39 @@ static bool parse_date(const char *text, struct moment *moment, struct error *er
     return true;
 }
 
+/* Puts the local date in the place of "today" or "yesterday". False if the text has neither. */
+static bool spell_out_day(const char *text, uint64_t now_ns, char *date, size_t size)
+{
+    bool yesterday = strncasecmp(text, "yesterday", strlen("yesterday")) == 0;
+    if (!yesterday && strncasecmp(text, "today", strlen("today")) != 0)
+        return false;
+    const char *rest = text + strlen(yesterday ? "yesterday" : "today");
+    tzset();
+    time_t now = (time_t)(now_ns / NS_PER_S);
+    time_t shown = now + zone_offset_s(now) - (yesterday ? DAY_S : 0);
+    size_t length = strftime(date, size, "%Y-%m-%d", gmtime_r(&shown, &(struct tm){0}));
+    return (!*rest || *rest == ' ') &&
+           (size_t)snprintf(date + length, size - length, "%s", rest) < size - length;
+}
+
+/* "@1798600000.5": seconds since 1970. */
+static bool parse_epoch(const char *text, struct moment *moment, struct error *error)
+{
+    uint64_t ns;
+    if (text[1 + strspn(text + 1, "0123456789.")] ||
+        !units_parse_time(text + 1, NS_PER_S, &ns, NULL))
+        return refuse(text, error);
+    *moment = (struct moment){.kind = MOMENT_DATE, .ns = ns};
+    return true;
+}
+
 bool moment_parse(const char *text, uint64_t now_ns, struct moment *moment, struct error *error)
 {
-    char age[64];
+    char date[64], age[64];
+    if (spell_out_day(text, now_ns, date, sizeof date))
+        return parse_date(date, moment, error);
+    if (*text == '@')
+        return parse_epoch(text, moment, error);
     size_t length = strlen(text), age_length = u64_excess(length, strlen("ago"));
     uint64_t ns = 0;
     if (age_length && age_length < sizeof age && strcasecmp(text + age_length, "ago") == 0) {

@@ -20,8 +20,8 @@ uint64_t moment_now_ns(void);
 struct moment moment_ago(uint64_t age_ns, uint64_t now_ns);
 
 /*
- * Takes "now", "10m ago", "03:12", "2026-12-30 03:12:05" and ISO 8601. A local time that daylight
- * saving skips is a usage error, like text that is no time.
+ * Takes "now", "10m ago", "03:12", "yesterday 03:12", "2026-12-30 03:12:05", "@1798600000" and ISO
+ * 8601. A local time that daylight saving skips is a usage error, like text that is no time.
  */
 bool moment_parse(const char *text, uint64_t now_ns, struct moment *moment, struct error *error);
 

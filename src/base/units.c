@@ -26,11 +26,22 @@ struct quantity {
     bool has_parts; /* as in 1m30s */
 };
 
+#define MINUTE_NS (60 * NS_PER_S)
+#define HOUR_NS (60 * MINUTE_NS)
+#define DAY_NS (24 * HOUR_NS)
+
+/* clang-format off */
 static const struct suffix time_suffixes[] = {
-    {"ns", 1},           {"us", NS_PER_US},    {"µs", NS_PER_US},      {"ms", NS_PER_MS},
-    {"s", NS_PER_S},     {"m", 60 * NS_PER_S}, {"h", 3600 * NS_PER_S}, {"d", 86400 * NS_PER_S},
-    {"msec", NS_PER_MS}, {"sec", NS_PER_S},    {"min", 60 * NS_PER_S}, {0},
+    {"ns", 1}, {"us", NS_PER_US}, {"µs", NS_PER_US}, {"ms", NS_PER_MS}, {"msec", NS_PER_MS},
+    {"s", NS_PER_S}, {"sec", NS_PER_S}, {"second", NS_PER_S}, {"seconds", NS_PER_S},
+    {"m", MINUTE_NS}, {"min", MINUTE_NS}, {"mins", MINUTE_NS}, {"minute", MINUTE_NS},
+    {"minutes", MINUTE_NS},
+    {"h", HOUR_NS}, {"hr", HOUR_NS}, {"hour", HOUR_NS}, {"hours", HOUR_NS},
+    {"d", DAY_NS}, {"day", DAY_NS}, {"days", DAY_NS},
+    {"w", 7 * DAY_NS}, {"week", 7 * DAY_NS}, {"weeks", 7 * DAY_NS},
+    {0},
 };
+/* clang-format on */
 static const struct suffix count_suffixes[] = {
     {"k", 1000}, {"K", 1000}, {"M", 1000000}, {"G", 1000000000}, {0},
 };
@@ -45,6 +56,9 @@ static const struct suffix byte_suffixes[] = {
     {"G", 1 << 30},
     {"GB", 1 << 30},
     {"GiB", 1 << 30},
+    {"T", UINT64_C(1) << 40},
+    {"TB", UINT64_C(1) << 40},
+    {"TiB", UINT64_C(1) << 40},
     {0},
 };
 

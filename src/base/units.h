@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 
-/* "250ms", "1.5s"; units are ns us ms s m h. A bare number counts `bare_unit_ns`. Below 2^63. */
+/* "250ms", "1.5s", "2 hours". A bare number counts `bare_unit_ns`. Below 2^63. */
 bool units_parse_time(const char *text, uint64_t bare_unit_ns, uint64_t *ns, struct error *error);
 /* A whole number below 2^63: "997", "10k", "1.5M", "2G". The factors are powers of 1000. */
 bool units_parse_count(const char *text, uint64_t *count, struct error *error);

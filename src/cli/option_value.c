@@ -117,6 +117,11 @@ bool option_keep(void *field, const char *text, struct error *error)
     uint64_t amount;
     bool has_unit = text[strspn(text, "0123456789. ")] != '\0';
     if (has_unit && !strchr(text, 'M') && units_parse_time(text, NS_PER_S, &amount, NULL)) {
+        /* Whoever means megabytes would lose all but the last few hours, and not be told. */
+        int digits = (int)strspn(text, "0123456789");
+        if (digits >= 3 && strcmp(text + digits, "m") == 0)
+            return error_usage(error, "'%.20s' could be a size or a time: write %.*sM or %.*smin",
+                               text, digits, text, digits, text);
         keep->ns = amount;
         return amount > 0 || error_usage(error, "it must be longer than 0");
     }

@@ -79,6 +79,7 @@ def test_a_folder_replays_as_the_live_run_and_by_time(lab):
     (["--keep", "1G"], "it limits a folder"),
     (["--record", "store/", "--keep", "10"], "too little"),
     (["--record", "store/", "--keep", "long"], "neither a size"),
+    (["--record", "store/", "--keep", "500m"], "write 500M or 500min"),
     (["--from", "03:12"], "add --replay"),
     (["--replay", ".", "--from", "3h"], "is not a time"),
     (["--replay", ".", "--from", "1m ago", "--to", "2m ago"], "ends before it starts"),

@@ -25,6 +25,8 @@ static void test_times_are_exact(void **state)
         {"1h", 3600 * NS_PER_S},
         {"1m30s", 90 * NS_PER_S},
         {"1d 2h 5min", (26 * 3600 + 300) * NS_PER_S},
+        {"1 day 2 hours", 26 * 3600 * NS_PER_S},
+        {"2w", 14 * 86400 * NS_PER_S},
         {"3us", 3000},
         {"0", 0},
         {"9223372036.854775807s", INT64_MAX},

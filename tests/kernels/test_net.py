@@ -51,8 +51,11 @@ def test_sockets_that_were_open_and_calls_that_were_waiting_count(guest):
 
 
 def test_a_splice_out_of_mptcp_counts_once(guest):
-    check_received(guest.report().task(name="r-mpt4-mixed"), BYTES["mpt"],
-                   may_be_marked="PREEMPT_RT" in guest.files["version"])
+    """Linux 6.1 misses the first one, which was waiting at the start."""
+    row, version = guest.report().task(name="r-mpt4-mixed"), guest.files["version"]
+    check_received(row, BYTES["mpt"],
+                   may_be_marked="PREEMPT_RT" in version or "Linux version 6.1." in version)
+    assert 0 < row["net_received_bytes"] <= BYTES["mpt"]
 
 
 def test_a_send_that_was_blocked_at_the_start_is_counted_or_marked(guest):

@@ -64,8 +64,8 @@ static __always_inline bool net_report(struct seq_file *walk, struct task_struct
     if (kept && !walk)
         charge_drops_at_exit(own, kept);
     own->ended |= !walk;
-    if (own->in_early_send)
-        check_early_send(own, task);
+    if (own->early_call)
+        check_early_call(own, task);
     if (own->first_read_socket) { /* it was a splice, or has not returned yet */
         own->first_read_socket = 0;
         note_missed_read(own);
@@ -187,8 +187,8 @@ static __always_inline int count_sent(const struct sock___probe *sk, int length)
     struct task_traffic *own = traffic_of(bpf_get_current_task_btf());
     if (!own)
         return 0;
-    if (own->in_early_send)
-        note_missed_send(own, false);
+    if (own->early_call)
+        note_early_return(own, false);
     const struct tcp_sock___probe *tcp = as_tcp(sk);
     int index = tcp                               ? note_tcp_send(own, sk, tcp)
                 : own->routed_socket == (__u64)sk ? own->routed_index
@@ -305,8 +305,11 @@ static __always_inline int count_received(const struct sock___probe *sk, int len
     if (tcp && is_read_directly(sk, tcp))
         length = rest_of_first_read(sk, length);
     struct task_traffic *own = length > 0 ? traffic_of(bpf_get_current_task_btf()) : NULL;
-    if (own)
-        add_bytes(own, sk, index_of_arrival(sk), TRAFFIC_RECEIVED, length);
+    if (!own)
+        return 0;
+    if (own->early_call)
+        note_early_return(own, false);
+    add_bytes(own, sk, index_of_arrival(sk), TRAFFIC_RECEIVED, length);
     return 0;
 }
 

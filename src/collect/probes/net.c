@@ -24,11 +24,12 @@ static struct net_call describe_call(uint32_t key)
     char spare[CALL_NAME_SIZE];
     const char *name = call_name(key, spare);
     if (strcmp(name, "splice") == 0)
-        return (struct net_call){.spliced_from = 1, .sent_to = 3};
+        return (struct net_call){.read_from = 1, .sent_to = 3, .splices = true};
     if (text_matches_words(name, "sendfile"))
-        return (struct net_call){.spliced_from = 2, .sent_to = 1};
-    return (struct net_call){.sent_to =
-                                 call_kind_of(key) == CALL_WRITES && strcmp(name, "connect") != 0};
+        return (struct net_call){.read_from = 2, .sent_to = 1, .splices = true};
+    enum call_kind kind =
+        text_matches_words(name, "accept connect") ? CALL_PLAIN : call_kind_of(key);
+    return (struct net_call){.read_from = kind == CALL_READS, .sent_to = kind == CALL_WRITES};
 }
 
 static void configure(void *opaque)
@@ -58,7 +59,7 @@ static void after_attach(struct program *program)
 {
     struct splice_watch *watch = program_variable(program, "net_splices");
     program_run(program, "net_adopt_sockets", 0);
-    program_run(program, "net_old_find_sends", 0); /* it is loaded only where it is needed */
+    program_run(program, "net_old_find_calls", 0); /* it is loaded only where it is needed */
     watch->attached = govern_splice_hook(program);
 }
 

@@ -31,13 +31,20 @@ static __always_inline struct sock___probe *socket_in_call(struct task_struct *t
     return sk && is_internet(BPF_CORE_READ(sk, __sk_common.skc_family)) ? sk : NULL;
 }
 
+static __always_inline bool is_plain_tcp(const struct sock___probe *sk)
+{
+    const struct tcp_sock___probe *tcp = (const void *)sk;
+    return BPF_CORE_READ(sk, sk_protocol) == IPPROTO_TCP && !BPF_CORE_READ(sk, sk_user_data) &&
+           !BPF_CORE_READ(tcp, inet_conn.icsk_ulp_ops);
+}
+
 /* Splices out of a layered socket: one of MPTCP, kernel TLS or a socket map. */
 
 /* The current task, or an interrupt on it, has taken bytes from the TCP socket under one. */
 static __always_inline void note_layered_read(void)
 {
     struct task_struct *task = bpf_get_current_task_btf();
-    bool may_splice = !net_splices.attached && net_call_of(call_in_progress(task)).spliced_from;
+    bool may_splice = !net_splices.attached && net_call_of(call_in_progress(task)).splices;
     struct task_traffic *own = may_splice ? traffic_of(task) : NULL;
     if (own) {
         note_missed_read(own);
@@ -48,10 +55,7 @@ static __always_inline void note_layered_read(void)
 /* A protocol without a splice of its own is read in the usual way, which is counted. */
 static __always_inline bool splices_unseen(const struct sock___probe *sk)
 {
-    const struct tcp_sock___probe *tcp = (const void *)sk;
-    return BPF_CORE_READ(sk, sk_socket, ops, splice_read) &&
-           (BPF_CORE_READ(sk, sk_protocol) != IPPROTO_TCP || BPF_CORE_READ(sk, sk_user_data) ||
-            BPF_CORE_READ(tcp, inet_conn.icsk_ulp_ops));
+    return BPF_CORE_READ(sk, sk_socket, ops, splice_read) && !is_plain_tcp(sk);
 }
 
 SEC("raw_tp/sys_exit")
@@ -62,8 +66,8 @@ int net_splice(const __u64 *arguments)
         return 0;
     struct task_struct *task = bpf_get_current_task_btf();
     __u32 key = call_in_progress(task);
-    __u8 position = net_call_of(key).spliced_from;
-    const struct sock___probe *sk = position ? socket_in_call(task, key, position) : NULL;
+    struct net_call call = net_call_of(key);
+    const struct sock___probe *sk = call.splices ? socket_in_call(task, key, call.read_from) : NULL;
     struct task_traffic *own = sk && splices_unseen(sk) ? traffic_of(task) : NULL;
     if (!own)
         return 0;
@@ -83,39 +87,47 @@ int net_doubt_splices(void *unused)
     return 0;
 }
 
-/* Early sends. Before Linux 6.3, the hooks see a call return only if they saw it begin. */
+/* Early calls. Before Linux 6.3, the hooks see a call return only if they saw it begin. */
 
-static __always_inline bool is_sending(struct task_struct *task)
+/* What is read from UDP, or directly from TCP, is counted at a later place. */
+static __always_inline enum early_call early_call_of(struct task_struct *task)
 {
     __u32 key = call_in_progress(task);
-    return socket_in_call(task, key, net_call_of(key).sent_to);
+    struct net_call call = net_call_of(key);
+    if (socket_in_call(task, key, call.sent_to))
+        return EARLY_SEND;
+    const struct sock___probe *sk = socket_in_call(task, key, call.read_from);
+    return sk && BPF_CORE_READ(sk, sk_protocol) != IPPROTO_UDP && !is_plain_tcp(sk) ? EARLY_READ
+                                                                                    : EARLY_NONE;
 }
 
 /* User space runs this once those hooks are attached. */
 SEC("iter/task")
-int net_old_find_sends(struct walk_step *step)
+int net_old_find_calls(struct walk_step *step)
 {
     struct task_struct *task = step->task;
-    struct task_traffic *own = task && is_sending(task) ? traffic_of(task) : NULL;
+    enum early_call call = task ? early_call_of(task) : EARLY_NONE;
+    struct task_traffic *own = call != EARLY_NONE ? traffic_of(task) : NULL;
     if (own) {
-        own->in_early_send = true;
+        own->early_call = call;
         own->early_switches = switches_of(task);
     }
     return 0;
 }
 
-static __always_inline void note_missed_send(struct task_traffic *own, bool may_go_on)
+static __always_inline void note_early_return(struct task_traffic *own, bool may_go_on)
 {
-    own->in_early_send = may_go_on;
-    own->traffic.missed_sends++;
+    own->traffic.missed_sends += own->early_call == EARLY_SEND;
+    own->traffic.missed_reads += own->early_call == EARLY_READ;
+    own->early_call = may_go_on ? own->early_call : EARLY_NONE;
     note_change(own);
 }
 
-/* The send may have returned whenever the task has run. */
-static __always_inline void check_early_send(struct task_traffic *own, struct task_struct *task)
+/* The call may have returned whenever the task has run. */
+static __always_inline void check_early_call(struct task_traffic *own, struct task_struct *task)
 {
-    bool may_go_on = !own->ended && is_sending(task);
+    bool may_go_on = !own->ended && early_call_of(task) == own->early_call;
     if (!may_go_on || own->early_switches != switches_of(task))
-        note_missed_send(own, may_go_on);
+        note_early_return(own, may_go_on);
     own->early_switches = switches_of(task);
 }

@@ -35,7 +35,8 @@ struct splice_watch {
 
 /* Which of a call's arguments, counted from 1, are descriptors; 0 for none. */
 struct net_call {
-    __u8 spliced_from, sent_to;
+    __u8 read_from, sent_to;
+    __u8 splices; /* from the one to the other */
 };
 
 struct net_settings {

@@ -20,6 +20,12 @@ struct socket_owner {
     struct task_reference thread, leader;
 };
 
+enum early_call {
+    EARLY_NONE,
+    EARLY_SEND,
+    EARLY_READ,
+};
+
 struct task_traffic {
     struct socket_owner as_owner;
     bool changed; /* since the report was last sent */
@@ -28,8 +34,8 @@ struct task_traffic {
     /* See net_read. */
     __u64 first_read_socket;
     __u64 first_read_bytes;
-    /* It was in a send when the hooks came, and had so many switches when last seen. */
-    bool in_early_send;
+    /* It was in this call when the hooks came, and had so many switches when last seen. */
+    enum early_call early_call;
     __u64 early_switches;
     /* The last datagram that it sent without a connection. */
     __u64 routed_socket;

@@ -67,7 +67,7 @@ def check_way(summary, way, what):
 RETRYING_WAYS = ("retrycond", "pipering", "pipeepollring")
 
 
-def check_retries(summary, least_ratio=4):
+def check_retries(summary):
     """For a summary by thread, of RETRYING_WAYS and "pausecond", in intervals shorter than MS."""
     edges = {row["name"]: row["waits_for"] for row in summary["tasks"]}
     for way in RETRYING_WAYS:
@@ -75,7 +75,7 @@ def check_retries(summary, least_ratio=4):
         timers = [edge for edge in own if edge["via"] == "timer"]
         right = [edge for edge in own if edge["name"] == f"k-{way}"]
         assert total_ns(timers, "count") > 2 * total_ns(right, "count"), own
-        assert total_ns(right) > least_ratio * total_ns(timers), own
+        assert total_ns(right) > 4 * total_ns(timers), own
         assert {edge["what"] for edge in timers} == {None}, own
     timers = [edge for edge in edges["w-pausecond"] if edge["via"] == "timer"]
     assert timers[0]["what"] == "pause", timers

@@ -52,8 +52,7 @@ def test_a_wait_goes_to_the_task_at_its_other_end(guest, way):
 
 
 def test_timeouts_that_only_retry_go_to_the_task_that_ends_the_wait(guest):
-    """An emulated retry often takes too long to pass for one. With none, the ratio is under 1/4."""
-    check_retries(guest.report("retrying").summary, least_ratio=0.4)
+    check_retries(guest.report("retrying").summary)
 
 
 def test_timeouts_while_a_reply_is_due_go_to_the_server(guest):

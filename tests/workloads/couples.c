@@ -64,8 +64,8 @@ static void take(int fd)
         epoll = epoll_create1(0);
         epoll_ctl(epoll, EPOLL_CTL_ADD, fd, &(struct epoll_event){.events = EPOLLIN});
     }
-    /* With "tick" it has a timer of its own, as most event loops do. */
-    int timeout_ms = way_has("tick") ? (int)(delay_ns / NS_PER_MS / 5) : -1;
+    /* With "tick" it has a timer of its own, as most event loops do. No tick meets a reply. */
+    int timeout_ms = way_has("tick") ? (int)(delay_ns / NS_PER_MS * 2 / 5) : -1;
     while (epoll && epoll_wait(epoll, &(struct epoll_event){0}, 1, timeout_ms) <= 0)
         continue;
     while (!epoll && way_has("poll") &&

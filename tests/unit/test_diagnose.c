@@ -154,6 +154,34 @@ static void the_jobs_of_a_build_must_lose_more_to_each_other(void **state)
     run_end(&run);
 }
 
+/* Without BPF a job's driver may have no row, and its rival is a guess. */
+static void two_jobs_without_bpf(struct frame *frame, uint64_t knows_cpu)
+{
+    int32_t first = 100 + 2 * (int32_t)frame->seq;
+    for (int32_t pid = first; pid < first + 2; pid++) {
+        struct task_row *job = add_process(frame, pid, "cc1", 520 * MS, FIELD_WAIT_QUEUED);
+        frames_set(frame, job, FIELD_RUNQ_NS, 480 * MS);
+        if (knows_cpu)
+            frames_set(frame, job, FIELD_LAST_CPU, 0);
+        job->info.ppid = 1000 + pid;
+        job->info.born_ns = frame->start_ns;
+        job->info.ended_ns = frame->start_ns + NS_PER_S;
+        job->info.process_exited = true;
+    }
+}
+
+static void that_holds_too_where_their_ancestor_is_not_known(void **state)
+{
+    (void)state;
+    for (int knows_cpu = 0; knows_cpu <= 1; knows_cpu++) {
+        struct run run = run_begin(true);
+        play(&run, two_jobs_without_bpf, (uint64_t)knows_cpu, 8);
+        assert_finds(run.now, "");
+        assert_finds(run_summarize(&run), "");
+        run_end(&run);
+    }
+}
+
 static void a_finding_holds_through_a_dip_and_keeps_its_start(void **state)
 {
     (void)state;
@@ -599,6 +627,7 @@ int main(void)
         cmocka_unit_test(a_monitor_whose_holder_sleeps_is_told_from_a_pool_with_a_schedule),
         cmocka_unit_test(threads_that_sleep_in_turn_share_a_lock_unless_another_feeds_them),
         cmocka_unit_test(the_jobs_of_a_build_must_lose_more_to_each_other),
+        cmocka_unit_test(that_holds_too_where_their_ancestor_is_not_known),
         cmocka_unit_test(a_finding_holds_through_a_dip_and_keeps_its_start),
         cmocka_unit_test(a_summary_keeps_a_trouble_that_is_over),
         cmocka_unit_test(only_slow_replies_are_harm),

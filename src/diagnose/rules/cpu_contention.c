@@ -8,6 +8,7 @@
 #define LEAST_MEAN_WAIT_NS 200e3
 /* One who is mostly in its own way, or takes more than its culprit, is less of a victim. */
 #define LESSER_HARM 15
+#define LONGEST_JOB_NS (2.5 * NS_PER_S)
 #define SAMPLE_SHARE 0.1
 /* Who has the CPUs is worked out for the worst victims only, since each takes a pass over all. */
 #define VICTIM_LIMIT 32
@@ -78,15 +79,30 @@ static double count_idle_cpus(const struct survey *survey)
     return survey->sees_machine && count > 0 ? count : NAN;
 }
 
+/* Without BPF a job's ancestors may have no rows, and its rival may not be known at all. */
+static bool may_be_among_jobs(const struct survey *survey, const struct finding *finding,
+                              const struct survey_process *victim)
+{
+    const char *culprit = finding->culprit.name;
+    const char *children = finding->evidence[EVIDENCE_CHILDREN].text;
+    if (culprit && victim->ended &&
+        survey_living_ancestor(survey, victim).pid == finding->culprit.pid)
+        return true;
+    bool brief = victim->lived_ns < survey->span_ns / 2 ||
+                 (victim->ended && victim->lived_ns < LONGEST_JOB_NS);
+    return brief && !survey->has_target &&
+           (!culprit || strcmp(children ? children : culprit, victim->party.name) == 0);
+}
+
 static void weigh_against_culprit(const struct survey *survey, struct finding *finding,
                                   const struct survey_process *victim)
 {
     const struct survey_process *culprit = survey_find_pid(survey, finding->culprit.pid);
+    /* The jobs of a build meet on one CPU now and then, even with a CPU for each. */
+    if (may_be_among_jobs(survey, finding, victim))
+        finding->strength /= 2;
     if (!finding->culprit.name)
         return;
-    /* The jobs of a build meet on one CPU now and then, even with a CPU for each. */
-    if (victim->ended && survey_living_ancestor(survey, victim).pid == finding->culprit.pid)
-        finding->strength /= 2;
     if (finding->evidence[EVIDENCE_CHILDREN].known)
         finding->harm -= victim->ended || victim == culprit ? 2 * LESSER_HARM : 0;
     else if (strcmp(finding->culprit.name, victim->party.name) == 0 ||

@@ -496,7 +496,9 @@ struct activity chain_end_activity(const struct chain *chain, const struct surve
     }
     const struct row *row = chain->end_threads.items[0]->row;
     activity.asleep_for_ns = survey_gauge(survey, row, FIELD_ASLEEP_FOR_NS);
-    activity.syscall = rule_main_call(row);
+    bool sleeps = activity.state != FIELD_COUNT && activity.state != FIELD_WAIT_RUNNING;
+    activity.syscall =
+        sleeps ? rule_call_in_state(row, survey->frame, activity.state) : rule_main_call(row);
     return activity;
 }
 

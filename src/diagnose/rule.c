@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/hash.h"
+#include "base/text.h"
 #include "model/sleep_states.h"
 
 /* A wait must also be this share of the time in which its victim had work to do... */
@@ -137,28 +138,31 @@ static uint64_t unusual_ns(const struct row *row, const struct frame *frame, enu
     return u64_excess(ns, row_get(frame, row, state).value);
 }
 
-/* A read can wait for input or for a disk. Of two such calls, only one may fit the state's time. */
+/*
+ * A read can wait for input or for a disk. It is named if input cannot explain its time, or else if
+ * it is the one call whose time is about that of the state.
+ */
 const char *rule_call_in_state(const struct row *row, const struct frame *frame,
                                enum field_id state)
 {
     uint64_t state_ns = row_get(frame, row, state).value;
-    const char *possible = NULL, *fitting = NULL;
-    unsigned possible_count = 0, fitting_count = 0;
+    const struct breakdown_entry *fitting = NULL;
+    unsigned fitting_count = 0;
     if (!state_ns) /* without the hooks, only the sleep that goes on is known */
         return rule_main_call(row);
     ENTRIES_FOREACH (entry, row, FIELD_ASLEEP_IN) {
         uint64_t ns = entry->values[0];
         enum field_id usual = usual_state(entry);
-        if (ns <= state_ns / 2 || (usual != state && unusual_ns(row, frame, usual) <= state_ns / 2))
-            continue;
-        possible = names_call(entry) ? entry->key.text : NULL;
-        possible_count++;
-        if (ns <= state_ns + state_ns / 4) {
-            fitting = possible;
+        if (u64_excess(ns, usual == state ? 0 : row_get(frame, row, usual).value) > state_ns / 2)
+            return names_call(entry) ? entry->key.text : NULL;
+        if (ns > state_ns / 2 && ns <= state_ns + state_ns / 4 &&
+            unusual_ns(row, frame, usual) > state_ns / 2 &&
+            !text_matches_words(entry->key.text, "poll ppoll select pselect epoll_ accept")) {
+            fitting = entry;
             fitting_count++;
         }
     }
-    return possible_count == 1 ? possible : fitting_count == 1 ? fitting : NULL;
+    return fitting_count == 1 && names_call(fitting) ? fitting->key.text : NULL;
 }
 
 void blame_add_party(struct blame *blame, struct suspect suspect)

@@ -244,9 +244,16 @@ static bool is_brief_thread(const struct program *program, const struct traced_t
            traced->born_ns > settings->brief_since_ns && traced->born_ns < settings->brief_until_ns;
 }
 
+static uint64_t key_of_brief(const struct traced_task *traced)
+{
+    return KEY_OF_BRIEF_THREADS | (uint64_t)traced->task->pid;
+}
+
 static void sum_brief_counts(struct program *program, const struct traced_task *traced)
 {
-    struct keyed_work *sum = vec_push(&program->sums, (struct keyed_work){.key = traced->leader});
+    struct keyed_work *sum =
+        vec_push(&program->sums, (struct keyed_work){.key = key_of_brief(traced)});
+    sum->work.of[WORK_SWITCHES] = traced->task->switches + 1;
     sum->work.of[WORK_FAULTS + FAULTS_ALL] = traced->task->faults;
     sum->work.of[WORK_FAULTS + FAULTS_MINOR] = traced->task->faults;
 }
@@ -254,8 +261,9 @@ static void sum_brief_counts(struct program *program, const struct traced_task *
 static void sum_brief_times(struct program *program, struct traced_task *traced)
 {
     struct long_totals whole = traced_totals(program, traced, REPORT_FREED);
+    whole.totals.switches = 0;
     settle(&whole, &(struct ledger){.exists = true},
-           &vec_push(&program->sums, (struct keyed_work){.key = traced->leader})->work);
+           &vec_push(&program->sums, (struct keyed_work){.key = key_of_brief(traced)})->work);
 }
 
 void kernel_bpf_birth(struct kernel *kernel, const struct kernel_task *creator,
@@ -268,8 +276,6 @@ void kernel_bpf_birth(struct kernel *kernel, const struct kernel_task *creator,
         return;
     if (task->tid != task->pid && creator && program->settings.rations.brief_since_ns &&
         !take_ration(program, creator->last_cpu, RATION_THREADS, 1)) {
-        traced->leader =
-            address_of(program, traced_of(program, kernel_find_task(kernel, task->pid)));
         program->settings.rations.brief_until_ns = traced->born_ns + 1;
         program->misses |= 1U << MISS_WAKEUP;
         return;

@@ -32,7 +32,6 @@ struct traced_task {
     struct kernel_task *task; /* NULL while the address is free */
     struct kernel_task last;  /* `task` points here once the script has let go of it */
     uint64_t born_ns, dead_ns;
-    uint64_t leader; /* its address, from a birth */
     struct ledger ledger;
 };
 

@@ -187,11 +187,10 @@ static void summed_threads_count_once_where_the_kernel_hides_other_tasks(void **
     second_of_threads(watch);
 }
 
-static void a_thread_that_is_freed_intervals_after_its_end_is_still_summed(void **state)
+/* APP's thread makes 7 faults in 1 ms, on a CPU that has spent its allowance. */
+static void end_brief_thread(struct watch *watch)
 {
-    struct watch *watch = *state;
     struct kernel *kernel = &watch->kernel;
-    start_screen(watch);
     traced_cpu_at(kernel->program, 0)->rations[RATION_THREADS] =
         (struct meter){kernel->program->settings.rations.grant, THREAD_ALLOWANCE};
     kernel_switch(kernel, 0, APP);
@@ -199,6 +198,31 @@ static void a_thread_that_is_freed_intervals_after_its_end_is_still_summed(void 
     watch_run(watch, 0, CHILD, 7, 1);
     kernel_exit(kernel, 0);
     kernel_switch(kernel, 0, 0);
+}
+
+static void the_sum_of_a_process_that_has_ended_goes_to_no_other(void **state)
+{
+    struct watch *watch = *state;
+    start_screen(watch);
+    end_brief_thread(watch);
+    watch_run(watch, 0, APP, 0, 1);
+    kernel_exit(&watch->kernel, 0);
+    watch_run(watch, 0, OTHER, 0, 100);
+    kernel_spawn(&watch->kernel, OTHER, CHILD + 1, CHILD + 1, "heir"); /* at APP's address */
+    watch_run(watch, 0, CHILD + 1, 0, 300);
+    watch_cut(watch);
+    uint64_t cpu_ns = 0;
+    VEC_FOREACH (task, &watch->frame->tasks)
+        cpu_ns += task->info.pid == APP ? task->row.cpu_ns.value : 0;
+    assert_int_equal(cpu_ns, 2 * NS_PER_MS);
+}
+
+static void a_thread_that_is_freed_intervals_after_its_end_is_still_summed(void **state)
+{
+    struct watch *watch = *state;
+    struct kernel *kernel = &watch->kernel;
+    start_screen(watch);
+    end_brief_thread(watch);
     VEC_FOREACH (traced, &kernel->program->tasks)
         traced->dead_ns += traced->dead_ns ? NS_PER_S : 0;
     watch_cut(watch);
@@ -248,6 +272,7 @@ int main(void)
         WATCH_TEST(summed_threads_count_once_where_the_kernel_hides_other_tasks),
         WATCH_TEST(a_thread_that_is_freed_intervals_after_its_end_is_still_summed),
         WATCH_TEST(a_thread_that_lacks_its_record_for_another_reason_is_no_storm),
+        WATCH_TEST(the_sum_of_a_process_that_has_ended_goes_to_no_other),
         WATCH_TEST(a_probe_that_was_asked_for_follows_every_thread),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -9,12 +9,6 @@ void brief_threads_free(struct brief_threads *brief)
     map_free(&brief->stand_ins);
 }
 
-static struct task *leader_of(struct identities *identities, const struct keyed_work *sum)
-{
-    struct known_task *known = task_index_find(identities->index, sum->key);
-    return known ? identities_task_in_scope(identities, known) : NULL;
-}
-
 /* A process keeps its stand-in, and so its row's id, for as long as the storm lasts. */
 static struct task *stand_in_for(struct brief_threads *brief, const struct brief_threads *earlier,
                                  struct registry *registry, const struct task *leader)
@@ -31,7 +25,7 @@ static struct task *stand_in_for(struct brief_threads *brief, const struct brief
 }
 
 bool brief_threads_add_rows(struct brief_threads *brief, struct reader *reader,
-                            struct identities *identities, const struct hooked_counters *counters,
+                            struct registry *registry, const struct hooked_counters *counters,
                             struct interval *interval)
 {
     struct brief_threads earlier = *brief;
@@ -39,14 +33,13 @@ bool brief_threads_add_rows(struct brief_threads *brief, struct reader *reader,
     *brief = (struct brief_threads){0};
     for (size_t i = reader->sums.count; i-- > 0;) {
         const struct keyed_work *sum = &reader->sums.items[i];
-        if (!is_key_of_brief_threads(sum->key))
+        if (!(sum->key & KEY_OF_BRIEF_THREADS))
             continue;
         any = true;
-        const struct task *leader = leader_of(identities, sum);
-        if (!leader)
+        const struct task *leader = registry_find(registry, (pid_t)(sum->key & INT32_MAX));
+        if (!leader || !task_is_leader(leader))
             continue;
-        struct task *stand_in =
-            stand_in_for(brief, &earlier, &identities->view->context->registry, leader);
+        struct task *stand_in = stand_in_for(brief, &earlier, registry, leader);
         struct interval_row *row = interval_row(interval, stand_in);
         struct usage usage = ended_usage(&sum->work);
         /* A thread is summed a moment after its end, which may be in the next interval. */

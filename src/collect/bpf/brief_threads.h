@@ -5,7 +5,6 @@
 #pragma once
 
 #include "collect/bpf/counters.h"
-#include "collect/bpf/identity.h"
 #include "collect/bpf/reader.h"
 
 struct brief_threads {
@@ -18,5 +17,5 @@ void brief_threads_free(struct brief_threads *brief);
  * Returns whether there were any.
  */
 bool brief_threads_add_rows(struct brief_threads *brief, struct reader *reader,
-                            struct identities *identities, const struct hooked_counters *counters,
+                            struct registry *registry, const struct hooked_counters *counters,
                             struct interval *interval);

@@ -171,6 +171,8 @@ static bool use_latest(struct program *program)
     for (enum hook hook = HOOK_LIVES; hook <= HOOK_MIGRATIONS; hook++)
         if (program_has_hook(program, hook) && !attach(program, hook, NULL))
             return false;
+    if (program->settings)
+        program->settings->rations.summing_hooks = program->loaded;
     return true;
 }
 
@@ -257,6 +259,7 @@ static bool share_memory(struct program *program)
     if (!program->variables)
         return false;
     program->settings = program_variable(program, "settings");
+    program->settings->rations.summing_hooks = program->loaded;
     program->task_answer = program_variable(program, "task_answer");
     program->cpu_answer = program_variable(program, "cpu_answer");
     program->holdings_answer = program_variable(program, "holdings_answer");

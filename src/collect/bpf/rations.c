@@ -16,16 +16,19 @@ static bool all_events_are_unasked(const struct event_table *events)
     return true;
 }
 
-static bool is_rationed(const struct context *context, enum ration ration)
+static bool is_rationed(const struct kernel_view *view, enum ration ration)
 {
+    const struct context *context = view->context;
     if (ration == RATION_FAULTS)
         return faults_are_rationed(context);
     /* Only the machine has /proc/stat to say on which CPUs the work was done. */
     if (!context->run->budget.strict || context->run->budget.exact ||
         !scope_is_machine(&context->scope) || target_names_cpus(context->scope.target))
         return false;
+    /* A thread that is being freed has a pid only in the machine's own namespace. */
     return ration == RATION_MIGRATIONS ||
-           (all_events_are_unasked(&context->events) && !probes_of_fields(context->run->fields));
+           (!view->facts.pid_level && all_events_are_unasked(&context->events) &&
+            !probes_of_fields(context->run->fields));
 }
 
 void rations_update(struct rations *rations)
@@ -43,7 +46,7 @@ void rations_update(struct rations *rations)
     for (enum ration ration = 0; ration < RATION_COUNT; ration++) {
         uint64_t events = budget_limit_ns(prices[ration].expense, span_ns) / prices[ration].cost_ns;
         settings_of(rations)->allowances[ration] =
-            is_rationed(context, ration) ? (__u32)u64_min(events, UINT32_MAX) : 0;
+            is_rationed(rations->view, ration) ? (__u32)u64_min(events, UINT32_MAX) : 0;
     }
 }
 

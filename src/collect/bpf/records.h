@@ -169,11 +169,8 @@ enum sum_key {
     SUM_BY_CGROUP,
 };
 
-/* The sum of a process's brief threads has its leader's address for a key. No other is so large. */
-static inline int is_key_of_brief_threads(__u64 key)
-{
-    return key >> 63;
-}
+/* With a process's pid, the key of the sum of its brief threads. No other key is so large. */
+#define KEY_OF_BRIEF_THREADS (1ULL << 63)
 
 struct cpu_totals {
     __u64 switches;
@@ -233,6 +230,7 @@ struct ration_settings {
     /* A thread with no ledger is a brief one if it was born between these. The hook sets the end.
      */
     __u64 brief_since_ns, brief_until_ns;
+    __u32 summing_hooks;          /* the `hooks` of the one load that may sum such threads */
     __u8 faults_spent[CPU_LIMIT]; /* the hook sets it, and wakes user space */
 };
 

@@ -305,7 +305,7 @@ void rows_take_read(struct rows *rows, struct interval *interval)
     if (reader_take_sweep(reader))
         close_lost_tasks(rows, seen);
     rows->doubts.brief_threads =
-        seen && brief_threads_add_rows(&rows->brief_threads, reader, rows->identities,
+        seen && brief_threads_add_rows(&rows->brief_threads, reader, &rows->view->context->registry,
                                        &rows->cpus->counters, seen);
     rows->doubts.cpus |= rows->doubts.brief_threads;
     if (seen && probes_time_sleeps(rows->hooks->probed & ~rows->hooks->automatic))

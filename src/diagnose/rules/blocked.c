@@ -73,9 +73,9 @@ static double harm_strength(const struct survey *survey, const struct chain *cha
     /* A script whose commands run is simply running, and a master of idle workers is idle. */
     if (has_work(end))
         return !last->process->chosen;
+    const char *call = rule_main_call(last->row);
     bool awaits_clients =
-        end.syscall && (strstr(end.syscall, "accept") || strstr(end.syscall, "poll") ||
-                        strstr(end.syscall, "select"));
+        call && (strstr(call, "accept") || strstr(call, "poll") || strstr(call, "select"));
     return !awaits_clients && (end.asleep_for_ns >= survey->span_ns / 4 || passes_lock(chain));
 }
 

@@ -14,6 +14,7 @@
 #define LEAST_PER_S 4
 /* A screen may count calls for only a moment. */
 #define LEAST_COUNT 3
+#define WORK_CALLS "open close. write pwrite send"
 
 static const struct breakdown_entry *find_refusals(const struct row *row)
 {
@@ -24,12 +25,12 @@ static const struct breakdown_entry *find_refusals(const struct row *row)
     return NULL;
 }
 
-static double calls_of(const struct row *row, const char *call)
+static double calls_of(const struct row *row, const char *words)
 {
+    double calls = 0;
     ENTRIES_FOREACH (entry, row, FIELD_SYSCALLS)
-        if (call && strcmp(entry->key.text, call) == 0)
-            return (double)entry->values[0];
-    return 0;
+        calls += words && text_matches_words(entry->key.text, words) ? (double)entry->values[0] : 0;
+    return calls;
 }
 
 static void examine(struct examination *exam, const struct survey_thread *thread,
@@ -39,8 +40,8 @@ static void examine(struct examination *exam, const struct survey_thread *thread
     double count = (double)refusals->values[0];
     double naps =
         calls_of(thread->row, rule_call_in_state(thread->row, survey->frame, FIELD_WAIT_TIMER));
-    /* One that also naps for other reasons has other work, and may do without the lock. */
-    if (!naps || count < 0.8 * naps)
+    /* One that has other work may do without the lock, as SQLite does when it closes a file. */
+    if (!naps || count < 0.8 * naps || calls_of(thread->row, WORK_CALLS) > naps / 4)
         return;
     double napped_ns = survey_time_in(survey, thread, FIELD_WAIT_TIMER);
     double share = fmin(napped_ns / fmax(thread->lived_ns, 1), 1);

@@ -118,13 +118,15 @@ static __always_inline void add_work(struct ended_work *sum, enum work_kind kind
         __sync_fetch_and_add(&sum->of[kind], amount);
 }
 
-/* Not for a hook of the scheduler. NULL if there is no room, or if its process is not ours to see.
+/*
+ * Not for a hook of the scheduler. While the hooks are being replaced they run twice, and the
+ * second run finds no ledger for any thread, so it gets NULL.
  */
 static __always_inline struct ended_work *sum_of_brief_thread(const struct task_struct *task)
 {
-    if (facts.pid_level && !ledger_of(task->group_leader))
+    if (options.hooks != settings.rations.summing_hooks)
         return NULL;
-    struct ended_work *sum = make_record(&ended_sums, (__u64)task->group_leader);
+    struct ended_work *sum = make_record(&ended_sums, KEY_OF_BRIEF_THREADS | task->tgid);
     if (!sum)
         note_miss(MISS_EXIT);
     return sum;
@@ -136,6 +138,7 @@ static __always_inline void sum_brief_counts(const struct task_struct *task)
     struct ended_work *sum = sum_of_brief_thread(task);
     if (!sum)
         return;
+    add_work(sum, WORK_SWITCHES, switches_of(task) + 1); /* its last one is yet to come */
     add_work(sum, WORK_FAULTS + FAULTS_ALL, task->min_flt + task->maj_flt);
     add_work(sum, WORK_FAULTS + FAULTS_MINOR, task->min_flt);
     add_work(sum, WORK_FAULTS + FAULTS_MAJOR, task->maj_flt);
@@ -154,7 +157,6 @@ static __always_inline void sum_brief_times(const struct task_struct *task)
         return;
     add_work(sum, WORK_CPU_NS, task->se.sum_exec_runtime);
     add_work(sum, WORK_SYSTEM_NS, task->stime);
-    add_work(sum, WORK_SWITCHES, switches_of(task));
     add_work(sum, WORK_MIGRATIONS, task->se.nr_migrations);
     /* After a move, a long wait could be all sleep: see queues.h. */
     if (!may_delay_dequeue() || !task->se.nr_migrations ||

@@ -31,7 +31,18 @@ until_true grep -q ready /out/retries.stdout
 keep retrying ratetop -j -H --waits --no-profile -p $couples -I 150ms --duration 3s
 kill $couples
 
-echo +memory >/sys/fs/cgroup/cgroup.subtree_control
+echo '+cpu +memory' >/sys/fs/cgroup/cgroup.subtree_control
+mkdir /sys/fs/cgroup/slow
+echo '10000 400000' >/sys/fs/cgroup/slow/cpu.max
+in_cgroup slow taskset 2 pauser &
+spinner=$!
+taskset 2 couples 100 unix &
+couples=$!
+until_true pidof k-unix
+pidof w-unix >/sys/fs/cgroup/slow/cgroup.procs
+keep queued ratetop -j --waits --no-profile -p $couples -I 150ms -n 16
+kill $couples $spinner
+
 mkdir /sys/fs/cgroup/tight
 echo 8M >/sys/fs/cgroup/tight/memory.high
 in_cgroup tight dd if=/dev/zero of=/tmp/large bs=64k count=1000 &
@@ -57,6 +68,14 @@ def test_timeouts_that_only_retry_go_to_the_task_that_ends_the_wait(guest):
 
 def test_timeouts_while_a_reply_is_due_go_to_the_server(guest):
     check_ticking(guest.report("ticking").summary)
+
+
+def test_a_task_that_is_woken_but_still_queued_has_its_whole_edge(guest):
+    """A quota keeps the waiter from its CPU for most of the time between two replies."""
+    edges = [edge for interval in guest.report("queued").intervals for row in interval["tasks"]
+             if (row["name"], row["state"]) == ("w-unix", "R")
+             for edge in row["waits_for"] if edge["name"] == "k-unix" and not edge["count"]]
+    assert {edge["what"] for edge in edges} == {"unix.sock"}
 
 
 def test_a_spinner_on_which_the_interrupts_land_is_not_blamed(guest):

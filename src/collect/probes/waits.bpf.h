@@ -495,6 +495,15 @@ static __noinline bool send_progress(struct seq_file *walk, struct task_struct *
     return send_part(walk, totals, REPORT_WAIT_IN_PROGRESS, &progress.report, sizeof progress);
 }
 
+/* A task that is woken but still queued has its edge in no table yet. */
+static __always_inline bool send_path_of_wake(struct seq_file *walk, const struct totals *totals,
+                                              const struct task_waits *own)
+{
+    const struct cause *cause = &own->wake.cause;
+    return !walk || !own->woken || (cause->flags & EDGE_WHAT) != WHAT_PATH ||
+           send_path(walk, totals, cause->what.path_id);
+}
+
 static __noinline bool send_edges(struct seq_file *walk, const struct totals *totals,
                                   struct edge_table *table)
 {
@@ -560,7 +569,7 @@ static __always_inline bool waits_report(struct seq_file *walk, struct task_stru
     if (!own)
         return true;
     note_unusual_absence(task, totals, own);
-    if (!send_progress(walk, task, totals, own))
+    if (!send_path_of_wake(walk, totals, own) || !send_progress(walk, task, totals, own))
         return false;
     own->told_until_ns = totals->report.time_ns + facts.scheduler_lead_ns;
     if (!own->changed)

@@ -16,4 +16,5 @@ struct focus {
 
 void focus_init(struct focus *focus, const struct target *target);
 void focus_free(struct focus *focus);
-void focus_mark(struct focus *focus, struct frame *frame);
+/* `opaque` is a focus. The frame is not sealed yet, so short-lived tasks still have their pids. */
+void focus_mark(void *opaque, struct frame *frame);

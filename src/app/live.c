@@ -248,7 +248,6 @@ static struct frame *live_take(struct feed *feed)
         live->taken_seq = frame->seq;
         live->host->done |= frame->seq == limit;
         set_metrics(live, frame);
-        focus_mark(&live->focus, frame);
         for (size_t i = 0; i < live->own_note_count; i++)
             frame_add_note(frame, live->notes.items[i]);
     }
@@ -471,6 +470,7 @@ static bool open_collector(struct live *live, struct error *error)
         .unasked_sample_hz = unasked ? (unsigned)unasked_hz : 0,
         .show_secrets = options->show_secrets,
         .filter = options->view.filter,
+        .before_seal = {focus_mark, &live->focus},
     };
     live->collector = collector_open(&config, error);
     /* Only BPF sees a command's short-lived children among the machine's tasks. */

@@ -23,6 +23,12 @@ enum alertness {
     ALERTNESS_FULL, /* it runs the probes as much as the budget allows */
 };
 
+/* Lets the owner set fields of its own in each frame. All zeroes is none. */
+struct frame_hook {
+    void (*call)(void *opaque, struct frame *frame);
+    void *opaque;
+};
+
 struct collector_config {
     const struct os *os;
     struct symbols *symbols; /* borrowed, like `target`; needed only for sampling */
@@ -38,4 +44,5 @@ struct collector_config {
     unsigned unasked_sample_hz; /* the profile's frequency, if nobody asked for the profile */
     bool show_secrets;
     const char *filter; /* borrowed; looked for in the real text of command lines. May be NULL */
+    struct frame_hook before_seal;
 };

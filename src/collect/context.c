@@ -65,7 +65,10 @@ bool context_init(struct context *context, struct run_state *run,
         .spare_counter = sampling && !sampling->off_cpu &&
                          (!sampling->event || sampling->event->kind == EVENT_HARDWARE),
     };
-    *context = (struct context){.run = run, .tracking = &untracked, .symbols = config->symbols};
+    *context = (struct context){.run = run,
+                                .tracking = &untracked,
+                                .symbols = config->symbols,
+                                .before_seal = config->before_seal};
     perf_port_init(&context->port, config->os, config->clock);
     procfs_init(&context->procfs, config->os);
     context->registry.procfs = &context->procfs;

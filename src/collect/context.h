@@ -44,6 +44,7 @@ struct context {
     struct event_table events;
     struct notes notes;
     VEC(struct source *) sources;
+    struct frame_hook before_seal;
 };
 
 /* A source embeds this first. */

@@ -243,6 +243,8 @@ struct frame *seal_interval(struct context *context, struct interval *interval)
     frame->profile = interval->profile;
     interval->profile = NULL;
     add_notes(context, interval, frame);
+    if (context->before_seal.call)
+        context->before_seal.call(context->before_seal.opaque, frame);
     frame_seal(frame);
     remember_rates(&context->events, interval, frame);
     return frame;

@@ -22,6 +22,8 @@ struct episode {
     struct findings *worst_moment; /* retained */
     const struct finding *worst;
     uint64_t since_ns, until_ns;
+    /* The start of the first later step that could have shown it, and did not; or 0. */
+    uint64_t refuted_ns;
 };
 
 struct examiner {
@@ -211,6 +213,22 @@ static void note_episodes(struct examiner *examiner)
     }
 }
 
+/* A probe that rests says nothing of a trouble that only it can see. */
+static void note_refutations(struct examiner *examiner, const struct frame *step)
+{
+    VEC_FOREACH (episode, &examiner->episodes) {
+        enum field_id source = episode->worst->source;
+        if (source == FIELD_COUNT || !fields_have(step->fields, source))
+            continue;
+        const struct finding *seen = findings_find(examiner->suspicions, episode->worst->identity);
+        if (seen && seen->strength >= HOLD_STRENGTH)
+            episode->refuted_ns = 0;
+        else if (!episode->refuted_ns)
+            episode->refuted_ns =
+                u64_excess(step->clocks[FRAME_CLOCK_WALL].value_ns, step->elapsed_ns);
+    }
+}
+
 static void show(struct examiner *examiner, struct findings *found)
 {
     struct findings *next = finish(select_strong(found, examiner->current));
@@ -249,6 +267,7 @@ static void add_step(struct examiner *examiner, struct frame *step)
     }
     show(examiner, found);
     note_episodes(examiner);
+    note_refutations(examiner, step);
 }
 
 /* After a pause, a seek or another run, the past says nothing of the present. */
@@ -301,7 +320,8 @@ struct findings *examiner_summarize(struct examiner *examiner, struct frame *sum
     struct findings *all = select_strong(apply_rules(examiner, summary, &summary, 1), NULL);
     VEC_FOREACH (episode, &examiner->episodes) {
         uint64_t identity = episode->worst->identity;
-        bool over = !findings_find(examiner->current, identity);
+        bool over = !findings_find(examiner->current, identity) &&
+                    (episode->worst->source == FIELD_COUNT || episode->refuted_ns);
         struct finding *finding = findings_find(all, identity);
         bool fills_run =
             u64_excess(episode->until_ns, episode->since_ns) > summary->elapsed_ns / 4 * 3;
@@ -312,7 +332,7 @@ struct findings *examiner_summarize(struct examiner *examiner, struct frame *sum
             finding = findings_add(all, episode->worst);
         }
         finding->since_ns = episode->since_ns;
-        finding->until_ns = episode->until_ns;
+        finding->until_ns = u64_max(episode->until_ns, over ? episode->refuted_ns : 0);
         finding->over = over;
         finding->harm -= over ? 2 * HOLD_HARM : 0;
     }

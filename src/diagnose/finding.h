@@ -3,6 +3,7 @@
 
 #include "base/arena.h"
 #include "base/vec.h"
+#include "model/field.h"
 
 /* A recording's index stores these numbers, so new causes go last. */
 enum cause {
@@ -53,6 +54,7 @@ struct hop {
 /* ROW(ID, its name in JSON). docs/reference/findings.md says what each means. */
 #define EVIDENCE_TABLE(ROW)                                                                        \
     ROW(SPAN_NS, "span_ns")                                                                        \
+    ROW(MEASURED_NS, "measured_ns")                                                                \
     ROW(LOST_NS, "lost_ns")                                                                        \
     ROW(MEAN_WAIT_NS, "mean_wait_ns")                                                              \
     ROW(ASLEEP_FOR_NS, "asleep_for_ns")                                                            \
@@ -114,11 +116,12 @@ struct finding {
     struct evidence evidence[EVIDENCE_ID_COUNT];
     const char *text, *advice;
 
-    uint64_t identity;  /* the same for one trouble from second to second */
-    double strength;    /* 1 at the rule's threshold */
-    double harm;        /* orders the findings */
-    bool own_fault;     /* the victim waits for a load that it makes itself */
-    bool beyond_target; /* the victim is one that the target waits for */
+    uint64_t identity;    /* the same for one trouble from second to second */
+    double strength;      /* 1 at the rule's threshold */
+    double harm;          /* orders the findings */
+    enum field_id source; /* a probe's field without which it cannot be seen, or FIELD_COUNT */
+    bool own_fault;       /* the victim waits for a load that it makes itself */
+    bool beyond_target;   /* the victim is one that the target waits for */
 };
 
 /* Those of one moment or one summary, the worst first. Shared by reference count. */

@@ -16,6 +16,7 @@
 #define STEADY_WEIGHT 1.3
 /* What the target suffers itself comes before the troubles of those that it waits for. */
 #define FOLLOWED_HARM 1000
+#define MOST_UNSAID_STRETCH 1.05
 
 bool rule_is_victim(const struct survey_process *process)
 {
@@ -30,6 +31,7 @@ struct finding rule_begin(const struct examination *exam, enum cause cause,
         .lost_pct = NAN,
         .identity = hash_mix(hash_mix(cause, subject), !victim || victim->chosen),
         .strength = 1,
+        .source = FIELD_COUNT,
     };
     if (victim)
         finding.victim = victim->party;
@@ -53,6 +55,17 @@ bool rule_set_wait(const struct examination *exam, struct finding *finding,
     finding->harm = 50 * (of_whole + of_work);
     finding_set(finding, EVIDENCE_LOST_NS, round(ns));
     return finding->strength >= LEAST_STRENGTH;
+}
+
+void rule_set_count(const struct examination *exam, struct finding *finding, enum field_id source,
+                    double count)
+{
+    finding->source = source;
+    finding_set(finding, EVIDENCE_COUNT, round(count));
+    finding_set(finding, EVIDENCE_MEASURED_NS,
+                survey_stretch(&exam->survey, source) > MOST_UNSAID_STRETCH
+                    ? (double)frame_field_ns(exam->survey.frame, source)
+                    : NAN);
 }
 
 static bool same_process(const struct party *a, const struct party *b)

@@ -55,6 +55,9 @@ struct finding rule_begin(const struct examination *exam, enum cause cause,
 bool rule_set_wait(const struct examination *exam, struct finding *finding,
                    const struct survey_process *victim, enum field_id source, double ns,
                    double share);
+/* Sets a count that came from `source`, with the time for which that field was measured. */
+void rule_set_count(const struct examination *exam, struct finding *finding, enum field_id source,
+                    double count);
 /* Of several victims of one trouble, the most harmed is kept and the others are counted. */
 void rule_report(struct examination *exam, const struct finding *finding,
                  const struct survey_process *victim);

@@ -225,10 +225,11 @@ void survey_init(struct survey *survey, const struct frame *frame, bool whole_ma
         struct survey_process *process = &survey->processes[i];
         if (process->party.pid <= 0)
             continue;
-        /* Of two with one pid, the living one has it now. */
+        /* Of two with one pid, the living one has it now. An outside row is only one thread. */
         struct map_entry *entry =
             map_insert(&survey->pid_index, (uint64_t)process->party.pid, NULL);
-        if (!entry->pointer || !process->ended)
+        const struct survey_process *other = entry->pointer;
+        if (!other || (!process->ended && (other->ended || process->party.process_id)))
             entry->pointer = process;
     }
 }

@@ -72,11 +72,10 @@ static void say_cgroup(struct words *words)
 /* " in 5s" */
 static void say_span(struct words *words)
 {
-    SAY(" in %s", units_duration(finding_whole(NUMBER(SPAN_NS) < NS_PER_S
-                                                   ? NUMBER(SPAN_NS)
-                                                   : round(NUMBER(SPAN_NS) / NS_PER_S) * NS_PER_S),
-                                 true)
-                      .text);
+    double ns = KNOWN(MEASURED_NS) ? NUMBER(MEASURED_NS) : NUMBER(SPAN_NS);
+    struct units_text time =
+        units_duration(finding_whole(ns < NS_PER_S ? ns : round(ns / NS_PER_S) * NS_PER_S), true);
+    SAY(KNOWN(MEASURED_NS) ? " in the %s for which that was counted" : " in %s", time.text);
 }
 
 /* Ends the advice with the command that shows more of a process. */
@@ -390,6 +389,11 @@ static void word_oom_kill(struct words *words)
 static void word_crash_loop(struct words *words)
 {
     say_dead(words);
+    ADVISE(KNOWN(SIGNAL) ? "Read its log, and its core dump with coredumpctl." : "Read its log.");
+    if (KNOWN(SIGNAL) && NUMBER(COUNT) == 1) {
+        SAY(" died of %s.", TEXT(SIGNAL));
+        return;
+    }
     if (KNOWN(SIGNAL))
         SAY(" keeps dying of %s", TEXT(SIGNAL));
     else
@@ -397,7 +401,6 @@ static void word_crash_loop(struct words *words)
     SAY(": %.0f time%s", NUMBER(COUNT), plural(NUMBER(COUNT)));
     say_span(words);
     SAY(".");
-    ADVISE(KNOWN(SIGNAL) ? "Read its log, and its core dump with coredumpctl." : "Read its log.");
 }
 
 static void word_limit_reached(struct words *words)
@@ -496,6 +499,15 @@ static void word_idle(struct words *words)
         say_target(words, "mostly sleeps", "mostly sleep");
         SAY(", at %.0f%% of a CPU. Whether for lack of work is not known.", NUMBER(CPU_PCT));
         ADVISE("ratetop --why with this target, as root, tells what it waits for.");
+        return;
+    }
+    if (KNOWN(THREADS) && KNOWN(SYSCALL)) {
+        party_describe(&words->finding->victim, &words->text);
+        SAY(" has slept for %s in %s%s. Who should wake it is not known, so it may have no work, "
+            "or hang.",
+            TIME(ASLEEP_FOR_NS), TEXT(SYSCALL),
+            NUMBER(THREADS) > 1 ? ", with all its threads" : "");
+        advise_look(words, &words->finding->victim, "-g --sample-event off-cpu", "where it waits");
         return;
     }
     bool rests = NUMBER(CPU_PCT) < 1;

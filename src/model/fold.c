@@ -30,6 +30,7 @@ struct process {
 };
 
 struct folding {
+    const struct frame *frame;
     struct rule rule;
     VEC(struct process) processes;
     struct map process_index; /* by process id */
@@ -178,8 +179,9 @@ static bool is_shared(const struct folding *folding, uint64_t id)
     return members && members->number >= 2;
 }
 
-static void note_process(struct folding *folding, const struct task_info *info)
+static void note_process(struct folding *folding, const struct task_row *task)
 {
+    const struct task_info *info = &task->info;
     bool added;
     struct map_entry *place = map_insert(&folding->process_index, process_key(info), &added);
     if (added) {
@@ -190,7 +192,8 @@ static void note_process(struct folding *folding, const struct task_info *info)
     process->born_ns = u64_min(process->born_ns, info->born_ns);
     process->ended_ns = u64_max(process->ended_ns, info->ended_ns);
     if (added || info->tid == info->pid)
-        process->fold_id = process_fold_id(info);
+        process->fold_id =
+            process_fold_id(info) ^ row_get(folding->frame, &task->row, FIELD_CHOSEN).value;
     process->has_leader |= info->tid == info->pid;
 }
 
@@ -224,7 +227,7 @@ static void find_members(struct folding *folding, const struct frame *frame)
         if (info->folded)
             count_members(folding, info->id, info->folded);
         if (info->process_exited && info->pid != 0)
-            note_process(folding, info);
+            note_process(folding, task);
         if (thread_may_fold(folding, info))
             count_members(folding, thread_fold_id(info), 1);
     }
@@ -258,7 +261,7 @@ static bool rename_member(const struct folding *folding, struct task_info *info)
 
 static void fold(struct frame *frame, struct rule rule)
 {
-    struct folding folding = {.rule = rule};
+    struct folding folding = {.frame = frame, .rule = rule};
     find_members(&folding, frame);
     if (folding.members.count) {
         uint64_t *former_ids = list_ids(frame);

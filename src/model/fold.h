@@ -1,7 +1,8 @@
 /*
  * Many short-lived tasks as one row. Processes fold by their name and their parent's name (pid 0),
- * threads of one process by their name (tid 0), where at least two share them. Users and cgroups
- * are never mixed. `folded` counts the members; `ppid` is 0 unless they had the same parent.
+ * threads of one process by their name (tid 0), where at least two share them. Users, cgroups,
+ * and the target of --why and its strangers are never mixed. `folded` counts the members; `ppid` is
+ * 0 unless they had the same parent.
  *
  * A folded row's id depends only on what its members share, so it is the same from frame to frame.
  * Counts, profile hits and keys that name a task follow their rows. These calls are for frames that

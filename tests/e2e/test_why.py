@@ -59,6 +59,22 @@ def test_a_command_that_only_sleeps_has_no_fault(lab):
     assert re.search(r"1\. idle: sleep \(\d+\) has (nothing|little) to do", result.stdout)
 
 
+@needs_bpf
+def test_the_children_of_a_namesake_are_not_in_the_target(lab):
+    for name, program in ("namesake", "sh"), ("ours", "true"), ("theirs", "true"), ("both", "true"):
+        shutil.copy(shutil.which(program), lab.directory / name)
+    lab.spawn("./namesake", "-c", "echo; while :; do ./theirs; ./both; echo >>ticks; done").line()
+    script = """for _ in 1 2 3; do
+        ./namesake -c './ours; ./both; :'; : >ticks; until [ -s ticks ]; do sleep 0.01; done; done"""
+    rows = lab.measure("--why", "--no-profile", "--", "sh", "-c", script).summary["tasks"]
+
+    def chosen(name):
+        return sum(row.get("folded") or 1 for row in rows if row["name"] == name and row["chosen"])
+
+    assert any(row["name"] == "theirs" for row in rows)
+    assert (chosen("ours"), chosen("both"), chosen("theirs")) == (3, 3, 0)
+
+
 def test_names_stay_text(lab):
     lab.spawn("flock", "orders.lock", "sh", "-c", "echo; exec sleep 60").line()
     waiter = wait_for_lock(lab, HOSTILE)

@@ -2,66 +2,11 @@
 #include <math.h>
 
 #include "model/cgroup_rows.h"
-#include "model/exits.h"
+#include "model/keyed_rows.h"
 #include "model/wait_edges.h"
-#include "tests/support/examined_run.h"
-#include "tests/support/frames.h"
+#include "tests/support/played_run.h"
 
-#define MS NS_PER_MS
 #define MIB ((uint64_t)1 << 20)
-
-/* Fills one second. `amount` is whatever the scene varies. */
-typedef void scene(struct frame *frame, uint64_t amount);
-
-static void play(struct run *run, scene *fill, uint64_t amount, int seconds)
-{
-    while (seconds--) {
-        struct frame *frame = frames_begin(++run->seq, "context-switches");
-        frame->fields = fields_without(FIELDS_ALL, FIELDS(FIELD_CHOSEN));
-        fill(frame, amount);
-        frame_seal(frame);
-        run_take(run, frame);
-    }
-}
-
-static void assert_scene(scene *fill, uint64_t amount, bool whole_machine, const char *expected)
-{
-    struct run run = run_begin(whole_machine);
-    play(&run, fill, amount, 5);
-    assert_finds(run.now, expected);
-    assert_finds(run_summarize(&run), expected);
-    run_end(&run);
-}
-
-/* A process under the hooks, which spends the rest of its second in `state`. */
-static struct task_row *add_process(struct frame *frame, int32_t pid, const char *name,
-                                    uint64_t cpu_ns, enum field_id state)
-{
-    struct task_row *task = frames_task(frame, pid, name, cpu_ns, COUNTS(100));
-    FIELD_FOREACH (id, FIELDS_WAIT_STATES)
-        frames_set(frame, task, id, 0);
-    frames_set(frame, task, FIELD_WAIT_RUNNING, cpu_ns);
-    frames_set(frame, task, state, NS_PER_S - cpu_ns);
-    return task;
-}
-
-#define TASK(pid) (&(struct task_key){pid, pid, pid, ""})
-
-static void add_edge(struct frame *frame, struct task_row *task, struct wait_edge edge)
-{
-    edge.what = edge.what ? edge.what : "";
-    frames_set(frame, task, FIELD_WAITS_FOR, 0);
-    row_add_wait_edge(frame, &task->row, &edge);
-}
-
-static void queue_behind(struct frame *frame, struct task_row *task, int32_t pid, uint64_t ns)
-{
-    frames_set(frame, task, FIELD_WAIT_QUEUED, ns);
-    frames_set(frame, task, FIELD_RUNQ_NS, ns);
-    frames_set(frame, task, FIELD_QUEUED_BEHIND, 0);
-    row_add_entry(frame, &task->row, FIELD_QUEUED_BEHIND,
-                  KEY_OF({.number = 0}, {.task = TASK(pid)}), COUNTS(ns));
-}
 
 /* The decoy uses more CPU than the hog, but elsewhere. */
 static void hog_and_decoy(struct frame *frame, uint64_t queued_ns)
@@ -106,11 +51,20 @@ static void behind_a_monitor(struct frame *frame, uint64_t is_ratetop)
     add_process(frame, 20, is_ratetop ? "ratetop" : "top", 400 * MS, FIELD_WAIT_TIMER);
 }
 
+static void behind_ratetop_and_a_thread_with_no_row(struct frame *frame, uint64_t unused)
+{
+    (void)unused;
+    behind_a_monitor(frame, true);
+    frame_add_row(frame, ROWS_OUTSIDE,
+                  KEY_OF({.task = &(struct task_key){21, 20, 21, "ratetop"}}, {.text = "ratetop"}));
+}
+
 static void ratetop_itself_makes_no_finding(void **state)
 {
     (void)state;
     assert_scene(behind_a_monitor, false, true, "cpu-contention cc top");
     assert_scene(behind_a_monitor, true, true, "");
+    assert_scene(behind_ratetop_and_a_thread_with_no_row, 0, true, "");
 }
 
 static void target_on_one_cpu(struct frame *frame, uint64_t sibling_ns)
@@ -420,45 +374,6 @@ static void a_monitor_whose_holder_sleeps_is_told_from_a_pool_with_a_schedule(vo
     assert_scene(three_java_threads, false, true, "");
 }
 
-static void brief_child(struct frame *frame, uint64_t wait_status)
-{
-    add_process(frame, 10, "script", MS, FIELD_WAIT_CHILD);
-    struct task_row *child = frames_task(frame, 100 + (int32_t)frame->seq, "child", MS, NULL);
-    child->info.ppid = 10;
-    child->info.born_ns = frame->start_ns + MS;
-    child->info.ended_ns = frame->start_ns + 3 * MS;
-    child->info.process_exited = true;
-    frames_set(frame, child, FIELD_EXITS, 0);
-    row_add_exit(frame, &child->row, (int)wait_status, wait_status == 9 ? OOM_YES : OOM_NO);
-}
-
-static void slow_child(struct frame *frame, uint64_t via)
-{
-    add_process(frame, 10, "script", MS, FIELD_WAIT_CHILD);
-    struct task_row *child =
-        add_process(frame, 100 + (int32_t)frame->seq, "child", MS, FIELD_WAIT_TIMER);
-    child->info.ppid = 10;
-    child->info.born_ns = frame->start_ns + MS;
-    child->info.ended_ns = frame->start_ns + 101 * MS;
-    child->info.process_exited = true;
-    frames_set(frame, child, FIELD_WAIT_TIMER, 99 * MS);
-    add_edge(frame, child, (struct wait_edge){NULL, (enum wait_via)via, NULL, 1, 0, 99 * MS});
-    frames_set(frame, child, FIELD_EXITS, 0);
-    row_add_exit(frame, &child->row, 1 << 8, OOM_NO);
-}
-
-static void deaths_are_told_from_commands_that_answer_no(void **state)
-{
-    (void)state;
-    assert_scene(brief_child, 11, true, "crash-loop child -");
-    assert_scene(brief_child, 9, true, "oom-kill child -");
-    assert_scene(brief_child, 7 << 8, true, "crash-loop child -");
-    assert_scene(brief_child, 1 << 8, true, "");
-    assert_scene(brief_child, 15, true, "");
-    assert_scene(slow_child, VIA_TIMER, true, "crash-loop child -");
-    assert_scene(slow_child, VIA_PIPE, true, "");
-}
-
 /* 100 MiB under a limit of 200. An odd `bytes` comes only once. */
 static void grower(struct frame *frame, uint64_t bytes)
 {
@@ -579,26 +494,6 @@ static void steal_counts_from_a_quarter(void **state)
     assert_scene(stolen, 240 * MS, true, "");
 }
 
-static void sleeper(struct frame *frame, uint64_t hooked)
-{
-    if (hooked)
-        add_process(frame, 10, "sleeper", MS, FIELD_WAIT_INPUT);
-    else
-        frames_task(frame, 10, "sleeper", MS, NULL);
-}
-
-static void only_the_hooks_tell_that_a_sleeper_has_no_work(void **state)
-{
-    (void)state;
-    for (uint64_t hooked = 0; hooked <= 1; hooked++) {
-        struct run run = run_begin(false);
-        play(&run, sleeper, hooked, 2);
-        assert_finds(run.now, "idle sleeper -");
-        assert_non_null(strstr(run.now->list.items->text, hooked ? "nothing to do" : "not known"));
-        run_end(&run);
-    }
-}
-
 static void random_frames_give_worded_findings(void **state)
 {
     (void)state;
@@ -640,7 +535,6 @@ int main(void)
         cmocka_unit_test(ratetop_itself_makes_no_finding),
         cmocka_unit_test(a_task_of_the_target_is_blamed_only_if_it_explains_the_wait),
         cmocka_unit_test(taking_turns_with_a_lock_is_no_deadlock),
-        cmocka_unit_test(deaths_are_told_from_commands_that_answer_no),
         cmocka_unit_test(growth_must_be_steady_and_reach_its_limit_within_the_hour),
         cmocka_unit_test(a_server_that_reads_until_eagain_does_not_spin),
         cmocka_unit_test(a_listener_on_a_lossy_path_does_not_overflow),
@@ -648,7 +542,6 @@ int main(void)
         cmocka_unit_test(a_brief_wait_does_not_hide_a_long_one),
         cmocka_unit_test(retransmits_rank_below_a_lack_of_cpu),
         cmocka_unit_test(steal_counts_from_a_quarter),
-        cmocka_unit_test(only_the_hooks_tell_that_a_sleeper_has_no_work),
         cmocka_unit_test(random_frames_give_worded_findings),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -182,9 +182,11 @@ static bool report_wait(struct examination *exam, const struct survey_process *v
         return false;
     /* Of several in one chain, the one at its head tells the whole story. */
     finding.harm += (double)chain->end - (start == CHAIN_FROM_BLOCKED ? 0 : 5);
-    if (first->count)
+    if (first->count) { /* only the hooks see sleeps that end */
+        finding.source = FIELD_WAIT_LOCK;
         finding_set(&finding, EVIDENCE_MEAN_WAIT_NS,
                     round((double)first->ns / (double)first->count));
+    }
     if (waiters->count == 1 && victim->threads->next)
         finding.victim = waiters->items[0]->party;
     describe_end(exam, &finding, chain, end);

@@ -54,6 +54,7 @@ static void examine(struct examination *exam, const struct survey_thread *thread
     struct finding finding =
         rule_begin(exam, CAUSE_BUSY_POLL, spinner, hash_text(0, spinner->party.name));
     finding.victim = finding.culprit = thread->party;
+    finding.source = FIELD_ERRORS;
     finding.strength = fmin(per_s / LEAST_PER_S, runnable_strength);
     if (futility.calls < FUTILE_SHARE * calls)
         return;

@@ -9,6 +9,7 @@
 #include "model/wait_edges.h"
 
 #define FAULT_SIGNALS "SIGSEGV. SIGBUS. SIGILL. SIGFPE. SIGABRT. SIGSYS. SIGTRAP."
+#define LAST_SIGNAL 64
 #define LEAST_CRASHES 2
 #define LEAST_FAILURES 3
 /* A command that answers "no" with status 1 or 2 does so sooner than a service fails. */
@@ -31,6 +32,12 @@ static uint64_t family_key(const struct survey_process *process)
     return hash_text(hash_text(0, process->party.name), process->parent_name);
 }
 
+/* A shell exits with 128 plus the signal that ended its command. */
+static bool is_passed_on_signal(int32_t status)
+{
+    return status > 128 && status <= 128 + LAST_SIGNAL;
+}
+
 static void add_exit(struct ends *ends, const struct survey_process *process,
                      struct exit_entry exit)
 {
@@ -41,7 +48,7 @@ static void add_exit(struct ends *ends, const struct survey_process *process,
     } else if (text_matches_words(exit.signal, FAULT_SIGNALS)) {
         ends->crashes += count;
         ends->signal = exit.signal;
-    } else if (exit.status > 0 && exit.status < 128) { /* above that, a shell passes on a signal */
+    } else if (exit.status > 0 && !is_passed_on_signal(exit.status)) {
         ends->statuses_differ |= ends->failures > 0 && ends->status != exit.status;
         ends->failures += count;
         ends->status = exit.status;
@@ -101,6 +108,14 @@ static bool is_supervised(const struct survey *survey, const struct ends *ends)
     return ends->last->ppid > 0 && others <= ends->all + 1;
 }
 
+/* Whether it is what the user chose, and not one of its descendants. */
+static bool heads_target(const struct survey *survey, const struct survey_process *process)
+{
+    const struct survey_process *parent = survey_find_pid(survey, process->ppid);
+    return fields_have(survey->frame->fields, FIELD_CHOSEN) && process->chosen &&
+           !process->folded && parent && !parent->chosen;
+}
+
 static struct finding begin(struct examination *exam, enum cause cause, const struct ends *ends,
                             double count, double least)
 {
@@ -127,7 +142,8 @@ static void judge(struct examination *exam, const struct ends *ends)
                         survey_gauge(survey, &cgroup->row, FIELD_CGROUP_MEMORY_LIMIT_BYTES));
         }
     } else if (ends->crashes > 0) {
-        finding = begin(exam, CAUSE_CRASH_LOOP, ends, ends->crashes, LEAST_CRASHES);
+        finding = begin(exam, CAUSE_CRASH_LOOP, ends, ends->crashes,
+                        heads_target(survey, ends->last) ? 1 : LEAST_CRASHES);
         finding_set_text(&finding, EVIDENCE_SIGNAL, ends->signal);
     } else {
         bool like_service = ends->status > 2 || ends->lived_ns / ends->all >= LEAST_SERVICE_LIFE_NS;

@@ -77,7 +77,7 @@ static bool examine_errors(struct examination *exam, const struct survey_process
     struct finding finding = begin(exam, victim, resource);
     finding.harm += fmin(log2(count + 1), 20);
     finding.strength = strcmp(resource, "ports") == 0 ? count / LEAST_PORT_REFUSALS : 1;
-    finding_set(&finding, EVIDENCE_COUNT, count);
+    rule_set_count(exam, &finding, FIELD_ERRORS, count);
     finding_set_text(&finding, EVIDENCE_SYSCALL, most->key.members[0].text);
     finding_set_text(&finding, EVIDENCE_ERRNO, most->key.members[1].text);
     rule_report(exam, &finding, victim);

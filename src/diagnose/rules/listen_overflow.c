@@ -10,7 +10,8 @@ static struct finding begin(const struct examination *exam, int32_t port, double
     struct finding finding = rule_begin(exam, CAUSE_LISTEN_OVERFLOW, NULL, (uint64_t)port);
     finding.strength = count / LEAST_DROPS;
     finding.harm = HARM_REFUSAL + fmin(log2(count + 1), 20);
-    finding_set(&finding, EVIDENCE_COUNT, count);
+    rule_set_count(exam, &finding, port >= 0 ? FIELD_NET_OVERFLOWS : FIELD_MACHINE_LISTEN_OVERFLOWS,
+                   count);
     finding_set(&finding, EVIDENCE_PORT, port >= 0 ? port : NAN);
     return finding;
 }

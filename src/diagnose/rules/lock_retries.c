@@ -51,6 +51,7 @@ static void examine(struct examination *exam, const struct survey_thread *thread
     struct finding finding =
         rule_begin(exam, CAUSE_BLOCKED, victim, hash_text(VIA_FILE_LOCK, victim->party.name));
     finding.victim = thread->party;
+    finding.source = FIELD_ERRORS;
     finding.lost_pct = 100 * share;
     finding.strength = fmin(fmin(share / LOST_SHARE, per_s / LEAST_PER_S), count / LEAST_COUNT);
     finding.harm = finding.lost_pct;

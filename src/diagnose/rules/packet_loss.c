@@ -43,7 +43,7 @@ void rule_packet_loss(struct examination *exam)
                                 survey_per_second(survey, resent) / LEAST_PER_S);
         /* The peers' waits for each other follow from the loss, so it ranks above them. */
         finding.harm = HARM_WAIT + (cpus_are_short(exam) ? 0 : 115) + 20 * resent / sent;
-        finding_set(&finding, EVIDENCE_COUNT, round(resent));
+        rule_set_count(exam, &finding, FIELD_NET_RETRANSMITS, seen);
         finding_set(&finding, EVIDENCE_SHARE_PCT, round(100 * resent / sent));
         rule_report(exam, &finding, victim);
     }

@@ -136,6 +136,7 @@ static bool examine(struct examination *exam, const struct survey_process *proce
     finding.strength = fmin(lock_ns / lived_ns / LOST_SHARE, lock_ns / (double)NS_PER_S * 2.5);
     finding.harm = finding.lost_pct + 10; /* their waits for a CPU are mostly the lock's doing */
     finding.culprit = busiest->party;
+    finding.source = FIELD_WAIT_LOCK;
     finding.chain[finding.hop_count++] = (struct hop){
         .task = busiest->party,
         .via = wait_via_word(VIA_FUTEX),

@@ -65,7 +65,8 @@ def test_the_children_of_a_namesake_are_not_in_the_target(lab):
         shutil.copy(shutil.which(program), lab.directory / name)
     lab.spawn("./namesake", "-c", "echo; while :; do ./theirs; ./both; echo >>ticks; done").line()
     script = """for _ in 1 2 3; do
-        ./namesake -c './ours; ./both; :'; : >ticks; until [ -s ticks ]; do sleep 0.01; done; done"""
+        ./namesake -c './ours; ./both; :'; : >ticks; until [ -s ticks ]; do sleep 0.01; done
+    done"""
     rows = lab.measure("--why", "--no-profile", "--", "sh", "-c", script).summary["tasks"]
 
     def chosen(name):

@@ -21,7 +21,7 @@ def check_path(rows, path, may_skip_hooks=False):
         assert traffic(row) == (sent, received), name
         marked = [field for field in row["quality"] if field.startswith("net_")]
         placed = row["net_by_interface"]
-        # Unconnected sockets share the slots that remember a datagram's interface.
+        # A reader on another CPU can take a datagram before the hook has seen its interface.
         if path.startswith("udp") and marked == ["net_by_interface"]:
             assert [entry["name"] for entry in placed] == ["lo", None], name
             assert sum(entry["sent_bytes"] for entry in placed) == sent, name

@@ -49,6 +49,7 @@ def results():
         on_cpus 2 loop -n returned 10000000
         sleep 0.3
         {WALK}
+        tell interval 10s # so that none ends in the middle of the next loop
         tell "add-event {",".join(TAKING_TURNS)}"
         on_cpus 1 loop -n crowded 60000000
         stop
@@ -87,13 +88,11 @@ def test_counts_are_right_in_every_state(results):
 
 
 def test_events_that_take_turns_have_scaled_rows(results):
-    rows = [row for interval in results.report().intervals for row in interval["tasks"]
+    row, = [row for interval in results.report().intervals for row in interval["tasks"]
             if row["name"] == "crowded"]
-    # An interval may end in the middle of the loop, which runs one instruction a nanosecond.
-    row = max(rows, key=lambda row: row["cpu_ns"])
     # An event that missed the whole of a task's first report is an estimate, short by that much.
     tolerances = {"scaled": 0.04, "estimated": 0.1}
     qualities = [row["quality"][name] for name in TAKING_TURNS]
     assert qualities.count("scaled") >= 5
     for name, quality in zip(TAKING_TURNS, qualities):
-        assert count(row, name) == pytest.approx(row["cpu_ns"], rel=tolerances[quality])
+        assert count(row, name) == pytest.approx(60e6, rel=tolerances[quality])

@@ -99,7 +99,8 @@ def test_twelve_events_on_six_counters_are_scaled(alone, source):
     report = alone.report(f"twelve-{source}")
     total = report.summary["total"]
     for name in copies(12):
-        assert count(total, name) == about(200e6, 0.02)
+        own = sum(count(row, name) or 0 for row in report.tasks(name="ratetop"))  # under -a
+        assert count(total, name) - own == about(200e6, 0.02)
         assert count(report.task(name="loop"), name) == about(200e6, 0.02)
     assert list(total["quality"].values()).count("scaled") >= 6
 

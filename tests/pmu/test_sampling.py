@@ -83,8 +83,10 @@ def test_the_maximum_rate_is_read_again_at_each_open():
     first, last = report.intervals[0]["profile"], report.intervals[-2]["profile"]
     assert (first["mode"], first["asked"], first["value"]) == ("frequency", 200000, 20000)
     assert (last["mode"], last["value"]) == ("frequency", 2000) and last["asked"] > 2000
-    cpu_s = report.intervals[-2]["total"]["cpu_ns"] / 1e9
-    assert last["samples"] == pytest.approx(2000 * cpu_s, rel=0.25)
+    settled = report.intervals[-4:-1]
+    cpu_s = sum(interval["total"]["cpu_ns"] for interval in settled) / 1e9
+    samples = sum(interval["profile"]["samples"] for interval in settled)
+    assert samples == pytest.approx(2000 * cpu_s, rel=0.25)
 
 
 def test_throttling_is_marked_and_leaves_the_counts_alone():

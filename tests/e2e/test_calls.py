@@ -161,26 +161,11 @@ def test_nothing_stays_behind_after_kill_9(lab):
     wait_until(lambda: not definitions_of(watcher.pid), "the definitions to go")
 
 
-def quality_of(interval):
-    return interval["total"].get("quality", {}).get("call:counted")
-
-
-def test_calls_that_are_closer_than_a_probe_can_measure_have_no_rate(lab):
-    callee = start_callee(lab, lab.program("callee"), "spin", 50)
-    watcher = watch(lab, callee.pid, "-e", "call:counted")
-    interval = watcher.interval(lambda each: any("far faster" in note for note in each["notes"]))
-    assert quality_of(interval) == "not-counted"
-    assert [row["counts"]["call:counted"] for row in interval["tasks"]] == [None]
-
-
 def test_a_hot_probe_is_in_place_for_part_of_the_time(lab):
-    timed = lab.run("-j", "-o", "out", "-e", "call:counted", "--", lab.program("callee"),
-                    "timed", 1000)
-    hit_ns = int(timed.stdout.split()[-1]) // 1000
-    callee = start_callee(lab, lab.program("callee"), "spin", 4 * hit_ns)
+    callee = start_callee(lab, lab.program("callee"), "spin", 2000)
     watcher = watch(lab, callee.pid, "-e", "call:counted")
-    interval = watcher.interval(lambda each: quality_of(each) == "scaled")
-    assert interval["total"]["counts"]["call:counted"] > 0
+    interval = watcher.interval(lambda each: "call:counted" in each["total"].get("quality", {}))
+    assert interval["total"]["quality"]["call:counted"] == "scaled"
     wait_until(lambda: changed_code(callee.pid) == 0, "the breakpoint to be lifted")
     watcher.stop()
     exact = lab.measure("-p", callee.pid, "--exact", "-e", "call:counted", "--duration", "200ms")

@@ -33,10 +33,6 @@ keep alive kill $callee
     assert total(brood) == 180 or (kernel in ("6.1", "6.1-rt") and marked)
     check_kinds(results.report("kinds"), 50)
     hot = results.report("hot")
-    # Whether 500 ns between calls can be told from an emulated hit's cost depends on the host.
-    for interval in hot.intervals:
-        too_fast = any("far faster" in note for note in interval["notes"])
-        count, quality = (interval["total"][part]["call:counted"] for part in ("counts", "quality"))
-        assert quality == "not-counted" if too_fast else quality == "scaled" and count > 0
+    assert total(hot) > 0 and hot.summary["total"]["quality"]["call:counted"] == "scaled"
     assert "ratetop_" in results.files["during"]
     assert results.status("alive") == 0

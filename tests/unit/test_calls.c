@@ -103,18 +103,14 @@ static void the_estimate_leaves_out_what_the_hits_cost(void **state)
     struct duty_estimate starved = duty_extrapolate(
         (struct duty_window){100, 185 * ms / 10, 37 * ms / 10}, hit_ns, NS_PER_S, 0.5, 0.5);
     assert_in_range((uint64_t)starved.calls, 16600, 16700);
-    assert_false(starved.too_fast);
+    assert_false(starved.may_be_short);
     /* A server with time to spare gets 20,000 requests a second either way. */
     struct duty_estimate paced = duty_extrapolate((struct duty_window){200, 10 * ms, 34 * ms / 10},
                                                   hit_ns, NS_PER_S, 0.2, 0);
     assert_in_range((uint64_t)paced.calls, 19990, 20010);
     assert_true(
         duty_extrapolate((struct duty_window){1425, 10 * ms, 10 * ms}, hit_ns, NS_PER_S, 1, 0)
-            .too_fast);
-    /* Short bursts on a thread with time to spare are held up, but no fewer. */
-    assert_false(duty_extrapolate((struct duty_window){200, 10 * ms, 15 * ms / 10}, hit_ns,
-                                  NS_PER_S, 0.02, 0)
-                     .too_fast);
+            .may_be_short);
 }
 
 int main(void)

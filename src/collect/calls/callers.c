@@ -5,7 +5,6 @@
 #include "base/mem.h"
 
 #define QUEUE_SPAN_NS (30 * NS_PER_MS)
-#define DOUBTED_INTERVALS 3
 #define MOST_QUEUED_SHARE 0.8
 
 static uint64_t id_of(uint32_t pid, uint32_t tid)
@@ -228,32 +227,12 @@ static void add_to_cpus(const struct callers *callers, const struct caller *call
                 (uint64_t)llround(calls * (double)cpu->closed_hits / (double)all);
 }
 
-/* Noise can make hits look like the thread's own time, so the doubt lasts a little. */
-static void update_doubt(struct caller *caller, struct duty_estimate absent, bool scaled)
-{
-    if (absent.too_fast)
-        caller->doubted_for = DOUBTED_INTERVALS;
-    else if (!scaled)
-        caller->doubted_for = 0;
-    else if (caller->doubted_for)
-        caller->doubted_for--;
-}
-
-/* Its other threads too, or their sum would pass for the process's rate. */
-static void drop_counts(struct interval *interval, size_t slot, const struct map *pids)
-{
-    for (size_t row = 0; pids->count && row < interval->tasks.count; row++)
-        if (map_find(pids, (uint64_t)interval->tasks.items[row]->process->pid))
-            interval_row_counts(interval, row)[slot] = CELL_GAP;
-}
-
 struct call_counts callers_count(struct callers *callers, struct interval *interval, size_t slot,
                                  uint64_t hit_ns)
 {
     struct call_counts counts = {.total.quality = callers->closed_read_failed ? QUALITY_ESTIMATED
                                                   : callers->closed_absent_ns ? QUALITY_SCALED
                                                                               : QUALITY_EXACT};
-    struct map too_fast = {0};
     MAP_FOREACH (entry, &callers->by_id) {
         struct caller *caller = entry->pointer;
         struct task *task = task_in_target(callers, caller, interval);
@@ -271,12 +250,9 @@ struct call_counts callers_count(struct callers *callers, struct interval *inter
         double share = counted_share(callers, caller);
         double calls = (double)caller->closed_hits + absent.calls;
         counts.total.value += (uint64_t)llround(calls * share);
-        update_doubt(caller, absent, callers->closed_absent_ns);
-        counts.too_fast |= caller->doubted_for && share > 0;
+        counts.may_be_short |= absent.may_be_short;
         if (slot == SLOT_LIMIT)
             continue;
-        if (caller->doubted_for && share > 0)
-            map_insert(&too_fast, caller->pid, NULL);
         bool brief = caller->short_lived;
         if (row)
             row[slot].value +=
@@ -285,8 +261,6 @@ struct call_counts callers_count(struct callers *callers, struct interval *inter
             cell_merge(&row[slot], CELL_DOUBT);
         add_to_cpus(callers, caller, interval, slot, calls);
     }
-    drop_counts(interval, slot, &too_fast);
-    map_free(&too_fast);
     return counts;
 }
 

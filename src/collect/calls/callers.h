@@ -18,7 +18,6 @@ struct caller {
     uint64_t closed_hits;
     struct duty_window pace; /* from the last interval in which the probe was in place */
     bool short_lived;        /* it stands for the others that fell between the windows */
-    unsigned doubted_for;    /* so many more intervals, since its calls were too fast */
     uint64_t new_hits;       /* at the last read */
     bool is_new;             /* likewise */
 };
@@ -53,12 +52,12 @@ void callers_add_rows(struct callers *callers, struct interval *interval);
 
 struct call_counts {
     struct cell total;
-    bool too_fast; /* see duty_estimate */
+    bool may_be_short; /* see duty_estimate */
 };
 
 /*
  * The closed interval's calls, once its rows have their CPU time. They also go to that slot of the
- * rows and the CPUs, unless it is SLOT_LIMIT. A process whose calls are too fast gets no value.
+ * rows and the CPUs, unless it is SLOT_LIMIT.
  */
 struct call_counts callers_count(struct callers *callers, struct interval *interval, size_t slot,
                                  uint64_t hit_ns);

@@ -13,8 +13,8 @@
 #define MOST_DEBT_NS (60.0 * NS_PER_MS)
 /* The cost of a hit is known to about this share, so less of a thread's own time cannot be told. */
 #define HIT_COST_ERROR 0.1
-/* A hit in the target can take nearly twice as long as ours, and so pass for its own time. */
-#define MOST_SAFE_SPEEDUP 2
+/* A hit in the target can take this much longer than ours, which hides as much of its own time. */
+#define HIT_COST_DOUBT 1.0
 #define ALWAYS_READY_SHARE 0.9
 
 struct duty duty_start(void)
@@ -57,5 +57,5 @@ struct duty_estimate duty_extrapolate(struct duty_window window, uint64_t hit_ns
     if (window.cpu_ns >= NS_PER_MS && busy + queued >= ALWAYS_READY_SHARE)
         speedup = busy * elapsed_ns / own_ns;
     return (struct duty_estimate){(double)window.hits * speedup * (double)absent_ns / elapsed_ns,
-                                  speedup > MOST_SAFE_SPEEDUP && own_ns < cost_ns};
+                                  speedup > 1 && own_ns < HIT_COST_DOUBT * cost_ns};
 }

@@ -30,7 +30,7 @@ struct duty_window {
 
 struct duty_estimate {
     double calls;
-    bool too_fast; /* the hits took so much of the thread's time that its own pace is hidden */
+    bool may_be_short; /* the hits took so much of the thread's time that its own pace is hidden */
 };
 
 /*

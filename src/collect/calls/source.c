@@ -45,7 +45,7 @@ struct uprobe {
     uint64_t booked_ns;   /* up to which its time and its hits have been accounted for */
     uint64_t due_ns;      /* of its next check, or of its return */
     bool unsure;          /* in the closed interval */
-    bool too_fast;        /* likewise */
+    bool may_be_short;    /* likewise */
     uint64_t owed_weight; /* of intervals in which it gave no sample */
 };
 
@@ -407,7 +407,7 @@ static void hand_over(struct source *base, struct interval *interval, size_t slo
         if (uprobe->slot != slot)
             continue;
         struct call_counts counts = callers_count(&uprobe->callers, interval, slot, hit_ns(uprobe));
-        uprobe->too_fast = counts.too_fast;
+        uprobe->may_be_short = counts.may_be_short;
         if (uprobe->unsure)
             cell_merge(&counts.total,
                        uprobe->breakpoints.failure || uprobe->stale ? CELL_GAP : CELL_DOUBT);
@@ -415,13 +415,8 @@ static void hand_over(struct source *base, struct interval *interval, size_t slo
         cell_merge(&interval->total[slot], counts.total);
         for (size_t row = 0; row < interval->tasks.count; row++)
             cell_merge(&interval_row_counts(interval, row)[slot], mark);
-        if (counts.too_fast)
-            interval->total[slot] = CELL_GAP;
-        CPULIST_FOREACH (cpu, &base->context->run->counted_cpus) {
-            struct cell *cell = &interval_cpu_counts(interval, cpu)[slot];
-            cell_merge(cell, mark);
-            *cell = counts.too_fast ? CELL_GAP : *cell;
-        }
+        CPULIST_FOREACH (cpu, &base->context->run->counted_cpus)
+            cell_merge(&interval_cpu_counts(interval, cpu)[slot], mark);
         MAP_FOREACH (each, &uprobe->callers.by_id)
             interval->induced_cpu_ns +=
                 ((struct caller *)each->pointer)->closed_hits * hit_ns(uprobe);
@@ -437,7 +432,7 @@ static void scale_profile(struct uprobe *uprobe, struct interval *interval)
         return;
     struct call_counts counts =
         callers_count(&uprobe->callers, interval, SLOT_LIMIT, hit_ns(uprobe));
-    uprobe->too_fast = counts.too_fast;
+    uprobe->may_be_short = counts.may_be_short;
     uprobe->owed_weight += counts.total.value;
     if (!profile->weight)
         return;
@@ -469,13 +464,11 @@ static void add_notes(struct source *base, struct interval *interval, struct fra
                           "%s may miss calls: before Linux 6.12, a task that ends at once can "
                           "take the probe from another",
                           uprobe->name);
-        } else if (uprobe->callers.closed_absent_ns && uprobe->too_fast) {
+        } else if (uprobe->callers.closed_absent_ns && uprobe->may_be_short) {
             strbuf_printf(&note,
-                          "%s is called far faster than a probe can count, so %s; count a "
-                          "function that calls it",
-                          uprobe->name,
-                          uprobe->slot == SLOT_LIMIT ? "only the shares of its samples hold"
-                                                     : "its rate is not known");
+                          "%s is called far faster than a probe can count, so its scaled rate "
+                          "is rough and may be much too low; count a function that calls it",
+                          uprobe->name);
         } else if (uprobe->callers.closed_absent_ns) {
             strbuf_printf(&note,
                           "%s would slow the target by over 5%%, so it is probed part of the "

@@ -141,7 +141,8 @@ static __always_inline void measure_sleep(struct charge *charge, const struct ta
     const struct wake *wake = &own->wake;
     __u64 untold_ns = excess(now_ns - absence->latency_ns, own->told_until_ns);
     __u64 ns = least(absence->sleep_ns, untold_ns);
-    *charge = (struct charge){ns, 0, now_ns, ns < absence->sleep_ns ? EDGE_RESUMED : 0};
+    *charge = (struct charge){
+        .ns = ns, .now_ns = now_ns, .flags = ns < absence->sleep_ns ? EDGE_RESUMED : 0};
     __u32 key = absence->sleep_key;
     enum call_kind kind = key & KEY_UNINTERRUPTIBLE ? CALL_PLAIN : kind_of_call(key);
     if ((key & KEY_MUTEX) || kind == CALL_WRITES || kind == CALL_FILE_LOCK) {

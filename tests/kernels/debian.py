@@ -7,6 +7,7 @@ at a time. Compare ratetop with what the guest's kernel or the workload says.
 
 import os
 import re
+import warnings
 
 import pytest
 
@@ -30,6 +31,8 @@ done
 """
 # The TSC then runs at 1 GHz, and `lpj` spares each CPU a second of finding that out.
 COUNTED_TIME_OPTIONS = "maxcpus=1 lpj=4000000"
+# No program can set these bits of EFLAGS. QEMU 7.2 did, in one of about a hundred boots.
+RESERVED_FLAGS = 0xffc08028
 # Debian's default refuses perf to ordinary users; a test that wants it says so.
 PRELUDE = "echo 2 >/proc/sys/kernel/perf_event_paranoid\n"
 
@@ -60,8 +63,20 @@ def near(row, name, truth):
     return pytest.approx(truth, rel=0.2 if name in row["quality"] else 0.02)
 
 
-def boot(kernel, script, cpus=2, memory_mib=1024, options="", timeout_s=TIMEOUT_S, expected=None,
-         disk=None, initramfs=FILES / "initramfs", host_clock=False):
+def boot(*arguments, **options):
+    """Takes what boot_once does, and boots again only if the emulator itself has gone wrong."""
+    try:
+        return boot_once(*arguments, **options)
+    except (AssertionError, pytest.fail.Exception) as failure:
+        flags = re.findall(r"EFLAGS: ([0-9a-f]{8})\b", str(failure))
+        if not any(int(word, 16) & RESERVED_FLAGS for word in flags):
+            raise
+        warnings.warn(f"QEMU corrupted the guest's flags, so it boots again: {flags}")
+    return boot_once(*arguments, **options)
+
+
+def boot_once(kernel, script, cpus=2, memory_mib=1024, options="", timeout_s=TIMEOUT_S,
+              expected=None, disk=None, initramfs=FILES / "initramfs", host_clock=False):
     """`expected` matches the start of a report in the log that the script means to cause.
 
     The file `disk` becomes /dev/vda. That needs the drivers in the initramfs of systemd.sh. Idle

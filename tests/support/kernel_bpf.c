@@ -119,6 +119,7 @@ static void copy_ledger(const struct program *program, const struct ledger *ledg
         totals->flags |= TOTALS_UNCOUNTED;
     totals->flags |= (is_enrolled(program, ledger) ? TOTALS_IN_TARGET : 0) |
                      (ledger->summed ? TOTALS_SUMMED : 0);
+    totals->unchecked_sleeps = ledger->unchecked_sleeps;
     memcpy(totals->faults, ledger->faults, sizeof totals->faults);
     memcpy(to->counters, ledger->counters, sizeof to->counters);
 }

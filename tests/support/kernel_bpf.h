@@ -25,6 +25,7 @@ struct ledger {
     uint32_t target_id;
     bool enrols_threads, summed;
     uint64_t sum_key;
+    uint64_t unchecked_sleeps; /* the test sets it */
 };
 
 /* One address at which the kernel can keep a task. */

@@ -334,6 +334,25 @@ static void time_that_a_cpu_without_ticks_has_yet_to_bill_is_counted_once(void *
     watch_destroy(watch);
 }
 
+static void a_wait_for_a_cpu_that_is_not_known_leaves_the_other_states(void **state)
+{
+    struct watch *watch = *state;
+    struct kernel_task *app = kernel_find_task(&watch->kernel, APP);
+    watch->config.source = SOURCE_BPF;
+    watch->config.fields = fields_union(FIELDS_DEFAULT, FIELDS_WAITS);
+    watch_start(watch, "page-faults");
+    watch_run(watch, 0, APP, 0, 10);
+    watch_run(watch, 0, 0, 0, 100);
+    app->runq_ns += 100 * NS_PER_MS;
+    VEC_FOREACH (traced, &watch->kernel.program->tasks)
+        traced->ledger.unchecked_sleeps += traced->task == app;
+    const struct frame *frame = watch_cut(watch);
+    const struct row *row = watch_row(watch, APP);
+    assert_cell(row_get(frame, row, FIELD_WAIT_RUNNING), 10 * NS_PER_MS, QUALITY_ESTIMATED);
+    assert_int_equal(row_get(frame, row, FIELD_ASLEEP_IN).quality, QUALITY_ESTIMATED);
+    assert_int_equal(row_get(frame, row, FIELD_WAIT_QUEUED).quality, QUALITY_NOT_COUNTED);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -350,6 +369,7 @@ int main(void)
         cmocka_unit_test(a_storm_of_switches_takes_counters_from_rows_and_not_from_totals),
         cmocka_unit_test(a_task_that_changes_its_user_puts_that_interval_in_doubt),
         cmocka_unit_test(time_that_a_cpu_without_ticks_has_yet_to_bill_is_counted_once),
+        WATCH_TEST(a_wait_for_a_cpu_that_is_not_known_leaves_the_other_states),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

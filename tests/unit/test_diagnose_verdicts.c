@@ -147,6 +147,26 @@ static void a_count_is_given_with_the_time_for_which_it_was_counted(void **state
     run_end(&run);
 }
 
+static void syncer_without_hooks(struct frame *frame, uint64_t letter)
+{
+    struct task_row *task = frames_task(frame, 10, "journal", 500 * MS, NULL);
+    frames_set(frame, task, FIELD_STATE, letter);
+    frames_set(frame, task, FIELD_WRITE_BYTES, letter == 'S' ? 0 : 1 << 20);
+    frame_set_machine(frame, FIELD_PRESSURE_IO_NS, (struct cell){400 * MS, QUALITY_EXACT});
+}
+
+static void a_disks_victim_stays_while_it_writes_although_it_is_not_caught_waiting(void **state)
+{
+    (void)state;
+    struct run run = run_begin(true);
+    play(&run, syncer_without_hooks, 'D', 2);
+    play(&run, syncer_without_hooks, 'R', 8);
+    assert_finds(run.now, "disk journal journal");
+    play(&run, syncer_without_hooks, 'S', 6);
+    assert_finds(run.now, "");
+    run_end(&run);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -156,6 +176,7 @@ int main(void)
         cmocka_unit_test(a_process_that_sleeps_only_on_locks_may_hang),
         cmocka_unit_test(a_trouble_is_not_over_while_its_probe_rests),
         cmocka_unit_test(a_count_is_given_with_the_time_for_which_it_was_counted),
+        cmocka_unit_test(a_disks_victim_stays_while_it_writes_although_it_is_not_caught_waiting),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -11,14 +11,18 @@ static void add_probes(const struct rows *rows, const struct interval *interval,
     const struct known_task *known = rows->by_row.items[index];
     const struct probe_states *states = known->probes ? known->probes : &(struct probe_states){0};
     struct row *row = &frame->tasks.items[index].row;
-    enum quality runq = interval->rows.items[index].usage.of[USAGE_RUNQ_NS].quality;
-    enum quality times = quality_worse(row->cpu_ns.quality, runq);
+    enum quality runq = cell_close(interval->rows.items[index].usage.of[USAGE_RUNQ_NS]).quality;
+    /* The hooks time the sleeps themselves, also where the wait for a CPU is not known. */
+    enum quality times =
+        quality_worse(row->cpu_ns.quality, quality_has_value(runq) ? runq : QUALITY_ESTIMATED);
     for (enum probe_id id = 0; id < PROBE_COUNT; id++) {
         const struct bpf_probe *probe = bpf_probe_of(id);
         struct probed_task task = rows_describe_probed(rows, interval, known, id, times);
         if ((rows->hooks->probed & 1U << id) && fields_overlap(frame->fields, fields_of_probe(id)))
             probe->add_fields(states->of[id], &task, frame, row);
     }
+    if (!quality_has_value(runq))
+        row_set(frame, row, FIELD_WAIT_QUEUED, CELL_GAP);
 }
 
 void fields_add_reported(const struct rows *rows, struct interval *interval, struct frame *frame)

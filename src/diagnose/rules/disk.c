@@ -143,13 +143,27 @@ static void examine_device(struct examination *exam, const struct survey_process
     rule_report(exam, &finding, victim);
 }
 
+/* Without the hooks, a victim is caught in its wait only now and then. */
+static bool is_seen_waiting(const struct examination *exam, const struct survey_process *victim)
+{
+    if (survey_gauge(&exam->survey, victim->row, FIELD_STATE) == 'D')
+        return true;
+    for (size_t i = 0; exam->previous && i < exam->previous->list.count; i++) {
+        const struct finding *shown = &exam->previous->list.items[i];
+        if (shown->cause == CAUSE_DISK && victim->party.pid &&
+            shown->victim.pid == victim->party.pid)
+            return bytes_moved(&exam->survey, victim, NULL) > 0;
+    }
+    return false;
+}
+
 void rule_disk(struct examination *exam)
 {
     const struct survey *survey = &exam->survey;
     VICTIMS_FOREACH (victim, exam) {
         bool waits = survey_knows_sleeps(survey, victim->row)
                          ? victim->times.disk_ns > LEAST_STRENGTH * LOST_SHARE * victim->lived_ns
-                         : survey_gauge(survey, victim->row, FIELD_STATE) == 'D';
+                         : is_seen_waiting(exam, victim);
         if (waits && !victim->lacks_memory && !examine_limit(exam, victim))
             examine_device(exam, victim);
     }

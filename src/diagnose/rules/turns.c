@@ -71,15 +71,23 @@ static double lock_wait_ns(const struct group *group, const struct survey_thread
            futex_pause_ns(group, thread);
 }
 
+/* On a screen, a thread that sleeps all through an interval has no row, and no state, for that. */
+static double told_ns(const struct group *group, const struct survey_thread *thread)
+{
+    double ns = 0;
+    FIELD_FOREACH (state, FIELDS_WAIT_STATES)
+        ns += survey_count(group->survey, thread->row, state);
+    return fmax(fmin(ns, thread->lived_ns), thread->lived_ns / 2);
+}
+
 static bool takes_turns(const struct group *group, const struct survey_thread *thread)
 {
     double lock_ns = lock_wait_ns(group, thread);
     double turn_ns = thread->times.cpu_ns + pause_ns(group, thread);
     return !thread->folded && turn_ns >= LEAST_TURN_SHARE * thread->lived_ns &&
            lock_ns >= LEAST_WAIT_SHARE * thread->lived_ns &&
-           thread->times.blocked_ns < lock_ns / 2 &&
-           lock_ns + turn_ns + thread->times.queued_ns >= 0.8 * thread->lived_ns &&
-           kind_of(thread) == group->kind;
+           thread->times.blocked_ns < lock_ns / 2 && kind_of(thread) == group->kind &&
+           lock_ns + turn_ns + thread->times.queued_ns >= 0.8 * told_ns(group, thread);
 }
 
 static const char *pausing_call(const struct survey_thread *thread)

@@ -47,6 +47,13 @@ def test_keys_change_the_sampling(lab):
     terminal.wait_for("every 300ms")
 
 
+def count_descriptors(pid):
+    """Without those of BPF, which come and go with the automatic probes."""
+    listing = subprocess.run(["ls", "-l", f"/proc/{pid}/fd"], capture_output=True, text=True).stdout
+    return sum(" -> " in line and not re.search("anon_inode:(bpf|btf)", line)
+               for line in listing.splitlines())
+
+
 @needs_perf
 def test_holding_the_toggles_gives_no_absurd_value_and_leaks_no_descriptor(lab):
     terminal = watch(lab, lab.workload("spin"), "--sample-event", "cpu-clock")
@@ -59,7 +66,7 @@ def test_holding_the_toggles_gives_no_absurd_value_and_leaks_no_descriptor(lab):
             end = re.search(r"^ +[PT]ID .*CPU%", screen, re.MULTILINE)[0]
             row = re.search(r"^.? +\d+ +spin .*", screen, re.MULTILINE)[0]
             assert float(row[:len(end)].split()[-1].lstrip("~")) < 110, screen
-        descriptors.append(len(os.listdir(f"/proc/{terminal.pid}/fd")))
+        descriptors.append(count_descriptors(terminal.pid))
     assert min(descriptors[-4:]) <= max(descriptors[:4])
 
 

@@ -31,8 +31,9 @@ done
 """
 # The TSC then runs at 1 GHz, and `lpj` spares each CPU a second of finding that out.
 COUNTED_TIME_OPTIONS = "maxcpus=1 lpj=4000000"
-# No program can set these bits of EFLAGS. QEMU 7.2 did, in one of about a hundred boots.
+# No program can set these bits of EFLAGS. On that clock QEMU 7.2 does, in a few boots of 100.
 RESERVED_FLAGS = 0xffc08028
+MOST_EMULATOR_FAULTS = 3
 # Debian's default refuses perf to ordinary users; a test that wants it says so.
 PRELUDE = "echo 2 >/proc/sys/kernel/perf_event_paranoid\n"
 
@@ -65,13 +66,18 @@ def near(row, name, truth):
 
 def boot(*arguments, **options):
     """Takes what boot_once does, and boots again only if the emulator itself has gone wrong."""
-    try:
-        return boot_once(*arguments, **options)
-    except (AssertionError, pytest.fail.Exception) as failure:
-        flags = re.findall(r"EFLAGS: ([0-9a-f]{8})\b", str(failure))
-        if not any(int(word, 16) & RESERVED_FLAGS for word in flags):
-            raise
-        warnings.warn(f"QEMU corrupted the guest's flags, so it boots again: {flags}")
+    disk = None if options.get("host_clock") else options.get("disk")
+    disk_before = disk and disk.read_bytes()
+    for _ in range(MOST_EMULATOR_FAULTS):
+        try:
+            return boot_once(*arguments, **options)
+        except (AssertionError, pytest.fail.Exception) as failure:
+            flags = re.findall(r"EFLAGS: ([0-9a-f]{8})\b", str(failure))
+            if not any(int(word, 16) & RESERVED_FLAGS for word in flags):
+                raise
+            warnings.warn(f"QEMU corrupted the guest's flags, so it boots again: {flags}")
+        if disk:
+            disk.write_bytes(disk_before)
     return boot_once(*arguments, **options)
 
 
